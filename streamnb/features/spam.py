@@ -1,0 +1,32 @@
+"""The spam filter's view of a message: distinct words and word pairs, with each part of mail kept apart."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from streamnb.features.mail import BODY_CHARACTERS, Mail
+from streamnb.features.sparse import Features
+from streamnb.features.words import phrase_features, phrase_names, word_features, word_names
+
+_EVEN = ~np.uint64(1)
+
+
+def spam_features(x: Mail | str | Mapping[Any, float]) -> Features:
+    """The words of the text have even keys, in the order in which they appear."""
+    if isinstance(x, Mail | str):
+        return phrase_features(list(_sections(x).values()))
+    keys = word_features(x).keys & _EVEN
+    return Features.one(keys, np.ones(len(keys)))
+
+
+def spam_names(x: Mail | str | Mapping[Any, float]) -> dict[int, str]:
+    if isinstance(x, Mail | str):
+        return phrase_names(_sections(x))
+    return {key & int(_EVEN): name for key, name in word_names(x).items()}
+
+
+def _sections(x: Mail | str) -> dict[str, str]:
+    if isinstance(x, str):
+        return {"": x[:BODY_CHARACTERS]}
+    return {"": x.text, "subject: ": x.subject, "header: ": x.headers, "attachment: ": x.parts}

@@ -1,0 +1,169 @@
+"""Naive Bayes over any event model: labels, priors, the posterior and explanations."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from streamnb.features.sparse import Features, Floats, Ints, kernel
+from streamnb.models.events import IMPOSSIBLE, Events
+from streamnb.models.table import LESSONS, State
+
+Prior = str | Mapping[Any, float]
+HEAVIEST = 1e12
+
+
+class Explanation(NamedTuple):
+    """Why a message leans to `label` rather than `against`: `baseline` plus all the terms is `score`.
+
+    The baseline is what an empty message would score. Terms are in order of size, and positive ones
+    count for `label`.
+    """
+
+    label: Any
+    against: Any
+    score: float
+    baseline: float
+    terms: list[tuple[str, float]]
+
+
+class Bayes:
+    """A class exists while it has lessons. Its place in `labels` is its column in the table."""
+
+    def __init__(self, events: Events, prior: Prior = "raw") -> None:
+        if isinstance(prior, str):
+            valid = prior in ("raw", "smoothed")
+        else:
+            valid = all(0 <= share < math.inf for share in prior.values()) and any(prior.values())
+        if not valid:
+            raise ValueError('prior must be "raw", "smoothed", or a dict of probabilities by class')
+        self.events = events
+        self.prior = prior
+        self._name([])
+
+    def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> float:
+        """Returns the weight applied."""
+        check_weight(weight)
+        if weight:
+            share = self._shares[self.column(label)]
+            self.events.add(x, share if weight == 1 else share * weight)
+        return weight
+
+    def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
+        if not len(x.ends) == len(labels) == len(weights):
+            raise ValueError("give one label, and one weight if any, for each message")
+        check_weight(weights.min(initial=0))
+        check_weight(weights.max(initial=0))
+        taught = np.flatnonzero(weights)
+        labels = labels if len(taught) == len(labels) else [labels[i] for i in taught]
+        distinct = list(map(check_label, dict.fromkeys(labels)))
+        for label in distinct:
+            self.column(label)
+        shares = np.zeros((len(weights), len(self.labels)))
+        shares[taught, np.fromiter(map(self._columns.__getitem__, labels), np.int64)] = weights[taught]
+        self.events.add(x, shares)
+
+    def unlearn(self, x: Features, label: Hashable, weight: float = 1.0, age: int = 0) -> None:
+        check_weight(weight)
+        if weight and label in self._columns:
+            column = self._columns[label]
+            self.events.remove(x, column, weight, age)
+            if not self.events.table.totals[LESSONS, column]:
+                self.events.table.drop_class(column)
+                self._name(self.labels[:column] + self.labels[column + 1 :])
+
+    def merge(self, other: "Bayes") -> None:
+        self.events.table.merge(other.events.table, np.array(list(map(self.column, other.labels)), np.int64))
+
+    def column(self, label: Hashable) -> int:
+        if label not in self._columns:
+            self._name([*self.labels, check_label(label)])
+            self.events.table.add_classes()
+        return self._columns[label]
+
+    def joint(self, x: Features) -> Floats:
+        """log P(message, class)."""
+        table, joint = self.events.table, self.events.log_likelihood(x)
+        if isinstance(self.prior, str):
+            return _add_prior(joint, table.totals, table.scale, float(self.prior == "smoothed"))
+        given = np.array([[self.prior.get(label, 0) for label in self.labels]], np.float64)
+        return _add_prior(joint, given, 1.0, 0.0)
+
+    def judge(self, x: Features, positive: Hashable = None) -> tuple[Floats, Ints, Floats]:
+        """For each message: the posterior, the best column, and the score."""
+        return _judge(self.joint(x), self._columns.get(positive, -1))
+
+    def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
+        if len(self.labels) < 2:
+            return Explanation(next(iter(self.labels), None), None, 0.0, 0.0, [])
+        joint = self.joint(x)[0]
+        ranking = np.argsort(-joint, kind="stable").tolist()
+        first = self._columns.get(positive, ranking[0])
+        second = ranking[ranking[0] == first]
+        empty = self.joint(Features.one(x.keys[:0], x.values[:0]))[0]
+        _, added = self.events.contributions(x)
+        terms = named_terms(x.keys[self.events.width - 1 :: self.events.width], added[:, first] - added[:, second], names)
+        score, baseline = float(joint[first] - joint[second]), float(empty[first] - empty[second])
+        return Explanation(self.labels[first], self.labels[second], score, baseline, terms)
+
+    def digest(self) -> str:
+        classes = np.array([xxh3_64_intdigest(str(label).encode()) for label in self.labels], np.uint64)
+        return f"{self.events.table.digest(classes):016x}"
+
+    def dump(self) -> State:
+        return {"labels": self.labels, "table": self.events.table.dump()}
+
+    def load(self, state: State) -> None:
+        self._name(state["labels"])
+        self.events.table.load(state["table"])
+
+    def _name(self, labels: list[Any]) -> None:
+        self.labels = labels
+        self._columns = {label: column for column, label in enumerate(labels)}
+        self._shares = list(np.eye(len(labels))[:, None])  # one lesson of each class
+
+
+def named_terms(keys: Any, weights: Floats, names: Mapping[int, str]) -> list[tuple[str, float]]:
+    terms = ((names.get(key, "?"), weight) for key, weight in zip(keys.tolist(), weights.tolist(), strict=True))
+    return sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
+
+
+def check_weight(weight: float) -> None:
+    if not (weight == 0 or 1 / HEAVIEST <= weight <= HEAVIEST):
+        raise ValueError(f"a weight must be 0, or from {1 / HEAVIEST:g} to {HEAVIEST:g}, not {weight}")
+
+
+def check_label(label: Hashable) -> Hashable:
+    if label is None or label != label:
+        raise ValueError("a label can't be None or NaN")
+    return label
+
+
+@kernel
+def _add_prior(joint: Floats, totals: Floats, scale: float, imagined: float) -> Floats:
+    total = totals[LESSONS].sum() * scale + imagined * joint.shape[1]
+    for c in range(joint.shape[1]):
+        share = (totals[LESSONS, c] * scale + imagined) / total if total else 1 / joint.shape[1]
+        joint[:, c] += math.log(share) if share > 0 else IMPOSSIBLE
+    return joint
+
+
+@kernel
+def _judge(joint: Floats, positive: int) -> tuple[Floats, Ints, Floats]:
+    """Turns `joint` into the posterior. The score is the lead of the positive class, or else the best."""
+    best, scores = np.zeros(len(joint), np.int64), np.zeros(len(joint))
+    for message in range(len(joint) if joint.shape[1] else 0):
+        row = joint[message]
+        best[message] = row.argmax()
+        own = positive if positive >= 0 else best[message]
+        top, mine, rival, total = row[best[message]], row[own], -math.inf, 0.0
+        for c in range(len(row)):
+            if c != own:
+                rival = max(rival, row[c])
+            row[c] = math.exp(row[c] - top)
+            total += row[c]
+        row /= total
+        scores[message] = mine - rival if len(row) > 1 else 0.0
+    return joint, best, scores

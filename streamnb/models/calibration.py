@@ -1,0 +1,111 @@
+"""From the filter's score to a probability and a verdict, by the scores of recent mail."""
+
+import math
+
+import numpy as np
+
+from streamnb.features.sparse import Floats, kernel
+from streamnb.models.table import State
+
+WINDOW = 2000
+REFIT_EVERY = 20
+HAM_BELOW = -0.3
+FIRST_CUTOFF = 0.6  # the least that is used until there is enough ham to hold the budget
+LOWEST_CUTOFF = 0.15
+SELECTIVE_SHARE = 0.5  # labels are selective when more than this share of them are for mistakes or unsure mail
+SCORE, SPAM, WEIGHT, LESSON = range(4)
+LABELLED, EVERYTHING = range(2)
+
+
+class Calibration:
+    """Platt scaling, and a spam cut-off that loses at most `budget` of recent ham.
+
+    Labels that come only for mistakes say nothing of how often the filter is right. While they do, mail
+    that nobody reported counts as confirmed: here, and never in the counts.
+    """
+
+    def __init__(self, budget: float) -> None:
+        self.budget = budget
+        self.windows = np.zeros((2, 4, WINDOW))  # two rings: of labels, and of labels with unreported mail
+        self.added = [0, 0]
+        self.silent = 0
+        self.doubted = 0.0
+        self.slope, self.intercept, self.cutoff = 5.0, 0.0, FIRST_CUTOFF
+
+    def probability(self, score: float) -> float:
+        return 1 / (1 + math.exp(-min(max(self.slope * score + self.intercept, -9.0), 9.0)))
+
+    def verdict(self, score: float) -> str:
+        return "spam" if score > self.cutoff else "ham" if score < HAM_BELOW else "unsure"
+
+    def observe(self, lesson: int, score: float, spam: bool) -> None:
+        """`lesson` is any number below 2 ** 53 that tells this message from the others."""
+        if self.silent:
+            self.retract(lesson)
+        self.doubted += ((self.verdict(score) != ("spam" if spam else "ham")) - self.doubted) / 30
+        self._add(LABELLED, score, spam, 1.0, lesson)
+        self._add(EVERYTHING, score, spam, 1.0, lesson)
+
+    def presume(self, lesson: int, score: float, weight: float) -> None:
+        """A message without a label, standing for `weight` of them."""
+        self.silent += 1
+        if (verdict := self.verdict(score)) != "unsure":
+            self._add(EVERYTHING, score, verdict == "spam", weight, lesson)
+
+    def retract(self, lesson: int) -> None:
+        self.windows[:, WEIGHT][self.windows[:, LESSON] == lesson] = 0
+
+    def refit(self) -> None:
+        window = self.windows[EVERYTHING if self.doubted > SELECTIVE_SHARE else LABELLED]
+        self.slope, self.intercept = _platt(window, self.slope, self.intercept)
+        self.cutoff = _cutoff(window, self.budget)
+
+    def dump(self) -> State:
+        return {name: value for name, value in vars(self).items() if name != "budget"}
+
+    def load(self, state: State) -> None:
+        vars(self).update(state)
+
+    def _add(self, ring: int, *observation: float) -> None:
+        self.windows[ring, :, self.added[ring] % WINDOW] = observation
+        self.added[ring] += 1
+        if ring == EVERYTHING and self.added[ring] % REFIT_EVERY == 0:
+            self.refit()
+
+
+@kernel
+def _platt(window: Floats, slope: float, intercept: float) -> tuple[float, float]:
+    """Bounded Newton steps on the log-loss, pulled towards a slope of 5 and no intercept."""
+    for _ in range(30):
+        by_slope, by_intercept = 0.1 * (slope - 5), intercept
+        a, b, d = 0.1, 0.0, 1.0
+        for i in range(window.shape[1]):
+            score, weight = window[SCORE, i], window[WEIGHT, i]
+            p = 1 / (1 + math.exp(min(-slope * score - intercept, 50.0)))
+            error, curve = weight * (p - window[SPAM, i]), weight * p * (1 - p)
+            by_slope, by_intercept = by_slope + error * score, by_intercept + error
+            a, b, d = a + curve * score * score, b + curve * score, d + curve
+        across = (d * by_slope - b * by_intercept) / (a * d - b * b)
+        along = (a * by_intercept - b * by_slope) / (a * d - b * b)
+        size = abs(across) + abs(along)
+        slope, intercept = max(slope - across / max(size, 1.0), 0.5), intercept - along / max(size, 1.0)
+        if size < 0.5:
+            break
+    return slope, intercept
+
+
+@kernel
+def _cutoff(window: Floats, budget: float) -> float:
+    """The k-th highest of n ham scores loses k / (n + 1) of future ham."""
+    ham = window[WEIGHT] * (1 - window[SPAM])
+    allowed = budget * (ham.sum() + 1)
+    cutoff = FIRST_CUTOFF if allowed < 1 else LOWEST_CUTOFF
+    high = np.flatnonzero((ham > 0) & (window[SCORE] > cutoff))
+    scores, lost = window[SCORE][high], 0.0
+    for _ in range(len(high)):
+        top = scores.argmax()
+        lost += ham[high[top]]
+        if lost + 1 > allowed:
+            return float(scores[top])
+        scores[top] = -math.inf
+    return cutoff

@@ -1,0 +1,85 @@
+"""Expectation-maximisation for a mixture: Naive Bayes with the class hidden."""
+
+import math
+
+import numpy as np
+
+from streamnb.features.sparse import Features, Floats, Ints, kernel
+from streamnb.models.events import IMPOSSIBLE, Events
+
+
+def class_weights(events: Events) -> Floats:
+    """P(class), with one imagined message for each class wherever the features are smoothed."""
+    lessons = events.table.lessons + (events.alpha > 0)
+    weights: Floats = lessons / lessons.sum()
+    return weights
+
+
+def expect(events: Events, x: Features, words: float = math.inf) -> tuple[Floats, Floats]:
+    """The E-step: each message's responsibilities, and its log evidence.
+
+    A message longer than `words` is tempered to count as that many, which keeps long ones from being
+    certain of whichever class they met first.
+    """
+    return _normalise(events.log_likelihood(x), class_weights(events), x.ends, words)
+
+
+def maximise(events: Events, x: Features, shares: Floats) -> None:
+    """The M-step, on events that are empty or hold counts of `x` alone."""
+    events.table.clear(shares.shape[1])
+    events.add(x, shares)
+
+
+def converge(events: Events, x: Features, iterations: int, tolerance: float) -> list[float]:
+    """Batch EM from the counts in `events`. Returns the objective after each iteration."""
+    shares, _ = expect(events, x)
+    if len(x.ends) > 1 and np.unique(events.log_likelihood(x), axis=1).shape[1] < events.table.classes:
+        raise ValueError("the start is symmetric: classes with the same parameters never separate")
+    objectives: list[float] = []
+    for _ in range(iterations):
+        maximise(events, x, shares)
+        shares, evidence = expect(events, x)
+        smoothing = events.log_prior() + np.log(class_weights(events)).sum() if events.alpha else 0.0
+        objectives.append(float(evidence.sum() + smoothing))
+        if len(objectives) > 1 and objectives[-1] - objectives[-2] <= tolerance * len(x.ends):
+            break
+    return objectives
+
+
+def cheeseman_stutz(events: Events, x: Features, shares: Floats) -> float:
+    """log p(D') - log p(D' | theta) + log p(D | theta), where D' is `x` completed by `shares`.
+
+    The last two terms are the entropy of the responsibilities. Leaves the counts of `x` in `events`.
+    """
+    maximise(events, x, shares)
+    sizes = shares.sum(axis=0)
+    classes = math.lgamma(len(sizes)) - math.lgamma(sizes.sum() + len(sizes)) + sum(map(math.lgamma, sizes + 1))
+    return events.log_marginal() + classes + _entropy(shares)
+
+
+@kernel
+def _entropy(shares: Floats) -> float:
+    total = 0.0
+    for share in shares.ravel():
+        if share > 0:
+            total -= share * math.log(share)
+    return total
+
+
+@kernel
+def _normalise(joint: Floats, weights: Floats, ends: Ints, words: float) -> tuple[Floats, Floats]:
+    evidence, priors = np.empty(len(joint)), np.empty(len(weights))
+    for c in range(len(weights)):
+        priors[c] = math.log(weights[c]) if weights[c] > 0 else IMPOSSIBLE
+    for message in range(len(joint)):
+        row = joint[message]
+        heat = min(1.0, words / max(ends[message] - (ends[message - 1] if message else 0), 1))
+        for c in range(len(row)):
+            row[c] = row[c] * heat + priors[c]
+        top, total = row.max(), 0.0
+        for c in range(len(row)):
+            row[c] = math.exp(row[c] - top) if row[c] - top > -40 else 0.0
+            total += row[c]
+        row /= total
+        evidence[message] = top + math.log(total)
+    return joint, evidence

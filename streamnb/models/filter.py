@@ -1,0 +1,92 @@
+"""The spam filter: multinomial counts, scored per feature and trained only near the margin."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamnb.features.sparse import Features, Floats, Ints, kernel
+from streamnb.features.spam import spam_features, spam_names
+from streamnb.models.bayes import Bayes, Explanation, named_terms
+from streamnb.models.multinomial import Multinomial
+from streamnb.models.table import MASS, CountTable
+
+LABELS = ("ham", "spam")
+MARGIN = 1.0
+ROUNDS = 3
+STEP = 1 / 8  # weights are multiples of this, so that sums are exact and unlearning restores every bit
+
+
+class Phrases(Multinomial):
+    def features(self, x: Any) -> Features:
+        return spam_features(x)
+
+    def names(self, x: Any) -> dict[int, str]:
+        return spam_names(x)
+
+
+class Filter(Bayes):
+    """Each known feature has the multinomial's log-odds l, and the score is the sum of l sqrt(|l| / 2)
+    over 300 (n / 300) ** 0.8, where n is the number of features.
+
+    The root lets telling features outvote many weak ones, and the divisor makes long and short mail
+    comparable. A lesson gets the weight that brings its score towards `MARGIN`, or none if it is there.
+    """
+
+    def __init__(self, table: CountTable, alpha: float) -> None:
+        super().__init__(Phrases(table, alpha))
+        for label in LABELS:
+            self.column(label)
+
+    def score(self, x: Features) -> float:
+        return self._terms(self.events.table.find(x.keys), 0, 0.0)[0]
+
+    def weight(self, x: Features, label: Hashable, score: float) -> float:
+        """The weight to learn a message with, given its score now."""
+        column, weight = LABELS.index(str(label)), 0.0
+        for _ in range(ROUNDS):
+            shortfall = MARGIN - (score if column else -score)
+            if shortfall <= 0:
+                break
+            weight += math.ceil(min(shortfall, 2.0) / STEP) * STEP
+            score = self._terms(self.events.table.find(x.keys), column, weight)[0]
+        return weight
+
+    def unlearn(self, x: Features, label: Hashable, weight: float = 1.0, age: int = 0) -> None:
+        if weight:
+            self.events.remove(x, self.column(label), weight, age)
+
+    def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
+        score, terms = self._terms(self.events.table.find(x.keys), 0, 0.0)
+        return Explanation("spam", "ham", score, 0.0, named_terms(x.keys, terms, names))
+
+    def _terms(self, rows: Ints, column: int, weight: float) -> tuple[float, Floats]:
+        table = self.events.table
+        return _terms(table.counts, table.totals, table.scale, table.live, self.events.alpha, rows, column, weight)
+
+
+@kernel
+def _terms(
+    counts: Floats, totals: Floats, scale: float, vocabulary: int, alpha: float, rows: Ints, column: int, weight: float
+) -> tuple[float, Floats]:
+    """The score and each feature's part in it, as if the message had been added to `column` with `weight`."""
+    terms = np.zeros(len(rows))
+    if weight:
+        vocabulary += int((rows < 0).sum())
+    more_ham, more_spam = weight * (1 - column), weight * column
+    # Without alpha V here, margin training runs away and learns one class for ever.
+    ham_mass = totals[MASS, 0] * scale + more_ham * len(rows) + alpha * vocabulary
+    spam_mass = totals[MASS, 1] * scale + more_spam * len(rows) + alpha * vocabulary
+    balance, share = ham_mass / spam_mass, 1 / (300 * ((len(rows) + 1) / 300) ** 0.8)
+    score = 0.0
+    for i in range(len(rows)):
+        if rows[i] >= 0 or weight:
+            ham, spam = more_ham + alpha, more_spam + alpha
+            if rows[i] >= 0:
+                ham += counts[rows[i], 0] * scale
+                spam += counts[rows[i], 1] * scale
+            log_odds = math.log(spam * balance / ham)
+            terms[i] = log_odds * math.sqrt(abs(log_odds) / 2) * share
+            score += terms[i]
+    return score, terms

@@ -1,0 +1,329 @@
+"""The count table: how much of each feature each class has seen."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.features.sparse import Features, Flags, Floats, Ints, Keys, kernel
+
+State = dict[str, Any]
+Slots = NDArray[np.int32]
+
+# Columns of `CountTable.about`. SEEN is 0 in a dead row: one whose counts were all unlearned.
+# In a table of records, a value's PARENT is the row of its attribute, which counts its live CHILDREN.
+BORN, SEEN, PARENT, CHILDREN = range(4)
+LESSONS, MASS = range(2)  # rows of `CountTable.totals`
+MEAN, VARIANCE = range(2)  # last axis of `CountTable.moments`
+
+SMALLEST_SCALE = 1e-100
+RESIDUE = 1e-10  # what a subtraction leaves below this share of the amount is rounding
+
+
+class CountTable:
+    """A row for each feature and a column for each class, found through an open-addressed index.
+
+    A true count is a stored count times `scale`, so forgetting is one multiplication. `tick` counts the
+    messages added, and is the only clock.
+    """
+
+    def __init__(self, max_features: int | None, half_life: float | None, records: bool = False) -> None:
+        if max_features is not None and max_features < 2:
+            raise ValueError("max_features must be at least 2")
+        if half_life is not None and not half_life >= 0.01:
+            raise ValueError("half_life must be a positive number of lessons")
+        self.cap = max_features or 2**30
+        self.decay = 0.5 ** (1 / half_life) if half_life else 1.0
+        self.used = self.live = self.tick = 0
+        self.scale = 1.0
+        self.tidied = 0  # rises whenever counts change other than by a message
+        self.keys: Keys = np.zeros(0, np.uint64)
+        self.about: Ints = np.zeros((0, 4), np.int64)
+        self.counts: Floats = np.zeros((0, 0))
+        self.moments: Floats = np.zeros((0, 0, 2 if records else 0))
+        self.totals: Floats = np.zeros((2, 0))
+        self._keep(np.zeros(0, np.bool_))
+
+    @property
+    def classes(self) -> int:
+        return len(self.totals[0])
+
+    @property
+    def lessons(self) -> Floats:
+        """The weight of the messages in each class."""
+        lessons: Floats = self.totals[LESSONS] * self.scale
+        return lessons
+
+    def find(self, keys: Keys) -> Ints:
+        """Each key's row, or -1 if it isn't in the vocabulary."""
+        return _find(self.slots, self.keys, self.about, self.live < self.used, keys)
+
+    def add(self, x: Features, shares: Floats) -> None:
+        """Count message `i` towards class `c` with the weight `shares[i, c]`."""
+        done = 0
+        while True:
+            done, self.used, self.live, self.tick, self.scale = _add(
+                self.slots, self.keys, self.about, self.counts, self.moments, self.totals,
+                self.used, self.live, self.tick, self.scale, self.decay, self.cap,
+                x.keys, x.values, x.ends, shares, done,
+            )  # fmt: skip
+            if self.used > self.cap or self.scale < SMALLEST_SCALE:
+                self._tidy()
+            elif done < len(shares):
+                self._resize(min(2 * self.used, self.cap) + 2 * int(x.lengths[done]))
+            if done == len(shares):
+                return
+
+    def remove(self, x: Features, column: int, weight: float, age: int) -> None:
+        """Take back one message that was added `age` messages ago."""
+        rows = self.find(x.keys)
+        known = np.flatnonzero(rows >= 0)
+        known = known[self.about[rows[known], BORN] <= self.tick - age]  # the others were evicted since
+        amount = weight * self.decay**age / self.scale
+        self.live -= _remove(
+            self.keys, self.about, self.counts, self.moments, self.totals,
+            rows[known], x.values[known], column, amount,
+        )  # fmt: skip
+
+    def merge(self, other: "CountTable", columns: Ints, weight: float = 1.0) -> None:
+        """Add the other table's column `i` to `columns[i]`, or nowhere if that is -1."""
+        source = np.flatnonzero(other.about[: other.used, SEEN] > 0)
+        self.tick += other.tick
+        self._resize(self.used + len(source))
+        rows = np.empty(len(source), np.int64)
+        self.used = _admit(self.slots, self.keys, self.about, self.used, self.tick, other.keys[source], rows)
+        self.about[rows, SEEN] = np.maximum(self.about[rows, SEEN], other.about[source, SEEN])
+        moved = np.full(other.used + 1, -1)
+        moved[source] = rows
+        self.about[rows, PARENT] = moved[other.about[source, PARENT]]
+        factor = weight * other.scale / self.scale
+        for theirs in np.flatnonzero(columns >= 0):
+            ours, added = columns[theirs], other.counts[source, theirs] * factor
+            if self.moments.shape[2]:
+                self.moments[rows, ours] = _pool(
+                    self.counts[rows, ours], self.moments[rows, ours], added, other.moments[source, theirs]
+                )
+            self.counts[rows, ours] += added
+            self.totals[:, ours] += other.totals[:, theirs] * factor
+        self._keep(self.counts[: self.used].any(axis=1))
+        self._tidy()
+
+    def add_classes(self, count: int = 1) -> None:
+        self.counts, self.moments, self.totals = (
+            np.concatenate([cells, np.zeros((len(cells), count, *cells.shape[2:]))], axis=1)
+            for cells in (self.counts, self.moments, self.totals)
+        )
+        self.tidied += 1
+
+    def clear(self, classes: int) -> None:
+        """Zero the counts but keep the rows, for counting the same messages again."""
+        self.counts, self.moments, self.totals = (
+            np.zeros((len(cells), classes, *cells.shape[2:])) for cells in (self.counts, self.moments, self.totals)
+        )
+        self.tidied += 1
+
+    def drop_class(self, column: int) -> None:
+        self.counts, self.moments, self.totals = (
+            np.ascontiguousarray(np.delete(cells, column, axis=1)) for cells in (self.counts, self.moments, self.totals)
+        )
+        self._keep(self.counts[: self.used].any(axis=1))
+
+    def digest(self, classes: Keys) -> int:
+        """A fingerprint of the counts that doesn't depend on the order of rows or columns."""
+        used = self.used
+        cells = self.counts[:used] * self.scale if self.scale != 1 else self.counts[:used]
+        moments = np.ascontiguousarray(self.moments[:used].sum(axis=2)) if self.moments.shape[2] else cells[:0]
+        parts = (self.keys, cells), (~self.keys[: len(moments)], moments), (np.zeros(1, np.uint64), self.lessons[None])
+        return sum(int(_digest(keys, classes, part.view(np.uint64))) for keys, part in parts) % 2**64
+
+    def dump(self) -> State:
+        rows = {name: getattr(self, name)[: self.used] for name in ("keys", "about", "counts", "moments")}
+        return rows | {name: getattr(self, name) for name in ("totals", "used", "live", "tick", "scale")}
+
+    def load(self, state: State) -> None:
+        vars(self).update(state)
+        self._resize(self.used + self.used // 8)
+        self.tidied += 1
+
+    def _tidy(self) -> None:
+        """Fold a tiny scale back into the counts, and evict down to nine tenths of the cap if over it."""
+        if self.scale < SMALLEST_SCALE:
+            self.counts *= self.scale
+            self.totals *= self.scale
+            self.scale = 1.0
+            self.tidied += 1
+        if self.used > self.cap:
+            keep = self.about[: self.used, SEEN] > 0
+            room = self.cap - self.cap // 10
+            if self.live > room:
+                worth = self.counts[: self.used].sum(axis=1) / (self.tick + 1 - self.about[: self.used, SEEN])
+                bar = np.partition(worth, -room)[-room]
+                keep = worth > bar
+                keep[np.flatnonzero(worth == bar)[: room - keep.sum()]] = True  # ties go by row, on any CPU
+            self._keep(keep)
+            self.totals[MASS] = self.counts[: self.used].sum(axis=0)
+
+    def _keep(self, keep: Flags) -> None:
+        """Drop the other rows, and the values of dropped attributes."""
+        parents = self.about[: self.used, PARENT]
+        keep = keep & np.append(keep, True)[parents]
+        parents = np.append(np.cumsum(keep) - 1, -1)[parents[keep]]
+        rows = np.flatnonzero(keep)
+        self.keys, self.about, self.counts, self.moments = (
+            cells[rows] for cells in (self.keys, self.about, self.counts, self.moments)
+        )
+        self.used = self.live = len(rows)
+        self.about[:, PARENT] = parents
+        self.about[:, CHILDREN] = np.bincount(parents[parents >= 0], minlength=self.used)
+        self._resize(self.used + self.used // 4)
+        self.tidied += 1
+
+    def _resize(self, rows: int) -> None:
+        rows = max(rows, 256)
+        for name in ("keys", "about", "counts", "moments"):
+            old = getattr(self, name)
+            new = np.zeros((rows, *old.shape[1:]), old.dtype)
+            new[: self.used] = old[: self.used]
+            setattr(self, name, new)
+        self.slots: Slots = np.full(2 ** (2 * rows - 1).bit_length(), -1, np.int32)
+        _index(self.slots, self.keys[: self.used])
+
+
+def _pool(weight_a: Floats, a: Floats, weight_b: Floats, b: Floats) -> Floats:
+    """The mean and variance of two groups together."""
+    share = weight_b / np.maximum(weight_a + weight_b, 1e-300)
+    gap = b[:, MEAN] - a[:, MEAN]
+    variance = (1 - share) * a[:, VARIANCE] + share * b[:, VARIANCE] + share * (1 - share) * gap**2
+    return np.stack([a[:, MEAN] + share * gap, variance], axis=1)
+
+
+@kernel
+def _slot(slots: Slots, keys: Keys, key: np.uint64) -> int:
+    """Where the key is in the index, or where it would go."""
+    mask = len(slots) - 1
+    slot = int(np.int64(key >> np.uint64(32))) & mask
+    while slots[slot] >= 0 and keys[slots[slot]] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _index(slots: Slots, keys: Keys) -> None:
+    for row in range(len(keys)):
+        slots[_slot(slots, keys, keys[row])] = row
+
+
+@kernel
+def _find(slots: Slots, keys: Keys, about: Ints, some_dead: bool, wanted: Keys) -> Ints:
+    rows = np.empty(len(wanted), np.int64)
+    for i in range(len(wanted)):
+        row = slots[_slot(slots, keys, wanted[i])]
+        rows[i] = -1 if some_dead and row >= 0 and about[row, SEEN] == 0 else row
+    return rows
+
+
+@kernel
+def _admit(slots: Slots, keys: Keys, about: Ints, used: int, tick: int, wanted: Keys, rows: Ints) -> int:
+    """Fill `rows`, making those that are missing. Returns the new number of rows in use."""
+    for i in range(len(wanted)):
+        slot = _slot(slots, keys, wanted[i])
+        if slots[slot] < 0:
+            slots[slot], keys[used] = used, wanted[i]
+            about[used, BORN], about[used, PARENT] = tick, -1
+            used += 1
+        rows[i] = slots[slot]
+    return used
+
+
+@kernel
+def _measure(moments: Floats, value: float, share: float) -> None:
+    """Welford's update, where the value is `share` of the new weight. A negative share takes it back."""
+    gap = value - moments[MEAN]
+    moments[MEAN] += share * gap
+    moments[VARIANCE] = max((1 - share) * (moments[VARIANCE] + share * gap * gap), 0.0)
+
+
+@kernel
+def _add(
+    slots: Slots, keys: Keys, about: Ints, counts: Floats, moments: Floats, totals: Floats,
+    used: int, live: int, tick: int, scale: float, decay: float, cap: int,
+    x_keys: Keys, x_values: Floats, ends: Ints, shares: Floats, first: int,
+) -> tuple[int, int, int, int, float]:  # fmt: skip
+    """Add messages from `first` on, stopping early when the table needs room or tidying."""
+    records = moments.shape[2] > 0
+    found = np.empty(min(len(x_keys), len(keys)), np.int64)
+    for message in range(first, len(ends)):
+        start = ends[message - 1] if message else 0
+        length = ends[message] - start
+        if used + length > len(keys) or used > cap or scale < SMALLEST_SCALE:
+            return message, used, live, tick, scale
+        if not shares[message].any():
+            continue
+        tick += 1
+        scale *= decay
+        used = _admit(slots, keys, about, used, tick, x_keys[start : start + length], found)
+        for i in range(length):
+            row = found[i]
+            if about[row, SEEN] == 0:
+                live += 1
+                if records and i % 2:
+                    about[row, PARENT] = found[i - 1]
+                    about[found[i - 1], CHILDREN] += 1
+            about[row, SEEN] = tick
+        for column in range(shares.shape[1]):
+            if shares[message, column] > 0:
+                weight, mass = shares[message, column] / scale, 0.0
+                for i in range(length):
+                    row, value = found[i], 1.0 if records else x_values[start + i]
+                    counts[row, column] += weight * value
+                    mass += value
+                    if records and i % 2 and keys[row] & np.uint64(1):
+                        _measure(moments[row, column], x_values[start + i], weight / counts[row, column])
+                totals[LESSONS, column] += weight
+                totals[MASS, column] += weight * mass
+    return len(ends), used, live, tick, scale
+
+
+@kernel
+def _less(count: float, amount: float) -> float:
+    return count - amount if count - amount > RESIDUE * amount else 0.0
+
+
+@kernel
+def _remove(
+    keys: Keys, about: Ints, counts: Floats, moments: Floats, totals: Floats,
+    rows: Ints, values: Floats, column: int, weight: float,
+) -> int:  # fmt: skip
+    """Returns how many rows died."""
+    records = moments.shape[2] > 0
+    died, mass = 0, 0.0
+    for i in range(len(rows)):
+        row = rows[i]
+        left = _less(counts[row, column], weight * (1.0 if records else values[i]))
+        mass += counts[row, column] - left
+        counts[row, column] = left
+        if left == 0:
+            moments[row, column] = 0.0
+        elif about[row, PARENT] >= 0 and keys[row] & np.uint64(1):
+            _measure(moments[row, column], values[i], -weight / left)
+        if not counts[row].any():
+            about[row, SEEN] = 0
+            died += 1
+            if about[row, PARENT] >= 0:
+                about[about[row, PARENT], CHILDREN] -= 1
+    totals[LESSONS, column] = _less(totals[LESSONS, column], weight)
+    totals[MASS, column] = _less(totals[MASS, column], mass)
+    return died
+
+
+@kernel
+def _digest(keys: Keys, classes: Keys, cells: Keys) -> np.uint64:
+    total = np.uint64(0)
+    for row in range(len(cells)):
+        for column in range(len(classes)):
+            if cells[row, column]:
+                mixed = keys[row] ^ classes[column]
+                for _ in range(3):
+                    mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + cells[row, column]
+                total += mixed ^ (mixed >> np.uint64(32))
+    return total
