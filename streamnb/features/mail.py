@@ -120,6 +120,6 @@ def _decode_leniently(message: bytes, body: bytes, subject: str | None) -> tuple
 
 def _text(payload: bytes, charset: str | None) -> str:
     try:
-        return payload.decode(charset or "utf-8", "replace")
+        return payload.decode(charset or "utf-8", "replace").encode(errors="replace").decode()  # UTF-7 has surrogates
     except (LookupError, ValueError):
         return payload.decode(errors="replace")

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from streamnb.features.mail import BODY_CHARACTERS, Mail
-from streamnb.features.sparse import Features
+from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
 from streamnb.features.words import phrase_features, phrase_names, word_features, word_names
 
+TOPIC_WORDS = 80
 _EVEN = ~np.uint64(1)
 
 
@@ -26,7 +27,27 @@ def spam_names(x: Mail | str | Mapping[Any, float]) -> dict[int, str]:
     return {key & int(_EVEN): name for key, name in word_names(x).items()}
 
 
+def first_words(x: Features) -> Features:
+    """The opening words among spam features: enough to tell one campaign or newsletter from another."""
+    return Features(*_first_words(x.keys, x.ends))
+
+
 def _sections(x: Mail | str) -> dict[str, str]:
     if isinstance(x, str):
         return {"": x[:BODY_CHARACTERS]}
     return {"": x.text, "subject: ": x.subject, "header: ": x.headers, "attachment: ": x.parts}
+
+
+@kernel
+def _first_words(keys: Keys, ends: Ints) -> tuple[Keys, Floats, Ints]:
+    words, word_ends = np.empty(TOPIC_WORDS * len(ends), np.uint64), np.empty_like(ends)
+    start, count = 0, 0
+    for message in range(len(ends)):
+        limit = count + TOPIC_WORDS
+        for key in keys[start : ends[message]]:
+            if count == limit:
+                break
+            words[count] = key
+            count += not key & np.uint64(1)
+        start, word_ends[message] = ends[message], count
+    return words[:count], np.ones(count), word_ends

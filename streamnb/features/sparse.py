@@ -17,7 +17,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile a hot loop. Kernels that call each other share a file: numba's cache watches only one."""
-    return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 class Features(NamedTuple):
@@ -57,6 +57,9 @@ class Features(NamedTuple):
         lengths = self.lengths
         kept = np.repeat(keep, lengths)
         return Features(self.keys[kept], self.values[kept], np.cumsum(lengths[keep]))
+
+    def split(self) -> list["Features"]:
+        return list(map(Features.one, np.split(self.keys, self.ends), np.split(self.values, self.ends)))[:-1]
 
     def apart(self, width: int = 1) -> "Features":
         """Each run of `width` features as a message of its own."""

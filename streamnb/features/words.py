@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.features.sparse import Features, Ints, Keys, kernel
+from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
 
 LARGEST_COUNT = 1e12
 SPACE, LETTER, MARK, UNSPACED = range(4)
@@ -168,7 +168,7 @@ def _scan(data: bytes, at: int, end: int, marks: bool, keys: Keys, spans: Ints) 
 
 
 @kernel
-def _tally(found: Keys, slots: NDArray[np.int32], keys: Keys, values: Any, count: int) -> int:
+def _tally(found: Keys, slots: NDArray[np.int32], keys: Keys, values: Floats, count: int) -> int:
     """Append the distinct keys to `keys`, counting each in `values`. Slots below `count` are free."""
     mask, first = np.uint64(len(slots) - 1), count
     for key in found:
@@ -192,7 +192,7 @@ def _slots(tokens: int) -> NDArray[np.int32]:
 
 
 @kernel
-def _count_words(data: bytes, sizes: Ints) -> tuple[Keys, Any, Ints]:
+def _count_words(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     longest, most = sizes.max() // 2 + 1, len(data) // 2 + len(sizes)  # a word and its gap take two bytes
     found, spans, slots = np.empty(longest, np.uint64), np.empty((longest, 3), np.int64), _slots(longest)
     keys, values, ends = np.empty(most, np.uint64), np.empty(most), np.empty(len(sizes), np.int64)
@@ -220,7 +220,7 @@ def _phrases(data: bytes, sizes: Ints) -> Keys:
 
 
 @kernel
-def _distinct(found: Keys) -> tuple[Keys, Any, Ints]:
+def _distinct(found: Keys) -> tuple[Keys, Floats, Ints]:
     keys, values = np.empty(len(found), np.uint64), np.empty(len(found))
     count = _tally(found, _slots(2 * len(found)), keys, values, 0)
     return keys[:count], np.ones(count), np.full(1, count)

@@ -43,13 +43,11 @@ class Bayes:
         self.prior = prior
         self._name([])
 
-    def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> float:
-        """Returns the weight applied."""
+    def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> None:
         check_weight(weight)
         if weight:
             share = self._shares[self.column(label)]
             self.events.add(x, share if weight == 1 else share * weight)
-        return weight
 
     def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
         if not len(x.ends) == len(labels) == len(weights):

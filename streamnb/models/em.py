@@ -6,6 +6,7 @@ import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, kernel
 from streamnb.models.events import IMPOSSIBLE, Events
+from streamnb.models.multinomial import Multinomial
 
 
 def class_weights(events: Events) -> Floats:
@@ -15,13 +16,18 @@ def class_weights(events: Events) -> Floats:
     return weights
 
 
-def expect(events: Events, x: Features, words: float = math.inf) -> tuple[Floats, Floats]:
-    """The E-step: each message's responsibilities, and its log evidence.
+def expect(events: Events, x: Features) -> tuple[Floats, Floats]:
+    """The E-step: each message's responsibilities, and its log evidence."""
+    return _normalise(events.log_likelihood(x), class_weights(events), x.ends, math.inf)
 
-    A message longer than `words` is tempered to count as that many, which keeps long ones from being
-    certain of whichever class they met first.
+
+def expect_gently(events: Events, x: Features, shares: Floats, words: float) -> Floats:
+    """An E-step for searching among texts, which would otherwise stay in whichever class they met first.
+
+    A text counts for at most `words` words, and isn't drawn to a class by its own share of the counts.
     """
-    return _normalise(events.log_likelihood(x), class_weights(events), x.ends, words)
+    likelihood = events.log_likelihood(x, shares) if isinstance(events, Multinomial) else events.log_likelihood(x)
+    return _normalise(likelihood, class_weights(events), x.ends, words)[0]
 
 
 def maximise(events: Events, x: Features, shares: Floats) -> None:
@@ -30,11 +36,18 @@ def maximise(events: Events, x: Features, shares: Floats) -> None:
     events.add(x, shares)
 
 
-def converge(events: Events, x: Features, iterations: int, tolerance: float) -> list[float]:
-    """Batch EM from the counts in `events`. Returns the objective after each iteration."""
+def converge(events: Events, x: Features, iterations: int, tolerance: float, given: bool) -> list[float]:
+    """Batch EM from the counts in `events`. Returns the objective after each iteration.
+
+    `given` counts are parameters already, so they aren't smoothed.
+    """
+    alpha = events.alpha
+    if given:
+        events.alpha = 0.0
+        if np.unique(events.log_likelihood(x).round(9), axis=1).shape[1] < events.table.classes:
+            raise ValueError("the start is symmetric: classes with the same parameters never separate")
     shares, _ = expect(events, x)
-    if len(x.ends) > 1 and np.unique(events.log_likelihood(x), axis=1).shape[1] < events.table.classes:
-        raise ValueError("the start is symmetric: classes with the same parameters never separate")
+    events.alpha = alpha
     objectives: list[float] = []
     for _ in range(iterations):
         maximise(events, x, shares)

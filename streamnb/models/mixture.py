@@ -2,6 +2,9 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,34 +15,35 @@ from streamnb.models.em import expect
 from streamnb.models.events import Events
 from streamnb.models.multinomial import Multinomial
 from streamnb.models.records import Records
-from streamnb.models.search import Search
+from streamnb.models.succession import VOCABULARY, reclassify
 from streamnb.models.table import MASS, CountTable, State
 
 SAMPLE = 3000
 BATCH = 100
 FIRST_SEARCH = 16
+SEARCH_LASTS = 200  # messages
 STEP_POWER, SMALLEST_STEP = 0.9, 0.01
-VOCABULARY = 30_000
+WORDS = 200
 KINDS = {"multinomial": 0.2, "bernoulli": 0.1, "mixed": 1.0, "categorical": 1.0}  # with their default smoothing
 
 
-def new_events(kind: str, alpha: float | None = None, max_features: int | None = None) -> Events:
+def new_events(kind: str, alpha: float | None) -> Events:
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}")
     alpha = KINDS[kind] if alpha is None else alpha
     if kind == "multinomial":
-        return Multinomial(CountTable(max_features, None), alpha, background=True)
+        return Multinomial(CountTable(None, None), alpha, background=True)
     if kind == "bernoulli":
-        return Bernoulli(CountTable(max_features, None), alpha)
-    return Records(CountTable(max_features, None, records=True), alpha, measure=kind == "mixed", variance_floor=1e-4)
+        return Bernoulli(CountTable(None, None), alpha)
+    return Records(CountTable(None, None, records=True), alpha, measure=kind == "mixed", variance_floor=1e-4)
 
 
 class Assignment(NamedTuple):
     """For each message: its class's id, that class's probability, and its log-likelihood per feature."""
 
-    ids: Ints
-    probabilities: Floats
-    fits: Floats
+    ids: list[int]
+    probabilities: list[float]
+    fits: list[float]
 
 
 class Mixture:
@@ -47,90 +51,112 @@ class Mixture:
 
     The table holds the expected counts of `BATCH / step` messages, where step = (updates + 2) ** -0.9 and
     is at least 0.01. Words enter it only at a search, once the sample has them three times.
+
+    A search takes effect `SEARCH_LASTS` messages after it begins, and the table stands still meanwhile. So
+    the result is the same whether it is worked out then, or beforehand on the `background` executor.
     """
 
-    def __init__(self, kind: str, classes: int | None, alpha: float | None, seed: int, search_every: int) -> None:
-        self.kind, self.classes, self.alpha, self.seed, self.search_every = kind, classes, alpha, seed, search_every
-        self.events = self.new_events(VOCABULARY)
-        self.sample: deque[Features] = deque(maxlen=SAMPLE)
+    def __init__(self, kind: str, classes: int | None, alpha: float | None, seed: int, search_every: int = 1000) -> None:
+        self.kind, self.classes, self.seed, self.search_every = kind, classes, seed, search_every
+        self.new_events = partial(new_events, kind, alpha)
+        self.events = self.new_events()
+        self.sample: deque[Features] = deque(maxlen=SAMPLE + SEARCH_LASTS)
         self.ids: list[int] = []
         self.born = self.seen = self.searched = self.stepped = 0
+        self.searching = self.warm = False
         self.fit_mean, self.fit_variance = 0.0, 0.0
+        self.background: Executor | None = None
+        self._job: Future[tuple[Events, Ints]] | None = None
 
-    def new_events(self, max_features: int | None = None) -> Events:
-        return new_events(self.kind, self.alpha, max_features)
+    def view(self, x: Features) -> Features:
+        """What is clustered of a text: each of its first distinct words, once."""
+        if self.events.width > 1:
+            return x
+        if self.kind == "multinomial" and len(x.keys) > WORDS:
+            x = x.where(np.arange(len(x.keys)) - np.repeat(x.ends - x.lengths, x.lengths) < WORDS)
+        return Features(x.keys, np.ones(len(x.keys)), x.ends)
 
     def learn(self, x: Features) -> Assignment | None:
         """When this completes a mini-batch, returns how the batch was assigned before it was learned."""
         self.sample.append(x)
         self.seen += 1
-        held_out = None
-        if self.ids and self.seen - self.stepped >= BATCH:
-            held_out = self._step()
+        if self.searching:
+            if self.seen - self.searched >= SEARCH_LASTS:
+                self._finish_search()
+            return None
+        held_out = self._step() if self.ids and self.seen - self.stepped >= BATCH else None
         if self.seen - self.searched >= min(max(self.searched, FIRST_SEARCH), self.search_every):
-            self.search()
+            self._begin_search()
+            if self.seen < 2 * SEARCH_LASTS:
+                self._finish_search()
+            elif self.background:
+                self._job = self.background.submit(self._search_job())
         return held_out
 
     def assign(self, x: Features) -> Assignment:
         return self._assign(x)[0]
 
-    def novelty(self, fit: float) -> float:
-        """How many standard deviations worse than recent messages a message fits."""
-        return (self.fit_mean - fit) / math.sqrt(self.fit_variance + 1e-2)
+    def locate(self, x: Features) -> list[tuple[int, float, float]]:
+        """Each message's class, its probability, and how many standard deviations worse than usual it fits."""
+        ids, probabilities, fits = self.assign(x)
+        deviation = math.sqrt(self.fit_variance + 1e-2)
+        return list(zip(ids, probabilities, [(self.fit_mean - fit) / deviation for fit in fits], strict=True))
 
     def search(self) -> None:
-        """Choose the classes again from the sample. Each takes the id of the class it most resembles."""
-        if self.seen == self.searched:
-            return
-        whole = Features.stack(self.sample)
-        x = self._recurring(whole)
-        search = Search(self.new_events, x, self.seed * 1_000_003 + self.seen)
-        before = expect(self.events, x)[0] if self.ids else np.ones((len(x.ends), 1))
-        if self.classes is None:
-            after = search.choose(before)
-        elif self.searched < SAMPLE:
-            after = search.restart(before, self.classes)
-        else:
-            after = search.refill(before, self.classes)
-        after = np.ascontiguousarray(after[:, np.isin(np.arange(after.shape[1]), after.argmax(axis=1))])
-        heirs, steady = _succession(before, after) if self.ids else (np.full(1, -1), np.full(1, -1))
+        """Choose the classes again from the sample, now."""
+        if self.seen > self.searched:
+            self._begin_search()
+        if self.searching:
+            self._finish_search()
 
-        events = self.new_events(VOCABULARY)
-        events.table.add_classes(after.shape[1])
-        events.add(x, after)
-        held = self.events.table.lessons.sum()
-        if held > SAMPLE:  # what the stream taught before the sample began
-            events.table.merge(self.events.table, steady, 1 - SAMPLE / held)
-        inherited = dict(zip(heirs.tolist(), self.ids, strict=False))
-        self.adopt(events, [inherited.get(column) for column in range(after.shape[1])], whole)
-        self.searched = self.seen
-
-    def adopt(self, events: Events, ids: list[int | None], x: Features) -> None:
-        """Take counts fitted to `x` as the model. Classes without an id get new ones."""
-        self.events, self.ids, self.stepped = events, [], self.seen
-        for known in ids:
-            self.ids.append(self.born if known is None else known)
-            self.born += known is None
-        if self.seen <= 2 * BATCH or not self.fit_variance:
-            fits = self.assign(x).fits
-            self.fit_mean, self.fit_variance = float(fits.mean()), float(fits.var())
+    def resume(self, events: Events, x: Features) -> None:
+        """Go on from a batch fit of `x`."""
+        self.sample.extend(x.split())
+        self.seen = self.searched = len(x.ends)
+        events.table.cap = max(VOCABULARY, 2 * events.table.used)
+        self._adopt(events, [None] * events.table.classes)
 
     def dump(self) -> State:
         numbers = {name: getattr(self, name) for name in _NUMBERS}
-        return numbers | {"table": self.events.table.dump(), "sample": list(Features.stack(self.sample))}
+        return numbers | {"table": self.events.table.dump(), "sample": Features.stack(self.sample)._asdict()}
 
     def load(self, state: State) -> None:
         vars(self).update({name: state[name] for name in _NUMBERS})
         self.events.table.load(state["table"])
-        keys, values, ends = state["sample"]
-        self.sample.extend(list(map(Features.one, np.split(keys, ends), np.split(values, ends)))[:-1])
+        self.events.table.cap = VOCABULARY
+        self.sample.extend(Features(**state["sample"]).split())
+
+    def _begin_search(self) -> None:
+        self.warm = self.searched >= SAMPLE and not self.searching
+        self.searching, self.searched, self._job = True, self.seen, None
+
+    def _search_job(self) -> Callable[[], tuple[Events, Ints]]:
+        sample = list(self.sample)[: len(self.sample) - (self.seen - self.searched)][-SAMPLE:]
+        seed = self.seed * 1_000_003 + self.searched
+        return partial(reclassify, self.new_events, self.events, sample, self.classes, self.warm, seed)
+
+    def _finish_search(self) -> None:
+        events, heirs = self._job.result() if self._job else self._search_job()()
+        inherited = dict(zip(heirs.tolist(), self.ids, strict=False))
+        self.searching, self._job = False, None
+        self._adopt(events, [inherited.get(column) for column in range(events.table.classes)])
+
+    def _adopt(self, events: Events, ids: list[int | None]) -> None:
+        """Classes without an id get new ones."""
+        self.events, self.ids, self.stepped = events, [], self.searched
+        for known in ids:
+            self.ids.append(self.born if known is None else known)
+            self.born += known is None
+        if self.seen <= 2 * BATCH or not self.fit_variance:
+            fits = self.assign(Features.stack(self.sample)).fits
+            self.fit_mean, self.fit_variance = float(np.mean(fits)), float(np.var(fits))
 
     def _assign(self, x: Features) -> tuple[Assignment, Floats, Ints]:
         table = self.events.table
         shares, evidence = expect(self.events, x)
         rows = table.find(x.keys)
         best, probabilities, fits = _summarise(shares, evidence, rows, x.ends, table.totals, table.scale)
-        return Assignment(np.array(self.ids)[best], probabilities, fits), shares, rows
+        return Assignment([self.ids[column] for column in best.tolist()], probabilities.tolist(), fits.tolist()), shares, rows
 
     def _step(self) -> Assignment:
         """mu = (1 - step) mu + step s, touching only the batch's features."""
@@ -139,38 +165,16 @@ class Mixture:
         table = self.events.table
         step = max((self.seen / BATCH + 2) ** -STEP_POWER, SMALLEST_STEP)
         if self.seen > SAMPLE:
-            table.scale *= min(1.0, (1 - step) * BATCH / step / table.lessons.sum())
+            table.scale *= min(1.0, (BATCH / step - len(x.ends)) / table.lessons.sum())
         self.events.add(x.where(rows >= 0) if self.events.width == 1 else x, shares)
         self.stepped = self.seen
         weight = max(0.2, 2 * BATCH / self.seen) if self.seen > 2 * BATCH else 1.0
-        self.fit_mean += weight * (float(held_out.fits.mean()) - self.fit_mean)
-        self.fit_variance += weight * (float(held_out.fits.var()) - self.fit_variance)
+        self.fit_mean += weight * (float(np.mean(held_out.fits)) - self.fit_mean)
+        self.fit_variance += weight * (float(np.var(held_out.fits)) - self.fit_variance)
         return held_out
 
-    def _recurring(self, x: Features) -> Features:
-        """Without the rare words, whose smoothing would starve the small classes."""
-        if self.events.width > 1:
-            return x
-        table = CountTable(None, None)
-        table.add_classes()
-        table.add(Features(x.keys, np.ones(len(x.keys)), x.ends), np.ones((len(x.ends), 1)))
-        return x.where(table.counts[table.find(x.keys), 0] >= min(3, 1 + len(x.ends) // 50))
 
-
-_NUMBERS = ("ids", "born", "seen", "searched", "stepped", "fit_mean", "fit_variance")
-
-
-def _succession(before: Floats, after: Floats) -> tuple[Ints, Ints]:
-    """The new column of each old class, or -1; and the same for only those whose members mostly stayed."""
-    overlap = np.zeros((before.shape[1], after.shape[1]))
-    np.add.at(overlap, (before.argmax(axis=1), after.argmax(axis=1)), 1)
-    likeness = overlap / np.maximum(overlap.sum(axis=0) + overlap.sum(axis=1, keepdims=True) - overlap, 1)
-    heirs, steady = np.full((2, len(overlap)), -1)
-    while overlap.max() > 0:
-        old, new = divmod(int(overlap.argmax()), overlap.shape[1])
-        heirs[old], steady[old] = new, new if likeness[old, new] > 0.7 else -1
-        overlap[old], overlap[:, new] = 0, 0
-    return heirs, steady
+_NUMBERS = ("ids", "born", "seen", "searched", "searching", "warm", "stepped", "fit_mean", "fit_variance")
 
 
 @kernel

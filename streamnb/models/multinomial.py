@@ -8,6 +8,8 @@ from streamnb.features.sparse import Features, Floats, Ints, kernel
 from streamnb.models.events import IMPOSSIBLE, Events
 from streamnb.models.table import MASS, CountTable
 
+_NO_SHARES = np.zeros((0, 0))
+
 
 class Multinomial(Events):
     """P(w | c) = (n_wc + a_w) / (n_c + alpha V), where a_w is alpha.
@@ -21,11 +23,12 @@ class Multinomial(Events):
         self.skip_unseen = skip_unseen
         self.background = background
 
-    def log_likelihood(self, x: Features) -> Floats:
+    def log_likelihood(self, x: Features, own: Floats = _NO_SHARES) -> Floats:
+        """Given the shares with which `x` was counted, each message is scored as if it alone had not been."""
         table = self.table
         return _log_likelihood(
             table.counts, table.totals, table.scale, table.live, self.alpha, self.skip_unseen, self.background,
-            table.find(x.keys), x.values, x.ends,
+            table.find(x.keys), x.values, x.ends, own,
         )  # fmt: skip
 
     def log_prior(self) -> float:
@@ -47,7 +50,7 @@ class Multinomial(Events):
 @kernel
 def _log_likelihood(
     counts: Floats, totals: Floats, scale: float, vocabulary: int, alpha: float, skip_unseen: bool, background: bool,
-    rows: Ints, values: Floats, ends: Ints,
+    rows: Ints, values: Floats, ends: Ints, own: Floats,
 ) -> Floats:  # fmt: skip
     classes = counts.shape[1]
     result = np.zeros((len(ends), classes))
@@ -55,10 +58,12 @@ def _log_likelihood(
         return result
     per_count = alpha * vocabulary / totals[MASS].sum()
     # Logarithms dominate the cost, so single words are multiplied up and share one.
-    product = np.ones(classes)
+    product, mine = np.ones(classes), np.zeros(classes)
     start = 0
     for message in range(len(ends)):
         length, factors = 0.0, 0
+        for c in range(own.shape[1]):
+            mine[c] = own[message, c]
         for i in range(start, ends[message]):
             row, value, imagined = rows[i], values[i], alpha
             if row < 0:
@@ -74,7 +79,7 @@ def _log_likelihood(
                 imagined = max(imagined * per_count, alpha * 1e-9)
             if value == 1 and imagined > 1e-14:
                 for c in range(classes):
-                    product[c] *= counts[row, c] * scale + imagined
+                    product[c] *= counts[row, c] * scale - mine[c] + imagined
                 factors += 1
                 if factors % 16 == 0:
                     for c in range(classes):
@@ -83,10 +88,10 @@ def _log_likelihood(
                             product[c] = 1.0
             else:
                 for c in range(classes):
-                    count = counts[row, c] * scale + imagined
+                    count = counts[row, c] * scale - mine[c] * value + imagined
                     result[message, c] += value * (math.log(count) if count > 0 else IMPOSSIBLE)
         for c in range(classes):
-            positions = totals[MASS, c] * scale + alpha * vocabulary
+            positions = totals[MASS, c] * scale - mine[c] * length + alpha * vocabulary
             result[message, c] += math.log(product[c]) - (length * math.log(positions) if positions > 0 else 0.0)
             product[c] = 1.0
         start = ends[message]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamnb.features.sparse import Features, Flags, Floats
-from streamnb.models.em import cheeseman_stutz, expect, maximise
+from streamnb.models.em import cheeseman_stutz, expect, expect_gently, maximise
 from streamnb.models.events import Events
 from streamnb.models.multinomial import Multinomial
 
@@ -15,10 +15,9 @@ MOST_CLASSES = 32  # that "auto" keeps
 WORK = 4e8  # for optional steps, in features times classes visited: about a quarter of a second
 # The words that a text counts for: at the start of annealing from scratch, when going on from a solution,
 # at the end of either, and when two solutions are compared.
-HOT, WARM, COLD, JUDGED = 6.0, 12.0, 30.0, 60.0
+HOT, WARM, COLD, JUDGED = 8.0, 20.0, 40.0, 60.0
 # Any set of texts splits into threads and phrasings with some gain. A class needs more, in all or per word.
-TEXT_GAIN, TEXT_GAIN_EACH = 450.0, 0.2
-
+TEXT_GAIN, TEXT_GAIN_EACH = 550.0, 0.2
 
 class Search:
     """One bounded search. A solution is a matrix of responsibilities, with a row for each message."""
@@ -36,7 +35,7 @@ class Search:
         """The best of the current solution and as many fresh starts as the work allows."""
         solutions = [self.refine(current)] if current.shape[1] == classes else []
         for _ in range(20):
-            solutions.append(self._anneal(self.events, self.x, self.start(len(self.x.ends), classes), 20, HOT))
+            solutions.append(self._anneal(self.events, self.x, self._start(len(self.x.ends), classes), 20, HOT))
             if self.work > WORK / 2:
                 break
         return max(solutions, key=lambda shares: cheeseman_stutz(self.events, self.x, shares))
@@ -59,12 +58,20 @@ class Search:
             shares = self._living(self.refine(split))
             if self.work > WORK / 2:
                 break
-        return self._merge(shares, MOST_CLASSES)
+        return shares
+
+    def guess(self, classes: int | None) -> Floats:
+        """A fresh solution, for batch EM to finish."""
+        self.work = -math.inf
+        if classes is None:
+            return self.choose(np.ones((len(self.x.ends), 1)))
+        start = self._start(len(self.x.ends), classes)
+        return self._anneal(self.events, self.x, start, 20, HOT) if isinstance(self.events, Multinomial) else start
 
     def refine(self, shares: Floats) -> Floats:
         return self._anneal(self.events, self.x, shares, 4, WARM)
 
-    def start(self, messages: int, classes: int) -> Floats:
+    def _start(self, messages: int, classes: int) -> Floats:
         """Random responsibilities for text. Records start from a random record for each class."""
         if self.text:
             shares = np.frombuffer(self.random.randbytes(messages * classes), np.uint8).reshape(messages, -1) + 1.0
@@ -79,7 +86,8 @@ class Search:
         for step in range(1, iterations + 1):
             maximise(events, x, shares)
             before = shares
-            shares, _ = expect(events, x, hot * (COLD / hot) ** (step / iterations) if self.text else math.inf)
+            words = hot * (COLD / hot) ** (step / iterations)
+            shares = expect_gently(events, x, shares, words) if self.text else expect(events, x)[0]
             self.work += (len(x.keys) + 5000) * (shares.shape[1] + 20)
             if step > iterations // 2 or not self.text:
                 shares[shares < min(0.01, 0.5 / shares.shape[1])] = 0  # counting them would take most of the time
@@ -109,7 +117,7 @@ class Search:
         x, events = self.x.select(members), self.new_events()
         tries = []
         for _ in range(1 if self.text else 3):
-            start = self.start(len(x.ends), 2)
+            start = self._start(len(x.ends), 2)
             if self.text:  # a new kind of message is among the latest
                 late = np.linspace(0, 1, len(start)) ** 2
                 start = (start + np.column_stack([1 - late, late])) / 2

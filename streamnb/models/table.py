@@ -122,6 +122,13 @@ class CountTable:
         )
         self.tidied += 1
 
+    def weigh(self, weights: Floats) -> None:
+        """Take each class's counts as those of one message, and make them those of `weights` messages."""
+        self.counts *= weights
+        self.totals[MASS] *= weights
+        self.totals[LESSONS] = weights
+        self.tidied += 1
+
     def drop_class(self, column: int) -> None:
         self.counts, self.moments, self.totals = (
             np.ascontiguousarray(np.delete(cells, column, axis=1)) for cells in (self.counts, self.moments, self.totals)

@@ -1,0 +1,1 @@
+"""Messages, the journal, the fold, the ledger and snapshots. Nothing here knows of transports."""

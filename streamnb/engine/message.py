@@ -1,0 +1,172 @@
+"""The message: what every transport hands to the engine."""
+
+import binascii
+import json
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
+
+from streamnb.engine.errors import Refusal
+
+LARGEST_MESSAGE = 48 * 2**20  # 25 MiB of attachment, base64-encoded in the mail and again in `email_b64`
+LONGEST_TEXT = 2_000_000
+LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
+_CONTENTS = ("text", "counts", "email", "email_b64", "features")
+_EXPECTED = {
+    "counts": "an object of finite counts, 0 or more, or a LibSVM row",
+    "features": "an object of strings, booleans, finite numbers and nulls",
+    "forget": "true or false",
+    "label": "a string, a finite number or a boolean",
+    "id": "a string or a number",
+    "by": "a string or a number",
+}
+
+Count = Annotated[float, Field(ge=0)]
+
+
+class Message(BaseModel):
+    """Content alone is scored. With a label it is then learned. A label alone is late feedback for its id."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    id: str | int | float | None = None
+    text: str | None = None
+    counts: dict[str, Count | None] | str | None = None
+    email: Annotated[bytes, Field(strict=False)] | None = None
+    email_b64: str | None = None
+    features: dict[str, str | bool | float | None] | None = None
+    label: str | bool | int | float | None = None
+    forget: bool | None = None
+    by: str | int | None = None
+    model: str | None = None
+
+
+class Incoming:
+    """A valid message. `content` is text, a dict of counts, the bytes of a mail or a record, by `kind`.
+
+    `place` is the id of last resort.
+    """
+
+    __slots__ = ("by", "content", "forget", "id", "kind", "label", "model", "place")
+
+    def __init__(
+        self, kind: str | None, content: Any, label: str | None = None, id: str | None = None, place: str | None = None
+    ) -> None:
+        self.kind, self.content, self.label, self.id, self.place = kind, content, label, id, place
+        self.by: str | None = None
+        self.model: str | None = None
+        self.forget = False
+
+    def check(self) -> None:
+        for name, longest in LONGEST_NAMES.items():
+            if (value := getattr(self, name)) is not None and not 0 < len(value) <= longest:
+                raise Refusal("invalid", f"{name} must have from 1 to {longest} characters")
+        if self.kind == "text" and len(self.content) > LONGEST_TEXT:
+            raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
+        if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
+            raise too_large()
+        if self.kind is None and self.label is None and not self.forget:
+            raise Refusal("invalid", f"no label, and no content ({', '.join(_CONTENTS)})")
+        if self.kind is None and self.id is None:
+            raise Refusal("invalid", "feedback without content needs an id")
+
+    def to_json(self) -> dict[str, Any]:
+        """The same message for another process."""
+        fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
+        if self.kind == "email":
+            return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
+        return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
+
+
+def too_large() -> Refusal:
+    return Refusal("too_large", f"the message is larger than the limit of {LARGEST_MESSAGE // 2**20} MiB")
+
+
+def parse_json(data: bytes) -> Any:
+    if len(data) > LARGEST_MESSAGE:
+        raise too_large()
+    try:
+        return from_json(data, cache_strings="keys")
+    except ValueError as error:
+        decode_text(data)
+        raise Refusal("malformed", f"not JSON: {str(error).replace('at line 1 ', 'at ')}") from None
+
+
+def decode_text(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise Refusal("malformed", f"invalid UTF-8 at byte {error.start + 1}") from None
+
+
+def parse_message(data: bytes, renamed: Mapping[str, str], place: str | None = None) -> Incoming | Refusal:
+    try:
+        return from_object(parse_json(data), renamed, place)
+    except Refusal as refusal:
+        return refusal
+
+
+def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = None) -> Incoming | Refusal:
+    """`renamed` maps our field names to the feed's."""
+    if not isinstance(fields, dict):
+        return Refusal("malformed", "a message must be a JSON object")
+    if renamed:
+        theirs = renamed.values()
+        others = {name: value for name, value in fields.items() if name not in theirs and name not in renamed}
+        fields = others | {ours: fields.get(name) for ours, name in renamed.items()}
+    try:
+        message = Message.__pydantic_validator__.validate_python(fields)
+        incoming = Incoming(*_content(message), _spelling(message.label), _spelling(message.id), place)
+    except ValidationError as error:
+        name = str(error.errors(include_input=False)[0]["loc"][0])
+        return Refusal("invalid", f"{renamed.get(name, name)} must be {_EXPECTED.get(name, 'a string')}")
+    except Refusal as refusal:
+        return refusal
+    incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
+    return incoming
+
+
+def parse_libsvm(row: str) -> tuple[str | None, dict[str, float]]:
+    """`[label] word:count ...`"""
+    cells = row.partition("#")[0].split()
+    label = cells.pop(0) if cells and ":" not in cells[0] else None
+    counts: dict[str, float] = {}
+    for cell in cells:
+        word, _, number = cell.rpartition(":")
+        try:
+            count = float(number)
+        except ValueError:
+            count = math.nan
+        if not word or not 0 <= count < math.inf:
+            raise Refusal("invalid", f"{cell[:40]!r} is not index:count with a finite count, 0 or more")
+        if word != "qid":
+            counts[word] = counts.get(word, 0.0) + count
+    return label, counts
+
+
+def _spelling(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def _content(message: Message) -> tuple[str | None, Any]:
+    fields = message.__dict__
+    given = [name for name in _CONTENTS if fields[name] is not None]
+    if len(given) != 1:
+        if given:
+            raise Refusal("invalid", f"a message has one content, not {' and '.join(given)}")
+        return None, None
+    kind, content = given[0], fields[given[0]]
+    if kind == "email_b64":
+        try:
+            return "email", binascii.a2b_base64("".join(content.split()), strict_mode=True)
+        except ValueError:
+            raise Refusal("invalid", "email_b64 is not base64") from None
+    if kind == "counts" and isinstance(content, str):
+        label, content = parse_libsvm(content)
+        message.label = label if message.label is None else message.label
+    elif isinstance(content, dict):
+        content = {name: value for name, value in content.items() if value is not None}
+    return kind, content

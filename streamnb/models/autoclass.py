@@ -1,0 +1,125 @@
+"""Autoclass as a River clusterer."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from river import base
+
+from streamnb.features.sparse import Features
+from streamnb.models.batches import batch_features, like
+from streamnb.models.em import class_weights, converge, expect, maximise
+from streamnb.models.events import Events
+from streamnb.models.mixture import Mixture
+from streamnb.models.search import Search
+
+Start = Sequence[tuple[float, Mapping[Any, Any]]]
+
+
+class Autoclass(base.Clusterer):
+    """Naive Bayes with the class hidden, fitted by EM. `kind` is the event model, as in the classifiers:
+    "multinomial", "bernoulli", "mixed" or "categorical".
+
+    >>> model = Autoclass(kind="mixed")
+    >>> for i in range(200):
+    ...     model.learn_one({"size": i % 7 + 100 * (i % 2), "shape": "round" if i % 2 else "flat"})
+    >>> model.predict_one({"size": 3}) != model.predict_one({"size": 103})
+    True
+
+    References: Cheeseman and Stutz, Bayesian Classification (AutoClass), 1996. Liang and Klein, Online EM
+    for Unsupervised Models, 2009.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | Literal["auto"] = "auto",
+        *,
+        kind: str = "multinomial",
+        alpha: float | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        if n_clusters != "auto" and not (isinstance(n_clusters, int | np.integer) and n_clusters > 0):
+            raise ValueError('n_clusters must be "auto" or a positive whole number')
+        self.n_clusters, self.kind, self.alpha, self.seed = n_clusters, kind, alpha, seed
+        self._mixture = Mixture(kind, None if n_clusters == "auto" else int(n_clusters), alpha, seed or 0)
+
+    @property
+    def weights(self) -> dict[int, float]:
+        """P(class), by the id of each living class."""
+        return self._by_class(class_weights(self._mixture.events)) if self._mixture.ids else {}
+
+    def learn_one(self, x: Any) -> None:
+        self._mixture.learn(self._features(x))
+
+    def learn_many(self, X: Any) -> None:
+        for x in batch_features(self._mixture.events, X).split():
+            self._mixture.learn(self._mixture.view(x))
+
+    def search(self) -> None:
+        """Search the sample for classes now, as at the end of a file. `learn_one` does so now and then."""
+        self._mixture.search()
+
+    def fit(
+        self, X: Any, *, restarts: int = 10, start: Start | None = None, iterations: int = 200, tolerance: float = 1e-7
+    ) -> list[float]:
+        """Replace the model by batch EM on all of `X`, and return the objective after each iteration.
+
+        `start` gives each class's weight and parameters: {word: probability}, or for records
+        {attribute: {value: probability}} and {attribute: (mean, variance)}.
+        """
+        mixture = self.clone()._mixture
+        x = mixture.view(batch_features(mixture.events, X))
+        objectives: list[float] = []
+        if len(x.ends):
+            search = Search(mixture.new_events, x, mixture.seed)
+            starts = [self._given(start)] if start else (self._guessed(search) for _ in range(max(restarts, 1)))
+            fits = ((converge(events, x, iterations, tolerance, start is not None), events) for events in starts)
+            objectives, events = max(fits, key=lambda fit: fit[0][-1:])
+            mixture.resume(events, x)
+        self._mixture = mixture
+        return objectives
+
+    def predict_one(self, x: Any) -> int:
+        """The likeliest class, or 0 before there is any."""
+        features = self._features(x)
+        return self._mixture.assign(features).ids[0] if self._mixture.ids else 0
+
+    def predict_many(self, X: Any) -> Any:
+        x = self._mixture.view(batch_features(self._mixture.events, X))
+        return like(X, self._mixture.assign(x).ids if self._mixture.ids else [0] * len(x.ends))
+
+    def predict_proba_one(self, x: Any) -> dict[int, float]:
+        features = self._features(x)
+        return self._by_class(expect(self._mixture.events, features)[0][0]) if self._mixture.ids else {}
+
+    def log_evidence(self, x: Any) -> float:
+        """log P(x), over the features that the model knows."""
+        return float(expect(self._mixture.events, self._features(x))[1][0]) if self._mixture.ids else -math.inf
+
+    def novelty_one(self, x: Any) -> float:
+        """How many standard deviations worse than recent messages `x` fits."""
+        features = self._features(x)
+        return self._mixture.locate(features)[0][2] if self._mixture.ids else 0.0
+
+    def p_feature_given_class(self, feature: Any, value: Any = True) -> dict[int, float]:
+        return self._by_class(self._mixture.events.probability(feature, value))
+
+    def _given(self, start: Start) -> Events:
+        events = self._mixture.new_events()
+        events.table.add_classes(len(start))
+        for column, (_, parameters) in enumerate(start):
+            events.assume(parameters, column)
+        events.table.weigh(np.array([weight for weight, _ in start], np.float64))
+        return events
+
+    def _guessed(self, search: Search) -> Events:
+        events = self._mixture.new_events()
+        maximise(events, search.x, search.guess(self._mixture.classes))
+        return events
+
+    def _features(self, x: Any) -> Features:
+        return self._mixture.view(self._mixture.events.features(x))
+
+    def _by_class(self, values: Any) -> dict[int, float]:
+        return dict(zip(self._mixture.ids, values.tolist(), strict=True))

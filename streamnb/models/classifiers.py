@@ -1,0 +1,206 @@
+"""The Naive Bayes models as River classifiers."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from river import base
+
+from streamnb.features.sparse import Features
+from streamnb.models.batches import as_list, batch_features, like, table_like
+from streamnb.models.bayes import Bayes, Explanation, Prior
+from streamnb.models.bernoulli import Bernoulli
+from streamnb.models.events import IMPOSSIBLE, Events
+from streamnb.models.multinomial import Multinomial
+from streamnb.models.records import Records
+from streamnb.models.table import CountTable
+
+Shares = Mapping[Any, Mapping[Any, float]]
+
+
+class _NaiveBayes(base.MiniBatchClassifier):
+    """What all four models offer. A call that raises leaves the model as it was."""
+
+    def __init__(self, events: Events, alpha: float, prior: Prior, half_life: float | None, max_features: int | None):
+        self.alpha, self.prior, self.half_life, self.max_features = alpha, prior, half_life, max_features
+        self._bayes = Bayes(events, prior)
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    @property
+    def class_counts(self) -> dict[Any, float]:
+        """The weight of the examples in each class, after forgetting."""
+        return self._by_class(self._bayes.events.table.lessons)
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self._bayes.events.table.live
+
+    def learn_one(self, x: Any, y: Hashable, w: float = 1.0) -> None:
+        self._bayes.learn(self._features(x), y, w)
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        labels = as_list(y)
+        weights = np.full(len(labels), w, np.float64) if np.ndim(w) == 0 else np.array(w, np.float64)
+        self._bayes.learn_many(batch_features(self._bayes.events, X), labels, weights)
+
+    def unlearn_one(self, x: Any, y: Hashable, w: float = 1.0, age: int = 0) -> None:
+        """Take back an example. With a half-life or a cap, `age` is the number of examples learned since."""
+        if y not in self._bayes.labels or age < 0:
+            raise ValueError(f"no example of the class {y!r} was learned at that age")
+        self._bayes.unlearn(self._features(x), y, w, age)
+
+    def merge(self, other: Self) -> None:
+        """Add another model's counts to this one's."""
+        if type(other) is not type(self) or other is self:
+            raise TypeError(f"only another {type(self).__name__} can be merged")
+        self._bayes.merge(other._bayes)
+
+    def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        joint, labels = self._bayes.joint(self._features(x)), self._bayes.labels
+        return labels[joint.argmax()] if labels else None
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        return self._by_class(self._bayes.judge(self._features(x))[0][0])
+
+    def predict_many(self, X: Any) -> Any:
+        best = self._bayes.judge(batch_features(self._bayes.events, X))[1]
+        return like(X, list(map((self._bayes.labels or [None]).__getitem__, best.tolist())))
+
+    def predict_proba_many(self, X: Any) -> Any:
+        return table_like(X, self._bayes.judge(batch_features(self._bayes.events, X))[0], self._bayes.labels)
+
+    def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
+        """log P(x, class), for each class."""
+        joint = self._bayes.joint(self._features(x))[0]
+        if not self._bayes.events.alpha:
+            joint[joint < IMPOSSIBLE / 2] = -math.inf
+        return self._by_class(joint)
+
+    def log_evidence(self, x: Any) -> float:
+        """log P(x). Among messages of one length, a low value marks a novel one."""
+        return float(np.logaddexp.reduce(list(self.joint_log_likelihood(x).values())))
+
+    def p_feature_given_class(self, feature: Any, value: Any = True) -> dict[Any, float]:
+        """The estimate for a word, or for an attribute's value, in each class. For a number, its density."""
+        return self._by_class(self._bayes.events.probability(feature, value))
+
+    def explain_one(self, x: Any, y: Hashable = None) -> Explanation:
+        """What counted for and against the class `y`, by default the predicted one, beside its best rival."""
+        return self._bayes.explain(self._features(x), self._bayes.events.names(x), y)
+
+    def _features(self, x: Any) -> Features:
+        return self._bayes.events.features(x)
+
+    def _by_class(self, values: Any) -> dict[Any, float]:
+        return dict(zip(self._bayes.labels, values.tolist(), strict=True))
+
+
+class MultinomialNB(_NaiveBayes):
+    """Naive Bayes over word counts. `x` is a text, or a dict of counts.
+
+    >>> model = MultinomialNB()
+    >>> model.learn_one("cheap pills, cheap watches", "spam")
+    >>> model.learn_one({"lunch": 1, "today": 1}, "ham")
+    >>> model.predict_one("Cheap watches today")
+    'spam'
+
+    Reference: McCallum and Nigam, A Comparison of Event Models for Naive Bayes Text Classification, 1998.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        prior: Prior = "raw",
+        half_life: float | None = None,
+        max_features: int | None = None,
+        skip_unseen: bool = True,
+    ) -> None:
+        self.skip_unseen = skip_unseen
+        events = Multinomial(CountTable(max_features, half_life), alpha, skip_unseen)
+        super().__init__(events, alpha, prior, half_life, max_features)
+
+    def _more_tags(self) -> set[str]:
+        return {base.tags.POSITIVE_INPUT, base.tags.TEXT_INPUT}
+
+
+class BernoulliNB(_NaiveBayes):
+    """Naive Bayes over which words are present and which absent. `x` is a text, or a dict of counts.
+
+    >>> model = BernoulliNB()
+    >>> model.learn_one("cheap pills", "spam")
+    >>> model.learn_one("cheap lunch", "ham")
+    >>> round(model.predict_proba_one("pills")["spam"], 2)
+    0.8
+
+    Reference: McCallum and Nigam, A Comparison of Event Models for Naive Bayes Text Classification, 1998.
+    """
+
+    def __init__(
+        self, alpha: float = 1.0, *, prior: Prior = "raw", half_life: float | None = None, max_features: int | None = None
+    ) -> None:
+        super().__init__(Bernoulli(CountTable(max_features, half_life), alpha), alpha, prior, half_life, max_features)
+
+    def _more_tags(self) -> set[str]:
+        return {base.tags.POSITIVE_INPUT, base.tags.TEXT_INPUT}
+
+
+class CategoricalNB(_NaiveBayes):
+    """Naive Bayes over records in which every value, a number too, is a category.
+
+    `m` replaces `alpha` with the m-estimate, whose `p` is uniform or {attribute: {value: probability}}.
+
+    >>> model = CategoricalNB()
+    >>> model.learn_one({"sky": "clear", "wind": 2}, "play")
+    >>> model.learn_one({"sky": "rain", "wind": 5}, "stay")
+    >>> model.predict_one({"sky": "rain", "wind": None})
+    'stay'
+
+    Reference: Mitchell, Machine Learning, 1997, section 6.9.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        m: float | None = None,
+        p: Shares | None = None,
+        prior: Prior = "raw",
+        half_life: float | None = None,
+        max_features: int | None = None,
+    ) -> None:
+        self.m, self.p = m, p
+        events = Records(CountTable(max_features, half_life, records=True), alpha, m, p, measure=False)
+        super().__init__(events, alpha, prior, half_life, max_features)
+
+
+class MixedNB(_NaiveBayes):
+    """Naive Bayes over records: strings and booleans are categories, and numbers are Gaussian.
+
+    >>> model = MixedNB()
+    >>> for degrees, sky, label in [(24, "clear", "play"), (20, "clear", "play"), (5, "rain", "stay"), (9, None, "stay")]:
+    ...     model.learn_one({"degrees": degrees, "sky": sky}, label)
+    >>> model.predict_one({"degrees": 19.5})
+    'play'
+
+    Reference: John and Langley, Estimating Continuous Distributions in Bayesian Classifiers, 1995.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        m: float | None = None,
+        p: Shares | None = None,
+        variance_floor: float = 1e-9,
+        prior: Prior = "raw",
+        half_life: float | None = None,
+        max_features: int | None = None,
+    ) -> None:
+        self.m, self.p, self.variance_floor = m, p, variance_floor
+        events = Records(CountTable(max_features, half_life, records=True), alpha, m, p, True, variance_floor)
+        super().__init__(events, alpha, prior, half_life, max_features)

@@ -1,0 +1,59 @@
+"""From a stream's classes and its sample to the next classes, each the heir of the one it most resembles."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from streamnb.features.sparse import Features, Floats, Ints
+from streamnb.models.em import expect
+from streamnb.models.events import Events
+from streamnb.models.search import Search
+from streamnb.models.table import CountTable
+
+VOCABULARY = 50_000
+
+
+def reclassify(
+    new_events: Callable[[], Events], old: Events, sample: list[Features], classes: int | None, warm: bool, seed: int
+) -> tuple[Events, Ints]:
+    """New counts, and the new column of each old class or -1. Changes none of its arguments."""
+    x = Features.stack(sample)
+    if old.width == 1:
+        x = _recurring(x)
+    search = Search(new_events, x, seed)
+    before = expect(old, x)[0] if old.table.classes else np.ones((len(sample), 1))
+    if classes is None:
+        after = search.choose(before)
+    else:
+        after = search.refill(before, classes) if warm else search.restart(before, classes)
+    after = np.ascontiguousarray(after[:, np.unique(after.argmax(axis=1))])
+    heirs, steady = _succession(before, after)
+
+    events = new_events()
+    events.table.cap = VOCABULARY
+    events.table.add_classes(after.shape[1])
+    events.add(x, after)
+    if (held := old.table.lessons.sum()) > len(sample) + 1:  # what the stream taught before the sample began
+        events.table.merge(old.table, steady, 1 - len(sample) / held)
+    return events, heirs
+
+
+def _recurring(x: Features) -> Features:
+    """Without the rare words, whose smoothing would starve the small classes."""
+    table = CountTable(None, None)
+    table.add_classes()
+    table.add(x, np.ones((len(x.ends), 1)))
+    return x.where(table.counts[table.find(x.keys), 0] >= min(3, 1 + len(x.ends) // 50))
+
+
+def _succession(before: Floats, after: Floats) -> tuple[Ints, Ints]:
+    """The new column of each old class, or -1; and the same for only those whose members mostly stayed."""
+    overlap = np.zeros((before.shape[1], after.shape[1]))
+    np.add.at(overlap, (before.argmax(axis=1), after.argmax(axis=1)), 1)
+    likeness = overlap / np.maximum(overlap.sum(axis=0) + overlap.sum(axis=1, keepdims=True) - overlap, 1)
+    heirs, steady = np.full((2, len(overlap)), -1)
+    while overlap.max() > 0:
+        old, new = divmod(int(overlap.argmax()), overlap.shape[1])
+        heirs[old], steady[old] = new, new if likeness[old, new] > 0.7 else -1
+        overlap[old], overlap[:, new] = 0, 0
+    return heirs, steady
