@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import islice
 from typing import BinaryIO
 
 from streamnb.engine import snapshot
@@ -52,16 +53,11 @@ class Export:
         return (self._block() for _ in range(self.floor, self.position))
 
     def restore(self, state: DurableFold) -> None:
-        """Into an empty state. If this is cut short, the state refuses to open rather than hold a part."""
-        state.store.notes["importing"] = True
-        for position, entry in enumerate(self.entries(), self.floor):
-            state.store.append(position, entry)
-            if position % 1000 == 0:
-                state.store.commit(sync=False)
-        state.store.sync()
-        state.write_snapshot(self.position, self.snapshot)
-        state.store.notes["importing"] = False
-        state.store.commit()
+        state.begin_restore()
+        entries = self.entries()
+        for position in range(self.floor, self.position, 1000):
+            state.restore_entries(position, list(islice(entries, 1000)))
+        state.finish_restore(self.position, self.snapshot)
 
     def _block(self) -> bytes:
         (length,) = _LENGTH.unpack(self._file.read(_LENGTH.size).ljust(_LENGTH.size, b"\xff"))

@@ -92,7 +92,9 @@ class Clusters:
         if not self.mixture.ids:
             return []
         start = len(self.mixture.sample) - len(self.members)
-        ids, probabilities, _ = self.mixture.assign(Features.stack(list(islice(self.mixture.sample, start, start + oldest))))
+        ids, probabilities, _ = self.mixture.assign(
+            Features.stack(list(islice(self.mixture.sample, start, start + oldest)))
+        )
         return list(zip(ids, probabilities, self.members, strict=False))
 
     def _telling(self, column: int, names: dict[int, str]) -> list[str]:
@@ -108,8 +110,12 @@ class Clusters:
             if table.about[row, PARENT] >= 0 and key % 2:
                 means, deviation = table.moments[row, :, MEAN], math.sqrt(table.moments[row, column, VARIANCE])
                 gap = abs(means[column] - np.average(means, weights=counts))
-                ranked.append((gap / (deviation + 1e-9), f"{name.rpartition('=')[0]}={means[column]:.4g} ± {deviation:.2g}"))
+                ranked.append(
+                    (gap / (deviation + 1e-9), f"{name.rpartition('=')[0]}={means[column]:.4g} ± {deviation:.2g}")
+                )
             else:
                 rate = counts[column] / here
-                ranked.append((rate * math.log((rate + 0.01) / ((counts.sum() - counts[column]) / elsewhere + 0.01)), name))
+                ranked.append(
+                    (rate * math.log((rate + 0.01) / ((counts.sum() - counts[column]) / elsewhere + 0.01)), name)
+                )
         return [name[:80] for worth, name in sorted(ranked, reverse=True)[:TERMS] if worth >= 0]

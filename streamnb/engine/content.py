@@ -55,7 +55,9 @@ def read_content(model: Model, kind: str, source: Any) -> Content:
 
 def _check_size(features: int) -> None:
     if features > MOST_FEATURES:
-        raise Refusal("too_large", f"more than the limit of {MOST_FEATURES:,} distinct words, or half as many attributes")
+        raise Refusal(
+            "too_large", f"more than the limit of {MOST_FEATURES:,} distinct words, or half as many attributes"
+        )
 
 
 def _by_lower_case(record: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import os
 import random
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from streamnb.engine.content import DEFAULT_MODELS, Content, read_content
@@ -16,7 +17,7 @@ from streamnb.engine.model import FilterModel, Model
 from streamnb.engine.quality import Judgement
 from streamnb.engine.settings import with_defaults
 from streamnb.engine.state import DurableFold
-from streamnb.engine.store import Store
+from streamnb.engine.store import Recent, Store
 from streamnb.features.sparse import Features
 from streamnb.models.mixture import SAMPLE
 
@@ -39,6 +40,14 @@ class Result:
         if refusal := self.outcome.refusal:
             return {"id": self.id, "outcome": "refused", "cause": refusal.cause, "error": str(refusal)}
         return (self.prediction or {"id": self.id, "model": self.model}) | {"outcome": self.outcome.name}
+
+
+@dataclass(slots=True)
+class Draft:
+    """What a batch has planned so far. A batch that may yet be aborted must leave no trace in the store."""
+
+    recent: dict[str, list[Recent]] = field(default_factory=dict)
+    new_labels: dict[str, list[str]] = field(default_factory=dict)
 
 
 class Engine(DurableFold):
@@ -68,14 +77,19 @@ class Engine(DurableFold):
             result.outcome = self.append(result.entry, result.judgement)
         return result
 
-    def plan(self, messages: Sequence[Incoming | Refusal], learn: bool = True) -> list[Result]:
-        """Score messages with the models as they are. With `learn`, also make their entries."""
+    def plan(
+        self, messages: Sequence[Incoming | Refusal], learn: bool = True, draft: Draft | None = None
+    ) -> list[Result]:
+        """Score messages with the models as they are. With `learn`, also make their entries.
+
+        A caller that brings a draft has to `keep` it.
+        """
         results: list[Result] = []
         scorable: dict[str, list[Result]] = {}
-        new_labels: dict[str, list[str]] = {}
+        planned = draft or Draft()
         for message in messages:
             try:
-                result = self._read(message, learn, new_labels)
+                result = self._read(message, learn, planned)
             except Refusal as refusal:
                 id = message.id[:200] if isinstance(message, Incoming) and message.id else None
                 result = Result(id, None, Outcome("refused", refusal))
@@ -84,7 +98,20 @@ class Engine(DurableFold):
                 scorable.setdefault(result.model, []).append(result)
         for name, group in scorable.items():
             self._predict(self.fold.models[name], group)
+        if not draft:
+            self.keep(planned)
         return results
+
+    def keep(self, draft: Draft) -> None:
+        for id, contents in draft.recent.items():
+            for recent in contents:
+                self.store.remember(id, recent)
+
+    def reread(self, messages: Sequence[Incoming | Refusal], draft: Draft) -> None:
+        """Only note the content, for late labels: another replica has dealt with these."""
+        for message in messages:
+            with suppress(Refusal):
+                self._read(message, True, draft)
 
     def explain(self, message: Incoming | Refusal) -> dict[str, Any]:
         result = self.plan([message], learn=False)[0]
@@ -105,7 +132,7 @@ class Engine(DurableFold):
 
         return {"models": {name: {"clusters": describe(name, model)} for name, model in self.fold.models.items()}}
 
-    def _read(self, message: Incoming | Refusal, learn: bool, new_labels: dict[str, list[str]]) -> Result:
+    def _read(self, message: Incoming | Refusal, learn: bool, draft: Draft) -> Result:
         if isinstance(message, Refusal):
             raise message
         message.check()
@@ -113,7 +140,7 @@ class Engine(DurableFold):
         if message.kind is None:
             if not learn:
                 raise Refusal("invalid", "there is no content to score")
-            return self._feedback(message, name)
+            return self._feedback(message, name, draft)
         name = name or DEFAULT_MODELS[message.kind]
         model = self.fold.model(name)
         content = read_content(model, message.kind, message.content)
@@ -126,11 +153,11 @@ class Engine(DurableFold):
             return result
         label = message.label
         if label is not None:
-            pending = new_labels.setdefault(name, [])
+            pending = draft.new_labels.setdefault(name, [])
             label = model.accept(label, pending)
             if label not in model.classes and label not in pending:
                 pending.append(label)
-        self.store.remember(id, (name, content.hash, None if label else content.features.to_bytes()))
+        draft.recent.setdefault(id, []).append((name, content.hash, None if label else content.features.to_bytes()))
         sample = self._sample_weight(model)
         if label or sample:
             excerpt = content.excerpt() if sample and model.clusters else None
@@ -139,15 +166,16 @@ class Engine(DurableFold):
             )
         return result
 
-    def _feedback(self, message: Incoming, name: str | None) -> Result:
+    def _feedback(self, message: Incoming, name: str | None, draft: Draft) -> Result:
         """A label or a forgetting by id alone."""
         id = str(message.id)
         if name:
             self.fold.model(name)
-        recent, lesson = self.store.recall(id, name), next(self.fold.ledger.with_id(id, name), None)
-        if not recent and not lesson:
+        drafted = (recent for recent in reversed(draft.recent.get(id, ())) if name in (None, recent[0]))
+        learned = ((lesson.model, lesson.content, None) for lesson in self.fold.ledger.with_id(id, name))
+        if not (latest := next(drafted, None) or self.store.recall(id, name) or next(learned, None)):
             raise unknown_id()
-        model, content, features = recent or (lesson.model if lesson else "", None, None)
+        model, content, features = latest
         if message.forget:
             return Result(id, model, entry=Entry("forget", time.time(), name, id, by=message.by))
         label = self.fold.model(model).accept(str(message.label))
@@ -158,7 +186,7 @@ class Engine(DurableFold):
         """How many messages this one stands for in the sample, or 0. A filter's calibration needs one too."""
         if not model.clusters and not isinstance(model, FilterModel):
             return 0.0
-        rate = model.settings.sample_rate or (KAFKA_SAMPLE_RATE if "kafka" in self.store.notes else 1.0)
+        rate = model.settings.sample_rate or (KAFKA_SAMPLE_RATE if self.is_replica else 1.0)
         if rate == 1 or (model.clusters and model.clusters.mixture.seen < SAMPLE and not model.settings.sample_rate):
             return 1.0
         return 1 / rate if self._chance.random() < rate else 0.0

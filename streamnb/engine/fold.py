@@ -95,13 +95,16 @@ class Fold:
             self.models[name] = Model.of(ModelSettings(**stored["settings"]))
             self.models[name].load(stored)
 
-    def _configure(self, entry: Entry, _: object) -> Outcome:
+    def configure(self, entry: Entry, _: object = None) -> Outcome:
+        """A reader calls this itself, for models that no writer has journalled yet."""
         for name, settings in self.changes(entry.detail).items():
             old, self.models[name] = self.models.get(name), Model.of(settings)
             if old and old.settings.kind == settings.kind:
                 self.models[name].load(old.dump())
         self.ledger_entries = entry.detail["ledger_entries"] or self.ledger_entries
         return DONE
+
+    _configure = configure
 
     def _message(self, entry: Entry, judgement: Judgement | None) -> Outcome:
         lesson = self._named(entry)
@@ -162,7 +165,7 @@ class Fold:
     def _settle(self, entry: Entry, _: object) -> Outcome:
         """Search for clusters now. `detail` counts lessons that just came sorted by class, by model and label."""
         for name, model in self.models.items():
-            if model.clusters:
+            if model.clusters and model.clusters.mixture.is_stale:
                 model.clusters.mixture.search()
             block = (entry.detail or {}).get(name, {})
             doubled = any(2 * count >= model.classes[label] for label, count in block.items())

@@ -11,8 +11,8 @@ from streamnb.engine.clusters import Clusters
 from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.quality import Judgement, Quality, Trial
 from streamnb.engine.settings import ModelSettings
-from streamnb.features.sparse import Features
 from streamnb.features.spam import first_words
+from streamnb.features.sparse import Features
 from streamnb.models.bayes import Bayes
 from streamnb.models.bernoulli import Bernoulli
 from streamnb.models.calibration import Calibration
@@ -117,7 +117,9 @@ class Model:
             return Filter(table, settings.alpha)
         if self.takes_records:
             return Bayes(Records(table, settings.alpha, settings.m, measure=settings.kind == "mixed"), settings.prior)
-        return Bayes((Bernoulli if settings.kind == "bernoulli" else Multinomial)(table, settings.alpha), settings.prior)
+        return Bayes(
+            (Bernoulli if settings.kind == "bernoulli" else Multinomial)(table, settings.alpha), settings.prior
+        )
 
     def _mixture(self) -> Mixture:
         settings = self.settings

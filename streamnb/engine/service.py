@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
+from streamnb.engine.actions import Action, Settle
 from streamnb.engine.drift import Drift
-from streamnb.engine.engine import Engine, Result
+from streamnb.engine.engine import Draft, Engine, Result
 from streamnb.engine.entry import Entry, Outcome
 from streamnb.engine.errors import Refusal, StorageFailure
 from streamnb.engine.message import Incoming
@@ -20,7 +21,7 @@ T = TypeVar("T")
 CHUNK = 100  # messages between turns for other clients
 RETRY_SECONDS = 5
 SNAPSHOT_SECONDS = 600
-SETTLE_SECONDS, SETTLE_MESSAGES = 300, 16
+SETTLE_SECONDS = 300
 
 
 class SharedJournal(Protocol):
@@ -61,6 +62,10 @@ class Service:
         self.count(results, transport, time.perf_counter() - started)
         return results
 
+    async def act(self, action: Action) -> Outcome:
+        entry = action.entry(self.engine.fold)
+        return entry if isinstance(entry, Outcome) else await self.submit(entry)
+
     async def submit(self, entry: Entry) -> Outcome:
         if self.journal:
             return (await self.journal.submit([entry]))[0]
@@ -99,8 +104,14 @@ class Service:
             return self._unavailable()
         self.troubles.pop("disk", None)
         self.watch()
-        self._snapshot(self.engine.snapshot_if_due)
+        self.snapshot(if_due=True)
         return None
+
+    def snapshot(self, if_due: bool = False) -> None:
+        try:
+            self.engine.snapshot_if_due() if if_due else self.engine.snapshot()
+        except StorageFailure as failure:
+            log.error("no snapshot was written, and the journal still holds every lesson: %s", failure)
 
     def watch(self) -> None:
         for model in self.engine.fold.models.values():
@@ -117,18 +128,22 @@ class Service:
             self.watch()
             searched = self._searched()
             await asyncio.sleep(SETTLE_SECONDS)
-            mixtures = [model.clusters.mixture for model in self.engine.fold.models.values() if model.clusters]
-            if searched == self._searched() and any(m.seen - m.searched >= SETTLE_MESSAGES for m in mixtures):
-                await self.submit(Entry("settle", time.time()))
+            if searched == self._searched():
+                await self.act(Settle())
             if time.time() - (self.engine.snapshot_time or 0) > SNAPSHOT_SECONDS and not self.commit():
-                self._snapshot(self.engine.snapshot)
+                self.snapshot()
 
     async def _handle(self, messages: Sequence[Incoming | Refusal], learn: bool) -> list[Result]:
+        if not self.engine.fold.models:
+            return [Result(outcome=Outcome.refused("unavailable", "the models are still being restored"))] * len(
+                messages
+            )
         if not learn:
             await asyncio.sleep(0)
             return self.engine.plan(messages, learn=False)
-        if self.journal or self._unavailable():
-            results = self.engine.plan(messages)
+        lost = self._unavailable()
+        if self.journal or lost:
+            results = self.engine.plan(messages, draft=Draft() if lost else None)
         else:
             results = list(map(self.engine.process, messages))
         lessons = [(result, result.entry) for result in results if result.entry and not result.entry.is_sample_only]
@@ -136,8 +151,7 @@ class Service:
             self.journal.offer([result.entry for result in results if result.entry and result.entry.is_sample_only])
             await self._committed()
             outcomes = await self.journal.submit([entry for _, entry in lessons]) if lessons else []
-        elif lost := self._unavailable() or await self._committed():
-            self.engine.store.discard()
+        elif lost := lost or await self._committed():
             outcomes = [lost] * len(lessons)
         else:
             return results
@@ -159,12 +173,6 @@ class Service:
         if time.monotonic() < self._retry_at:
             return Outcome.refused("unavailable", f"not learned: {self.troubles.get('disk')}")
         return None
-
-    def _snapshot(self, write: Callable[[], None]) -> None:
-        try:
-            write()
-        except StorageFailure as failure:
-            log.error("no snapshot was written, and the journal still holds every lesson: %s", failure)
 
     def _searched(self) -> list[int]:
         return [model.clusters.mixture.searched for model in self.engine.fold.models.values() if model.clusters]

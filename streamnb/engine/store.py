@@ -15,7 +15,7 @@ from streamnb.engine.errors import Failure, StorageFailure
 VERSION = 1
 RECENT_BYTES = 256 * 2**20
 _SCHEMA = f"""
-CREATE TABLE journal (position INTEGER PRIMARY KEY, kafka_offset INTEGER, entry BLOB NOT NULL);
+CREATE TABLE journal (position INTEGER PRIMARY KEY, entry BLOB NOT NULL);
 CREATE TABLE recent (at INTEGER PRIMARY KEY, id TEXT, model TEXT, content TEXT, features BLOB, UNIQUE (id, model));
 CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB);
 PRAGMA user_version = {VERSION};
@@ -49,20 +49,25 @@ class Store:
             cause = error.strerror if isinstance(error, OSError) else error
             raise StorageFailure(f"can't use the state folder {self.folder}: {cause}") from None
 
-    def append(self, position: int, entry: bytes, kafka_offset: int | None = None) -> None:
-        self._entries[position] = (position, kafka_offset, entry)
+    def append(self, position: int, entry: bytes) -> None:
+        self._entries[position] = entry
 
     def entry(self, position: int) -> bytes:
         if position in self._entries:
-            return self._entries[position][2]
-        for _, _, entry in self.entries(position, position + 1):
+            return self._entries[position]
+        for _, entry in self.entries(position, position + 1):
             return entry
         raise Failure(f"the journal in {self.folder} lacks entry {position}")
 
-    def entries(self, start: int, stop: int = 2**62) -> Iterator[tuple[int, int | None, bytes]]:
+    def entries(self, start: int, stop: int = 2**62) -> Iterator[tuple[int, bytes]]:
         """The committed ones."""
         with self.errors():
             yield from self._db.execute("SELECT * FROM journal WHERE position >= ? AND position < ?", (start, stop))
+
+    def end(self) -> int:
+        """The position after the last committed entry."""
+        with self.errors():
+            return int(self._db.execute("SELECT coalesce(max(position) + 1, 0) FROM journal").fetchone()[0])
 
     def remember(self, id: str, recent: Recent) -> None:
         self._recent_at += 100 + len(id) + len(recent[2] or b"")
@@ -83,23 +88,27 @@ class Store:
                 self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
                 self._syncing = sync
             with self._db as db:
-                db.executemany("INSERT INTO journal VALUES (?, ?, ?)", self._entries.values())
+                db.executemany("INSERT INTO journal VALUES (?, ?)", self._entries.items())
                 if self._recent:
                     rows = sorted(row for rows in self._recent.values() for row in rows)
                     db.executemany("INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?, ?)", rows)
                     db.execute("DELETE FROM recent WHERE at < ?", (self._recent_at - RECENT_BYTES,))
                 if self.notes != self._stored_notes:
-                    db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?)", [(k, to_json(v)) for k, v in self.notes.items()])
+                    db.executemany(
+                        "INSERT OR REPLACE INTO notes VALUES (?, ?)", [(k, to_json(v)) for k, v in self.notes.items()]
+                    )
         self._entries, self._recent, self._stored_notes = {}, {}, dict(self.notes)
 
     def discard(self) -> None:
         """Drop what wasn't committed."""
-        self._entries: dict[int, tuple[int, int | None, bytes]] = {}
+        self._entries: dict[int, bytes] = {}
         self._recent: dict[str, list[Any]] = {}
         self._syncing: bool | None = None
         with self.errors():
             self._recent_at: int = self._db.execute("SELECT coalesce(max(at), 0) FROM recent").fetchone()[0]
-            self.notes: dict[str, Any] = {name: from_json(value) for name, value in self._db.execute("SELECT * FROM notes")}
+            self.notes: dict[str, Any] = {
+                name: from_json(value) for name, value in self._db.execute("SELECT * FROM notes")
+            }
         self._stored_notes = dict(self.notes)
 
     def sync(self) -> None:
@@ -129,7 +138,9 @@ class Store:
         db = sqlite3.connect(path if path and (self.write or path.exists()) else "")
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > VERSION:
-            raise Failure(f"the state in {self.folder} has version {version}, and this release reads {VERSION}: upgrade streamnb")
+            raise Failure(
+                f"the state in {self.folder} has version {version}, and this release reads {VERSION}: upgrade streamnb"
+            )
         if not version:
             if self.snapshots():
                 raise Failure(f"the state in {self.folder} has snapshots but has lost its journal: restore an export")

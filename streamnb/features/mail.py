@@ -24,7 +24,9 @@ _NOT_EVIDENCE = re.compile(
     rb"spam|date|time|bogosity|virus|junk|^x-(keywords|uid|imap|mozilla|original-to|gm-|gmail-|envelope-to)"
     rb"|^(x-)?(status|delivered-to|envelope-to|content-length|lines|subject)$"
 )
-_SPAM_TAG = re.compile(r"^\s*(?:(?:[*\[{(]{1,8} ?(?:possible )?(?:spam|junk)\b[ ?:=\d./()]{0,16}[*\]})]{1,8}|spam:)\s*)+", re.I)
+_SPAM_TAG = re.compile(
+    r"^\s*(?:(?:[*\[{(]{1,8} ?(?:possible )?(?:spam|junk)\b[ ?:=\d./()]{0,16}[*\]})]{1,8}|spam:)\s*)+", re.I
+)
 _FOR_PARSER = (b"subject", b"content-type", b"content-transfer-encoding", b"content-disposition")
 _IDENTITY = (b"message-id", b"from", b"date")
 

@@ -102,7 +102,9 @@ class Bayes:
         second = ranking[ranking[0] == first]
         empty = self.joint(Features.one(x.keys[:0], x.values[:0]))[0]
         _, added = self.events.contributions(x)
-        terms = named_terms(x.keys[self.events.width - 1 :: self.events.width], added[:, first] - added[:, second], names)
+        terms = named_terms(
+            x.keys[self.events.width - 1 :: self.events.width], added[:, first] - added[:, second], names
+        )
         score, baseline = float(joint[first] - joint[second]), float(empty[first] - empty[second])
         return Explanation(self.labels[first], self.labels[second], score, baseline, terms)
 

@@ -141,7 +141,12 @@ class BernoulliNB(_NaiveBayes):
     """
 
     def __init__(
-        self, alpha: float = 1.0, *, prior: Prior = "raw", half_life: float | None = None, max_features: int | None = None
+        self,
+        alpha: float = 1.0,
+        *,
+        prior: Prior = "raw",
+        half_life: float | None = None,
+        max_features: int | None = None,
     ) -> None:
         super().__init__(Bernoulli(CountTable(max_features, half_life), alpha), alpha, prior, half_life, max_features)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats, Ints, kernel
 from streamnb.features.spam import spam_features, spam_names
+from streamnb.features.sparse import Features, Floats, Ints, kernel
 from streamnb.models.bayes import Bayes, Explanation, named_terms
 from streamnb.models.multinomial import Multinomial
 from streamnb.models.table import MASS, CountTable

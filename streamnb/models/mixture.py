@@ -56,7 +56,9 @@ class Mixture:
     the result is the same whether it is worked out then, or beforehand on the `background` executor.
     """
 
-    def __init__(self, kind: str, classes: int | None, alpha: float | None, seed: int, search_every: int = 1000) -> None:
+    def __init__(
+        self, kind: str, classes: int | None, alpha: float | None, seed: int, search_every: int = 1000
+    ) -> None:
         self.kind, self.classes, self.seed, self.search_every = kind, classes, seed, search_every
         self.new_events = partial(new_events, kind, alpha)
         self.events = self.new_events()
@@ -67,6 +69,11 @@ class Mixture:
         self.fit_mean, self.fit_variance = 0.0, 0.0
         self.background: Executor | None = None
         self._job: Future[tuple[Events, Ints]] | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether enough is new in the sample for a search to find something else."""
+        return self.searching or self.seen - self.searched > min(self.seen, SAMPLE) / 100
 
     def view(self, x: Features) -> Features:
         """What is clustered of a text: each of its first distinct words, once."""
@@ -156,7 +163,11 @@ class Mixture:
         shares, evidence = expect(self.events, x)
         rows = table.find(x.keys)
         best, probabilities, fits = _summarise(shares, evidence, rows, x.ends, table.totals, table.scale)
-        return Assignment([self.ids[column] for column in best.tolist()], probabilities.tolist(), fits.tolist()), shares, rows
+        return (
+            Assignment([self.ids[column] for column in best.tolist()], probabilities.tolist(), fits.tolist()),
+            shares,
+            rows,
+        )
 
     def _step(self) -> Assignment:
         """mu = (1 - step) mu + step s, touching only the batch's features."""

@@ -19,6 +19,7 @@ HOT, WARM, COLD, JUDGED = 8.0, 20.0, 40.0, 60.0
 # Any set of texts splits into threads and phrasings with some gain. A class needs more, in all or per word.
 TEXT_GAIN, TEXT_GAIN_EACH = 550.0, 0.2
 
+
 class Search:
     """One bounded search. A solution is a matrix of responsibilities, with a row for each message."""
 
@@ -146,7 +147,9 @@ class Search:
         liking[np.arange(len(best)), best] = -math.inf
         seconds = np.zeros((classes, classes))
         np.add.at(seconds, (best, liking.argmax(axis=1)), 1)
-        pairs = sorted({tuple(sorted(pair)) for pair in enumerate(seconds.argmax(axis=1).tolist()) if pair[0] != pair[1]})
+        pairs = sorted(
+            {tuple(sorted(pair)) for pair in enumerate(seconds.argmax(axis=1).tolist()) if pair[0] != pair[1]}
+        )
         gains = []
         for pair in pairs:
             members = np.isin(best, pair)

@@ -1,0 +1,1 @@
+"""The `streamnb` command: config, wiring and terminal output."""

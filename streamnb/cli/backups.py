@@ -1,0 +1,54 @@
+"""`export` and `import`."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from streamnb.cli.config import Config
+from streamnb.engine.backup import Export, write_export
+from streamnb.engine.errors import Failure
+from streamnb.engine.state import DurableFold
+from streamnb.engine.store import Store
+
+
+def export_state(config: Config, path: Path) -> int:
+    """A reader sees one moment of the state, so a daemon can go on meanwhile. Returns the position."""
+    with closing(Store(config.state, write=False)) as store:
+        state = DurableFold(store)
+        if not state.fold.position:
+            raise Failure(f"there is no state in {config.state} to export")
+        if path.exists() and (not path.is_file() or path.resolve().parent == config.state.resolve()):
+            raise Failure(f"{path} is not a file that an export may replace")
+        try:
+            with NamedTemporaryFile(dir=path.parent, prefix=path.name, delete=False) as file:
+                try:
+                    write_export(state, file.file)  # type: ignore[arg-type]
+                    file.flush()
+                    os.fsync(file.fileno())
+                    os.replace(file.name, path)
+                finally:
+                    Path(file.name).unlink(missing_ok=True)
+        except OSError as error:
+            raise Failure(f"can't write {path}: {error.strerror}") from None
+        return state.fold.position
+
+
+def import_state(config: Config, path: Path) -> int:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise Failure(f"can't read {path}: {error.strerror}") from None
+    with file:
+        export = Export(file)
+        if config.kafka.brokers:
+            from streamnb.transports.kafka.importing import import_to_kafka
+
+            import_to_kafka(export, config.kafka)
+            return export.position
+        with closing(Store(config.state, write=True)) as store:
+            state = DurableFold(store)
+            if not state.is_blank or state.is_replica:
+                raise Failure(f"{config.state} already holds a state: import into a new folder")
+            export.restore(state)
+        return export.position

@@ -1,0 +1,107 @@
+"""Settings: a TOML file, overridden by `STREAMNB_*` variables, overridden by flags."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from streamnb.engine.errors import Failure
+from streamnb.engine.settings import DEFAULT_KINDS, with_defaults
+from streamnb.transports.kafka.settings import KafkaSettings
+from streamnb.transports.spamd.settings import SpamdSettings
+
+MessageField = Literal["id", "text", "counts", "email", "email_b64", "features", "label", "forget", "by", "model"]
+
+
+class Config(BaseSettings):
+    """`models` holds only the keys that were set explicitly, since stored settings win over defaults."""
+
+    model_config = SettingsConfigDict(env_prefix="STREAMNB_", env_nested_delimiter="__", env_ignore_empty=True)
+
+    state: Path = Field(default_factory=lambda: Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "streamnb")
+    listen: str | None = None
+    token: SecretStr | None = None
+    token_file: Path | None = None
+    ledger_entries: int | None = Field(None, ge=100)
+    fields: dict[MessageField, str] = Field(default_factory=dict)
+    columns: dict[str, Literal["category", "number", "ignore"]] = Field(default_factory=dict)
+    models: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    kafka: KafkaSettings = KafkaSettings()
+    spamd: SpamdSettings = SpamdSettings()
+
+    @classmethod
+    def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> tuple[Any, ...]:
+        return (init_settings,)  # `load_config` layers the sources
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        return {str(ours): theirs for ours, theirs in self.fields.items()}
+
+
+def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
+    try:
+        file = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
+        layered = _overlay(_overlay(file, EnvSettingsSource(Config)()), flags)
+        config = Config(**layered)
+    except OSError as error:
+        raise Failure(f"can't read the config {path}: {error.strerror}") from None
+    except ValidationError as error:
+        raise Failure(_explain(error)) from None
+    except (ValueError, SettingsError) as error:
+        raise Failure(f"can't read the config {path or 'in the environment'}: {error}") from None
+    config.state = config.state.expanduser()
+    config.models = {name: _explicit(name, config.models.get(name, {})) for name in [*DEFAULT_KINDS, *config.models]}
+    config.token = _secret(config.token, config.token_file)
+    config.kafka = config.kafka.model_copy(
+        update={"password": _secret(config.kafka.password, config.kafka.password_file)}
+    )
+    return config
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(merged.setdefault(key, {}), dict):
+            merged[key] = _overlay(merged[key], value)
+        elif value is not None and not isinstance(value, dict):
+            merged[key] = value
+    return merged
+
+
+def _explicit(name: str, keys: dict[str, Any]) -> dict[str, Any]:
+    if not re.fullmatch(r"[\w.-]{1,64}", name):
+        raise Failure(f"config: the model name {name!r} must be up to 64 letters, digits, dots, dashes and underscores")
+    try:
+        return with_defaults(name, keys).model_dump(include=set(keys))
+    except ValidationError as error:
+        raise Failure(_explain(error, "models", name)) from None
+
+
+def _secret(value: SecretStr | None, path: Path | None) -> SecretStr | None:
+    if value or not path:
+        return value or None
+    try:
+        text = path.read_text("utf-8-sig").strip()
+    except (OSError, ValueError) as error:
+        raise Failure(f"can't read the secret in {path}: {getattr(error, 'strerror', 'it is not UTF-8')}") from None
+    if not text:
+        raise Failure(f"the secret file {path} is empty")
+    return SecretStr(text)
+
+
+def _explain(error: ValidationError, *within: str) -> str:
+    faults = error.errors(include_input=False)
+    depth = 1 if within else 2
+    key = ".".join(map(str, (*within, *faults[0]["loc"][:depth])))
+    if faults[0]["type"] == "extra_forbidden":
+        return f"config: {key} is not a setting"
+    texts = [
+        fault["msg"].removeprefix("Value error, ")
+        for fault in faults
+        if fault["loc"][:depth] == faults[0]["loc"][:depth]
+    ]
+    return f"config: {key}: {'; or '.join(texts)}"

@@ -1,0 +1,107 @@
+"""`streamnb run` without inputs: the listeners and the Kafka replica around one service, until SIGTERM."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+from contextlib import closing
+
+from streamnb.cli.config import Config
+from streamnb.cli.local import configure, open_store
+from streamnb.cli.sockets import API_SOCKET, listen
+from streamnb.cli.terminal import start_logging
+from streamnb.engine.engine import Engine
+from streamnb.engine.errors import Failure
+from streamnb.engine.service import Service
+from streamnb.engine.settings import DEFAULT_KINDS
+from streamnb.engine.warmup import warm_up
+from streamnb.transports.http.app import make_app
+from streamnb.transports.http.guard import Guard, is_loopback
+from streamnb.transports.http.server import Server
+from streamnb.transports.prometheus import Metrics
+from streamnb.transports.spamd.server import Spamd
+
+log = logging.getLogger(__name__)
+
+DEFAULT_LISTEN = "127.0.0.1:8470"
+
+
+def run_daemon(config: Config, model: str | None) -> None:
+    address = config.listen or (None if config.kafka.brokers or config.spamd.listen else DEFAULT_LISTEN)
+    if address and not config.token and not _is_local(address):
+        raise Failure(f"listening on {address}, beyond loopback, needs a token: set STREAMNB_TOKEN or token_file")
+    if config.spamd.listen and not _is_local(config.spamd.listen) and "allow" not in config.spamd.model_fields_set:
+        raise Failure(
+            f"spamd has no token, so listening on {config.spamd.listen} needs the clients' networks in spamd.allow"
+        )
+    with closing(open_store(config, write=True)) as store:
+        addresses = {"http": address, "spamd": config.spamd.listen}
+        sockets = {name: listen(address) for name, address in addresses.items() if address}
+        engine = Engine(store, model)
+        if model and model not in config.models:
+            engine.fold.model(model)
+        if not config.kafka.brokers:
+            configure(engine, config)
+        sockets["commands"] = listen(f"{config.state}/{API_SOCKET}", 0o600)
+        try:
+            asyncio.run(_serve(config, engine, sockets))
+        finally:
+            (config.state / API_SOCKET).unlink(missing_ok=True)
+
+
+async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socket]) -> None:
+    service, stop = Service(engine), asyncio.Event()
+    replica = None
+    if config.kafka.brokers:
+        from streamnb.transports.kafka.replica import Replica
+
+        replica = Replica(config.kafka, service, config.renamed)
+    start_logging(structured=True)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        service.loop.add_signal_handler(number, stop.set)
+    service.troubles["start"] = "loading the kernels"
+
+    metrics = Metrics(service).render
+    servers = {"commands": Server(make_app(service, metrics, {}, local=True))}
+    if "http" in sockets:
+        token = config.token.get_secret_value() if config.token else None
+        servers["http"] = Server(Guard(make_app(service, metrics, config.renamed), token))
+    serving = [asyncio.create_task(server.serve([sockets[name]])) for name, server in servers.items()]
+    spamd = Spamd(service, config.spamd)
+    mail = await asyncio.start_server(spamd.serve, sock=sockets["spamd"], limit=2**16) if "spamd" in sockets else None
+    for name in sockets.keys() - {"commands"}:
+        log.info("%s is listening on %s", name, sockets[name].getsockname())
+
+    async def work() -> None:
+        kinds = {model.settings.kind for model in engine.fold.models.values()}
+        await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values())
+        if replica:
+            await replica.start(lambda: engine.configuration(config.models, config.ledger_entries))
+        gc.freeze()  # or every full collection walks all that was imported, and a request waits for it
+        del service.troubles["start"]
+        log.info("started at position %d", engine.fold.position)
+        await service.maintain()
+
+    working = asyncio.create_task(work())
+    working.add_done_callback(lambda _: stop.set())
+    await stop.wait()
+
+    service.troubles["stop"] = "stopping"
+    working.cancel()
+    for server in servers.values():
+        server.should_exit = True
+    if mail:
+        mail.close()
+    await asyncio.gather(*serving, spamd.finish())
+    if replica:
+        await replica.stop()
+    if not service.commit():
+        service.snapshot()
+    if not working.cancelled():
+        working.result()
+    log.info("stopped at position %d", engine.fold.position)
+
+
+def _is_local(address: str) -> bool:
+    return "/" in address or not address.rpartition(":")[0] or is_loopback(address)

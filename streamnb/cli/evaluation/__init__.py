@@ -1,0 +1,1 @@
+"""`streamnb evaluate`: test-then-train in memory."""

@@ -1,0 +1,127 @@
+"""Reading the inputs, choosing the contenders, and printing the figures."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from streamnb.cli.config import Config
+from streamnb.cli.evaluation.figures import figures
+from streamnb.cli.evaluation.page import Table, render
+from streamnb.cli.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
+from streamnb.cli.session import choose_model
+from streamnb.cli.terminal import print_json, print_table, say, with_progress
+from streamnb.engine.content import DEFAULT_MODELS
+from streamnb.engine.errors import Failure, Refusal
+from streamnb.engine.message import Incoming
+from streamnb.transports.files.inputs import Inputs
+
+
+def evaluate_inputs(
+    config: Config,
+    train: list[str],
+    test: list[str],
+    format: str | None,
+    model: str | None,
+    regime: Regime,
+    as_json: bool,
+    page: Path | None,
+) -> int:
+    """One model is evaluated: the one named, or else the one for the first message."""
+    choose_model({"models": config.models}, model)
+    inputs = Inputs(format, config.renamed, config.columns, lambda: None)
+    contenders: list[Contender] = []
+    refused = 0
+    for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):
+        for contender in contenders if test else ():
+            contender.start_test()
+        for place, message in with_progress(items):
+            try:
+                if isinstance(message, Refusal):
+                    raise message
+                contenders = contenders or _contenders(config, message, model, regime)
+                message.model = message.model or contenders[0].name
+                for contender in contenders:
+                    contender.see(message, learn)
+            except Refusal as refusal:
+                say(f"{place}: {refusal}")
+                refused += 1
+    if not contenders or not contenders[0].trials:
+        raise Failure("nothing to evaluate: no message has both content and a label (a label field or column)")
+    results = [figures(contender) for contender in contenders]
+    if page:
+        try:
+            page.write_text(render(contenders, _tables(results)), "utf-8")
+        except OSError as error:
+            raise Failure(f"can't write {page}: {error.strerror}") from None
+    if as_json:
+        print_json(results[0] | {"refused": refused} | ({"compare": results} if regime.compare else {}))
+    for title, header, rows in () if as_json else _tables(results):
+        print(title)
+        print_table(header, rows)
+        print()
+    return 1 if refused else 0
+
+
+def _contenders(config: Config, first: Incoming, model: str | None, regime: Regime) -> list[Contender]:
+    name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
+    if name not in config.models:
+        raise Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
+    chosen = EngineContender(name, config.models[name], regime)
+    if not regime.compare:
+        return [chosen]
+    shared = {key: value for key, value in config.models[name].items() if key != "m"} | {"clusters": 0}
+    kinds = ("mixed", "categorical") if chosen.model.takes_records else ("multinomial", "bernoulli")
+    by_kind = {chosen.kind: chosen} | {
+        kind: EngineContender(name, shared | {"kind": kind}, regime) for kind in kinds if kind != chosen.kind
+    }
+    return [*by_kind.values(), *([] if chosen.model.takes_records else [LogisticContender(by_kind["multinomial"])])]
+
+
+def _tables(results: list[dict[str, Any]]) -> Iterator[Table]:
+    first = results[0]
+    yield (
+        f"The {first['model']} model",
+        ("kind", "right", "accuracy", "log-loss", "ROC area"),
+        [
+            (
+                r["kind"],
+                f"{r['correct']} of {r['messages']}",
+                _fixed(r["accuracy"]),
+                _fixed(r["log_loss"]),
+                _fixed(r["roc_area"], 5),
+            )
+            for r in results
+        ],
+    )
+    classes = [
+        (label, c["messages"], _fixed(c["precision"]), _fixed(c["recall"])) for label, c in first["classes"].items()
+    ]
+    yield "Classes", ("label", "messages", "precision", "recall"), classes
+    labels = list(first["confusion"])
+    numbered = len(labels) > 8
+    rows = [
+        (f"{i} {label}" if numbered else label, *first["confusion"][label].values())
+        for i, label in enumerate(labels, 1)
+    ]
+    yield (
+        "Confusion matrix",
+        ("true \\ predicted", *(str(i) if numbered else label for i, label in enumerate(labels, 1))),
+        rows,
+    )
+    if "verdicts" in first:
+        verdicts = ("ham", "unsure", "spam")
+        rows = [
+            (truth, *(counts.get(verdict, 0) for verdict in verdicts)) for truth, counts in first["verdicts"].items()
+        ]
+        yield (
+            f"Verdicts, with a calibration error of {first['calibration_error']:.4f}",
+            ("true \\ verdict", *verdicts),
+            rows,
+        )
+    if "nmi" in first:
+        row = (first["clusters"], _fixed(first["nmi"]), _fixed(first["ari"]))
+        yield "Clusters, found without the labels", ("clusters", "NMI", "ARI"), [row]
+
+
+def _fixed(value: float | None, places: int = 4) -> str:
+    return "-" if value is None else f"{value:.{places}f}"

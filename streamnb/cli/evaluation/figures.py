@@ -1,0 +1,86 @@
+"""The figures of an evaluation."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamnb.cli.evaluation.trials import Contender, EngineContender
+from streamnb.engine.quality import Trial, accuracy, log_loss, roc_area, two_class_ranking
+from streamnb.features.sparse import Features, Flags, Floats
+
+
+def figures(contender: Contender) -> dict[str, Any]:
+    trials = contender.trials
+    pairs = Counter((trial.truth, trial.predicted) for trial in trials)
+    truths, predicted = Counter(t.truth for t in trials), Counter(t.predicted for t in trials)
+    labels = sorted(truths.keys() | {label for label in predicted if label is not None})
+    areas = [roc_area(*ranking) for ranking in rankings(contender).values()]
+    result = {
+        "model": contender.name,
+        "kind": contender.kind,
+        "messages": len(trials),
+        "correct": sum(pairs[label, label] for label in labels),
+        "accuracy": accuracy(trials),
+        "log_loss": log_loss(trials),
+        "roc_area": sum(areas) / len(areas) if areas else None,
+        "classes": {
+            label: {
+                "messages": truths[label],
+                "precision": pairs[label, label] / predicted[label] if predicted[label] else None,
+                "recall": pairs[label, label] / truths[label] if truths[label] else None,
+            }
+            for label in labels
+        },
+        "confusion": {truth: {label: pairs[truth, label] for label in labels} for truth in labels},
+        "unpredicted": predicted[None],
+    }
+    if contender.kind == "filter":
+        result["verdicts"] = {label: dict(Counter(t.verdict for t in trials if t.truth == label)) for label in truths}
+        result["calibration_error"] = calibration_error(trials)
+    if isinstance(contender, EngineContender) and contender.model.clusters and contender.topics:
+        mixture = contender.model.clusters.mixture
+        if mixture.is_stale:
+            mixture.search()
+        if mixture.ids:
+            xs, known = zip(*contender.topics, strict=True)
+            found = mixture.assign(Features.stack(xs)).ids
+            result |= {"clusters": len(set(found)), **agreement(known, found)}
+    return result
+
+
+def rankings(contender: Contender) -> dict[str, tuple[Floats, Flags]]:
+    """One ranking for two classes, and otherwise each class against the rest, by its probability."""
+    labels = sorted({trial.truth for trial in contender.trials})
+    if len(labels) < 3:
+        ranking = two_class_ranking(contender.trials, contender.positive)
+        return {contender.positive if contender.positive in labels else labels[-1]: ranking} if ranking else {}
+    truths = np.array([trial.truth for trial in contender.trials], object)
+    return {
+        label: (np.array([p.get(label, 0.0) for p in contender.probabilities]), truths == label) for label in labels
+    }
+
+
+def calibration_error(trials: Sequence[Trial]) -> float:
+    """The mean gap between the probability of spam and its frequency, in ten bins of equal width."""
+    gaps = [0.0] * 10
+    for trial in trials:
+        if trial.predicted:
+            spam = trial.probability if trial.truth == "spam" else 1 - trial.probability
+            gaps[min(int(spam * 10), 9)] += spam - (trial.truth == "spam")
+    return sum(map(abs, gaps)) / len(trials)
+
+
+def agreement(a: Sequence[Hashable], b: Sequence[Hashable]) -> dict[str, float]:
+    """Mutual information over the mean entropy, and the adjusted Rand index."""
+    counts = [list(Counter(items).values()) for items in (a, b, zip(a, b, strict=True))]
+    entropy_a, entropy_b, entropy_both = (-sum(n / len(a) * math.log(n / len(a)) for n in each) for each in counts)
+    pairs_a, pairs_b, pairs_both = (sum(math.comb(n, 2) for n in each) for each in counts)
+    by_chance = pairs_a * pairs_b / max(math.comb(len(a), 2), 1)
+    room = (pairs_a + pairs_b) / 2 - by_chance
+    return {
+        "nmi": 2 - 2 * entropy_both / (entropy_a + entropy_b) if entropy_a + entropy_b else 1.0,
+        "ari": (pairs_both - by_chance) / room if room else 1.0,
+    }

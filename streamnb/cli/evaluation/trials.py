@@ -1,0 +1,128 @@
+"""Running contenders over a feed, with labels coming as they would in use."""
+
+import math
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from streamnb.engine.engine import Draft, Engine
+from streamnb.engine.entry import Entry
+from streamnb.engine.message import Incoming
+from streamnb.engine.quality import Judgement, Trial
+from streamnb.engine.settings import LEDGER_ENTRIES
+from streamnb.engine.store import Store
+from streamnb.features.sparse import Features
+
+CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
+
+
+class Regime(NamedTuple):
+    delay: int
+    feedback: str
+    compare: bool
+
+    def reports(self, trial: Trial) -> bool:
+        if self.feedback == "all" or trial.predicted != trial.truth:
+            return True
+        return self.feedback == "mistakes-and-unsure" and trial.verdict == "unsure"
+
+
+class Contender:
+    """One model's trials. Subclasses score a message, and give back how to learn it."""
+
+    def __init__(self, name: str, kind: str, positive: str, regime: Regime) -> None:
+        self.name, self.kind, self.positive, self.regime = name, kind, positive, regime
+        self.trials: list[Trial] = []
+        self.probabilities: list[dict[str, float]] = []
+        self._late: deque[Callable[[], object] | None] = deque()
+
+    def record(self, judgement: Judgement, truth: str) -> Trial:
+        self.trials.append(Trial.of(judgement, truth))
+        self.probabilities.append(judgement.probabilities)
+        return self.trials[-1]
+
+    def later(self, lesson: Callable[[], object] | None) -> None:
+        self._late.append(lesson)
+        self._teach_due(self.regime.delay)
+
+    def start_test(self) -> None:
+        self._teach_due(0)
+        self.trials, self.probabilities = [], []
+
+    def see(self, message: Incoming, learn: bool) -> None:
+        raise NotImplementedError
+
+    def _teach_due(self, waiting: int) -> None:
+        while len(self._late) > waiting:
+            if lesson := self._late.popleft():
+                lesson()
+
+
+class EngineContender(Contender):
+    """The daemon's own engine, on a temporary store."""
+
+    def __init__(self, name: str, settings: dict[str, Any], regime: Regime) -> None:
+        self.engine = Engine(Store(None, write=True))
+        if entry := self.engine.configuration({name: settings}, None):
+            self.engine.append(entry)
+        self.model = self.engine.fold.models[name]
+        super().__init__(name, self.model.settings.kind, self.model.settings.positive, regime)
+        self.topics: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
+        self.unlabelled: OrderedDict[str, Judgement] = OrderedDict()  # by id, in case the feed labels them later
+
+    def see(self, message: Incoming, learn: bool) -> None:
+        draft = Draft()
+        (result,) = self.engine.plan([message], learn, draft)
+        if result.outcome.refusal:
+            raise result.outcome.refusal
+        truth = self.model.accept(message.label) if message.label and not message.forget else None
+        if truth is None and learn:
+            self.engine.keep(draft)
+        entry, id = result.entry, str(result.id)
+        judgement = result.judgement or self.unlabelled.pop(id, None)
+        reported = True
+        if judgement and truth:
+            reported = self.regime.reports(self.record(judgement, truth))
+            if self.model.clusters and result.content:
+                self.topics.append((self.model.topic(result.content.features), truth))
+        elif judgement:
+            self.unlabelled[id] = judgement
+            if len(self.unlabelled) > LEDGER_ENTRIES:
+                self.unlabelled.popitem(last=False)
+        if entry and truth and (self.regime.delay or not reported):
+            self._append(entry._replace(label=None), result.judgement)
+            lesson = entry._replace(sample=0.0)
+            self.later((lambda: self._append(lesson, None)) if reported else None)
+        elif entry:
+            self._append(entry, result.judgement)
+            self.later(None)
+
+    def _append(self, entry: Entry, judgement: Judgement | None) -> None:
+        self.engine.append(entry, judgement)
+        if self.engine.fold.position % 1000 == 0:
+            self.engine.commit()
+            self.engine.snapshot_if_due()
+
+
+class LogisticContender(Contender):
+    """River's logistic regression, one against the rest, on the word counts of the multinomial contender."""
+
+    def __init__(self, words: EngineContender) -> None:
+        from river import linear_model, multiclass, optim
+
+        super().__init__(words.name, "logistic regression", words.positive, words.regime)
+        self.engine = words.engine
+        self.river: Any = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(optim.AdaGrad()))
+
+    def see(self, message: Incoming, learn: bool) -> None:
+        content, truth = self.engine.plan([message], learn=False)[0].content, message.label
+        if not content or not truth or message.forget:
+            return
+        x = dict(zip(content.features.keys.tolist(), content.features.values.tolist(), strict=True))
+        probabilities: dict[str, float] = self.river.predict_proba_one(x)
+        ranking = sorted(probabilities, key=lambda label: -probabilities[label])
+        logs = [math.log(max(probabilities[label], 1e-300)) for label in sorted(ranking, key=self.positive.__ne__)]
+        score = logs[0] - logs[1] if len(logs) > 1 else 0.0
+        trial = self.record(Judgement(next(iter(ranking), None), probabilities, score, None), truth)
+        if learn:
+            self.later((lambda: self.river.learn_one(x, truth)) if self.regime.reports(trial) else None)

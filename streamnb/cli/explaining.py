@@ -1,0 +1,31 @@
+"""`explain`."""
+
+import json
+
+from streamnb.cli.config import Config
+from streamnb.cli.reports import print_explanation
+from streamnb.cli.session import choose_model, open_session
+from streamnb.cli.terminal import say
+from streamnb.engine.errors import Refusal
+from streamnb.transports.files.inputs import Inputs
+
+
+def explain_inputs(config: Config, names: list[str], format: str | None, model: str | None, top: int | None) -> int:
+    """Without `top`, as JSON lines."""
+    items, status = Inputs(format, config.renamed, config.columns, lambda: print(end="", flush=True)).read(names), 0
+    with open_session(config, write=False) as session:
+        choose_model(session.status(), model)
+        for place, message in items:
+            if isinstance(message, Refusal):
+                answer = {"error": str(message)}
+            else:
+                message.model = message.model or model
+                answer = session.explain(message)
+            if "error" in answer:
+                say(f"{place}: {answer['error']}")
+                status = 1
+            elif top:
+                print_explanation(place, answer, top)
+            else:
+                print(json.dumps({name: value for name, value in answer.items() if name != "outcome"}))
+    return status

@@ -1,0 +1,288 @@
+"""The commands and their flags. Each imports what it needs when it runs, which keeps `--help` quick."""
+
+import gc
+import re
+import sys
+from datetime import datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from streamnb.cli.terminal import print_json, say, start_logging
+from streamnb.engine.errors import Failure, Refusal
+
+if TYPE_CHECKING:
+    from streamnb.cli.config import Config
+    from streamnb.engine.message import Incoming
+
+app = typer.Typer(
+    help="Streaming Naive Bayes: scores, learns and clusters mail and live feeds.",
+    epilog="Exit status: 0 when all is done, 1 when some messages were refused, 2 when it could not start.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+_INPUTS = "-, JSON Lines, CSV, TSV, LibSVM, .eml, mbox, a Maildir or folder, or an index; also gzipped."
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS)]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")]
+State = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
+Model = Annotated[str | None, Option(metavar="NAME", help="The model. [default: by the kind of content]")]
+Format = Annotated[str | None, Option(metavar="NAME", help="jsonl, csv, tsv, libsvm, eml, mbox, maildir or index.")]
+Kafka = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+By = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
+
+
+class Feedback(StrEnum):
+    ALL = "all"
+    MISTAKES = "mistakes"
+    UNSURE = "mistakes-and-unsure"
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"streamnb {version('streamnb')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    start_logging(structured=False)
+
+
+def _load(path: Path | None, state: Path | None, **flags: Any) -> "Config":
+    from streamnb.cli.config import load_config
+
+    return load_config(path, {"state": state} | flags)
+
+
+@app.command()
+def run(
+    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    kafka: Kafka = None,
+    listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve HTTP, metrics and the console.")] = None,
+    spamd: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve spamd, here or on a socket's path.")] = None,
+    format: Format = None,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Model = None,
+) -> None:
+    """Score and learn the inputs, or be the daemon until SIGTERM."""
+    if inputs and (kafka or listen or spamd):
+        raise Failure("give inputs, or --kafka, --listen and --spamd for the daemon, but not both")
+    settings = _load(config, state, listen=listen, kafka={"brokers": kafka}, spamd={"listen": spamd})
+    if not inputs:
+        from streamnb.cli.daemon import run_daemon
+
+        return run_daemon(settings, model)
+    from streamnb.cli.feeding import Feeding
+
+    raise typer.Exit(Feeding("run", lambda message: None).run(settings, inputs, format, model))
+
+
+@app.command()
+def learn(
+    inputs: Inputs,
+    label: Annotated[str | None, Option(metavar="L", help="For every message. [default: the input's own]")] = None,
+    by: By = None,
+    format: Format = None,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Model = None,
+) -> None:
+    """Learn the inputs."""
+    from streamnb.cli.feeding import Feeding
+
+    def edit(message: "Incoming") -> None:
+        message.label, message.by = message.label if label is None else label, by or message.by
+        if message.label is None and not message.forget:
+            raise Refusal("invalid", "no label: give --label, or a label field or column")
+
+    raise typer.Exit(Feeding("learn", edit).run(_load(config, state), inputs, format, model))
+
+
+@app.command()
+def classify(
+    inputs: Inputs, format: Format = None, config: ConfigFile = None, state: State = None, model: Model = None
+) -> None:
+    """Print predictions and change nothing."""
+    from streamnb.cli.feeding import Feeding
+
+    raise typer.Exit(Feeding("classify", lambda message: None).run(_load(config, state), inputs, format, model))
+
+
+@app.command()
+def forget(
+    inputs: Inputs,
+    by: By = None,
+    format: Format = None,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Model = None,
+) -> None:
+    """Take back what the inputs taught."""
+    from streamnb.cli.feeding import Feeding
+
+    def edit(message: "Incoming") -> None:
+        message.forget, message.label, message.by = True, None, by
+
+    raise typer.Exit(Feeding("forget", edit).run(_load(config, state), inputs, format, model))
+
+
+@app.command()
+def explain(
+    inputs: Inputs,
+    top: Annotated[int, Option(min=1, help="Terms to list; JSON has them all.")] = 20,
+    json: Json = False,
+    format: Format = None,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Model = None,
+) -> None:
+    """Show what counted for and against each prediction."""
+    from streamnb.cli.explaining import explain_inputs
+
+    raise typer.Exit(explain_inputs(_load(config, state), inputs, format, model, None if json else top))
+
+
+@app.command()
+def evaluate(
+    inputs: Inputs,
+    test: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Learn the inputs, and report on this instead.")
+    ] = None,
+    delay: Annotated[int, Option(metavar="N", min=0, help="Labels come N messages late.")] = 0,
+    feedback: Annotated[Feedback, Option(help="Which labels come.")] = Feedback.ALL,
+    compare: Annotated[bool, Option("--compare", help="Add the other event models and logistic regression.")] = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the curves.")] = None,
+    json: Json = False,
+    format: Format = None,
+    config: ConfigFile = None,
+    model: Model = None,
+) -> None:
+    """Test, then train, on each message in turn. Touches no state."""
+    from streamnb.cli.evaluation.command import evaluate_inputs
+    from streamnb.cli.evaluation.trials import Regime
+
+    regime = Regime(delay, feedback.value, compare)
+    raise typer.Exit(evaluate_inputs(_load(config, None), inputs, test or [], format, model, regime, json, report))
+
+
+@app.command()
+def status(json: Json = False, config: ConfigFile = None, state: State = None, model: Model = None) -> None:
+    """Show each model's classes, digest and recent accuracy."""
+    from streamnb.cli.reports import print_status
+    from streamnb.cli.session import choose_model, open_session
+
+    with open_session(_load(config, state), write=False) as session:
+        (print_json if json else print_status)(choose_model(session.status(), model))
+
+
+@app.command()
+def clusters(
+    cluster: Annotated[
+        int | None, Option(metavar="ID", min=0, help="With --label and --model: the one to label.")
+    ] = None,
+    label: Annotated[str | None, Option(metavar="L", help="Teach that cluster's recent confident members.")] = None,
+    json: Json = False,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Model = None,
+) -> None:
+    """Describe the classes that Autoclass found, or label one."""
+    from streamnb.cli.reports import print_clusters
+    from streamnb.cli.session import choose_model, open_session
+
+    if cluster is None and label is None:
+        with open_session(_load(config, state), write=False) as session:
+            (print_json if json else print_clusters)(choose_model(session.clusters(), model))
+    elif cluster is None or not label or not model:
+        raise Failure("labelling a cluster needs --model, --cluster and --label")
+    else:
+        answer = _act(_load(config, state), "LabelCluster", model=model, cluster=cluster, label=label)
+        print_json(answer) if json else print(
+            f"{answer['lessons']:,} learned; to take back: streamnb undo --by {answer['by']}"
+        )
+
+
+@app.command()
+def undo(
+    by: Annotated[str, Option(metavar="WHO", help="The teacher.")],
+    since: Annotated[str | None, Option(metavar="WHEN", help="2026-03-01T09:00, or an age: 30m, 2h, 7d.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Model = None,
+) -> None:
+    """Take back one teacher's lessons."""
+    answer = _act(
+        _load(config, state), "Undo", by=by, since=_moment(since or "1970-01-02"), model=model, dry_run=dry_run
+    )
+    print(f"{answer['lessons']:,} lessons {'would be undone' if dry_run else 'undone'}")
+
+
+@app.command()
+def export(file: Path, config: ConfigFile = None, state: State = None) -> None:
+    """Write a backup, also of a running daemon."""
+    from streamnb.cli.backups import export_state
+
+    print(f"exported position {export_state(_load(config, state), file):,}")
+
+
+@app.command("import")
+def import_(file: Path, kafka: Kafka = None, config: ConfigFile = None, state: State = None) -> None:
+    """Restore a backup to a new state folder, or to new Kafka topics."""
+    from streamnb.cli.backups import import_state
+
+    print(f"imported position {import_state(_load(config, state, kafka={'brokers': kafka}), file):,}")
+
+
+@app.command("config")
+def show_config(config: ConfigFile = None, state: State = None) -> None:
+    """Check the config, and print the settings in force with secrets masked."""
+    from streamnb.cli.local import settings_in_force
+
+    print_json(settings_in_force(_load(config, state)))
+
+
+def _act(config: "Config", name: str, **fields: Any) -> dict[str, Any]:
+    from pydantic import ValidationError
+
+    from streamnb.cli.session import open_session
+    from streamnb.engine import actions
+
+    try:
+        action = getattr(actions, name)(**fields)
+    except ValidationError as error:
+        raise Failure(f"--{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
+    with open_session(config, write=not fields.get("dry_run")) as session:
+        return session.act(action)
+
+
+def _moment(text: str) -> datetime:
+    """A time without a zone is local."""
+    try:
+        if age := re.fullmatch(r"(\d+) ?([smhdw])", text.lower()):
+            seconds = int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[age[2]]
+            return datetime.now().astimezone() - timedelta(seconds=seconds)
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise Failure(f"--since {text!r} is neither a time such as 2026-03-01T09:00 nor an age such as 2h") from None
+
+
+def main() -> None:
+    gc.set_threshold(50_000)  # messages make many objects and no cycles
+    try:
+        app(prog_name="streamnb")
+    except (Failure, Refusal) as failure:
+        say(f"streamnb: {failure}")
+        sys.exit(2)

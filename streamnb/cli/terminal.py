@@ -1,0 +1,68 @@
+"""What reaches the terminal and the logs. Users' text is escaped on the way."""
+
+import json
+import logging
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def printable(text: Any) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(content: Any) -> None:
+    print(json.dumps(content, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def with_progress(items: Iterable[T]) -> Iterator[T]:
+    """A bar, if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    columns = BarColumn(), "{task.completed:,.0f} messages", TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("", total=None)
+        for item in items:
+            bar.advance(task)
+            yield item
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"streamnb: {printable(record.getMessage())}"
+
+
+class _Structured(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
+        if record.exc_info and record.exc_info[0]:  # an exception's own text could quote a message
+            frames = traceback.extract_tb(record.exc_info[2])
+            line["exception"] = f"{record.exc_info[0].__name__} at {frames[-1].filename}:{frames[-1].lineno}"
+        return json.dumps(line)
+
+
+def start_logging(structured: bool) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Structured() if structured else _Plain())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("streamnb").setLevel(logging.INFO)

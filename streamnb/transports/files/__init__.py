@@ -1,0 +1,1 @@
+"""Files and standard input: every INPUT format gives messages, each with its place."""

@@ -1,0 +1,114 @@
+"""From the name of an INPUT to its messages."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from streamnb.engine.errors import Failure, Refusal
+from streamnb.engine.message import LARGEST_MESSAGE, Incoming
+from streamnb.transports.files.lines import read_jsonl, read_libsvm
+from streamnb.transports.files.mailboxes import HEADER, READ_ERRORS, read_index, read_mail_file, read_mbox
+from streamnb.transports.files.source import Item, Row, Source, Unreadable, lasting_name, open_source
+from streamnb.transports.files.tables import Tables
+
+FORMATS = ("jsonl", "csv", "tsv", "libsvm", "eml", "mbox", "maildir", "index")
+_SUFFIXES = {name: name for name in FORMATS} | {"json": "jsonl", "ndjson": "jsonl", "svm": "libsvm", "mbx": "mbox"}
+_MAIL = re.compile(rb"^(received|return-path|from|to|subject|date|message-id|mime-version|content-type):", re.I | re.M)
+_LIBSVM = re.compile(rb"[^\s,;]+([ \t]+[^\s:,;]+:[-+.\deE]+)+\s*(#.*)?")
+_NOT_MESSAGES = (".", "dovecot", "maildirfolder", "maildirsize", "subscriptions")
+
+
+class Inputs:
+    def __init__(
+        self, format: str | None, renamed: Mapping[str, str], columns: Mapping[str, str], on_idle: Callable[[], None]
+    ) -> None:
+        self.format, self.renamed, self.on_idle = format and format.lower(), renamed, on_idle
+        self.tables = Tables(renamed, columns)
+        if self.format not in (None, *FORMATS):
+            raise Failure(f"--format must be one of {', '.join(FORMATS)}")
+
+    def read(self, names: list[str]) -> Iterator[Item]:
+        """An input that can't be read at all is a failure if it is the only one, and otherwise a refusal."""
+        for name in names:
+            if name != "-" and not os.access(name, os.R_OK):
+                raise Failure(
+                    f"can't read {name}: {'permission denied' if os.path.exists(name) else 'no such file or folder'}"
+                )
+        return (item for name in names for item in self._input(name, alone=len(names) == 1))
+
+    def _input(self, name: str, alone: bool) -> Iterator[Item]:
+        try:
+            for item in self._folder(Path(name)) if os.path.isdir(name) else self._file(name):
+                alone = False
+                yield item
+        except (Unreadable, *READ_ERRORS) as error:
+            cause = getattr(error, "strerror", None) or str(error)
+            if alone:
+                raise Failure(f"{name}: {cause}") from None
+            yield name, Refusal("malformed", f"the rest can't be read: {cause}")
+
+    def _folder(self, folder: Path) -> Iterator[Item]:
+        """Of a Maildir only `cur` and `new`, since its other folders, such as Junk, hold another class."""
+        if maildir := [folder / name for name in ("cur", "new") if (folder / name).is_dir()]:
+            paths = [path for part in maildir for path in sorted(part.iterdir())]
+        elif (folder / "index").is_file():
+            paths = [folder / "index"]
+        else:
+            paths = sorted(folder.iterdir())
+        for path in paths:
+            if path.name.startswith(_NOT_MESSAGES):
+                continue
+            if path.is_dir() or (
+                not maildir and (self.format or _by_name(path.name) or "eml") not in ("eml", "maildir")
+            ):
+                yield from self._input(str(path), alone=False)
+            else:
+                yield str(path), read_mail_file(str(path))
+
+    def _file(self, name: str) -> Iterator[Item]:
+        with open_source(name, self.on_idle) as source:
+            lasting = None if name == "-" or source.live else lasting_name(name)
+            for row, message in self._rows(source, self.format or _by_name(name) or _by_content(source, name)):
+                if lasting and isinstance(message, Incoming):
+                    message.place = f"{lasting}:{row}"
+                yield f"{source.name}:{row}", message
+
+    def _rows(self, source: Source, format: str) -> Iterator[Row]:
+        match format:
+            case "jsonl":
+                return read_jsonl(source, self.renamed)
+            case "csv" | "tsv":
+                return self.tables.read(source, "," if format == "csv" else "\t")
+            case "libsvm":
+                return read_libsvm(source)
+            case "mbox":
+                return read_mbox(source)
+            case "index":
+                return read_index(source)
+        return iter([(1, Incoming("email", source.stream.read(LARGEST_MESSAGE + 1)))])
+
+
+def _by_name(name: str) -> str | None:
+    path = Path(name.lower().removesuffix(".gz"))
+    return _SUFFIXES.get(path.suffix[1:]) or ("index" if path.stem == "index" and path.suffix != ".html" else None)
+
+
+def _by_content(source: Source, name: str) -> str:
+    """Standard input is JSON Lines unless it is plainly mail, so that one bad first line misleads nobody."""
+    start = source.stream.peek(4096)[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
+    line = start.partition(b"\n")[0]
+    if line.startswith(b"From "):
+        return "mbox"
+    if not line.startswith(b"{") and HEADER.match(line) and _MAIL.search(start):
+        return "eml"
+    if name == "-" or not line or start.startswith(b"{") or b"\n{" in start:
+        return "jsonl"
+    if _LIBSVM.fullmatch(line if line != start else line.rpartition(b" ")[0]):
+        return "libsvm"
+    if b"\0" not in start and os.path.isfile(Path(name).parent / os.fsdecode(line.split(None, 1)[-1].strip())):
+        return "index"
+    if b"\0" not in start and re.search(rb"[,;\t]", start):
+        return "csv"
+    raise Unreadable(f"can't tell the format: give --format, one of {', '.join(FORMATS)}")

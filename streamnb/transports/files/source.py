@@ -1,0 +1,72 @@
+"""An open input, and its lines."""
+
+import codecs
+import gzip
+import io
+import os
+import select
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamnb.engine.errors import Refusal
+from streamnb.engine.message import LARGEST_MESSAGE, Incoming
+
+Item = tuple[str, Incoming | Refusal]  # the place, for people, and what was found there
+Row = tuple[int, Incoming | Refusal]
+
+
+class Unreadable(Exception):
+    """A fault of the whole input, not of one message."""
+
+
+class Source(NamedTuple):
+    """`live` input is a pipe: reading ahead in it would hold back messages that have already arrived."""
+
+    name: str
+    stream: io.BufferedReader
+    live: bool
+
+    def lines(self) -> Iterator[tuple[int, bytes]]:
+        """With their numbers. A line over the size limit is cut just past it."""
+        for number, line in enumerate(iter(lambda: self.stream.readline(LARGEST_MESSAGE + 1), b""), 1):
+            rest = line
+            while len(line) > LARGEST_MESSAGE and rest and not rest.endswith(b"\n"):
+                rest = self.stream.readline(2**20)
+            yield number, line.removeprefix(codecs.BOM_UTF8)
+
+
+class _Pipe(io.RawIOBase):
+    def __init__(self, descriptor: int, on_idle: Callable[[], None]) -> None:
+        self._descriptor, self._on_idle = descriptor, on_idle
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        wait = 0.0
+        while not select.select([self._descriptor], [], [], wait)[0]:
+            self._on_idle()
+            wait = 0.2
+        return os.readv(self._descriptor, [buffer])
+
+
+@contextmanager
+def open_source(name: str, on_idle: Callable[[], None]) -> Iterator[Source]:
+    """Gzip is undone. `on_idle` is called while a pipe has nothing to give."""
+    with open(sys.stdin.fileno() if name == "-" else name, "rb", 2**16, closefd=name != "-") as file:
+        live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        stream: Any = io.BufferedReader(_Pipe(file.fileno(), on_idle), 2**16) if live else file
+        if stream.peek(2).startswith(b"\x1f\x8b"):
+            stream = io.BufferedReader(gzip.GzipFile(fileobj=stream), 2**16)
+        if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise Unreadable("the file is UTF-16: save it as UTF-8")
+        yield Source("standard input" if name == "-" else name, stream, live)
+
+
+def lasting_name(name: str) -> str:
+    """For ids, so that a row is the same lesson from whichever folder its file is named."""
+    return os.fsencode(Path(name).resolve()).decode(errors="backslashreplace")[-900:]

@@ -1,0 +1,50 @@
+"""Who may call: the bearer token, and keeping other sites' pages out."""
+
+import hmac
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from streamnb.transports.http.console import console_page
+
+OPEN_PATHS = ("/healthz", "/readyz", "/metrics")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self.app, self.token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._rejection(scope) or self.app)(scope, receive, send)
+
+    def _rejection(self, scope: Scope) -> Response | None:
+        headers, path = {name: value.decode("latin-1") for name, value in scope["headers"]}, scope["path"]
+        host, origin = headers.get(b"host", "localhost"), headers.get(b"origin")
+        if not self.token and not is_loopback(host) and path not in OPEN_PATHS[:2]:
+            # A page can point its own name at 127.0.0.1, and would then count as the same origin.
+            return JSONResponse({"error": "without a token, the Host must be localhost or a loopback address"}, 403)
+        if path in OPEN_PATHS:
+            return None
+        foreign = origin is not None and origin.partition("://")[2] != host
+        if foreign or (path != "/" and headers.get(b"sec-fetch-site") in ("cross-site", "same-site")):
+            return JSONResponse({"error": "requests from another site's page are refused"}, 403)
+        scheme, _, given = headers.get(b"authorization", "").partition(" ")
+        if not self.token or (
+            scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), self.token.encode())
+        ):
+            return None
+        # The console's page holds no data, and asks for the token itself.
+        response = console_page() if path == "/" else JSONResponse({"error": "a valid bearer token is needed"})
+        response.status_code, response.headers["WWW-Authenticate"] = 401, "Bearer"
+        return response
+
+
+def is_loopback(address: str) -> bool:
+    """For `HOST` or `HOST:PORT`."""
+    try:
+        host = urlsplit(f"//{address}").hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False

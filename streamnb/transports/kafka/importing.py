@@ -1,0 +1,29 @@
+"""Seeding empty Kafka topics from an export."""
+
+from contextlib import closing
+
+from kafka import TopicPartition
+
+from streamnb.engine.backup import Export
+from streamnb.engine.errors import Failure
+from streamnb.transports.kafka import snapshots
+from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients
+from streamnb.transports.kafka.records import pack
+from streamnb.transports.kafka.settings import KafkaSettings
+from streamnb.transports.kafka.topics import prepare_topics
+
+
+def import_to_kafka(export: Export, settings: KafkaSettings) -> None:
+    clients, journal = Clients(settings), TopicPartition(settings.journal, 0)
+    prepare_topics(clients)
+    with clients.explained(), closing(clients.producer()) as producer:
+        with clients.consumer() as consumer:
+            if any(consumer.end_offsets([journal, TopicPartition(settings.snapshots, 0)], TIMEOUT_MS).values()):
+                raise Failure(f"{journal.topic} is already in use: import needs new journal and snapshot topics")
+        # A journal that is trimmed is never folded from its start, so replicas wait for the snapshot.
+        producer.send(journal.topic, b"", partition=0).get()
+        with clients.admin() as admin:
+            admin.delete_records({journal: 1})
+        offsets = [producer.send(journal.topic, record, partition=0).get().offset for record in pack(export.entries())]
+        manifest = snapshots.Manifest(export.position, max(offsets, default=0) + 1, [(export.floor, 1)])
+        snapshots.publish(clients, manifest, export.snapshot)

@@ -1,0 +1,74 @@
+"""What Kafka records hold: messages, dead letters, and runs of journal entries."""
+
+import struct
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic_core import to_json
+
+from streamnb.engine.errors import Refusal
+from streamnb.engine.message import LONGEST_NAMES, Incoming, decode_text, from_object, parse_json
+from streamnb.transports.kafka.clients import RECORD_BYTES
+
+_LENGTH = struct.Struct("<I")
+
+
+def read_message(record: Any, format: str, renamed: Mapping[str, str]) -> Incoming | Refusal:
+    """Headers may give `format`, and the `label`, `model` and `by` that the value doesn't."""
+    try:
+        if record.value is None:
+            raise Refusal("tombstone", "the record has no value")
+        if record.key and len(record.key) > LONGEST_NAMES["id"]:
+            raise Refusal("too_large", f"the key is longer than the limit of {LONGEST_NAMES['id']} bytes")
+        headers = _headers(record.headers) if record.headers else {}
+        format = headers.get("format", format).lower()
+        place = f"{record.topic}:{record.partition}:{record.offset}"
+        if format == "json":
+            message = from_object(parse_json(record.value), renamed, place)
+        elif format in ("text", "email"):
+            message = Incoming(format, decode_text(record.value) if format == "text" else record.value, place=place)
+        else:
+            raise Refusal("invalid", "the format header must be json, text or email")
+    except Refusal as refusal:
+        return refusal
+    if isinstance(message, Incoming):
+        if message.id is None and record.key:
+            message.id = record.key.decode(errors="backslashreplace")
+        for name, value in headers.items():
+            if name != "format" and getattr(message, name) is None:
+                setattr(message, name, value)
+    return message
+
+
+def _headers(headers: list[tuple[str, bytes | None]]) -> dict[str, str]:
+    ours = ((name.lower(), value) for name, value in headers)
+    return {name: decode_text(value) for name, value in ours if value and name in ("format", "label", "model", "by")}
+
+
+def dead_letter(topic: str, partition: int, offset: int, id: str | None, refusal: Refusal) -> bytes:
+    """Says where the record is instead of copying it, which could fail in turn."""
+    place = {"topic": topic, "partition": partition, "offset": offset}
+    return to_json({"id": id, "cause": refusal.cause, "error": str(refusal)[:500]} | place)
+
+
+def pack(entries: Iterable[bytes]) -> Iterator[bytes]:
+    """Journal records: each entry behind its length."""
+    record = bytearray()
+    for entry in entries:
+        if record and len(record) + len(entry) > RECORD_BYTES:
+            yield bytes(record)
+            record.clear()
+        record += _LENGTH.pack(len(entry))
+        record += entry
+    if record:
+        yield bytes(record)
+
+
+def unpack(record: bytes | None) -> list[bytes]:
+    """A record that isn't ours gives an entry that the fold refuses to read."""
+    entries, at = [], 0
+    while record and at < len(record):
+        start = at + _LENGTH.size
+        at = start + _LENGTH.unpack(record[at:start].ljust(_LENGTH.size))[0]
+        entries.append(record[start:at])
+    return entries

@@ -1,0 +1,126 @@
+"""One replica: its threads, and the order in which it starts and stops."""
+
+import asyncio
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+
+from streamnb.engine.entry import Entry
+from streamnb.engine.errors import Failure, StorageFailure
+from streamnb.engine.service import RETRY_SECONDS, Service
+from streamnb.transports.kafka import snapshots
+from streamnb.transports.kafka.clients import Clients, describe
+from streamnb.transports.kafka.feed import Feed
+from streamnb.transports.kafka.journal import KafkaJournal
+from streamnb.transports.kafka.mirror import Mirror
+from streamnb.transports.kafka.settings import KafkaSettings
+from streamnb.transports.kafka.topics import prepare_topics
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 12
+
+
+class Replica:
+    """The threads only talk to Kafka. What touches a model runs on the service's own thread."""
+
+    def __init__(self, settings: KafkaSettings, service: Service, renamed: Mapping[str, str]) -> None:
+        self.clients, self.service, self._stop = Clients(settings), service, threading.Event()
+        self._claim(prepare_topics(self.clients))
+        self.mirror = Mirror(self.clients, service, self._stop)
+        self.journal = service.journal = KafkaJournal(self.clients, self.mirror, self._stop)
+        self.feed = Feed(self.clients, self.mirror, self._stop, service.engine.store.notes["replica"], renamed)
+        self._threads: list[threading.Thread] = []
+        self._journal_end: int | None = None
+        self._published = 0
+        service.alive = lambda: all(thread.is_alive() for thread in self._threads)
+        service.troubles["input"] = "catching up with the journal"
+
+    async def start(self, configuration: Callable[[], Entry | None]) -> None:
+        """Catch up, journal the settings, and only then join the group."""
+        self._spawn("journal", self.mirror.run)
+        self._spawn("broker", self._watch)
+        self._spawn("writer", self.journal.run)
+        while (end := self._journal_end) is None:
+            await asyncio.sleep(0.02)
+        while self.mirror.offset < end:
+            await asyncio.sleep(0.02)
+        while entry := configuration():
+            if (await self.service.submit(entry)).refusal:
+                await asyncio.sleep(1)
+        self._spawn("input", self.feed.run)
+        self._spawn("snapshots", self._publish)
+
+    async def stop(self) -> None:
+        """Let the batch in hand finish, but don't hang on a broker that is away."""
+        self._stop.set()
+        deadline = time.monotonic() + (2 if "broker" in self.service.troubles else STOP_SECONDS)
+        while any(thread.is_alive() for thread in self._threads) and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+
+    def _claim(self, topic_id: str) -> None:
+        engine = self.service.engine
+        notes, folder, topic = engine.store.notes, engine.store.folder, self.clients.settings.journal
+        if not engine.is_replica:
+            if not engine.is_blank:
+                raise Failure(
+                    f"the state in {folder} is embedded: export it and import it with --kafka, or use another folder"
+                )
+            engine.begin_restore()
+            notes.update(kafka=topic_id, replica=os.urandom(8).hex())
+            engine.store.commit()
+            engine.load()
+        elif notes["kafka"] != topic_id:
+            raise Failure(f"the state in {folder} mirrors another journal than this {topic}: use another folder")
+
+    def _spawn(self, name: str, run: Callable[[], None]) -> None:
+        def keep_running() -> None:
+            while not self._stop.is_set():
+                try:
+                    run()
+                except Failure as failure:  # only a disk can mend by itself; scoring goes on in any case
+                    self._report(name, str(failure))
+                    self._stop.wait(RETRY_SECONDS if isinstance(failure, StorageFailure) else None)
+                except Exception as error:  # the client raises more than its own errors
+                    self._report(name, describe(error))
+                    self._stop.wait(1)
+
+        self._threads.append(threading.Thread(target=keep_running, name=name, daemon=True))
+        self._threads[-1].start()
+
+    def _report(self, name: str, trouble: str) -> None:
+        if name == "broker":
+            trouble = f"Kafka at {self.clients.settings.brokers} doesn't answer"
+        if self.service.troubles.get(name) != trouble:
+            log.error("%s: %s", name, trouble)
+        if name not in ("writer", "snapshots"):
+            self.service.troubles[name] = trouble
+
+    def _watch(self) -> None:
+        """Lag, from a client of its own, so that it is true while the others are stuck."""
+        with self.clients.consumer() as consumer:
+            while not self._stop.is_set():
+                ends = consumer.end_offsets([self.mirror.partition, *self.feed.done], 3000)
+                self._journal_end = ends[self.mirror.partition]
+                self.service.fold_lag = max(ends[self.mirror.partition] - max(self.mirror.offset, 0), 0)
+                done = self.feed.done.items()
+                self.service.input_lag = {p.partition: max(ends[p] - offset, 0) for p, offset in done if p in ends}
+                if self.service.troubles.pop("broker", None):
+                    log.info("Kafka answers again")
+                self._stop.wait(0.25)
+
+    def _publish(self) -> None:
+        """Any replica may write a snapshot. Trimming keeps the two newest that are whole."""
+        every = self.clients.settings.snapshot_entries
+        while not self._stop.wait(1):
+            if self.service.engine.fold.position - self._published < every or self.service.troubles:
+                continue
+            stored = snapshots.verified(self.clients)
+            if self.service.engine.fold.position - (stored[0].manifest.position if stored else 0) >= every:
+                snapshots.publish(self.clients, *self.service.call(self.mirror.capture))
+                stored = snapshots.verified(self.clients)
+            if len(stored) > 1:
+                snapshots.trim(self.clients, stored[:2])
+            self._published = stored[0].manifest.position if stored else 0

@@ -1,0 +1,120 @@
+"""Metrics, read from the service at each scrape. Labels are bounded by the config and by `max_classes`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from streamnb.engine.errors import CAUSES
+from streamnb.engine.service import Service
+
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_QUALITY = {
+    "accuracy": ("accuracy_ratio", "Share predicted rightly"),
+    "roc_area": ("roc_area", "Area under the ROC curve"),
+    "log_loss": ("log_loss", "Mean negative log-probability of the true label"),
+    "unsure": ("unsure_ratio", "Share with the verdict unsure"),
+}
+
+
+class Metrics(Collector):
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector("streamnb", registry=self.registry)
+        about = "From receiving a request or a Kafka batch to its commit."
+        latency = Histogram("streamnb_latency_seconds", about, ["transport"], buckets=_BUCKETS, registry=self.registry)
+        latency.labels("http")
+        service.on_latency = lambda transport, seconds: latency.labels(transport).observe(seconds)
+
+    def render(self) -> bytes:
+        return generate_latest(self.registry)
+
+    def collect(self) -> Iterable[Metric]:
+        return [*self._traffic(), *self._journal(), *self._models(), *self._clusters()]
+
+    def _traffic(self) -> Iterator[Metric]:
+        service, models = self.service, self.service.engine.fold.models
+        for model, label in list(service.predictions):
+            if label and (model not in models or label not in models[model].bayes.labels):
+                del service.predictions[model, label]
+        predictions = {(model, label or "(none)"): count for (model, label), count in service.predictions.items()}
+        dead_letters = {cause: service.refusals["kafka", cause] for cause in CAUSES}
+        yield _counter("messages", "Messages, by what became of them.", "transport outcome", service.messages)
+        yield _counter("refusals", "Refused messages.", "transport cause", service.refusals)
+        yield _counter("dead_letters", "Records sent to the dead-letter topic.", "cause", dead_letters)
+        yield _counter("predictions", "Predictions, by predicted label.", "model label", predictions)
+        yield _gauge("consumer_lag", "Input offsets not yet committed.", "partition", service.input_lag)
+        yield _gauge("ready", "1 when /readyz passes.", "", {(): not service.troubles})
+
+    def _journal(self) -> Iterator[Metric]:
+        engine, fold = self.service.engine, self.service.engine.fold
+        taught = {outcome: count for outcome, count in fold.outcomes.items() if outcome not in ("scored", "done")}
+        unsaved = fold.position - engine.snapshot_position
+        yield _counter("lessons", "Lessons folded since the journal began.", "outcome", {"learned": 0} | taught)
+        yield _gauge("journal_position", "Journal entries folded.", "", {(): fold.position})
+        yield _gauge("fold_lag", "Offsets of the journal topic not yet folded.", "", {(): self.service.fold_lag})
+        yield _gauge("ledger_lessons", "Lessons that can still be corrected.", "", {(): len(fold.ledger)})
+        yield _gauge("entries_since_snapshot", "Entries that a restart would fold again.", "", {(): unsaved})
+        yield _gauge(
+            "snapshot_timestamp_seconds", "When the last snapshot was written.", "", {(): engine.snapshot_time}
+        )
+
+    def _models(self) -> Iterator[Metric]:
+        models = self.service.engine.fold.models
+        status = {name: model.status() for name, model in models.items()}
+        for key, name, about in (
+            ("ready", "model_ready", "1 when the model has enough of each class."),
+            ("vocabulary", "vocabulary_features", "Distinct features counted."),
+            ("max_features", "vocabulary_limit_features", "The vocabulary's cap."),
+            ("spam_cutoff", "spam_cutoff", "The score above which mail is spam."),
+        ):
+            yield _gauge(name, about, "model", {model: figures.get(key) for model, figures in status.items()})
+        classes = {(name, label): count for name, model in models.items() for label, count in model.classes.items()}
+        yield _gauge("class_lessons", "Lessons in force.", "model label", classes)
+        times = {name: model.last_label for name, model in models.items()}
+        yield _gauge("last_label_timestamp_seconds", "When the last label was given.", "model", times)
+        quality = {name: figures["quality"] for name, figures in status.items()}
+        for key, (name, about) in _QUALITY.items():
+            values = {model: figures.get(key) for model, figures in quality.items()}
+            yield _gauge(name, f"{about}, over the last 1000 lessons before each was learned.", "model", values)
+        errors = {(name, label): share for name, q in quality.items() for label, share in q.get("errors", {}).items()}
+        errors = {key: share for key, share in errors.items() if key in classes}
+        yield _gauge("class_error_ratio", "Share of a class's recent lessons predicted wrongly.", "model label", errors)
+        detectors = self.service.drift.detectors if self.service.drift else {}
+        raised = {key: detector.raised for key, detector in detectors.items()}
+        yield _gauge("drift", "1 for 1000 observations after error rises or evidence falls.", "model signal", raised)
+        detections = {key: detector.detections for key, detector in detectors.items()}
+        yield _counter("drift_detections", "Times that drift was detected.", "model signal", detections)
+
+    def _clusters(self) -> Iterator[Metric]:
+        clusters = {name: model.clusters for name, model in self.service.engine.fold.models.items() if model.clusters}
+        live = {name: len(each.mixture.ids) for name, each in clusters.items()}
+        born = {name: each.mixture.born for name, each in clusters.items()}
+        fits = {name: sum(each.fits) / len(each.fits) for name, each in clusters.items() if each.fits}
+        yield _gauge("clusters", "Living clusters.", "model", live)
+        yield _counter("clusters_born", "Clusters born.", "model", born)
+        yield _counter(
+            "clusters_retired", "Clusters that died or merged.", "model", {n: born[n] - live[n] for n in born}
+        )
+        yield _gauge(
+            "cluster_log_likelihood", "Per feature, of recent messages before they were learned.", "model", fits
+        )
+
+
+def _gauge(name: str, about: str, labels: str, values: Mapping[Any, Any]) -> Metric:
+    return _filled(GaugeMetricFamily(f"streamnb_{name}", about, labels=labels.split()), values)
+
+
+def _counter(name: str, about: str, labels: str, values: Mapping[Any, Any]) -> Metric:
+    return _filled(CounterMetricFamily(f"streamnb_{name}", about, labels=labels.split()), values)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[Any, Any]) -> Metric:
+    for key, value in values.items():
+        if value is not None:
+            family.add_metric(list(key) if isinstance(key, tuple) else [str(key)], float(value))
+    return family
