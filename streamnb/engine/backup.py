@@ -30,7 +30,8 @@ class Export:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        magic, version, self.floor, self.position = _HEAD.unpack(file.read(_HEAD.size).ljust(_HEAD.size))
+        magic, version, floor, position = _HEAD.unpack(file.read(_HEAD.size).ljust(_HEAD.size))
+        self.floor, self.position = int(floor), int(position)
         if magic != MAGIC:
             raise Failure("this is not a streamnb export")
         if version > VERSION:

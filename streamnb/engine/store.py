@@ -36,6 +36,11 @@ class Store:
 
     def __init__(self, folder: Path | None, write: bool) -> None:
         self.folder, self.write = folder, write
+        self.notes: dict[str, Any] = {}
+        self._stored_notes: dict[str, Any] = {}
+        self._entries: dict[int, bytes] = {}
+        self._recent: dict[str, list[Any]] = {}
+        self._syncing: bool | None = None
         self._lock: int | None = None
         with self.errors():
             self._db = self._connect()
@@ -101,14 +106,10 @@ class Store:
 
     def discard(self) -> None:
         """Drop what wasn't committed."""
-        self._entries: dict[int, bytes] = {}
-        self._recent: dict[str, list[Any]] = {}
-        self._syncing: bool | None = None
+        self._entries, self._recent = {}, {}
         with self.errors():
             self._recent_at: int = self._db.execute("SELECT coalesce(max(at), 0) FROM recent").fetchone()[0]
-            self.notes: dict[str, Any] = {
-                name: from_json(value) for name, value in self._db.execute("SELECT * FROM notes")
-            }
+            self.notes = {name: from_json(value) for name, value in self._db.execute("SELECT * FROM notes")}
         self._stored_notes = dict(self.notes)
 
     def sync(self) -> None:

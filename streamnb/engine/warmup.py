@@ -26,3 +26,7 @@ def warm_up(kinds: Iterable[str] = tuple(DEFAULT_ALPHA)) -> None:
         engine.process(message)
     engine.status()
     engine.store.close()
+
+
+if __name__ == "__main__":
+    warm_up()

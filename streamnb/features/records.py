@@ -7,7 +7,7 @@ category and odd for a measurement.
 import json
 from collections.abc import Iterator, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -45,7 +45,7 @@ def _cells(record: Mapping[Any, Any], measure: bool) -> Iterator[tuple[str, str 
             yield name, json.dumps(bool(value))
         elif not isinstance(value, Real):
             yield name, str(value)
-        elif not abs(value) <= LARGEST:
+        elif not -LARGEST <= cast(float, value) <= LARGEST:
             raise ValueError(f"{name!r} must be a number between -{LARGEST:g} and {LARGEST:g}")
         elif measure:
             yield name, float(value)

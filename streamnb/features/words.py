@@ -78,7 +78,7 @@ def phrase_features(sections: Sequence[str]) -> Features:
 
 def phrase_names(sections: Mapping[str, str]) -> dict[int, str]:
     """Names for `phrase_features`, each behind the prefix under which its section is given."""
-    names = []
+    names: list[str] = []
     for prefix, text in sections.items():
         tokens = _tokens(text, True)
         for before, token in zip(["^", *tokens], tokens, strict=False):

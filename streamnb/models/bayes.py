@@ -46,7 +46,8 @@ class Bayes:
     def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> None:
         check_weight(weight)
         if weight:
-            share = self._shares[self.column(label)]
+            column = self.column(label)
+            share = self._shares[column]
             self.events.add(x, share if weight == 1 else share * weight)
 
     def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
@@ -55,7 +56,7 @@ class Bayes:
         check_weight(weights.min(initial=0))
         check_weight(weights.max(initial=0))
         taught = np.flatnonzero(weights)
-        labels = labels if len(taught) == len(labels) else [labels[i] for i in taught]
+        labels = labels if len(taught) == len(labels) else [labels[i] for i in taught.tolist()]
         distinct = list(map(check_label, dict.fromkeys(labels)))
         for label in distinct:
             self.column(label)
@@ -146,7 +147,9 @@ def _add_prior(joint: Floats, totals: Floats, scale: float, imagined: float) -> 
     total = totals[LESSONS].sum() * scale + imagined * joint.shape[1]
     for c in range(joint.shape[1]):
         share = (totals[LESSONS, c] * scale + imagined) / total if total else 1 / joint.shape[1]
-        joint[:, c] += math.log(share) if share > 0 else IMPOSSIBLE
+        prior = math.log(share) if share > 0 else IMPOSSIBLE
+        for message in range(len(joint)):
+            joint[message, c] += prior
     return joint
 
 
@@ -164,6 +167,7 @@ def _judge(joint: Floats, positive: int) -> tuple[Floats, Ints, Floats]:
                 rival = max(rival, row[c])
             row[c] = math.exp(row[c] - top)
             total += row[c]
-        row /= total
+        for c in range(len(row)):
+            row[c] /= total
         scores[message] = mine - rival if len(row) > 1 else 0.0
     return joint, best, scores

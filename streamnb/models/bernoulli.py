@@ -46,7 +46,7 @@ class Bernoulli(Events):
 
     def probability(self, feature: Any, value: Any) -> Floats:
         log_odds = self.contributions(self.features({feature: 1}))[1][0]
-        return np.exp(-np.logaddexp(0, -log_odds if value else log_odds))
+        return np.asarray(np.exp(-np.logaddexp(0, -log_odds if value else log_odds)))
 
     def log_prior(self) -> float:
         if not self.alpha:
@@ -72,7 +72,7 @@ class Bernoulli(Events):
     def _retally(self, x: Features, columns: Any, change: Callable[[], None]) -> None:
         def counts(column: int) -> Floats:
             rows = self.table.find(x.keys)
-            return self.table.counts[rows[rows >= 0], column]
+            return np.asarray(self.table.counts[rows[rows >= 0], column])
 
         before = {int(column): counts(column) for column in columns if column in self._tallies}
         change()

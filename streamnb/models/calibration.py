@@ -10,8 +10,8 @@ from streamnb.models.table import State
 WINDOW = 2000
 REFIT_EVERY = 20
 HAM_BELOW = -0.3
-FIRST_CUTOFF = 0.6  # the least that is used until there is enough ham to hold the budget
-LOWEST_CUTOFF = 0.15
+FIRST_CUTOFF = 0.4  # until FEW_MESSAGES have been seen
+FEW_MESSAGES, FEW_HAMS = 200, 3
 SELECTIVE_SHARE = 0.5  # labels are selective when more than this share of them are for mistakes or unsure mail
 SCORE, SPAM, WEIGHT, LESSON = range(4)
 LABELLED, EVERYTHING = range(2)
@@ -56,9 +56,14 @@ class Calibration:
         self.windows[:, WEIGHT][self.windows[:, LESSON] == lesson] = 0
 
     def refit(self) -> None:
-        window = self.windows[EVERYTHING if self.doubted > SELECTIVE_SHARE else LABELLED]
+        ring = EVERYTHING if self.doubted > SELECTIVE_SHARE else LABELLED
+        added = self.added[ring]
+        # The first half of a young filter's scores came from a much worse one.
+        recent = min(added, max(added // 2, FEW_MESSAGES), WINDOW)
+        window = self.windows[ring].take(np.arange(added - recent, added), axis=1, mode="wrap")
         self.slope, self.intercept = _platt(window, self.slope, self.intercept)
-        self.cutoff = _cutoff(window, self.budget)
+        if recent >= FEW_MESSAGES:
+            self.cutoff = _cutoff(window, self.budget, self.slope, self.intercept)
 
     def dump(self) -> State:
         return {name: value for name, value in vars(self).items() if name != "budget"}
@@ -94,18 +99,19 @@ def _platt(window: Floats, slope: float, intercept: float) -> tuple[float, float
     return slope, intercept
 
 
-@kernel
-def _cutoff(window: Floats, budget: float) -> float:
-    """The k-th highest of n ham scores loses k / (n + 1) of future ham."""
-    ham = window[WEIGHT] * (1 - window[SPAM])
-    allowed = budget * (ham.sum() + 1)
-    cutoff = FIRST_CUTOFF if allowed < 1 else LOWEST_CUTOFF
-    high = np.flatnonzero((ham > 0) & (window[SCORE] > cutoff))
-    scores, lost = window[SCORE][high], 0.0
-    for _ in range(len(high)):
-        top = scores.argmax()
-        lost += ham[high[top]]
-        if lost + 1 > allowed:
-            return float(scores[top])
-        scores[top] = -math.inf
-    return cutoff
+def _cutoff(window: Floats, budget: float, slope: float, intercept: float) -> float:
+    """The lowest score above which the ham fits the budget. It is never below even odds, nor below 0.
+
+    A quantile needs a few hams beyond it. Until it has them, each message counts by its probability of ham.
+    """
+    lowest = max(-intercept / slope, 0.0)
+    scores, spam, weights, _ = window[:, window[SCORE] > lowest]
+    allowed = budget * ((window[WEIGHT] * (1 - window[SPAM])).sum() + 1)
+    if allowed < FEW_HAMS:
+        lost = weights / (1 + np.exp(np.minimum(slope * scores + intercept, 50)))
+    else:  # the k-th highest of n ham scores loses k / (n + 1) of future ham
+        lost, allowed = weights * (1 - spam), allowed - 1
+    order = np.flatnonzero(lost)
+    order = order[np.argsort(-scores[order], kind="stable")]
+    over = order[np.cumsum(lost[order]) > allowed]
+    return float(scores[over[0]]) if len(over) else lowest

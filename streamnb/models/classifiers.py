@@ -187,8 +187,8 @@ class MixedNB(_NaiveBayes):
     """Naive Bayes over records: strings and booleans are categories, and numbers are Gaussian.
 
     >>> model = MixedNB()
-    >>> for degrees, sky, label in [(24, "clear", "play"), (20, "clear", "play"), (5, "rain", "stay"), (9, None, "stay")]:
-    ...     model.learn_one({"degrees": degrees, "sky": sky}, label)
+    >>> for degrees, sky, y in [(24, "clear", "play"), (20, "clear", "play"), (5, "rain", "stay"), (9, None, "stay")]:
+    ...     model.learn_one({"degrees": degrees, "sky": sky}, y)
     >>> model.predict_one({"degrees": 19.5})
     'play'
 

@@ -67,13 +67,13 @@ def cheeseman_stutz(events: Events, x: Features, shares: Floats) -> float:
     maximise(events, x, shares)
     sizes = shares.sum(axis=0)
     classes = math.lgamma(len(sizes)) - math.lgamma(sizes.sum() + len(sizes)) + sum(map(math.lgamma, sizes + 1))
-    return events.log_marginal() + classes + _entropy(shares)
+    return events.log_marginal() + classes + _entropy(shares.ravel())
 
 
 @kernel
 def _entropy(shares: Floats) -> float:
     total = 0.0
-    for share in shares.ravel():
+    for share in shares:
         if share > 0:
             total -= share * math.log(share)
     return total
@@ -93,6 +93,7 @@ def _normalise(joint: Floats, weights: Floats, ends: Ints, words: float) -> tupl
         for c in range(len(row)):
             row[c] = math.exp(row[c] - top) if row[c] - top > -40 else 0.0
             total += row[c]
-        row /= total
+        for c in range(len(row)):
+            row[c] /= total
         evidence[message] = top + math.log(total)
     return joint, evidence

@@ -61,7 +61,7 @@ class Events(ABC):
 
     def probability(self, feature: Any, value: Any) -> Floats:
         """P(feature | class), for each class."""
-        return np.exp(self.log_likelihood(self.features({feature: 1}))[0])
+        return np.exp(self.log_likelihood(self.features({feature: 1}))).ravel()
 
     def assume(self, parameters: Mapping[Any, Any], column: int) -> None:
         """Give an empty class the counts whose unsmoothed estimates are these parameters."""

@@ -61,14 +61,14 @@ def _log_likelihood(
     product, mine = np.ones(classes), np.zeros(classes)
     start = 0
     for message in range(len(ends)):
-        length, factors = 0.0, 0
+        length, unseen, factors = 0.0, 0.0, 0
         for c in range(own.shape[1]):
             mine[c] = own[message, c]
         for i in range(start, ends[message]):
             row, value, imagined = rows[i], values[i], alpha
             if row < 0:
                 if not skip_unseen and alpha > 0:
-                    result[message] += value * math.log(alpha)
+                    unseen += value * math.log(alpha)
                     length += value
                 continue
             length += value
@@ -92,7 +92,7 @@ def _log_likelihood(
                     result[message, c] += value * (math.log(count) if count > 0 else IMPOSSIBLE)
         for c in range(classes):
             positions = totals[MASS, c] * scale - mine[c] * length + alpha * vocabulary
-            result[message, c] += math.log(product[c]) - (length * math.log(positions) if positions > 0 else 0.0)
+            result[message, c] += math.log(product[c]) + unseen - length * math.log(positions if positions > 0 else 1)
             product[c] = 1.0
         start = ends[message]
     return result

@@ -62,7 +62,7 @@ class Records(Events):
         )  # fmt: skip
 
     def probability(self, feature: Any, value: Any) -> Floats:
-        return np.exp(self.log_likelihood(self.features({feature: value}))[0])
+        return np.exp(self.log_likelihood(self.features({feature: value}))).ravel()
 
     def assume(self, parameters: Mapping[Any, Any], column: int) -> None:
         """An attribute's parameters are {value: probability}, or (mean, variance) for a number."""

@@ -77,11 +77,11 @@ class Search:
         if self.text:
             shares = np.frombuffer(self.random.randbytes(messages * classes), np.uint8).reshape(messages, -1) + 1.0
             shares *= shares
-            return shares / shares.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
-        shares = np.full((messages, classes), 0.5 / messages)
+            return np.asarray(shares / shares.sum(axis=1, keepdims=True), np.float64)
+        seeded: Floats = np.full((messages, classes), 0.5 / messages)
         for column in range(classes):
-            shares[int(self.random.random() * messages), column] += 1
-        return shares
+            seeded[int(self.random.random() * messages), column] += 1
+        return seeded
 
     def _anneal(self, events: Events, x: Features, shares: Floats, iterations: int, hot: float) -> Floats:
         for step in range(1, iterations + 1):
@@ -153,7 +153,7 @@ class Search:
         gains = []
         for pair in pairs:
             members = np.isin(best, pair)
-            halves = shares[np.ix_(members, pair)] + 1e-12
+            halves = shares[members][:, pair] + 1e-12
             halves /= halves.sum(axis=1, keepdims=True)
             gains.append(self._gain(self.x.select(members), halves, 0.7) if len(halves) else 0.0)
         merged, keep, touched = shares.copy(), np.ones(classes, np.bool_), set[int]()

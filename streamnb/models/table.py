@@ -16,6 +16,8 @@ BORN, SEEN, PARENT, CHILDREN = range(4)
 LESSONS, MASS = range(2)  # rows of `CountTable.totals`
 MEAN, VARIANCE = range(2)  # last axis of `CountTable.moments`
 
+_ROWS = ("keys", "about", "counts", "moments")
+
 SMALLEST_SCALE = 1e-100
 RESIDUE = 1e-10  # what a subtraction leaves below this share of the amount is rounding
 
@@ -105,7 +107,7 @@ class CountTable:
                 )
             self.counts[rows, ours] += added
             self.totals[:, ours] += other.totals[:, theirs] * factor
-        self._keep(self.counts[: self.used].any(axis=1))
+        self._keep(self.counts[: self.used].sum(axis=1) > 0)
         self._tidy()
 
     def add_classes(self, count: int = 1) -> None:
@@ -133,7 +135,7 @@ class CountTable:
         self.counts, self.moments, self.totals = (
             np.ascontiguousarray(np.delete(cells, column, axis=1)) for cells in (self.counts, self.moments, self.totals)
         )
-        self._keep(self.counts[: self.used].any(axis=1))
+        self._keep(self.counts[: self.used].sum(axis=1) > 0)
 
     def digest(self, classes: Keys) -> int:
         """A fingerprint of the counts that doesn't depend on the order of rows or columns."""
@@ -144,7 +146,7 @@ class CountTable:
         return sum(int(_digest(keys, classes, part.view(np.uint64))) for keys, part in parts) % 2**64
 
     def dump(self) -> State:
-        rows = {name: getattr(self, name)[: self.used] for name in ("keys", "about", "counts", "moments")}
+        rows = {name: getattr(self, name)[: self.used] for name in _ROWS}
         return rows | {name: getattr(self, name) for name in ("totals", "used", "live", "tick", "scale")}
 
     def load(self, state: State) -> None:
@@ -176,9 +178,8 @@ class CountTable:
         keep = keep & np.append(keep, True)[parents]
         parents = np.append(np.cumsum(keep) - 1, -1)[parents[keep]]
         rows = np.flatnonzero(keep)
-        self.keys, self.about, self.counts, self.moments = (
-            cells[rows] for cells in (self.keys, self.about, self.counts, self.moments)
-        )
+        for name in _ROWS:
+            setattr(self, name, getattr(self, name)[rows])
         self.used = self.live = len(rows)
         self.about[:, PARENT] = parents
         self.about[:, CHILDREN] = np.bincount(parents[parents >= 0], minlength=self.used)
@@ -187,7 +188,7 @@ class CountTable:
 
     def _resize(self, rows: int) -> None:
         rows = max(rows, 256)
-        for name in ("keys", "about", "counts", "moments"):
+        for name in _ROWS:
             old = getattr(self, name)
             new = np.zeros((rows, *old.shape[1:]), old.dtype)
             new[: self.used] = old[: self.used]
@@ -310,7 +311,7 @@ def _remove(
         mass += counts[row, column] - left
         counts[row, column] = left
         if left == 0:
-            moments[row, column] = 0.0
+            moments[row, column].fill(0.0)
         elif about[row, PARENT] >= 0 and keys[row] & np.uint64(1):
             _measure(moments[row, column], values[i], -weight / left)
         if not counts[row].any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from itertools import cycle
+from itertools import cycle, starmap
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def render(contenders: Sequence[Contender], tables: Iterable[Table]) -> str:
     plots += _plot("ROC curve", "false positive rate", "true positive rate", roc) if roc else ""
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>streamnb evaluation</title>'
-        f"<style>{_STYLE}</style><h1>streamnb evaluation</h1>{plots}{''.join(_table(*table) for table in tables)}</html>"
+        f"<style>{_STYLE}</style><h1>streamnb evaluation</h1>{plots}{''.join(starmap(_table, tables))}</html>"
     )
 
 
@@ -83,4 +83,5 @@ def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> 
     def line(tag: str, cells: Sequence[Any]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
-    return f"<h2>{escape(title)}</h2><div><table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table></div>"
+    lines = "".join(line("td", row) for row in rows)
+    return f"<h2>{escape(title)}</h2><div><table>{line('th', header)}{lines}</table></div>"

@@ -22,9 +22,10 @@ class Regime(NamedTuple):
     compare: bool
 
     def reports(self, trial: Trial) -> bool:
-        if self.feedback == "all" or trial.predicted != trial.truth:
+        """A filter's mistake is mail in the wrong folder, and unsure mail goes to the inbox."""
+        if self.feedback == "all" or (self.feedback == "mistakes-and-unsure" and trial.verdict == "unsure"):
             return True
-        return self.feedback == "mistakes-and-unsure" and trial.verdict == "unsure"
+        return ("ham" if trial.verdict == "unsure" else trial.predicted) != trial.truth
 
 
 class Contender:

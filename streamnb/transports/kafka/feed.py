@@ -71,7 +71,7 @@ class Feed:
             self.done = {}
 
     def _consume(self, consumer: Any, rebalances: Rebalances) -> None:
-        """Until a transaction fails. A new producer ends the old one's, whose offsets would ride along with the next."""
+        """Until a transaction fails. Its producer is dropped, or its offsets would ride along with the next one."""
         name = f"{self.settings.group}-{self.replica}"
         producer = self.clients.producer(transactional_id=name, transaction_timeout_ms=TIMEOUT_MS, linger_ms=20)
         try:
@@ -103,7 +103,7 @@ class Feed:
         for partition in partitions:
             committed = consumer.committed(partition, timeout_ms=2 * TIMEOUT_MS)
             done[partition] = beginnings[partition] if committed is None else committed
-            read = self.service.call(self.engine.store.notes.get, _note(partition), 0)
+            read: Any = self.service.call(self.engine.store.notes.get, _note(partition), 0)
             consumer.seek(partition, max(beginnings[partition], done[partition] - REREAD, min(read, done[partition])))
         self.done = done
 

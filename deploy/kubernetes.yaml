@@ -1,0 +1,67 @@
+# Set the image and the brokers, then:
+#   kubectl create secret generic streamnb --from-literal=token=$(openssl rand -hex 16)
+#   kubectl apply -f deploy/kubernetes.yaml
+# The state folder is only a cache of Kafka's journal, so an emptyDir is enough.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: streamnb
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: streamnb}
+  template:
+    metadata:
+      labels: {app: streamnb}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8470"}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false  # they would set STREAMNB_* variables
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: streamnb
+          image: streamnb:1.0.0
+          args: [run, --kafka, "kafka:9092", --listen, "0.0.0.0:8470"]
+          env:
+            - name: STREAMNB_TOKEN
+              valueFrom:
+                secretKeyRef: {name: streamnb, key: token}
+          ports:
+            - {name: http, containerPort: 8470}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            requests: {cpu: "1", memory: 512Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/streamnb}
+      volumes:
+        - name: state
+          emptyDir: {sizeLimit: 4Gi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: streamnb
+spec:
+  selector: {app: streamnb}
+  ports:
+    - {name: http, port: 8470, targetPort: http}

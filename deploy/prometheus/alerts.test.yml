@@ -1,0 +1,129 @@
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+# Each alert fires for the instance "bad", and not for "good".
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="streamnb",instance="bad"}', values: '1 0x60'}
+      - {series: 'up{job="streamnb",instance="good"}', values: '1x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbDown
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: page, job: streamnb}
+            exp_annotations:
+              summary: "streamnb doesn't answer scrapes."
+              action: "Read its last log lines and restart it. Mail passes unmarked meanwhile, and Kafka input waits."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_ready{instance="bad"}', values: '0x60'}
+      - {series: 'streamnb_ready{instance="good"}', values: '1x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbNotReady
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: page}
+            exp_annotations:
+              summary: "streamnb can't learn."
+              action: "GET /readyz names the cause: the broker, the disk, or a journal entry from a newer release."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_consumer_lag{partition="0",instance="bad"}', values: '20000x60'}
+      - {series: 'streamnb_consumer_lag{partition="0",instance="good"}', values: '50x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbInputLag
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: page}
+            exp_annotations:
+              summary: "Kafka input is piling up."
+              action: "If fold lag is low, add replicas, up to one for each partition. If one partition alone lags, restart its replica."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_fold_lag{instance="bad"}', values: '500x60'}
+      - {series: 'streamnb_fold_lag{instance="good"}', values: '3x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbFoldLag
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket}
+            exp_annotations:
+              summary: "This replica scores with a stale model."
+              action: "Lower sample_rate or the rate of labels, or give the replica a faster core."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_dead_letters_total{cause="invalid",instance="bad"}', values: '0+5x60'}
+      - {series: 'streamnb_dead_letters_total{cause="invalid",instance="good"}', values: '7x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbDeadLetters
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket, cause: invalid}
+            exp_annotations:
+              summary: "Records are being refused."
+              action: "Read the dead-letter topic: each letter has the cause and the record's offset."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_snapshot_timestamp_seconds{instance="bad"}', values: '0x60'}
+      - {series: 'streamnb_snapshot_timestamp_seconds{instance="good"}', values: '0+60x60'}
+      - {series: 'streamnb_entries_since_snapshot{instance="bad"}', values: '5x60'}
+      - {series: 'streamnb_entries_since_snapshot{instance="good"}', values: '5x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbSnapshotOld
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket}
+            exp_annotations:
+              summary: "Snapshots aren't being written, so the journal grows and a restart is slow."
+              action: "Free space in the state folder. The log has the error."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_accuracy_ratio{instance="bad"}', values: '0.5x60'}
+      - {series: 'streamnb_accuracy_ratio{instance="good"}', values: '0.97x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbAccuracyLow
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket}
+            exp_annotations:
+              summary: "Fewer than 80% of recent lessons were predicted rightly."
+              action: "Look for a bad teacher and use streamnb undo. If labels come only for mistakes, remove this rule."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_drift{instance="bad"}', values: '1x60'}
+      - {series: 'streamnb_drift{instance="good"}', values: '0x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbDrift
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket}
+            exp_annotations:
+              summary: "Error has risen, or messages fit the clusters worse."
+              action: "Run streamnb clusters to see what is new, and label it. For lasting change, use a model with a half_life."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_last_label_timestamp_seconds{instance="bad"}', values: '-300000x60'}
+      - {series: 'streamnb_last_label_timestamp_seconds{instance="good"}', values: '0x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbNoLabels
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket}
+            exp_annotations:
+              summary: "No label has come for three days."
+              action: "Check the feedback path: the label producer, or Dovecot's sieve log."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_vocabulary_features{instance="bad"}', values: '95x60'}
+      - {series: 'streamnb_vocabulary_features{instance="good"}', values: '10x60'}
+      - {series: 'streamnb_vocabulary_limit_features{instance="bad"}', values: '100x60'}
+      - {series: 'streamnb_vocabulary_limit_features{instance="good"}', values: '100x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbVocabularyFull
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket}
+            exp_annotations:
+              summary: "Rare features are being evicted."
+              action: "Harmless while accuracy holds. If it falls, raise max_features."

@@ -1,0 +1,73 @@
+groups:
+  - name: streamnb
+    rules:
+      - alert: StreamnbDown
+        expr: up{job="streamnb"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "streamnb doesn't answer scrapes."
+          action: "Read its last log lines and restart it. Mail passes unmarked meanwhile, and Kafka input waits."
+      - alert: StreamnbNotReady
+        expr: streamnb_ready == 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "streamnb can't learn."
+          action: "GET /readyz names the cause: the broker, the disk, or a journal entry from a newer release."
+      - alert: StreamnbInputLag
+        expr: sum by (instance) (streamnb_consumer_lag) > 10000
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "Kafka input is piling up."
+          action: "If fold lag is low, add replicas, up to one for each partition. If one partition alone lags, restart its replica."
+      - alert: StreamnbFoldLag
+        expr: streamnb_fold_lag > 100
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "This replica scores with a stale model."
+          action: "Lower sample_rate or the rate of labels, or give the replica a faster core."
+      - alert: StreamnbDeadLetters
+        expr: sum by (instance, cause) (increase(streamnb_dead_letters_total[10m])) > 10
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Records are being refused."
+          action: "Read the dead-letter topic: each letter has the cause and the record's offset."
+      - alert: StreamnbSnapshotOld
+        expr: time() - streamnb_snapshot_timestamp_seconds > 1800 and streamnb_entries_since_snapshot > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Snapshots aren't being written, so the journal grows and a restart is slow."
+          action: "Free space in the state folder. The log has the error."
+      - alert: StreamnbAccuracyLow
+        expr: streamnb_accuracy_ratio < 0.8
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Fewer than 80% of recent lessons were predicted rightly."
+          action: "Look for a bad teacher and use streamnb undo. If labels come only for mistakes, remove this rule."
+      - alert: StreamnbDrift
+        expr: streamnb_drift == 1
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Error has risen, or messages fit the clusters worse."
+          action: "Run streamnb clusters to see what is new, and label it. For lasting change, use a model with a half_life."
+      - alert: StreamnbNoLabels
+        expr: time() - streamnb_last_label_timestamp_seconds > 3 * 86400
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "No label has come for three days."
+          action: "Check the feedback path: the label producer, or Dovecot's sieve log."
+      - alert: StreamnbVocabularyFull
+        expr: streamnb_vocabulary_features / streamnb_vocabulary_limit_features > 0.89
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Rare features are being evicted."
+          action: "Harmless while accuracy holds. If it falls, raise max_features."

@@ -1,0 +1,178 @@
+import json
+import os
+import pty
+import socket
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+from sklearn import metrics
+
+from streamnb.cli.evaluation.figures import agreement
+from tests.support import ROOT, STREAMNB, data, synthetic, write_jsonl
+
+
+def test_the_real_corpus_through_run_and_a_restart(cli, corpus):
+    ran = cli("run", corpus / "index")
+    assert (ran.status, len(ran.lines), len({line["id"] for line in ran.lines})) == (0, 6046, 6046)
+    status, scores = cli("status", "--json"), cli("classify", corpus / "data" / "00700")
+    assert status.json["models"]["mail"]["classes"] == {"ham": 4150, "spam": 1896}
+    assert subprocess.check_output([*STREAMNB, "status", "--json"], text=True) == status.out
+    assert subprocess.check_output([*STREAMNB, "classify", corpus / "data" / "00700"], text=True) == scores.out
+    assert cli("learn", corpus / "index").out == "6,046 already known\n"
+
+
+def test_on_a_pipe_each_prediction_appears_as_its_line_arrives(cli):
+    with subprocess.Popen([*STREAMNB, "run", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        for message in synthetic(3):
+            print(json.dumps(message), file=process.stdin, flush=True)
+            assert json.loads(process.stdout.readline())["id"] == message["id"]
+        assert sum(cli("status", "--json").json["models"]["text"]["classes"].values()) == 3
+        process.terminate()
+        assert process.wait(30) == 0
+
+
+def test_a_terminal_shows_progress():
+    ours, theirs = pty.openpty()
+    command = [*STREAMNB, "run", ROOT / "examples/feed.jsonl"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    assert b"300 messages" in os.read(ours, 2**16)
+    assert done.stdout.count(b"\n") == 300
+
+
+def test_refusals_name_their_place_and_equal_rows_both_count(cli, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "a", "label": "x"}\nnope\n{"text": "a", "label": "x"}\n')
+    ran = cli("run", tmp_path / "a.jsonl")
+    assert (ran.status, len(ran.lines)) == (1, 2)
+    assert ran.err.startswith(f"{tmp_path}/a.jsonl:2: not JSON")
+    assert cli("learn", tmp_path / "a.jsonl").out == "2 already known, 1 refused\n"
+    assert cli("forget", tmp_path / "a.jsonl").out == "2 forgotten, 1 refused\n"
+
+
+def test_reading_commands_change_nothing(cli, tmp_path):
+    feed = write_jsonl(tmp_path / "a.jsonl", synthetic(100))
+    for command in (("classify", feed), ("explain", feed), ("evaluate", feed), ("status",), ("clusters",), ("config",)):
+        assert cli(*command).status == 0
+    assert not (tmp_path / "state").exists()
+    cli("learn", feed)
+    before = cli("status", "--json"), cli("clusters", "--json")
+    cli("classify", write_jsonl(tmp_path / "b.jsonl", synthetic(100, 100)))
+    assert (cli("status", "--json"), cli("clusters", "--json")) == before
+
+
+@pytest.mark.parametrize("model", ["mail", "text"])
+def test_an_explanation_adds_up_to_the_predictions_score(cli, tmp_path, model):
+    cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(100)), "--model", model)
+    answer = cli(
+        "explain", write_jsonl(tmp_path / "b.jsonl", [{"text": "Ham1 spam2 ham3"}]), "--json", "--model", model
+    ).json
+    terms = dict(answer["explanation"]["terms"])
+    assert answer["explanation"]["baseline"] + sum(terms.values()) == pytest.approx(answer["score"])
+    assert terms["spam2"] > 0 > terms["ham1"]
+
+
+def test_control_characters_never_reach_the_terminal(cli, tmp_path):
+    feed = write_jsonl(
+        tmp_path / "a.jsonl", [{"counts": {f"\x1b[2J{i % 2}": 1}, "label": f"\x1b]0;{i % 2}\x9b"} for i in range(30)]
+    )
+    for command in (("run", feed), ("status",), ("clusters",), ("explain", feed), ("evaluate", feed)):
+        ran = cli(*command)
+        assert ran.out and not {"\x1b", "\x9b"} & set(ran.out + ran.err), command
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("[models.text]\nalhpa = 1", "models.text.alhpa is not a setting"),
+        ("colour = 1", "colour is not a setting"),
+        ("[kafka]\ntopic = 1", "kafka.topic is not a setting"),
+        ("[models.text]\nalpha = -1", "models.text.alpha"),
+        ('[models.text]\nclusters = "many"', "models.text.clusters"),
+        ("[models", "can't read the config"),
+        ('listen = "0.0.0.0:0"', "needs a token"),
+        ('[spamd]\nlisten = "0.0.0.0:0"', "spamd.allow"),
+        ('listen = "localhost"', "listen"),
+        ('token_file = "absent"', "secret"),
+    ],
+)
+def test_a_wrong_config_is_one_clear_line(cli, config, words):
+    ran = cli("run", config=config)
+    assert (ran.status, ran.err.count("\n"), words in ran.err) == (2, 1, True), ran.err
+
+
+def test_a_taken_port_and_an_unusable_state_folder_are_one_clear_line(cli, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert cli("run", "--listen", f"127.0.0.1:{taken.getsockname()[1]}").err.endswith("Address already in use\n")
+    (tmp_path / "file").touch()
+    for command in ("run", "status"):
+        assert cli(command, "--state", tmp_path / "file").err.endswith("Not a directory\n")
+
+
+def test_config_layers_file_environment_and_flags_and_masks_secrets(cli, monkeypatch):
+    monkeypatch.setenv("STREAMNB_MODELS__TEXT__ALPHA", "3")
+    monkeypatch.setenv("STREAMNB_KAFKA__PASSWORD", "hunter2")
+    ran = cli(
+        "config", "--state", "flag", config='state = "file"\ntoken = "hunter3"\n[models.text]\nalpha = 2\nclusters = 4'
+    )
+    assert (ran.json["state"], ran.json["models"]["text"]["alpha"], ran.json["models"]["text"]["clusters"]) == (
+        "flag",
+        3,
+        4,
+    )
+    assert "hunter" not in ran.out
+    for example in (ROOT / "configs").iterdir():
+        assert cli("config", "--config", example).status == 0
+
+
+def test_renamed_fields(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("Body,Class\nhello,x\n")
+    feed = write_jsonl(tmp_path / "a.jsonl", [{"body": "hello", "class": "x", "text": 5}])
+    assert (
+        cli("learn", feed, tmp_path / "a.csv", config='[fields]\ntext = "body"\nlabel = "class"').out == "2 learned\n"
+    )
+
+
+def test_the_default_text_model_on_real_data(cli):
+    config = "[models.text]\nclusters = 0"
+    held_out = cli(
+        "evaluate", data("20news-train.jsonl.gz"), "--test", data("20news-test.jsonl.gz"), "--json", config=config
+    )
+    assert held_out.json["accuracy"] >= 0.80
+    assert cli("evaluate", data("sms.jsonl.gz"), "--json", config=config).json["accuracy"] >= 0.98
+
+
+def test_evaluation_figures_match_scikit_learn(cli, tmp_path):
+    messages = [row | {"text": row["text"][-22:]} for row in synthetic(400, labels=("no", "yes"))]
+    feed, truth = write_jsonl(tmp_path / "a.jsonl", messages), [message["label"] for message in messages]
+    figures, predictions = cli("evaluate", feed, "--json").json, cli("run", feed).lines
+    predicted = [line["label"] or "none" for line in predictions]
+    scores = [line["score"] * (1 if line["label"] == "yes" else -1) for line in predictions]
+    assert 0.6 < figures["accuracy"] == metrics.accuracy_score(truth, predicted) < 0.99
+    assert figures["roc_area"] == pytest.approx(metrics.roc_auc_score(truth, scores))
+    assert figures["classes"]["yes"]["precision"] == metrics.precision_score(
+        truth, predicted, labels=["yes"], average=None
+    )
+    assert [list(row.values()) for row in figures["confusion"].values()] == metrics.confusion_matrix(
+        truth, predicted, labels=["no", "yes"]
+    ).tolist()
+    wanted = {
+        "nmi": metrics.normalized_mutual_info_score(truth, predicted),
+        "ari": metrics.adjusted_rand_score(truth, predicted),
+    }
+    assert agreement(truth, predicted) == pytest.approx(wanted)
+    assert cli("evaluate", feed, "--json", "--delay", 50).json["unpredicted"] == 51
+    assert cli("evaluate", feed, "--json", "--feedback", "mistakes").json["log_loss"] != figures["log_loss"]
+
+
+def test_a_comparison_and_its_page(cli, tmp_path):
+    feed = write_jsonl(tmp_path / "a.jsonl", synthetic(300, labels=("<script>", "b", "c")))
+    results = cli("evaluate", feed, "--compare", "--json", "--report", tmp_path / "page.html").json["compare"]
+    assert [result["kind"] for result in results if result["accuracy"] > 0.8] == [
+        "multinomial",
+        "bernoulli",
+        "logistic regression",
+    ]
+    tags, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
+    parser.feed((tmp_path / "page.html").read_text())
+    assert tags.count("svg") == 2 and not {"script", "src", "href"} & set(tags)

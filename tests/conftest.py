@@ -1,0 +1,158 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import tarfile
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from streamnb.cli.main import main
+from streamnb.engine.engine import Engine
+from streamnb.engine.message import Incoming, from_object
+from streamnb.engine.settings import DEFAULT_KINDS
+from streamnb.engine.store import Store
+from streamnb.engine.warmup import warm_up
+from tests.broker import Broker, Deployment
+from tests.support import Daemon, data, free_port, synthetic_mail
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernels():
+    """Compiled once, so that the processes which tests start find them in the cache."""
+    warm_up()
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("STREAMNB_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("STREAMNB_STATE", str(tmp_path / "state"))
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, by default on the test's own state folder."""
+
+    def run(*arguments, config=None):
+        if config is not None:
+            (tmp_path / "config.toml").write_text(config)
+            arguments = (*arguments, "--config", tmp_path / "config.toml")
+        monkeypatch.setattr(sys, "argv", ["streamnb", *map(str, arguments)])
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        with pytest.raises(SystemExit) as exit:
+            main()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        return Ran(exit.value.code, *capsys.readouterr())
+
+    return run
+
+
+class Classroom(Engine):
+    """An engine that takes messages as keywords."""
+
+    def __init__(self, folder=None, ledger_entries=None, **models):
+        super().__init__(Store(folder, write=True))
+        if entry := self.configuration({name: {} for name in DEFAULT_KINDS} | models, ledger_entries):
+            self.append(entry)
+
+    def send(self, **fields):
+        return self.process(from_object(fields, {})).to_json()
+
+    def teach_mail(self, labelled):
+        return [self.process(Incoming("email", raw, label)) for label, raw in labelled]
+
+    def model(self, name="text"):
+        return self.status()["models"][name]
+
+
+@pytest.fixture
+def classroom():
+    return Classroom
+
+
+@pytest.fixture
+def engine():
+    return Classroom()
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    started = []
+
+    def start(*flags, **options):
+        started.append(Daemon(tmp_path / "state", *flags, **options))
+        return started[-1].ready()
+
+    yield start
+    for each in started:
+        each.kill()
+
+
+@pytest.fixture
+def mail_filter(daemon):
+    """A daemon with a spamd listener, which has learned that words such as spam1 are spam."""
+    port = free_port()
+    running = daemon("--spamd", f"127.0.0.1:{port}")
+    running.spamd = port
+    running.post([{"email": raw.decode(), "label": label} for label, raw in synthetic_mail(300)])
+    return running
+
+
+@pytest.fixture
+def spawn():
+    """Starts servers that end with the test."""
+    processes = []
+    yield lambda *command, **options: processes.append(subprocess.Popen(list(map(str, command)), **options))
+    for process in processes:
+        process.terminate()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    with tarfile.open(data("spamassassin.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "spamassassin"
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    broker = Broker(tmp_path_factory.mktemp("broker"))
+    yield broker
+    broker.kill()
+
+
+@pytest.fixture
+def deploy(broker, tmp_path):
+    made = []
+
+    def make(top="", **kafka):
+        made.append(Deployment(broker, tmp_path, top, **kafka))
+        return made[-1]
+
+    yield make
+    for deployment in made:
+        deployment.close()

@@ -1,0 +1,161 @@
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from streamnb.engine.actions import LabelCluster, Settle, Undo
+from streamnb.engine.errors import Failure
+from tests.support import mail, synthetic, synthetic_mail
+
+
+def act(engine, action):
+    entry = action.entry(engine.fold)
+    return entry.lessons if action.model_dump().get("dry_run") else engine.append(entry).lessons
+
+
+def taught(engine, messages):
+    return [engine.send(**message)["outcome"] for message in messages]
+
+
+def test_a_message_is_scored_before_it_is_learned(engine):
+    first, second = engine.send(text="a", label=True), engine.send(text="a", label=1)
+    assert (first["label"], first["probabilities"], first["cluster"], first["position"]) == (None, {}, None, 1)
+    assert (second["probabilities"], second["position"]) == ({"true": 1}, 2)
+    assert engine.model()["classes"] == {"true": 1, "1": 1}
+
+
+@pytest.mark.parametrize(
+    ("model", "content"),
+    [
+        ("mail", {"email": mail("new words")}),
+        ("text", {"text": "new words"}),
+        ("records", {"features": {"a": "b", "c": 1}}),
+    ],
+)
+def test_spam_ham_ham_forget_leaves_the_counts_as_they_were(engine, model, content):
+    engine.teach_mail(synthetic_mail(50))
+    taught(engine, synthetic(50))
+    before, steps = engine.model(model), [{"label": "spam"}, {"label": "ham"}, {"label": "ham"}, {"forget": True}]
+    assert taught(engine, [{"id": "x", **content, **step} for step in steps]) == [
+        "learned",
+        "corrected",
+        "already_known",
+        "forgotten",
+    ]
+    assert [engine.model(model)[key] for key in ("digest", "classes", "vocabulary")] == [
+        before[key] for key in ("digest", "classes", "vocabulary")
+    ]
+
+
+def test_a_feed_keyed_by_customer_loses_nothing(engine, classroom):
+    taught(engine, [{"id": "ann", "text": "one", "label": "a"}, {"id": "ann", "text": "two", "label": "a"}])
+    taught(engine, [{"id": "ann", "text": "three"}, {"id": "ann", "label": "b"}, {"id": "ann", "label": "c"}])
+    direct = classroom()
+    taught(direct, [{"text": "one", "label": "a"}, {"text": "two", "label": "a"}, {"text": "three", "label": "c"}])
+    assert engine.model()["digest"] == direct.model()["digest"]
+    assert taught(engine, [{"id": "ann", "forget": True}] * 2) == ["forgotten", "not_known"]
+    assert engine.model()["classes"] == {}
+
+
+@pytest.mark.parametrize(
+    ("message", "cause", "words"),
+    [
+        ({"text": "a", "counts": {"a": 1}}, "invalid", "one content"),
+        ({"counts": {"a": -1}, "label": "x"}, "invalid", "counts"),
+        ({"counts": "a:nan"}, "invalid", "index:count"),
+        ({"features": {"a": float("nan")}}, "invalid", "finite"),
+        ({"features": {"a": 1e200}, "label": "x"}, "invalid", "between"),
+        ({"features": {"a": [1]}}, "invalid", "features"),
+        ({"text": 5}, "invalid", "text must be a string"),
+        ({"email_b64": "?"}, "invalid", "base64"),
+        ({"text": "a", "model": "nope"}, "unknown_model", "nope"),
+        ({"text": "a", "model": "records"}, "invalid", "can't read text"),
+        ({"text": "a" * 2_000_001}, "too_large", "limit"),
+        ({"counts": dict.fromkeys(map(str, range(50_001)), 1)}, "too_large", "limit"),
+        ({"text": "a", "label": "x" * 201}, "invalid", "label"),
+        ({"email": "a", "label": "maybe"}, "label", "spam and ham"),
+        ({"id": "never seen", "label": "x"}, "unknown_id", "send the content"),
+        ({"label": "x"}, "invalid", "id"),
+        ({}, "invalid", "no content"),
+    ],
+)
+def test_a_bad_message_is_refused_with_its_cause_and_changes_nothing(engine, message, cause, words):
+    before, result = engine.status(), engine.send(**message)
+    assert (result["outcome"], result["cause"]) == ("refused", cause)
+    assert words in result["error"]
+    assert engine.status() == before
+
+
+def test_the_number_of_classes_is_capped_and_a_correction_frees_one(classroom):
+    engine = classroom(text={"max_classes": 2})
+    assert taught(engine, [{"id": label, "text": "a", "label": label} for label in "abc"])[-1] == "refused"
+    assert taught(engine, [{"id": "b", "label": "a"}, {"text": "a", "label": "c"}]) == ["corrected", "learned"]
+
+
+def test_one_reporter_is_undone_by_teacher_and_time(engine):
+    good = synthetic_mail(400)
+    engine.teach_mail(good[:300])
+    engine.send(email=good[300][1], label=good[300][0], by="mallory")
+    before, since = engine.model("mail"), datetime.fromtimestamp(time.time(), UTC)
+    for label, raw in good[275:300] + good[301:326]:
+        engine.send(email=raw, label="ham" if label == "spam" else "spam", by="mallory")
+    assert act(engine, Undo(by="mallory", since=since, dry_run=True)) == 50
+    assert engine.model("mail")["digest"] != before["digest"]
+    assert act(engine, Undo(by="mallory", since=since)) == 50
+    assert (engine.model("mail")["digest"], engine.model("mail")["classes"]) == (before["digest"], before["classes"])
+    assert engine.send(email=mail("spam1 spam2 spam3 spam4 spam5 spam6"))["verdict"] == "spam"
+
+
+def test_undo_spares_a_later_correction_and_restores_what_was_forgotten(engine):
+    taught(engine, [{"id": "1", "text": "a", "label": "x", "by": "bad"}, {"id": "1", "label": "y", "by": "good"}])
+    taught(engine, [{"id": "2", "text": "b", "label": "z", "by": "good"}, {"id": "2", "forget": True, "by": "bad"}])
+    act(engine, Undo(by="bad"))
+    assert engine.model()["classes"] == {"y": 1, "z": 1}
+
+
+def test_a_labelled_cluster_teaches_its_members_and_is_undone_together(engine):
+    taught(engine, [{"text": row["text"]} for row in synthetic(400)])
+    act(engine, Settle())
+    clusters = engine.clusters()["models"]["text"]["clusters"]
+    spam = next(cluster for cluster in clusters if cluster["terms"][0].startswith("spam"))
+    assert sum(cluster["size"] for cluster in clusters) == 400
+    action = LabelCluster(model="text", cluster=spam["id"], label="junk")
+    assert act(engine, action) == spam["size"] == sum(row["label"] == "spam" for row in synthetic(400))
+    assert {"junk": spam["size"]} in [cluster["labels"] for cluster in engine.clusters()["models"]["text"]["clusters"]]
+    act(engine, Undo(by=action.by))
+    assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)
+
+
+def test_the_ledger_and_the_journal_stay_bounded(classroom, tmp_path):
+    engine = classroom(tmp_path, ledger_entries=100)
+    for start in range(0, 1000, 200):
+        taught(engine, synthetic(200, start))
+        engine.snapshot()
+    assert len(engine.fold.ledger) == 100
+    assert len(list(engine.store.entries(0))) == 300
+    assert len(engine.store.snapshots()) == 2
+    assert taught(engine, [{"id": "m999", "label": "other"}, {"id": "m5", "label": "other"}]) == [
+        "corrected",
+        "refused",
+    ]
+
+
+def test_stored_settings_win_and_fixed_ones_are_refused_by_name(classroom, tmp_path):
+    engine = classroom(tmp_path, text={"kind": "bernoulli", "alpha": 2.0})
+    taught(engine, synthetic(5))
+    assert engine.configuration({"text": {}}, None) is None
+    digest = engine.model()["digest"]
+    engine.append(engine.configuration({"text": {"alpha": 3.0}}, None))
+    assert (engine.fold.models["text"].settings.kind, engine.fold.models["text"].bayes.events.alpha) == ("bernoulli", 3)
+    assert engine.model()["digest"] == digest
+    with pytest.raises(Failure, match=r"models\.text\.kind"):
+        engine.configuration({"text": {"kind": "multinomial"}}, None)
+
+
+def test_a_sample_rate_thins_the_journal_and_sizes_allow_for_it(classroom):
+    engine = classroom(text={"sample_rate": 0.25})
+    taught(engine, [{"text": row["text"]} for row in synthetic(2000)])
+    assert 400 < engine.fold.position < 600
+    assert sum(cluster["size"] for cluster in engine.clusters()["models"]["text"]["clusters"]) == 4 * (
+        engine.fold.position - 1
+    )

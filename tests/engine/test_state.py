@@ -1,0 +1,167 @@
+"""The embedded state under faults."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import sqlite3
+import subprocess
+import threading
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+
+import httpx
+import pytest
+
+from streamnb.engine.entry import Entry
+from tests.support import STREAMNB, eventually, synthetic, synthetic_mail, write_jsonl
+
+RELEASED = Path(__file__).parent / "format-1"
+
+
+def digests(status):
+    return {name: (model["digest"], model["classes"]) for name, model in status["models"].items()}
+
+
+def test_restarts_at_any_point_change_no_later_prediction(classroom, tmp_path):
+    feed = [*synthetic(1500, labels="abc"), *({"email": raw, "label": label} for label, raw in synthetic_mail(700))]
+    feed += [{"id": str(i), "features": {"x": i % 7 + i % 2 * 20, "y": str(i % 3)}, "label": i % 2} for i in range(300)]
+    random.Random(0).shuffle(feed)
+    settings = {"text": {"half_life": 300, "max_features": 200}}
+    steady, restarted = classroom(**settings), classroom(tmp_path, **settings)
+    for number, message in enumerate(feed):
+        assert restarted.send(**message) == steady.send(**message)
+        if number % 230 == 0:
+            restarted.snapshot()
+        if number % 310 == 0:
+            restarted.commit()
+            restarted.store.close()
+            restarted = classroom(tmp_path)
+    assert restarted.status() == steady.status()
+
+
+def test_the_same_journal_gives_the_same_digest_whatever_the_hash_seed_or_batching(cli, tmp_path):
+    messages = [*synthetic(600), *({"email": raw.decode(), "label": label} for label, raw in synthetic_mail(200))]
+    for start in range(0, 800, 130):
+        cli("run", write_jsonl(tmp_path / "part.jsonl", messages[start : start + 130]))
+    status = cli("status", "--json").json
+    cli("run", write_jsonl(tmp_path / "all.jsonl", messages), "--state", tmp_path / "whole")
+    assert digests(cli("status", "--json", "--state", tmp_path / "whole").json) == digests(status)
+    for snapshot in (tmp_path / "state").glob("snapshot-*"):
+        snapshot.unlink()
+    outputs = {
+        subprocess.check_output([*STREAMNB, "status", "--json"], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    }
+    assert outputs == {cli("status", "--json").out.encode()}
+    assert cli("status", "--json").json == status
+
+
+def test_kill_9_loses_no_acknowledged_lesson(daemon):
+    running, acknowledged, chance, numbers = daemon(), [], random.Random(1), count(0, 20)
+    for _ in range(3):
+        threading.Timer(chance.uniform(0.2, 0.8), running.process.kill).start()
+        with suppress(httpx.TransportError):
+            while True:
+                batch = list(synthetic(20, next(numbers)))
+                running.post(batch)
+                acknowledged += batch
+        running.process.wait()
+        running.start().ready()
+    assert {result["outcome"] for result in running.post(acknowledged[-10_000:])} == {"already_known"}
+
+
+def test_a_full_disk_refuses_lessons_keeps_scoring_and_recovers(daemon):
+    running = daemon()
+    running.post(list(synthetic(100)))
+    before = running.model()
+    resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (2000, resource.RLIM_INFINITY))
+    refused = running.http.post("/v1/messages", json={"text": "new", "label": "spam"})
+    assert (refused.status_code, refused.json()["cause"]) == (503, "unavailable")
+    assert "state folder" in refused.json()["error"]
+    assert running.post({"text": "spam1"})["label"] == "spam"
+    assert running.model() == before
+    assert not running.is_ready()
+    resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    eventually(lambda: running.post({"id": "x", "text": "new", "label": "spam"})["outcome"] == "learned")
+    after = running.ready().model()
+    running.kill()
+    assert running.start().ready().model() == after
+
+
+def damage(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
+def test_a_damaged_snapshot_is_reported_kept_and_made_good_from_the_journal(cli, tmp_path):
+    cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(100)))
+    before, (snapshot,) = cli("status", "--json").json, (tmp_path / "state").glob("snapshot-*")
+    damage(snapshot)
+    damaged, ran = snapshot.read_bytes(), cli("learn", tmp_path / "a.jsonl")
+    assert "is damaged" in ran.err
+    assert digests(cli("status", "--json").json) == digests(before)
+    assert [path.read_bytes() for path in (tmp_path / "state").glob("*.damaged-*")] == [damaged]
+
+
+@pytest.mark.parametrize("victims", ["snapshot-*", "journal.sqlite"])
+def test_state_that_cannot_be_read_is_never_overwritten(cli, tmp_path, victims):
+    for start in (0, 300, 600):
+        cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(300, start)), config="ledger_entries = 100")
+    for path in (tmp_path / "state").glob(victims):
+        path.write_bytes(b"x" * 5000)
+    files = {path: path.read_bytes() for path in (tmp_path / "state").iterdir()}
+    ran = cli("learn", tmp_path / "a.jsonl")
+    assert (ran.status, ran.err.count("\n")) == (2, 1)
+    assert {path: path.read_bytes() for path in (tmp_path / "state").iterdir()} == files
+
+
+def test_an_entry_of_a_newer_version_stops_the_fold(cli, tmp_path):
+    cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(3)))
+    with closing(sqlite3.connect(tmp_path / "state/journal.sqlite")) as db, db:
+        db.execute(
+            "INSERT INTO journal SELECT max(position) + 1, ? FROM journal", [b"\2" + Entry("settle", 0).to_bytes()[1:]]
+        )
+    assert "version 2" in cli("status").err
+
+
+def test_a_second_daemon_on_the_same_state_is_refused(daemon, cli):
+    daemon()
+    ran = cli("run", "--listen", "127.0.0.1:0")
+    assert (ran.status, "in use" in ran.err) == (2, True)
+
+
+def test_a_running_daemon_is_exported_and_its_lessons_can_be_corrected_after_import(daemon, cli, tmp_path):
+    running, backup = daemon(), tmp_path / "backup"
+    running.post(list(synthetic(200)))
+    assert cli("export", backup).status == cli("import", backup, "--state", tmp_path / "new").status == 0
+    assert cli("status", "--json", "--state", tmp_path / "new").json == cli("status", "--json").json
+    late = write_jsonl(tmp_path / "late.jsonl", [{"id": "m7", "label": "other"}])
+    assert cli("learn", late, "--state", tmp_path / "new").out == "1 corrected\n"
+    assert "already holds" in cli("import", backup, "--state", tmp_path / "new").err
+    whole = backup.read_bytes()
+    for data, words in (
+        (whole[:16] + b"\2" + whole[17:], "version 2"),
+        (whole[:-9], "cut short"),
+        (b"x", "not a streamnb"),
+    ):
+        backup.write_bytes(data)
+        assert words in cli("import", backup, "--state", tmp_path / "other").err
+    assert not (tmp_path / "other").exists()
+
+
+@pytest.mark.parametrize("source", ["state", "export"])
+def test_the_first_released_format_opens_whole(cli, tmp_path, source):
+    """Never write these files again: they stand for what users have stored."""
+
+    shutil.copytree(RELEASED / "state", tmp_path / "state") if source == "state" else cli("import", RELEASED / "export")
+    expected = json.loads((RELEASED / "expected.json").read_text())
+    assert digests(cli("status", "--json").json) == digests(expected["status"])
+    assert cli("clusters", "--json").json == expected["clusters"]
+    scores = [(line["score"], line["cluster"]) for line in cli("classify", RELEASED / "messages.jsonl").lines]
+    assert scores == [(pytest.approx(score), cluster) for score, cluster in expected["scores"]]
+    assert cli("forget", RELEASED / "messages.jsonl").out == f"{len(scores)} forgotten\n"
+    assert {model["vocabulary"] for model in cli("status", "--json").json["models"].values()} == {0}

@@ -1,0 +1,113 @@
+import csv
+import math
+import random
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from statistics import median
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+from streamnb import Autoclass
+from tests.support import data, rows, synthetic
+
+KINDS = ["multinomial", "bernoulli", "mixed", "categorical"]
+
+
+def streamed(xs, *arguments, **options):
+    model = Autoclass(*arguments, **options)
+    model.learn_many(xs)
+    model.search()
+    return model
+
+
+def texts(count, labels, start=0):
+    return [row["text"] for row in synthetic(count, start, labels)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.sampled_from([0, 0.1, 1]), st.integers(2, 4))
+def test_batch_em_never_lowers_its_objective(kind, seed, alpha, classes):
+    chance = random.Random(seed)
+    xs = [{f"f{i}": chance.randrange(1, 4) for i in chance.sample(range(8), 4)} for _ in range(40)]
+    if kind == "mixed":
+        xs = [{"size": chance.gauss(0, 1), **{name: str(value) for name, value in x.items()}} for x in xs]
+    objectives = Autoclass(classes, kind=kind, alpha=alpha, seed=seed).fit(xs, restarts=1, iterations=25, tolerance=-1)
+    assert len(objectives) == 25
+    assert all(after >= before - 1e-7 for before, after in pairwise(objectives))
+
+
+def test_a_symmetric_start_is_refused():
+    with pytest.raises(ValueError, match="symmetric"):
+        Autoclass(2, kind="bernoulli").fit([{"a": 1}, {"b": 1}], start=[(0.6, {"a": 0.5}), (0.4, {"a": 0.5})])
+
+
+def test_20_newsgroups_in_one_pass():
+    posts = rows("20news-train") + rows("20news-test")
+    xs, labels = [post["text"] for post in posts], [post["label"] for post in posts]
+    found = [streamed(xs, 20, seed=seed).predict_many(xs) for seed in range(5)]
+    assert median(normalized_mutual_info_score(labels, clusters) for clusters in found) >= 0.6
+    assert median(len(set(clusters)) for clusters in found) >= 18
+
+
+@pytest.mark.parametrize(("name", "least"), [("mushroom", 0.58), ("house-votes", 0.53)])
+def test_two_classes_in_tables(name, least):
+    table = list(csv.DictReader(data(f"tables/{name}.csv").read_text().splitlines()))
+    labels, xs = [row.pop("label") for row in table], [{k: v or None for k, v in row.items()} for row in table]
+    found = [streamed(xs, 2, kind="mixed", seed=seed).predict_many(xs) for seed in range(5)]
+    assert median(adjusted_rand_score(labels, clusters) for clusters in found) >= least
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_auto_finds_two_gaussians(cli, seed):
+    ran = cli("evaluate", data("tables/two-gaussians.csv"), "--json", config=f"[models.records]\nseed = {seed}")
+    assert ran.json["clusters"] == 2
+
+
+def test_a_burst_on_a_new_subject_gets_a_class_of_its_own():
+    posts, shares = rows("20news-train"), []
+    for seed, subject in enumerate(["sci.med", "rec.motorcycles", "sci.space", "rec.sport.baseball", "sci.crypt"]):
+        settled = [post["text"] for post in posts if post["label"][:7] != subject[:7]][:5000]
+        burst = [post["text"] for post in posts if post["label"] == subject][:200]
+        mixed = random.Random(seed).sample(settled[3000:] + burst, 2200)
+        model = streamed(settled[:3000] + mixed, seed=seed)
+        cluster, inside = Counter(model.predict_many(burst)).most_common(1)[0]
+        shares.append(min(inside / 200, inside / model.predict_many(mixed).count(cluster)))
+    assert median(shares) >= 0.8, shares
+
+
+def test_classes_keep_their_ids_while_others_are_born_and_retire():
+    model = streamed(texts(1500, ("a", "b")))
+    a, b = (model.predict_one(texts(1, (label,))[0]) for label in "ab")
+    assert model.novelty_one(texts(1, ("c",))[0]) > 3 > model.novelty_one(texts(1, ("a",))[0])
+    model.learn_many(texts(5000, ("a", "c"), 2000))
+    assert model.predict_one(texts(1, ("a",))[0]) == a
+    assert set(model.weights) == {a, model.predict_one(texts(1, ("c",))[0])}
+    assert b not in model.weights
+
+
+def test_a_search_in_the_background_gives_the_same_model():
+    alone, helped = Autoclass(), Autoclass()
+    with ThreadPoolExecutor(1) as helped._mixture.background:
+        for model in (alone, helped):
+            model.learn_many(texts(2500, tuple("abc")))
+    assert len(alone.weights) == 3
+    assert alone.weights == helped.weights
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("classes", ["auto", 5])
+@pytest.mark.parametrize(
+    "xs", [[], [{}] * 40, [{"a": 1}] * 700, [{"a": 1}, {"b": 2}]], ids=["none", "blank", "constant", "short"]
+)
+def test_degenerate_streams_give_a_sensible_answer(kind, classes, xs):
+    batch = Autoclass(classes, kind=kind)
+    batch.fit(xs, restarts=2)
+    for model in (streamed(xs, classes, kind=kind), batch):
+        assert sum(model.predict_proba_one({"a": 1}).values()) == pytest.approx(bool(xs))
+        assert math.isfinite(model.novelty_one({"z": 1}))
+        assert len(set(model.predict_many(xs))) <= len({str(x) for x in xs})

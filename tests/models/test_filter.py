@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.support import data, indexed, mail, synthetic_mail
+
+NO_CLUSTERS = '[models.mail]\nclusters = 0\n[models.text]\nkind = "filter"\nclusters = 0'
+
+
+def error(figures):
+    return 100 * (1 - figures["roc_area"])
+
+
+@pytest.mark.parametrize(("name", "bogofilter"), [("enron1", 0.61), ("enron2", 0.30), ("enron3", 0.49)])
+def test_a_third_of_bogofilters_error_on_enron(cli, name, bogofilter):
+    assert error(cli("evaluate", data(f"{name}.jsonl.gz"), "--json", config=NO_CLUSTERS).json) <= bogofilter / 3
+
+
+@pytest.mark.parametrize("index", ["index", "index.shuffled"])
+@pytest.mark.parametrize(("feedback", "most"), [("all", 0.10), ("mistakes-and-unsure", 0.15)])
+def test_ranking_and_calibration_on_real_mail(cli, corpus, index, feedback, most):
+    figures = cli("evaluate", corpus / index, "--feedback", feedback, "--json", config=NO_CLUSTERS).json
+    assert error(figures) <= most
+    assert figures["calibration_error"] < 0.02
+    assert figures["log_loss"] <= 0.06
+
+
+def test_the_cut_off_follows_the_budget(classroom, corpus):
+    labelled, rates = indexed(corpus / "index"), {}
+    spam = np.array([label == "spam" for label, _ in labelled[1000:]])
+    for budget in (0.002, 0.0002):
+        results = classroom(mail={"clusters": 0, "false_positive_budget": budget}).teach_mail(labelled)[1000:]
+        called = np.array([result.judgement.verdict == "spam" for result in results])
+        rates[budget] = called[~spam].mean(), 1 - called[spam].mean()
+    assert rates[0.0002][0] < rates[0.002][0] <= 0.003
+    assert rates[0.002][1] <= 0.12
+
+
+def test_bootstrapping_in_two_blocks_is_as_good_as_interleaving(cli, corpus, tmp_path):
+    lines = [line.replace(" ", f" {corpus}/") for line in (corpus / "index.shuffled").read_text().splitlines(True)]
+    first, second = lines[:3023], lines[3023:]
+
+    def trained_on(state, *parts):
+        for part in (*parts, second):
+            (tmp_path / "index").write_text("".join(part))
+            ran = cli(
+                "classify" if part is second else "learn", tmp_path / "index", "--state", state, config=NO_CLUSTERS
+            )
+        return 1 - roc_auc_score([line.startswith("spam") for line in second], [line["score"] for line in ran.lines])
+
+    blocks = [[line for line in first if line.startswith(label)] for label in ("spam", "ham")]
+    assert trained_on(tmp_path / "blocks", *blocks) <= 1.5 * trained_on(tmp_path / "mixed", first)
+
+
+def test_with_one_class_scarce_it_is_unsure_and_says_which(engine):
+    spam, ham = ([pair for pair in synthetic_mail(2100) if pair[0] == label] for label in ("spam", "ham"))
+    for lessons in (spam[:1000], ham[:20]):
+        engine.teach_mail(lessons)
+        assert engine.send(email=mail("w1 w2 w3"))["verdict"] == engine.send(email=spam[0][1])["verdict"] == "unsure"
+        assert not engine.model("mail")["ready"]
+        assert engine.model("mail")["note"].startswith("short of ham")
+
+
+def test_labels_only_for_mistakes_leave_the_probabilities_useful(classroom, corpus):
+    engine, labelled = classroom(mail={"clusters": 0}), indexed(corpus / "index.shuffled")
+    engine.teach_mail(labelled[:500])
+    losses = []
+    for label, raw in labelled[500:]:
+        counted = engine.model("mail")["digest"] if len(losses) == 1000 else None
+        prediction = engine.send(email=raw)
+        assert counted in (None, counted and engine.model("mail")["digest"])
+        losses.append(-np.log(prediction["probabilities"][label]))
+        if (prediction["verdict"] == "spam") != (label == "spam"):
+            engine.send(id=prediction["id"], label=label)
+    assert np.mean(losses) < 0.06
+
+
+def test_endless_new_words_stay_under_the_cap(classroom):
+    engine = classroom(mail={"max_features": 2000})
+    engine.teach_mail((("ham", "spam")[i % 2], mail(" ".join(f"new{i}x{j}" for j in range(50)))) for i in range(200))
+    assert 1500 < engine.model("mail")["vocabulary"] <= 2000

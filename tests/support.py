@@ -1,0 +1,136 @@
+"""Real parts for the tests and the benchmarks: the corpora, the daemon, and waiting for things."""
+
+import gzip
+import json
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("STREAMNB_TEST_DATA", ROOT.parent / "shared" / "data"))
+STREAMNB = [sys.executable, "-m", "streamnb"]
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def program(name, package):
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    return path or missing(f"needs {name}: apt install {package}")
+
+
+def data(name):
+    if not (DATA / name).exists():
+        missing(f"needs the public corpus {name} in STREAMNB_TEST_DATA; see docs/development.md")
+    return DATA / name
+
+
+def rows(name):
+    with gzip.open(data(f"{name}.jsonl.gz")) as file:
+        return [json.loads(line) for line in file]
+
+
+def indexed(index):
+    return [
+        (label, (index.parent / path).read_bytes()) for label, path in map(str.split, index.read_text().splitlines())
+    ]
+
+
+def write_jsonl(path, messages):
+    path.write_text("".join(json.dumps(message) + "\n" for message in messages))
+    return path
+
+
+def synthetic(count, start=0, labels=("ham", "spam")):
+    """Labelled texts, each a function of its number."""
+    for number in range(start, start + count):
+        chance = random.Random(number)
+        label = chance.choice(labels)
+        words = [f"{label}{chance.randrange(40)}" for _ in range(6)] + [f"w{chance.randrange(300)}" for _ in range(4)]
+        yield {"id": f"m{number}", "text": " ".join(words), "label": label}
+
+
+def mail(body, subject="hello", headers=""):
+    return f"From: a@example.com\nTo: b@example.com\nSubject: {subject}\n{headers}\n{body}\n".encode()
+
+
+def synthetic_mail(count, start=0):
+    return [
+        (row["label"], mail(row["text"], headers=f"Message-ID: <{row['id']}>\n")) for row in synthetic(count, start)
+    ]
+
+
+def free_port():
+    """Below the ephemeral range, so that no outgoing connection takes it meanwhile."""
+    while True:
+        port = random.SystemRandom().randrange(20000, 32000)
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)):
+                return port
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def eventually(check, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still not true after {seconds} seconds: {check.__code__}"
+        time.sleep(0.05)
+    return result
+
+
+class Daemon:
+    def __init__(self, state, *flags, env=None, **popen):
+        self.state, self.port, self.log = state, free_port(), Path(f"{state}.log")
+        self.command = [*STREAMNB, "run", "--state", str(state), "--listen", f"127.0.0.1:{self.port}", *map(str, flags)]
+        self.env, self.popen = os.environ | (env or {}), popen
+        self.http = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", timeout=60, trust_env=False)
+        self.start()
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self.command, stderr=log, env=self.env, **self.popen)
+        return self
+
+    def is_ready(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return self.http.get("/readyz").status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def ready(self):
+        eventually(self.is_ready, 180)
+        return self
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(40)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def post(self, messages):
+        return self.http.post("/v1/messages", json=messages).json()
+
+    def model(self, name="text"):
+        return self.http.get("/v1/status").json()["models"].get(name)
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        samples = [sample for family in families for sample in family.samples if sample.name == f"streamnb_{name}"]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())

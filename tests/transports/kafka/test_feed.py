@@ -1,0 +1,139 @@
+import json
+import shutil
+import subprocess
+from collections import Counter
+
+import pytest
+from kafka import TopicPartition
+
+from streamnb.engine.message import LARGEST_MESSAGE
+from tests.support import eventually, free_port, indexed, program, synthetic, write_jsonl
+
+
+def test_the_real_corpus_gets_one_prediction_each_and_the_metrics_agree(deploy, corpus):
+    deployment = deploy(format="email")
+    replica = deployment.replica().ready()
+    labelled = indexed(corpus / "index")
+    deployment.send_raw((raw, b"%d" % i, [("label", label.encode())]) for i, (label, raw) in enumerate(labelled))
+    eventually(lambda: replica.metric("messages_total", transport="kafka", outcome="learned") == 6046)
+    predictions = list(deployment.records("predictions"))
+    assert sorted(int(record.key) for record in predictions) == list(range(6046))
+    assert all(json.loads(record.value)["id"] == record.key.decode() for record in predictions)
+    before = replica.model("mail")
+    assert before["classes"] == {"ham": 4150, "spam": 1896}
+    assert replica.metric("predictions_total") == replica.metric("lessons_total", outcome="learned") == 6046
+    assert replica.metric("class_lessons", label="spam") == 1896
+    eventually(lambda: replica.metric("consumer_lag") == 0)
+    assert replica.stop() == 0
+    assert replica.start().ready().model("mail") == before
+
+
+def test_poison_and_every_codec_from_another_client(deploy, tmp_path):
+    deployment = deploy("[models.text]\nmax_classes = 2", partitions=1)
+    replica, good = deployment.replica().ready(), list(synthetic(250))
+
+    def kcat(*flags, lines=b""):
+        command = [program("kcat", "kcat"), "-P", "-b", deployment.broker.address, "-t", deployment.topics["input"]]
+        subprocess.run([*command, "-X", "message.max.bytes=99999999", *map(str, flags)], input=lines, check=True)
+
+    for start, codec in zip(range(0, 250, 50), ("none", "gzip", "snappy", "lz4", "zstd"), strict=True):
+        kcat("-z", codec, lines=write_jsonl(tmp_path / "part", good[start : start + 50]).read_bytes())
+    kcat(
+        lines=b'nope\n\xff\n{"counts":{"a":-1}}\n{"text":"a","model":"x"}\n{"text":"a","label":"third"}\n{"id":"?","label":"ham"}\n'
+    )
+    kcat("-Z", "-K", ":", lines=b"key:\n")
+    kcat("-K", ":", lines=b"k" * 5000 + b':{"text":"a"}\n')
+    (tmp_path / "large").write_bytes(b"x" * (LARGEST_MESSAGE + 1))
+    kcat(tmp_path / "large")
+    kcat("-K", ":", "-H", "format=text", "-H", "label=ham", "-H", "empty", lines=b'plain:{"text": not sniffed\n')
+    deployment.verify([*good, {"id": "plain", "label": "ham"}])
+    letters = deployment.read("dead_letters")
+    causes = "malformed malformed invalid unknown_model label unknown_id tombstone too_large too_large"
+    assert [(letter["offset"], letter["cause"]) for letter in letters] == list(enumerate(causes.split(), 250))
+    eventually(lambda: replica.metric("dead_letters_total") == 9)
+
+
+def test_late_labels_and_corrections_work_after_the_partitions_change_hands(deploy, cli, tmp_path):
+    deployment, messages = deploy(), list(synthetic(300))
+    first = deployment.replica().ready()
+    deployment.send([*messages[:100], *({"id": m["id"], "text": m["text"]} for m in messages[100:])])
+    deployment.drained()
+    first.kill()
+    shutil.rmtree(first.state)
+    second, third = deployment.replica(), deployment.replica()
+    for message in messages[:50]:
+        message["label"] = "corrected"
+    deployment.send({"id": message["id"], "label": message["label"]} for message in messages)
+    deployment.verify(messages)
+    assert deployment.read("dead_letters") == []
+
+    assert second.post({"id": "m0", "label": "by http", "by": "ann"})["outcome"] == "corrected"
+    assert (
+        cli("learn", write_jsonl(tmp_path / "a", [{"text": "a", "label": "by command"}]), "--state", third.state).status
+        == 0
+    )
+    assert {"by http": 1, "by command": 1}.items() < deployment.agreed()["classes"].items()
+    assert cli("undo", "--by", "ann", "--state", third.state).out == "1 lessons undone\n"
+    assert deployment.agreed()["classes"]["corrected"] == 50
+
+
+def test_from_embedded_to_kafka_and_back(deploy, cli, tmp_path):
+    deployment, feed = deploy(), write_jsonl(tmp_path / "feed.jsonl", synthetic(300))
+    kafka = ("--kafka", deployment.broker.address, "--config", deployment.config)
+    cli("learn", feed, config="ledger_entries = 100")
+    assert "export it" in cli("run", *kafka).err
+    cli("export", tmp_path / "backup")
+    assert cli("import", tmp_path / "backup", *kafka).status == 0
+    assert "already in use" in cli("import", tmp_path / "backup", *kafka).err
+    replica = deployment.replica().ready()
+    assert replica.model() == cli("status", "--json").json["models"]["text"]
+    assert replica.post({"id": "m299", "label": "other"})["outcome"] == "corrected"
+    cli("export", tmp_path / "backup", "--state", replica.state)
+    cli("import", tmp_path / "backup", "--state", tmp_path / "back")
+    assert cli("status", "--json", "--state", tmp_path / "back").json["models"]["text"] == replica.model()
+    replica.stop()
+    assert "belongs to Kafka" in cli("learn", feed, "--state", replica.state).err
+    assert cli("learn", feed, "--state", tmp_path / "back").status == 0
+
+
+def test_input_deleted_before_it_was_read_is_reported(deploy):
+    deployment, messages = deploy(partitions=1), list(synthetic(30))
+    replica = deployment.replica().ready()
+    deployment.send(messages[:10])
+    deployment.drained()
+    replica.stop()
+    deployment.send(messages[10:])
+    with deployment.broker.admin() as admin:
+        admin.delete_records({TopicPartition(deployment.topics["input"], 0): 20})
+    replica.start()
+    deployment.verify(messages[:10] + messages[20:])
+    assert [letter["error"] for letter in deployment.read("dead_letters")] == [
+        "offsets 10 to 19 were deleted before they were read"
+    ]
+
+
+def test_an_entry_of_a_newer_version_stops_the_fold_and_fails_readiness(deploy):
+    deployment = deploy()
+    replica = deployment.replica().ready()
+    replica.post(list(synthetic(20)))
+    deployment.send_raw([(b"\1\0\0\0\2",)], "journal")
+    eventually(lambda: "version 2" in replica.http.get("/readyz").text)
+    assert Counter(r["outcome"] for r in replica.post([{"text": "a"}, {"text": "a", "label": "b"}])) == {
+        "scored": 1,
+        "refused": 1,
+    }
+    assert replica.stop() == 0
+
+
+@pytest.mark.parametrize(("partitions", "words"), [(2, "one partition"), (1, "retention.ms")])
+def test_a_journal_topic_that_would_lose_lessons_is_refused(deploy, cli, partitions, words):
+    deployment = deploy()
+    with deployment.broker.admin() as admin:
+        admin.create_topics({deployment.topics["journal"]: {"num_partitions": partitions, "replication_factor": 1}})
+    ran = cli("run", "--kafka", deployment.broker.address, "--config", deployment.config)
+    assert (ran.status, ran.err.count("\n"), words in ran.err) == (2, 1, True)
+
+
+def test_an_unreachable_broker_is_one_line(cli):
+    ran = cli("run", "--kafka", f"127.0.0.1:{free_port()}")
+    assert (ran.status, ran.err.count("\n"), "can't use Kafka" in ran.err) == (2, 1, True)

@@ -1,0 +1,131 @@
+import gzip
+
+import pytest
+
+from streamnb.engine.errors import Failure, Refusal
+from streamnb.engine.message import LARGEST_MESSAGE
+from streamnb.transports.files.inputs import Inputs
+from tests.support import mail
+
+TABLE = "size,colour,ripe,label\n1.5,red,true,a\n,green,false,b\n"
+RECORDS = [("a", {"size": 1.5, "colour": "red", "ripe": "true"}), ("b", {"colour": "green", "ripe": "false"})]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content=None, **columns):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        items = Inputs(None, {}, columns, lambda: None).read([str(tmp_path / name)])
+        return [
+            f"{place.rpartition(':')[2]}: {m}" if isinstance(m, Refusal) else (m.label, m.content) for place, m in items
+        ]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABLE,
+        "\ufeff" + TABLE.replace("\n", "\r\n"),
+        TABLE.replace("\n", "\r"),
+        TABLE.replace(",", ";").replace("1.5", "1,5"),
+        TABLE.replace(",", "\t"),
+        TABLE.replace(",", ", "),
+        "\n" + TABLE.replace("\n", "\n,,,\n\n"),
+        TABLE.replace("label", " Label").replace("size", "SIZE").replace("true", "TRUE"),
+        "Fruit, autumn\n\n" + TABLE,
+        "Fruit,,,\n" + TABLE,
+        "sep=,\n" + TABLE.replace("\n", ",\n"),
+        TABLE.replace(",green", "NA,green"),
+        TABLE.replace(",green", "size,colour,ripe,label\n,green"),
+        gzip.compress(TABLE.encode()),
+    ],
+)
+@pytest.mark.parametrize("name", ["table.csv", "TABLE"])
+def test_a_table_as_people_save_it_reads_like_the_clean_one(read, name, content):
+    assert read(name, content) == RECORDS
+
+
+def test_a_column_that_mixes_numbers_and_words_is_never_misread_in_silence(read, caplog):
+    doors = "doors,label\n2,a\n4,a\nmany,b\n"
+    assert read("t.csv", doors)[2].startswith("4: column 'doors' holds numbers, but here 'many'")
+    assert read("t.csv", doors, Doors="category") == [
+        ("a", {"doors": "2"}),
+        ("a", {"doors": "4"}),
+        ("b", {"doors": "many"}),
+    ]
+    assert not caplog.text
+    assert read("t.csv", doors.replace("4", "few"))[0] == ("a", {"doors": "2"})
+    assert "'doors' mixes numbers and words" in caplog.text
+    assert "thousands or decimals" in read("t.tsv", "n\tlabel\n1,234\ta\n")[0]
+
+
+def test_a_stray_quote_or_a_bad_row_costs_no_other_row(read):
+    content = b'label\ttext\na\t"Hello he said\nb\t"two\nlines"\nc\tx\ty\nd\t\xff\ne\tlast\n'
+    assert read("t.tsv", content) == [
+        ("a", '"Hello he said'),
+        ("b", "two\nlines"),
+        "5: 3 cells under a header of 2, split at '\\t'",
+        "6: invalid UTF-8: save the file as UTF-8",
+        ("e", "last"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("t.csv", TABLE.encode("utf-16"), "UTF-16"),
+        ("t.csv", "a,A,label\n1,2,x\n", "two columns"),
+        ("t.csv", "1,2,x\n3,4,y\n", "not a header"),
+        ("t.mbox", "just words\n", "not an mbox"),
+        ("t.bin", b"\0\1", "--format"),
+        ("absent.csv", None, "no such file"),
+    ],
+)
+def test_an_unreadable_file_names_the_cause(read, name, content, words):
+    with pytest.raises(Failure, match=words):
+        read(name, content)
+
+
+def test_bad_lines_are_named_and_the_rest_is_read(read):
+    lines = [
+        b'\xef\xbb\xbf{"text": "a"}\r',
+        b"",
+        b"nope",
+        b'{"text": "\xff"}',
+        b"[1]",
+        b"x" * (LARGEST_MESSAGE + 9),
+        b'{"text": "z"}',
+    ]
+    found = read("t.jsonl", b"\n".join(lines))
+    assert (found[0], found[-1]) == ((None, "a"), (None, "z"))
+    assert [text[:15] for text in found[1:-1]] == [
+        "3: not JSON: ex",
+        "4: invalid UTF-",
+        "5: a message mu",
+        "6: the message ",
+    ]
+    assert "rest can't be read" in read("t.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 99_999)[:-20])[-1]
+
+
+def test_libsvm(read):
+    assert read("train", "+1 3:2 7:0.5 # note\n\n2\t3:1\n") == [("+1", {"3": 2, "7": 0.5}), ("2", {"3": 1})]
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_an_mbox_splits_only_at_envelopes(read, newline):
+    envelope = b"From a@example.com Mon Jan  1 00:00:00 2024\n"
+    box = b"\xef\xbb\xbf" + envelope + mail("From here on\n>From there") + b"\n" + envelope + mail("two")
+    found = [content.replace(newline, b"\n").strip() for _, content in read("Junk", box.replace(b"\n", newline))]
+    assert found == [mail("From here on\nFrom there").strip(), mail("two").strip()]
+
+
+def test_a_maildir_leaves_out_its_other_folders(read, tmp_path):
+    for name in ("cur/1:2,S", "new/2", "tmp/3", ".Junk/cur/4", "dovecot.index"):
+        (tmp_path / "box" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "box" / name).write_text(name)
+    assert read("box") == [(None, b"cur/1:2,S"), (None, b"new/2")]
+    assert read("index", "spam box/new/2\nham gone\n")[0] == ("spam", b"new/2")
+    assert "can't read" in read("index")[1]

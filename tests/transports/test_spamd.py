@@ -1,0 +1,81 @@
+import re
+import socket
+import subprocess
+
+import pytest
+
+from streamnb.transports.spamd.marking import mark
+from tests.support import free_port, mail, program
+
+SPAM, HAM = (mail(" ".join(f"{label}{i}" for i in range(8))) for label in ("spam", "ham"))
+
+
+def spamc(where, *flags, message=SPAM):
+    place = ["-U", where] if isinstance(where, str) else ["-d", "127.0.0.1", "-p", str(where)]
+    done = subprocess.run([program("spamc", "spamc"), *place, *flags], input=message, capture_output=True, timeout=30)
+    return done.returncode, done.stdout
+
+
+def ask(port, request):
+    with socket.create_connection(("127.0.0.1", port), 20) as client:
+        client.sendall(request)
+        client.shutdown(socket.SHUT_WR)
+        return client.makefile("rb").read()
+
+
+def test_spamc_through_every_verb(mail_filter):
+    port = mail_filter.spamd
+    assert spamc(port, "-K") == (0, b"SPAMD/1.5 0\n")
+    (is_spam, high), (is_ham, low) = spamc(port, "-c"), spamc(port, "-c", message=HAM)
+    assert (is_spam, is_ham) == (1, 0)
+    assert float(high.split(b"/")[0]) > 5 > float(low.split(b"/")[0])
+    assert spamc(port, "-y")[1] == b"STREAMNB_SPAM"
+    assert b"'spam1'" in spamc(port, "-R")[1] == spamc(port, "-r")[1]
+    assert spamc(port, "-r", message=HAM)[1] == b""
+    for flags in ([], ["--headers"]):
+        flag, status, rest = spamc(port, *flags, message=b"X-Spam-Flag: NO\n" + SPAM)[1].split(b"\n", 2)
+        assert (flag, status[:19], rest) == (b"X-Spam-Flag: YES", b"X-Spam-Status: Yes,", SPAM)
+    told = [spamc(port, "-L", kind, "-u", "ann")[1] for kind in ("spam", "spam", "ham", "forget", "forget")]
+    assert [b"already" in answer for answer in told] == [False, True, False, False, True]
+    assert mail_filter.http.post("/v1/undo", json={"by": "ann", "dry_run": True}).json() == {"lessons": 1}
+    assert ask(port, b"SKIP SPAMC/1.5\r\n\r\n") == b""
+    exim = ask(port, b"REPORT SPAMC/1.2\r\nUser: nobody\r\nContent-length: %d\r\n\r\n%s" % (len(SPAM), SPAM))
+    assert re.match(rb"SPAMD/1.1 0 EX_OK\r\nSpam: True ; \d+\.\d / 5.0\r\n\r\nstreamnb", exim)
+
+
+def test_slow_oversized_and_broken_requests_affect_no_one_else(mail_filter):
+    port = mail_filter.spamd
+    with socket.create_connection(("127.0.0.1", port)) as slow:
+        slow.sendall(b"CHECK SPAMC/1.5\r\nContent-length: 99\r\n\r\nhalf")
+        for request in (
+            b"HELLO\r\n",
+            b"x" * 100_000,
+            b"CHECK SPAMC/1.5\r\nContent-length: -1\r\n\r\n",
+            b"CHECK SPAMC/1.5\r\nContent-length: 9\r\n\r\nx",
+        ):
+            assert ask(port, request) == b"SPAMD/1.0 76 EX_PROTOCOL\r\n"
+        assert ask(port, b"CHECK SPAMC/1.5\r\nContent-length: 99999999999\r\n\r\n") == b"SPAMD/1.0 65 EX_DATAERR\r\n"
+        assert spamc(port, "-c")[0] == 1
+
+
+def test_when_scoring_fails_mail_goes_through_unmarked(daemon):
+    port = free_port()
+    daemon("--spamd", f"127.0.0.1:{port}", "--model", "records")
+    assert spamc(port) == (0, SPAM)
+
+
+def test_a_unix_socket_and_a_config_that_forbids_tell(daemon, tmp_path):
+    path = str(tmp_path / "spamd")
+    running = daemon("--spamd", path, env={"STREAMNB_SPAMD__TELL": "[]"})
+    assert b"verdict=unsure" in spamc(path)[1]
+    assert spamc(path, "-L", "spam")[0] != 0
+    assert running.model("mail")["classes"] == {}
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_marking_removes_forged_headers_and_changes_no_other_byte(newline):
+    def lines(*parts):
+        return newline.join([b"From a Mon Jan  1 00:00:00 2024", *parts, b"", b"X-Spam-Flag: in the body \xff"])
+
+    forged = lines(b"x-spam-flag : NO", b"To: \xfe", b"X-Spam-Status: No,", b"\tfolded", b"X-Spammer: kept")
+    assert b"".join(mark(forged, ["X-Spam-Flag: YES"])) == lines(b"X-Spam-Flag: YES", b"To: \xfe", b"X-Spammer: kept")
