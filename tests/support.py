@@ -85,11 +85,11 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def eventually(check, seconds=90):
+def eventually(check, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, f"still not true after {seconds} seconds: {check.__code__}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

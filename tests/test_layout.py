@@ -20,6 +20,7 @@ def test_a_package_imports_only_those_above_it_and_no_transport_imports_another(
 def test_the_library_loads_no_kafka_or_web_code_and_starts_nothing():
     script = (
         "import sys, threading; from streamnb import *;"
-        "print({'kafka', 'fastapi', 'uvicorn', 'sqlite3', 'prometheus_client'} & set(sys.modules), threading.active_count())"
+        "print({'kafka', 'fastapi', 'uvicorn', 'sqlite3', 'prometheus_client'} & set(sys.modules),"
+        "threading.active_count())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set() 1\n"

@@ -82,7 +82,7 @@ class Feeding:
             if label and "verdict" in answer:
                 label = label.strip().lower()
             if "score" in answer and self.command in ("run", "classify"):
-                lines.append(to_json(answer))
+                lines.append(to_json(answer, ensure_ascii=True))
                 if label:
                     self.right.append(answer["label"] == label)
             if label and outcome in ("learned", "corrected"):

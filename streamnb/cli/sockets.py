@@ -17,7 +17,7 @@ def listen(address: str, mode: int = 0o666) -> socket.socket:
             return _listen_on_path(Path(address.removeprefix("unix:")), mode)
         host, _, port = address.rpartition(":")
         if not port.isdecimal() or int(port) > 65535:
-            raise Failure(f"{address!r} is not HOST:PORT or the path of a socket")
+            raise Failure(f"can't listen on {address!r}: give HOST:PORT or the path of a socket")
         host = host.strip("[]") or "127.0.0.1"
         server = socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -41,13 +41,14 @@ def test_postfix_delivers_mail_marked_and_unmarked_when_streamnb_is_away(folder,
     spawn(program("spamass-milter", "spamass-milter"), "-p", defaults["SOCKET"], *defaults["OPTIONS"].split())
     (folder / "queue").mkdir()
     (folder / "main.cf").write_text(f"""compatibility_level = 3.6
-queue_directory = {folder}/queue\ndata_directory = {folder}/data\nmaillog_file = /dev/stdout
+queue_directory = {folder}/queue\ndata_directory = {folder}/data\nmaillog_file = {folder}/log\nmaillog_file_prefixes = {folder}
 myhostname = mx.example.com\nmydestination =\nalias_maps =\ninet_protocols = ipv4\nsmtpd_peername_lookup = no
 virtual_mailbox_domains = example.com\nvirtual_mailbox_base = {folder}/mail\nvirtual_mailbox_maps = static:box/
 virtual_uid_maps = static:65534\nvirtual_gid_maps = static:65534\n{recipe("main.cf")}""")
     services = f"""127.0.0.1:{smtp} inet n - n - - smtpd\ncleanup unix n - n - 0 cleanup\nqmgr unix n - n 300 1 qmgr
 rewrite unix - - n - - trivial-rewrite\nbounce unix - - n - 0 bounce\ndefer unix - - n - 0 bounce
-virtual unix - n n - - virtual\nanvil unix - - n - 1 anvil\npostlog unix-dgram n - n - 1 postlogd\n"""
+virtual unix - n n - - virtual\nanvil unix - - n - 1 anvil\npostlog unix-dgram n - n - 1 postlogd
+proxymap unix - - n - - proxymap\n"""
     (folder / "master.cf").write_text(services)
     spawn(postfix, "-c", folder, "start-fg")
 
@@ -61,7 +62,8 @@ virtual unix - n n - - virtual\nanvil unix - - n - 1 anvil\npostlog unix-dgram n
         return text
 
     try:
-        eventually(lambda: listening(smtp) and listening(milter))
+        eventually(lambda: listening(smtp))
+        eventually(lambda: listening(milter))
         spam, ham = delivered("spam"), delivered("ham")
         assert "X-Spam-Flag: YES\n" in spam and "X-Spam-Status: Yes" in spam and "spam39" in spam
         assert "X-Spam-Status: No" in ham and "forged" not in spam + ham
@@ -69,6 +71,7 @@ virtual unix - n n - - virtual\nanvil unix - - n - 1 anvil\npostlog unix-dgram n
         assert "X-Spam-Status" not in delivered("spam")
     finally:
         subprocess.run([postfix, "-c", folder, "stop"])
+        print((folder / "log").read_text())
 
 
 def test_moving_mail_in_dovecot_teaches_except_from_junk_to_trash(folder, mail_filter, spawn):

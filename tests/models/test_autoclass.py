@@ -108,6 +108,6 @@ def test_degenerate_streams_give_a_sensible_answer(kind, classes, xs):
     batch = Autoclass(classes, kind=kind)
     batch.fit(xs, restarts=2)
     for model in (streamed(xs, classes, kind=kind), batch):
-        assert sum(model.predict_proba_one({"a": 1}).values()) == pytest.approx(bool(xs))
+        assert sum(model.predict_proba_one({"a": 1}).values()) == pytest.approx(float(bool(xs)))
         assert math.isfinite(model.novelty_one({"z": 1}))
         assert len(set(model.predict_many(xs))) <= len({str(x) for x in xs})

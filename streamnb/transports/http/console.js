@@ -19,7 +19,7 @@ async function api(path, body) {
     headers: { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.token ?? ""}` },
     body: body && JSON.stringify(body),
   });
-  $("login").hidden = response.status !== 401;
+  if (response.status === 401) $("login").hidden = false;
   const answer = await response.json();
   if (answer.error) throw new Error(answer.error);
   return answer;

@@ -8,7 +8,8 @@ from tests.support import STREAMNB, Daemon, free_port, program, synthetic
 
 def test_scram_over_tls_and_a_wrong_password(tmp_path):
     key, certificate, secure = tmp_path / "key.pem", tmp_path / "ca.pem", f"127.0.0.1:{free_port()}"
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=broker", "-addext", "subjectAltName=IP:127.0.0.1"]
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=broker"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([program("openssl", "openssl"), *request, "-keyout", key, "-out", certificate], check=True)
     (tmp_path / "store.pem").write_text(key.read_text() + certificate.read_text())
 
