@@ -45,7 +45,9 @@ class Features(NamedTuple):
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.ends, prepend=0)
+        lengths = self.ends.copy()
+        lengths[1:] -= self.ends[:-1]
+        return lengths
 
     def where(self, keep: Flags) -> "Features":
         """The same messages, with only the marked features."""
@@ -54,9 +56,10 @@ class Features(NamedTuple):
 
     def select(self, keep: Flags) -> "Features":
         """Only the marked messages."""
-        lengths = self.lengths
-        kept = np.repeat(keep, lengths)
-        return Features(self.keys[kept], self.values[kept], np.cumsum(lengths[keep]))
+        lengths = self.lengths[keep]
+        ends = np.cumsum(lengths)
+        kept = np.repeat(self.ends[keep] - ends, lengths) + np.arange(lengths.sum())
+        return Features(self.keys[kept], self.values[kept], ends)
 
     def split(self) -> list["Features"]:
         return list(map(Features.one, np.split(self.keys, self.ends), np.split(self.values, self.ends)))[:-1]

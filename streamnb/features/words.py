@@ -6,6 +6,7 @@ neighbouring characters is a word.
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,9 @@ from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
 
 LARGEST_COUNT = 1e12
 SPACE, LETTER, MARK, UNSPACED = range(4)
+KEY, START, STOP, KIND = range(4)  # of a token
+_WORDS = 1 << LETTER | 1 << UNSPACED
+_WORDS_AND_MARKS = _WORDS | 1 << MARK
 _UNSPACED_SCRIPTS = [  # Thai and Lao; Myanmar; Khmer; kana; Han; half-width kana
     (0x0E00, 0x0F00), (0x1000, 0x10A0), (0x1780, 0x1800), (0x3040, 0x3100), (0x3400, 0xA000), (0xF900, 0xFB00),
     (0xFF66, 0xFFA0),
@@ -34,13 +38,13 @@ def _character_kinds() -> NDArray[np.uint8]:
 
 
 _KINDS = _character_kinds()
+_LOWER = np.array(list(bytes(range(128)).lower()), np.uint64)
 
 
 def word_features(x: str | Mapping[Any, float]) -> Features:
     """The words of a text with their counts, or words that are already counted."""
     if isinstance(x, str):
-        data = _encode(x)
-        return Features(*_count_words(data, np.array([len(data)])))
+        return _text_features(x)
     if not isinstance(x, Mapping):
         raise TypeError(f"expected text or a dict of counts, not {type(x).__name__}")
     counts: dict[str, float] = {}
@@ -55,7 +59,7 @@ def word_features(x: str | Mapping[Any, float]) -> Features:
 def word_features_many(xs: Sequence[Any]) -> Features:
     if set(map(type, xs)) != {str}:
         return Features.stack([word_features(x) for x in xs])
-    return Features(*_count_words(*_join([x.lower().encode("utf-8", "replace") for x in xs])))
+    return Features(*_count_words(*_join(list(map(_encode, xs)))))
 
 
 def fingerprints(words: Sequence[str]) -> Keys:
@@ -64,7 +68,7 @@ def fingerprints(words: Sequence[str]) -> Keys:
 
 
 def word_names(x: str | Mapping[Any, float]) -> dict[int, str]:
-    words = _tokens(x, False) if isinstance(x, str) else list(map(str, x))
+    words = _tokens(x, _WORDS) if isinstance(x, str) else list(map(str, x))
     return dict(zip(fingerprints(words).tolist(), words, strict=True))
 
 
@@ -73,32 +77,38 @@ def phrase_features(sections: Sequence[str]) -> Features:
 
     The words of the first section have even keys, and everything else has odd ones.
     """
-    return Features(*_distinct(_phrases(*_join(list(map(_encode, sections))))))
+    return Features(*_distinct_phrases(*_join(list(map(_encode, sections)))))
 
 
 def phrase_names(sections: Mapping[str, str]) -> dict[int, str]:
     """Names for `phrase_features`, each behind the prefix under which its section is given."""
     names: list[str] = []
     for prefix, text in sections.items():
-        tokens = _tokens(text, True)
+        tokens = _tokens(text, _WORDS_AND_MARKS)
         for before, token in zip(["^", *tokens], tokens, strict=False):
             names += prefix + token, f"{prefix}{before} {token}"
     return dict(zip(_phrases(*_join(list(map(_encode, sections.values())))).tolist(), names, strict=True))
 
 
+@lru_cache(maxsize=1)  # a text is usually learned right after it is scored
+def _text_features(text: str) -> Features:
+    return Features._make(_count_text(_encode(text)))
+
+
 def _encode(text: str) -> bytes:
-    return text.lower().encode("utf-8", "replace")
+    """The scanner lower-cases ASCII itself."""
+    return text.encode() if text.isascii() else text.lower().encode("utf-8", "replace")
 
 
 def _join(parts: list[bytes]) -> tuple[bytes, Ints]:
-    return b"".join(parts), np.fromiter(map(len, parts), np.int64, len(parts))
+    return b"".join(parts), np.array(list(map(len, parts)), np.int64)
 
 
-def _tokens(text: str, marks: bool) -> list[str]:
-    data = _encode(text)
-    spans = np.empty((len(data), 3), np.int64)
-    count = _scan(data, 0, len(data), marks, np.empty(len(data), np.uint64), spans)
-    return [data[start:stop].decode() for start, stop, _ in spans[:count].tolist()]
+def _tokens(text: str, kinds: int) -> list[str]:
+    data = _encode(text).lower()
+    runs = np.empty((len(data) + 1, 4), np.uint64)
+    count = _scan(data, 0, len(data), kinds, runs)
+    return [data[start:stop].decode() for _, start, stop, _ in runs[:count].tolist()]
 
 
 @kernel
@@ -108,19 +118,16 @@ def _mix(key: np.uint64) -> np.uint64:
 
 
 @kernel
-def _hash(data: bytes, start: int, stop: int) -> np.uint64:
-    key = _SEED
+def _hash(key: np.uint64, data: bytes, start: int, stop: int) -> np.uint64:
     for i in range(start, stop):
         key = (key ^ np.uint64(data[np.uint64(i)])) * _PRIME
-    return _mix(key)
+    return key
 
 
 @kernel
-def _character(data: bytes, at: int) -> tuple[int, int]:
-    """The kind and the width in bytes of the UTF-8 character here."""
-    first = data[np.uint64(at)]
-    if first < 0x80:
-        return _KINDS[first], 1
+def _wide_character(data: bytes, at: int) -> tuple[int, int]:
+    """The kind and the width in bytes of the UTF-8 character here, which is beyond ASCII."""
+    first = data[at]
     if first < 0xE0:
         return _KINDS[(first & 0x1F) << 6 | data[at + 1] & 0x3F], 2
     if first < 0xF0:
@@ -131,40 +138,29 @@ def _character(data: bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _scan(data: bytes, at: int, end: int, marks: bool, keys: Keys, spans: Ints) -> int:
-    """Write each token's key, and its start, stop and kind. Returns how many there are."""
-    count, paired = 0, -1
+def _scan(data: bytes, at: int, end: int, kinds: int, runs: Keys) -> int:
+    """Write a row for each token whose kind has its bit in `kinds`, and return how many there are.
+
+    The ends of words can't be predicted, so there is no branch on them: the present run is written at every
+    character, and kept by counting it.
+    """
+    count, key, start, last, before = np.uint64(0), _SEED, at, at, SPACE
     while at < end:
-        kind, width = _character(data, at)
-        start = at
-        at += width
-        if kind == SPACE or (kind == MARK and not marks):
-            continue
-        stop = at
-        if kind == UNSPACED:
-            following, width = _character(data, at) if at < end else (SPACE, 0)
-            if following == UNSPACED:
-                stop, paired = at + width, at
-            elif paired == start:
-                continue
-            key = _hash(data, start, stop)
+        byte = data[np.uint64(at)]
+        runs[count, KEY], runs[count, START], runs[count, STOP], runs[count, KIND] = key, start, at, before
+        kind, width = (_KINDS[byte], 1) if byte < 0x80 else _wide_character(data, at)
+        ended = np.int64(kind != before)
+        count += np.uint64(ended & (kinds >> before))
+        key, start = key ^ ((key ^ _SEED) & np.uint64(-ended)), max(start, at * ended)
+        if byte < 0x80:
+            key = (key ^ _LOWER[byte]) * _PRIME
         else:
-            key = _SEED
-            for i in range(start, at):
-                key = (key ^ np.uint64(data[np.uint64(i)])) * _PRIME
-            while at < end:
-                following, width = _character(data, at)
-                if following != kind:
-                    break
-                key = (key ^ np.uint64(data[np.uint64(at)])) * _PRIME
-                for i in range(at + 1, at + width):
-                    key = (key ^ np.uint64(data[i])) * _PRIME
-                at += width
-            stop, key = at, _mix(key)
-        keys[count] = key
-        spans[count, 0], spans[count, 1], spans[count, 2] = start, stop, kind
-        count += 1
-    return count
+            if kind == UNSPACED and start < last:  # a pair is complete, and the next overlaps it
+                count, start, key = count + _ONE, last, _hash(_SEED, data, last, at)
+            key, last = _hash(key, data, at, at + width), at
+        at, before = at + width, kind
+    runs[count, KEY], runs[count, START], runs[count, STOP], runs[count, KIND] = key, start, at, before
+    return int(np.int64(count) + (kinds >> before & 1))
 
 
 @kernel
@@ -184,35 +180,43 @@ def _tally(found: Keys, slots: NDArray[np.int32], keys: Keys, values: Floats, co
 
 
 @kernel
-def _slots(tokens: int) -> NDArray[np.int32]:
+def _index_size(tokens: int) -> int:
     size = 64
     while size < 2 * tokens:
         size *= 2
-    return np.full(size, -1, np.int32)
+    return size
 
 
 @kernel
 def _count_words(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
-    longest, most = sizes.max() // 2 + 1, len(data) // 2 + len(sizes)  # a word and its gap take two bytes
-    found, spans, slots = np.empty(longest, np.uint64), np.empty((longest, 3), np.int64), _slots(longest)
+    longest, most = sizes.max() // 2 + 2, len(data) // 2 + len(sizes)  # a word and its gap take two bytes
+    runs, found = np.empty((longest, 4), np.uint64), np.empty(longest, np.uint64)
+    slots = np.full(_index_size(longest), -1, np.int32)
     keys, values, ends = np.empty(most, np.uint64), np.empty(most), np.empty(len(sizes), np.int64)
-    at, count = 0, 0
+    at, count = np.int64(0), np.int64(0)
     for message in range(len(sizes)):
-        tokens = _scan(data, at, at + sizes[message], False, found, spans)
+        tokens = _scan(data, at, at + sizes[message], np.int64(_WORDS), runs)
+        for i in range(tokens):
+            found[i] = _mix(runs[i, KEY])
         count = ends[message] = _tally(found[:tokens], slots, keys, values, count)
         at += sizes[message]
     return keys[:count], values[:count], ends
 
 
 @kernel
+def _count_text(data: bytes) -> tuple[Keys, Floats, Ints]:
+    return _count_words(data, np.full(1, len(data)))
+
+
+@kernel
 def _phrases(data: bytes, sizes: Ints) -> Keys:
-    found, spans = np.empty(len(data), np.uint64), np.empty((len(data), 3), np.int64)
-    keys, at, count = np.empty(2 * len(data), np.uint64), 0, 0
+    runs, keys = np.empty((sizes.max() + 1, 4), np.uint64), np.empty(2 * len(data), np.uint64)
+    at, count = np.int64(0), 0
     for section in range(len(sizes)):
         tag = before = _mix(np.uint64(section))
-        for i in range(_scan(data, at, at + sizes[section], True, found, spans)):
-            key = found[i] ^ tag
-            keys[count] = key & ~_ONE if section == 0 and spans[i, 2] != MARK else key | _ONE
+        for i in range(_scan(data, at, at + sizes[section], np.int64(_WORDS_AND_MARKS), runs)):
+            key = _mix(runs[i, KEY]) ^ tag
+            keys[count] = key & ~_ONE | np.uint64((section > 0) | (runs[i, KIND] == MARK))
             keys[count + 1] = _mix(before * _PRIME + key + _SEED) | _ONE
             before, count = key, count + 2
         at += sizes[section]
@@ -220,16 +224,24 @@ def _phrases(data: bytes, sizes: Ints) -> Keys:
 
 
 @kernel
-def _distinct(found: Keys) -> tuple[Keys, Floats, Ints]:
-    keys, values = np.empty(len(found), np.uint64), np.empty(len(found))
-    count = _tally(found, _slots(2 * len(found)), keys, values, 0)
-    return keys[:count], np.ones(count), np.full(1, count)
+def _distinct_phrases(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
+    found = _phrases(data, sizes)
+    seen, count = np.zeros(_index_size(2 * len(found)), np.uint64), np.uint64(0)
+    mask = np.uint64(len(seen) - 1)
+    for key in found:  # half of them are repeats, so here too a branch would cost more than the work
+        slot = (key >> np.uint64(32)) & mask
+        while min(seen[slot], seen[slot] ^ key):
+            slot = (slot + _ONE) & mask
+        found[count] = key
+        count += np.uint64(seen[slot] == 0)
+        seen[slot] = key
+    return found[:count].copy(), np.ones(np.int64(count)), np.full(1, np.int64(count))
 
 
 @kernel
 def _fingerprints(data: bytes, sizes: Ints) -> Keys:
-    keys, at = np.empty(len(sizes), np.uint64), 0
+    keys, at = np.empty(len(sizes), np.uint64), np.int64(0)
     for i in range(len(sizes)):
-        keys[i] = _hash(data, at, at + sizes[i])
+        keys[i] = _mix(_hash(_SEED, data, at, at + sizes[i]))
         at += sizes[i]
     return keys

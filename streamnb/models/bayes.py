@@ -44,11 +44,12 @@ class Bayes:
         self._name([])
 
     def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> None:
-        check_weight(weight)
-        if weight:
+        if weight == 1:
             column = self.column(label)
-            share = self._shares[column]
-            self.events.add(x, share if weight == 1 else share * weight)
+            self.events.add(x, self._shares[column])
+        elif check_weight(weight):
+            column = self.column(label)
+            self.events.add(x, self._shares[column] * weight)
 
     def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
         if not len(x.ends) == len(labels) == len(weights):
@@ -84,15 +85,20 @@ class Bayes:
 
     def joint(self, x: Features) -> Floats:
         """log P(message, class)."""
-        table, joint = self.events.table, self.events.log_likelihood(x)
-        if isinstance(self.prior, str):
-            return _add_prior(joint, table.totals, table.scale, float(self.prior == "smoothed"))
-        given = np.array([[self.prior.get(label, 0) for label in self.labels]], np.float64)
-        return _add_prior(joint, given, 1.0, 0.0)
+        joint = self.events.log_likelihood(x)
+        _add_prior(joint, *self._prior())
+        return joint
+
+    def posterior(self, x: Features) -> Floats:
+        """P(class | message)."""
+        cells = self.events.log_likelihood(x)
+        _posterior(cells, *self._prior())
+        return cells
 
     def judge(self, x: Features, positive: Hashable = None) -> tuple[Floats, Ints, Floats]:
         """For each message: the posterior, the best column, and the score."""
-        return _judge(self.joint(x), self._columns.get(positive, -1))
+        cells = self.events.log_likelihood(x)
+        return cells, *_judge(cells, *self._prior(), self._columns.get(positive, -1))
 
     def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
         if len(self.labels) < 2:
@@ -120,6 +126,12 @@ class Bayes:
         self._name(state["labels"])
         self.events.table.load(state["table"])
 
+    def _prior(self) -> tuple[Floats, float, float]:
+        """The classes' totals, their scale, and the imagined lessons of each."""
+        if isinstance(self.prior, str):
+            return self.events.table.totals, self.events.table.scale, 1.0 if self.prior == "smoothed" else 0.0
+        return np.array([[self.prior.get(label, 0) for label in self.labels]], np.float64), 1.0, 0.0
+
     def _name(self, labels: list[Any]) -> None:
         self.labels = labels
         self._columns = {label: column for column, label in enumerate(labels)}
@@ -131,9 +143,10 @@ def named_terms(keys: Any, weights: Floats, names: Mapping[int, str]) -> list[tu
     return sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
 
 
-def check_weight(weight: float) -> None:
+def check_weight(weight: float) -> float:
     if not (weight == 0 or 1 / HEAVIEST <= weight <= HEAVIEST):
         raise ValueError(f"a weight must be 0, or from {1 / HEAVIEST:g} to {HEAVIEST:g}, not {weight}")
+    return weight
 
 
 def check_label(label: Hashable) -> Hashable:
@@ -143,31 +156,45 @@ def check_label(label: Hashable) -> Hashable:
 
 
 @kernel
-def _add_prior(joint: Floats, totals: Floats, scale: float, imagined: float) -> Floats:
+def _add_prior(joint: Floats, totals: Floats, scale: float, imagined: float) -> None:
     total = totals[LESSONS].sum() * scale + imagined * joint.shape[1]
     for c in range(joint.shape[1]):
         share = (totals[LESSONS, c] * scale + imagined) / total if total else 1 / joint.shape[1]
         prior = math.log(share) if share > 0 else IMPOSSIBLE
         for message in range(len(joint)):
             joint[message, c] += prior
-    return joint
 
 
 @kernel
-def _judge(joint: Floats, positive: int) -> tuple[Floats, Ints, Floats]:
-    """Turns `joint` into the posterior. The score is the lead of the positive class, or else the best."""
-    best, scores = np.zeros(len(joint), np.int64), np.zeros(len(joint))
+def _normalise(joint: Floats) -> None:
     for message in range(len(joint) if joint.shape[1] else 0):
         row = joint[message]
-        best[message] = row.argmax()
-        own = positive if positive >= 0 else best[message]
-        top, mine, rival, total = row[best[message]], row[own], -math.inf, 0.0
+        top, total = row.max(), 0.0
         for c in range(len(row)):
-            if c != own:
-                rival = max(rival, row[c])
             row[c] = math.exp(row[c] - top)
             total += row[c]
         for c in range(len(row)):
             row[c] /= total
-        scores[message] = mine - rival if len(row) > 1 else 0.0
-    return joint, best, scores
+
+
+@kernel
+def _posterior(cells: Floats, totals: Floats, scale: float, imagined: float) -> None:
+    """Turns log-likelihoods into the posterior."""
+    _add_prior(cells, totals, scale, imagined)
+    _normalise(cells)
+
+
+@kernel
+def _judge(cells: Floats, totals: Floats, scale: float, imagined: float, positive: int) -> tuple[Ints, Floats]:
+    """Like `_posterior`. Returns the best class, and the lead of the positive class or else of the best."""
+    _add_prior(cells, totals, scale, imagined)
+    best, scores = np.zeros(len(cells), np.int64), np.zeros(len(cells))
+    for message in range(len(cells) if cells.shape[1] > 1 else 0):
+        best[message] = cells[message].argmax()
+        own, rival = positive if positive >= 0 else best[message], -math.inf
+        for c in range(cells.shape[1]):
+            if c != own:
+                rival = max(rival, cells[message, c])
+        scores[message] = cells[message, own] - rival
+    _normalise(cells)
+    return best, scores

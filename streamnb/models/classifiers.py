@@ -40,7 +40,7 @@ class _NaiveBayes(base.MiniBatchClassifier):
         return self._bayes.events.table.live
 
     def learn_one(self, x: Any, y: Hashable, w: float = 1.0) -> None:
-        self._bayes.learn(self._features(x), y, w)
+        self._bayes.learn(self._bayes.events.features(x), y, w)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         labels = as_list(y)
@@ -64,14 +64,15 @@ class _NaiveBayes(base.MiniBatchClassifier):
         return labels[joint.argmax()] if labels else None
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        return self._by_class(self._bayes.judge(self._features(x))[0][0])
+        bayes = self._bayes
+        return dict(zip(bayes.labels, bayes.posterior(bayes.events.features(x)).tolist()[0]))  # noqa: B905 (it is slower)
 
     def predict_many(self, X: Any) -> Any:
         best = self._bayes.judge(batch_features(self._bayes.events, X))[1]
         return like(X, list(map((self._bayes.labels or [None]).__getitem__, best.tolist())))
 
     def predict_proba_many(self, X: Any) -> Any:
-        return table_like(X, self._bayes.judge(batch_features(self._bayes.events, X))[0], self._bayes.labels)
+        return table_like(X, self._bayes.posterior(batch_features(self._bayes.events, X)), self._bayes.labels)
 
     def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
         """log P(x, class), for each class."""

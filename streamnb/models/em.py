@@ -7,13 +7,12 @@ import numpy as np
 from streamnb.features.sparse import Features, Floats, Ints, kernel
 from streamnb.models.events import IMPOSSIBLE, Events
 from streamnb.models.multinomial import Multinomial
+from streamnb.models.table import LESSONS
 
 
 def class_weights(events: Events) -> Floats:
     """P(class), with one imagined message for each class wherever the features are smoothed."""
-    lessons = events.table.lessons + (events.alpha > 0)
-    weights: Floats = lessons / lessons.sum()
-    return weights
+    return _weights(events.table.totals, events.table.scale, float(events.alpha > 0))
 
 
 def expect(events: Events, x: Features) -> tuple[Floats, Floats]:
@@ -68,6 +67,13 @@ def cheeseman_stutz(events: Events, x: Features, shares: Floats) -> float:
     sizes = shares.sum(axis=0)
     classes = math.lgamma(len(sizes)) - math.lgamma(sizes.sum() + len(sizes)) + sum(map(math.lgamma, sizes + 1))
     return events.log_marginal() + classes + _entropy(shares.ravel())
+
+
+@kernel
+def _weights(totals: Floats, scale: float, imagined: float) -> Floats:
+    lessons: Floats = totals[LESSONS] * scale + imagined
+    lessons /= lessons.sum()
+    return lessons
 
 
 @kernel

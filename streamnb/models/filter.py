@@ -44,13 +44,13 @@ class Filter(Bayes):
 
     def weight(self, x: Features, label: Hashable, score: float) -> float:
         """The weight to learn a message with, given its score now."""
-        column, weight = LABELS.index(str(label)), 0.0
-        for _ in range(ROUNDS):
-            shortfall = MARGIN - (score if column else -score)
-            if shortfall <= 0:
-                break
-            weight += math.ceil(min(shortfall, 2.0) / STEP) * STEP
-            score = self._terms(self.events.table.find(x.keys), column, weight)[0]
+        column = LABELS.index(str(label))
+        if weight := _step(score, column):
+            rows = self.events.table.find(x.keys)
+            for _ in range(ROUNDS - 1):
+                if not (step := _step(self._terms(rows, column, weight)[0], column)):
+                    break
+                weight += step
         return weight
 
     def unlearn(self, x: Features, label: Hashable, weight: float = 1.0, age: int = 0) -> None:
@@ -66,12 +66,17 @@ class Filter(Bayes):
         return _terms(table.counts, table.totals, table.scale, table.live, self.events.alpha, rows, column, weight)
 
 
+def _step(score: float, column: int) -> float:
+    shortfall = MARGIN - (score if column else -score)
+    return math.ceil(min(shortfall, 2.0) / STEP) * STEP if shortfall > 0 else 0.0
+
+
 @kernel
 def _terms(
     counts: Floats, totals: Floats, scale: float, vocabulary: int, alpha: float, rows: Ints, column: int, weight: float
 ) -> tuple[float, Floats]:
     """The score and each feature's part in it, as if the message had been added to `column` with `weight`."""
-    terms = np.zeros(len(rows))
+    terms = np.empty(len(rows))
     if weight:
         vocabulary += int((rows < 0).sum())
     more_ham, more_spam = weight * (1 - column), weight * column
@@ -79,14 +84,25 @@ def _terms(
     ham_mass = totals[MASS, 0] * scale + more_ham * len(rows) + alpha * vocabulary
     spam_mass = totals[MASS, 1] * scale + more_spam * len(rows) + alpha * vocabulary
     balance, share = ham_mass / spam_mass, 1 / (300 * ((len(rows) + 1) / 300) ** 0.8)
-    score = 0.0
+    for i in range(len(rows)):  # without branches, so that the cache misses overlap
+        row, present = np.uint64(max(rows[i], 0)), scale * (rows[i] >= 0)
+        ham, spam = more_ham + alpha + counts[row, 0] * present, more_spam + alpha + counts[row, 1] * present
+        terms[i] = spam * balance / ham
+    _take_logarithms(terms)
     for i in range(len(rows)):
-        if rows[i] >= 0 or weight:
-            ham, spam = more_ham + alpha, more_spam + alpha
-            if rows[i] >= 0:
-                ham += counts[rows[i], 0] * scale
-                spam += counts[rows[i], 1] * scale
-            log_odds = math.log(spam * balance / ham)
-            terms[i] = log_odds * math.sqrt(abs(log_odds) / 2) * share
-            score += terms[i]
-    return score, terms
+        terms[i] *= math.sqrt(abs(terms[i]) / 2) * share * ((rows[i] >= 0) | (weight > 0))
+    return terms.sum(), terms
+
+
+@kernel
+def _take_logarithms(values: Floats) -> None:
+    """log(m 2^e) = 2 atanh((m - 1) / (m + 1)) + e log 2, by its series, which vectorises as libm's can't."""
+    bits, powers = values.view(np.int64), np.empty(len(values))
+    for i in range(len(values)):
+        power = (bits[i] - 0x3FE6A09E667F3BCD) >> 52  # the bits of the root of a half, where m starts
+        bits[i], powers[i] = bits[i] - (power << 52), power
+    for i in range(len(values)):
+        s, series = (values[i] - 1) / (values[i] + 1), 0.0
+        for odd in range(19, 0, -2):
+            series = series * (s * s) + 2 / odd
+        values[i] = s * series + powers[i] * math.log(2)

@@ -9,6 +9,8 @@ from streamnb.models.events import IMPOSSIBLE, Events
 from streamnb.models.table import MASS, CountTable
 
 _NO_SHARES = np.zeros((0, 0))
+_RESCALE = 2.0**200
+_LOG_RESCALE = math.log(_RESCALE)
 
 
 class Multinomial(Events):
@@ -57,42 +59,49 @@ def _log_likelihood(
     if vocabulary == 0:
         return result
     per_count = alpha * vocabulary / totals[MASS].sum()
+    pooled = np.zeros(len(counts) if background and len(rows) > len(counts) else 0)  # for a large batch
+    for word in range(len(pooled)):
+        for c in range(classes):
+            pooled[word] += counts[word, c]
     # Logarithms dominate the cost, so single words are multiplied up and share one.
-    product, mine = np.ones(classes), np.zeros(classes)
+    product, mine, divisors = np.ones(classes), np.zeros(classes), np.zeros((2, classes))
     start = 0
     for message in range(len(ends)):
         length, unseen, factors = 0.0, 0.0, 0
         for c in range(own.shape[1]):
             mine[c] = own[message, c]
         for i in range(start, ends[message]):
-            row, value, imagined = rows[i], values[i], alpha
-            if row < 0:
+            row, value, imagined = np.uint64(rows[i]), values[i], alpha
+            if rows[i] < 0:
                 if not skip_unseen and alpha > 0:
                     unseen += value * math.log(alpha)
                     length += value
                 continue
             length += value
             if background:
-                imagined = 0.0
-                for c in range(classes):
-                    imagined += counts[row, c]
-                imagined = max(imagined * per_count, alpha * 1e-9)
+                everywhere = pooled[row] if len(pooled) else 0.0
+                for c in range(0 if len(pooled) else classes):
+                    everywhere += counts[row, c]
+                imagined = max(everywhere * per_count, alpha * 1e-9)
             if value == 1 and imagined > 1e-14:
                 for c in range(classes):
                     product[c] *= counts[row, c] * scale - mine[c] + imagined
                 factors += 1
                 if factors % 16 == 0:
                     for c in range(classes):
-                        if not 1e-60 < product[c] < 1e60:
-                            result[message, c] += math.log(product[c])
-                            product[c] = 1.0
+                        while 0 < product[c] < 1 / _RESCALE:
+                            product[c], result[message, c] = product[c] * _RESCALE, result[message, c] - _LOG_RESCALE
+                        while _RESCALE < product[c] < math.inf:
+                            product[c], result[message, c] = product[c] / _RESCALE, result[message, c] + _LOG_RESCALE
             else:
                 for c in range(classes):
                     count = counts[row, c] * scale - mine[c] * value + imagined
                     result[message, c] += value * (math.log(count) if count > 0 else IMPOSSIBLE)
         for c in range(classes):
             positions = totals[MASS, c] * scale - mine[c] * length + alpha * vocabulary
-            result[message, c] += math.log(product[c]) + unseen - length * math.log(positions if positions > 0 else 1)
+            if positions != divisors[0, c]:
+                divisors[0, c], divisors[1, c] = positions, math.log(positions if positions > 0 else 1)
+            result[message, c] += math.log(product[c]) + unseen - length * divisors[1, c]
             product[c] = 1.0
         start = ends[message]
     return result

@@ -57,7 +57,7 @@ class Search:
             if split is shares:
                 return shares
             shares = self._living(self.refine(split))
-            if self.work > WORK / 2:
+            if self.work > WORK / 2 or split.shape[1] == MOST_CLASSES:
                 break
         return shares
 

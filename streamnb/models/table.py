@@ -72,7 +72,7 @@ class CountTable:
             if self.used > self.cap or self.scale < SMALLEST_SCALE:
                 self._tidy()
             elif done < len(shares):
-                self._resize(min(2 * self.used, self.cap) + 2 * int(x.lengths[done]))
+                self._resize(min((4 if self.used < 2**16 else 2) * self.used, self.cap) + 2 * int(x.lengths[done]))
             if done == len(shares):
                 return
 
@@ -206,12 +206,12 @@ def _pool(weight_a: Floats, a: Floats, weight_b: Floats, b: Floats) -> Floats:
 
 
 @kernel
-def _slot(slots: Slots, keys: Keys, key: np.uint64) -> int:
+def _slot(slots: Slots, keys: Keys, key: np.uint64) -> np.uint64:
     """Where the key is in the index, or where it would go."""
-    mask = len(slots) - 1
-    slot = int(np.int64(key >> np.uint64(32))) & mask
-    while slots[slot] >= 0 and keys[slots[slot]] != key:
-        slot = (slot + 1) & mask
+    mask = np.uint64(len(slots) - 1)
+    slot = (key >> np.uint64(32)) & mask
+    while slots[slot] >= 0 and keys[np.uint32(slots[slot])] != key:
+        slot = (slot + np.uint64(1)) & mask
     return slot
 
 
@@ -223,9 +223,13 @@ def _index(slots: Slots, keys: Keys) -> None:
 
 @kernel
 def _find(slots: Slots, keys: Keys, about: Ints, some_dead: bool, wanted: Keys) -> Ints:
-    rows = np.empty(len(wanted), np.int64)
+    rows, mask = np.empty(len(wanted), np.int64), np.uint64(len(slots) - 1)
+    for i in range(len(wanted)):  # in a loop without branches, the cache misses overlap
+        rows[i] = slots[(wanted[i] >> np.uint64(32)) & mask]
     for i in range(len(wanted)):
-        row = slots[_slot(slots, keys, wanted[i])]
+        row = rows[i]
+        if row >= 0 and keys[row] != wanted[i]:
+            row = slots[_slot(slots, keys, wanted[i])]
         rows[i] = -1 if some_dead and row >= 0 and about[row, SEEN] == 0 else row
     return rows
 
@@ -282,7 +286,7 @@ def _add(
             if shares[message, column] > 0:
                 weight, mass = shares[message, column] / scale, 0.0
                 for i in range(length):
-                    row, value = found[i], 1.0 if records else x_values[start + i]
+                    row, value = np.uint64(found[i]), 1.0 if records else x_values[np.uint64(start + i)]
                     counts[row, column] += weight * value
                     mass += value
                     if records and i % 2 and keys[row] & np.uint64(1):

@@ -80,11 +80,26 @@ class Clients:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turn the client's errors into one line, where there is no use in trying again."""
+        """Turn the client's errors into one line, where there is no use in trying again.
+
+        The client raises a timeout whatever kept it from connecting, and only logs the cause.
+        """
+        connections, causes = logging.getLogger("kafka.net.manager"), list[BaseException]()
+
+        def note(record: logging.LogRecord) -> bool:
+            causes.extend(argument for argument in record.args or () if isinstance(argument, BaseException))
+            return False
+
+        connections.addFilter(note)
+        connections.setLevel(logging.WARNING)
         try:
             yield
         except (KafkaError, OSError, ValueError) as error:
-            raise Failure(f"can't use Kafka at {self.settings.brokers}: {describe(error)}") from None
+            cause = causes[0] if causes and isinstance(error, KafkaTimeoutError) else error
+            raise Failure(f"can't use Kafka at {self.settings.brokers}: {describe(cause)}") from None
+        finally:
+            connections.setLevel(logging.NOTSET)
+            connections.removeFilter(note)
 
 
 def describe(error: BaseException) -> str:

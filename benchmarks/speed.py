@@ -1,0 +1,163 @@
+"""streamnb beside its peers, on the same data and one core. Start-up is left out, and no lesson repeats."""
+
+import json
+import subprocess
+import sys
+from functools import partial
+
+from benchmarks import peers
+from benchmarks.harness import broker, command, compare, corpus, engine, mails, main, on_cores, scratch, seconds
+from streamnb import MultinomialNB
+from streamnb.engine.content import read_content
+from streamnb.engine.message import Incoming
+from tests.broker import Deployment
+from tests.support import eventually, rows
+
+FEW = 100  # messages in the short run whose time is taken as start-up
+
+Record = tuple[bytes, bytes, list[tuple[str, bytes]]]
+
+
+def mail() -> None:
+    """parse, score and learn the SpamAssassin corpus; bogofilter only scores it"""
+    index = [line.split() for line in (corpus() / "index").read_text().splitlines()]
+    words, few = scratch(), scratch() / "index"
+    few.write_text("".join(f"{label} {corpus() / path}\n" for label, path in index[:FEW]))
+
+    def names(*labels: str) -> bytes:
+        return "".join(f"{corpus() / path}\n" for label, path in index if label in labels).encode()
+
+    peers.bogofilter(words, "-b", "-s", input=names("spam"))
+    peers.bogofilter(words, "-b", "-n", input=names("ham"))
+
+    def in_memory() -> None:
+        model = engine(mail={"clusters": 0}).fold.models["mail"]
+        for label, raw in mails():
+            content = read_content(model, "email", raw)
+            (judgement,) = model.judge([content.features])
+            model.measure((content.hash, content.hash), judgement, label)
+            model.bayes.learn(content.features, label, model.weight(content.features, label, judgement))
+            model.classes[label] += 1
+
+    def journalled() -> None:
+        running = engine(mail={"clusters": 0})
+        for label, raw in mails():
+            running.process(Incoming("email", raw, label))
+
+    def run() -> float:
+        long, short = (seconds(command, "run", path, "--state", scratch()) for path in (corpus() / "index", few))
+        return (len(index) - FEW) / (long - short)
+
+    def river(pipeline: bool) -> None:
+        model = peers.River(pipeline)
+        for label, raw in mails():
+            model.see(peers.mail_text(raw), label)
+
+    bulk = partial(peers.bogofilter, words, "-b", "-T", input=names("ham", "spam"))
+    compare(
+        {
+            "in memory": lambda: len(index) / seconds(in_memory),
+            "with journal and ledger": lambda: len(index) / seconds(journalled),
+            "streamnb run": run,
+            "bogofilter": lambda: len(index) / seconds(bulk),
+            "River": lambda: len(index) / seconds(river, True),
+            "River, tokenising once": lambda: len(index) / seconds(river, False),
+        },
+        ("in memory", "bogofilter"),
+        ("in memory", "River"),
+        ("in memory", "River, tokenising once"),
+        ("streamnb run", "bogofilter"),
+    )
+
+
+def text() -> None:
+    """tokenise, score and learn the SMS set as a library; batches are of 1,000, over the set ten times"""
+    messages = [(row["text"], row["label"]) for row in rows("sms")]
+    many = [(f"{text} {copy}", label) for copy in range(10) for text, label in messages]
+    batches = [
+        ([text for text, _ in many[at : at + 1000]], [label for _, label in many[at : at + 1000]])
+        for at in range(0, len(many), 1000)
+    ]
+
+    def one_by_one() -> None:
+        model = MultinomialNB()
+        for text, label in messages:
+            model.predict_proba_one(text)
+            model.learn_one(text, label)
+
+    def in_batches() -> None:
+        model = MultinomialNB()
+        for texts, labels in batches:
+            model.predict_many(texts)
+            model.learn_many(texts, labels)
+
+    def river(pipeline: bool) -> None:
+        model = peers.River(pipeline)
+        for text, label in messages:
+            model.see(text, label)
+
+    peers.scikit_learn(batches[:2])
+    peers.vowpal_wabbit(batches[:2], scratch())
+    compare(
+        {
+            "one by one": lambda: len(messages) / seconds(one_by_one),
+            "River": lambda: len(messages) / seconds(river, True),
+            "River, tokenising once": lambda: len(messages) / seconds(river, False),
+            "in batches": lambda: len(many) / seconds(in_batches),
+            "Vowpal Wabbit": lambda: len(many) / seconds(peers.vowpal_wabbit, batches, scratch()),
+            "scikit-learn": lambda: len(many) / seconds(peers.scikit_learn, batches),
+        },
+        ("one by one", "River"),
+        ("one by one", "River, tokenising once"),
+        ("in batches", "Vowpal Wabbit"),
+        ("in batches", "scikit-learn"),
+    )
+
+
+def kafka_mail() -> None:
+    """topic to topic, a tenth labelled: the SpamAssassin corpus four times, under new keys"""
+    labelled = [pair for _ in range(4) for pair in mails()]
+    headers = [[] if number % 10 else [("label", label.encode())] for number, (label, _) in enumerate(labelled)]
+    _through_kafka([(raw, b"%d" % number, headers[number]) for number, (_, raw) in enumerate(labelled)], "email")
+
+
+def kafka_text() -> None:
+    """topic to topic, a tenth labelled: the SMS set twenty times, under new keys"""
+    messages = [row | {"id": None, "label": None if n % 10 else row["label"]} for n, row in enumerate(rows("sms") * 20)]
+    _through_kafka([(json.dumps(row).encode(), b"%d" % number, []) for number, row in enumerate(messages)], "json")
+
+
+def _through_kafka(records: list[Record], format: str) -> None:
+    def rate(work: str) -> float:
+        deployment = Deployment(broker(), scratch(), format=format)
+        topics = [deployment.topics["input"], deployment.topics["predictions"]]
+        with broker().admin() as admin:
+            admin.create_topics({topic: {"num_partitions": 4, "replication_factor": 1} for topic in topics})
+            admin.wait_for_topics(topics)
+        deployment.send_raw(records)
+        if work == "streamnb":
+            process = deployment.replica().process
+        else:
+            process = subprocess.Popen([sys.executable, "-m", peers.__name__, work, broker().address, *topics, format])
+        try:
+            with on_cores(measured=False):
+                eventually(lambda: deployment.offsets("predictions", "end") >= len(records), 300, pause=1)
+                if work == "streamnb":
+                    deployment.drained()
+                times = [record.timestamp for record in deployment.records("predictions")]
+        finally:
+            process.kill()
+        assert len(times) == len(records)
+        return 1000 * len(times) / (max(times) - min(times))
+
+    broker()
+    compare(
+        {work: partial(rate, work) for work in ("streamnb", "river", "copy")},
+        ("streamnb", "river"),
+        ("streamnb", "copy"),
+        rounds=3,
+    )
+
+
+if __name__ == "__main__":
+    main(mail, text, kafka_mail, kafka_text)
