@@ -91,8 +91,8 @@ def seconds(work: Callable[..., object], *arguments: Any) -> float:
 
 
 def megabytes(pid: int | str = "self", field: str = "VmRSS") -> int:
-    """Resident memory now, or with `VmHWM` at its peak."""
-    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) // 1024
+    """Resident memory now, or with `VmHWM` at its peak. A process that has ended has none."""
+    return int((Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2] or "0").split()[0]) // 1024
 
 
 def spread(values: list[float], format: str = ".2f") -> str:

@@ -44,8 +44,12 @@ def mail() -> None:
         for label, raw in mails():
             running.process(Incoming("email", raw, label))
 
-    def run() -> float:
-        long, short = (seconds(command, "run", path, "--state", scratch()) for path in (corpus() / "index", few))
+    def run(clusters: str) -> float:
+        (config := scratch() / "config.toml").write_text(f"models.mail.clusters = {clusters}")
+        long, short = (
+            seconds(command, "run", path, "--state", scratch(), "--config", config)
+            for path in (corpus() / "index", few)
+        )
         return (len(index) - FEW) / (long - short)
 
     def river(pipeline: bool) -> None:
@@ -58,7 +62,8 @@ def mail() -> None:
         {
             "in memory": lambda: len(index) / seconds(in_memory),
             "with journal and ledger": lambda: len(index) / seconds(journalled),
-            "streamnb run": run,
+            "run": partial(run, '"auto"'),
+            "run, no clusters": partial(run, "0"),
             "bogofilter": lambda: len(index) / seconds(bulk),
             "River": lambda: len(index) / seconds(river, True),
             "River, tokenising once": lambda: len(index) / seconds(river, False),
@@ -66,7 +71,9 @@ def mail() -> None:
         ("in memory", "bogofilter"),
         ("in memory", "River"),
         ("in memory", "River, tokenising once"),
-        ("streamnb run", "bogofilter"),
+        ("run", "bogofilter"),
+        ("run, no clusters", "bogofilter"),
+        ("run", "run, no clusters"),
     )
 
 

@@ -41,7 +41,8 @@ def test_postfix_delivers_mail_marked_and_unmarked_when_streamnb_is_away(folder,
     spawn(program("spamass-milter", "spamass-milter"), "-p", defaults["SOCKET"], *defaults["OPTIONS"].split())
     (folder / "queue").mkdir()
     (folder / "main.cf").write_text(f"""compatibility_level = 3.6
-queue_directory = {folder}/queue\ndata_directory = {folder}/data\nmaillog_file = {folder}/log\nmaillog_file_prefixes = {folder}
+queue_directory = {folder}/queue\ndata_directory = {folder}/data
+maillog_file = {folder}/log\nmaillog_file_prefixes = {folder}
 myhostname = mx.example.com\nmydestination =\nalias_maps =\ninet_protocols = ipv4\nsmtpd_peername_lookup = no
 virtual_mailbox_domains = example.com\nvirtual_mailbox_base = {folder}/mail\nvirtual_mailbox_maps = static:box/
 virtual_uid_maps = static:65534\nvirtual_gid_maps = static:65534\n{recipe("main.cf")}""")

@@ -1,0 +1,124 @@
+"""How right the models are on public corpora, with their defaults."""
+
+import csv
+import json
+import random
+from collections import Counter
+from statistics import median
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
+
+from benchmarks import peers
+from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread
+from streamnb import Autoclass
+from streamnb.engine.message import Incoming
+from tests.support import data, indexed, rows
+
+SEEDS = range(5)
+
+
+def evaluate(*arguments: Any, config: str = "") -> dict[str, Any]:
+    path = scratch() / "config.toml"
+    path.write_text(config)
+    figures: dict[str, Any] = json.loads(command("evaluate", *arguments, "--json", "--config", path))
+    return figures
+
+
+def ranking() -> None:
+    """100 x (1 - ROC area), test-then-train from empty, beside bogofilter"""
+    sets = {name: (corpus() / name, indexed(corpus() / name)) for name in ("index", "index.shuffled")}
+    for name in ("enron1", "enron2", "enron3"):
+        sets[name] = data(f"{name}.jsonl.gz"), [(row["label"], row["text"].encode()) for row in rows(name)]
+    for name, (path, labelled) in sets.items():
+        ours = evaluate(path, config='[models.text]\nkind = "filter"')["roc_area"]
+        words, scores = scratch(), []
+        for label, raw in labelled:
+            scores.append(float(peers.bogofilter(words, "-TT", input=raw) or 0.52))  # its score for unknown mail
+            peers.bogofilter(words, "-s" if label == "spam" else "-n", input=raw)
+        theirs = roc_auc_score([label == "spam" for label, _ in labelled], scores)
+        print(f"  {name:<16}streamnb {100 * (1 - ours):.3f}   bogofilter {100 * (1 - theirs):.3f}", flush=True)
+
+
+def verdicts() -> None:
+    """the SpamAssassin corpus in date order, after its first 1,000 messages"""
+    running = engine(mail={"clusters": 0})
+    results = [running.process(Incoming("email", raw, label)).judgement for label, raw in mails()]
+    counts = Counter(
+        (label, result and result.verdict) for (label, _), result in zip(mails()[1000:], results[1000:], strict=True)
+    )
+    for label in ("ham", "spam"):
+        row = {verdict: counts[label, verdict] for verdict in ("ham", "unsure", "spam")}
+        print(
+            f"  {label:<6}" + "   ".join(f"{verdict} {n} ({n / sum(row.values()):.2%})" for verdict, n in row.items())
+        )
+
+
+def feedback() -> None:
+    """the SpamAssassin corpus in date order and shuffled, with fewer or later labels"""
+    for flags in ("--feedback all", "--feedback mistakes-and-unsure", "--feedback mistakes", "--delay 100"):
+        for name in ("index", "index.shuffled"):
+            figures = evaluate(corpus() / name, *flags.split())
+            print(
+                f"  {flags:<32}{name:<16}100 x (1 - ROC area) {100 * (1 - figures['roc_area']):.3f}"
+                f"   calibration error {figures['calibration_error']:.4f}   log-loss {figures['log_loss']:.3f}"
+            )
+
+
+def text() -> None:
+    """accuracy of the default text model and of those that --compare adds"""
+    news = data("20news-train.jsonl.gz"), "--test", data("20news-test.jsonl.gz")
+    for name, arguments in ("20 Newsgroups, held out", news), ("SMS, test-then-train", [data("sms.jsonl.gz")]):
+        compared = evaluate(*arguments, "--compare", config="[models.text]\nclusters = 0")["compare"]
+        print(f"  {name:<26}" + "   ".join(f"{each['kind']} {each['accuracy']:.4f}" for each in compared))
+    running, right = engine(text={"half_life": 200, "clusters": 0}), []
+    for number, row in enumerate(rows("sms")[:4000]):
+        label = row["label"] if number < 3000 else {"ham": "spam", "spam": "ham"}[row["label"]]
+        judgement = running.process(Incoming("text", row["text"], label)).judgement
+        right.append(judgement is not None and judgement.label == label)
+    print(f"  SMS, half-life 200, messages 801 to 1,000 after a swap of the labels: {np.mean(right[3800:]):.3f}")
+
+
+def streamed(xs: list[Any], *arguments: Any, **options: Any) -> Autoclass:
+    model = Autoclass(*arguments, **options)
+    model.learn_many(xs)
+    model.search()
+    return model
+
+
+def clusters() -> None:
+    """agreement with the labels after one pass, over five seeds"""
+    posts = rows("20news-train") + rows("20news-test")
+    texts, labels = [post["text"] for post in posts], [post["label"] for post in posts]
+    for classes in (20, "auto"):
+        found = [streamed(texts, classes, seed=seed).predict_many(texts) for seed in SEEDS]
+        nmi, used = [normalized_mutual_info_score(labels, each) for each in found], [len(set(each)) for each in found]
+        print(f"  20 Newsgroups, {classes}: NMI {spread(nmi, '.3f')}, classes in use {spread(used, '.0f')}", flush=True)
+    for name in ("mushroom", "house-votes"):
+        table = list(csv.DictReader(data(f"tables/{name}.csv").read_text().splitlines()))
+        labels, xs = [row.pop("label") for row in table], [{k: v or None for k, v in row.items()} for row in table]
+        ari = [adjusted_rand_score(labels, streamed(xs, 2, kind="mixed", seed=s).predict_many(xs)) for s in SEEDS]
+        print(f"  {name}, 2: ARI {spread(ari, '.3f')}")
+
+
+def bursts() -> None:
+    """each newsgroup in turn as 200 new posts among 2,000, after 3,000 of the other 19; medians of five seeds"""
+    posts = rows("20news-train")
+    for subject in sorted({post["label"] for post in posts}):
+        settled = [post["text"] for post in posts if post["label"] != subject][:5000]
+        burst = [post["text"] for post in posts if post["label"] == subject][:200]
+        recalls, precisions = [], []
+        for seed in SEEDS:
+            mixed = random.Random(seed).sample(settled[3000:] + burst, 2200)
+            model = streamed(settled[:3000] + mixed, seed=seed)
+            cluster, inside = Counter(model.predict_many(burst)).most_common(1)[0]
+            recalls.append(inside / len(burst))
+            precisions.append(inside / model.predict_many(mixed).count(cluster))
+        print(
+            f"  {subject:<26}in one class {median(recalls):.0%}, of which they are {median(precisions):.0%}", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main(ranking, verdicts, feedback, text, clusters, bursts)

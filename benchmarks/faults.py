@@ -1,0 +1,71 @@
+"""A million messages through two replicas and fifty faults, checked like the fault tests."""
+
+import random
+import shutil
+import signal
+import time
+from collections import Counter
+from contextlib import closing
+
+from benchmarks.harness import broker, main, megabytes, scratch
+from streamnb import MultinomialNB
+from tests.broker import Deployment
+from tests.support import Daemon, synthetic
+
+MESSAGES, FAULTS = 1_000_000, 50
+
+
+def kill(victim: Daemon) -> None:
+    victim.kill()
+    victim.start()
+
+
+def wipe(victim: Daemon) -> None:
+    victim.kill()
+    shutil.rmtree(victim.state)
+    victim.start()
+
+
+def freeze(victim: Daemon) -> None:
+    victim.process.send_signal(signal.SIGSTOP)
+    time.sleep(5)  # the session timeout is 3
+    victim.process.send_signal(signal.SIGCONT)
+
+
+def leave(victim: Daemon) -> None:
+    assert victim.stop() == 0
+    victim.start()
+
+
+def kill_broker(_: Daemon) -> None:
+    broker().kill()
+    broker().start()
+
+
+def faults() -> None:
+    """a tenth are labelled; the first replica is never restarted, so that its memory can be followed"""
+    chance, done, step = random.Random(0), Counter[str](), MESSAGES // FAULTS
+    messages = [
+        row if n % 10 == 0 else {"id": row["id"], "text": row["text"]} for n, row in enumerate(synthetic(MESSAGES))
+    ]
+    with closing(Deployment(broker(), scratch(), "ledger_entries = 50000", snapshot_entries=20_000)) as deployment:
+        steady, victim = deployment.replica().ready(), deployment.replica().ready()
+        for start in range(0, MESSAGES, step):
+            deployment.send(messages[start : start + step])
+            time.sleep(chance.random())
+            fault = chance.choices([kill, wipe, freeze, leave, kill_broker], [8, 4, 4, 3, 2])[0]
+            fault(chance.choice([steady, victim]) if fault is freeze else victim)
+            done[fault.__name__] += 1
+            steady.ready(), victim.ready()
+            if done.total() % 10 == 0:
+                deployment.drained(600)
+                print(f"  {start + step:>9,} messages: {megabytes(steady.process.pid)} MB", flush=True)
+        deployment.verify(messages, 600)
+        independent, lessons = MultinomialNB(), messages[::10]
+        independent.learn_many([row["text"] for row in lessons], [row["label"] for row in lessons])
+        assert deployment.agreed()["digest"] == independent._bayes.digest()
+    print(f"  {dict(done)}: one prediction each, and both digests equal an independent count's")
+
+
+if __name__ == "__main__":
+    main(faults)

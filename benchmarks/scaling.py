@@ -1,0 +1,152 @@
+"""Time and memory as messages, vocabulary and classes grow. The texts are synthetic."""
+
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import command, compare, corpus, main, megabytes, on_cores, scratch, seconds
+from streamnb import BernoulliNB, MultinomialNB
+from streamnb.engine.entry import Entry
+from streamnb.engine.state import DurableFold
+from streamnb.engine.store import Store
+from tests.support import STREAMNB, Daemon, data, synthetic, write_jsonl
+
+
+def texts(count: int, words: int, vocabulary: int, classes: int = 2) -> Iterator[tuple[str, str]]:
+    """Words are drawn evenly, which is the worst case for the processor's caches."""
+    chance = np.random.default_rng(0)
+    for number in range(count):
+        yield " ".join(f"w{word}" for word in chance.integers(vocabulary, size=words)), f"c{number % classes}"
+
+
+def every_word(vocabulary: int) -> Iterator[tuple[str, str]]:
+    for start in range(0, vocabulary, 100):
+        yield " ".join(f"w{word}" for word in range(start, start + 100)), f"c{start // 100 % 2}"
+
+
+def learn(model: Any, examples: list[tuple[str, str]]) -> None:
+    for text, label in examples:
+        model.learn_one(text, label)
+
+
+def learning() -> None:
+    """seconds to learn one by one, with a vocabulary of 10,000"""
+    for count, words in (10_000, 20), (100_000, 20), (10_000, 200), (10_000, 2000):
+        examples = list(texts(count, words, 10_000))
+        for kind in (MultinomialNB, BernoulliNB):
+            taken = median(seconds(learn, kind(), examples) for _ in range(3))
+            print(f"  {kind.__name__:<15}{count:>8,} examples of {words:>5,} words: {taken:.3f}", flush=True)
+
+
+def vocabulary() -> None:
+    """predictions of 50 words drawn evenly from the whole vocabulary"""
+
+    def rate(model: Any, xs: list[str]) -> float:
+        return len(xs) / seconds(lambda: list(map(model.predict_proba_one, xs)))
+
+    for kind in (MultinomialNB, BernoulliNB):
+        contenders = {}
+        for size in (10_000, 1_000_000):
+            model = kind()
+            learn(model, [*every_word(size), *texts(2000, 50, size)])
+            contenders[f"{kind.__name__} {size:,}"] = partial(rate, model, [x for x, _ in texts(20_000, 50, size)])
+        small, large = contenders
+        compare(contenders, (small, large))
+
+
+def tenfold() -> None:
+    """`streamnb run`, all defaults, on labelled texts of 20 words; start-up included"""
+    for count, size, classes in (
+        (50_000, 50_000, 10),
+        (500_000, 50_000, 10),
+        (50_000, 500_000, 10),
+        (50_000, 50_000, 100),
+    ):
+        messages = ({"text": text, "label": label} for text, label in texts(count, 20, size, classes))
+        feed = write_jsonl(scratch() / "feed.jsonl", messages)
+        started, peak = time.perf_counter(), 0
+        with on_cores(measured=True):
+            run = [*STREAMNB, "run", feed, "--state", scratch()]
+            process = subprocess.Popen(run, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            peak = max(peak, megabytes(process.pid, "VmHWM"))
+            time.sleep(0.05)
+        assert process.returncode == 0
+        taken = time.perf_counter() - started
+        print(f"  {count:>7,} messages, {size:>7,} words, {classes:>3} classes: {taken:.1f} s, {peak} MB", flush=True)
+
+
+def million() -> None:
+    """a daemon with all defaults takes a million texts by HTTP; a tenth are labelled, and subjects come and go"""
+    daemon = Daemon(scratch() / "state").ready()
+    try:
+        for start in range(0, 1_000_000, 5000):
+            subjects = [f"s{start // 50_000 + n}x" for n in range(4)]
+            batch = list(synthetic(5000, start, subjects))
+            results = daemon.post([row | {"label": None} if n % 10 else row for n, row in enumerate(batch)])
+            assert all(result["outcome"] != "refused" for result in results)
+            json.dumps(results, allow_nan=False)
+            if (done := start + len(batch)) % 200_000 == 0:
+                disk = sum(path.stat().st_size for path in daemon.state.iterdir()) // 2**20
+                memory, live = megabytes(daemon.process.pid), daemon.model()["clusters"]
+                print(f"  {done:>9,} messages: {memory} MB in memory, {disk} MB on disk, {live} clusters", flush=True)
+    finally:
+        daemon.kill()
+
+
+def mail_daemon() -> None:
+    """the daemon's peak memory after learning the SpamAssassin corpus"""
+    daemon = Daemon(scratch() / "state").ready()
+    try:
+        command("learn", corpus() / "index", "--state", daemon.state)
+        print(f"  {daemon.model('mail')['classes']}: {megabytes(daemon.process.pid, 'VmHWM')} MB")
+    finally:
+        daemon.kill()
+
+
+def restart() -> None:
+    """seconds from starting the daemon until /readyz passes, with a million words"""
+    state = scratch() / "state"
+    messages = ({"text": text, "label": label} for text, label in every_word(1_000_000))
+    command("learn", write_jsonl(scratch() / "feed.jsonl", messages), "--state", state)
+    daemon = Daemon(state).ready()
+    for name, stop in ("SIGTERM", daemon.stop), ("kill -9", daemon.kill):
+        taken = []
+        for _ in range(3):
+            daemon.post([{"text": text, "label": label} for text, label in texts(10_000, 20, 1_000_000)])
+            before = daemon.model()
+            stop()
+            taken.append(seconds(lambda: daemon.start().ready()))
+            assert daemon.model() == before
+        print(f"  after {name}, {before['vocabulary']:,} words: {median(taken):.1f}", flush=True)
+    daemon.kill()
+
+
+def fold() -> None:
+    """journal entries decoded, folded and stored, as every replica must; each is a lesson and in the sample"""
+
+    def journal(path: Path) -> list[bytes]:
+        command("run", path, "--state", state := scratch())
+        return [entry for _, entry in Store(state, write=False).entries(0)]
+
+    def refold(entries: list[bytes]) -> None:
+        state, unfolded = DurableFold(Store(scratch(), write=True)), iter(entries)
+        while batch := list(islice(unfolded, 400)):
+            for entry in batch:
+                state.append(Entry.from_bytes(entry), None, entry)
+            state.store.commit(sync=False)
+
+    journals = {"mail": journal(corpus() / "index"), "SMS": journal(data("sms.jsonl.gz"))}
+    compare({name: partial(lambda j: len(j) / seconds(refold, j), entries) for name, entries in journals.items()})
+
+
+if __name__ == "__main__":
+    main(learning, vocabulary, tenfold, million, mail_daemon, restart, fold)
