@@ -4,7 +4,6 @@ import csv
 import json
 import random
 from collections import Counter
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, r
 
 from benchmarks import peers
 from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread
-from streamnb import Autoclass
 from streamnb.engine.message import Incoming
+from tests.models.streams import burst, streamed
 from tests.support import data, indexed, rows
 
 SEEDS = range(5)
@@ -44,7 +43,7 @@ def ranking() -> None:
 def verdicts() -> None:
     """the SpamAssassin corpus in date order, after its first 1,000 messages"""
     running = engine(mail={"clusters": 0})
-    results = [running.process(Incoming("email", raw, label)).judgement for label, raw in mails()]
+    results = [result.judgement for result in running.process([Incoming("email", raw, y) for y, raw in mails()])]
     counts = Counter(
         (label, result and result.verdict) for (label, _), result in zip(mails()[1000:], results[1000:], strict=True)
     )
@@ -75,16 +74,9 @@ def text() -> None:
     running, right = engine(text={"half_life": 200, "clusters": 0}), []
     for number, row in enumerate(rows("sms")[:4000]):
         label = row["label"] if number < 3000 else {"ham": "spam", "spam": "ham"}[row["label"]]
-        judgement = running.process(Incoming("text", row["text"], label)).judgement
+        judgement = running.process([Incoming("text", row["text"], label)])[0].judgement
         right.append(judgement is not None and judgement.label == label)
     print(f"  SMS, half-life 200, messages 801 to 1,000 after a swap of the labels: {np.mean(right[3800:]):.3f}")
-
-
-def streamed(xs: list[Any], *arguments: Any, **options: Any) -> Autoclass:
-    model = Autoclass(*arguments, **options)
-    model.learn_many(xs)
-    model.search()
-    return model
 
 
 def clusters() -> None:
@@ -103,21 +95,15 @@ def clusters() -> None:
 
 
 def bursts() -> None:
-    """each newsgroup in turn as 200 new posts among 2,000, after 3,000 of the other 19; medians of five seeds"""
-    posts = rows("20news-train")
-    for subject in sorted({post["label"] for post in posts}):
-        settled = [post["text"] for post in posts if post["label"] != subject][:5000]
-        burst = [post["text"] for post in posts if post["label"] == subject][:200]
-        recalls, precisions = [], []
-        for seed in SEEDS:
-            mixed = random.Random(seed).sample(settled[3000:] + burst, 2200)
-            model = streamed(settled[:3000] + mixed, seed=seed)
-            cluster, inside = Counter(model.predict_many(burst)).most_common(1)[0]
-            recalls.append(inside / len(burst))
-            precisions.append(inside / model.predict_many(mixed).count(cluster))
-        print(
-            f"  {subject:<26}in one class {median(recalls):.0%}, of which they are {median(precisions):.0%}", flush=True
-        )
+    """each newsgroup in turn as 200 new posts among 2,000, after 3,000 of other groups; medians of five seeds"""
+    posts = rows("20news-train") + rows("20news-test")
+    subjects = sorted({post["label"] for post in posts})
+    for others in (6, 19):
+        print(f"  the share in one class, and their share of that class, beside {others} other groups drawn by lot:")
+        for subject in subjects:
+            rest = [other for other in subjects if other != subject]
+            found = [burst(posts, random.Random(f"{subject}{s}").sample(rest, others), subject, s) for s in SEEDS]
+            print(f"    {subject:<26}" + "  ".join(f"{share:.0%}" for share in np.median(found, axis=0)), flush=True)
 
 
 if __name__ == "__main__":

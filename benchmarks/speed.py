@@ -1,13 +1,16 @@
 """streamnb beside its peers, on the same data and one core. Start-up is left out, and no lesson repeats."""
 
 import json
+import signal
 import subprocess
 import sys
+import time
 from functools import partial
 
 from benchmarks import peers
 from benchmarks.harness import broker, command, compare, corpus, engine, mails, main, on_cores, scratch, seconds
 from streamnb import MultinomialNB
+from streamnb.cli.local import BATCH
 from streamnb.engine.content import read_content
 from streamnb.engine.message import Incoming
 from tests.broker import Deployment
@@ -32,17 +35,19 @@ def mail() -> None:
 
     def in_memory() -> None:
         model = engine(mail={"clusters": 0}).fold.models["mail"]
-        for label, raw in mails():
-            content = read_content(model, "email", raw)
-            (judgement,) = model.judge([content.features])
-            model.measure((content.hash, content.hash), judgement, label)
-            model.bayes.learn(content.features, label, model.weight(content.features, label, judgement))
-            model.classes[label] += 1
+        for at in range(0, len(index), BATCH):  # like the engine, it parses a few and then takes them one by one
+            for label, content in [
+                (label, read_content(model, "email", raw)) for label, raw in mails()[at : at + BATCH]
+            ]:
+                (judgement,) = model.judge([content.features])
+                model.measure((content.hash, content.hash), judgement, label)
+                model.bayes.learn(content.features, label, model.weight(content.features, label, judgement))
+                model.classes[label] += 1
 
     def journalled() -> None:
         running = engine(mail={"clusters": 0})
-        for label, raw in mails():
-            running.process(Incoming("email", raw, label))
+        for at in range(0, len(index), BATCH):
+            running.process([Incoming("email", raw, label) for label, raw in mails()[at : at + BATCH]])
 
     def run(clusters: str) -> float:
         (config := scratch() / "config.toml").write_text(f"models.mail.clusters = {clusters}")
@@ -122,40 +127,46 @@ def text() -> None:
 
 
 def kafka_mail() -> None:
-    """topic to topic, a tenth labelled: the SpamAssassin corpus four times, under new keys"""
-    labelled = [pair for _ in range(4) for pair in mails()]
+    """topic to topic, a tenth labelled: the SpamAssassin corpus three times, under new keys"""
+    labelled = [pair for _ in range(3) for pair in mails()]
     headers = [[] if number % 10 else [("label", label.encode())] for number, (label, _) in enumerate(labelled)]
     _through_kafka([(raw, b"%d" % number, headers[number]) for number, (_, raw) in enumerate(labelled)], "email")
 
 
 def kafka_text() -> None:
-    """topic to topic, a tenth labelled: the SMS set twenty times, under new keys"""
-    messages = [row | {"id": None, "label": None if n % 10 else row["label"]} for n, row in enumerate(rows("sms") * 20)]
+    """topic to topic, a tenth labelled: the SMS set fifteen times, under new keys"""
+    messages = [row | {"id": None, "label": None if n % 10 else row["label"]} for n, row in enumerate(rows("sms") * 15)]
     _through_kafka([(json.dumps(row).encode(), b"%d" % number, []) for number, row in enumerate(messages)], "json")
 
 
 def _through_kafka(records: list[Record], format: str) -> None:
     def rate(work: str) -> float:
-        deployment = Deployment(broker(), scratch(), format=format)
+        deployment = Deployment(broker(), scratch(), format=format, session_timeout=45)
         topics = [deployment.topics["input"], deployment.topics["predictions"]]
         with broker().admin() as admin:
             admin.create_topics({topic: {"num_partitions": 4, "replication_factor": 1} for topic in topics})
             admin.wait_for_topics(topics)
-        deployment.send_raw(records)
         if work == "streamnb":
             process = deployment.replica().process
         else:
             process = subprocess.Popen([sys.executable, "-m", peers.__name__, work, broker().address, *topics, format])
         try:
             with on_cores(measured=False):
+                deployment.send_raw(records[:FEW])
+                eventually(lambda: deployment.offsets("predictions", "end") >= FEW, pause=1)
+                time.sleep(3)  # for what it imports late
+                process.send_signal(signal.SIGSTOP)
+                deployment.send_raw(records[FEW:])
+                process.send_signal(signal.SIGCONT)
+                started = time.time()
                 eventually(lambda: deployment.offsets("predictions", "end") >= len(records), 300, pause=1)
                 if work == "streamnb":
                     deployment.drained()
-                times = [record.timestamp for record in deployment.records("predictions")]
+                times = [record.timestamp / 1000 for record in deployment.records("predictions")]
         finally:
             process.kill()
         assert len(times) == len(records)
-        return 1000 * len(times) / (max(times) - min(times))
+        return (len(times) - FEW) / (max(times) - started)
 
     broker()
     compare(

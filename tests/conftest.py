@@ -78,10 +78,10 @@ class Classroom(Engine):
             self.append(entry)
 
     def send(self, **fields):
-        return self.process(from_object(fields, {})).to_json()
+        return self.process([from_object(fields, {})])[0].to_json()
 
     def teach_mail(self, labelled):
-        return [self.process(Incoming("email", raw, label)) for label, raw in labelled]
+        return self.process([Incoming("email", raw, label) for label, raw in labelled])
 
     def model(self, name="text"):
         return self.status()["models"][name]

@@ -7,12 +7,14 @@ from typing import Any
 
 from streamnb.cli.config import Config
 from streamnb.engine.actions import Action
-from streamnb.engine.engine import Engine, Result
+from streamnb.engine.engine import Engine
 from streamnb.engine.entry import Outcome
 from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.message import Incoming
+from streamnb.engine.result import Result
 from streamnb.engine.store import Locked, Store
 
+BATCH = 50
 COMMIT_SECONDS = 0.2
 LOCK_SECONDS = 5  # commands started together, as by a mail server's hooks, take turns
 
@@ -67,16 +69,21 @@ class Local:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.status, self.clusters, self.explain = engine.status, engine.clusters, engine.explain
+        self._waiting: list[Incoming | Refusal] = []
+        self._learn, self._size = False, 0
         self._results: list[Result] = []
         self._flushed = time.monotonic()
 
     def send(self, message: Incoming | Refusal, learn: bool) -> bool:
-        result = self.engine.process(message) if learn else self.engine.plan([message], learn=False)[0]
-        result.content = result.entry = None  # or a batch of large messages would all stay in memory
-        self._results.append(result)
+        self._waiting.append(message)
+        self._learn = learn
+        self._size += len(message.content or ()) if isinstance(message, Incoming) else 0
+        if len(self._waiting) == BATCH or self._size > 2**20:
+            self._process()
         return time.monotonic() - self._flushed > COMMIT_SECONDS
 
     def flush(self) -> list[dict[str, Any]]:
+        self._process()
         results, self._results = self._results, []
         if results and self.engine.store.write:
             self.engine.commit()
@@ -92,3 +99,9 @@ class Local:
         if self.engine.store.write:
             self.engine.commit()
         return action.answer(outcome)
+
+    def _process(self) -> None:
+        messages, self._waiting, self._size = self._waiting, [], 0
+        for result in self.engine.process(messages) if self._learn else self.engine.plan(messages):
+            result.content = result.entry = None  # or large messages would all stay in memory until the commit
+            self._results.append(result)

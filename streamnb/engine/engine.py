@@ -3,18 +3,17 @@
 import os
 import random
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from streamnb.engine.content import DEFAULT_MODELS, Content, read_content
-from streamnb.engine.entry import SCORED, Entry, Outcome
+from streamnb.engine.entry import Entry, Outcome
 from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.fold import unknown_id
 from streamnb.engine.message import Incoming
 from streamnb.engine.model import FilterModel, Model
-from streamnb.engine.quality import Judgement
+from streamnb.engine.result import Result
 from streamnb.engine.settings import with_defaults
 from streamnb.engine.state import DurableFold
 from streamnb.engine.store import Recent, Store
@@ -25,26 +24,8 @@ KAFKA_SAMPLE_RATE = 0.1  # every replica folds the sample, so it limits how far 
 
 
 @dataclass(slots=True)
-class Result:
-    """What became of one message. Its outcome is `scored` until its entry, if it has one, is folded."""
-
-    id: str | None = None
-    model: str | None = None
-    outcome: Outcome = SCORED
-    prediction: dict[str, Any] | None = None
-    entry: Entry | None = None
-    content: Content | None = None
-    judgement: Judgement | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        if refusal := self.outcome.refusal:
-            return {"id": self.id, "outcome": "refused", "cause": refusal.cause, "error": str(refusal)}
-        return (self.prediction or {"id": self.id, "model": self.model}) | {"outcome": self.outcome.name}
-
-
-@dataclass(slots=True)
 class Draft:
-    """What a batch has planned so far. A batch that may yet be aborted must leave no trace in the store."""
+    """What a batch has planned so far. A batch may yet be aborted, so it leaves no trace in the store until `keep`."""
 
     recent: dict[str, list[Recent]] = field(default_factory=dict)
     new_labels: dict[str, list[str]] = field(default_factory=dict)
@@ -70,36 +51,36 @@ class Engine(DurableFold):
             return Entry("configure", time.time(), detail=detail)
         return None
 
-    def process(self, message: Incoming | Refusal) -> Result:
-        """Score, then journal and fold at once."""
-        result = self.plan([message])[0]
-        if result.entry:
-            result.outcome = self.append(result.entry, result.judgement)
-        return result
+    def process(self, messages: Sequence[Incoming | Refusal]) -> list[Result]:
+        """Score each message, then journal and fold it at once, so that the next one meets the changed model.
 
-    def plan(
-        self, messages: Sequence[Incoming | Refusal], learn: bool = True, draft: Draft | None = None
-    ) -> list[Result]:
-        """Score messages with the models as they are. With `learn`, also make their entries.
-
-        A caller that brings a draft has to `keep` it.
+        What no lesson affects is done for all of them together, which is much faster.
         """
-        results: list[Result] = []
-        scorable: dict[str, list[Result]] = {}
-        planned = draft or Draft()
-        for message in messages:
-            try:
-                result = self._read(message, learn, planned)
-            except Refusal as refusal:
-                id = message.id[:200] if isinstance(message, Incoming) and message.id else None
-                result = Result(id, None, Outcome("refused", refusal))
-            results.append(result)
-            if result.content and result.model:
-                scorable.setdefault(result.model, []).append(result)
-        for name, group in scorable.items():
-            self._predict(self.fold.models[name], group)
-        if not draft:
-            self.keep(planned)
+        results = list(map(self._read, messages))
+        self._locate(results)
+        for number, (message, result) in enumerate(zip(messages, results, strict=True)):
+            draft = Draft()
+            self._enter(message, result, draft)
+            self.keep(draft)
+            self._judge([result])
+            if result.entry:
+                clusters = result.model and self.fold.models[result.model].clusters
+                before = clusters and clusters.mixture.changes
+                result.outcome = self.append(result.entry, result.judgement)
+                if clusters and clusters.mixture.changes != before:
+                    self._locate(results[number + 1 :])
+        return results
+
+    def plan(self, messages: Sequence[Incoming | Refusal], draft: Draft | None = None) -> list[Result]:
+        """Score messages with the models as they are. With a draft, also make their entries."""
+        results = list(map(self._read, messages))
+        for message, result in zip(messages, results, strict=True):
+            if draft:
+                self._enter(message, result, draft)
+            elif not result.content and not result.outcome.refusal:
+                result.outcome = Outcome.refused("invalid", "there is no content to score")
+        self._locate(results)
+        self._judge(results)
         return results
 
     def keep(self, draft: Draft) -> None:
@@ -110,11 +91,10 @@ class Engine(DurableFold):
     def reread(self, messages: Sequence[Incoming | Refusal], draft: Draft) -> None:
         """Only note the content, for late labels: another replica has dealt with these."""
         for message in messages:
-            with suppress(Refusal):
-                self._read(message, True, draft)
+            self._enter(message, self._read(message), draft)
 
     def explain(self, message: Incoming | Refusal) -> dict[str, Any]:
-        result = self.plan([message], learn=False)[0]
+        result = self.plan([message])[0]
         if not result.content:
             return result.to_json()
         model = self.fold.model(result.model)
@@ -132,26 +112,38 @@ class Engine(DurableFold):
 
         return {"models": {name: {"clusters": describe(name, model)} for name, model in self.fold.models.items()}}
 
-    def _read(self, message: Incoming | Refusal, learn: bool, draft: Draft) -> Result:
+    def _read(self, message: Incoming | Refusal) -> Result:
+        """Check the message, and make features of its content."""
         if isinstance(message, Refusal):
-            raise message
-        message.check()
-        name = message.model or self.default_model
-        if message.kind is None:
-            if not learn:
-                raise Refusal("invalid", "there is no content to score")
-            return self._feedback(message, name, draft)
-        name = name or DEFAULT_MODELS[message.kind]
-        model = self.fold.model(name)
-        content = read_content(model, message.kind, message.content)
+            return Result(outcome=Outcome("refused", message))
+        try:
+            message.check()
+            name = message.model or self.default_model
+            if message.kind is None:
+                return Result(message.id, name)
+            name = name or DEFAULT_MODELS[message.kind]
+            content = read_content(self.fold.model(name), message.kind, message.content)
+        except Refusal as refusal:
+            return Result(message.id and message.id[:200], outcome=Outcome("refused", refusal))
         id = message.id or (content.hash if message.kind == "email" else message.place or os.urandom(12).hex())
-        result = Result(id, name, content=content)
-        if not learn:
-            return result
+        return Result(id, name, content=content)
+
+    def _enter(self, message: Incoming | Refusal, result: Result, draft: Draft) -> None:
+        """Give the result its journal entry, if it needs one."""
+        if isinstance(message, Refusal) or result.outcome.refusal:
+            return
+        try:
+            if result.content:
+                result.entry = self._entry(message, str(result.model), str(result.id), result.content, draft)
+            else:
+                result.model, result.entry = self._feedback(message, result.model, draft)
+        except Refusal as refusal:
+            result.model, result.content, result.outcome = None, None, Outcome("refused", refusal)
+
+    def _entry(self, message: Incoming, name: str, id: str, content: Content, draft: Draft) -> Entry | None:
         if message.forget:
-            result.entry = Entry("forget", time.time(), name, id, content.hash, None, message.by)
-            return result
-        label = message.label
+            return Entry("forget", time.time(), name, id, content.hash, None, message.by)
+        model, label = self.fold.models[name], message.label
         if label is not None:
             pending = draft.new_labels.setdefault(name, [])
             label = model.accept(label, pending)
@@ -159,15 +151,15 @@ class Engine(DurableFold):
                 pending.append(label)
         draft.recent.setdefault(id, []).append((name, content.hash, None if label else content.features.to_bytes()))
         sample = self._sample_weight(model)
-        if label or sample:
-            excerpt = content.excerpt() if sample and model.clusters else None
-            result.entry = Entry(
-                "message", time.time(), name, id, content.hash, label, message.by, sample, excerpt, content.features
-            )
-        return result
+        if not label and not sample:
+            return None
+        excerpt = content.excerpt() if sample and model.clusters else None
+        return Entry(
+            "message", time.time(), name, id, content.hash, label, message.by, sample, excerpt, content.features
+        )
 
-    def _feedback(self, message: Incoming, name: str | None, draft: Draft) -> Result:
-        """A label or a forgetting by id alone."""
+    def _feedback(self, message: Incoming, name: str | None, draft: Draft) -> tuple[str, Entry]:
+        """A label or a forgetting by id alone, and the model that it turns out to be for."""
         id = str(message.id)
         if name:
             self.fold.model(name)
@@ -177,10 +169,10 @@ class Engine(DurableFold):
             raise unknown_id()
         model, content, features = latest
         if message.forget:
-            return Result(id, model, entry=Entry("forget", time.time(), name, id, by=message.by))
+            return model, Entry("forget", time.time(), name, id, by=message.by)
         label = self.fold.model(model).accept(str(message.label))
         x = Features.from_bytes(features) if features else None
-        return Result(id, model, entry=Entry("message", time.time(), model, id, content, label, message.by, features=x))
+        return model, Entry("message", time.time(), model, id, content, label, message.by, features=x)
 
     def _sample_weight(self, model: Model) -> float:
         """How many messages this one stands for in the sample, or 0. A filter's calibration needs one too."""
@@ -191,24 +183,24 @@ class Engine(DurableFold):
             return 1.0
         return 1 / rate if self._chance.random() < rate else 0.0
 
-    def _predict(self, model: Model, results: list[Result]) -> None:
-        xs = [result.content.features for result in results if result.content]
-        clusters: Any = [(None, None, None)] * len(xs)
-        if model.clusters and model.clusters.mixture.ids:
-            clusters = model.clusters.mixture.locate(model.topic(Features.stack(xs)))
-        for result, judgement, (cluster, probability, novelty) in zip(results, model.judge(xs), clusters, strict=True):
-            result.judgement = judgement
-            result.prediction = prediction = {
-                "id": result.id,
-                "model": result.model,
-                "label": judgement.label,
-                "probabilities": judgement.probabilities,
-                "score": judgement.score,
-                "verdict": judgement.verdict,
-                "cluster": cluster,
-                "cluster_probability": probability,
-                "novelty": novelty,
-                "position": self.fold.position,
-            }
-            if not judgement.verdict:
-                del prediction["verdict"]
+    def _judge(self, results: list[Result]) -> None:
+        for model, group, xs in self._by_model(results):
+            for result, judgement in zip(group, model.judge(xs), strict=True):
+                result.judgement, result.position = judgement, self.fold.position
+
+    def _locate(self, results: list[Result]) -> None:
+        for model, group, xs in self._by_model(results):
+            if model.clusters and model.clusters.mixture.ids:
+                located = model.clusters.mixture.locate(model.topic(Features.stack(xs)))
+                for result, cluster in zip(group, located, strict=True):
+                    result.cluster = cluster
+
+    def _by_model(self, results: list[Result]) -> Iterable[tuple[Model, list[Result], list[Features]]]:
+        groups: dict[str, tuple[Model, list[Result], list[Features]]] = {}
+        for result in results:
+            if result.content and result.model:
+                if result.model not in groups:
+                    groups[result.model] = self.fold.models[result.model], [], []
+                groups[result.model][1].append(result)
+                groups[result.model][2].append(result.content.features)
+        return groups.values()

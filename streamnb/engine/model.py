@@ -125,7 +125,7 @@ class Model:
         settings = self.settings
         classes = None if settings.clusters == "auto" else settings.clusters
         if settings.kind == "filter":  # mail is costly enough without frequent searches
-            return Mixture("multinomial", classes, None, settings.seed, search_every=4000)
+            return Mixture("multinomial", classes, None, settings.seed, patience=4)
         return Mixture(settings.kind, classes, None, settings.seed)
 
 

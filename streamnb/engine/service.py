@@ -10,10 +10,11 @@ from typing import Any, Protocol, TypeVar
 
 from streamnb.engine.actions import Action, Settle
 from streamnb.engine.drift import Drift
-from streamnb.engine.engine import Draft, Engine, Result
+from streamnb.engine.engine import Draft, Engine
 from streamnb.engine.entry import Entry, Outcome
 from streamnb.engine.errors import Refusal, StorageFailure
 from streamnb.engine.message import Incoming
+from streamnb.engine.result import Result
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -140,12 +141,14 @@ class Service:
             )
         if not learn:
             await asyncio.sleep(0)
-            return self.engine.plan(messages, learn=False)
+            return self.engine.plan(messages)
         lost = self._unavailable()
         if self.journal or lost:
-            results = self.engine.plan(messages, draft=Draft() if lost else None)
+            results = self.engine.plan(messages, draft := Draft())
+            if not lost:
+                self.engine.keep(draft)
         else:
-            results = list(map(self.engine.process, messages))
+            results = self.engine.process(messages)
         lessons = [(result, result.entry) for result in results if result.entry and not result.entry.is_sample_only]
         if self.journal:
             self.journal.offer([result.entry for result in results if result.entry and result.entry.is_sample_only])

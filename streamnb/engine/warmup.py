@@ -14,16 +14,16 @@ def warm_up(kinds: Iterable[str] = tuple(DEFAULT_ALPHA)) -> None:
     if entry := engine.configuration({kind: {"kind": kind} for kind in kinds}, None):
         engine.append(entry)
     for name, model in engine.fold.models.items():
-        for i in range(22):
+        for i in range(45):
             content: tuple[str, Any] = "email", b"Content-Type: text/html\n\n<p>message %d</p>" % (i % 2)
             if model.takes_records:
                 content = "features", {"number": float(i), "category": bool(i % 2)}
             message = Incoming(*content, ("ham", "spam")[i % 2], str(i))
             message.model = name
-            engine.process(message)
+            engine.process([message])
         engine.explain(message)
         message.forget = True
-        engine.process(message)
+        engine.process([message])
     engine.status()
     engine.store.close()
 

@@ -9,7 +9,7 @@ from streamnb.features.mail import BODY_CHARACTERS, Mail
 from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
 from streamnb.features.words import phrase_features, phrase_names, word_features, word_names
 
-TOPIC_WORDS = 80
+TOPIC_WORDS = 60
 _EVEN = ~np.uint64(1)
 
 

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,8 @@ from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
 LARGEST_COUNT = 1e12
 SPACE, LETTER, MARK, UNSPACED = range(4)
 KEY, START, STOP, KIND = range(4)  # of a token
-_WORDS = 1 << LETTER | 1 << UNSPACED
+_ZERO = cast(int, np.int64(0))  # numba compiles a kernel again for each plain constant that it is called with
+_WORDS = _ZERO | 1 << LETTER | 1 << UNSPACED
 _WORDS_AND_MARKS = _WORDS | 1 << MARK
 _UNSPACED_SCRIPTS = [  # Thai and Lao; Myanmar; Khmer; kana; Han; half-width kana
     (0x0E00, 0x0F00), (0x1000, 0x10A0), (0x1780, 0x1800), (0x3040, 0x3100), (0x3400, 0xA000), (0xF900, 0xFB00),
@@ -151,7 +152,7 @@ def _scan(data: bytes, at: int, end: int, kinds: int, runs: Keys) -> int:
         kind, width = (_KINDS[byte], 1) if byte < 0x80 else _wide_character(data, at)
         ended = np.int64(kind != before)
         count += np.uint64(ended & (kinds >> before))
-        key, start = key ^ ((key ^ _SEED) & np.uint64(-ended)), max(start, at * ended)
+        key, start = key ^ ((key ^ _SEED) & np.uint64(-ended)), max(start, at * int(ended))
         if byte < 0x80:
             key = (key ^ _LOWER[byte]) * _PRIME
         else:
@@ -193,9 +194,9 @@ def _count_words(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     runs, found = np.empty((longest, 4), np.uint64), np.empty(longest, np.uint64)
     slots = np.full(_index_size(longest), -1, np.int32)
     keys, values, ends = np.empty(most, np.uint64), np.empty(most), np.empty(len(sizes), np.int64)
-    at, count = np.int64(0), np.int64(0)
+    at, count = _ZERO, _ZERO
     for message in range(len(sizes)):
-        tokens = _scan(data, at, at + sizes[message], np.int64(_WORDS), runs)
+        tokens = _scan(data, at, at + sizes[message], _WORDS, runs)
         for i in range(tokens):
             found[i] = _mix(runs[i, KEY])
         count = ends[message] = _tally(found[:tokens], slots, keys, values, count)
@@ -211,10 +212,10 @@ def _count_text(data: bytes) -> tuple[Keys, Floats, Ints]:
 @kernel
 def _phrases(data: bytes, sizes: Ints) -> Keys:
     runs, keys = np.empty((sizes.max() + 1, 4), np.uint64), np.empty(2 * len(data), np.uint64)
-    at, count = np.int64(0), 0
+    at, count = _ZERO, 0
     for section in range(len(sizes)):
         tag = before = _mix(np.uint64(section))
-        for i in range(_scan(data, at, at + sizes[section], np.int64(_WORDS_AND_MARKS), runs)):
+        for i in range(_scan(data, at, at + sizes[section], _WORDS_AND_MARKS, runs)):
             key = _mix(runs[i, KEY]) ^ tag
             keys[count] = key & ~_ONE | np.uint64((section > 0) | (runs[i, KIND] == MARK))
             keys[count + 1] = _mix(before * _PRIME + key + _SEED) | _ONE
@@ -240,7 +241,7 @@ def _distinct_phrases(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
 
 @kernel
 def _fingerprints(data: bytes, sizes: Ints) -> Keys:
-    keys, at = np.empty(len(sizes), np.uint64), np.int64(0)
+    keys, at = np.empty(len(sizes), np.uint64), _ZERO
     for i in range(len(sizes)):
         keys[i] = _mix(_hash(_SEED, data, at, at + sizes[i]))
         at += sizes[i]

@@ -20,7 +20,7 @@ from streamnb.models.table import MASS, CountTable, State
 
 SAMPLE = 3000
 BATCH = 100
-FIRST_SEARCH = 16
+FIRST_SEARCH, SEARCH_EVERY = 16, 1000
 SEARCH_LASTS = 200  # messages
 STEP_POWER, SMALLEST_STEP = 0.9, 0.01
 WORDS = 200
@@ -52,14 +52,13 @@ class Mixture:
     The table holds the expected counts of `BATCH / step` messages, where step = (updates + 2) ** -0.9 and
     is at least 0.01. Words enter it only at a search, once the sample has them three times.
 
-    A search takes effect `SEARCH_LASTS` messages after it begins, and the table stands still meanwhile. So
-    the result is the same whether it is worked out then, or beforehand on the `background` executor.
+    Searches begin whenever the stream has doubled, and at most `SEARCH_EVERY` messages apart. `patience`
+    multiplies those gaps. A search takes effect `SEARCH_LASTS` messages after it begins, and the table stands
+    still meanwhile. So the result is the same whether it is worked out then, or beforehand on `background`.
     """
 
-    def __init__(
-        self, kind: str, classes: int | None, alpha: float | None, seed: int, search_every: int = 1000
-    ) -> None:
-        self.kind, self.classes, self.seed, self.search_every = kind, classes, seed, search_every
+    def __init__(self, kind: str, classes: int | None, alpha: float | None, seed: int, patience: int = 1) -> None:
+        self.kind, self.classes, self.seed, self.patience = kind, classes, seed, patience
         self.new_events = partial(new_events, kind, alpha)
         self.events = self.new_events()
         self.sample: deque[Features] = deque(maxlen=SAMPLE + SEARCH_LASTS)
@@ -67,6 +66,7 @@ class Mixture:
         self.born = self.seen = self.searched = self.stepped = 0
         self.searching = self.warm = False
         self.fit_mean, self.fit_variance = 0.0, 0.0
+        self.changes = 0  # rises whenever `locate` may come to answer otherwise
         self.background: Executor | None = None
         self._job: Future[tuple[Events, Ints]] | None = None
 
@@ -92,7 +92,7 @@ class Mixture:
                 self._finish_search()
             return None
         held_out = self._step() if self.ids and self.seen - self.stepped >= BATCH else None
-        if self.seen - self.searched >= min(max(self.searched, FIRST_SEARCH), self.search_every):
+        if self.seen - self.searched >= max(self.patience * min(self.searched, SEARCH_EVERY), FIRST_SEARCH):
             self._begin_search()
             if self.seen < 2 * SEARCH_LASTS:
                 self._finish_search()
@@ -151,6 +151,7 @@ class Mixture:
     def _adopt(self, events: Events, ids: list[int | None]) -> None:
         """Classes without an id get new ones."""
         self.events, self.ids, self.stepped = events, [], self.searched
+        self.changes += 1
         for known in ids:
             self.ids.append(self.born if known is None else known)
             self.born += known is None
@@ -178,7 +179,7 @@ class Mixture:
         if self.seen > SAMPLE:
             table.scale *= min(1.0, (BATCH / step - len(x.ends)) / table.lessons.sum())
         self.events.add(x.where(rows >= 0) if self.events.width == 1 else x, shares)
-        self.stepped = self.seen
+        self.stepped, self.changes = self.seen, self.changes + 1
         weight = max(0.2, 2 * BATCH / self.seen) if self.seen > 2 * BATCH else 1.0
         self.fit_mean += weight * (float(np.mean(held_out.fits)) - self.fit_mean)
         self.fit_variance += weight * (float(np.var(held_out.fits)) - self.fit_variance)

@@ -1,7 +1,6 @@
 import csv
 import math
 import random
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from statistics import median
@@ -12,16 +11,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from streamnb import Autoclass
+from tests.models.streams import burst, streamed
 from tests.support import data, rows, synthetic
 
 KINDS = ["multinomial", "bernoulli", "mixed", "categorical"]
-
-
-def streamed(xs, *arguments, **options):
-    model = Autoclass(*arguments, **options)
-    model.learn_many(xs)
-    model.search()
-    return model
 
 
 def texts(count, labels, start=0):
@@ -68,16 +61,11 @@ def test_auto_finds_two_gaussians(cli, seed):
     assert ran.json["clusters"] == 2
 
 
-def test_a_burst_on_a_new_subject_gets_a_class_of_its_own():
-    posts, shares = rows("20news-train"), []
-    for seed, subject in enumerate(["sci.med", "rec.motorcycles", "sci.space", "rec.sport.baseball", "sci.crypt"]):
-        settled = [post["text"] for post in posts if post["label"][:7] != subject[:7]][:5000]
-        burst = [post["text"] for post in posts if post["label"] == subject][:200]
-        mixed = random.Random(seed).sample(settled[3000:] + burst, 2200)
-        model = streamed(settled[:3000] + mixed, seed=seed)
-        cluster, inside = Counter(model.predict_many(burst)).most_common(1)[0]
-        shares.append(min(inside / 200, inside / model.predict_many(mixed).count(cluster)))
-    assert median(shares) >= 0.8, shares
+@pytest.mark.parametrize("subject", ["rec.sport.hockey", "sci.space"])
+def test_a_burst_on_a_new_subject_gets_a_class_of_its_own(subject):
+    posts = rows("20news-train") + rows("20news-test")
+    usual = ["comp.graphics", "misc.forsale", "rec.autos", "sci.crypt", "soc.religion.christian", "talk.politics.guns"]
+    assert median(min(burst(posts, usual, subject, seed)) for seed in range(5)) >= 0.8
 
 
 def test_classes_keep_their_ids_while_others_are_born_and_retire():

@@ -73,7 +73,7 @@ class EngineContender(Contender):
 
     def see(self, message: Incoming, learn: bool) -> None:
         draft = Draft()
-        (result,) = self.engine.plan([message], learn, draft)
+        (result,) = self.engine.plan([message], draft if learn else None)
         if result.outcome.refusal:
             raise result.outcome.refusal
         truth = self.model.accept(message.label) if message.label and not message.forget else None
@@ -116,7 +116,7 @@ class LogisticContender(Contender):
         self.river: Any = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(optim.AdaGrad()))
 
     def see(self, message: Incoming, learn: bool) -> None:
-        content, truth = self.engine.plan([message], learn=False)[0].content, message.label
+        content, truth = self.engine.plan([message])[0].content, message.label
         if not content or not truth or message.forget:
             return
         x = dict(zip(content.features.keys.tolist(), content.features.values.tolist(), strict=True))

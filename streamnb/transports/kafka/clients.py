@@ -95,8 +95,10 @@ class Clients:
         try:
             yield
         except (KafkaError, OSError, ValueError) as error:
-            cause = causes[0] if causes and isinstance(error, KafkaTimeoutError) else error
-            raise Failure(f"can't use Kafka at {self.settings.brokers}: {describe(cause)}") from None
+            cause = describe(causes[0] if causes and isinstance(error, KafkaTimeoutError) else error)
+            if "socket disconnected" in cause:  # the client drops a refusal that arrives together with the close
+                cause = "it closed the connection. Authentication failed, or kafka.security_protocol is wrong"
+            raise Failure(f"can't use Kafka at {self.settings.brokers}: {cause}") from None
         finally:
             connections.setLevel(logging.NOTSET)
             connections.removeFilter(note)

@@ -13,10 +13,11 @@ from kafka.errors import KafkaError
 from kafka.structs import OffsetAndMetadata
 from pydantic_core import to_json
 
-from streamnb.engine.engine import Draft, Result
+from streamnb.engine.engine import Draft
 from streamnb.engine.entry import Outcome
 from streamnb.engine.errors import Refusal
 from streamnb.engine.message import Incoming
+from streamnb.engine.result import Result
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients, describe, discard, within
 from streamnb.transports.kafka.mirror import Mirror
 from streamnb.transports.kafka.records import dead_letter, pack, read_message
@@ -121,7 +122,7 @@ class Feed:
             self.service.call(self.engine.reread, self._messages(old[start : start + CHUNK]), draft)
         results: list[Result] = []
         for start in range(0, len(messages), CHUNK):
-            results += self.service.call(self.engine.plan, messages[start : start + CHUNK], True, draft)
+            results += self.service.call(self.engine.plan, messages[start : start + CHUNK], draft)
 
         ends = {partition: run[-1].offset + 1 for partition, run in polled.items()}
         offsets = {partition: end for partition, end in ends.items() if end > self.done[partition]}
@@ -165,16 +166,9 @@ class Feed:
             if refusal := result.outcome.refusal:
                 letter = dead_letter(record.topic, record.partition, record.offset, result.id, refusal)
                 sent.append(send(settings.dead_letters, letter, record.key and record.key[:1024]))
-            elif result.prediction:
-                sent.append(
-                    send(
-                        settings.predictions,
-                        to_json(result.prediction),
-                        record.key,
-                        None,
-                        record.partition % partitions,
-                    )
-                )
+            elif result.judgement:
+                value = to_json(result.prediction())
+                sent.append(send(settings.predictions, value, record.key, None, record.partition % partitions))
         producer.send_offsets_to_transaction(
             {p: OffsetAndMetadata(end, "", -1) for p, end in offsets.items()}, membership
         )

@@ -8,9 +8,9 @@ from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
-from streamnb.engine.engine import Result
 from streamnb.engine.message import LARGEST_MESSAGE, Incoming
 from streamnb.engine.model import FilterModel
+from streamnb.engine.result import Result
 from streamnb.engine.service import Service
 from streamnb.transports.spamd.marking import mark
 from streamnb.transports.spamd.settings import THIS_MACHINE, SpamdSettings
