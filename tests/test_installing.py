@@ -5,13 +5,13 @@ import sysconfig
 
 import pytest
 
-from tests.support import ROOT, program
+from tests.support import ROOT, missing, program
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed_outside_the_checkout_it_runs_its_main_job(source, tmp_path):
     """The dependencies come from the tests' own environment."""
-    uv, project = program("uv", "uv"), tmp_path / "project"
+    uv, project = shutil.which("uv") or missing("needs uv"), tmp_path / "project"
     shutil.copytree(ROOT / "streamnb", project / "streamnb", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, project)

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from streamnb.cli.config import Config
-from streamnb.engine.backup import Export, write_export
+from streamnb.engine.backup import MAGIC, Export, write_export
 from streamnb.engine.errors import Failure
 from streamnb.engine.state import DurableFold
 from streamnb.engine.store import Store
@@ -18,9 +18,9 @@ def export_state(config: Config, path: Path) -> int:
         state = DurableFold(store)
         if not state.fold.position:
             raise Failure(f"there is no state in {config.state} to export")
-        if path.exists() and (not path.is_file() or path.resolve().parent == config.state.resolve()):
-            raise Failure(f"{path} is not a file that an export may replace")
         try:
+            if path.exists() and (path.resolve().parent == config.state.resolve() or not _is_replaceable(path)):
+                raise Failure(f"{path} exists, and an export replaces only another export")
             with NamedTemporaryFile(dir=path.parent, prefix=path.name, delete=False) as file:
                 try:
                     write_export(state, file.file)  # type: ignore[arg-type]
@@ -32,6 +32,14 @@ def export_state(config: Config, path: Path) -> int:
         except OSError as error:
             raise Failure(f"can't write {path}: {error.strerror}") from None
         return state.fold.position
+
+
+def _is_replaceable(path: Path) -> bool:
+    """An earlier export, or an empty file such as mktemp makes."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) in (MAGIC, b"")
 
 
 def import_state(config: Config, path: Path) -> int:

@@ -51,7 +51,9 @@ def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
         raise Failure(f"can't read the config {path}: {error.strerror}") from None
     except ValidationError as error:
         raise Failure(_explain(error)) from None
-    except (ValueError, SettingsError) as error:
+    except SettingsError as error:
+        raise Failure(f'{error}: a list or a table in a STREAMNB_ variable is JSON, such as ["10.0.0.0/8"]') from None
+    except ValueError as error:
         raise Failure(f"can't read the config {path or 'in the environment'}: {error}") from None
     config.state = config.state.expanduser()
     config.models = {name: _explicit(name, config.models.get(name, {})) for name in [*DEFAULT_KINDS, *config.models]}

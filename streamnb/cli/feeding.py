@@ -1,5 +1,6 @@
 """`run INPUT`, `learn`, `classify` and `forget`: inputs through a session, one message after another."""
 
+import os
 import signal
 import sys
 from collections import Counter, defaultdict
@@ -51,6 +52,10 @@ class Feeding:
                     if self._session.send(message, learn) or self._signal:
                         self._flush()
                 self._flush()
+            except BrokenPipeError:
+                say(f"streamnb: the output was closed after {self.outcomes.total():,} messages, which are kept")
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
+                return 128 + signal.SIGPIPE
             except Stopped:
                 if names != ["-"] or self._signal != signal.SIGTERM:
                     say(f"streamnb: stopped after {self.outcomes.total():,} messages, which are kept")

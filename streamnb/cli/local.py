@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from streamnb.cli.config import Config
+from streamnb.cli.terminal import say
 from streamnb.engine.actions import Action
 from streamnb.engine.engine import Engine
 from streamnb.engine.entry import Outcome
@@ -24,6 +25,8 @@ def open_local(config: Config, write: bool) -> Iterator["Local"]:
     with closing(open_store(config, write, LOCK_SECONDS)) as store:
         engine = Engine(store)
         if not write:
+            if not engine.fold.position:
+                say(f"streamnb: there is no state in {config.state} yet")
             missing = {name: keys for name, keys in config.models.items() if name not in engine.fold.models}
             if entry := engine.configuration(missing, None):
                 engine.fold.configure(entry)

@@ -22,6 +22,7 @@ app = typer.Typer(
     help="Streaming Naive Bayes: scores, learns and clusters mail and live feeds.",
     epilog="Exit status: 0 when all is done, 1 when some messages were refused, 2 when it could not start.",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -283,6 +284,6 @@ def main() -> None:
     gc.set_threshold(50_000)  # messages make many objects and no cycles
     try:
         app(prog_name="streamnb")
-    except (Failure, Refusal) as failure:
+    except (Failure, Refusal, OSError) as failure:
         say(f"streamnb: {failure}")
         sys.exit(2)

@@ -9,8 +9,10 @@ from pydantic_core import from_json, to_json
 
 from streamnb.cli.config import Config
 from streamnb.cli.sockets import API_SOCKET, connect
+from streamnb.cli.terminal import say
 from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.message import LARGEST_MESSAGE, Incoming, too_large
+from streamnb.engine.settings import DEFAULT_KINDS
 
 if TYPE_CHECKING:
     from streamnb.engine.actions import Action
@@ -35,12 +37,22 @@ class Session(Protocol):
 def open_session(config: Config, write: bool) -> Iterator[Session]:
     if daemon := connect(config.state / API_SOCKET):
         daemon.close()
-        yield Remote(config)
+        remote = Remote(config)
+        _warn_of_unused_settings(config, remote)
+        yield remote
         return
     from streamnb.cli.local import open_local
 
     with open_local(config, write) as session:
         yield session
+
+
+def _warn_of_unused_settings(config: Config, remote: "Remote") -> None:
+    if any(config.models.values()) or len(config.models) > len(DEFAULT_KINDS):
+        running = remote.status()["models"]
+        for name, keys in config.models.items():
+            if name not in running or running[name]["settings"] | keys != running[name]["settings"]:
+                say(f"streamnb: [models.{name}] is not in force: restart the daemon with this config")
 
 
 def choose_model(report: dict[str, Any], model: str | None) -> dict[str, Any]:
@@ -95,7 +107,9 @@ class Remote:
             connection.request("GET" if body is None else "POST", route, body)
             answer = from_json(connection.getresponse().read())
         except (OSError, ValueError, http.client.HTTPException):
-            raise Failure(f"the daemon on {self._socket.parent} stopped answering") from None
+            raise Failure(
+                f"the daemon on {self._socket.parent} stopped answering; what it had learned is kept"
+            ) from None
         finally:
             connection.close()
         if body and body.startswith(b"[") and isinstance(answer, dict):

@@ -61,7 +61,8 @@ class Clusters:
         for column, cluster in enumerate(self.mixture.ids):
             members = [member for id, _, member in assigned if id == cluster]
             size, first = self.past.get(cluster, (0.0, members[0].time if members else None))
-            known = {key: name for member in members[-40:] for key, name in names(member.excerpt).items()}
+            excerpts = [member.excerpt for member in members[-40:] if member.excerpt]
+            known = {key: name for excerpt in excerpts for key, name in names(excerpt).items()}
             described.append({
                 "id": cluster,
                 "size": round(size + sum(member.weight for member in members)),

@@ -1,5 +1,6 @@
 """From a message's content to what one model makes of it."""
 
+import logging
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -9,7 +10,10 @@ from xxhash import xxh3_64_hexdigest
 from streamnb.engine.errors import Refusal
 from streamnb.engine.model import FilterModel, Model
 from streamnb.features.mail import read_mail
+from streamnb.features.records import record_features
 from streamnb.features.sparse import Features
+
+log = logging.getLogger(__name__)
 
 DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", "features": "records"}
 MOST_FEATURES = 50_000  # a lesson has to fit one Kafka record
@@ -50,6 +54,8 @@ def read_content(model: Model, kind: str, source: Any) -> Content:
     except ValueError as error:
         raise Refusal("invalid", str(error)[:200]) from None
     _check_size(len(features.keys))
+    if model.settings.kind == "mixed":
+        _warn_if_retyped(model, source, features)
     return Content(hash, source, features)
 
 
@@ -58,6 +64,22 @@ def _check_size(features: int) -> None:
         raise Refusal(
             "too_large", f"more than the limit of {MOST_FEATURES:,} distinct words, or half as many attributes"
         )
+
+
+def _warn_if_retyped(model: Model, record: dict[str, Any], features: Features) -> None:
+    """A number and a category of one name are two attributes, and a table's types are guessed file by file."""
+    table = model.bayes.events.table
+    if len(model.retyped) > 100 or table.find(features.keys[::2]).min(initial=0) >= 0:
+        return
+    for name in record.keys() - model.retyped:
+        known = [table.find(record_features({name: value}).keys)[0] >= 0 for value in (0.0, "")]
+        is_category = isinstance(record[name], str | bool)
+        if known == [is_category, not is_category]:
+            model.retyped.add(name)
+            now, before = ("category", "number") if is_category else ("number", "category")
+            log.warning(
+                "%a is a %s here, but was learned as a %s; for tables, [columns] sets it", name[:80], now, before
+            )
 
 
 def _by_lower_case(record: dict[str, Any]) -> dict[str, Any]:

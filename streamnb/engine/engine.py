@@ -1,5 +1,6 @@
 """The way of a message: content, features, prediction, and the journal entry that it gives rise to."""
 
+import logging
 import os
 import random
 import time
@@ -11,7 +12,7 @@ from streamnb.engine.content import DEFAULT_MODELS, Content, read_content
 from streamnb.engine.entry import Entry, Outcome
 from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.fold import unknown_id
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Incoming, plainly
 from streamnb.engine.model import FilterModel, Model
 from streamnb.engine.result import Result
 from streamnb.engine.settings import with_defaults
@@ -19,6 +20,8 @@ from streamnb.engine.state import DurableFold
 from streamnb.engine.store import Recent, Store
 from streamnb.features.sparse import Features
 from streamnb.models.mixture import SAMPLE
+
+log = logging.getLogger(__name__)
 
 KAFKA_SAMPLE_RATE = 0.1  # every replica folds the sample, so it limits how far they scale
 
@@ -143,13 +146,9 @@ class Engine(DurableFold):
     def _entry(self, message: Incoming, name: str, id: str, content: Content, draft: Draft) -> Entry | None:
         if message.forget:
             return Entry("forget", time.time(), name, id, content.hash, None, message.by)
-        model, label = self.fold.models[name], message.label
-        if label is not None:
-            pending = draft.new_labels.setdefault(name, [])
-            label = model.accept(label, pending)
-            if label not in model.classes and label not in pending:
-                pending.append(label)
-        draft.recent.setdefault(id, []).append((name, content.hash, None if label else content.features.to_bytes()))
+        model, label = self.fold.models[name], message.label and self._accept(name, message.label, draft)
+        kept = None if label else b"%b %b" % (model.settings.kind.encode(), content.features.to_bytes())
+        draft.recent.setdefault(id, []).append((name, content.hash, kept))
         sample = self._sample_weight(model)
         if not label and not sample:
             return None
@@ -167,12 +166,24 @@ class Engine(DurableFold):
         learned = ((lesson.model, lesson.content, None) for lesson in self.fold.ledger.with_id(id, name))
         if not (latest := next(drafted, None) or self.store.recall(id, name) or next(learned, None)):
             raise unknown_id()
-        model, content, features = latest
+        model, content, kept = latest
         if message.forget:
             return model, Entry("forget", time.time(), name, id, by=message.by)
-        label = self.fold.model(model).accept(str(message.label))
-        x = Features.from_bytes(features) if features else None
+        kind, _, features = (kept or b"").partition(b" ")  # a model's kind may change until it is taught
+        x = Features.from_bytes(features) if kind.decode() == self.fold.model(model).settings.kind else None
+        if not (x or id in draft.recent or self.fold.ledger.get(model, id, content)):
+            raise unknown_id()  # the fold would too, but by then a Kafka batch can't get its dead letter
+        label = self._accept(model, str(message.label), draft)
         return model, Entry("message", time.time(), model, id, content, label, message.by, features=x)
+
+    def _accept(self, name: str, label: str, draft: Draft) -> str:
+        model, pending = self.fold.models[name], draft.new_labels.setdefault(name, [])
+        label = model.accept(label, pending)
+        if label not in model.classes and label not in pending:
+            if twins := [known for known in (*model.classes, *pending) if plainly(known) == plainly(label)]:
+                log.warning("the label %a is a new class, although it is spelled almost like %a", label, twins[0])
+            pending.append(label)
+        return label
 
     def _sample_weight(self, model: Model) -> float:
         """How many messages this one stands for in the sample, or 0. A filter's calibration needs one too."""

@@ -10,7 +10,7 @@ from streamnb.engine.errors import Failure, Refusal
 from streamnb.features.sparse import Features
 
 VERSION = 1
-ACTIONS = ("message", "forget", "undo", "label_cluster", "settle", "configure")
+ACTIONS = ("message", "forget", "undo", "label_cluster", "settle", "search", "configure")
 _FRAME = struct.Struct("<BQI")
 
 

@@ -173,6 +173,12 @@ class Fold:
                 self._reshuffle(name, model)
         return DONE
 
+    def _search(self, entry: Entry, _: object) -> Outcome:
+        """For a slow feed: one entry begins a search for clusters, and the next ends it."""
+        if (clusters := self.model(entry.model).clusters) and clusters.mixture.is_stale:
+            clusters.mixture.advance_search()
+        return DONE
+
     def _reshuffle(self, name: str, model: FilterModel) -> None:
         """Margin training depends on order, and one class after the other is the worst one."""
         lessons = [lesson for lesson in self.ledger if lesson.model == name and lesson.label]
@@ -198,7 +204,7 @@ class Fold:
             return
         model, id, content = self.model(entry.model), str(entry.id), str(entry.content)
         if model.clusters:
-            member = Member(self.position, id, content, entry.time, entry.sample, entry.detail or "")
+            member = Member(self.position, id, content, entry.time, entry.sample, entry.detail)
             model.clusters.learn(model.topic(entry.features), member)
         if isinstance(model, FilterModel) and entry.label is None:
             model.calibrate((id, content), (judgement or model.judge([entry.features])[0]).score, None, entry.sample)

@@ -3,6 +3,7 @@
 import binascii
 import json
 import math
+import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -79,6 +80,11 @@ class Incoming:
         if self.kind == "email":
             return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
         return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
+
+
+def plainly(name: str) -> str:
+    """The same for spellings that were probably meant as one."""
+    return unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
 
 
 def too_large() -> Refusal:

@@ -17,7 +17,7 @@ from streamnb.models.bayes import Bayes
 from streamnb.models.bernoulli import Bernoulli
 from streamnb.models.calibration import Calibration
 from streamnb.models.filter import LABELS, Filter
-from streamnb.models.mixture import Mixture
+from streamnb.models.mixture import WORDS, Mixture
 from streamnb.models.multinomial import Multinomial
 from streamnb.models.records import Records
 from streamnb.models.table import CountTable, State
@@ -33,6 +33,7 @@ class Model:
         self.classes: Counter[str] = Counter()
         self.quality = Quality()
         self.last_label: float | None = None
+        self.retyped: set[str] = set()  # attributes that this process has warned about
 
     @staticmethod
     def of(settings: ModelSettings) -> "Model":
@@ -59,8 +60,8 @@ class Model:
         ]
 
     def topic(self, x: Features) -> Features:
-        """What the clusterer sees."""
-        return self.clusters.mixture.view(x) if self.clusters else x
+        """What the clusterer sees. It is short, which bounds the sample's memory and a search's time."""
+        return self.clusters.mixture.view(x.head(WORDS)) if self.clusters else x
 
     def weight(self, x: Features, label: str, judgement: Judgement | None) -> float:
         return 1.0
@@ -71,6 +72,8 @@ class Model:
 
     def shortcoming(self) -> str | None:
         """Why its predictions can't be trusted yet."""
+        if isinstance(prior := self.settings.prior, dict) and (unnamed := sorted(self.classes.keys() - prior.keys())):
+            return f"the prior doesn't name the class {unnamed[0]!r}, so it is never predicted"
         if len(self.classes) > 1:
             return None
         return "only one class has been learned" if self.classes else "nothing has been learned"
@@ -78,6 +81,7 @@ class Model:
     def status(self) -> dict[str, Any]:
         return {
             "kind": self.settings.kind,
+            "settings": self.settings.model_dump(),
             "classes": dict(sorted(self.classes.items())),
             "ready": self.shortcoming() is None,
             "note": self.shortcoming(),
@@ -178,6 +182,8 @@ class FilterModel(Model):
     def shortcoming(self) -> str | None:
         if self._ready():
             return None
+        if not self.classes:
+            return super().shortcoming()
         (few, short), (many, other) = sorted((self.classes[label], label) for label in LABELS)
         return f"short of {short}: {few} learned, beside {many} {other}; verdicts are unsure until there is more"
 

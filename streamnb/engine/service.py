@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
-from streamnb.engine.actions import Action, Settle
+from streamnb.engine.actions import Action
 from streamnb.engine.drift import Drift
 from streamnb.engine.engine import Draft, Engine
 from streamnb.engine.entry import Entry, Outcome
@@ -22,7 +22,7 @@ T = TypeVar("T")
 CHUNK = 100  # messages between turns for other clients
 RETRY_SECONDS = 5
 SNAPSHOT_SECONDS = 600
-SETTLE_SECONDS = 300
+SLOW_SECONDS, SEARCH_SECONDS = 300, 10
 
 
 class SharedJournal(Protocol):
@@ -128,10 +128,10 @@ class Service:
         while True:
             self.watch()
             searched = self._searched()
-            await asyncio.sleep(SETTLE_SECONDS)
-            if searched == self._searched():
-                await self.act(Settle())
-            if time.time() - (self.engine.snapshot_time or 0) > SNAPSHOT_SECONDS and not self.commit():
+            await asyncio.sleep(SLOW_SECONDS)
+            for name, _ in searched & self._searched():
+                await self._search_if_stale(name)
+            if time.time() - (self.engine.snapshot_time or 0) > SNAPSHOT_SECONDS and not await self._committed():
                 self.snapshot()
 
     async def _handle(self, messages: Sequence[Incoming | Refusal], learn: bool) -> list[Result]:
@@ -177,5 +177,13 @@ class Service:
             return Outcome.refused("unavailable", f"not learned: {self.troubles.get('disk')}")
         return None
 
-    def _searched(self) -> list[int]:
-        return [model.clusters.mixture.searched for model in self.engine.fold.models.values() if model.clusters]
+    async def _search_if_stale(self, name: str) -> None:
+        """The search runs in the background between the two entries."""
+        for pause in (SEARCH_SECONDS, 0):
+            if (clusters := self.engine.fold.models[name].clusters) and clusters.mixture.is_stale:
+                await self.submit(Entry("search", time.time(), name))
+                await asyncio.sleep(pause)
+
+    def _searched(self) -> set[tuple[str, int]]:
+        models = self.engine.fold.models.items()
+        return {(name, model.clusters.mixture.searched) for name, model in models if model.clusters}

@@ -21,7 +21,7 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB);
 PRAGMA user_version = {VERSION};
 """
 
-Recent = tuple[str, str, bytes | None]  # model, content hash, and the features unless the journal has them
+Recent = tuple[str, str, bytes | None]  # model, content hash, and the kind and features unless the journal has them
 
 
 class Locked(Failure):

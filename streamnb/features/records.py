@@ -6,6 +6,7 @@ category and odd for a measurement.
 
 import json
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any, cast
 
@@ -43,7 +44,7 @@ def _cells(record: Mapping[Any, Any], measure: bool) -> Iterator[tuple[str, str 
             continue
         if isinstance(value, bool | np.bool_):
             yield name, json.dumps(bool(value))
-        elif not isinstance(value, Real):
+        elif not isinstance(value, Real | Decimal):
             yield name, str(value)
         elif not -LARGEST <= cast(float, value) <= LARGEST:
             raise ValueError(f"{name!r} must be a number between -{LARGEST:g} and {LARGEST:g}")

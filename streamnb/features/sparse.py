@@ -54,6 +54,12 @@ class Features(NamedTuple):
         kept = np.flatnonzero(keep)
         return Features(self.keys[kept], self.values[kept], np.searchsorted(kept, self.ends))
 
+    def head(self, most: int) -> "Features":
+        """The same messages, with only their first features."""
+        if len(self.keys) <= most:
+            return self
+        return self.where(np.arange(len(self.keys)) - np.repeat(self.ends - self.lengths, self.lengths) < most)
+
     def select(self, keep: Flags) -> "Features":
         """Only the marked messages."""
         lengths = self.lengths[keep]

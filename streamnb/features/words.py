@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
 
-LARGEST_COUNT = 1e12
+LARGEST_COUNT = 1e9  # unlearning more would round away the other messages' counts
 SPACE, LETTER, MARK, UNSPACED = range(4)
 KEY, START, STOP, KIND = range(4)  # of a token
 _ZERO = cast(int, np.int64(0))  # numba compiles a kernel again for each plain constant that it is called with
@@ -98,7 +98,7 @@ def _text_features(text: str) -> Features:
 
 def _encode(text: str) -> bytes:
     """The scanner lower-cases ASCII itself."""
-    return text.encode() if text.isascii() else text.lower().encode("utf-8", "replace")
+    return text.encode() if text.isascii() else unicodedata.normalize("NFC", text.lower()).encode("utf-8", "replace")
 
 
 def _join(parts: list[bytes]) -> tuple[bytes, Ints]:

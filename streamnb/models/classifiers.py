@@ -91,6 +91,8 @@ class _NaiveBayes(base.MiniBatchClassifier):
 
     def explain_one(self, x: Any, y: Hashable = None) -> Explanation:
         """What counted for and against the class `y`, by default the predicted one, beside its best rival."""
+        if y is not None and y not in self._bayes.labels:
+            raise ValueError(f"there is no class {y!r}")
         return self._bayes.explain(self._features(x), self._bayes.events.names(x), y)
 
     def _features(self, x: Any) -> Features:

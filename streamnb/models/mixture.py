@@ -79,8 +79,8 @@ class Mixture:
         """What is clustered of a text: each of its first distinct words, once."""
         if self.events.width > 1:
             return x
-        if self.kind == "multinomial" and len(x.keys) > WORDS:
-            x = x.where(np.arange(len(x.keys)) - np.repeat(x.ends - x.lengths, x.lengths) < WORDS)
+        if self.kind == "multinomial":
+            x = x.head(WORDS)
         return Features(x.keys, np.ones(len(x.keys)), x.ends)
 
     def learn(self, x: Features) -> Assignment | None:
@@ -93,11 +93,7 @@ class Mixture:
             return None
         held_out = self._step() if self.ids and self.seen - self.stepped >= BATCH else None
         if self.seen - self.searched >= max(self.patience * min(self.searched, SEARCH_EVERY), FIRST_SEARCH):
-            self._begin_search()
-            if self.seen < 2 * SEARCH_LASTS:
-                self._finish_search()
-            elif self.background:
-                self._job = self.background.submit(self._search_job())
+            self.search() if self.seen < 2 * SEARCH_LASTS else self.advance_search()
         return held_out
 
     def assign(self, x: Features) -> Assignment:
@@ -115,6 +111,14 @@ class Mixture:
             self._begin_search()
         if self.searching:
             self._finish_search()
+
+    def advance_search(self) -> None:
+        """Begin a search, or end the one that has begun."""
+        if self.searching:
+            self._finish_search()
+        else:
+            self._begin_search()
+            self._job = self.background.submit(self._search_job()) if self.background else None
 
     def resume(self, events: Events, x: Features) -> None:
         """Go on from a batch fit of `x`."""

@@ -26,9 +26,9 @@ class Search:
     def __init__(self, new_events: Callable[[], Events], x: Features, seed: int) -> None:
         self.new_events = new_events
         self.events = new_events()
-        self.x = x
         self.text = self.events.width == 1
         self.random = random.Random(seed)  # Python promises this stream across versions; NumPy doesn't
+        self.x = x if self.text else self._unrounded(x)
         self.smallest = max(3.0, len(x.ends) / 200)
         self.work = 0.0
 
@@ -71,6 +71,17 @@ class Search:
 
     def refine(self, shares: Floats) -> Floats:
         return self._anneal(self.events, self.x, shares, 4, WARM)
+
+    def _unrounded(self, x: Features) -> Features:
+        """Spread each number over the step that it was rounded to, or every whole number would be a class."""
+        measured = 2 * np.flatnonzero(x.keys[1::2] & np.uint64(1)) + 1
+        order = measured[np.lexsort((x.values[measured], x.keys[measured]))]
+        values = x.values.copy()
+        for places in np.split(order, np.flatnonzero(np.diff(x.keys[order])) + 1):
+            if len(gaps := np.diff(np.unique(values[places]))):
+                noise = np.frombuffer(self.random.randbytes(len(places)), np.uint8) / 255 - 0.5
+                values[places] += min(gaps.min(), 1) * noise
+        return x._replace(values=values)
 
     def _start(self, messages: int, classes: int) -> Floats:
         """Random responsibilities for text. Records start from a random record for each class."""

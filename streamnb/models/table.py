@@ -250,9 +250,14 @@ def _admit(slots: Slots, keys: Keys, about: Ints, used: int, tick: int, wanted: 
 @kernel
 def _measure(moments: Floats, value: float, share: float) -> None:
     """Welford's update, where the value is `share` of the new weight. A negative share takes it back."""
-    gap = value - moments[MEAN]
+    mean, variance, gap = moments[MEAN], moments[VARIANCE], value - moments[MEAN]
     moments[MEAN] += share * gap
-    moments[VARIANCE] = max((1 - share) * (moments[VARIANCE] + share * gap * gap), 0.0)
+    moments[VARIANCE] = (1 - share) * (variance + share * gap * gap)
+    if share < 0 and abs(moments[MEAN]) < 1e-14 * abs(mean):
+        moments[MEAN] = 0.0
+    if share < 0 and moments[VARIANCE] < 1e-14 * variance:
+        # Only rounding is left. The rest are constant, unless a vast outlier has drowned their variance.
+        moments[VARIANCE] = 1e-15 * variance if variance > 1e10 else 0.0
 
 
 @kernel

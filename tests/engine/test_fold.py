@@ -4,7 +4,9 @@ from datetime import UTC, datetime
 import pytest
 
 from streamnb.engine.actions import LabelCluster, Settle, Undo
+from streamnb.engine.entry import Entry
 from streamnb.engine.errors import Failure
+from streamnb.engine.message import from_object
 from tests.support import mail, synthetic, synthetic_mail
 
 
@@ -159,3 +161,47 @@ def test_a_sample_rate_thins_the_journal_and_sizes_allow_for_it(classroom):
     assert sum(cluster["size"] for cluster in engine.clusters()["models"]["text"]["clusters"]) == 4 * (
         engine.fold.position - 1
     )
+
+
+@pytest.mark.parametrize("outlier", [1e5, 1e9, 1e10])
+def test_forgetting_an_outlier_leaves_the_classes_apart(engine, outlier):
+    taught(engine, [{"features": {"x": i % 2 * 10 + i % 7 / 2}, "label": "ab"[i % 2]} for i in range(200)])
+    taught(engine, [{"id": "x", "features": {"x": outlier}, "label": "a"}, {"id": "x", "forget": True}])
+    assert [engine.send(features={"x": x})["label"] for x in (0, 3, 11.5)] == ["a", "a", "b"]
+
+
+def test_forgetting_the_largest_count_leaves_the_others(engine):
+    taught(engine, [{"text": "hello world", "label": "a"}])
+    before = engine.model()["digest"]
+    taught(engine, [{"id": "x", "counts": {"hello": 1e9}, "label": "a"}, {"id": "x", "forget": True}])
+    assert engine.model()["digest"] == before
+
+
+def test_clusters_with_empty_members_can_be_described(engine):
+    taught(engine, [{"features": {"x": 1}}] * 30 + [{"features": {"x": None}}, {"counts": {}}, {"text": ""}] * 20)
+    assert sum(cluster["size"] for cluster in engine.clusters()["models"]["records"]["clusters"]) == 50
+
+
+def test_content_scored_by_another_kind_of_model_is_not_learned(classroom):
+    engine = classroom(own={"kind": "mixed"})
+    engine.send(id="u", features={"x": -5}, model="own")
+    engine.append(engine.configuration({"own": {"kind": "multinomial"}}, None))
+    assert engine.send(id="u", label="a")["cause"] == "unknown_id"
+
+
+def test_a_label_spelled_almost_like_another_gives_one_warning(engine, caplog):
+    taught(engine, [{"text": "a", "label": label} for label in ("billing", "other", "Billing ", "Billing ")])
+    assert caplog.messages == ["the label 'Billing ' is a new class, although it is spelled almost like 'billing'"]
+
+
+def test_two_search_entries_find_a_slow_feeds_new_cluster(engine):
+    taught(engine, [{"text": row["text"]} for row in (*synthetic(750, 0, "a"), *synthetic(150, 0, "b"))])
+    for clusters in (1, 2):
+        engine.append(Entry("search", 0, "text"))
+        assert engine.model()["clusters"] == clusters
+
+
+def test_batches_give_the_results_of_single_messages(classroom):
+    messages = [from_object(row, {}) for row in synthetic(1200, labels="abc")]
+    single, batched = classroom(), classroom()
+    assert [single.process([m])[0].to_json() for m in messages] == [r.to_json() for r in batched.process(messages)]

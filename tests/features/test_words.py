@@ -42,3 +42,7 @@ def test_scripts_without_spaces_give_pairs_of_characters():
 def test_html_gives_what_is_seen_and_where_links_lead():
     markup = '<style>p {x: y}</style><P>Ch<!-- x -->eap &amp; <a HREF="http://shop.example/a?id=7">good</a> 1 < 2'
     assert visible_text(markup, 100).split() == ["cheap", "&", "http://shop.example/a", "good", "1", "<", "2"]
+
+
+def test_accents_count_alike_whether_composed_or_not():
+    assert word_features("Cafe\u0301").keys.tolist() == word_features("caf\u00e9").keys.tolist()

@@ -1,6 +1,7 @@
 import copy
 import math
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -182,3 +183,9 @@ def test_it_works_in_a_river_pipeline():
     batch = pipeline.clone()
     batch.learn_many(texts, labels)
     assert batch.predict_proba_many(texts).iloc[0].to_dict() == approx(pipeline.predict_proba_one(texts[0]))
+
+
+def test_decimals_are_numbers():
+    model = MixedNB()
+    model.learn_many([{"a": Decimal(value)} for value in (1, 2, 10, 11)], "aabb")
+    assert model.predict_one({"a": Decimal("10.5")}) == "b"

@@ -68,7 +68,7 @@ def test_a_stray_quote_or_a_bad_row_costs_no_other_row(read):
         ("a", '"Hello he said'),
         ("b", "two\nlines"),
         "5: 3 cells under a header of 2, split at '\\t'",
-        "6: invalid UTF-8: save the file as UTF-8",
+        "6: invalid UTF-8, or a NUL: save the file as UTF-8",
         ("e", "last"),
     ]
 
@@ -129,3 +129,8 @@ def test_a_maildir_leaves_out_its_other_folders(read, tmp_path):
     assert read("box") == [(None, b"cur/1:2,S"), (None, b"new/2")]
     assert read("index", "spam box/new/2\nham gone\n")[0] == ("spam", b"new/2")
     assert "can't read" in read("index")[1]
+
+
+def test_a_category_spelled_in_two_ways_gives_one_warning(read, caplog):
+    assert len(read("a.csv", "colour,label\nred,a\nRed,a\nRED,b\n")) == 3
+    assert caplog.messages == ["column 'colour' has 'red' and 'Red', which are read as two categories"]

@@ -8,7 +8,12 @@ from streamnb.transports.files.source import Row, Source
 
 
 def read_jsonl(source: Source, renamed: Mapping[str, str]) -> Iterator[Row]:
-    return ((number, parse_message(line, renamed)) for number, line in source.lines() if line.strip())
+    for number, line in source.lines():
+        if line.strip():
+            message = parse_message(line, renamed)
+            if number == 1 and isinstance(message, Refusal) and not line.lstrip().startswith(b"{"):
+                message = Refusal(message.cause, f"{message} (read as JSON Lines, one object a line; see --format)")
+            yield number, message
 
 
 def read_libsvm(source: Source) -> Iterator[Row]:

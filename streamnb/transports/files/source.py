@@ -6,7 +6,6 @@ import io
 import os
 import select
 import stat
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,7 +56,7 @@ class _Pipe(io.RawIOBase):
 @contextmanager
 def open_source(name: str, on_idle: Callable[[], None]) -> Iterator[Source]:
     """Gzip is undone. `on_idle` is called while a pipe has nothing to give."""
-    with open(sys.stdin.fileno() if name == "-" else name, "rb", 2**16, closefd=name != "-") as file:
+    with open(0 if name == "-" else name, "rb", 2**16, closefd=name != "-") as file:
         live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         stream: Any = io.BufferedReader(_Pipe(file.fileno(), on_idle), 2**16) if live else file
         if stream.peek(2).startswith(b"\x1f\x8b"):

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from streamnb.engine.errors import Refusal
-from streamnb.engine.message import from_object
+from streamnb.engine.message import from_object, plainly
 from streamnb.transports.files.grid import read_grid
 from streamnb.transports.files.source import Row, Source, Unreadable
 
@@ -27,6 +27,7 @@ class Tables:
         self.fields = {renamed.get(name, name).lower(): name for name in ("label", "text", "id", "by")}
         self.types = {name.lower(): kind for name, kind in declared.items()}
         self._settled = set(self.types)
+        self._spellings: dict[str, dict[str, str] | None] = {}
 
     def read(self, source: Source, preferred: str) -> Iterator[Row]:
         marks = [name for name, field in self.fields.items() if field in ("label", "text")]
@@ -51,7 +52,7 @@ class Tables:
         if any(header[len(cells) :]) or any(map(str.strip, cells[len(header) :])):
             raise Refusal("malformed", f"{len(cells)} cells under a header of {len(header)}, split at {separator!r}")
         if _UNDECODED.search("".join(cells)):
-            raise Refusal("malformed", "invalid UTF-8: save the file as UTF-8")
+            raise Refusal("malformed", "invalid UTF-8, or a NUL: save the file as UTF-8")
         row = dict(zip(header, map(str.strip, cells), strict=False))
         fields: dict[str, Any] = {field: row[name] for name, field in self.fields.items() if row.get(name)}
         if features:
@@ -66,6 +67,14 @@ class Tables:
             numbers = sum(_NUMBER.fullmatch(cell) is not None for cell in given)
             self.types[name] = "number" if 2 * numbers > len(given) else "category"
 
+    def _category(self, name: str, cell: str) -> str:
+        """Warns once for a column that spells a value in two ways."""
+        seen = self._spellings.setdefault(name, {})
+        if seen is not None and len(seen) < TYPED_ROWS and (first := seen.setdefault(plainly(cell), cell)) != cell:
+            log.warning("column %r has %a and %a, which are read as two categories", name, first[:40], cell[:40])
+            self._spellings[name] = None
+        return cell
+
     def _value(self, name: str, cell: str, separator: str) -> str | float | None:
         self._infer(name, [cell])
         kind, how = self.types.get(name), f'[columns] "{name}" = "category" or "number" in the config settles it'
@@ -73,7 +82,7 @@ class Tables:
             if name not in self._settled and _NUMBER.fullmatch(cell):
                 self._settled.add(name)
                 log.warning("column %r mixes numbers and words, and all are read as categories; %s", name, how)
-            return cell.lower() if cell.lower() in ("true", "false") else cell
+            return cell.lower() if cell.lower() in ("true", "false") else self._category(name, cell)
         if kind == "ignore" or cell.lower() in _MISSING_NUMBER:
             return None
         if separator != ";" and _THOUSANDS.fullmatch(cell):

@@ -1,4 +1,4 @@
-"""The input loop. A batch's predictions, dead letters, lessons and offsets commit together or not at all."""
+"""The input loop: poll a batch, score it, commit its transaction, and wait for its lessons to be folded."""
 
 import logging
 import os
@@ -10,8 +10,6 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, TopicPartition
 from kafka.errors import KafkaError
-from kafka.structs import OffsetAndMetadata
-from pydantic_core import to_json
 
 from streamnb.engine.engine import Draft
 from streamnb.engine.entry import Outcome
@@ -20,7 +18,8 @@ from streamnb.engine.message import Incoming
 from streamnb.engine.result import Result
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients, describe, discard, within
 from streamnb.transports.kafka.mirror import Mirror
-from streamnb.transports.kafka.records import dead_letter, pack, read_message
+from streamnb.transports.kafka.records import pack, read_message
+from streamnb.transports.kafka.transaction import Offsets, Output, answers, commit, gap_letter
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +52,7 @@ class Feed:
     ) -> None:
         self.clients, self.mirror, self.stop, self.replica, self.renamed = clients, mirror, stop, replica, renamed
         self.settings, self.service, self.engine = clients.settings, mirror.service, mirror.engine
-        self.done: dict[TopicPartition, int] = {}
+        self.done: Offsets = {}
         self._batch = FIRST_BATCH
 
     def run(self) -> None:
@@ -88,12 +87,11 @@ class Feed:
                     rebalances.happened = False
                     self._rewind(consumer)
                     continue
-                positions = {partition: consumer.position(partition, TIMEOUT_MS) for partition in self.done}
-                if polled and not self._process(consumer, producer, polled, membership):
+                positions = {partition: consumer.position(partition, TIMEOUT_MS) or 0 for partition in self.done}
+                gaps = self._gaps(consumer, positions | {partition: run[0].offset for partition, run in polled.items()})
+                if (polled or gaps) and not self._process(consumer, producer, polled, gaps, membership):
                     return
-                self.done = {
-                    partition: max(offset, positions[partition] or 0) for partition, offset in self.done.items()
-                }
+                self.done = {partition: max(offset, positions[partition]) for partition, offset in self.done.items()}
         finally:
             discard(producer)
 
@@ -108,7 +106,9 @@ class Feed:
             consumer.seek(partition, max(beginnings[partition], done[partition] - REREAD, min(read, done[partition])))
         self.done = done
 
-    def _process(self, consumer: Any, producer: Any, polled: dict[TopicPartition, list[Any]], membership: Any) -> bool:
+    def _process(
+        self, consumer: Any, producer: Any, polled: dict[TopicPartition, list[Any]], gaps: Offsets, membership: Any
+    ) -> bool:
         started, draft = time.perf_counter(), Draft()
         old = [record for partition, run in polled.items() for record in run if record.offset < self.done[partition]]
         records = [
@@ -125,14 +125,17 @@ class Feed:
             results += self.service.call(self.engine.plan, messages[start : start + CHUNK], draft)
 
         ends = {partition: run[-1].offset + 1 for partition, run in polled.items()}
-        offsets = {partition: end for partition, end in ends.items() if end > self.done[partition]}
+        offsets = gaps | {partition: end for partition, end in ends.items() if end > self.done[partition]}
         lessons = {os.urandom(12): run for run in pack(result.entry.to_bytes() for result in results if result.entry)}
         folded: dict[bytes, Future[list[Outcome]]] = {key: Future() for key in lessons}
         self.mirror.awaited.update(folded)
         try:
             if offsets:
-                gaps = self._gaps(consumer, polled)
-                within(25, lambda: self._commit(producer, records, results, gaps, lessons, offsets, membership))
+                partitions = len(producer.partitions_for(self.settings.predictions))
+                outputs: list[Output] = [(self.settings.journal, run, key, 0) for key, run in lessons.items()]
+                outputs += [gap_letter(self.settings, p, self.done[p], beginning) for p, beginning in gaps.items()]
+                outputs += answers(self.settings, partitions, records, results)
+                within(25, lambda: commit(producer, outputs, offsets, membership))
             seconds = time.perf_counter() - started
             self.service.call(self._keep, draft, ends)
             self.done = self.done | offsets
@@ -147,37 +150,6 @@ class Feed:
         self._batch = min(self._batch + len(records) // 4 + 1, LARGEST_BATCH)
         return True
 
-    def _commit(
-        self,
-        producer: Any,
-        records: list[Any],
-        results: list[Result],
-        gaps: list[bytes],
-        lessons: dict[bytes, bytes],
-        offsets: dict[TopicPartition, int],
-        membership: Any,
-    ) -> None:
-        settings, send = self.settings, producer.send
-        partitions = len(producer.partitions_for(settings.predictions))
-        producer.begin_transaction()
-        sent = [send(settings.journal, run, key, partition=0) for key, run in lessons.items()]
-        sent += [send(settings.dead_letters, letter) for letter in gaps]
-        for record, result in zip(records, results, strict=True):
-            if refusal := result.outcome.refusal:
-                letter = dead_letter(record.topic, record.partition, record.offset, result.id, refusal)
-                sent.append(send(settings.dead_letters, letter, record.key and record.key[:1024]))
-            elif result.judgement:
-                value = to_json(result.prediction())
-                sent.append(send(settings.predictions, value, record.key, None, record.partition % partitions))
-        producer.send_offsets_to_transaction(
-            {p: OffsetAndMetadata(end, "", -1) for p, end in offsets.items()}, membership
-        )
-        producer.flush()
-        for future in sent:  # flush returns normally when sends have failed
-            if future.failed():
-                raise future.exception
-        producer.commit_transaction()
-
     def _await_fold(self, folded: list[Future[list[Outcome]]], results: list[Result]) -> None:
         """The next batch waits for this one's lessons, which holds the input to the pace of the fold."""
         restored = self.engine.fold
@@ -188,20 +160,13 @@ class Feed:
         for result, outcome in zip((result for result in results if result.entry), outcomes, strict=True):
             result.outcome = outcome
 
-    def _gaps(self, consumer: Any, polled: dict[TopicPartition, list[Any]]) -> list[bytes]:
-        """Dead letters for input that retention deleted before it was read."""
-        jumped = [partition for partition, run in polled.items() if run[0].offset > self.done[partition]]
-        letters = []
-        for partition, beginning in consumer.beginning_offsets(jumped, TIMEOUT_MS).items() if jumped else ():
-            if beginning > (start := self.done[partition]):
-                text = f"offsets {start} to {beginning - 1} were deleted before they were read"
-                log.error("%s partition %d: %s", partition.topic, partition.partition, text)
-                letters.append(
-                    dead_letter(partition.topic, partition.partition, start, None, Refusal("unavailable", text))
-                )
-        return letters
+    def _gaps(self, consumer: Any, reached: Offsets) -> Offsets:
+        """Where partitions now begin, if retention has deleted input before it was read."""
+        jumped = [partition for partition, offset in reached.items() if offset > self.done[partition]]
+        beginnings = consumer.beginning_offsets(jumped, TIMEOUT_MS) if jumped else {}
+        return {partition: offset for partition, offset in beginnings.items() if offset > self.done[partition]}
 
-    def _keep(self, draft: Draft, ends: dict[TopicPartition, int]) -> None:
+    def _keep(self, draft: Draft, ends: Offsets) -> None:
         self.engine.keep(draft)
         self.engine.store.notes.update({_note(partition): end for partition, end in ends.items()})
         self.service.commit()

@@ -101,6 +101,7 @@ class Replica:
     def _watch(self) -> None:
         """Lag, from a client of its own, so that it is true while the others are stuck."""
         with self.clients.consumer() as consumer:
+            consumer.partitions_for_topic(self.clients.settings.input)  # `end_offsets` raises on an unknown topic
             while not self._stop.is_set():
                 ends = consumer.end_offsets([self.mirror.partition, *self.feed.done], 3000)
                 self._journal_end = ends[self.mirror.partition]

@@ -96,7 +96,8 @@ def test_from_embedded_to_kafka_and_back(deploy, cli, tmp_path):
     assert cli("learn", feed, "--state", tmp_path / "back").status == 0
 
 
-def test_input_deleted_before_it_was_read_is_reported(deploy):
+@pytest.mark.parametrize("beginning", [20, 30])
+def test_input_deleted_before_it_was_read_is_reported(deploy, beginning):
     deployment, messages = deploy(partitions=1), list(synthetic(30))
     replica = deployment.replica().ready()
     deployment.send(messages[:10])
@@ -104,12 +105,23 @@ def test_input_deleted_before_it_was_read_is_reported(deploy):
     replica.stop()
     deployment.send(messages[10:])
     with deployment.broker.admin() as admin:
-        admin.delete_records({TopicPartition(deployment.topics["input"], 0): 20})
+        admin.delete_records({TopicPartition(deployment.topics["input"], 0): beginning})
     replica.start()
-    deployment.verify(messages[:10] + messages[20:])
+    deployment.verify(messages[:10] + messages[beginning:])
     assert [letter["error"] for letter in deployment.read("dead_letters")] == [
-        "offsets 10 to 19 were deleted before they were read"
+        f"offsets 10 to {beginning - 1} were deleted before they were read"
     ]
+
+
+def test_a_label_that_comes_too_late_gets_a_dead_letter_and_the_replica_stays_ready(deploy):
+    deployment = deploy("ledger_entries = 100", partitions=1)
+    replica = deployment.replica().ready()
+    deployment.send(messages := list(synthetic(300)))
+    deployment.verify(messages)
+    deployment.send([{"id": "m0", "label": "other"}])
+    (letter,) = eventually(lambda: deployment.read("dead_letters"))
+    assert (letter["id"], letter["cause"]) == ("m0", "unknown_id")
+    assert '"error"' not in replica.log.read_text()
 
 
 def test_an_entry_of_a_newer_version_stops_the_fold_and_fails_readiness(deploy):

@@ -1,0 +1,54 @@
+"""Slips that would otherwise give a wrong result in silence, or a traceback."""
+
+import subprocess
+
+import pytest
+
+from tests.support import STREAMNB, synthetic, write_jsonl
+
+
+@pytest.fixture
+def feed(tmp_path):
+    return write_jsonl(tmp_path / "feed.jsonl", synthetic(3000))
+
+
+def test_a_column_that_was_learned_as_another_type_is_named(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("zip,label\n10,y\nA1,x\nB2,x\n")
+    (tmp_path / "b.csv").write_text("zip\n10\n11\n")
+    cli("learn", tmp_path / "a.csv")
+    assert cli("classify", tmp_path / "b.csv").err.count("'zip' is a number here, but was learned as a category") == 1
+
+
+def test_settings_that_a_running_daemon_lacks_are_named(cli, daemon):
+    daemon()
+    assert cli("status", config='models.text.kind = "multinomial"').err == ""
+    assert "[models.text] is not in force" in cli("status", config='models.text.kind = "bernoulli"').err
+
+
+def test_a_class_that_the_prior_lacks_is_named(cli, feed):
+    cli("learn", feed, config="models.text.prior = {spam = 0.5, hma = 0.5}")
+    assert "doesn't name the class 'ham'" in cli("status").out
+
+
+def test_an_export_replaces_only_an_export(cli, feed, tmp_path):
+    cli("learn", feed)
+    before = feed.read_bytes()
+    assert [cli("export", path).status for path in (feed, tmp_path / "backup", tmp_path / "backup")] == [2, 0, 0]
+    assert feed.read_bytes() == before
+
+
+def test_a_state_that_is_not_there_is_named(cli, feed, tmp_path):
+    assert "there is no state in" in cli("classify", feed, "--state", tmp_path / "typo").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("run {} | true", 141, "output was closed"),
+        ("run {} >/dev/full", 2, "No space"),
+    ],
+)
+def test_broken_output_gives_one_line(feed, arguments, status, words):
+    script = f"set -o pipefail; {' '.join(STREAMNB)} {arguments.format(feed)}"
+    ran = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=60)
+    assert (ran.returncode, ran.stderr.count("\n"), words in ran.stderr) == (status, 1, True), ran.stderr
