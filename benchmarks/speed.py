@@ -108,6 +108,7 @@ def text() -> None:
         for text, label in messages:
             model.see(text, label)
 
+    one_by_one()
     peers.scikit_learn(batches[:2])
     peers.vowpal_wabbit(batches[:2], scratch())
     compare(

@@ -6,7 +6,6 @@ neighbouring characters is a word.
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from numbers import Real
 from typing import Any, cast
 
@@ -45,7 +44,7 @@ _LOWER = np.array(list(bytes(range(128)).lower()), np.uint64)
 def word_features(x: str | Mapping[Any, float]) -> Features:
     """The words of a text with their counts, or words that are already counted."""
     if isinstance(x, str):
-        return _text_features(x)
+        return Features._make(_count_text(encode(x)))
     if not isinstance(x, Mapping):
         raise TypeError(f"expected text or a dict of counts, not {type(x).__name__}")
     counts: dict[str, float] = {}
@@ -60,7 +59,7 @@ def word_features(x: str | Mapping[Any, float]) -> Features:
 def word_features_many(xs: Sequence[Any]) -> Features:
     if set(map(type, xs)) != {str}:
         return Features.stack([word_features(x) for x in xs])
-    return Features(*_count_words(*_join(list(map(_encode, xs)))))
+    return Features(*_count_words(*_join(list(map(encode, xs)))))
 
 
 def fingerprints(words: Sequence[str]) -> Keys:
@@ -78,7 +77,7 @@ def phrase_features(sections: Sequence[str]) -> Features:
 
     The words of the first section have even keys, and everything else has odd ones.
     """
-    return Features(*_distinct_phrases(*_join(list(map(_encode, sections)))))
+    return Features(*_distinct_phrases(*_join(list(map(encode, sections)))))
 
 
 def phrase_names(sections: Mapping[str, str]) -> dict[int, str]:
@@ -88,15 +87,10 @@ def phrase_names(sections: Mapping[str, str]) -> dict[int, str]:
         tokens = _tokens(text, _WORDS_AND_MARKS)
         for before, token in zip(["^", *tokens], tokens, strict=False):
             names += prefix + token, f"{prefix}{before} {token}"
-    return dict(zip(_phrases(*_join(list(map(_encode, sections.values())))).tolist(), names, strict=True))
+    return dict(zip(_phrases(*_join(list(map(encode, sections.values())))).tolist(), names, strict=True))
 
 
-@lru_cache(maxsize=1)  # a text is usually learned right after it is scored
-def _text_features(text: str) -> Features:
-    return Features._make(_count_text(_encode(text)))
-
-
-def _encode(text: str) -> bytes:
+def encode(text: str) -> bytes:
     """The scanner lower-cases ASCII itself."""
     return text.encode() if text.isascii() else unicodedata.normalize("NFC", text.lower()).encode("utf-8", "replace")
 
@@ -106,7 +100,7 @@ def _join(parts: list[bytes]) -> tuple[bytes, Ints]:
 
 
 def _tokens(text: str, kinds: int) -> list[str]:
-    data = _encode(text).lower()
+    data = encode(text).lower()
     runs = np.empty((len(data) + 1, 4), np.uint64)
     count = _scan(data, 0, len(data), kinds, runs)
     return [data[start:stop].decode() for _, start, stop, _ in runs[:count].tolist()]

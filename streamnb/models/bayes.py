@@ -44,12 +44,8 @@ class Bayes:
         self._name([])
 
     def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> None:
-        if weight == 1:
-            column = self.column(label)
-            self.events.add(x, self._shares[column])
-        elif check_weight(weight):
-            column = self.column(label)
-            self.events.add(x, self._shares[column] * weight)
+        if check_weight(weight):
+            self.events.add(x, self.shares(label) if weight == 1 else self.shares(label) * weight)
 
     def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
         if not len(x.ends) == len(labels) == len(weights):
@@ -82,6 +78,11 @@ class Bayes:
             self._name([*self.labels, check_label(label)])
             self.events.table.add_classes()
         return self._columns[label]
+
+    def shares(self, label: Hashable) -> Floats:
+        """One lesson of this class, as the table takes it."""
+        column = self.column(label)
+        return self._shares[column]
 
     def joint(self, x: Features) -> Floats:
         """log P(message, class)."""
@@ -135,7 +136,7 @@ class Bayes:
     def _name(self, labels: list[Any]) -> None:
         self.labels = labels
         self._columns = {label: column for column, label in enumerate(labels)}
-        self._shares = list(np.eye(len(labels))[:, None])  # one lesson of each class
+        self._shares: list[Floats] = list(np.eye(len(labels))[:, None])
 
 
 def named_terms(keys: Any, weights: Floats, names: Mapping[int, str]) -> list[tuple[str, float]]:

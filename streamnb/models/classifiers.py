@@ -8,6 +8,7 @@ import numpy as np
 from river import base
 
 from streamnb.features.sparse import Features
+from streamnb.models import shortcut
 from streamnb.models.batches import as_list, batch_features, like, table_like
 from streamnb.models.bayes import Bayes, Explanation, Prior
 from streamnb.models.bernoulli import Bernoulli
@@ -64,8 +65,7 @@ class _NaiveBayes(base.MiniBatchClassifier):
         return labels[joint.argmax()] if labels else None
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        bayes = self._bayes
-        return dict(zip(bayes.labels, bayes.posterior(bayes.events.features(x)).tolist()[0]))  # noqa: B905 (it is slower)
+        return self._by_class(self._bayes.posterior(self._features(x))[0])
 
     def predict_many(self, X: Any) -> Any:
         best = self._bayes.judge(batch_features(self._bayes.events, X))[1]
@@ -124,8 +124,18 @@ class MultinomialNB(_NaiveBayes):
         skip_unseen: bool = True,
     ) -> None:
         self.skip_unseen = skip_unseen
-        events = Multinomial(CountTable(max_features, half_life), alpha, skip_unseen)
-        super().__init__(events, alpha, prior, half_life, max_features)
+        self._events = Multinomial(CountTable(max_features, half_life), alpha, skip_unseen)
+        super().__init__(self._events, alpha, prior, half_life, max_features)
+
+    def learn_one(self, x: Any, y: Hashable, w: float = 1.0) -> None:
+        if not (type(x) is str and w == 1 and shortcut.add(self._events.table, x, self._bayes.shares(y))):
+            super().learn_one(x, y, w)
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        if type(x) is not str or type(prior := self._bayes.prior) is not str:
+            return super().predict_proba_one(x)
+        posterior = shortcut.posterior(self._events, x, 1.0 if prior == "smoothed" else 0.0)
+        return dict(zip(self._bayes.labels, posterior))  # noqa: B905 (it is slower)
 
     def _more_tags(self) -> set[str]:
         return {base.tags.POSITIVE_INPUT, base.tags.TEXT_INPUT}

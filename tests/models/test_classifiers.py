@@ -189,3 +189,14 @@ def test_decimals_are_numbers():
     model = MixedNB()
     model.learn_many([{"a": Decimal(value)} for value in (1, 2, 10, 11)], "aabb")
     assert model.predict_one({"a": Decimal("10.5")}) == "b"
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"prior": "smoothed", "skip_unseen": False}, {"half_life": 1}, {"max_features": 300, "alpha": 0}]
+)
+def test_single_texts_give_exactly_what_batches_of_one_give(options):
+    single, batched = MultinomialNB(**options), MultinomialNB(**options)
+    for row in synthetic(800, labels="abc"):
+        assert [single.predict_proba_one(row["text"])] == batched.predict_proba_many([row["text"]])
+        single.learn_one(row["text"], row["label"])
+        batched.learn_many([row["text"]], [row["label"]])
