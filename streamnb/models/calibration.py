@@ -62,8 +62,8 @@ class Calibration:
         recent = min(added, max(added // 2, FEW_MESSAGES), WINDOW)
         window = self.windows[ring].take(np.arange(added - recent, added), axis=1, mode="wrap")
         self.slope, self.intercept = _platt(window, self.slope, self.intercept)
-        if recent >= FEW_MESSAGES:
-            self.cutoff = _cutoff(window, self.budget, self.slope, self.intercept)
+        cutoff = _cutoff(window, self.budget, self.slope, self.intercept)
+        self.cutoff = cutoff if recent >= FEW_MESSAGES else self.cutoff
 
     def dump(self) -> State:
         return {name: value for name, value in vars(self).items() if name != "budget"}
@@ -99,19 +99,26 @@ def _platt(window: Floats, slope: float, intercept: float) -> tuple[float, float
     return slope, intercept
 
 
+@kernel
 def _cutoff(window: Floats, budget: float, slope: float, intercept: float) -> float:
     """The lowest score above which the ham fits the budget. It is never below even odds, nor below 0.
 
     A quantile needs a few hams beyond it. Until it has them, each message counts by its probability of ham.
     """
-    lowest = max(-intercept / slope, 0.0)
-    scores, spam, weights, _ = window[:, window[SCORE] > lowest]
-    allowed = budget * ((window[WEIGHT] * (1 - window[SPAM])).sum() + 1)
+    scores, lost = window[SCORE], window[WEIGHT] * (1 - window[SPAM])
+    allowed = budget * (lost.sum() + 1)
     if allowed < FEW_HAMS:
-        lost = weights / (1 + np.exp(np.minimum(slope * scores + intercept, 50)))
-    else:  # the k-th highest of n ham scores loses k / (n + 1) of future ham
-        lost, allowed = weights * (1 - spam), allowed - 1
-    order = np.flatnonzero(lost)
-    order = order[np.argsort(-scores[order], kind="stable")]
-    over = order[np.cumsum(lost[order]) > allowed]
-    return float(scores[over[0]]) if len(over) else lowest
+        for i in range(len(lost)):
+            lost[i] = window[WEIGHT, i] / (1 + math.exp(min(slope * scores[i] + intercept, 50.0)))
+    else:
+        allowed -= 1  # the k-th highest of n ham scores loses k / (n + 1) of future ham
+    lowest = max(-intercept / slope, 0.0)
+    left = np.flatnonzero((scores > lowest) & (lost > 0))
+    heights = scores[left]
+    for _ in left:  # from the highest down; the budget is small, so this ends long before a sort would
+        i = heights.argmax()
+        allowed -= lost[left[i]]
+        if allowed < 0:
+            return float(heights[i])
+        heights[i] = -math.inf
+    return lowest
