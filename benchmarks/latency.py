@@ -16,7 +16,7 @@ from benchmarks.harness import broker, command, corpus, mails, main, on_cores, s
 from tests.broker import Deployment
 from tests.support import ROOT, Daemon, data, eventually, free_port, rows, write_jsonl
 
-HALF_LOAD = 4000  # about half of what `speed kafka_text` reaches
+HALF_LOAD = 3000  # about half of what `speed kafka_text` reaches
 
 
 def report(name: str, rate: float, waits: Sequence[float]) -> None:
@@ -65,7 +65,7 @@ def listeners() -> None:
 
 def kafka() -> None:
     """SMS, a tenth labelled, from the producer's send to the committed prediction's arrival at a consumer"""
-    deployment, messages = Deployment(broker(), scratch()), rows("sms")
+    deployment, messages = Deployment(broker(), scratch(), session_timeout=10), rows("sms")
     with on_cores(measured=True):
         deployment.replica().ready()
     sent: dict[bytes, float] = {}
@@ -81,7 +81,7 @@ def kafka() -> None:
                 producer.send(deployment.topics["input"], value.encode(), key)
 
     with on_cores(measured=False), closing(deployment.consumer("predictions")) as consumer, closing(deployment):
-        for rate, measured in (2000, False), (200, True), (HALF_LOAD, True):
+        for rate, measured in [(HALF_LOAD, False)] * 3 + [(200, True), (HALF_LOAD, True)]:  # the JVM warms slowly
             sender, waits = threading.Thread(target=send, args=(rate, 15 * rate)), list[float]()
             sender.start()
 
