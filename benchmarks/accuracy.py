@@ -95,15 +95,13 @@ def clusters() -> None:
 
 
 def bursts() -> None:
-    """each newsgroup in turn as 200 new posts among 2,000, after 3,000 of other groups; medians of five seeds"""
+    """each newsgroup as 200 new posts among 2,000 of six others: in one class, and their share of it; five seeds"""
     posts = rows("20news-train") + rows("20news-test")
     subjects = sorted({post["label"] for post in posts})
-    for others in (6, 19):
-        print(f"  the share in one class, and their share of that class, beside {others} other groups drawn by lot:")
-        for subject in subjects:
-            rest = [other for other in subjects if other != subject]
-            found = [burst(posts, random.Random(f"{subject}{s}").sample(rest, others), subject, s) for s in SEEDS]
-            print(f"    {subject:<26}" + "  ".join(f"{share:.0%}" for share in np.median(found, axis=0)), flush=True)
+    for subject in subjects:
+        rest = [other for other in subjects if other != subject]
+        found = [burst(posts, random.Random(f"{subject}{seed}").sample(rest, 6), subject, seed) for seed in SEEDS]
+        print(f"  {subject:<26}" + "  ".join(f"{share:.0%}" for share in np.median(found, axis=0)), flush=True)
 
 
 if __name__ == "__main__":
