@@ -66,11 +66,10 @@ def feedback() -> None:
 
 
 def text() -> None:
-    """accuracy of the default text model and of those that --compare adds"""
+    """accuracy of the default text model"""
     news = data("20news-train.jsonl.gz"), "--test", data("20news-test.jsonl.gz")
     for name, arguments in ("20 Newsgroups, held out", news), ("SMS, test-then-train", [data("sms.jsonl.gz")]):
-        compared = evaluate(*arguments, "--compare", config="[models.text]\nclusters = 0")["compare"]
-        print(f"  {name:<26}" + "   ".join(f"{each['kind']} {each['accuracy']:.4f}" for each in compared))
+        print(f"  {name}: {evaluate(*arguments, config='models.text.clusters = 0')['accuracy']:.4f}")
     running, right = engine(text={"half_life": 200, "clusters": 0}), []
     for number, row in enumerate(rows("sms")[:4000]):
         label = row["label"] if number < 3000 else {"ham": "spam", "spam": "ham"}[row["label"]]

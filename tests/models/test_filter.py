@@ -25,6 +25,11 @@ def test_ranking_and_calibration_on_real_mail(cli, corpus, index, feedback, most
     assert figures["log_loss"] <= 0.06
 
 
+def test_from_empty_with_labels_only_for_mistakes_it_learns_both_classes(cli, corpus):
+    figures = cli("evaluate", corpus / "index.shuffled", "--feedback", "mistakes", "--json", config=NO_CLUSTERS).json
+    assert error(figures) <= 2.2
+
+
 def test_the_cut_off_follows_the_budget(classroom, corpus):
     labelled, rates = indexed(corpus / "index"), {}
     spam = np.array([label == "spam" for label, _ in labelled[1000:]])

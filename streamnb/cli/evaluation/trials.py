@@ -22,10 +22,10 @@ class Regime(NamedTuple):
     compare: bool
 
     def reports(self, trial: Trial) -> bool:
-        """A filter's mistake is mail in the wrong folder, and unsure mail goes to the inbox."""
+        """A mistake is a wrong `label`. By verdicts, an empty filter would never be told of any ham."""
         if self.feedback == "all" or (self.feedback == "mistakes-and-unsure" and trial.verdict == "unsure"):
             return True
-        return ("ham" if trial.verdict == "unsure" else trial.predicted) != trial.truth
+        return trial.predicted != trial.truth
 
 
 class Contender:
