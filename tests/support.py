@@ -71,6 +71,10 @@ def synthetic_mail(count, start=0):
     ]
 
 
+def digests(status):
+    return {name: (model["digest"], model["classes"]) for name, model in status["models"].items()}
+
+
 def free_port():
     """Below the ephemeral range, so that no outgoing connection takes it meanwhile."""
     while True:

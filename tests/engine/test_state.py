@@ -1,28 +1,19 @@
 """The embedded state under faults."""
 
-import json
 import os
 import random
 import resource
-import shutil
 import sqlite3
 import subprocess
 import threading
 from contextlib import closing, suppress
 from itertools import count
-from pathlib import Path
 
 import httpx
 import pytest
 
 from streamnb.engine.entry import Entry
-from tests.support import STREAMNB, eventually, synthetic, synthetic_mail, write_jsonl
-
-RELEASED = Path(__file__).parent / "format-1"
-
-
-def digests(status):
-    return {name: (model["digest"], model["classes"]) for name, model in status["models"].items()}
+from tests.support import STREAMNB, digests, eventually, synthetic, synthetic_mail, write_jsonl
 
 
 def test_restarts_at_any_point_change_no_later_prediction(classroom, tmp_path):
@@ -151,17 +142,3 @@ def test_a_running_daemon_is_exported_and_its_lessons_can_be_corrected_after_imp
         backup.write_bytes(data)
         assert words in cli("import", backup, "--state", tmp_path / "other").err
     assert not (tmp_path / "other").exists()
-
-
-@pytest.mark.parametrize("source", ["state", "export"])
-def test_the_first_released_format_opens_whole(cli, tmp_path, source):
-    """Never write these files again: they stand for what users have stored."""
-
-    shutil.copytree(RELEASED / "state", tmp_path / "state") if source == "state" else cli("import", RELEASED / "export")
-    expected = json.loads((RELEASED / "expected.json").read_text())
-    assert digests(cli("status", "--json").json) == digests(expected["status"])
-    assert cli("clusters", "--json").json == expected["clusters"]
-    scores = [(line["score"], line["cluster"]) for line in cli("classify", RELEASED / "messages.jsonl").lines]
-    assert scores == [(pytest.approx(score), cluster) for score, cluster in expected["scores"]]
-    assert cli("forget", RELEASED / "messages.jsonl").out == f"{len(scores)} forgotten\n"
-    assert {model["vocabulary"] for model in cli("status", "--json").json["models"].values()} == {0}
