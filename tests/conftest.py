@@ -22,10 +22,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def kernels():
-    """Compiled once, so that the processes which tests start find them in the cache."""
-    warm_up()
+def pytest_configure(config):
+    """The kernels are compiled once, so that the workers and the processes which tests start find them cached."""
+    if not hasattr(config, "workerinput"):
+        warm_up()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that uses a slow part is in that part's tier."""
+    for item in items:
+        if {"broker", "old_broker"} & set(item.fixturenames):
+            item.add_marker("broker")
+        elif "corpus" in item.fixturenames:
+            item.add_marker("accuracy")
 
 
 @pytest.fixture(autouse=True)

@@ -24,9 +24,14 @@ NEEDED = {"kcat": "kcat", "curl": "curl", "java": "default-jre-headless", "mvn":
 def blocks(language):
     """Those of one page run together."""
     found = {page: re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S) for page in PAGES}
-    return [pytest.param("".join(each), id=page.name) for page, each in found.items() if each]
+    sessions = {page.name: "".join(each) for page, each in found.items() if each}
+    return [
+        pytest.param(session, id=name, marks=[pytest.mark.broker] if "start-broker" in session else [])
+        for name, session in sessions.items()
+    ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("session", blocks("console"))
 def test_shell_sessions_print_what_they_show(session, tmp_path):
     for name, package in NEEDED.items():

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import ROOT, missing, program
 
+pytestmark = pytest.mark.install
+
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed_outside_the_checkout_it_runs_its_main_job(source, tmp_path):

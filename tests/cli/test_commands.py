@@ -132,6 +132,7 @@ def test_renamed_fields(cli, tmp_path):
     )
 
 
+@pytest.mark.accuracy
 def test_the_default_text_model_on_real_data(cli):
     config = "[models.text]\nclusters = 0"
     held_out = cli(

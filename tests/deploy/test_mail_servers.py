@@ -13,6 +13,8 @@ import pytest
 
 from tests.support import ROOT, eventually, free_port, listening, mail, missing, program
 
+pytestmark = pytest.mark.mail_server
+
 
 @pytest.fixture
 def folder():

@@ -3,6 +3,8 @@ import pytest
 from streamnb.engine.drift import Drift
 from tests.support import rows
 
+pytestmark = pytest.mark.accuracy
+
 SWAPPED = {"ham": "spam", "spam": "ham"}
 
 

@@ -33,6 +33,7 @@ def test_restarts_at_any_point_change_no_later_prediction(classroom, tmp_path):
     assert restarted.status() == steady.status()
 
 
+@pytest.mark.slow
 def test_the_same_journal_gives_the_same_digest_whatever_the_hash_seed_or_batching(cli, tmp_path):
     messages = [*synthetic(600), *({"email": raw.decode(), "label": label} for label, raw in synthetic_mail(200))]
     for start in range(0, 800, 130):
@@ -50,6 +51,7 @@ def test_the_same_journal_gives_the_same_digest_whatever_the_hash_seed_or_batchi
     assert cli("status", "--json").json == status
 
 
+@pytest.mark.slow
 def test_kill_9_loses_no_acknowledged_lesson(daemon):
     running, acknowledged, chance, numbers = daemon(), [], random.Random(1), count(0, 20)
     for _ in range(3):
@@ -64,6 +66,7 @@ def test_kill_9_loses_no_acknowledged_lesson(daemon):
     assert {result["outcome"] for result in running.post(acknowledged[-10_000:])} == {"already_known"}
 
 
+@pytest.mark.slow
 def test_a_full_disk_refuses_lessons_keeps_scoring_and_recovers(daemon):
     running = daemon()
     running.post(list(synthetic(100)))

@@ -39,6 +39,7 @@ def test_a_symmetric_start_is_refused():
         Autoclass(2, kind="bernoulli").fit([{"a": 1}, {"b": 1}], start=[(0.6, {"a": 0.5}), (0.4, {"a": 0.5})])
 
 
+@pytest.mark.accuracy
 def test_20_newsgroups_in_one_pass():
     posts = rows("20news-train") + rows("20news-test")
     xs, labels = [post["text"] for post in posts], [post["label"] for post in posts]
@@ -47,6 +48,7 @@ def test_20_newsgroups_in_one_pass():
     assert median(len(set(clusters)) for clusters in found) >= 18
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize(("name", "least"), [("mushroom", 0.58), ("house-votes", 0.53)])
 def test_two_classes_in_tables(name, least):
     table = list(csv.DictReader(data(f"tables/{name}.csv").read_text().splitlines()))
@@ -61,6 +63,7 @@ def test_auto_finds_two_gaussians(cli, seed):
     assert ran.json["clusters"] == 2
 
 
+@pytest.mark.accuracy
 def test_a_burst_on_a_distinct_subject_gets_a_class_of_its_own():
     """Many subjects do less well: the `bursts` benchmark tries all twenty."""
     posts = rows("20news-train") + rows("20news-test")

@@ -11,6 +11,7 @@ def error(figures):
     return 100 * (1 - figures["roc_area"])
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize(("name", "bogofilter"), [("enron1", 0.61), ("enron2", 0.30), ("enron3", 0.49)])
 def test_a_third_of_bogofilters_error_on_enron(cli, name, bogofilter):
     assert error(cli("evaluate", data(f"{name}.jsonl.gz"), "--json", config=NO_CLUSTERS).json) <= bogofilter / 3

@@ -79,6 +79,7 @@ def test_xia_nb(kind, model, right, cli):
     assert (figures["correct"], figures["messages"]) == (right, 754)
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize(("alpha", "accuracy"), [(1, 0.7728), (0.01, 0.8039)])
 def test_20_newsgroups_with_the_tokens_of_scikit_learn(alpha, accuracy):
     from collections import Counter

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import program, synthetic
@@ -5,6 +6,7 @@ from tests.support import program, synthetic
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
+@pytest.mark.slow
 def test_signing_in_explaining_teaching_and_labelling_a_cluster(daemon):
     chromium, running = program("chromium", "chromium"), daemon(env={"STREAMNB_TOKEN": "s3cret"})
     running.http.headers["Authorization"] = "Bearer s3cret"

@@ -40,7 +40,7 @@ def read(tmp_path):
         "sep=,\n" + TABLE.replace("\n", ",\n"),
         TABLE.replace(",green", "NA,green"),
         TABLE.replace(",green", "size,colour,ripe,label\n,green"),
-        gzip.compress(TABLE.encode()),
+        gzip.compress(TABLE.encode(), mtime=0),
     ],
 )
 @pytest.mark.parametrize("name", ["table.csv", "TABLE"])

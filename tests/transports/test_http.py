@@ -1,6 +1,8 @@
 import json
 import socket
 
+import pytest
+
 from streamnb.engine.message import LARGEST_MESSAGE
 from tests.support import eventually, rows, synthetic, write_jsonl
 
@@ -76,6 +78,7 @@ def test_commands_go_through_the_daemon_that_holds_the_state(daemon, cli, tmp_pa
     assert running.metric("lessons_total", outcome="learned") == 600
 
 
+@pytest.mark.slow
 def test_swapped_labels_raise_the_drift_metric(daemon):
     running, sms = daemon(), rows("sms")
     eventually(lambda: "streamnb_drift{" in running.http.get("/metrics").text)

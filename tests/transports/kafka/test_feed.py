@@ -146,6 +146,7 @@ def test_a_journal_topic_that_would_lose_lessons_is_refused(deploy, cli, partiti
     assert (ran.status, ran.err.count("\n"), words in ran.err) == (2, 1, True)
 
 
+@pytest.mark.slow
 def test_an_unreachable_broker_is_one_line(cli):
     ran = cli("run", "--kafka", f"127.0.0.1:{free_port()}")
     assert (ran.status, ran.err.count("\n"), "can't use Kafka" in ran.err) == (2, 1, True)

@@ -1,11 +1,13 @@
 import subprocess
 
+import pytest
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from tests.broker import Broker, Deployment
 from tests.support import STREAMNB, Daemon, free_port, program, synthetic
 
 
+@pytest.mark.broker
 def test_scram_over_tls_and_a_wrong_password(tmp_path):
     key, certificate, secure = tmp_path / "key.pem", tmp_path / "ca.pem", f"127.0.0.1:{free_port()}"
     request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=broker"]
