@@ -42,7 +42,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz/scoring, port: http}  # a pod can score while Kafka is away
             periodSeconds: 5
             timeoutSeconds: 3
           resources:

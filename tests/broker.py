@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from tests.support import ROOT, Daemon, eventually, free_port, listening, program
 
@@ -37,6 +38,54 @@ class Broker:
         return closing(KafkaAdminClient(bootstrap_servers=self.address))
 
 
+class OldBroker(Broker):
+    """Someone else's cluster: Kafka 2.8 on ZooKeeper, with ACLs, and a policy for new topics."""
+
+    def __init__(self, folder):
+        self.folder, self.port, keeper = folder, free_port(), free_port()
+        self.address, source = f"127.0.0.1:{self.port}", ROOT / "tests/transports/kafka/old"
+        fetch = ["-q", "-B", "-f", source / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+        subprocess.run([program("mvn", "maven"), *fetch], check=True)
+        build = ["-cp", f"{folder}/*", "-d", folder, source / "ManagedPolicy.java"]
+        subprocess.run([program("javac", "default-jdk-headless"), *build], check=True)
+        (folder / "zoo.cfg").write_text(f"dataDir={folder}/zoo\nclientPort={keeper}\nclientPortAddress=127.0.0.1\n")
+        (folder / "server.properties").write_text(f"""zookeeper.connect=127.0.0.1:{keeper}
+listeners=PLAINTEXT://{self.address}\nlog.dirs={folder}/data\nauto.create.topics.enable=false
+offsets.topic.replication.factor=1\noffsets.topic.num.partitions=1\ntransaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1\ntransaction.state.log.num.partitions=1
+transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
+group.initial.rebalance.delay.ms=0\ngroup.min.session.timeout.ms=1000
+authorizer.class.name=kafka.security.authorizer.AclAuthorizer\nallow.everyone.if.no.acl.found=true
+create.topic.policy.class.name=ManagedPolicy\n""")
+        self.java = ["java", "-Xmx1g", "-Dzookeeper.admin.enableServer=false", "-cp", f"{folder}/*:{folder}"]
+        self.keeper = self._serve(keeper, "org.apache.zookeeper.server.ZooKeeperServerMain", folder / "zoo.cfg")
+        self.process = self._serve(self.port, "kafka.Kafka", folder / "server.properties")
+
+    def kill(self):
+        super().kill()
+        self.keeper.kill()
+        self.keeper.wait()
+
+    def deny(self, topic, operation):
+        pattern = ResourcePattern(ResourceType.TOPIC, topic)
+        rules = [(ACLOperation.ALL, ACLPermissionType.ALLOW), (operation, ACLPermissionType.DENY)]
+        with self.admin() as admin:
+            assert not admin.create_acls([ACL("User:*", "*", *rule, pattern) for rule in rules])["failed"]
+
+    def limit_producers(self, bytes_a_second):
+        """streamnb's, and not the tests' own."""
+        change = ["--alter", "--add-config", f"producer_byte_rate={bytes_a_second}"]
+        clients = ["--bootstrap-server", self.address, "--entity-type", "clients", "--entity-name", "streamnb"]
+        subprocess.run([*self.java, "kafka.admin.ConfigCommand", *clients, *change], check=True, capture_output=True)
+
+    def _serve(self, port, *command):
+        with (self.folder / "log").open("a") as log:
+            process = subprocess.Popen([*self.java, *command], stdout=log, stderr=log)
+        eventually(lambda: listening(port) or process.poll() is not None)
+        assert process.poll() is None, (self.folder / "log").read_text()
+        return process
+
+
 class Deployment:
     def __init__(self, broker, folder, top="", **kafka):
         self.broker, self.folder, self.name, self.replicas = broker, folder, uuid.uuid4().hex[:8], []
@@ -56,6 +105,16 @@ class Deployment:
     def close(self):
         for replica in self.running():
             replica.kill()
+
+    def create(self, topic, partitions=1, configs=None):
+        shape = {"num_partitions": partitions, "replication_factor": 1, "configs": configs or {}}
+        with self.broker.admin() as admin:
+            admin.create_topics({self.topics[topic]: shape}, wait_for_metadata=True)
+
+    def delete(self, topic):
+        with self.broker.admin() as admin:
+            admin.delete_topics([self.topics[topic]])
+            eventually(lambda: self.topics[topic] not in admin.list_topics())
 
     def send(self, messages):
         self.send_raw((json.dumps(m).encode(), m["id"].encode(), None) for m in messages)

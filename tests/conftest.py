@@ -15,7 +15,7 @@ from streamnb.engine.message import Incoming, from_object
 from streamnb.engine.settings import DEFAULT_KINDS
 from streamnb.engine.store import Store
 from streamnb.engine.warmup import warm_up
-from tests.broker import Broker, Deployment
+from tests.broker import Broker, Deployment, OldBroker
 from tests.support import Daemon, data, free_port, synthetic_mail
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -155,12 +155,28 @@ def broker(tmp_path_factory):
     broker.kill()
 
 
+@pytest.fixture(scope="module")
+def old_broker(tmp_path_factory):
+    broker = OldBroker(tmp_path_factory.mktemp("old-broker"))
+    yield broker
+    broker.kill()
+
+
 @pytest.fixture
 def deploy(broker, tmp_path):
+    yield from deployments(broker, tmp_path)
+
+
+@pytest.fixture
+def deploy_on_old(old_broker, tmp_path):
+    yield from deployments(old_broker, tmp_path)
+
+
+def deployments(broker, folder):
     made = []
 
     def make(top="", **kafka):
-        made.append(Deployment(broker, tmp_path, top, **kafka))
+        made.append(Deployment(broker, folder, top, **kafka))
         return made[-1]
 
     yield make

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -98,9 +99,9 @@ def eventually(check, seconds=90, pause=0.05):
 
 
 class Daemon:
-    def __init__(self, state, *flags, env=None, **popen):
+    def __init__(self, state, *flags, env=None, program=STREAMNB, **popen):
         self.state, self.port, self.log = state, free_port(), Path(f"{state}.log")
-        self.command = [*STREAMNB, "run", "--state", str(state), "--listen", f"127.0.0.1:{self.port}", *map(str, flags)]
+        self.command = [*program, "run", "--state", str(state), "--listen", f"127.0.0.1:{self.port}", *map(str, flags)]
         self.env, self.popen = os.environ | (env or {}), popen
         self.http = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", timeout=60, trust_env=False)
         self.start()
@@ -127,6 +128,14 @@ class Daemon:
 
     def kill(self):
         self.stop(signal.SIGKILL)
+
+    @contextmanager
+    def frozen(self, really=True):
+        if really:
+            self.process.send_signal(signal.SIGSTOP)
+        yield
+        if really:
+            self.process.send_signal(signal.SIGCONT)
 
     def post(self, messages):
         return self.http.post("/v1/messages", json=messages).json()

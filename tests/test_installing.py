@@ -5,7 +5,7 @@ import sysconfig
 
 import pytest
 
-from tests.support import ROOT, missing, program
+from tests.support import ROOT, Daemon, missing, program
 
 pytestmark = pytest.mark.install
 
@@ -39,5 +39,19 @@ def test_installed_outside_the_checkout_it_runs_its_main_job(source, tmp_path):
     shutil.rmtree(project / "streamnb")
 
     ran = run(tmp_path / "venv/bin/streamnb", "run", ROOT / "examples/feed.jsonl")
-    assert (len(ran.stdout.splitlines()), ran.stderr.splitlines()[0]) == (300, "300 learned")
+    assert (len(ran.stdout.splitlines()), ran.stderr.splitlines()[1]) == (300, "300 learned")
     assert (packages / "streamnb/transports/http/console.html").exists()
+
+
+def test_with_the_lowest_versions_that_are_allowed_it_runs(tmp_path):
+    uv, venv = shutil.which("uv") or missing("needs uv"), tmp_path / "venv"
+    subprocess.run([uv, "venv", "--python", sys.executable, venv], check=True)
+    subprocess.run([uv, "pip", "install", "--python", venv, "--resolution", "lowest-direct", ROOT], check=True)
+    for arguments in (["--help"], ["run", "--help"], ["run", ROOT / "examples/feed.jsonl"]):
+        subprocess.run([venv / "bin/streamnb", *arguments], cwd=tmp_path, check=True, stdout=subprocess.DEVNULL)
+    running = Daemon(tmp_path / "state", program=[venv / "bin/streamnb"])
+    try:
+        assert running.ready().post({"text": "where is my parcel?"})["label"] == "delivery"
+        assert running.post({"features": {"a": []}})["cause"] == "invalid"
+    finally:
+        running.kill()

@@ -7,11 +7,17 @@ tests:
     input_series:
       - {series: 'up{job="streamnb",instance="bad"}', values: '1 0x60'}
       - {series: 'up{job="streamnb",instance="good"}', values: '1x60'}
+      - {series: 'up{job="pods",app="streamnb",instance="bad"}', values: '1 0x60'}
+      - {series: 'up{job="pods",app="other",instance="good"}', values: '0x60'}
     alert_rule_test:
       - eval_time: 55m
         alertname: StreamnbDown
         exp_alerts:
           - exp_labels: {instance: bad, severity: page, job: streamnb}
+            exp_annotations:
+              summary: "streamnb doesn't answer scrapes."
+              action: "Read its last log lines and restart it. Mail passes unmarked meanwhile, and Kafka input waits."
+          - exp_labels: {instance: bad, severity: page, job: pods, app: streamnb}
             exp_annotations:
               summary: "streamnb doesn't answer scrapes."
               action: "Read its last log lines and restart it. Mail passes unmarked meanwhile, and Kafka input waits."
@@ -127,3 +133,39 @@ tests:
             exp_annotations:
               summary: "Rare features are being evicted."
               action: "Harmless while accuracy holds. If it falls, raise max_features."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_stalled_seconds{instance="bad"}', values: '0+60x60'}
+      - {series: 'streamnb_stalled_seconds{instance="good"}', values: '2x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbFeedStalled
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: page}
+            exp_annotations:
+              summary: "Kafka has work waiting, and this replica does none of it."
+              action: "GET /readyz gives the last failure: look at quotas, permissions and the output topics' settings."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_unscored_mail_total{cause="failed",instance="bad"}', values: '0+1x60'}
+      - {series: 'streamnb_unscored_mail_total{cause="failed",instance="good"}', values: '3x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbMailUnscored
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: page}
+            exp_annotations:
+              summary: "Mail is passing without a verdict."
+              action: "The metric's cause says why. For forbidden, add the client to spamd.allow; for failed, read the log."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_foreign_journal_records_total{instance="bad"}', values: '0+1x60'}
+      - {series: 'streamnb_foreign_journal_records_total{instance="good"}', values: '3x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbForeignJournalRecords
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket}
+            exp_annotations:
+              summary: "Something else is writing to the journal topic."
+              action: "Its records are skipped, and the log has their offsets. Point that producer at the input topic."

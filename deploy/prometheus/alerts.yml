@@ -2,7 +2,8 @@ groups:
   - name: streamnb
     rules:
       - alert: StreamnbDown
-        expr: up{job="streamnb"} == 0
+        # Scraping by annotation gives a pod's own labels, and a job that all pods share.
+        expr: up{job="streamnb"} == 0 or up{app="streamnb"} == 0
         for: 2m
         labels: {severity: page}
         annotations:
@@ -71,3 +72,24 @@ groups:
         annotations:
           summary: "Rare features are being evicted."
           action: "Harmless while accuracy holds. If it falls, raise max_features."
+      - alert: StreamnbFeedStalled
+        expr: streamnb_stalled_seconds > 60
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "Kafka has work waiting, and this replica does none of it."
+          action: "GET /readyz gives the last failure: look at quotas, permissions and the output topics' settings."
+      - alert: StreamnbMailUnscored
+        expr: sum by (instance) (increase(streamnb_unscored_mail_total[10m])) > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "Mail is passing without a verdict."
+          action: "The metric's cause says why. For forbidden, add the client to spamd.allow; for failed, read the log."
+      - alert: StreamnbForeignJournalRecords
+        expr: increase(streamnb_foreign_journal_records_total[10m]) > 0
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Something else is writing to the journal topic."
+          action: "Its records are skipped, and the log has their offsets. Point that producer at the input topic."

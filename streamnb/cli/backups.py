@@ -1,12 +1,12 @@
 """`export` and `import`."""
 
-import os
 from contextlib import closing
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from typing import BinaryIO
 
 from streamnb.cli.config import Config
 from streamnb.engine.backup import MAGIC, Export, write_export
+from streamnb.engine.disk import replacing
 from streamnb.engine.errors import Failure
 from streamnb.engine.state import DurableFold
 from streamnb.engine.store import Store
@@ -21,17 +21,21 @@ def export_state(config: Config, path: Path) -> int:
         try:
             if path.exists() and (path.resolve().parent == config.state.resolve() or not _is_replaceable(path)):
                 raise Failure(f"{path} exists, and an export replaces only another export")
-            with NamedTemporaryFile(dir=path.parent, prefix=path.name, delete=False) as file:
-                try:
-                    write_export(state, file.file)  # type: ignore[arg-type]
-                    file.flush()
-                    os.fsync(file.fileno())
-                    os.replace(file.name, path)
-                finally:
-                    Path(file.name).unlink(missing_ok=True)
+            with replacing(path) as file:
+                write_export(state, file)
+                _verify(file, config.state)
         except OSError as error:
             raise Failure(f"can't write {path}: {error.strerror}") from None
         return state.fold.position
+
+
+def _verify(file: BinaryIO, folder: Path) -> None:
+    """As `import` will, before the last good backup is replaced."""
+    file.seek(0)
+    try:
+        Export(file)
+    except Failure as failure:
+        raise Failure(f"nothing was exported, since the state in {folder} is not whole: {failure}") from None
 
 
 def _is_replaceable(path: Path) -> bool:

@@ -52,12 +52,14 @@ def run_daemon(config: Config, model: str | None) -> None:
 
 async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socket]) -> None:
     service, stop = Service(engine), asyncio.Event()
-    replica = None
+    start_logging(structured=True)
+    replica, is_new = None, engine.is_blank and not engine.is_replica
     if config.kafka.brokers:
         from streamnb.transports.kafka.replica import Replica
 
         replica = Replica(config.kafka, service, config.renamed)
-    start_logging(structured=True)
+    if is_new:
+        log.info("made a new state in %s", config.state)
     for number in (signal.SIGTERM, signal.SIGINT):
         service.loop.add_signal_handler(number, stop.set)
     service.troubles["start"] = "loading the kernels"

@@ -13,6 +13,7 @@ from streamnb.cli.config import Config
 from streamnb.cli.session import Session, choose_model, open_session
 from streamnb.cli.terminal import say, with_progress
 from streamnb.engine.errors import Refusal
+from streamnb.engine.labels import canonical
 from streamnb.engine.message import Incoming
 from streamnb.transports.files.inputs import Inputs
 
@@ -84,12 +85,14 @@ class Feeding:
             if outcome == "refused":
                 say(f"{place}: {answer['error']}")
                 continue
-            if label and "verdict" in answer:
-                label = label.strip().lower()
+            if warning := answer.pop("warning", None):
+                say(f"{place}: {warning}")
+            if label:
+                label = canonical(label).lower() if "verdict" in answer else canonical(label)
             if "score" in answer and self.command in ("run", "classify"):
                 lines.append(to_json(answer, ensure_ascii=True))
                 if label:
-                    self.right.append(answer["label"] == label)
+                    self.right.append(canonical(answer["label"] or "") == label)
             if label and outcome in ("learned", "corrected"):
                 self.taught[answer["model"]][label] += 1
                 self.runs, self._last_label = self.runs + (label != self._last_label), label

@@ -76,6 +76,7 @@ class Local:
         self._learn, self._size = False, 0
         self._results: list[Result] = []
         self._flushed = time.monotonic()
+        self._is_new = engine.store.write and engine.is_blank
 
     def send(self, message: Incoming | Refusal, learn: bool) -> bool:
         self._waiting.append(message)
@@ -89,7 +90,7 @@ class Local:
         self._process()
         results, self._results = self._results, []
         if results and self.engine.store.write:
-            self.engine.commit()
+            self._commit()
             self.engine.snapshot_if_due()
         self._flushed = time.monotonic()
         return [result.to_json() for result in results]
@@ -100,8 +101,14 @@ class Local:
         if outcome.refusal:
             raise outcome.refusal
         if self.engine.store.write:
-            self.engine.commit()
+            self._commit()
         return action.answer(outcome)
+
+    def _commit(self) -> None:
+        self.engine.commit()
+        if self._is_new:  # or a wrong folder would be taught in silence
+            say(f"streamnb: made a new state in {self.engine.store.folder}")
+            self._is_new = False
 
     def _process(self) -> None:
         messages, self._waiting, self._size = self._waiting, [], 0

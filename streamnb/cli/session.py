@@ -11,7 +11,8 @@ from streamnb.cli.config import Config
 from streamnb.cli.sockets import API_SOCKET, connect
 from streamnb.cli.terminal import say
 from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import LARGEST_MESSAGE, Incoming, too_large
+from streamnb.engine.message import Incoming
+from streamnb.engine.parsing import LARGEST_MESSAGE, too_large
 from streamnb.engine.settings import DEFAULT_KINDS
 
 if TYPE_CHECKING:

@@ -2,12 +2,15 @@
 
 import os
 import socket
-from contextlib import chdir, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from streamnb.engine.errors import Failure
 
 API_SOCKET = "api.sock"
+LONGEST_PATH = 100  # bytes, for a socket on any Unix
 
 
 def listen(address: str, mode: int = 0o666) -> socket.socket:
@@ -29,8 +32,8 @@ def listen(address: str, mode: int = 0o666) -> socket.socket:
 def connect(path: Path) -> socket.socket | None:
     """None if nothing listens there."""
     client = socket.socket(socket.AF_UNIX)
-    with suppress(OSError), chdir(path.parent):  # a socket's whole path may not exceed about 100 bytes
-        client.connect(path.name)
+    with suppress(OSError), _shortened(path) as short:
+        client.connect(short)
         return client
     client.close()
     return None
@@ -40,8 +43,19 @@ def _listen_on_path(path: Path, mode: int) -> socket.socket:
     if path.is_socket() and not connect(path):
         path.unlink()
     server = socket.socket(socket.AF_UNIX)
-    with chdir(path.parent):
-        server.bind(path.name)
-        os.chmod(path.name, mode)
+    with _shortened(path) as short:
+        server.bind(short)
+    path.chmod(mode)
     server.listen()
     return server
+
+
+@contextmanager
+def _shortened(path: Path) -> Iterator[str]:
+    """The same place, through a link if its path is too long. Changing folder instead could leave no way back."""
+    if len(os.fsencode(path)) <= LONGEST_PATH:
+        yield str(path)
+        return
+    with TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder, "to").symlink_to(path.parent.absolute())
+        yield f"{folder}/to/{path.name}"

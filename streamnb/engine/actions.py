@@ -54,7 +54,8 @@ class LabelCluster(Action):
         return f"cluster:{self.model}:{self.cluster}"
 
     def entry(self, fold: Fold) -> Entry:
-        return Entry("label_cluster", time.time(), self.model, label=self.label, by=self.by, detail=self.cluster)
+        label = fold.model(self.model).spell(self.label)
+        return Entry("label_cluster", time.time(), self.model, label=label, by=self.by, detail=self.cluster)
 
     def answer(self, outcome: Outcome) -> dict[str, Any]:
         return super().answer(outcome) | {"by": self.by}

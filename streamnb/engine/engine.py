@@ -1,6 +1,5 @@
 """The way of a message: content, features, prediction, and the journal entry that it gives rise to."""
 
-import logging
 import os
 import random
 import time
@@ -12,7 +11,8 @@ from streamnb.engine.content import DEFAULT_MODELS, Content, read_content
 from streamnb.engine.entry import Entry, Outcome
 from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.fold import unknown_id
-from streamnb.engine.message import Incoming, plainly
+from streamnb.engine.labels import twin_warning
+from streamnb.engine.message import Incoming
 from streamnb.engine.model import FilterModel, Model
 from streamnb.engine.result import Result
 from streamnb.engine.settings import with_defaults
@@ -20,8 +20,6 @@ from streamnb.engine.state import DurableFold
 from streamnb.engine.store import Recent, Store
 from streamnb.features.sparse import Features
 from streamnb.models.mixture import SAMPLE
-
-log = logging.getLogger(__name__)
 
 KAFKA_SAMPLE_RATE = 0.1  # every replica folds the sample, so it limits how far they scale
 
@@ -32,6 +30,7 @@ class Draft:
 
     recent: dict[str, list[Recent]] = field(default_factory=dict)
     new_labels: dict[str, list[str]] = field(default_factory=dict)
+    warning: str | None = None  # for the message in hand
 
 
 class Engine(DurableFold):
@@ -140,6 +139,7 @@ class Engine(DurableFold):
                 result.entry = self._entry(message, str(result.model), str(result.id), result.content, draft)
             else:
                 result.model, result.entry = self._feedback(message, result.model, draft)
+            result.warning, draft.warning = draft.warning, None
         except Refusal as refusal:
             result.model, result.content, result.outcome = None, None, Outcome("refused", refusal)
 
@@ -178,10 +178,9 @@ class Engine(DurableFold):
 
     def _accept(self, name: str, label: str, draft: Draft) -> str:
         model, pending = self.fold.models[name], draft.new_labels.setdefault(name, [])
-        label = model.accept(label, pending)
+        label = model.accept(model.spell(label, pending), pending)
         if label not in model.classes and label not in pending:
-            if twins := [known for known in (*model.classes, *pending) if plainly(known) == plainly(label)]:
-                log.warning("the label %a is a new class, although it is spelled almost like %a", label, twins[0])
+            draft.warning = twin_warning(label, [*model.classes, *pending])
             pending.append(label)
         return label
 

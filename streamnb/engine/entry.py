@@ -48,7 +48,11 @@ class Entry(NamedTuple):
             raise Failure(f"a journal entry has version {version}, and this release reads {VERSION}: upgrade streamnb")
         if checksum != xxh3_64_intdigest(body):
             raise Failure("a journal entry is damaged: its checksum doesn't match")
-        entry = cls._make([*from_json(body[:length]), Features.from_bytes(body[length:]) if body[length:] else None])
+        try:
+            features = Features.from_bytes(body[length:]) if body[length:] else None
+            entry = cls._make([*from_json(body[:length]), features])
+        except (TypeError, ValueError):
+            raise Failure("a journal entry is damaged: its fields can't be read") from None
         if entry.action not in ACTIONS:
             raise Failure(f"a journal entry has the unknown action {entry.action!r}: upgrade streamnb")
         return entry

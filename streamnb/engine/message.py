@@ -2,17 +2,14 @@
 
 import binascii
 import json
-import math
-import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic_core import from_json
 
 from streamnb.engine.errors import Refusal
+from streamnb.engine.parsing import LARGEST_MESSAGE, parse_json, parse_libsvm, too_large
 
-LARGEST_MESSAGE = 48 * 2**20  # 25 MiB of attachment, base64-encoded in the mail and again in `email_b64`
 LONGEST_TEXT = 2_000_000
 LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
 _CONTENTS = ("text", "counts", "email", "email_b64", "features")
@@ -35,10 +32,10 @@ class Message(BaseModel):
 
     id: str | int | float | None = None
     text: str | None = None
-    counts: dict[str, Count | None] | str | None = None
+    counts: Annotated[dict[str, Count | None], Field(fail_fast=True)] | str | None = None
     email: Annotated[bytes, Field(strict=False)] | None = None
     email_b64: str | None = None
-    features: dict[str, str | bool | float | None] | None = None
+    features: Annotated[dict[str, str | bool | float | None], Field(fail_fast=True)] | None = None
     label: str | bool | int | float | None = None
     forget: bool | None = None
     by: str | int | None = None
@@ -82,32 +79,6 @@ class Incoming:
         return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
 
 
-def plainly(name: str) -> str:
-    """The same for spellings that were probably meant as one."""
-    return unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
-
-
-def too_large() -> Refusal:
-    return Refusal("too_large", f"the message is larger than the limit of {LARGEST_MESSAGE // 2**20} MiB")
-
-
-def parse_json(data: bytes) -> Any:
-    if len(data) > LARGEST_MESSAGE:
-        raise too_large()
-    try:
-        return from_json(data, cache_strings="keys")
-    except ValueError as error:
-        decode_text(data)
-        raise Refusal("malformed", f"not JSON: {str(error).replace('at line 1 ', 'at ')}") from None
-
-
-def decode_text(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        raise Refusal("malformed", f"invalid UTF-8 at byte {error.start + 1}") from None
-
-
 def parse_message(data: bytes, renamed: Mapping[str, str], place: str | None = None) -> Incoming | Refusal:
     try:
         return from_object(parse_json(data), renamed, place)
@@ -135,24 +106,6 @@ def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = Non
     return incoming
 
 
-def parse_libsvm(row: str) -> tuple[str | None, dict[str, float]]:
-    """`[label] word:count ...`"""
-    cells = row.partition("#")[0].split()
-    label = cells.pop(0) if cells and ":" not in cells[0] else None
-    counts: dict[str, float] = {}
-    for cell in cells:
-        word, _, number = cell.rpartition(":")
-        try:
-            count = float(number)
-        except ValueError:
-            count = math.nan
-        if not word or not 0 <= count < math.inf:
-            raise Refusal("invalid", f"{cell[:40]!r} is not index:count with a finite count, 0 or more")
-        if word != "qid":
-            counts[word] = counts.get(word, 0.0) + count
-    return label, counts
-
-
 def _spelling(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
@@ -167,7 +120,7 @@ def _content(message: Message) -> tuple[str | None, Any]:
     kind, content = given[0], fields[given[0]]
     if kind == "email_b64":
         try:
-            return "email", binascii.a2b_base64("".join(content.split()), strict_mode=True)
+            return "email", binascii.a2b_base64(content.encode().translate(None, b" \t\r\n\v\f"), strict_mode=True)
         except ValueError:
             raise Refusal("invalid", "email_b64 is not base64") from None
     if kind == "counts" and isinstance(content, str):

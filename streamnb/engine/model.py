@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 from streamnb import features
 from streamnb.engine.clusters import Clusters
 from streamnb.engine.errors import Failure, Refusal
+from streamnb.engine.labels import settle
 from streamnb.engine.quality import Judgement, Quality, Trial
 from streamnb.engine.settings import ModelSettings
 from streamnb.features.spam import first_words
@@ -42,6 +43,18 @@ class Model:
     @property
     def takes_records(self) -> bool:
         return self.settings.kind in ("mixed", "categorical")
+
+    @property
+    def positive(self) -> str:
+        """The class that the score is the evidence for."""
+        return self.settings.positive
+
+    def spell(self, label: str, also: Sequence[str] = ()) -> str:
+        """The label as it is journalled. The classes that the settings name count as known."""
+        if label in self.classes:
+            return label
+        prior = self.settings.prior
+        return settle(label, [*self.classes, *also, self.positive, *(prior if isinstance(prior, dict) else ())])
 
     def accept(self, label: str, also: Sequence[str] = ()) -> str:
         """The label as it is stored. `also` are labels on their way to the journal."""
@@ -88,7 +101,7 @@ class Model:
             "vocabulary": self.bayes.events.table.live,
             "max_features": self.settings.max_features,
             "clusters": len(self.clusters.mixture.ids) if self.clusters else 0,
-            "quality": self.quality.figures(self.settings.positive),
+            "quality": self.quality.figures(self.positive),
         }
 
     def dump(self) -> State:
@@ -141,6 +154,10 @@ class FilterModel(Model):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
         self.calibration = Calibration(settings.false_positive_budget)
+
+    @property
+    def positive(self) -> str:
+        return "spam"
 
     def accept(self, label: str, also: Sequence[str] = ()) -> str:
         if label.strip().lower() not in LABELS:

@@ -20,6 +20,7 @@ class Result:
     judgement: Judgement | None = None
     cluster: tuple[int, float, float] | None = None  # its id and probability, and the message's novelty
     position: int = 0
+    warning: str | None = None
 
     def prediction(self) -> dict[str, Any]:
         assert self.judgement
@@ -45,4 +46,4 @@ class Result:
         if refusal := self.outcome.refusal:
             return {"id": self.id, "outcome": "refused", "cause": refusal.cause, "error": str(refusal)}
         fields = self.prediction() if self.judgement else {"id": self.id, "model": self.model}
-        return fields | {"outcome": self.outcome.name}
+        return fields | {"outcome": self.outcome.name} | ({"warning": self.warning} if self.warning else {})

@@ -23,6 +23,7 @@ CHUNK = 100  # messages between turns for other clients
 RETRY_SECONDS = 5
 SNAPSHOT_SECONDS = 600
 SLOW_SECONDS, SEARCH_SECONDS = 300, 10
+UNSCORED_CAUSES = ("disconnected", "failed", "forbidden", "malformed", "refused", "unavailable")
 
 
 class SharedJournal(Protocol):
@@ -48,9 +49,12 @@ class Service:
         self.messages: Counter[tuple[str, str]] = Counter()  # by transport and outcome
         self.refusals: Counter[tuple[str, str]] = Counter()  # by transport and cause
         self.predictions: Counter[tuple[str, str]] = Counter()  # by model and label
+        self.unscored_mail = Counter(dict.fromkeys(UNSCORED_CAUSES, 0))
         self.on_latency: Callable[[str, float], None] = lambda transport, seconds: None
         self.input_lag: dict[int, int] = {}
         self.fold_lag = 0
+        self.stalled_seconds = 0.0  # for which there has been lag and no progress
+        self.foreign_records = 0
         self._searches = ThreadPoolExecutor(1, "search")
         self._commit: asyncio.Future[Outcome | None] | None = None
         self._retry_at = 0.0
@@ -86,6 +90,8 @@ class Service:
     def count(self, results: Sequence[Result], transport: str, seconds: float) -> None:
         for result in results:
             self.messages[transport, result.outcome.name] += 1
+            if result.warning:
+                log.warning("%s", result.warning)
             if result.outcome.refusal:
                 self.refusals[transport, result.outcome.refusal.cause] += 1
             elif result.judgement and result.model:

@@ -1,8 +1,6 @@
 """Snapshots: the fold's state as checksummed data. Nothing in one is ever executed."""
 
-import os
 import struct
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,30 +44,16 @@ def decode(data: bytes) -> State:
     if version > VERSION:
         raise Failure(f"a snapshot has version {version}, and this release reads {VERSION}: upgrade streamnb")
 
-    def revive(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        if not isinstance(node.get(_ARRAY), list) or node[_ARRAY][0] not in _TYPES:
-            return {name: revive(child) for name, child in node.items()}
-        kind, shape, offset = node[_ARRAY]
-        return np.frombuffer(body, kind, int(np.prod(shape)), length + offset).reshape(shape).copy()
-
-    state: State = revive(from_json(bytes(body[:length])))
-    return state
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    partial = path.with_name("partial")
     try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+        return dict(_revive(from_json(bytes(body[:length])), body[length:]))
+    except (TypeError, ValueError, LookupError, OverflowError):
+        raise DamagedSnapshot("its content can't be read") from None
+
+
+def _revive(node: Any, arrays: memoryview) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if not isinstance(node.get(_ARRAY), list) or node[_ARRAY][0] not in _TYPES:
+        return {name: _revive(child, arrays) for name, child in node.items()}
+    kind, shape, offset = node[_ARRAY]
+    return np.frombuffer(arrays, kind, int(np.prod(shape)), offset).reshape(shape).copy()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from streamnb.engine import snapshot
+from streamnb.engine.disk import replacing
 from streamnb.engine.entry import Entry, Outcome
 from streamnb.engine.errors import Failure
 from streamnb.engine.fold import Fold
@@ -142,7 +143,8 @@ class DurableFold:
     def _write_snapshot(self, position: int, data: bytes) -> None:
         assert self.store.folder
         with self.store.errors():
-            snapshot.write_atomically(self.store.folder / f"snapshot-{position:015}", data)
+            with replacing(self.store.folder / f"snapshot-{position:015}") as file:
+                file.write(data)
             for path in self.store.snapshots()[2:]:
                 path.unlink()
 

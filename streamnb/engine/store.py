@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from streamnb.engine.disk import hand_to_owner
 from streamnb.engine.errors import Failure, StorageFailure
 
 VERSION = 1
@@ -127,7 +128,8 @@ class Store:
 
     def close(self) -> None:
         self._db.close()
-        if self._lock is not None:
+        if self.folder and self._lock is not None:
+            hand_to_owner(self.folder)
             os.close(self._lock)
 
     def _connect(self) -> sqlite3.Connection:
@@ -147,6 +149,7 @@ class Store:
                 raise Failure(f"the state in {self.folder} has snapshots but has lost its journal: restore an export")
             db = db if self.write else sqlite3.connect("")
             db.executescript(f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN; {_SCHEMA} COMMIT;")
+        db.execute("PRAGMA fullfsync = ON")  # on macOS a plain sync stops at the drive's cache
         if not self.write:
             db.execute("BEGIN")
         return db

@@ -1,7 +1,9 @@
 """Reading an RFC 5322 message. Any bytes give a result, and the work is bounded whatever their size."""
 
+import codecs
 import email
 import re
+from email.policy import Compat32
 from typing import NamedTuple
 
 from fast_mail_parser import ParseError, parse_email
@@ -12,8 +14,10 @@ from streamnb.features.html import visible_text
 
 BODY_CHARACTERS = 3000
 PARSED_BYTES = 128 * 1024
+# The standard parser tries each open boundary on each line, and rescans a header for each of its parameters.
+MOST_LINES, MOST_BOUNDARY_TRIES, MOST_PARAMETERS = 5000, 100_000, 50
 
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\r?\n)*(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\r?\n)*+(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
 _FIELD_NAME = re.compile(rb"[!-9;-~]+[ \t]*:")
 _SPAM_TAG = re.compile(
     r"^\s*(?:(?:[*\[{(]{1,8} ?(?:possible )?(?:spam|junk)\b[ ?:=\d./()]{0,16}[*\]})]{1,8}|spam:)\s*)+", re.I
@@ -80,7 +84,7 @@ def _decode_leniently(message: bytes, body: bytes, subject: str | None) -> tuple
     try:
         if subject is None:
             subject = parse_email(message[: len(message) - len(body)], mode="metadata").subject
-        for part in email.message_from_bytes(message).walk():
+        for part in email.message_from_bytes(_first_lines(message), policy=_FewParameters()).walk():
             payload, kind = part.get_payload(decode=True), part.get_content_type()
             if isinstance(payload, bytes) and kind.startswith(("text/", "multipart/")):  # a boundary may be missing
                 (markup if kind == "text/html" else plain).append(_text(payload, part.get_content_charset()))
@@ -91,8 +95,23 @@ def _decode_leniently(message: bytes, body: bytes, subject: str | None) -> tuple
     return subject or "", plain, markup, others
 
 
+def _first_lines(message: bytes) -> bytes:
+    """As much as the standard parser reads in a few milliseconds, however the parts nest."""
+    most = min(MOST_LINES, MOST_BOUNDARY_TRIES // max(message.lower().count(b"boundary"), 1))
+    return b"".join(message.splitlines(keepends=True)[:most])
+
+
+class _FewParameters(Compat32):
+    def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
+        name, value = super().header_source_parse(sourcelines)
+        return name, ";".join(value.split(";", MOST_PARAMETERS)[:MOST_PARAMETERS])
+
+
 def _text(payload: bytes, charset: str | None) -> str:
     try:
-        return payload.decode(charset or "utf-8", "replace").encode(errors="replace").decode()  # UTF-7 has surrogates
+        codec = codecs.lookup((charset or "utf-8")[:40]).name
+        if codec in ("idna", "punycode"):  # for host names, and quadratic
+            codec = "utf-8"
+        return payload.decode(codec, "replace").encode(errors="replace").decode()  # UTF-7 has surrogates
     except (LookupError, ValueError):
         return payload.decode(errors="replace")

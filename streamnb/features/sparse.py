@@ -1,6 +1,7 @@
 """Sparse features, the only form in which models see messages."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
@@ -17,7 +18,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile a hot loop. Kernels that call each other share a file: numba's cache watches only one."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # a user with no folder to write to compiles at each start
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 class Features(NamedTuple):

@@ -4,6 +4,7 @@ A word is a run of letters, digits, marks and underscores. In scripts written wi
 neighbouring characters is a word.
 """
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -15,6 +16,9 @@ from numpy.typing import NDArray
 from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
 
 LARGEST_COUNT = 1e9  # unlearning more would round away the other messages' counts
+MOST_ACCENTS = 30  # on one letter, as in Unicode's stream-safe text format
+_MAYBE_ACCENT = r"[^\w\s\x00-\x7f]"
+_LONG_RUN = re.compile(f"(?<!{_MAYBE_ACCENT}){_MAYBE_ACCENT}{{{MOST_ACCENTS + 1},}}")
 SPACE, LETTER, MARK, UNSPACED = range(4)
 KEY, START, STOP, KIND = range(4)  # of a token
 _ZERO = cast(int, np.int64(0))  # numba compiles a kernel again for each plain constant that it is called with
@@ -92,7 +96,19 @@ def phrase_names(sections: Mapping[str, str]) -> dict[int, str]:
 
 def encode(text: str) -> bytes:
     """The scanner lower-cases ASCII itself."""
-    return text.encode() if text.isascii() else unicodedata.normalize("NFC", text.lower()).encode("utf-8", "replace")
+    return text.encode() if text.isascii() else _composed(text.lower()).encode("utf-8", "replace")
+
+
+def _composed(text: str) -> str:
+    """NFC. Ordering a run of accents takes the square of its length, so a run that no language has goes in pieces."""
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    pieces, start = [], 0
+    for run in _LONG_RUN.finditer(text):
+        for cut in range(run.start() + MOST_ACCENTS, run.end(), MOST_ACCENTS):
+            pieces.append(text[start:cut])
+            start = cut
+    return "".join([unicodedata.normalize("NFC", piece) for piece in (*pieces, text[start:])])
 
 
 def _join(parts: list[bytes]) -> tuple[bytes, Ints]:

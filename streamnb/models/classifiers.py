@@ -18,6 +18,7 @@ from streamnb.models.records import Records
 from streamnb.models.table import CountTable
 
 Shares = Mapping[Any, Mapping[Any, float]]
+_UNSET: Any = object()
 
 
 class _NaiveBayes(base.MiniBatchClassifier):
@@ -85,15 +86,27 @@ class _NaiveBayes(base.MiniBatchClassifier):
         """log P(x). Among messages of one length, a low value marks a novel one."""
         return float(np.logaddexp.reduce(list(self.joint_log_likelihood(x).values())))
 
-    def p_feature_given_class(self, feature: Any, value: Any = True) -> dict[Any, float]:
-        """The estimate for a word, or for an attribute's value, in each class. For a number, its density."""
-        return self._by_class(self._bayes.events.probability(feature, value))
+    def p_feature_given_class(self, feature: Any, value: Any = _UNSET, c: Hashable = None) -> Any:
+        """The estimate for a word, or for an attribute's value; for a number, its density.
+
+        It is a dict by class, or one number if the class `c` is given. As in River, a word's class may come second.
+        """
+        if c is None and value is not _UNSET and self._means_class(value):
+            value, c = _UNSET, value
+        estimates = self._by_class(self._bayes.events.probability(feature, True if value is _UNSET else value))
+        if c is not None and c not in estimates:
+            raise ValueError(f"there is no class {c!r}")
+        return estimates if c is None else estimates[c]
 
     def explain_one(self, x: Any, y: Hashable = None) -> Explanation:
         """What counted for and against the class `y`, by default the predicted one, beside its best rival."""
         if y is not None and y not in self._bayes.labels:
             raise ValueError(f"there is no class {y!r}")
         return self._bayes.explain(self._features(x), self._bayes.events.names(x), y)
+
+    def _means_class(self, value: Any) -> bool:
+        """Whether this second argument of `p_feature_given_class` is a class."""
+        return False
 
     def _features(self, x: Any) -> Features:
         return self._bayes.events.features(x)
@@ -137,6 +150,9 @@ class MultinomialNB(_NaiveBayes):
         posterior = shortcut.posterior(self._events, x, 1.0 if prior == "smoothed" else 0.0)
         return dict(zip(self._bayes.labels, posterior))  # noqa: B905 (it is slower)
 
+    def _means_class(self, value: Any) -> bool:
+        return value in self._bayes.labels or value not in (True, False)
+
     def _more_tags(self) -> set[str]:
         return {base.tags.POSITIVE_INPUT, base.tags.TEXT_INPUT}
 
@@ -162,6 +178,10 @@ class BernoulliNB(_NaiveBayes):
         max_features: int | None = None,
     ) -> None:
         super().__init__(Bernoulli(CountTable(max_features, half_life), alpha), alpha, prior, half_life, max_features)
+
+    def _means_class(self, value: Any) -> bool:
+        """True and False always say whether the word is present."""
+        return not isinstance(value, bool) and (value in self._bayes.labels or value not in (0, 1))
 
     def _more_tags(self) -> set[str]:
         return {base.tags.POSITIVE_INPUT, base.tags.TEXT_INPUT}

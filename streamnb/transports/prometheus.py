@@ -48,6 +48,8 @@ class Metrics(Collector):
         yield _counter("refusals", "Refused messages.", "transport cause", service.refusals)
         yield _counter("dead_letters", "Records sent to the dead-letter topic.", "cause", dead_letters)
         yield _counter("predictions", "Predictions, by predicted label.", "model label", predictions)
+        yield _counter("unscored_mail", "Mail that spamd gave no verdict.", "cause", service.unscored_mail)
+        yield _gauge("stalled_seconds", "Time with lag on Kafka and no progress.", "", {(): service.stalled_seconds})
         yield _gauge("consumer_lag", "Input offsets not yet committed.", "partition", service.input_lag)
         yield _gauge("ready", "1 when /readyz passes.", "", {(): not service.troubles})
 
@@ -58,6 +60,8 @@ class Metrics(Collector):
         yield _counter("lessons", "Lessons folded since the journal began.", "outcome", {"learned": 0} | taught)
         yield _gauge("journal_position", "Journal entries folded.", "", {(): fold.position})
         yield _gauge("fold_lag", "Offsets of the journal topic not yet folded.", "", {(): self.service.fold_lag})
+        foreign = {(): self.service.foreign_records}
+        yield _counter("foreign_journal_records", "Records in the journal topic that aren't ours.", "", foreign)
         yield _gauge("ledger_lessons", "Lessons that can still be corrected.", "", {(): len(fold.ledger)})
         yield _gauge("entries_since_snapshot", "Entries that a restart would fold again.", "", {(): unsaved})
         yield _gauge(

@@ -44,7 +44,7 @@ def test_refusals_name_their_place_and_equal_rows_both_count(cli, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"text": "a", "label": "x"}\nnope\n{"text": "a", "label": "x"}\n')
     ran = cli("run", tmp_path / "a.jsonl")
     assert (ran.status, len(ran.lines)) == (1, 2)
-    assert ran.err.startswith(f"{tmp_path}/a.jsonl:2: not JSON")
+    assert f"\n{tmp_path}/a.jsonl:2: not JSON" in ran.err
     assert cli("learn", tmp_path / "a.jsonl").out == "2 already known, 1 refused\n"
     assert cli("forget", tmp_path / "a.jsonl").out == "2 forgotten, 1 refused\n"
 
@@ -177,3 +177,16 @@ def test_a_comparison_and_its_page(cli, tmp_path):
     parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
     parser.feed((tmp_path / "page.html").read_text())
     assert tags.count("svg") == 2 and not {"script", "src", "href"} & set(tags)
+
+
+def test_a_comparison_of_records_includes_logistic_regression(cli, tmp_path):
+    feed = [{"features": {"x": i % 2 * 900 + i % 7, "y": str(i % 3)}, "label": i % 2} for i in range(200)]
+    results = cli("evaluate", write_jsonl(tmp_path / "a.jsonl", feed), "--compare", "--json").json["compare"]
+    assert [r["kind"] for r in results if r["accuracy"] > 0.9] == ["mixed", "categorical", "logistic regression"]
+
+
+def test_a_filters_roc_area_is_the_same_whichever_class_is_called_positive(cli, tmp_path):
+    feed, config = write_jsonl(tmp_path / "a.jsonl", synthetic(200)), 'models.mail.positive = "ham"'
+    assert cli("evaluate", feed, "--model", "mail", "--json", config=config).json["roc_area"] > 0.95
+    cli("learn", feed, "--model", "mail", config=config)
+    assert cli("status", "--json").json["models"]["mail"]["quality"]["roc_area"] > 0.95

@@ -2,6 +2,7 @@
 
 import imaplib
 import os
+import re
 import shlex
 import shutil
 import smtplib
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, eventually, free_port, listening, mail, missing, program
+from tests.support import ROOT, STREAMNB, Daemon, eventually, free_port, listening, mail, missing, program
 
 pytestmark = pytest.mark.mail_server
 
@@ -40,7 +41,14 @@ def test_postfix_delivers_mail_marked_and_unmarked_when_streamnb_is_away(folder,
         )
 
     defaults = dict(word.split("=", 1) for word in shlex.split(recipe("spamass-milter"), comments=True))
-    spawn(program("spamass-milter", "spamass-milter"), "-p", defaults["SOCKET"], *defaults["OPTIONS"].split())
+    spawn(
+        program("spamass-milter", "spamass-milter"),
+        "-p",
+        defaults["SOCKET"],
+        "-b",
+        "quarantine@example.com",
+        *defaults["OPTIONS"].split(),
+    )
     (folder / "queue").mkdir()
     (folder / "main.cf").write_text(f"""compatibility_level = 3.6
 queue_directory = {folder}/queue\ndata_directory = {folder}/data
@@ -69,6 +77,7 @@ proxymap unix - - n - - proxymap\n"""
         eventually(lambda: listening(milter))
         spam, ham = delivered("spam"), delivered("ham")
         assert "X-Spam-Flag: YES\n" in spam and "X-Spam-Status: Yes" in spam and "spam39" in spam
+        assert "Delivered-To: quarantine@" in spam and "Delivered-To: b@" in ham
         assert "X-Spam-Status: No" in ham and "forged" not in spam + ham
         mail_filter.stop()
         assert "X-Spam-Status" not in delivered("spam")
@@ -109,3 +118,32 @@ service imap-login {{\nchroot =\ninet_listener imap {{\nport = {port}\n}}\n}}\ns
             imap.noop()
             assert mail_filter.model("mail")["classes"] == before | {label: before[label] + 1}
     assert mail_filter.http.post("/v1/undo", json={"by": "ann"}).json() == {"lessons": 1}
+
+
+def test_the_guides_first_lessons_reach_the_services_state_whether_it_runs_or_not(folder, tmp_path):
+    """The commands of docs/mail.md, with the unit's folder and program moved."""
+    state, guide = folder / "state", (ROOT / "docs/mail.md").read_text()
+    unit_folder = re.search(r"STREAMNB_STATE=(\S+)", (ROOT / "deploy/streamnb.service").read_text())[1]
+    commands = re.findall(r"^sudo (\S+streamnb learn .*)", guide, re.M)
+    script = (
+        "\n".join(commands).replace(unit_folder, str(state)).replace("/opt/streamnb/bin/streamnb", shlex.join(STREAMNB))
+    )
+    state.mkdir(0o700)
+    os.chown(state, 65534, 65534)
+
+    def teach(text):
+        for box in ("Maildir/cur", "Maildir/.Junk/cur"):
+            (tmp_path / box).mkdir(parents=True, exist_ok=True)
+            (tmp_path / box / text).write_bytes(mail(box + text))
+        subprocess.run(["bash", "-ec", script], env={"HOME": tmp_path}, check=True)
+
+    teach("before")
+    assert {path.stat().st_uid for path in state.iterdir()} == {65534}
+    running = Daemon(state)
+    try:
+        running.ready()
+        teach("after")
+        assert running.model("mail")["classes"] == {"ham": 2, "spam": 2}
+    finally:
+        running.kill()
+    assert not (tmp_path / ".local").exists()

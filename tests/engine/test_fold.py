@@ -7,6 +7,7 @@ from streamnb.engine.actions import LabelCluster, Settle, Undo
 from streamnb.engine.entry import Entry
 from streamnb.engine.errors import Failure
 from streamnb.engine.message import from_object
+from streamnb.features.words import word_features
 from tests.support import mail, synthetic, synthetic_mail
 
 
@@ -189,9 +190,23 @@ def test_content_scored_by_another_kind_of_model_is_not_learned(classroom):
     assert engine.send(id="u", label="a")["cause"] == "unknown_id"
 
 
-def test_a_label_spelled_almost_like_another_gives_one_warning(engine, caplog):
-    taught(engine, [{"text": "a", "label": label} for label in ("billing", "other", "Billing ", "Billing ")])
-    assert caplog.messages == ["the label 'Billing ' is a new class, although it is spelled almost like 'billing'"]
+def test_a_label_spelled_almost_like_another_gives_one_warning(engine):
+    warnings = [engine.send(text="a", label=label).get("warning") for label in ("billing", "x", "Billing", "Billing")]
+    twin = "the label 'Billing' is a new class, although it is spelled almost like 'billing'"
+    assert warnings == [None, None, twin, None]
+
+
+def test_outer_spaces_and_unicode_composition_make_no_new_class(engine):
+    taught(engine, [{"text": "a", "label": label} for label in (" cafe\u0301", "café\u00a0", "café")])
+    assert engine.model()["classes"] == {"café": 3}
+    assert engine.send(text="a", label=" ")["cause"] == "label"
+
+
+def test_a_stored_class_keeps_its_exact_spelling(engine):
+    for label in ("billing ", "x", "x "):
+        engine.append(Entry("message", 0, "text", label, "hash", label, features=word_features("a")))
+    taught(engine, [{"text": "a", "label": label} for label in ("billing", "x ", " x")])
+    assert engine.model()["classes"] == {"billing ": 2, "x": 2, "x ": 2}
 
 
 def test_two_search_entries_find_a_slow_feeds_new_cluster(engine):

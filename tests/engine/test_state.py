@@ -1,10 +1,12 @@
 """The embedded state under faults."""
 
+import fcntl
 import os
 import random
 import resource
 import sqlite3
 import subprocess
+import sys
 import threading
 from contextlib import closing, suppress
 from itertools import count
@@ -13,6 +15,7 @@ import httpx
 import pytest
 
 from streamnb.engine.entry import Entry
+from streamnb.engine.store import Store
 from tests.support import STREAMNB, digests, eventually, synthetic, synthetic_mail, write_jsonl
 
 
@@ -145,3 +148,33 @@ def test_a_running_daemon_is_exported_and_its_lessons_can_be_corrected_after_imp
         backup.write_bytes(data)
         assert words in cli("import", backup, "--state", tmp_path / "other").err
     assert not (tmp_path / "other").exists()
+
+
+def test_a_damaged_entry_fails_the_export_and_spares_the_last_backup(cli, tmp_path):
+    cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(50)))
+    cli("export", backup := tmp_path / "backup")
+    good = backup.read_bytes()
+    with closing(sqlite3.connect(tmp_path / "state/journal.sqlite")) as db, db:
+        (entry,) = db.execute("SELECT entry FROM journal WHERE position = 1").fetchone()
+        db.execute("UPDATE journal SET entry = ? WHERE position = 1", [entry[:-1] + bytes([entry[-1] ^ 1])])
+    ran = cli("export", backup)
+    assert (ran.status, "nothing was exported" in ran.err, backup.read_bytes()) == (2, True, good)
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="only Linux has files without a name")
+def test_a_killed_export_leaves_no_file(cli, tmp_path):
+    cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(50)))
+    (tmp_path / "backups").mkdir()
+    script = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9); from streamnb.cli.main import main; main()"
+    assert subprocess.run([sys.executable, "-c", script, "export", tmp_path / "backups/a"]).returncode == -9
+    assert list((tmp_path / "backups").iterdir()) == []
+
+
+def test_where_there_is_a_full_sync_it_is_used(cli, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda _, command: calls.append(command))
+    cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(5)))
+    assert calls == [51, 51]  # the snapshot, and its folder
+    with closing(Store(tmp_path / "state", write=True)) as store:
+        assert store._db.execute("PRAGMA fullfsync").fetchone() == (1,)

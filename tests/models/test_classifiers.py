@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from river import checks, evaluate, feature_extraction, metrics
+from river import naive_bayes as river_bayes
 from sklearn import naive_bayes
 
+import streamnb
 from streamnb import Autoclass, BernoulliNB, CategoricalNB, MixedNB, MultinomialNB
 from tests.support import synthetic
 
@@ -200,3 +202,17 @@ def test_single_texts_give_exactly_what_batches_of_one_give(options):
         assert [single.predict_proba_one(row["text"])] == batched.predict_proba_many([row["text"]])
         single.learn_one(row["text"], row["label"])
         batched.learn_many([row["text"]], [row["label"]])
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB"])
+@pytest.mark.parametrize("labels", [("spam", "ham"), (0, 1)])
+def test_a_words_estimate_for_one_class_is_rivers(name, labels):
+    ours, theirs = getattr(streamnb, name)(), getattr(river_bayes, name)()
+    for model in (ours, theirs):
+        model.learn_one({"a": 2, "b": 1}, labels[0])
+        model.learn_one({"b": 1}, labels[1])
+    wanted = {label: pytest.approx(theirs.p_feature_given_class("a", label)) for label in labels}
+    assert {label: ours.p_feature_given_class("a", label) for label in labels} == wanted
+    assert ours.p_feature_given_class("a") == wanted
+    with pytest.raises(ValueError, match="no class"):
+        ours.p_feature_given_class("a", "neither")

@@ -1,9 +1,12 @@
+import csv
 import gzip
+import json
 
 import pytest
 
 from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import LARGEST_MESSAGE
+from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.transports.files.grid import LONGEST_ROW, REREADS, Line, _rows
 from streamnb.transports.files.inputs import Inputs
 from tests.support import mail
 
@@ -134,3 +137,55 @@ def test_a_maildir_leaves_out_its_other_folders(read, tmp_path):
 def test_a_category_spelled_in_two_ways_gives_one_warning(read, caplog):
     assert len(read("a.csv", "colour,label\nred,a\nRed,a\nRED,b\n")) == 3
     assert caplog.messages == ["column 'colour' has 'red' and 'Red', which are read as two categories"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1,234.5", "12.5", "2,000", "-1,000,000"],
+        ["1.234,5", "12,5", "2.000", "-1.000.000"],
+        ["1 234,5", "12,5", "2\u00a0000", "\u22121\u202f000\u202f000"],
+        ["1'234.5", "12.5", "2'000", "-10,00,000"],
+        ["$1,234.50", "$12.50", "$2,000", "($1,000,000.00)"],
+        ["1.234,50 €", "12,50 €", "2.000 €", "-1.000.000 €"],
+    ],
+)
+@pytest.mark.parametrize("separator", ",;")
+def test_numbers_as_spreadsheets_write_them(read, cells, separator):
+    table = "".join(f'"{cell}"{separator}a\n' for cell in cells)
+    assert [record["n"] for _, record in read("t.csv", f"n{separator}label\n{table}")] == [1234.5, 12.5, 2000, -1e6]
+
+
+def test_a_number_that_could_be_read_in_two_ways_or_has_another_unit_is_named(read, caplog):
+    assert "thousands or decimals" in read("t.tsv", "n\tlabel\n1,5\ta\n1.5\ta\n1.234\ta\n")[2]
+    assert "'n' is in $" in read("t.csv", "n,label\n$1,a\n€2,a\n")[1]
+    assert read("t.csv", "n,label\n" + "".join(f"{i}.5 kg,a\n" for i in range(12)))[0] == ("a", {"n": "0.5 kg"})
+    assert "column 'n' has numbers with a unit" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["t.json", "t"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_reads_like_json_lines(read, name, indent):
+    messages = [{"text": '"]},\\' * size, "label": "a"} for size in (1, 100_000, 2)]
+    wanted = [("a", message["text"]) for message in messages]
+    assert read(name, json.dumps(messages, indent=indent)) == wanted
+    assert read(name, "".join(json.dumps(message, indent=1) for message in messages)) == wanted
+
+
+def test_a_bad_element_of_an_array_costs_the_others_nothing(read):
+    first, number, broken, last, rest = read("t.json", '[{"text": "a"}, 5, {"text": oops}, {"text": "z"}, {"te')
+    assert (first, last) == ((None, "a"), (None, "z"))
+    assert (number[:12], broken[:11], "cut short" in rest) == ("2: a message", "3: not JSON", True)
+
+
+@pytest.mark.parametrize("line", ["x" * (LONGEST_ROW + 1), "," * 300_000 + "x"], ids=["long", "wide"])
+def test_a_row_over_the_limit_is_refused_and_the_rest_is_read(read, line):
+    first, refused, last = read("t.csv.gz", gzip.compress(f"text,label\na,b\n{line}\nc,d\n".encode(), 1))
+    assert (first, refused[:28], last) == (("b", "a"), "3: the row is over the limit", ("d", "c"))
+
+
+def test_unpaired_quotes_send_the_reader_back_only_a_few_times(monkeypatch):
+    reads, reader = [], csv.reader
+    monkeypatch.setattr(csv, "reader", lambda lines, **how: reader((reads.append(1) or x for x in lines), **how))
+    assert len(list(_rows((Line(number, 'a","b\n') for number in range(2000)), ","))) == 2000
+    assert len(reads) <= 2000 * (REREADS + 2)

@@ -1,9 +1,10 @@
 import json
 import socket
+from contextlib import ExitStack, suppress
 
 import pytest
 
-from streamnb.engine.message import LARGEST_MESSAGE
+from streamnb.engine.parsing import LARGEST_MESSAGE
 from tests.support import eventually, rows, synthetic, write_jsonl
 
 
@@ -16,11 +17,13 @@ def test_messages_singly_and_in_lists(daemon):
         assert running.http.post("/v1/messages", content=body).status_code == 422
     assert running.http.post("/v1/messages", json=[{}] * 10_001).status_code == 413
     assert running.http.post("/v1/undo", json={"by": 1}).status_code == 422
+    assert running.http.post("/v1/undo", json=dict.fromkeys(range(999))).status_code == 413
+    assert "almost like 'y'" in running.post({"text": "a", "label": "Y"})["warning"]
     assert running.metric("messages_total", outcome="refused") == 6
-    assert running.metric("predictions_total", label="y") == 1
+    assert running.metric("predictions_total", label="y") == 2
     assert {"/v1/messages", "/v1/clusters/label"} < set(running.http.get("/openapi.json").json()["paths"])
     assert running.stop() == 0
-    assert all(json.loads(line)["level"] == "info" for line in running.log.read_text().splitlines())
+    assert {json.loads(line)["level"] for line in running.log.read_text().splitlines()} == {"info", "warning"}
 
 
 def test_oversized_requests_are_refused_before_they_are_read(daemon):
@@ -33,6 +36,25 @@ def test_oversized_requests_are_refused_before_they_are_read(daemon):
     with socket.create_connection(("127.0.0.1", running.port), 10) as client:
         client.sendall(b"GET / HTTP/1.1\r\nX: " + b"x" * 70_000)
         assert client.recv(12) == b""
+
+
+def refused_and_silent(port):
+    client = socket.create_connection(("127.0.0.1", port), 30)
+    client.sendall(b"POST /v1/messages HTTP/1.1\r\nHost: localhost\r\nContent-Length: 60000000\r\n\r\n")
+    assert client.recv(12) == b"HTTP/1.1 413"
+    client.sendall(b"x" * 1000)
+    return client
+
+
+@pytest.mark.slow
+def test_clients_that_go_silent_after_a_refusal_give_way_and_are_closed(daemon):
+    running = daemon()
+    with ExitStack() as stack:
+        clients = [stack.enter_context(refused_and_silent(running.port)) for _ in range(700)]
+        assert running.http.get("/healthz").status_code == 200
+        assert running.post({"text": "a"})["outcome"] == "scored"
+        with suppress(ConnectionResetError):
+            assert b"too_large" in clients[-1].makefile("rb").read()  # which returns once it is closed
 
 
 def test_a_token_guards_everything_but_health_and_metrics(daemon):
@@ -74,7 +96,9 @@ def test_commands_go_through_the_daemon_that_holds_the_state(daemon, cli, tmp_pa
         ]
         return [cli(*step, *state) for step in steps]
 
-    assert commands() == commands("--state", tmp_path / "alone")
+    remote, alone = commands(), commands("--state", tmp_path / "alone")
+    notice = f"streamnb: made a new state in {tmp_path / 'alone'}\n"
+    assert remote == [ran._replace(err=ran.err.replace(notice, "")) for ran in alone]
     assert running.metric("lessons_total", outcome="learned") == 600
 
 

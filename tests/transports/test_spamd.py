@@ -1,11 +1,12 @@
 import re
 import socket
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
-from streamnb.transports.spamd.marking import mark
-from tests.support import free_port, mail, program
+from streamnb.transports.spamd.marking import mark, to_points
+from tests.support import free_port, indexed, mail, program
 
 SPAM, HAM = (mail(" ".join(f"{label}{i}" for i in range(8))) for label in ("spam", "ham"))
 
@@ -43,6 +44,35 @@ def test_spamc_through_every_verb(mail_filter):
     assert re.match(rb"SPAMD/1.1 0 EX_OK\r\nSpam: True ; \d+\.\d / 5.0\r\n\r\nstreamnb", exim)
 
 
+def test_ham_gets_no_flag_and_loses_a_forged_one(mail_filter):
+    status, rest = spamc(mail_filter.spamd, message=b"X-Spam-Flag: YES\n" + HAM)[1].split(b"\n", 1)
+    assert (status[:18], rest) == (b"X-Spam-Status: No,", HAM)
+
+
+def test_mail_gets_verdicts_while_the_cut_off_is_zero(cli, corpus, daemon, tmp_path):
+    lines = (corpus / "index").read_text().splitlines(True)[:3615]
+    (tmp_path / "index").write_text("".join(line.replace(" ", f" {corpus}/") for line in lines))
+    cli("run", tmp_path / "index")
+    running = daemon("--spamd", f"127.0.0.1:{(port := free_port())}")
+    assert running.model("mail")["spam_cutoff"] == 0
+    for label, raw in dict(indexed(tmp_path / "index")[-500:]).items():
+        assert f"verdict={label}".encode() in spamc(port, message=raw)[1]
+
+
+@pytest.mark.parametrize("cutoff", [0, 1e-9, 0.4])
+def test_points_rise_with_the_score_and_cross_five_at_the_cut_off(cutoff):
+    points = [to_points(cutoff + lead, cutoff, lead > 0) for lead in (-1, -0.1, 0, 0.001, 0.1, 1)]
+    assert points == sorted(set(points)) and points[2] < 5 < points[3] and points[-1] < 100
+
+
+def test_silent_clients_give_way_to_mail(mail_filter):
+    with ExitStack() as stack:
+        for _ in range(520):
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", mail_filter.spamd)))
+            client.sendall(b"CHECK SPAMC/1.5\r\nContent-length: 99\r\n\r\nhalf")
+        assert spamc(mail_filter.spamd, "-c")[0] == 1
+
+
 def test_slow_oversized_and_broken_requests_affect_no_one_else(mail_filter):
     port = mail_filter.spamd
     with socket.create_connection(("127.0.0.1", port)) as slow:
@@ -56,12 +86,14 @@ def test_slow_oversized_and_broken_requests_affect_no_one_else(mail_filter):
             assert ask(port, request) == b"SPAMD/1.0 76 EX_PROTOCOL\r\n"
         assert ask(port, b"CHECK SPAMC/1.5\r\nContent-length: 99999999999\r\n\r\n") == b"SPAMD/1.0 65 EX_DATAERR\r\n"
         assert spamc(port, "-c")[0] == 1
+        assert [mail_filter.metric("unscored_mail_total", cause=cause) for cause in ("malformed", "refused")] == [2, 1]
 
 
-def test_when_scoring_fails_mail_goes_through_unmarked(daemon):
+def test_when_scoring_fails_mail_goes_through_unmarked_and_is_counted(daemon):
     port = free_port()
-    daemon("--spamd", f"127.0.0.1:{port}", "--model", "records")
+    running = daemon("--spamd", f"127.0.0.1:{port}", "--model", "records")
     assert spamc(port) == (0, SPAM)
+    assert running.metric("unscored_mail_total") == 1
 
 
 def test_a_unix_socket_and_a_config_that_forbids_tell(daemon, tmp_path):

@@ -1,5 +1,6 @@
 """Reading the inputs, choosing the contenders, and printing the figures."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ def evaluate_inputs(
 ) -> int:
     """One model is evaluated: the one named, or else the one for the first message."""
     choose_model({"models": config.models}, model)
+    if page and not _is_replaceable(page, [*train, *test]):
+        raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")
     inputs = Inputs(format, config.renamed, config.columns, lambda: None)
     contenders: list[Contender] = []
     refused = 0
@@ -42,6 +45,8 @@ def evaluate_inputs(
                 message.model = message.model or contenders[0].name
                 for contender in contenders:
                     contender.see(message, learn)
+                if warning := contenders[0].warning:
+                    say(f"{place}: {warning}")
             except Refusal as refusal:
                 say(f"{place}: {refusal}")
                 refused += 1
@@ -62,6 +67,17 @@ def evaluate_inputs(
     return 1 if refused else 0
 
 
+def _is_replaceable(page: Path, inputs: list[str]) -> bool:
+    """An index or a folder makes inputs of files that aren't named, so the content is checked too."""
+    if not page.is_file():
+        return True
+    if any(os.path.exists(name) and page.samefile(name) for name in inputs):
+        return False
+    with page.open("rb") as file:
+        start = file.read(100).lstrip().lower()
+    return not start or start.startswith((b"<!doctype html", b"<html"))
+
+
 def _contenders(config: Config, first: Incoming, model: str | None, regime: Regime) -> list[Contender]:
     name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
     if name not in config.models:
@@ -74,7 +90,7 @@ def _contenders(config: Config, first: Incoming, model: str | None, regime: Regi
     by_kind = {chosen.kind: chosen} | {
         kind: EngineContender(name, shared | {"kind": kind}, regime) for kind in kinds if kind != chosen.kind
     }
-    return [*by_kind.values(), *([] if chosen.model.takes_records else [LogisticContender(by_kind["multinomial"])])]
+    return [*by_kind.values(), LogisticContender(by_kind[kinds[0]])]
 
 
 def _tables(results: list[dict[str, Any]]) -> Iterator[Table]:

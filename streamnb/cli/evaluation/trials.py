@@ -35,6 +35,7 @@ class Contender:
         self.name, self.kind, self.positive, self.regime = name, kind, positive, regime
         self.trials: list[Trial] = []
         self.probabilities: list[dict[str, float]] = []
+        self.warning: str | None = None  # for the last message
         self._late: deque[Callable[[], object] | None] = deque()
 
     def record(self, judgement: Judgement, truth: str) -> Trial:
@@ -67,7 +68,7 @@ class EngineContender(Contender):
         if entry := self.engine.configuration({name: settings}, None):
             self.engine.append(entry)
         self.model = self.engine.fold.models[name]
-        super().__init__(name, self.model.settings.kind, self.model.settings.positive, regime)
+        super().__init__(name, self.model.settings.kind, self.model.positive, regime)
         self.topics: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
         self.unlabelled: OrderedDict[str, Judgement] = OrderedDict()  # by id, in case the feed labels them later
 
@@ -76,7 +77,7 @@ class EngineContender(Contender):
         (result,) = self.engine.plan([message], draft if learn else None)
         if result.outcome.refusal:
             raise result.outcome.refusal
-        truth = self.model.accept(message.label) if message.label and not message.forget else None
+        truth, self.warning = self.truth(message), result.warning
         if truth is None and learn:
             self.engine.keep(draft)
         entry, id = result.entry, str(result.id)
@@ -98,6 +99,9 @@ class EngineContender(Contender):
             self._append(entry, result.judgement)
             self.later(None)
 
+    def truth(self, message: Incoming) -> str | None:
+        return self.model.accept(self.model.spell(message.label)) if message.label and not message.forget else None
+
     def _append(self, entry: Entry, judgement: Judgement | None) -> None:
         self.engine.append(entry, judgement)
         if self.engine.fold.position % 1000 == 0:
@@ -106,20 +110,27 @@ class EngineContender(Contender):
 
 
 class LogisticContender(Contender):
-    """River's logistic regression, one against the rest, on the word counts of the multinomial contender."""
+    """River's logistic regression, one against the rest, on what the multinomial or the mixed contender reads.
 
-    def __init__(self, words: EngineContender) -> None:
-        from river import linear_model, multiclass, optim
+    A record's categories are one-hot, and its numbers are standardised.
+    """
 
-        super().__init__(words.name, "logistic regression", words.positive, words.regime)
-        self.engine = words.engine
+    def __init__(self, reader: EngineContender) -> None:
+        from river import linear_model, multiclass, optim, preprocessing
+
+        super().__init__(reader.name, "logistic regression", reader.positive, reader.regime)
+        self.reader = reader
+        self.scaler: Any = preprocessing.StandardScaler()
         self.river: Any = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(optim.AdaGrad()))
 
     def see(self, message: Incoming, learn: bool) -> None:
-        content, truth = self.engine.plan([message])[0].content, message.label
-        if not content or not truth or message.forget:
+        content, truth = self.reader.engine.plan([message])[0].content, self.reader.truth(message)
+        if not content or not truth:
             return
-        x = dict(zip(content.features.keys.tolist(), content.features.values.tolist(), strict=True))
+        if self.reader.model.takes_records:
+            x = self._encoded(content.source, learn)
+        else:
+            x = dict(zip(content.features.keys.tolist(), content.features.values.tolist(), strict=True))
         probabilities: dict[str, float] = self.river.predict_proba_one(x)
         ranking = sorted(probabilities, key=lambda label: -probabilities[label])
         logs = [math.log(max(probabilities[label], 1e-300)) for label in sorted(ranking, key=self.positive.__ne__)]
@@ -127,3 +138,10 @@ class LogisticContender(Contender):
         trial = self.record(Judgement(next(iter(ranking), None), probabilities, score, None), truth)
         if learn:
             self.later((lambda: self.river.learn_one(x, truth)) if self.regime.reports(trial) else None)
+
+    def _encoded(self, record: dict[str, Any], learn: bool) -> dict[Any, float]:
+        numbers = {name: value for name, value in record.items() if not isinstance(value, str | bool)}
+        if learn:
+            self.scaler.learn_one(numbers)
+        categories = {(name, value): 1.0 for name, value in record.items() if name not in numbers}
+        return {**categories, **self.scaler.transform_one(numbers)}

@@ -3,35 +3,84 @@
 import csv
 import io
 from collections import Counter, deque
-from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from streamnb.engine.message import LONGEST_TEXT
+from streamnb.engine.parsing import MOST_VALUES
 from streamnb.transports.files.source import Source, Unreadable
 
 SEPARATORS = ",;\t|"
-HEAD_LINES = 30
+HEAD_LINES, HEAD_CHARACTERS = 30, 2**20
+LONGEST_ROW = 4 * LONGEST_TEXT
+OVER_THE_LIMIT = f"over the limit of {LONGEST_ROW:,} characters or {MOST_VALUES:,} cells"
+REREADS = 3  # how often an unpaired quote may send the reader back over the same lines
+_LINE_COST = 40  # as characters, so that a row of short lines is bounded in memory too
 
-Line = tuple[int, str]
-Cells = tuple[int, list[str]]
+T = TypeVar("T")
+
+
+class Line(NamedTuple):
+    """`text` is None if it is over the limit."""
+
+    number: int
+    text: str | None
+
+
+class Cells(NamedTuple):
+    """A row, by the number of its first line. A row that is over a limit has no cells."""
+
+    number: int
+    cells: list[str]
 
 
 def read_grid(source: Source, preferred: str, names: Collection[str]) -> tuple[str, list[str], Iterator[Cells]]:
     """The separator, the header in lower case, and the rows that aren't blank. `names` mark a header."""
     csv.field_size_limit(2 * LONGEST_TEXT)
-    lines = enumerate(io.TextIOWrapper(source.stream, "utf-8-sig", "surrogateescape", newline=""), 1)
-    head = list(islice((line for line in lines if line[1].strip()), 1)) if source.live else []
-    head += islice(lines, 0 if source.live else HEAD_LINES)
-    while source.live and head and len(head) < HEAD_LINES and not _could_be_header(head[-1][1], names):
-        if not (more := list(islice(lines, 1))):
-            break
-        head += more
+    lines = _lines(source)
+    head = _head(lines, names, source.live)
     options = [(*_header(list(_rows(iter(head), separator)), names), separator) for separator in preferred + SEPARATORS]
     _, start, header, separator = max(options, key=lambda option: option[0])
+    if not header and any(not row.cells for row in _rows(iter(head), separator)):
+        raise Unreadable(f"the header is {OVER_THE_LIMIT}")
     if repeated := [name for name, count in Counter(filter(None, header)).items() if count > 1]:
         raise Unreadable(f"the header has two columns named {repeated[0]!r}")
-    rows = (row for row in _rows(chain(head, lines), separator) if row[0] > start)
-    return separator, header, (row for row in rows if len(row[1]) != len(header) or _lower(row[1]) != header)
+    rows = (row for row in _rows(chain(head, lines), separator) if row.number > start)
+    return separator, header, (row for row in rows if len(row.cells) != len(header) or _lower(row.cells) != header)
+
+
+def read_ahead(items: Iterator[T], most: int, size: Callable[[T], int], room: int) -> list[T]:
+    """The first items, until there are `most` or their sizes fill the room."""
+    taken: list[T] = []
+    while len(taken) < most and room > 0 and (item := next(items, None)) is not None:
+        taken.append(item)
+        room -= size(item)
+    return taken
+
+
+def _lines(source: Source) -> Iterator[Line]:
+    stream = io.TextIOWrapper(source.stream, "utf-8-sig", "surrogateescape", newline="")
+    for number, text in enumerate(iter(lambda: stream.readline(LONGEST_ROW + 1), ""), 1):
+        if len(text) <= LONGEST_ROW:
+            yield Line(number, text)
+            continue
+        yield Line(number, None)
+        while text and not text.endswith(("\n", "\r")):
+            text = stream.readline(2**20)
+
+
+def _head(lines: Iterator[Line], names: Collection[str], live: bool) -> list[Line]:
+    """The lines among which the header is. On a pipe, no more than it takes to reach a likely one."""
+    if not live:
+        return read_ahead(lines, HEAD_LINES, lambda line: len(line.text or "") or LONGEST_ROW, HEAD_CHARACTERS)
+    head: list[Line] = []
+    for line in lines:
+        if head or line.text is None or line.text.strip():
+            head.append(line)
+            if len(head) == HEAD_LINES or line.text is None or _could_be_header(line.text[:HEAD_CHARACTERS], names):
+                break
+    return head
 
 
 def _could_be_header(line: str, names: Collection[str]) -> bool:
@@ -41,18 +90,16 @@ def _could_be_header(line: str, names: Collection[str]) -> bool:
 
 def _header(rows: list[Cells], names: Collection[str]) -> tuple[tuple[bool, int], int, list[str]]:
     """How well this separator does, and the header's line and cells. Titles above it have fewer cells."""
-    if not rows:
+    if not (rows := [Cells(row.number, _lower(row.cells)) for row in rows if row.cells]):
         return (False, 0), 0, []
-    widths = Counter(len(cells) for _, cells in rows)
+    widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda width: (widths[width], width))
-    full = [row for row in rows if len(row[1]) == width and sum(map(bool, _lower(row[1]))) >= max(width // 2 + 1, 1)]
-    named = [row for row in rows if any(cell in names for cell in _lower(row[1]))]
+    full = [row for row in rows if len(row.cells) == width and sum(map(bool, row.cells)) > width // 2]
+    marks = {row.number: len(set(row.cells).intersection(names)) for row in rows}
     # A row below a plausible header is data, unless it has all the names that a header of texts would.
-    sure = [
-        row for row in named if not full or row[0] <= full[0][0] or sum(c in names for c in set(_lower(row[1]))) > 1
-    ]
-    line, cells = (sure or full or rows)[0]
-    return (bool(sure), min(len(cells), width)), line, _lower(cells)
+    sure = [row for row in rows if marks[row.number] > (1 if full and row.number > full[0].number else 0)]
+    header = (sure or full or rows)[0]
+    return (bool(sure), min(len(header.cells), width)), header.number, header.cells
 
 
 def _lower(cells: list[str]) -> list[str]:
@@ -63,22 +110,29 @@ def _rows(lines: Iterator[Line], separator: str) -> Iterator[Cells]:
     """A line whose quotes don't pair up is taken literally, so that it can't swallow those after it."""
     again: deque[Line] = deque()
     taken: list[Line] = []
+    rereads = 0
 
     def take() -> Iterator[str]:
-        while line := (again.popleft() if again else next(lines, None)):
+        size = 0
+        while not (taken and again and rereads > REREADS) and (line := again.popleft() if again else next(lines, None)):
+            size = len(line.text or "") + (size + _LINE_COST if taken else 0)
             taken.append(line)
-            yield line[1]
+            if line.text is None or size > LONGEST_ROW:
+                raise csv.Error
+            yield line.text
 
     while True:
         try:
             for cells in csv.reader(take(), delimiter=separator, strict=True, skipinitialspace=True):
-                number = taken[0][0]
+                number, rereads = taken[0].number, rereads if again else 0
                 taken.clear()
                 if any(map(str.strip, cells)):
-                    yield number, cells
+                    yield Cells(number, cells if len(cells) <= MOST_VALUES else [])
             return
         except csv.Error:
-            (number, text), *rest = taken
-            again.extendleft(reversed(rest))
+            first, *rest = taken
             taken.clear()
-            yield number, text.rstrip("\r\n").split(separator)
+            again.extendleft(reversed(rest))
+            rereads = rereads + (len(rest) > HEAD_LINES) if again else 0
+            cells = first.text.rstrip("\r\n").split(separator, MOST_VALUES) if first.text else []
+            yield Cells(first.number, cells if len(cells) <= MOST_VALUES else [])

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import LARGEST_MESSAGE, Incoming
+from streamnb.engine.message import Incoming
+from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.transports.files.arrays import spans_lines
 from streamnb.transports.files.lines import read_jsonl, read_libsvm
 from streamnb.transports.files.mailboxes import HEADER, READ_ERRORS, read_index, read_mail_file, read_mbox
 from streamnb.transports.files.source import Item, Row, Source, Unreadable, lasting_name, open_source
@@ -101,9 +103,9 @@ def _by_content(source: Source, name: str) -> str:
     line = start.partition(b"\n")[0]
     if line.startswith(b"From "):
         return "mbox"
-    if not line.startswith(b"{") and HEADER.match(line) and _MAIL.search(start):
+    if not line.startswith((b"{", b"[")) and HEADER.match(line) and _MAIL.search(start):
         return "eml"
-    if name == "-" or not line or start.startswith(b"{") or b"\n{" in start:
+    if name == "-" or not line or start.startswith(b"{") or b"\n{" in start or spans_lines(source):
         return "jsonl"
     if _LIBSVM.fullmatch(line if line != start else line.rpartition(b" ")[0]):
         return "libsvm"

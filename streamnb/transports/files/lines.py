@@ -3,11 +3,16 @@
 from collections.abc import Iterator, Mapping
 
 from streamnb.engine.errors import Refusal
-from streamnb.engine.message import LARGEST_MESSAGE, Incoming, decode_text, parse_libsvm, parse_message, too_large
+from streamnb.engine.message import Incoming, parse_message
+from streamnb.engine.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large
+from streamnb.transports.files.arrays import spans_lines, split_values
 from streamnb.transports.files.source import Row, Source
 
 
 def read_jsonl(source: Source, renamed: Mapping[str, str]) -> Iterator[Row]:
+    if spans_lines(source):
+        yield from enumerate((parse_message(value, renamed) for value in split_values(source)), 1)
+        return
     for number, line in source.lines():
         if line.strip():
             message = parse_message(line, renamed)

@@ -7,7 +7,8 @@ import zlib
 from collections.abc import Iterator
 
 from streamnb.engine.errors import Refusal
-from streamnb.engine.message import LARGEST_MESSAGE, Incoming
+from streamnb.engine.message import Incoming
+from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.source import Row, Source, Unreadable
 
 HEADER = re.compile(rb"[!-9;-~]+:")

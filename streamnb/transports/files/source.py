@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamnb.engine.errors import Refusal
-from streamnb.engine.message import LARGEST_MESSAGE, Incoming
+from streamnb.engine.message import Incoming
+from streamnb.engine.parsing import LARGEST_MESSAGE
 
 Item = tuple[str, Incoming | Refusal]  # the place, for people, and what was found there
 Row = tuple[int, Incoming | Refusal]
@@ -32,10 +33,10 @@ class Source(NamedTuple):
     def lines(self) -> Iterator[tuple[int, bytes]]:
         """With their numbers. A line over the size limit is cut just past it."""
         for number, line in enumerate(iter(lambda: self.stream.readline(LARGEST_MESSAGE + 1), b""), 1):
-            rest = line
-            while len(line) > LARGEST_MESSAGE and rest and not rest.endswith(b"\n"):
-                rest = self.stream.readline(2**20)
             yield number, line.removeprefix(codecs.BOM_UTF8)
+            rest = line if len(line) > LARGEST_MESSAGE else b""
+            while rest and not rest.endswith(b"\n"):
+                rest = self.stream.readline(2**20)
 
 
 class _Pipe(io.RawIOBase):

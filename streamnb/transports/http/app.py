@@ -1,6 +1,8 @@
 """The routes."""
 
 import asyncio
+import codecs
+import re
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import Any
@@ -12,12 +14,15 @@ from starlette.requests import ClientDisconnect
 
 from streamnb.engine.actions import Action, LabelCluster, Settle, Undo
 from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import LARGEST_MESSAGE, Incoming, Message, from_object, parse_json, too_large
+from streamnb.engine.message import Incoming, Message, from_object
+from streamnb.engine.parsing import LARGEST_MESSAGE, MOST_VALUES, parse_json, too_large
 from streamnb.engine.service import Service
 from streamnb.transports.http.console import console_page
 
-LARGEST_BATCH = 10_000
+LARGEST_BATCH, BATCH_VALUES = 10_000, 2_000_000
+ACTION_VALUES = 100
 BODY_SECONDS, BUFFERED_BYTES = 60, 256 * 2**20
+_ARRAY = re.compile(rb"\s*\[")
 
 
 def make_app(
@@ -32,7 +37,8 @@ def make_app(
     async def answer(request: Request, learn: bool) -> Response:
         transport = "command" if local else "http"
         try:
-            body = await bodies.json(request)
+            data = await bodies.read(request)
+            body = parse_json(data, BATCH_VALUES if _ARRAY.match(data) else MOST_VALUES)
         except Refusal as refusal:
             await service.handle([refusal], transport, learn=False)
             raise
@@ -57,7 +63,7 @@ def make_app(
     @app.post("/v1/explain", openapi_extra=_body(one), responses=_REFUSALS)
     async def explain(request: Request) -> Response:
         """The prediction with an `explanation`, whose baseline and terms add up to the score."""
-        result = service.engine.explain(from_object(await bodies.json(request), renamed))
+        result = service.engine.explain(from_object(parse_json(await bodies.read(request)), renamed))
         return _json(result, 422 if "error" in result else 200)
 
     def offer(kind: type[Action]) -> None:
@@ -65,8 +71,9 @@ def make_app(
             kind.route, name=kind.__name__, description=kind.__doc__, openapi_extra=_body(kind.model_json_schema())
         )
         async def act(request: Request) -> Response:
+            body = parse_json(await bodies.read(request), MOST_VALUES if local else ACTION_VALUES)
             try:
-                action = kind.model_validate(await bodies.json(request))
+                action = kind.model_validate(body)
             except ValidationError as error:
                 fault = error.errors(include_input=False)[0]
                 raise Refusal("invalid", f"{'.'.join(map(str, fault['loc']))[:80]}: {fault['msg']}") from None
@@ -104,6 +111,14 @@ def make_app(
         troubles = list(service.troubles.values())
         return _json({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
 
+    @app.get("/readyz/scoring")
+    async def scoring() -> Response:
+        """503 only while the daemon can't score, or is stopping. Kafka and the disk aren't needed for that."""
+        troubles = [service.troubles[part] for part in ("start", "stop") if part in service.troubles]
+        if not service.engine.fold.models:
+            troubles.append("the models are being restored")
+        return _json({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
+
     @app.get("/", include_in_schema=False)
     async def console() -> Response:
         return console_page()
@@ -127,7 +142,7 @@ class Bodies:
     def __init__(self) -> None:
         self._buffered = 0
 
-    async def json(self, request: Request) -> Any:
+    async def read(self, request: Request) -> bytes:
         if int(request.headers.get("content-length", 0)) > LARGEST_MESSAGE:
             raise too_large()
         body = bytearray()
@@ -140,7 +155,7 @@ class Bodies:
                         raise too_large()
                     if self._buffered > BUFFERED_BYTES and len(body) > 2**20:
                         raise Refusal("unavailable", "too many large requests at once: try again")
-            return parse_json(bytes(body).removeprefix(b"\xef\xbb\xbf"))
+            return bytes(body).removeprefix(codecs.BOM_UTF8)
         except (TimeoutError, ClientDisconnect):
             raise Refusal("malformed", f"the body didn't arrive whole within {BODY_SECONDS} seconds") from None
         finally:

@@ -9,7 +9,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from streamnb.transports.http.console import console_page
 
-OPEN_PATHS = ("/healthz", "/readyz", "/metrics")
+PROBES = ("/healthz", "/readyz", "/readyz/scoring")
+OPEN_PATHS = (*PROBES, "/metrics")
 
 
 class Guard:
@@ -22,7 +23,7 @@ class Guard:
     def _rejection(self, scope: Scope) -> Response | None:
         headers, path = {name: value.decode("latin-1") for name, value in scope["headers"]}, scope["path"]
         host, origin = headers.get(b"host", "localhost"), headers.get(b"origin")
-        if not self.token and not is_loopback(host) and path not in OPEN_PATHS[:2]:
+        if not self.token and not is_loopback(host) and path not in PROBES:
             # A page can point its own name at 127.0.0.1, and would then count as the same origin.
             return JSONResponse({"error": "without a token, the Host must be localhost or a loopback address"}, 403)
         if path in OPEN_PATHS:

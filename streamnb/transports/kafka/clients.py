@@ -11,6 +11,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from streamnb.engine.errors import Failure
+from streamnb.transports.kafka.internals import forbid_creating_topics, tolerate_undecodable
 from streamnb.transports.kafka.settings import KafkaSettings
 
 T = TypeVar("T")
@@ -57,10 +58,12 @@ class Clients:
             **self._common | defaults | options,
             enable_auto_commit=False,
             isolation_level="read_committed",
-            allow_auto_create_topics=False,
             metrics_enabled=False,
             fetch_max_wait_ms=100,
+            metadata_max_age_ms=5000,  # how soon an added partition is seen
         )
+        forbid_creating_topics(consumer)
+        tolerate_undecodable(consumer)
         try:
             yield consumer
         finally:
@@ -68,15 +71,16 @@ class Clients:
                 within(3, lambda: consumer.close(autocommit=False, timeout_ms=2000))
 
     def producer(self, **options: Any) -> Any:
-        return KafkaProducer(
+        producer = KafkaProducer(
             **self._common | {"linger_ms": 0} | options,
             batch_size=2**18,
             max_block_ms=TIMEOUT_MS,
             request_timeout_ms=TIMEOUT_MS,
             delivery_timeout_ms=2 * TIMEOUT_MS,
-            allow_auto_create_topics=False,
             metrics_enabled=False,
         )
+        forbid_creating_topics(producer)
+        return producer
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -124,9 +128,3 @@ def within(seconds: float, function: Callable[[], T]) -> T:
         return future.result(seconds)
     except TimeoutError:
         raise KafkaTimeoutError(f"no answer in {seconds:g} seconds") from None
-
-
-def discard(producer: Any) -> None:
-    """Drop a producer with whatever it still holds. Its own `close` first waits for that, and then raises."""
-    producer._sender.force_close()
-    producer._closed = True

@@ -7,7 +7,8 @@ import threading
 from concurrent.futures import Future
 
 from streamnb.engine.entry import Entry, Outcome
-from streamnb.transports.kafka.clients import Clients, discard
+from streamnb.transports.kafka.clients import Clients
+from streamnb.transports.kafka.internals import discard
 from streamnb.transports.kafka.mirror import Mirror
 from streamnb.transports.kafka.records import pack, unpack
 

@@ -15,6 +15,7 @@ from streamnb.transports.kafka import snapshots
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients
 from streamnb.transports.kafka.records import unpack
 from streamnb.transports.kafka.snapshots import Manifest
+from streamnb.transports.kafka.topics import topic_id
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,8 @@ class Mirror:
         self.awaited: dict[bytes, Future[list[Outcome]]] = {}
 
     def run(self) -> None:
-        with self.clients.consumer(max_poll_records=20) as consumer:
+        with self.clients.admin() as admin, self.clients.consumer(max_poll_records=20) as consumer:
+            self._check_topic(admin)
             consumer.assign([self.partition])
             offset = self.service.call(self.engine.store.notes.get, "offset", 0)
             beginning = consumer.beginning_offsets([self.partition], TIMEOUT_MS)[self.partition]
@@ -49,6 +51,7 @@ class Mirror:
                     raise
                 position = consumer.position(self.partition, TIMEOUT_MS)
                 if position > offset:
+                    self._check_topic(admin)
                     self.service.call(self._fold, records, offset, position)
                 self.offset = offset = position
 
@@ -56,6 +59,13 @@ class Mirror:
         """On the models' thread."""
         notes = self.engine.store.notes
         return Manifest(self.engine.fold.position, notes["offset"], notes["marks"]), self.engine.encode()
+
+    def _check_topic(self, admin: Any) -> None:
+        if topic_id(admin, self.partition.topic) != self.engine.store.notes["kafka"]:
+            raise Failure(
+                f"{self.partition.topic} was deleted and made again, so this replica holds the only copy of the "
+                "models: export them, and import them to new topics"
+            )
 
     def _fold(self, records: list[Any], start: int, end: int) -> None:
         engine, notes = self.engine, self.engine.store.notes
@@ -68,6 +78,10 @@ class Mirror:
             except Failure as failure:
                 unreadable, end = failure, record.offset
                 break
+            if not entries:
+                log.warning("offset %d of %s is no journal record, and is skipped", record.offset, record.topic)
+                self.service.foreign_records += 1
+                continue
             self._mark(record.offset)
             answers.append((record.key, [engine.append(entry, None, data) for entry, data in entries]))
         notes["offset"] = end

@@ -6,16 +6,21 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from streamnb.engine.errors import Refusal
-from streamnb.engine.message import LONGEST_NAMES, Incoming, decode_text, from_object, parse_json
+from streamnb.engine.errors import Failure, Refusal
+from streamnb.engine.message import LONGEST_NAMES, Incoming, from_object
+from streamnb.engine.parsing import decode_text, parse_json
 from streamnb.transports.kafka.clients import RECORD_BYTES
+from streamnb.transports.kafka.internals import Undecodable
 
+LAST_VERSION = 32  # an entry starts with its version, which will always be below this, and so is never text
 _LENGTH = struct.Struct("<I")
 
 
 def read_message(record: Any, format: str, renamed: Mapping[str, str]) -> Incoming | Refusal:
     """Headers may give `format`, and the `label`, `model` and `by` that the value doesn't."""
     try:
+        if isinstance(record.value, Undecodable):
+            raise Refusal(record.value.cause, f"the record can't be read: {record.value.reason}")
         if record.value is None:
             raise Refusal("tombstone", "the record has no value")
         if record.key and len(record.key) > LONGEST_NAMES["id"]:
@@ -65,10 +70,14 @@ def pack(entries: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def unpack(record: bytes | None) -> list[bytes]:
-    """A record that isn't ours gives an entry that the fold refuses to read."""
+    """The entries, or none for a record that plainly isn't ours. That depends on its bytes alone."""
+    if isinstance(record, Undecodable) and record.damaged:
+        raise Failure(f"a journal record can't be read: {record.reason}")
     entries, at = [], 0
     while record and at < len(record):
         start = at + _LENGTH.size
         at = start + _LENGTH.unpack(record[at:start].ljust(_LENGTH.size))[0]
+        if not start < at <= len(record) or not 0 < record[start] < LAST_VERSION:
+            return []
         entries.append(record[start:at])
     return entries

@@ -6,6 +6,9 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping
+from typing import Any
+
+from kafka.errors import KafkaError, TopicAuthorizationFailedError
 
 from streamnb.engine.entry import Entry
 from streamnb.engine.errors import Failure, StorageFailure
@@ -15,12 +18,14 @@ from streamnb.transports.kafka.clients import Clients, describe
 from streamnb.transports.kafka.feed import Feed
 from streamnb.transports.kafka.journal import KafkaJournal
 from streamnb.transports.kafka.mirror import Mirror
+from streamnb.transports.kafka.pacing import STALL_SECONDS, Stall
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.kafka.topics import prepare_topics
 
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 12
+SNAPSHOT_RETRY_SECONDS = 60  # each try reads the whole snapshot topic
 
 
 class Replica:
@@ -35,6 +40,8 @@ class Replica:
         self._threads: list[threading.Thread] = []
         self._journal_end: int | None = None
         self._published = 0
+        self._input_stall: Stall | None = None
+        self._fold_stall = Stall()
         service.alive = lambda: all(thread.is_alive() for thread in self._threads)
         service.troubles["input"] = "catching up with the journal"
 
@@ -50,6 +57,7 @@ class Replica:
         while entry := configuration():
             if (await self.service.submit(entry)).refusal:
                 await asyncio.sleep(1)
+        self._input_stall = Stall()
         self._spawn("input", self.feed.run)
         self._spawn("snapshots", self._publish)
 
@@ -85,7 +93,7 @@ class Replica:
                     self._stop.wait(RETRY_SECONDS if isinstance(failure, StorageFailure) else None)
                 except Exception as error:  # the client raises more than its own errors
                     self._report(name, describe(error))
-                    self._stop.wait(1)
+                    self._stop.wait(SNAPSHOT_RETRY_SECONDS if name == "snapshots" else 1)
 
         self._threads.append(threading.Thread(target=keep_running, name=name, daemon=True))
         self._threads[-1].start()
@@ -101,16 +109,35 @@ class Replica:
     def _watch(self) -> None:
         """Lag, from a client of its own, so that it is true while the others are stuck."""
         with self.clients.consumer() as consumer:
-            consumer.partitions_for_topic(self.clients.settings.input)  # `end_offsets` raises on an unknown topic
             while not self._stop.is_set():
-                ends = consumer.end_offsets([self.mirror.partition, *self.feed.done], 3000)
-                self._journal_end = ends[self.mirror.partition]
-                self.service.fold_lag = max(ends[self.mirror.partition] - max(self.mirror.offset, 0), 0)
-                done = self.feed.done.items()
-                self.service.input_lag = {p.partition: max(ends[p] - offset, 0) for p, offset in done if p in ends}
+                self._measure_lag(consumer)
                 if self.service.troubles.pop("broker", None):
                     log.info("Kafka answers again")
                 self._stop.wait(0.25)
+
+    def _measure_lag(self, consumer: Any) -> None:
+        service, journal, done = self.service, self.mirror.partition, self.feed.done
+        self._journal_end = end = consumer.end_offsets([journal], 3000)[journal]
+        service.fold_lag = max(end - max(self.mirror.offset, 0), 0)
+        try:
+            ends = consumer.end_offsets(list(done), 3000) if done else {}
+        except KafkaError:  # the broker answers, so it is this topic that is away, and the feed says so
+            ends, done = {}, None
+        service.input_lag = {p.partition: max(ends[p] - offset, 0) for p, offset in (done or {}).items()}
+        self._note_stall(is_input_behind=done is None or any(service.input_lag.values()))
+
+    def _note_stall(self, is_input_behind: bool) -> None:
+        service = self.service
+        fold = self._fold_stall.seconds(self.mirror.offset, service.fold_lag > 0 and "start" not in service.troubles)
+        feed = self._input_stall.seconds(self.feed.batches, is_input_behind) if self._input_stall else 0.0
+        service.stalled_seconds = max(fold, feed)
+        if fold > STALL_SECONDS:
+            self._report("stall", "the journal has lag, and none of it is being folded")
+        elif feed > STALL_SECONDS:
+            reason = self.feed.last_failure or ("no record arrives" if self.feed.done else "it is not in the group")
+            self._report("stall", f"the input is making no progress: {reason}")
+        elif service.troubles.pop("stall", None):
+            log.info("the input is moving again")
 
     def _publish(self) -> None:
         """Any replica may write a snapshot. Trimming keeps the two newest that are whole."""
@@ -122,6 +149,9 @@ class Replica:
             if self.service.engine.fold.position - (stored[0].manifest.position if stored else 0) >= every:
                 snapshots.publish(self.clients, *self.service.call(self.mirror.capture))
                 stored = snapshots.verified(self.clients)
-            if len(stored) > 1:
-                snapshots.trim(self.clients, stored[:2])
             self._published = stored[0].manifest.position if stored else 0
+            if len(stored) > 1:  # if this fails, it is tried again with the next snapshot
+                try:
+                    snapshots.trim(self.clients, stored[:2])
+                except TopicAuthorizationFailedError:
+                    log.warning("the journal and snapshot topics keep growing: trimming needs the Delete permission")

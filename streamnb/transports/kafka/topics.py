@@ -1,55 +1,95 @@
 """Create the topics that are missing, and refuse ones that would lose lessons."""
 
+import logging
 from typing import Any
 
-from kafka.admin import ConfigResource
-from kafka.errors import TopicAlreadyExistsError, for_code
+from kafka import TopicPartition
+from kafka.admin import ConfigResource, OffsetSpec
+from kafka.errors import InvalidConfigurationError, PolicyViolationError, TopicAlreadyExistsError, for_code
 
 from streamnb.engine.errors import Failure
-from streamnb.engine.message import LARGEST_MESSAGE
+from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.transports.kafka.clients import RECORD_BYTES, Clients
+from streamnb.transports.kafka.internals import broker_count
+
+log = logging.getLogger(__name__)
+
+Configs = dict[str, str]
 
 KEPT_FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
+# What to ask for, best first: managed clusters cap the size of messages, and keep some settings to themselves.
+_INPUT: list[Configs] = [
+    {"max.message.bytes": str(LARGEST_MESSAGE + 2**21)},
+    {"max.message.bytes": str(8 * 2**20)},
+    {},
+]
+_TRIMMED = [KEPT_FOR_EVER | {"segment.bytes": str(2**27), "max.message.bytes": str(2**21)}, KEPT_FOR_EVER]
 
 
 def prepare_topics(clients: Clients) -> str:
-    """Returns the journal topic's id, which tells it from a later topic of the same name."""
+    """Returns the journal topic's id."""
     settings = clients.settings
-    trimmed = KEPT_FOR_EVER | {"segment.bytes": str(2**27), "max.message.bytes": str(2**21)}
-    wanted: dict[str, tuple[int, dict[str, str]]] = {
-        settings.input: (settings.partitions, {"max.message.bytes": str(LARGEST_MESSAGE + 2**21)}),
-        settings.predictions: (settings.partitions, {}),
-        settings.dead_letters: (1, {}),
-        settings.journal: (1, trimmed),
-        settings.snapshots: (1, trimmed),
+    wanted: dict[str, tuple[int, list[Configs]]] = {
+        settings.input: (settings.partitions, _INPUT),
+        settings.predictions: (settings.partitions, [{}]),
+        settings.dead_letters: (1, [{}]),
+        settings.journal: (1, _TRIMMED),
+        settings.snapshots: (1, _TRIMMED),
     }
     if len(wanted) < 5:
         raise Failure("the five Kafka topics need five different names")
     with clients.explained(), clients.admin() as admin:
         existing = admin.list_topics()
-        copies = min(3, len(admin.describe_cluster()["brokers"]))
-        missing = {
-            name: {"num_partitions": partitions, "replication_factor": copies, "configs": configs}
-            for name, (partitions, configs) in wanted.items()
-            if name not in existing
-        }
-        if missing:
-            for topic in admin.create_topics(missing, raise_errors=False)["topics"]:
-                if topic["error_code"] not in (0, TopicAlreadyExistsError.errno):
-                    raise Failure(f"can't create the topic {topic['name']}: {for_code(topic['error_code']).__name__}")
-            admin.wait_for_topics(list(missing))
+        missing = [name for name in wanted if name not in existing]
+        for name in missing:
+            _create(admin, name, *wanted[name])
+        admin.wait_for_topics(missing)
         _check(admin, settings.snapshots)
-        return _check(admin, settings.journal)
+        _check(admin, settings.journal)
+        return topic_id(admin, settings.journal)
 
 
-def _check(admin: Any, name: str) -> str:
+def topic_id(admin: Any, name: str) -> str:
+    """What tells a topic from a later one of the same name."""
+    (topic,) = admin.describe_topics([name])
+    if topic["error_code"]:
+        raise for_code(topic["error_code"])(f"the topic {name}")
+    return str(topic.get("topic_id"))
+
+
+def log_ends(admin: Any, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
+    """With open transactions, which a consumer's `end_offsets` stops before."""
+    found = admin.list_partition_offsets(dict.fromkeys(partitions, OffsetSpec.LATEST)) if partitions else {}
+    return {partition: end.offset for partition, end in found.items()}
+
+
+def _create(admin: Any, name: str, partitions: int, choices: list[Configs]) -> None:
+    shape = {"num_partitions": partitions, "replication_factor": min(3, broker_count(admin))}
+    reason = None
+    for configs in choices:
+        (answer,) = admin.create_topics({name: shape | {"configs": configs}}, raise_errors=False)["topics"]
+        if answer["error_code"] in (0, TopicAlreadyExistsError.errno):
+            if reason:
+                log.warning("the topic %s was made with %s, since Kafka said: %s", name, configs or "defaults", reason)
+            return
+        error = for_code(answer["error_code"])
+        reason = f"{error.__name__}: {answer.get('error_message') or error.description}"
+        if error not in (PolicyViolationError, InvalidConfigurationError):
+            break
+    raise Failure(f"can't create the topic {name}: {reason}")
+
+
+def _check(admin: Any, name: str) -> None:
     (topic,) = admin.describe_topics([name])
     if len(topic["partitions"]) != 1:
         raise Failure(f"the topic {name} must have one partition, not {len(topic['partitions'])}")
-    configs = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
+    described = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
+    configs = {key: config["value"] for key, config in described.items()}
+    if not configs.keys() >= KEPT_FOR_EVER.keys():
+        needed = ", ".join(f"{key}={value}" for key, value in KEPT_FOR_EVER.items())
+        log.warning("can't check the topic %s without the DescribeConfigs permission; it needs %s", name, needed)
     for key, value in KEPT_FOR_EVER.items():
-        if configs[key]["value"] != value:
-            raise Failure(f"the topic {name} would lose lessons: set {key}={value}, not {configs[key]['value']}")
-    if int(configs["max.message.bytes"]["value"]) < RECORD_BYTES + 50_000:
+        if configs.get(key, value) != value:
+            raise Failure(f"the topic {name} would lose lessons: set {key}={value}, not {configs[key]}")
+    if int(configs.get("max.message.bytes", 2**20)) < RECORD_BYTES + 50_000:
         raise Failure(f"the topic {name} needs max.message.bytes of at least 1000000")
-    return str(topic["topic_id"])

@@ -2,8 +2,11 @@
 
 import re
 
+REQUIRED = 5.0  # SpamAssassin's usual threshold, which stands for the cut-off
+SMALLEST_SPAN = 0.1  # of scores, to those five points: a cut-off may be 0
+
 _END_OF_HEADERS = re.compile(rb"^\r?\n", re.MULTILINE)
-_FORGED = re.compile(rb"^X-Spam-[!-9;-~]*[ \t]*:.*\n?(?:[ \t].*\n?)*", re.MULTILINE | re.IGNORECASE)
+_FORGED = re.compile(rb"^(?:X-Spam-[!-9;-~]*+[ \t]*+:.*\n?(?:[ \t].*\n?)*+)++", re.MULTILINE | re.IGNORECASE)
 _ENVELOPE = re.compile(rb"(\xef\xbb\xbf)?(From [^:\n].*\n)?")
 
 
@@ -14,3 +17,9 @@ def mark(mail: bytes, added: list[str]) -> tuple[bytes, bytes]:
     newline = "\r\n" if mail[start : mail.find(b"\n", start)].endswith(b"\r") else "\n"
     ours = "".join(header + newline for header in added).encode()
     return mail[:start] + ours + _FORGED.sub(b"", mail[start:end]), mail[end:]
+
+
+def to_points(score: float, cutoff: float, spam: bool) -> float:
+    """The score on SpamAssassin's scale. Exim compares it with the threshold itself, so rounding must not cross."""
+    points = REQUIRED + REQUIRED * (score - cutoff) / max(cutoff, SMALLEST_SPAN)
+    return min(max(points, REQUIRED + 0.1), 999) if spam else max(min(points, REQUIRED - 0.1), -999)

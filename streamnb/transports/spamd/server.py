@@ -5,21 +5,30 @@ import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
-from streamnb.engine.message import LARGEST_MESSAGE, Incoming
+from streamnb.engine.message import Incoming
 from streamnb.engine.model import FilterModel
+from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.engine.result import Result
 from streamnb.engine.service import Service
-from streamnb.transports.spamd.marking import mark
+from streamnb.engine.waiting import Waiting
+from streamnb.transports.spamd.marking import REQUIRED, mark, to_points
 from streamnb.transports.spamd.settings import THIS_MACHINE, SpamdSettings
 
 log = logging.getLogger(__name__)
 
 CONNECTIONS, HEAD_SECONDS, SECONDS, BUFFERED_BYTES = 500, 10, 60, 256 * 2**20
-REQUIRED = 5.0  # SpamAssassin's usual threshold, to which the cut-off is scaled
 _CODES = {"DATAERR": 65, "SOFTWARE": 70, "TEMPFAIL": 75, "PROTOCOL": 76, "NOPERM": 77}
+_CAUSES = {
+    "DATAERR": "refused",
+    "SOFTWARE": "failed",
+    "TEMPFAIL": "unavailable",
+    "PROTOCOL": "malformed",
+    "NOPERM": "forbidden",
+}
 _REQUEST = re.compile(r"(CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL|PING|SKIP) SPAMC/(\d\.\d)")
 
 
@@ -27,30 +36,45 @@ class Rejected(Exception):
     """Answered with a status line alone, on which clients pass the mail on unmarked."""
 
 
+@dataclass
+class Exchange:
+    """One connection. `has_mail` is whether a mail awaits a verdict that hasn't been sent."""
+
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    body: bytearray = field(default_factory=bytearray)
+    has_mail: bool = False
+
+
 class Spamd:
     def __init__(self, service: Service, settings: SpamdSettings) -> None:
         self.service, self.settings = service, settings
         self._connections = self._buffered = 0
+        self._waiting = Waiting()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        exchange = Exchange(reader, writer)
         self._connections += 1
-        body = bytearray()
         try:
-            async with asyncio.timeout(SECONDS):
-                writer.write(await self._reply(reader, writer.get_extra_info("peername"), body))
-                writer.write_eof()
-                await writer.drain()
+            reply = await self._reply(exchange)
+            self._waiting.begin(writer.transport, SECONDS)
+            writer.write(reply)
+            writer.write_eof()
+            await writer.drain()
+            exchange.has_mail = False
+            with suppress(TimeoutError):
                 async with asyncio.timeout(1):  # closing with input unread would lose the reply
                     while await reader.read(2**16):
                         pass
-                writer.close()
-                await writer.wait_closed()
-        except OSError:  # timeouts too
-            if writer.transport.get_write_buffer_size():
-                writer.transport.abort()
+            writer.close()
+            await writer.wait_closed()
+        except OSError:
+            if exchange.has_mail:
+                self.service.unscored_mail["disconnected"] += 1
         finally:
+            self._waiting.end(writer.transport)
             self._connections -= 1
-            self._buffered -= len(body)
+            self._buffered -= len(exchange.body)
             writer.close()
 
     async def finish(self) -> None:
@@ -58,20 +82,9 @@ class Spamd:
         for _ in range(30):
             await asyncio.sleep(0.1 if self._connections else 0)
 
-    async def _reply(self, reader: asyncio.StreamReader, peer: Any, body: bytearray) -> bytes:
+    async def _reply(self, exchange: Exchange) -> bytes:
         try:
-            if not _allowed(peer, (*self.settings.allow, *THIS_MACHINE)):
-                raise Rejected("NOPERM")
-            if self._connections > CONNECTIONS:
-                raise Rejected("TEMPFAIL")
-            verb, version, headers = await asyncio.wait_for(_read_head(reader), HEAD_SECONDS)
-            if verb in ("PING", "SKIP"):
-                return b"SPAMD/1.5 0 PONG\r\n" if verb == "PING" else b""
-            if verb == "TELL" and not _allowed(peer, self.settings.tell):
-                raise Rejected("NOPERM")
-            await self._read_body(reader, headers, body)
-            message = Incoming("email", bytes(body))
-            return await (self._tell(message, headers) if verb == "TELL" else self._check(message, verb, version))
+            return await self._answer(exchange)
         except Rejected as rejected:
             status = str(rejected)
         except OSError:
@@ -79,7 +92,35 @@ class Spamd:
         except Exception as error:
             log.error("spamd: scoring failed with %s, and the mail goes through unmarked", type(error).__name__)
             status = "SOFTWARE"
+        if exchange.has_mail:
+            self.service.unscored_mail[_CAUSES[status]] += 1
+            exchange.has_mail = False
         return f"SPAMD/1.0 {_CODES[status]} EX_{status}\r\n".encode()
+
+    async def _answer(self, exchange: Exchange) -> bytes:
+        connection, peer = exchange.writer.transport, exchange.writer.get_extra_info("peername")
+        is_full = self._connections > CONNECTIONS and not self._waiting.drop_longest()
+        self._waiting.begin(connection, HEAD_SECONDS)
+        verb, version = await _read_request(exchange.reader)
+        exchange.has_mail = verb not in ("PING", "SKIP", "TELL")
+        if not _allowed(peer, (*self.settings.allow, *THIS_MACHINE)):
+            raise Rejected("NOPERM")
+        if is_full:
+            raise Rejected("TEMPFAIL")
+        if verb == "PING":
+            return b"SPAMD/1.5 0 PONG\r\n"
+        headers = await _read_headers(exchange.reader)
+        if verb == "SKIP":
+            return b""
+        if verb == "TELL" and not _allowed(peer, self.settings.tell):
+            raise Rejected("NOPERM")
+        self._waiting.begin(connection, SECONDS)
+        await self._read_body(exchange.reader, headers, exchange.body)
+        if connection.is_closing():  # it was dropped, so the body may be cut short
+            raise ConnectionAbortedError
+        self._waiting.end(connection)
+        message = Incoming("email", bytes(exchange.body))
+        return await (self._tell(message, headers) if verb == "TELL" else self._check(message, verb, version))
 
     async def _read_body(self, reader: asyncio.StreamReader, headers: dict[str, str], body: bytearray) -> None:
         length = headers.get("content-length")
@@ -119,9 +160,8 @@ class Spamd:
         label, probabilities, score, verdict = result.judgement
         verdict = verdict or ("spam" if label == "spam" else "ham")
         model, spam = self.service.engine.fold.model(result.model), verdict == "spam"
-        # Exim compares the points with the threshold itself, so rounding must not cross it.
-        points = REQUIRED * score / (model.calibration.cutoff if isinstance(model, FilterModel) else REQUIRED)
-        points = min(max(points, REQUIRED + 0.1), 999) if spam else max(min(points, REQUIRED - 0.1), -999)
+        cutoff = model.calibration.cutoff if isinstance(model, FilterModel) else REQUIRED
+        points = to_points(score, cutoff, spam)
         status = (
             f"score={points:.1f} required={REQUIRED} verdict={verdict} probability={probabilities.get('spam', 0):.4f}"
         )
@@ -133,7 +173,8 @@ class Spamd:
         elif verb.startswith("REPORT"):
             body = self._report(message, status) if spam or verb == "REPORT" else b""
         else:
-            added = [f"X-Spam-Flag: {'YES' if spam else 'NO'}", f"X-Spam-Status: {'Yes' if spam else 'No'}, {status}"]
+            # spamass-milter takes any X-Spam-Flag for a yes.
+            added = ["X-Spam-Flag: YES", f"X-Spam-Status: Yes, {status}"] if spam else [f"X-Spam-Status: No, {status}"]
             head, rest = mark(message.content, added)
             body = head + rest if verb == "PROCESS" else head
         return _ok([answer] if version < "1.3" else [f"Content-length: {len(body)}", answer]) + body
@@ -145,16 +186,28 @@ class Spamd:
         ).encode()
 
 
-async def _read_head(reader: asyncio.StreamReader) -> tuple[str, str, dict[str, str]]:
+async def _read_request(reader: asyncio.StreamReader) -> tuple[str, str]:
+    """The verb, and the protocol's version."""
+    if not (request := _REQUEST.fullmatch(await _read_line(reader))):
+        raise Rejected("PROTOCOL")
+    return request[1], request[2]
+
+
+async def _read_headers(reader: asyncio.StreamReader) -> dict[str, str]:
     headers: dict[str, str] = {}
-    with suppress(ValueError):  # a line over the reader's limit
-        if request := _REQUEST.fullmatch((await reader.readline()).decode(errors="replace").strip()):
-            for _ in range(100):
-                if request[1] == "PING" or not (line := (await reader.readline()).decode(errors="replace").strip()):
-                    return request[1], request[2], headers
-                name, _, value = line.partition(":")
-                headers[name.strip().lower()] = value.strip()[:200]
+    for _ in range(100):
+        if not (line := await _read_line(reader)):
+            return headers
+        name, _, value = line.partition(":")
+        headers[name.strip().lower()] = value.strip()[:200]
     raise Rejected("PROTOCOL")
+
+
+async def _read_line(reader: asyncio.StreamReader) -> str:
+    try:
+        return (await reader.readline()).decode(errors="replace").strip()
+    except ValueError:  # over the reader's limit
+        raise Rejected("PROTOCOL") from None
 
 
 def _ok(headers: list[str]) -> bytes:

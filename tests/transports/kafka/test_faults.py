@@ -143,7 +143,7 @@ def test_the_broker_killed_and_restarted(deploy, broker):
         assert replica.post({"text": "spam1 spam2"})["label"] == "spam"
         refused = replica.http.post("/v1/messages", json={"text": "a", "label": "b"})
         assert (refused.status_code, "not learned" in refused.json()["error"]) == (503, True)
-        assert replica.http.get("/healthz").status_code == 200
+        assert [replica.http.get(path).status_code for path in ("/healthz", "/readyz/scoring")] == [200, 200]
         assert stopped.stop() == 0
     finally:
         broker.start()

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from kafka import TopicPartition
 
-from streamnb.engine.message import LARGEST_MESSAGE
+from streamnb.engine.parsing import LARGEST_MESSAGE
 from tests.support import eventually, free_port, indexed, program, synthetic, write_jsonl
 
 

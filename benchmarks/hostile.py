@@ -1,0 +1,97 @@
+"""Small inputs that could cost much, under a cap of 1 GiB on the process's data."""
+
+import gzip
+import json
+import logging
+import resource
+import socket
+import sys
+import time
+from contextlib import ExitStack
+
+from benchmarks.harness import engine, main, megabytes, scratch, seconds
+from streamnb.engine.message import Incoming, parse_message
+from streamnb.transports.files.inputs import Inputs
+from tests.parsers import PARSERS, mutated
+from tests.support import Daemon
+
+FUZZ_SECONDS = 15  # for each parser
+SECONDS_A_MEGABYTE = 10  # enough for a megabyte of the shortest rows, and far too little for anything quadratic
+
+
+def _lists(count: int) -> bytes:
+    return json.dumps({"features": {str(number): [] for number in range(count)}}).encode()
+
+
+def messages() -> None:
+    """each from its bytes to its result"""
+    nested = b"".join(b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n" % (i, i) for i in range(300))
+    semicolons = b'Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b; name="' + b";" * 60_000
+    inputs = {
+        "90,000 lists as attributes": _lists(90_000),
+        "2.3 MB of them": _lists(175_000),
+        "12 MB of them": _lists(900_000),
+        "120,000 combining accents": json.dumps({"text": "a" + "\u0301\u0316" * 60_000}).encode(),
+        "300 nested parts, then blank lines": Incoming("email", nested + b"Content-Type: a/b\n" + b"\n" * 60_000),
+        "60,000 semicolons after an open quote": Incoming("email", semicolons + b"\n\nx"),
+    }
+    running = engine(text={}, mail={}, records={})
+    running.process([Incoming("text", "é")])  # the first call of a kernel loads it
+    for name, given in inputs.items():
+        started = time.perf_counter()
+        (result,) = running.process([parse_message(given, {}) if isinstance(given, bytes) else given])
+        print(f"  {name:<42}{1000 * (time.perf_counter() - started):5.0f} ms, {result.outcome.name}")
+    print(f"  peak memory {megabytes(field='VmHWM')} MB")
+
+
+def long_line() -> None:
+    """a .csv.gz with a line of 1 GiB between two rows"""
+    with gzip.open(path := scratch() / "long.csv.gz", "wb", 1) as file:
+        file.write(b"text,label\na,b\n")
+        file.writelines(b"x" * 2**20 for _ in range(1024))
+        file.write(b"\nc,d\n")
+    started = time.perf_counter()
+    for place, found in Inputs(None, {}, {}, lambda: None).read([str(path)]):
+        print(f"  line {place[-1]}: {type(found).__name__} after {time.perf_counter() - started:.2f} s")
+    print(f"  peak memory {megabytes(field='VmHWM')} MB")
+
+
+def silent_clients() -> None:
+    """600 clients announce 60 MB, read the 413, send a little more and go silent"""
+    daemon = Daemon(scratch() / "state").ready()
+    with ExitStack() as stack:
+        stack.callback(daemon.kill)
+        for _ in range(600):
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", daemon.port)))
+            client.sendall(b"POST /v1/messages HTTP/1.1\r\nHost: localhost\r\nContent-Length: 60000000\r\n\r\n")
+            client.recv(1000)
+            client.sendall(b"x" * 1000)
+        print(f"  the next message takes {1000 * seconds(lambda: daemon.post({'text': 'a'})['score']):.0f} ms")
+
+
+def fuzz() -> None:
+    """mutated samples of up to 4 MB through each parser; the exit status is 1 if one crashes or is slow"""
+    logging.disable(logging.WARNING)
+    faults = 0
+    for name, (check, sample) in PARSERS.items():
+        deadline, seed, slowest = time.monotonic() + FUZZ_SECONDS, 0, (0.0, 0, 0)
+        check(sample)
+        while time.monotonic() < deadline:
+            seed += 1
+            data, started = mutated(sample, seed, repeats=50_000 if seed % 4 == 0 else 20), time.perf_counter()
+            try:
+                check(data)
+            except Exception as error:
+                faults += 1
+                print(f"  {name}, seed {seed}: {error!r:.200}")
+            slowest = max(slowest, (time.perf_counter() - started, len(data), seed))
+        took, size, worst = slowest
+        faults += took > SECONDS_A_MEGABYTE * max(0.05, size / 2**20)
+        print(f"  {name:<11}{seed:>8,} inputs; slowest {1000 * took:4.0f} ms for {size:>9,} bytes (seed {worst})")
+    print(f"  peak memory {megabytes(field='VmHWM')} MB")
+    sys.exit(bool(faults))
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+    main(messages, long_line, silent_clients, fuzz)

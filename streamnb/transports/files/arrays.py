@@ -1,0 +1,61 @@
+"""JSON that isn't a message to a line: an array of messages, or objects printed over several lines."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from streamnb.engine.parsing import LARGEST_MESSAGE, MOST_VALUES
+from streamnb.transports.files.source import Source, Unreadable
+
+_START = re.compile(rb'\s*(\[\s*(\{|\]|\Z)|\{[ \t\r]*\n\s+")')
+_NEXT_VALUE = re.compile(rb"[^\s,\]]")
+# Up to the next bracket outside a string, or to the quote of a string that hasn't ended yet.
+_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.DOTALL)
+_SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[^\s,\]"]++(?=[\s,\]"])', re.DOTALL)
+
+
+def spans_lines(source: Source) -> bool:
+    return bool(_START.match(source.stream.peek(4096).removeprefix(codecs.BOM_UTF8)))
+
+
+def split_values(source: Source) -> Iterator[bytes]:
+    """The text of each message. Only brackets and quotes are read, so a bad message costs the others nothing."""
+    buffer, start, in_array = source.stream.read1().removeprefix(codecs.BOM_UTF8), 0, False
+    while True:
+        value = _NEXT_VALUE.search(buffer, start)
+        in_array = in_array and b"]" not in buffer[start : value.start() if value else None]
+        start = value.start() if value else len(buffer)
+        if value and value[0] == b"[" and not in_array:
+            start, in_array = start + 1, True
+        elif value and (end := _end_of_value(buffer, start)):
+            yield buffer[start:end]
+            start = end
+        elif len(buffer) - start > LARGEST_MESSAGE:
+            raise Unreadable(f"a message doesn't end within the limit of {LARGEST_MESSAGE // 2**20} MiB")
+        elif more := _read_more(source, len(buffer) - start):
+            buffer, start = buffer[start:] + more, 0
+        elif value or in_array:
+            raise Unreadable("the JSON is cut short, or its brackets or quotes don't pair up")
+        else:
+            return
+
+
+def _read_more(source: Source, held: int) -> bytes:
+    """A long message is scanned again after each read, so reads grow with it."""
+    return source.stream.read1() if held < 2**17 else source.stream.read(held)
+
+
+def _end_of_value(buffer: bytes, start: int) -> int | None:
+    if buffer[start] not in b"[{":
+        scalar = _SCALAR.match(buffer, start)
+        return scalar.end() if scalar else None
+    at, depth = start, 0
+    for _ in range(2 * MOST_VALUES):
+        if at == len(buffer) or buffer[at] == ord('"'):
+            return None
+        depth += 1 if buffer[at] in b"[{" else -1
+        if not depth:
+            return at + 1
+        skipped = _TO_BRACKET.match(buffer, at + 1)
+        at = skipped.end() if skipped else at + 1
+    raise Unreadable(f"a message has more than the limit of {MOST_VALUES:,} values")

@@ -1,0 +1,115 @@
+"""A table's column: whether it holds numbers or categories, and the value of each of its cells."""
+
+import logging
+import re
+from contextlib import suppress
+
+from streamnb.engine.errors import Refusal
+from streamnb.engine.labels import plainly
+from streamnb.transports.files.numbers import read_number
+
+log = logging.getLogger(__name__)
+
+TYPED_ROWS = 1000
+_MISSING_NUMBER = {"?", "-", "na", "n/a", "nan", "null", "none", "#n/a"}
+_CODE = re.compile(r"[+-]?0\d")  # such as a postcode
+_PLAIN = re.compile(r"[+-]?\d+(\.\d{1,2}|\.\d{4,})?", re.ASCII)
+_MEASURED = re.compile(r"([A-Z]{3} ?)?[+-]?\d[\d.,]{0,30}(\D{0,12})")
+_MANY_VALUES = 10  # from which on numbers with one unit are hardly the names of categories
+
+
+def looks_like_number(cell: str) -> bool:
+    return not _CODE.match(cell) and bool(_PLAIN.fullmatch(cell) or read_number(cell))
+
+
+class Column:
+    """`kind` is declared, or else is that of most of the first cells. `points` are the decimal marks in this file."""
+
+    def __init__(self, name: str, kind: str | None = None) -> None:
+        self.name, self.kind = name, kind
+        self.points: set[str] = set()
+        self._expected_points: set[str] = set()
+        self._has_semicolons = False
+        self._unit = ""
+        self._may_warn_of_type = kind is None
+        self._spellings: dict[str, str] | None = {}
+        self._advice = f'[columns] "{name}" = "category" or "number" in the config settles it'
+
+    def begin_file(self, first_cells: list[str]) -> None:
+        given = [cell for cell in first_cells if cell and cell.lower() not in _MISSING_NUMBER]
+        self._infer(given)
+        self.points = set()
+        if self.kind == "number":
+            self.points = {number.point for number in map(read_number, set(given)) if number and number.point}
+        elif self._may_warn_of_type:
+            self._warn_of_units(set(given))
+
+    def expect(self, points: set[str], separator: str) -> None:
+        """What the rest of the file says of the decimal mark."""
+        self._expected_points, self._has_semicolons = points, separator == ";"
+
+    def value(self, cell: str) -> str | float | None:
+        is_missing = cell.lower() in _MISSING_NUMBER
+        if self.kind is None and not is_missing:
+            self._infer([cell])
+        if self.kind == "category":
+            return self._category(cell)
+        return None if self.kind == "ignore" or is_missing else self._number(cell)
+
+    def _infer(self, given: list[str]) -> None:
+        if given and self.kind is None:
+            self.kind = "number" if 2 * sum(map(looks_like_number, given)) > len(given) else "category"
+
+    def _category(self, cell: str) -> str:
+        if self._may_warn_of_type and looks_like_number(cell):
+            self._warn_of_type("mixes numbers and words, and all are read as categories", self._advice)
+        if cell.lower() in ("true", "false"):
+            return cell.lower()
+        if self._spellings is not None and len(self._spellings) < TYPED_ROWS and len(cell) <= 200:
+            first = self._spellings.setdefault(plainly(cell), cell)
+            if first != cell:
+                log.warning("column %r has %a and %a, which are read as two categories", self.name, first, cell)
+                self._spellings = None
+        return cell
+
+    def _number(self, cell: str) -> float:
+        if _PLAIN.fullmatch(cell):
+            if "." in cell:
+                self.points.add(".")
+            return float(cell)
+        if not (number := read_number(cell)):
+            with suppress(ValueError):
+                return float(cell)
+            raise Refusal("invalid", f"column {self.name!r} holds numbers, but here {cell[:40]!r}; {self._advice}")
+        self._unit = self._unit or number.unit
+        if number.unit not in ("", self._unit):
+            raise Refusal("invalid", f"column {self.name!r} is in {self._unit}, but here {cell[:40]!r}: use one unit")
+        if number.point:
+            self.points.add(number.point)
+        values = set(number.readings.values())
+        return values.pop() if len(values) == 1 else number.readings[self._point(cell)]
+
+    def _point(self, cell: str) -> str:
+        """For a cell such as 1,234 or 1.234."""
+        points = self.points or self._expected_points
+        if len(points) == 1:
+            return next(iter(points))
+        if "." in cell and len(self.points) < 2:
+            return "."
+        if self._has_semicolons and not self.points:
+            return ","
+        raise Refusal(
+            "invalid",
+            f"column {self.name!r} has {cell!r}, which may mark thousands or decimals: "
+            "save the numbers without thousands separators, and with a decimal point",
+        )
+
+    def _warn_of_units(self, values: set[str]) -> None:
+        units = {match and match.groups() for match in map(_MEASURED.fullmatch, values)}
+        if len(values) >= _MANY_VALUES and len(units) == 1 and any(units.pop() or ()):
+            fault = f"has numbers with a unit, such as {min(values)!r}, which are read as categories"
+            self._warn_of_type(fault, f'take the unit out, or say [columns] "{self.name}" = "category" in the config')
+
+    def _warn_of_type(self, fault: str, advice: str) -> None:
+        self._may_warn_of_type = False
+        log.warning("column %r %s; %s", self.name, fault, advice)

@@ -1,0 +1,130 @@
+"""All that depends on kafka-python's private parts, which is why its version has an upper bound."""
+
+import gzip
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import lz4.frame
+import zstandard
+from kafka import KafkaProducer
+from kafka.consumer.fetcher import Fetcher
+from kafka.errors import CorruptRecordError, KafkaError
+from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
+from kafka.record.util import decode_varint
+
+LARGEST_BATCH = 64 * 2**20  # unpacked. A kilobyte of zstd can hold thirty megabytes
+FETCHED_BYTES = 8 * 2**20  # unpacked, from one partition at a time; the rest is fetched again
+
+
+class Undecodable(bytes):
+    """The value of a record that can't be read. It is `damaged` if its batch's checksum is wrong."""
+
+    reason: str
+    cause: str
+    damaged: bool
+
+
+def broker_count(admin: Any) -> int:
+    """From the metadata, since `describe_cluster` fails before Kafka 3.7."""
+    return len(admin._manager.cluster.brokers())
+
+
+def forbid_creating_topics(client: Any) -> None:
+    """The client ignores its own setting for this, so a deleted topic would come back with the broker's defaults."""
+    metadata = client._metadata if isinstance(client, KafkaProducer) else client._cluster
+    metadata.config["allow_auto_create_topics"] = False
+
+
+def discard(producer: Any) -> None:
+    """Drop a producer with whatever it still holds. Its own `close` first waits for that, and then raises."""
+    producer._sender.force_close()
+    producer._closed = True
+    producer._unregister_cleanup()
+    if producer._transaction_manager:  # or a thread that waits for its commit would hold it for ever
+        producer._sender.join(1)
+        producer._transaction_manager.authentication_failed(KafkaError("the producer was discarded"))
+
+
+def tolerate_undecodable(consumer: Any) -> None:
+    """Have the consumer give `Undecodable` values, where it would raise at the same offset for ever."""
+
+    def partition_records(offset: int, partition: Any, records: Any, **options: Any) -> Any:
+        return Fetcher.PartitionRecords(offset, partition, _Batches(records), **options)
+
+    consumer._fetcher.PartitionRecords = partition_records
+
+
+class _Batches:
+    def __init__(self, records: Any) -> None:
+        self._records, self._unpacked = records, 0
+        self._last: _Batch | None = None
+
+    def next_batch(self) -> Any:
+        self._unpacked += len(self._last._buffer) if self._last else 0
+        batch = self._records.next_batch() if self._unpacked < FETCHED_BYTES else None
+        self._last = _Batch(batch._buffer) if isinstance(batch, DefaultRecordBatch) else None
+        return self._last or batch
+
+
+class _Batch(DefaultRecordBatch):  # type: ignore[misc]
+    _pos: int
+    _buffer: Any
+    _is_damaged = False
+
+    def validate_crc(self) -> bool:
+        self._is_damaged = not super().validate_crc()
+        return True
+
+    def __iter__(self) -> Iterator[Any]:
+        offset, reason, cause = self.base_offset, "its batch is damaged: the checksum doesn't match", "malformed"
+        try:
+            if not self._is_damaged and self._unpack():
+                for _ in range(self.records_count):
+                    record = self._next_record()
+                    offset = record.offset + 1
+                    yield record
+                return
+            if not self._is_damaged:
+                reason, cause = f"its batch unpacks to more than {LARGEST_BATCH // 2**20} MiB", "too_large"
+        except Exception as error:  # each codec has errors of its own
+            reason = f"its batch can't be decoded: {type(error).__name__}"
+        for lost in range(offset, min(self.next_offset, offset + self.records_count)):
+            yield self._undecodable(lost, reason, cause)
+
+    def _unpack(self) -> bool:
+        """Returns whether it fits. Snappy can't expand much, so the client unpacks that itself."""
+        readers: dict[int, Any] = {
+            self.CODEC_GZIP: gzip.open,
+            self.CODEC_LZ4: lz4.frame.open,
+            self.CODEC_ZSTD: lambda data: zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True),
+        }
+        if self.compression_type not in readers:
+            self._maybe_uncompress()
+            return True
+        unpacked = bytearray()
+        with readers[self.compression_type](io.BytesIO(self._buffer[self._pos :])) as reader:
+            while len(unpacked) <= LARGEST_BATCH and (more := reader.read(2**18)):
+                unpacked += more
+        self._buffer, self._pos = unpacked, 0
+        return len(unpacked) <= LARGEST_BATCH
+
+    def _next_record(self) -> Any:
+        """A record starts with its length, attributes, time and offset, so one that fails can be stepped over."""
+        start = self._pos
+        try:
+            return self._read_msg()
+        except (CorruptRecordError, ValueError, IndexError) as error:
+            length, at = decode_varint(self._buffer, start)
+            self._pos = at + length
+            for _ in range(3):
+                offset_delta, at = decode_varint(self._buffer, at)
+            if not 0 <= offset_delta <= self.last_offset_delta:
+                raise
+            reason = "a header's name is not UTF-8" if isinstance(error, UnicodeError) else "its structure is broken"
+            return self._undecodable(self.base_offset + offset_delta, reason, "malformed")
+
+    def _undecodable(self, offset: int, reason: str, cause: str) -> Any:
+        value = Undecodable()
+        value.reason, value.cause, value.damaged = reason, cause, self._is_damaged
+        return DefaultRecord(0, offset, self.max_timestamp, self.timestamp_type, None, value, [])

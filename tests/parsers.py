@@ -1,0 +1,121 @@
+"""The parsers that streamnb has of its own, and seeded bad input for each. The fuzzing benchmark runs these too."""
+
+import asyncio
+import io
+import random
+from contextlib import suppress
+from types import SimpleNamespace
+
+import numpy as np
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
+
+from streamnb.engine import snapshot
+from streamnb.engine.entry import Entry
+from streamnb.engine.errors import Failure
+from streamnb.engine.message import parse_message
+from streamnb.features.headers import read_headers
+from streamnb.features.html import visible_text
+from streamnb.features.mail import read_mail
+from streamnb.features.spam import spam_features
+from streamnb.features.words import word_features
+from streamnb.transports.files.lines import read_jsonl
+from streamnb.transports.files.mailboxes import read_mbox
+from streamnb.transports.files.source import Source, Unreadable
+from streamnb.transports.files.tables import Tables
+from streamnb.transports.kafka.records import pack, unpack
+from streamnb.transports.spamd import server
+from streamnb.transports.spamd.marking import mark
+
+MAIL = (
+    b"Received: by mx; Mon, 1 Jan 2024\nFrom: =?utf-8?q?Ann?= <a@example.com>\nSubject: [SPAM] hi\nX-Spam-Flag: NO\n"
+    b'Content-Type: multipart/mixed; boundary="b"\n\n--b\nContent-Type: text/plain; charset=utf-7\n'
+    b"Content-Transfer-Encoding: base64\n\naGk=\n-- \n--b\nContent-Type: text/html\n\n<p>hi&amp;</p>\n--b\n"
+    b'Content-Type: message/rfc822\n\nContent-Type: image/png; name*0="a"; name*1="b"\n\nx\n--b--\n'
+)
+ENTRY = Entry("message", 1.0, "text", "id", "hash", "label", None, 1.0, "a b", word_features("a b b")).to_bytes()
+
+
+def mutated(sample, seed, repeats):
+    """The sample with a few pieces cut, changed, moved, or repeated up to `repeats` times."""
+    chance, data = random.Random(seed), bytearray(sample)
+    for _ in range(chance.randint(1, 5)):
+        start = chance.randrange(len(data) + 1)
+        stop = start + chance.choice([1, 1, 2, 3, 8, 30, 80])
+        moved = sample[chance.randrange(len(sample)) :][: chance.randint(1, 30)]
+        many = data[start:stop] * (chance.randint(2, repeats) if len(data) < 10 * repeats else 1)
+        data[start:stop] = chance.choice([b"", chance.randbytes(chance.randint(1, 3)), moved, many, many])
+    return bytes(data)
+
+
+def _rows(read, data):
+    with suppress(Unreadable):
+        numbers = [number for number, _ in read(Source("sample", io.BufferedReader(io.BytesIO(data)), False))]
+        assert numbers == sorted(set(numbers))
+
+
+def _mail(data):
+    x = spam_features(read_mail(data))
+    assert len(set(x.keys.tolist())) == len(x.keys) < 50_000
+
+
+def _headers(data):
+    assert len(read_headers(data)[0]) <= 6000
+
+
+def _html(data):
+    assert len(visible_text(data.decode(errors="replace"), 3000)) < 3100
+
+
+def _marking(data):
+    head, body = mark(data, ["X-Spam-Status: No"])
+    assert data.endswith(body) and b"\nx-spam-flag:" not in head.lower()
+
+
+def _spamd(data):
+    async def read():
+        reader = asyncio.StreamReader()
+        reader.feed_data(data)
+        reader.feed_eof()
+        with suppress(server.Rejected):
+            await server._read_request(reader)
+            headers, body = await server._read_headers(reader), bytearray()
+            await server.Spamd._read_body(SimpleNamespace(_buffered=0), reader, headers, body)
+            assert body in data
+
+    asyncio.run(read())
+
+
+def _entries(data):
+    """With checksums that match, or nothing behind them would be tried."""
+    for entry in unpack(data):
+        with suppress(Failure):
+            Entry.from_bytes(entry[:1] + xxh3_64_intdigest(entry[13:]).to_bytes(8, "little") + entry[9:])
+
+
+def _snapshot(data):
+    with suppress(Failure):
+        assert isinstance(snapshot.decode(data[:12] + xxh3_128_digest(data[36:]) + data[28:]), dict)
+
+
+PARSERS = {
+    "mail": (_mail, MAIL),
+    "headers": (_headers, MAIL),
+    "html": (_html, b'<style>p{}</style><!-- c --><a href="http://x.example/?q">caf\xc3\xa9&#233;&nbsp;</a><script>'),
+    "marking": (_marking, MAIL),
+    "mbox": (lambda data: _rows(read_mbox, data), b"From a Mon 00:00\nTo: b\n\n>From x\n\nFrom - \n" + MAIL),
+    "table": (
+        lambda data: _rows(lambda source: Tables({}, {}).read(source, ","), data),
+        b'Title\nn,"c d",label\n"1,234.5","two\n""lines""",a\n($3.5),x,b\r\n1 234,y;z,"a"\n',
+    ),
+    "json array": (
+        lambda data: _rows(lambda source: read_jsonl(source, {}), data),
+        b'[{"text": "a]\\"", "label": 1},\n {"features": {"a": [1.5]}}, "x", 5, {"counts": "a:1"}]',
+    ),
+    "message": (
+        lambda data: parse_message(data, {}),
+        b'{"id": 1, "counts": {"a": 1, "b": null}, "features": {"a": "e\xcc\x81"}, "email_b64": "aGk=", "by": "x"}',
+    ),
+    "spamd": (_spamd, b"PROCESS SPAMC/1.5\r\nUser: ann\r\nContent-length: 12\r\n\r\nTo: b\n\nhello"),
+    "entries": (_entries, next(pack([ENTRY, ENTRY]))),
+    "snapshot": (_snapshot, snapshot.encode({"a": {"b": np.ones((2, 2))}, "c": np.arange(3), "d": [1, "x"]})),
+}
