@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.harness import engine, main, megabytes, scratch, seconds
-from streamnb.engine.message import Incoming, parse_message
+from streamnb.engine.message import Message, parse_message
 from streamnb.transports.files.inputs import Inputs
 from tests.parsers import PARSERS, mutated
 from tests.support import Daemon
@@ -32,11 +32,11 @@ def messages() -> None:
         "2.3 MB of them": _lists(175_000),
         "12 MB of them": _lists(900_000),
         "120,000 combining accents": json.dumps({"text": "a" + "\u0301\u0316" * 60_000}).encode(),
-        "300 nested parts, then blank lines": Incoming("email", nested + b"Content-Type: a/b\n" + b"\n" * 60_000),
-        "60,000 semicolons after an open quote": Incoming("email", semicolons + b"\n\nx"),
+        "300 nested parts, then blank lines": Message("email", nested + b"Content-Type: a/b\n" + b"\n" * 60_000),
+        "60,000 semicolons after an open quote": Message("email", semicolons + b"\n\nx"),
     }
     running = engine(text={}, mail={}, records={})
-    running.process([Incoming("text", "é")])  # the first call of a kernel loads it
+    running.process([Message("text", "é")])  # the first call of a kernel loads it
     for name, given in inputs.items():
         started = time.perf_counter()
         (result,) = running.process([parse_message(given, {}) if isinstance(given, bytes) else given])

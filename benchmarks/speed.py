@@ -12,7 +12,7 @@ from benchmarks.harness import broker, command, compare, corpus, engine, mails, 
 from streamnb import MultinomialNB
 from streamnb.cli.local import BATCH
 from streamnb.engine.content import read_content
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from tests.broker import Deployment
 from tests.support import eventually, rows
 
@@ -47,7 +47,7 @@ def mail() -> None:
     def journalled() -> None:
         running = engine(mail={"clusters": 0})
         for at in range(0, len(index), BATCH):
-            running.process([Incoming("email", raw, label) for label, raw in mails()[at : at + BATCH]])
+            running.process([Message("email", raw, label) for label, raw in mails()[at : at + BATCH]])
 
     def run(clusters: str) -> float:
         (config := scratch() / "config.toml").write_text(f"models.mail.clusters = {clusters}")

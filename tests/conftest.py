@@ -11,7 +11,7 @@ from hypothesis import settings
 
 from streamnb.cli.main import main
 from streamnb.engine.engine import Engine
-from streamnb.engine.message import Incoming, from_object
+from streamnb.engine.message import Message, from_object
 from streamnb.engine.settings import DEFAULT_KINDS
 from streamnb.engine.store import Store
 from streamnb.engine.warmup import warm_up
@@ -91,7 +91,7 @@ class Classroom(Engine):
         return self.process([from_object(fields, {})])[0].to_json()
 
     def teach_mail(self, labelled):
-        return self.process([Incoming("email", raw, label) for label, raw in labelled])
+        return self.process([Message("email", raw, label) for label, raw in labelled])
 
     def model(self, name="text"):
         return self.status()["models"][name]

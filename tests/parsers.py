@@ -11,13 +11,13 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from streamnb.engine import snapshot
 from streamnb.engine.entry import Entry
-from streamnb.engine.errors import Failure
 from streamnb.engine.message import parse_message
-from streamnb.features.headers import read_headers
-from streamnb.features.html import visible_text
-from streamnb.features.mail import read_mail
-from streamnb.features.spam import spam_features
-from streamnb.features.words import word_features
+from streamnb.errors import Failure
+from streamnb.features.v1.headers import read_headers
+from streamnb.features.v1.html import visible_text
+from streamnb.features.v1.mail import read_mail
+from streamnb.features.v1.spam import spam_features
+from streamnb.features.v1.words import word_features
 from streamnb.transports.files.lines import read_jsonl
 from streamnb.transports.files.mailboxes import read_mbox
 from streamnb.transports.files.source import Source, Unreadable

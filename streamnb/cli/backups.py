@@ -6,10 +6,10 @@ from typing import BinaryIO
 
 from streamnb.cli.config import Config
 from streamnb.engine.backup import MAGIC, Export, write_export
-from streamnb.engine.disk import replacing
-from streamnb.engine.errors import Failure
 from streamnb.engine.state import DurableFold
 from streamnb.engine.store import Store
+from streamnb.errors import Failure
+from streamnb.journal.disk import replacing
 
 
 def export_state(config: Config, path: Path) -> int:

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from streamnb.engine.errors import Failure
 from streamnb.engine.settings import DEFAULT_KINDS, with_defaults
+from streamnb.errors import Failure
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
 

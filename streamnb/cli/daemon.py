@@ -12,10 +12,10 @@ from streamnb.cli.local import configure, open_store
 from streamnb.cli.sockets import API_SOCKET, listen
 from streamnb.cli.terminal import start_logging
 from streamnb.engine.engine import Engine
-from streamnb.engine.errors import Failure
 from streamnb.engine.service import Service
 from streamnb.engine.settings import DEFAULT_KINDS
 from streamnb.engine.warmup import warm_up
+from streamnb.errors import Failure
 from streamnb.transports.http.app import make_app
 from streamnb.transports.http.guard import Guard, is_loopback
 from streamnb.transports.http.server import Server

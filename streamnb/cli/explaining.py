@@ -6,7 +6,7 @@ from streamnb.cli.config import Config
 from streamnb.cli.reports import print_explanation
 from streamnb.cli.session import choose_model, open_session
 from streamnb.cli.terminal import say
-from streamnb.engine.errors import Refusal
+from streamnb.errors import Refusal
 from streamnb.transports.files.inputs import Inputs
 
 

@@ -12,14 +12,14 @@ from pydantic_core import to_json
 from streamnb.cli.config import Config
 from streamnb.cli.session import Session, choose_model, open_session
 from streamnb.cli.terminal import say, with_progress
-from streamnb.engine.errors import Refusal
 from streamnb.engine.labels import canonical
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
+from streamnb.errors import Refusal
 from streamnb.transports.files.inputs import Inputs
 
 BLOCK = 20  # lessons of one label in a row, on average, from which an input counts as sorted by class
 
-Edit = Callable[[Incoming], None]
+Edit = Callable[[Message], None]
 
 
 class Stopped(BaseException):
@@ -49,7 +49,7 @@ class Feeding:
                 signal.signal(number, lambda received, _: setattr(self, "_signal", received))
             try:
                 for place, message in with_progress(self._edited(items, model)):
-                    self._sent.append((place, message.label if isinstance(message, Incoming) else None))
+                    self._sent.append((place, message.label if isinstance(message, Message) else None))
                     if self._session.send(message, learn) or self._signal:
                         self._flush()
                 self._flush()
@@ -66,10 +66,10 @@ class Feeding:
         self._summarise()
         return 1 if self.outcomes["refused"] else 0
 
-    def _edited(self, items: Iterator[tuple[str, Incoming | Refusal]], model: str | None) -> Iterator[tuple[str, Any]]:
+    def _edited(self, items: Iterator[tuple[str, Message | Refusal]], model: str | None) -> Iterator[tuple[str, Any]]:
         for place, message in items:
             try:
-                if isinstance(message, Incoming):
+                if isinstance(message, Message):
                     message.model = message.model or model
                     self.edit(message)
                     message.check()

@@ -10,10 +10,10 @@ from streamnb.cli.terminal import say
 from streamnb.engine.actions import Action
 from streamnb.engine.engine import Engine
 from streamnb.engine.entry import Outcome
-from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.result import Result
 from streamnb.engine.store import Locked, Store
+from streamnb.errors import Failure, Refusal
 
 BATCH = 50
 COMMIT_SECONDS = 0.2
@@ -72,16 +72,16 @@ class Local:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.status, self.clusters, self.explain = engine.status, engine.clusters, engine.explain
-        self._waiting: list[Incoming | Refusal] = []
+        self._waiting: list[Message | Refusal] = []
         self._learn, self._size = False, 0
         self._results: list[Result] = []
         self._flushed = time.monotonic()
         self._is_new = engine.store.write and engine.is_blank
 
-    def send(self, message: Incoming | Refusal, learn: bool) -> bool:
+    def send(self, message: Message | Refusal, learn: bool) -> bool:
         self._waiting.append(message)
         self._learn = learn
-        self._size += len(message.content or ()) if isinstance(message, Incoming) else 0
+        self._size += len(message.content or ()) if isinstance(message, Message) else 0
         if len(self._waiting) == BATCH or self._size > 2**20:
             self._process()
         return time.monotonic() - self._flushed > COMMIT_SECONDS

@@ -12,11 +12,11 @@ import typer
 from typer import Argument, Option
 
 from streamnb.cli.terminal import print_json, say, start_logging
-from streamnb.engine.errors import Failure, Refusal
+from streamnb.errors import Failure, Refusal
 
 if TYPE_CHECKING:
     from streamnb.cli.config import Config
-    from streamnb.engine.message import Incoming
+    from streamnb.engine.message import Message
 
 app = typer.Typer(
     help="Streaming Naive Bayes: scores, learns and clusters mail and live feeds.",
@@ -103,7 +103,7 @@ def learn(
     """Learn the inputs."""
     from streamnb.cli.feeding import Feeding
 
-    def edit(message: "Incoming") -> None:
+    def edit(message: "Message") -> None:
         message.label, message.by = message.label if label is None else label, by or message.by
         if message.label is None and not message.forget:
             raise Refusal("invalid", "no label: give --label, or a label field or column")
@@ -133,7 +133,7 @@ def forget(
     """Take back what the inputs taught."""
     from streamnb.cli.feeding import Feeding
 
-    def edit(message: "Incoming") -> None:
+    def edit(message: "Message") -> None:
         message.forget, message.label, message.by = True, None, by
 
     raise typer.Exit(Feeding("forget", edit).run(_load(config, state), inputs, format, model))
@@ -171,8 +171,8 @@ def evaluate(
     model: Model = None,
 ) -> None:
     """Test, then train, on each message in turn. Touches no state."""
-    from streamnb.cli.evaluation.command import evaluate_inputs
-    from streamnb.cli.evaluation.trials import Regime
+    from streamnb.cli.evaluating import evaluate_inputs
+    from streamnb.evaluation.trials import Regime
 
     regime = Regime(delay, feedback.value, compare)
     raise typer.Exit(evaluate_inputs(_load(config, None), inputs, test or [], format, model, regime, json, report))

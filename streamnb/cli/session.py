@@ -10,10 +10,10 @@ from pydantic_core import from_json, to_json
 from streamnb.cli.config import Config
 from streamnb.cli.sockets import API_SOCKET, connect
 from streamnb.cli.terminal import say
-from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE, too_large
 from streamnb.engine.settings import DEFAULT_KINDS
+from streamnb.errors import Failure, Refusal
 
 if TYPE_CHECKING:
     from streamnb.engine.actions import Action
@@ -22,13 +22,13 @@ Answer = dict[str, Any]
 
 
 class Session(Protocol):
-    def send(self, message: Incoming | Refusal, learn: bool) -> bool:
+    def send(self, message: Message | Refusal, learn: bool) -> bool:
         """Returns whether it is time to `flush`."""
 
     def flush(self) -> list[Answer]:
         """The results of what was sent, once its lessons are durable."""
 
-    def explain(self, message: Incoming) -> Answer: ...
+    def explain(self, message: Message) -> Answer: ...
     def act(self, action: "Action") -> Answer: ...
     def status(self) -> Answer: ...
     def clusters(self) -> Answer: ...
@@ -69,7 +69,7 @@ class Remote:
         self._waiting: list[bytes | Answer] = []
         self._bytes, self._route = 0, ""
 
-    def send(self, message: Incoming | Refusal, learn: bool) -> bool:
+    def send(self, message: Message | Refusal, learn: bool) -> bool:
         self._route = "/v1/messages" if learn else "/v1/classify"
         body = b"" if isinstance(message, Refusal) else to_json(message.to_json())
         if len(body) > LARGEST_MESSAGE - 2**21:
@@ -84,7 +84,7 @@ class Remote:
         answers = iter(self._call(self._route, b"[%s]" % b",".join(bodies)) if bodies else ())
         return [next(answers) if isinstance(item, bytes) else item for item in waiting]
 
-    def explain(self, message: Incoming) -> Answer:
+    def explain(self, message: Message) -> Answer:
         return dict(self._call("/v1/explain", to_json(message.to_json())))
 
     def act(self, action: "Action") -> Answer:

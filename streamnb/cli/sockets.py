@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from streamnb.engine.errors import Failure
+from streamnb.errors import Failure
 
 API_SOCKET = "api.sock"
 LONGEST_PATH = 100  # bytes, for a socket on any Unix

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 from streamnb.engine import snapshot
 from streamnb.engine.entry import Entry
-from streamnb.engine.errors import Failure
 from streamnb.engine.state import DurableFold
+from streamnb.errors import Failure
 
 MAGIC, VERSION = b"streamnb export\n", 1
 _HEAD = struct.Struct("<16sIQQ")  # magic, version, and the positions of the first entry and of the snapshot

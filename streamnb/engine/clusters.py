@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.features.sparse import Features
-from streamnb.models.mixture import BATCH, SAMPLE, Mixture
+from streamnb.models.clusters.mixture import BATCH, SAMPLE, Mixture
 from streamnb.models.table import MEAN, PARENT, VARIANCE, State
 
 RECENT = 500  # messages behind a class's recent share

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 from xxhash import xxh3_64_hexdigest
 
-from streamnb.engine.errors import Refusal
 from streamnb.engine.model import FilterModel, Model
-from streamnb.features.mail import read_mail
-from streamnb.features.records import record_features
+from streamnb.errors import Refusal
 from streamnb.features.sparse import Features
+from streamnb.features.v1.mail import read_mail
+from streamnb.features.v1.records import record_features
 
 log = logging.getLogger(__name__)
 

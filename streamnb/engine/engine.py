@@ -9,17 +9,17 @@ from typing import Any
 
 from streamnb.engine.content import DEFAULT_MODELS, Content, read_content
 from streamnb.engine.entry import Entry, Outcome
-from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.fold import unknown_id
 from streamnb.engine.labels import twin_warning
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.model import FilterModel, Model
 from streamnb.engine.result import Result
 from streamnb.engine.settings import with_defaults
 from streamnb.engine.state import DurableFold
 from streamnb.engine.store import Recent, Store
+from streamnb.errors import Failure, Refusal
 from streamnb.features.sparse import Features
-from streamnb.models.mixture import SAMPLE
+from streamnb.models.clusters.mixture import SAMPLE
 
 KAFKA_SAMPLE_RATE = 0.1  # every replica folds the sample, so it limits how far they scale
 
@@ -53,7 +53,7 @@ class Engine(DurableFold):
             return Entry("configure", time.time(), detail=detail)
         return None
 
-    def process(self, messages: Sequence[Incoming | Refusal]) -> list[Result]:
+    def process(self, messages: Sequence[Message | Refusal]) -> list[Result]:
         """Score each message, then journal and fold it at once, so that the next one meets the changed model.
 
         What no lesson affects is done for all of them together, which is much faster.
@@ -73,7 +73,7 @@ class Engine(DurableFold):
                     self._locate(results[number + 1 :])
         return results
 
-    def plan(self, messages: Sequence[Incoming | Refusal], draft: Draft | None = None) -> list[Result]:
+    def plan(self, messages: Sequence[Message | Refusal], draft: Draft | None = None) -> list[Result]:
         """Score messages with the models as they are. With a draft, also make their entries."""
         results = list(map(self._read, messages))
         for message, result in zip(messages, results, strict=True):
@@ -90,12 +90,12 @@ class Engine(DurableFold):
             for recent in contents:
                 self.store.remember(id, recent)
 
-    def reread(self, messages: Sequence[Incoming | Refusal], draft: Draft) -> None:
+    def reread(self, messages: Sequence[Message | Refusal], draft: Draft) -> None:
         """Only note the content, for late labels: another replica has dealt with these."""
         for message in messages:
             self._enter(message, self._read(message), draft)
 
-    def explain(self, message: Incoming | Refusal) -> dict[str, Any]:
+    def explain(self, message: Message | Refusal) -> dict[str, Any]:
         result = self.plan([message])[0]
         if not result.content:
             return result.to_json()
@@ -114,7 +114,7 @@ class Engine(DurableFold):
 
         return {"models": {name: {"clusters": describe(name, model)} for name, model in self.fold.models.items()}}
 
-    def _read(self, message: Incoming | Refusal) -> Result:
+    def _read(self, message: Message | Refusal) -> Result:
         """Check the message, and make features of its content."""
         if isinstance(message, Refusal):
             return Result(outcome=Outcome("refused", message))
@@ -130,7 +130,7 @@ class Engine(DurableFold):
         id = message.id or (content.hash if message.kind == "email" else message.place or os.urandom(12).hex())
         return Result(id, name, content=content)
 
-    def _enter(self, message: Incoming | Refusal, result: Result, draft: Draft) -> None:
+    def _enter(self, message: Message | Refusal, result: Result, draft: Draft) -> None:
         """Give the result its journal entry, if it needs one."""
         if isinstance(message, Refusal) or result.outcome.refusal:
             return
@@ -143,7 +143,7 @@ class Engine(DurableFold):
         except Refusal as refusal:
             result.model, result.content, result.outcome = None, None, Outcome("refused", refusal)
 
-    def _entry(self, message: Incoming, name: str, id: str, content: Content, draft: Draft) -> Entry | None:
+    def _entry(self, message: Message, name: str, id: str, content: Content, draft: Draft) -> Entry | None:
         if message.forget:
             return Entry("forget", time.time(), name, id, content.hash, None, message.by)
         model, label = self.fold.models[name], message.label and self._accept(name, message.label, draft)
@@ -157,7 +157,7 @@ class Engine(DurableFold):
             "message", time.time(), name, id, content.hash, label, message.by, sample, excerpt, content.features
         )
 
-    def _feedback(self, message: Incoming, name: str | None, draft: Draft) -> tuple[str, Entry]:
+    def _feedback(self, message: Message, name: str | None, draft: Draft) -> tuple[str, Entry]:
         """A label or a forgetting by id alone, and the model that it turns out to be for."""
         id = str(message.id)
         if name:

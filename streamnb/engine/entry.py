@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json, to_json
 from xxhash import xxh3_64_intdigest
 
-from streamnb.engine.errors import Failure, Refusal
+from streamnb.errors import Failure, Refusal
 from streamnb.features.sparse import Features
 
 VERSION = 1

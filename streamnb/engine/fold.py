@@ -12,15 +12,15 @@ from pydantic import ValidationError
 
 from streamnb.engine.clusters import Member
 from streamnb.engine.entry import ALREADY_KNOWN, CORRECTED, DONE, FORGOTTEN, LEARNED, NOT_KNOWN, SCORED, Entry, Outcome
-from streamnb.engine.errors import Refusal
 from streamnb.engine.ledger import Ledger, Lesson, Teaching
 from streamnb.engine.model import FilterModel, Model
 from streamnb.engine.quality import Judgement
 from streamnb.engine.settings import FIXED_ONCE_TAUGHT, LEDGER_ENTRIES, ModelSettings
+from streamnb.errors import Refusal
 from streamnb.features.sparse import Features
-from streamnb.models.bayes import HEAVIEST
-from streamnb.models.calibration import Calibration
+from streamnb.models.spam.calibration import Calibration
 from streamnb.models.table import State
+from streamnb.models.textbook.bayes import HEAVIEST
 
 TEACHINGS = 8  # kept for each lesson: the first, and the latest
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection
 
-from streamnb.engine.errors import Refusal
+from streamnb.errors import Refusal
 
 
 def settle(label: str, known: Collection[str]) -> str:

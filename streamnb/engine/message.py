@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from streamnb.engine.errors import Refusal
 from streamnb.engine.parsing import LARGEST_MESSAGE, parse_json, parse_libsvm, too_large
+from streamnb.errors import Refusal
 
 LONGEST_TEXT = 2_000_000
 LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
@@ -25,10 +25,10 @@ _EXPECTED = {
 Count = Annotated[float, Field(ge=0)]
 
 
-class Message(BaseModel):
+class MessageFields(BaseModel):
     """Content alone is scored. With a label it is then learned. A label alone is late feedback for its id."""
 
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, title="Message")
 
     id: str | int | float | None = None
     text: str | None = None
@@ -42,7 +42,7 @@ class Message(BaseModel):
     model: str | None = None
 
 
-class Incoming:
+class Message:
     """A valid message. `content` is text, a dict of counts, the bytes of a mail or a record, by `kind`.
 
     `place` is the id of last resort.
@@ -79,14 +79,14 @@ class Incoming:
         return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
 
 
-def parse_message(data: bytes, renamed: Mapping[str, str], place: str | None = None) -> Incoming | Refusal:
+def parse_message(data: bytes, renamed: Mapping[str, str], place: str | None = None) -> Message | Refusal:
     try:
         return from_object(parse_json(data), renamed, place)
     except Refusal as refusal:
         return refusal
 
 
-def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = None) -> Incoming | Refusal:
+def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = None) -> Message | Refusal:
     """`renamed` maps our field names to the feed's."""
     if not isinstance(fields, dict):
         return Refusal("malformed", "a message must be a JSON object")
@@ -95,8 +95,8 @@ def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = Non
         others = {name: value for name, value in fields.items() if name not in theirs and name not in renamed}
         fields = others | {ours: fields.get(name) for ours, name in renamed.items()}
     try:
-        message = Message.__pydantic_validator__.validate_python(fields)
-        incoming = Incoming(*_content(message), _spelling(message.label), _spelling(message.id), place)
+        message = MessageFields.__pydantic_validator__.validate_python(fields)
+        incoming = Message(*_content(message), _spelling(message.label), _spelling(message.id), place)
     except ValidationError as error:
         name = str(error.errors(include_input=False)[0]["loc"][0])
         return Refusal("invalid", f"{renamed.get(name, name)} must be {_EXPECTED.get(name, 'a string')}")
@@ -110,7 +110,7 @@ def _spelling(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
-def _content(message: Message) -> tuple[str | None, Any]:
+def _content(message: MessageFields) -> tuple[str | None, Any]:
     fields = message.__dict__
     given = [name for name in _CONTENTS if fields[name] is not None]
     if len(given) != 1:

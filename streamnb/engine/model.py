@@ -8,20 +8,20 @@ from xxhash import xxh3_64_intdigest
 
 from streamnb import features
 from streamnb.engine.clusters import Clusters
-from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.labels import settle
 from streamnb.engine.quality import Judgement, Quality, Trial
 from streamnb.engine.settings import ModelSettings
-from streamnb.features.spam import first_words
+from streamnb.errors import Failure, Refusal
 from streamnb.features.sparse import Features
-from streamnb.models.bayes import Bayes
-from streamnb.models.bernoulli import Bernoulli
-from streamnb.models.calibration import Calibration
-from streamnb.models.filter import LABELS, Filter
-from streamnb.models.mixture import WORDS, Mixture
-from streamnb.models.multinomial import Multinomial
-from streamnb.models.records import Records
+from streamnb.features.v1.spam import first_words
+from streamnb.models.clusters.mixture import WORDS, Mixture
+from streamnb.models.spam.calibration import Calibration
+from streamnb.models.spam.filter import LABELS, Filter
 from streamnb.models.table import CountTable, State
+from streamnb.models.textbook.bayes import Bayes
+from streamnb.models.textbook.bernoulli import Bernoulli
+from streamnb.models.textbook.multinomial import Multinomial
+from streamnb.models.textbook.records import Records
 
 
 class Model:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from streamnb.engine.errors import Refusal
+from streamnb.errors import Refusal
 
 LARGEST_MESSAGE = 48 * 2**20  # 25 MiB of attachment, base64-encoded in the mail and again in `email_b64`
 MOST_VALUES = 200_000  # in one message, counting those in fields that are ignored

@@ -12,9 +12,9 @@ from streamnb.engine.actions import Action
 from streamnb.engine.drift import Drift
 from streamnb.engine.engine import Draft, Engine
 from streamnb.engine.entry import Entry, Outcome
-from streamnb.engine.errors import Refusal, StorageFailure
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.result import Result
+from streamnb.errors import Refusal, StorageFailure
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class Service:
         self._commit: asyncio.Future[Outcome | None] | None = None
         self._retry_at = 0.0
 
-    async def handle(self, messages: Sequence[Incoming | Refusal], transport: str, learn: bool = True) -> list[Result]:
+    async def handle(self, messages: Sequence[Message | Refusal], transport: str, learn: bool = True) -> list[Result]:
         """Score, and return once the lessons are durable or refused."""
         started, results = time.perf_counter(), []
         for start in range(0, len(messages), CHUNK):
@@ -140,7 +140,7 @@ class Service:
             if time.time() - (self.engine.snapshot_time or 0) > SNAPSHOT_SECONDS and not await self._committed():
                 self.snapshot()
 
-    async def _handle(self, messages: Sequence[Incoming | Refusal], learn: bool) -> list[Result]:
+    async def _handle(self, messages: Sequence[Message | Refusal], learn: bool) -> list[Result]:
         if not self.engine.fold.models:
             return [Result(outcome=Outcome.refused("unavailable", "the models are still being restored"))] * len(
                 messages

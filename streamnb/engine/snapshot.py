@@ -7,7 +7,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 from xxhash import xxh3_128, xxh3_128_digest
 
-from streamnb.engine.errors import Failure
+from streamnb.errors import Failure
 from streamnb.models.table import State
 
 MAGIC, VERSION = b"streamnb", 1

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from streamnb.engine import snapshot
-from streamnb.engine.disk import replacing
 from streamnb.engine.entry import Entry, Outcome
-from streamnb.engine.errors import Failure
 from streamnb.engine.fold import Fold
 from streamnb.engine.quality import Judgement
 from streamnb.engine.store import Store
+from streamnb.errors import Failure
 from streamnb.features.sparse import Features
+from streamnb.journal.disk import replacing
 
 log = logging.getLogger(__name__)
 

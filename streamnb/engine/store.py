@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from streamnb.engine.disk import hand_to_owner
-from streamnb.engine.errors import Failure, StorageFailure
+from streamnb.errors import Failure, StorageFailure
+from streamnb.journal.disk import hand_to_owner
 
 VERSION = 1
 RECENT_BYTES = 256 * 2**20

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.settings import DEFAULT_ALPHA
 from streamnb.engine.store import Store
 
@@ -18,7 +18,7 @@ def warm_up(kinds: Iterable[str] = tuple(DEFAULT_ALPHA)) -> None:
             content: tuple[str, Any] = "email", b"Content-Type: text/html\n\n<p>message %d</p>" % (i % 2)
             if model.takes_records:
                 content = "features", {"number": float(i), "category": bool(i % 2)}
-            message = Incoming(*content, ("ham", "spam")[i % 2], str(i))
+            message = Message(*content, ("ham", "spam")[i % 2], str(i))
             message.model = name
             engine.process([message])
         engine.explain(message)

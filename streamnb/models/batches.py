@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from streamnb.features.sparse import Features
-from streamnb.features.words import LARGEST_COUNT, fingerprints
-from streamnb.models.events import Events
+from streamnb.features.v1.words import LARGEST_COUNT, fingerprints
+from streamnb.models.textbook.events import Events
 
 
 def batch_features(events: Events, batch: Any) -> Features:

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import pytest
 from sklearn import metrics
 
-from streamnb.cli.evaluation.figures import agreement
+from streamnb.evaluation.figures import agreement
 from tests.support import ROOT, STREAMNB, data, synthetic, write_jsonl
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from streamnb.engine.actions import LabelCluster, Settle, Undo
 from streamnb.engine.entry import Entry
-from streamnb.engine.errors import Failure
 from streamnb.engine.message import from_object
-from streamnb.features.words import word_features
+from streamnb.errors import Failure
+from streamnb.features.v1.words import word_features
 from tests.support import mail, synthetic, synthetic_mail
 
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from streamnb.engine import parsing
-from streamnb.engine.errors import Refusal
-from streamnb.engine.message import Message, parse_message
-from streamnb.features import mail, words
+from streamnb.engine.message import MessageFields, parse_message
+from streamnb.errors import Refusal
+from streamnb.features.v1 import mail, words
 
 VALUES = st.recursive(
     st.none() | st.integers() | st.text(',[{"\\a'),
@@ -48,7 +48,7 @@ def test_commas_in_a_long_text_are_no_values():
 @pytest.mark.parametrize("field", ["features", "counts"])
 def test_validation_stops_at_the_first_bad_value(field):
     with pytest.raises(ValidationError) as raised:
-        Message(**{field: {str(i): [] for i in range(1000)}})
+        MessageFields(**{field: {str(i): [] for i in range(1000)}})
     assert raised.value.error_count() < 5
 
 

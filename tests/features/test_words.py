@@ -4,9 +4,9 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.features.html import visible_text
-from streamnb.features.spam import spam_features, spam_names
-from streamnb.features.words import word_features, word_features_many, word_names
+from streamnb.features.v1.html import visible_text
+from streamnb.features.v1.spam import spam_features, spam_names
+from streamnb.features.v1.words import word_features, word_features_many, word_names
 
 
 def counted(x):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from streamnb.engine.errors import Failure, Refusal
 from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.errors import Failure, Refusal
 from streamnb.transports.files.grid import LONGEST_ROW, REREADS, Line, _rows
 from streamnb.transports.files.inputs import Inputs
 from tests.support import mail

@@ -4,8 +4,8 @@ import logging
 import re
 from contextlib import suppress
 
-from streamnb.engine.errors import Refusal
 from streamnb.engine.labels import plainly
+from streamnb.errors import Refusal
 from streamnb.transports.files.numbers import read_number
 
 log = logging.getLogger(__name__)

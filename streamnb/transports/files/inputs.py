@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.errors import Failure, Refusal
 from streamnb.transports.files.arrays import spans_lines
 from streamnb.transports.files.lines import read_jsonl, read_libsvm
 from streamnb.transports.files.mailboxes import HEADER, READ_ERRORS, read_index, read_mail_file, read_mbox
@@ -73,7 +73,7 @@ class Inputs:
         with open_source(name, self.on_idle) as source:
             lasting = None if name == "-" or source.live else lasting_name(name)
             for row, message in self._rows(source, self.format or _by_name(name) or _by_content(source, name)):
-                if lasting and isinstance(message, Incoming):
+                if lasting and isinstance(message, Message):
                     message.place = f"{lasting}:{row}"
                 yield f"{source.name}:{row}", message
 
@@ -89,7 +89,7 @@ class Inputs:
                 return read_mbox(source)
             case "index":
                 return read_index(source)
-        return iter([(1, Incoming("email", source.stream.read(LARGEST_MESSAGE + 1)))])
+        return iter([(1, Message("email", source.stream.read(LARGEST_MESSAGE + 1)))])
 
 
 def _by_name(name: str) -> str | None:

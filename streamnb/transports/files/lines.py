@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from streamnb.engine.errors import Refusal
-from streamnb.engine.message import Incoming, parse_message
+from streamnb.engine.message import Message, parse_message
 from streamnb.engine.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large
+from streamnb.errors import Refusal
 from streamnb.transports.files.arrays import spans_lines, split_values
 from streamnb.transports.files.source import Row, Source
 
@@ -30,6 +30,6 @@ def read_libsvm(source: Source) -> Iterator[Row]:
                 label, counts = parse_libsvm(decode_text(line))
                 if label and not counts and not label.lstrip("+-").isdigit():
                     raise Refusal("malformed", "not a LibSVM row: expected a label, then index:count pairs")
-                yield number, Incoming("counts", counts, label)
+                yield number, Message("counts", counts, label)
         except Refusal as refusal:
             yield number, refusal

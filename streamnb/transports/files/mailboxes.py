@@ -6,9 +6,9 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from streamnb.engine.errors import Refusal
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.errors import Refusal
 from streamnb.transports.files.source import Row, Source, Unreadable
 
 HEADER = re.compile(rb"[!-9;-~]+:")
@@ -17,7 +17,7 @@ _ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
 READ_ERRORS = (OSError, EOFError, zlib.error, ValueError)
 
 
-def read_mail_file(path: str, label: str | None = None) -> Incoming | Refusal:
+def read_mail_file(path: str, label: str | None = None) -> Message | Refusal:
     try:
         with open(path, "rb", 0) as file:
             data = file.read(min(os.fstat(file.fileno()).st_size, LARGEST_MESSAGE) + 1)
@@ -26,7 +26,7 @@ def read_mail_file(path: str, label: str | None = None) -> Incoming | Refusal:
                 data = unzipped.read(LARGEST_MESSAGE + 1)
     except READ_ERRORS as error:
         return Refusal("malformed", f"can't read {path}: {getattr(error, 'strerror', None) or error}")
-    return Incoming("email", data, label)
+    return Message("email", data, label)
 
 
 def read_index(source: Source) -> Iterator[Row]:
@@ -60,6 +60,6 @@ def read_mbox(source: Source) -> Iterator[Row]:
         yield start, _unescaped(message + envelope)
 
 
-def _unescaped(message: bytearray) -> Incoming:
+def _unescaped(message: bytearray) -> Message:
     data = bytes(message)
-    return Incoming("email", _ESCAPED.sub(rb"\1", data) if b">From " in data and len(data) <= LARGEST_MESSAGE else data)
+    return Message("email", _ESCAPED.sub(rb"\1", data) if b">From " in data and len(data) <= LARGEST_MESSAGE else data)

@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamnb.engine.errors import Refusal
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.errors import Refusal
 
-Item = tuple[str, Incoming | Refusal]  # the place, for people, and what was found there
-Row = tuple[int, Incoming | Refusal]
+Item = tuple[str, Message | Refusal]  # the place, for people, and what was found there
+Row = tuple[int, Message | Refusal]
 
 
 class Unreadable(Exception):

@@ -13,10 +13,10 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 
 from streamnb.engine.actions import Action, LabelCluster, Settle, Undo
-from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import Incoming, Message, from_object
+from streamnb.engine.message import Message, MessageFields, from_object
 from streamnb.engine.parsing import LARGEST_MESSAGE, MOST_VALUES, parse_json, too_large
 from streamnb.engine.service import Service
+from streamnb.errors import Failure, Refusal
 from streamnb.transports.http.console import console_page
 
 LARGEST_BATCH, BATCH_VALUES = 10_000, 2_000_000
@@ -31,7 +31,7 @@ def make_app(
     """The `local` app, on the state folder's socket, also takes the end of a file."""
     app = FastAPI(title="streamnb", version=version("streamnb"), docs_url=None, redoc_url=None)
     bodies = Bodies()
-    one = Message.model_json_schema()
+    one = MessageFields.model_json_schema()
     one_or_many = _body({"oneOf": [one, {"type": "array", "items": one, "maxItems": LARGEST_BATCH}]})
 
     async def answer(request: Request, learn: bool) -> Response:
@@ -47,7 +47,7 @@ def make_app(
             return _json(result.to_json(), _status(result.outcome.refusal))
         if len(body) > LARGEST_BATCH:
             raise Refusal("too_large", f"a batch holds at most {LARGEST_BATCH:,} messages")
-        messages: list[Incoming | Refusal] = [from_object(item, renamed) for item in body]
+        messages: list[Message | Refusal] = [from_object(item, renamed) for item in body]
         return _json([result.to_json() for result in await service.handle(messages, transport, learn)])
 
     @app.post("/v1/messages", openapi_extra=one_or_many, responses=_REFUSALS)

@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from streamnb.engine.waiting import Waiting
+from streamnb.transports.waiting import Waiting
 
 CONNECTIONS = 500
 HEAD_SECONDS, HEAD_BYTES = 15, 2**16

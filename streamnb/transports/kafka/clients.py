@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, KafkaTimeoutError
 
-from streamnb.engine.errors import Failure
+from streamnb.errors import Failure
 from streamnb.transports.kafka.internals import forbid_creating_topics, tolerate_undecodable
 from streamnb.transports.kafka.settings import KafkaSettings
 

@@ -12,9 +12,9 @@ from kafka.errors import KafkaError
 
 from streamnb.engine.engine import Draft
 from streamnb.engine.entry import Outcome
-from streamnb.engine.errors import Refusal
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.result import Result
+from streamnb.errors import Refusal
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients, describe
 from streamnb.transports.kafka.internals import discard
 from streamnb.transports.kafka.mirror import Mirror
@@ -179,7 +179,7 @@ class Feed:
                 if transaction.results and transaction.bytes >= self._size.bytes:
                     return read
                 messages = self._messages(records)
-                if not has_caught_up and any(isinstance(m, Incoming) and m.kind is None for m in messages):
+                if not has_caught_up and any(isinstance(m, Message) and m.kind is None for m in messages):
                     has_caught_up = self._catch_up()  # a late label's lesson may have come through another replica
                 transaction.add(records, self.service.call(self.engine.plan, messages, draft))
                 read[partition] = records[-1].offset + 1
@@ -247,7 +247,7 @@ class Feed:
         self.engine.store.notes.update({self._note(partition): end for partition, end in read.items()})
         self.service.commit()
 
-    def _messages(self, records: list[Any]) -> list[Incoming | Refusal]:
+    def _messages(self, records: list[Any]) -> list[Message | Refusal]:
         return [read_message(record, self.settings.format, self.renamed) for record in records]
 
     def _wait(self, ready: Callable[[], bool]) -> None:

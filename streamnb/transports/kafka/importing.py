@@ -5,7 +5,7 @@ from contextlib import closing
 from kafka import TopicPartition
 
 from streamnb.engine.backup import Export
-from streamnb.engine.errors import Failure
+from streamnb.errors import Failure
 from streamnb.transports.kafka import snapshots
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients
 from streamnb.transports.kafka.records import pack

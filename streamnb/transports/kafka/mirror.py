@@ -9,8 +9,8 @@ from kafka import TopicPartition
 from kafka.errors import OffsetOutOfRangeError
 
 from streamnb.engine.entry import Entry, Outcome
-from streamnb.engine.errors import Failure, StorageFailure
 from streamnb.engine.service import Service
+from streamnb.errors import Failure, StorageFailure
 from streamnb.transports.kafka import snapshots
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients
 from streamnb.transports.kafka.records import unpack

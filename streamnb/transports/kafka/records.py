@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import LONGEST_NAMES, Incoming, from_object
+from streamnb.engine.message import LONGEST_NAMES, Message, from_object
 from streamnb.engine.parsing import decode_text, parse_json
+from streamnb.errors import Failure, Refusal
 from streamnb.transports.kafka.clients import RECORD_BYTES
 from streamnb.transports.kafka.internals import Undecodable
 
@@ -16,7 +16,7 @@ LAST_VERSION = 32  # an entry starts with its version, which will always be belo
 _LENGTH = struct.Struct("<I")
 
 
-def read_message(record: Any, format: str, renamed: Mapping[str, str]) -> Incoming | Refusal:
+def read_message(record: Any, format: str, renamed: Mapping[str, str]) -> Message | Refusal:
     """Headers may give `format`, and the `label`, `model` and `by` that the value doesn't."""
     try:
         if isinstance(record.value, Undecodable):
@@ -31,12 +31,12 @@ def read_message(record: Any, format: str, renamed: Mapping[str, str]) -> Incomi
         if format == "json":
             message = from_object(parse_json(record.value), renamed, place)
         elif format in ("text", "email"):
-            message = Incoming(format, decode_text(record.value) if format == "text" else record.value, place=place)
+            message = Message(format, decode_text(record.value) if format == "text" else record.value, place=place)
         else:
             raise Refusal("invalid", "the format header must be json, text or email")
     except Refusal as refusal:
         return refusal
-    if isinstance(message, Incoming):
+    if isinstance(message, Message):
         if message.id is None and record.key:
             message.id = record.key.decode(errors="backslashreplace")
         for name, value in headers.items():

@@ -11,8 +11,8 @@ from typing import Any
 from kafka.errors import KafkaError, TopicAuthorizationFailedError
 
 from streamnb.engine.entry import Entry
-from streamnb.engine.errors import Failure, StorageFailure
 from streamnb.engine.service import RETRY_SECONDS, Service
+from streamnb.errors import Failure, StorageFailure
 from streamnb.transports.kafka import snapshots
 from streamnb.transports.kafka.clients import Clients, describe
 from streamnb.transports.kafka.feed import Feed

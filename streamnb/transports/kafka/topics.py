@@ -7,8 +7,8 @@ from kafka import TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.errors import InvalidConfigurationError, PolicyViolationError, TopicAlreadyExistsError, for_code
 
-from streamnb.engine.errors import Failure
 from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.errors import Failure
 from streamnb.transports.kafka.clients import RECORD_BYTES, Clients
 from streamnb.transports.kafka.internals import broker_count
 

@@ -11,8 +11,8 @@ from kafka.structs import OffsetAndMetadata
 from pydantic_core import to_json
 
 from streamnb.engine.entry import Outcome
-from streamnb.engine.errors import Refusal
 from streamnb.engine.result import Result
+from streamnb.errors import Refusal
 from streamnb.transports.kafka.clients import RECORD_BYTES, describe, within
 from streamnb.transports.kafka.records import dead_letter, pack
 from streamnb.transports.kafka.settings import KafkaSettings

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.model import FilterModel
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.engine.result import Result
 from streamnb.engine.service import Service
-from streamnb.engine.waiting import Waiting
 from streamnb.transports.spamd.marking import REQUIRED, mark, to_points
 from streamnb.transports.spamd.settings import THIS_MACHINE, SpamdSettings
+from streamnb.transports.waiting import Waiting
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +119,7 @@ class Spamd:
         if connection.is_closing():  # it was dropped, so the body may be cut short
             raise ConnectionAbortedError
         self._waiting.end(connection)
-        message = Incoming("email", bytes(exchange.body))
+        message = Message("email", bytes(exchange.body))
         return await (self._tell(message, headers) if verb == "TELL" else self._check(message, verb, version))
 
     async def _read_body(self, reader: asyncio.StreamReader, headers: dict[str, str], body: bytearray) -> None:
@@ -137,14 +137,14 @@ class Spamd:
         if length and len(body) < wanted:
             raise Rejected("PROTOCOL")
 
-    async def _handle(self, message: Incoming) -> Result:
+    async def _handle(self, message: Message) -> Result:
         (result,) = await self.service.handle([message], "spamd")
         if refusal := result.outcome.refusal:
             log.warning("spamd: %s", refusal)
             raise Rejected("TEMPFAIL" if refusal.cause == "unavailable" else "DATAERR")
         return result
 
-    async def _tell(self, message: Incoming, headers: dict[str, str]) -> bytes:
+    async def _tell(self, message: Message, headers: dict[str, str]) -> bytes:
         message.by, message.forget = headers.get("user") or None, "local" in headers.get("remove", "")
         if "local" in headers.get("set", ""):
             message.label = headers.get("message-class", "").lower()
@@ -154,7 +154,7 @@ class Spamd:
         did = {"learned": "DidSet", "corrected": "DidSet", "forgotten": "DidRemove"}.get(outcome)
         return _ok([f"{did}: local"] if did else [])
 
-    async def _check(self, message: Incoming, verb: str, version: str) -> bytes:
+    async def _check(self, message: Message, verb: str, version: str) -> bytes:
         result = await self._handle(message)
         assert result.judgement
         label, probabilities, score, verdict = result.judgement
@@ -179,7 +179,7 @@ class Spamd:
             body = head + rest if verb == "PROCESS" else head
         return _ok([answer] if version < "1.3" else [f"Content-length: {len(body)}", answer]) + body
 
-    def _report(self, message: Incoming, status: str) -> bytes:
+    def _report(self, message: Message, status: str) -> bytes:
         terms = self.service.engine.explain(message)["explanation"]["terms"][:10]
         return "".join(
             [f"streamnb: {status}\n", *(f"{weight:+.3f} {name[:60]!a}\n" for name, weight in terms)]

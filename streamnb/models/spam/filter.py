@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.spam import spam_features, spam_names
 from streamnb.features.sparse import Features, Floats, Ints, kernel
-from streamnb.models.bayes import Bayes, Explanation, named_terms
-from streamnb.models.multinomial import Multinomial
+from streamnb.features.v1.spam import spam_features, spam_names
 from streamnb.models.table import MASS, CountTable
+from streamnb.models.textbook.bayes import Bayes, Explanation, named_terms
+from streamnb.models.textbook.multinomial import Multinomial
 
 LABELS = ("ham", "spam")
 MARGIN = 1.0

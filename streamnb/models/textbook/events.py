@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats
-from streamnb.features.words import word_features, word_features_many, word_names
+from streamnb.features.v1.words import word_features, word_features_many, word_names
 from streamnb.models.table import CountTable
 
 # Stands for log 0 when there is no smoothing. Its exponential is exactly 0, yet sums and differences

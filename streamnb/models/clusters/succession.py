@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints
-from streamnb.models.em import expect
-from streamnb.models.events import Events
-from streamnb.models.search import Search
+from streamnb.models.clusters.em import expect
+from streamnb.models.clusters.search import Search
 from streamnb.models.table import CountTable
+from streamnb.models.textbook.events import Events
 
 VOCABULARY = 50_000
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, kernel
-from streamnb.models.events import IMPOSSIBLE, Events
 from streamnb.models.table import CountTable
+from streamnb.models.textbook.events import IMPOSSIBLE, Events
 
 
 class Bernoulli(Events):

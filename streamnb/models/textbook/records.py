@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.records import record_features, record_names
 from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
-from streamnb.models.events import IMPOSSIBLE, Events
+from streamnb.features.v1.records import record_features, record_names
 from streamnb.models.table import CHILDREN, MEAN, PARENT, VARIANCE, CountTable
+from streamnb.models.textbook.events import IMPOSSIBLE, Events
 
 
 class Records(Events):

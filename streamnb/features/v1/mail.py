@@ -9,8 +9,8 @@ from typing import NamedTuple
 from fast_mail_parser import ParseError, parse_email
 from xxhash import xxh3_128_hexdigest
 
-from streamnb.features.headers import read_headers
-from streamnb.features.html import visible_text
+from streamnb.features.v1.headers import read_headers
+from streamnb.features.v1.html import visible_text
 
 BODY_CHARACTERS = 3000
 PARSED_BYTES = 128 * 1024

@@ -9,10 +9,10 @@ from river import base
 
 from streamnb.features.sparse import Features
 from streamnb.models.batches import batch_features, like
-from streamnb.models.em import class_weights, converge, expect, maximise
-from streamnb.models.events import Events
-from streamnb.models.mixture import Mixture
-from streamnb.models.search import Search
+from streamnb.models.clusters.em import class_weights, converge, expect, maximise
+from streamnb.models.clusters.mixture import Mixture
+from streamnb.models.clusters.search import Search
+from streamnb.models.textbook.events import Events
 
 Start = Sequence[tuple[float, Mapping[Any, Any]]]
 

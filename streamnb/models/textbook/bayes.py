@@ -8,8 +8,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from streamnb.features.sparse import Features, Floats, Ints, kernel
-from streamnb.models.events import IMPOSSIBLE, Events
 from streamnb.models.table import LESSONS, State
+from streamnb.models.textbook.events import IMPOSSIBLE, Events
 
 Prior = str | Mapping[Any, float]
 HEAVIEST = 1e12

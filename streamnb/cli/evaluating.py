@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from streamnb.cli.config import Config
-from streamnb.cli.evaluation.figures import figures
-from streamnb.cli.evaluation.page import Table, render
-from streamnb.cli.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
 from streamnb.cli.session import choose_model
 from streamnb.cli.terminal import print_json, print_table, say, with_progress
 from streamnb.engine.content import DEFAULT_MODELS
-from streamnb.engine.errors import Failure, Refusal
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
+from streamnb.errors import Failure, Refusal
+from streamnb.evaluation.figures import figures
+from streamnb.evaluation.page import Table, render
+from streamnb.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
 from streamnb.transports.files.inputs import Inputs
 
 
@@ -78,7 +78,7 @@ def _is_replaceable(page: Path, inputs: list[str]) -> bool:
     return not start or start.startswith((b"<!doctype html", b"<html"))
 
 
-def _contenders(config: Config, first: Incoming, model: str | None, regime: Regime) -> list[Contender]:
+def _contenders(config: Config, first: Message, model: str | None, regime: Regime) -> list[Contender]:
     name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
     if name not in config.models:
         raise Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")

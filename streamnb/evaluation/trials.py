@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from streamnb.engine.engine import Draft, Engine
 from streamnb.engine.entry import Entry
-from streamnb.engine.message import Incoming
+from streamnb.engine.message import Message
 from streamnb.engine.quality import Judgement, Trial
 from streamnb.engine.settings import LEDGER_ENTRIES
 from streamnb.engine.store import Store
@@ -51,7 +51,7 @@ class Contender:
         self._teach_due(0)
         self.trials, self.probabilities = [], []
 
-    def see(self, message: Incoming, learn: bool) -> None:
+    def see(self, message: Message, learn: bool) -> None:
         raise NotImplementedError
 
     def _teach_due(self, waiting: int) -> None:
@@ -72,7 +72,7 @@ class EngineContender(Contender):
         self.topics: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
         self.unlabelled: OrderedDict[str, Judgement] = OrderedDict()  # by id, in case the feed labels them later
 
-    def see(self, message: Incoming, learn: bool) -> None:
+    def see(self, message: Message, learn: bool) -> None:
         draft = Draft()
         (result,) = self.engine.plan([message], draft if learn else None)
         if result.outcome.refusal:
@@ -99,7 +99,7 @@ class EngineContender(Contender):
             self._append(entry, result.judgement)
             self.later(None)
 
-    def truth(self, message: Incoming) -> str | None:
+    def truth(self, message: Message) -> str | None:
         return self.model.accept(self.model.spell(message.label)) if message.label and not message.forget else None
 
     def _append(self, entry: Entry, judgement: Judgement | None) -> None:
@@ -123,7 +123,7 @@ class LogisticContender(Contender):
         self.scaler: Any = preprocessing.StandardScaler()
         self.river: Any = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(optim.AdaGrad()))
 
-    def see(self, message: Incoming, learn: bool) -> None:
+    def see(self, message: Message, learn: bool) -> None:
         content, truth = self.reader.engine.plan([message])[0].content, self.reader.truth(message)
         if not content or not truth:
             return

@@ -8,14 +8,14 @@ import numpy as np
 from river import base
 
 from streamnb.features.sparse import Features
-from streamnb.models import shortcut
 from streamnb.models.batches import as_list, batch_features, like, table_like
-from streamnb.models.bayes import Bayes, Explanation, Prior
-from streamnb.models.bernoulli import Bernoulli
-from streamnb.models.events import IMPOSSIBLE, Events
-from streamnb.models.multinomial import Multinomial
-from streamnb.models.records import Records
 from streamnb.models.table import CountTable
+from streamnb.models.textbook import shortcut
+from streamnb.models.textbook.bayes import Bayes, Explanation, Prior
+from streamnb.models.textbook.bernoulli import Bernoulli
+from streamnb.models.textbook.events import IMPOSSIBLE, Events
+from streamnb.models.textbook.multinomial import Multinomial
+from streamnb.models.textbook.records import Records
 
 Shares = Mapping[Any, Mapping[Any, float]]
 _UNSET: Any = object()

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.cli.evaluation.figures import rankings
-from streamnb.cli.evaluation.trials import Contender
+from streamnb.evaluation.figures import rankings
+from streamnb.evaluation.trials import Contender
 from streamnb.features.sparse import Flags, Floats
 
 Table = tuple[str, Sequence[str], Sequence[Sequence[Any]]]

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, kernel
-from streamnb.models.events import IMPOSSIBLE, Events
-from streamnb.models.multinomial import Multinomial
 from streamnb.models.table import LESSONS
+from streamnb.models.textbook.events import IMPOSSIBLE, Events
+from streamnb.models.textbook.multinomial import Multinomial
 
 
 def class_weights(events: Events) -> Floats:

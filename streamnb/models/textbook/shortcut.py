@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from streamnb.features import words
 from streamnb.features.sparse import Floats, Ints, Keys, kernel
-from streamnb.models import bayes, multinomial, table
+from streamnb.features.v1 import words
+from streamnb.models import table
 from streamnb.models.table import SMALLEST_SCALE, CountTable, Slots
+from streamnb.models.textbook import bayes, multinomial
 
 
 def posterior(events: multinomial.Multinomial, text: str, imagined: float) -> list[float]:

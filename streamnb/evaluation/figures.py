@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.cli.evaluation.trials import Contender, EngineContender
 from streamnb.engine.quality import Trial, accuracy, log_loss, roc_area, two_class_ranking
+from streamnb.evaluation.trials import Contender, EngineContender
 from streamnb.features.sparse import Features, Flags, Floats
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, kernel
-from streamnb.models.events import IMPOSSIBLE, Events
 from streamnb.models.table import MASS, CountTable
+from streamnb.models.textbook.events import IMPOSSIBLE, Events
 
 _NO_SHARES = np.zeros((0, 0))
 _RESCALE = 2.0**200

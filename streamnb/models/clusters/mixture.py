@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, kernel
-from streamnb.models.bernoulli import Bernoulli
-from streamnb.models.em import expect
-from streamnb.models.events import Events
-from streamnb.models.multinomial import Multinomial
-from streamnb.models.records import Records
-from streamnb.models.succession import VOCABULARY, reclassify
+from streamnb.models.clusters.em import expect
+from streamnb.models.clusters.succession import VOCABULARY, reclassify
 from streamnb.models.table import MASS, CountTable, State
+from streamnb.models.textbook.bernoulli import Bernoulli
+from streamnb.models.textbook.events import Events
+from streamnb.models.textbook.multinomial import Multinomial
+from streamnb.models.textbook.records import Records
 
 SAMPLE = 3000
 BATCH = 100

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.mail import BODY_CHARACTERS, Mail
 from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
-from streamnb.features.words import phrase_features, phrase_names, word_features, word_names
+from streamnb.features.v1.mail import BODY_CHARACTERS, Mail
+from streamnb.features.v1.words import phrase_features, phrase_names, word_features, word_names
 
 TOPIC_WORDS = 60
 _EVEN = ~np.uint64(1)

@@ -1,0 +1,1 @@
+"""What is stored, and its bytes: entries, the ledger, the store, snapshots, and older formats."""

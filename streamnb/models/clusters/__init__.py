@@ -1,0 +1,1 @@
+"""Autoclass: Naive Bayes with the class hidden."""

@@ -1,0 +1,1 @@
+"""Naive Bayes as the textbooks give it: multinomial, Bernoulli, categorical and Gaussian."""
