@@ -1,14 +1,20 @@
 """JSON and LibSVM text, parsed within limits. Parsed values take up to fifty times the memory of their text."""
 
 import math
+import re
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
+import numpy as np
 from pydantic_core import from_json
 
 from streamnb.errors import Refusal
 
 LARGEST_MESSAGE = 48 * 2**20  # 25 MiB of attachment, base64-encoded in the mail and again in `email_b64`
 MOST_VALUES = 200_000  # in one message, counting those in fields that are ignored
+BATCH_VALUES = 2_000_000
+_ARRAY = re.compile(rb"\s*\[")
 
 
 def too_large() -> Refusal:
@@ -34,6 +40,15 @@ def parse_json(data: bytes, most_values: int = MOST_VALUES) -> Any:
         raise Refusal("malformed", f"not JSON: {str(error).replace('at line 1 ', 'at ')}") from None
 
 
+def parse_batch(data: bytes) -> Any:
+    """One message, or an array of them."""
+    if not _ARRAY.match(data):
+        return parse_json(data)
+    if MOST_VALUES < len(data) <= LARGEST_MESSAGE and _has_a_large_element(data):
+        raise Refusal("too_large", f"a message of the batch has more than the limit of {MOST_VALUES:,} values")
+    return parse_json(data, BATCH_VALUES)
+
+
 def parse_libsvm(row: str) -> tuple[str | None, dict[str, float]]:
     """`[label] word:count ...`"""
     cells = row.partition("#")[0].split(maxsplit=MOST_VALUES)
@@ -55,14 +70,30 @@ def parse_libsvm(row: str) -> tuple[str | None, dict[str, float]]:
 
 
 def _has_more_values(data: bytes, most: int) -> bool:
-    """Every value but the first follows a comma or an opening bracket that is outside all strings."""
-    values, in_string = 0, False
+    """Every value but the first follows a comma or an opening bracket."""
+    counts = (piece.count(b",") + piece.count(b"[") + piece.count(b"{") for piece in _outside_strings(data))
+    return any(values > most for values in accumulate(counts))
+
+
+def _has_a_large_element(data: bytes) -> bool:
+    depth = values = 0  # of the element in hand
+    for piece in filter(None, _outside_strings(data)):
+        marks = np.frombuffer(piece, np.uint8)
+        opens, commas = np.isin(marks, list(b"[{")), marks == ord(",")
+        depths = depth + np.cumsum(opens) - np.cumsum(np.isin(marks, list(b"]}")))
+        counted = values + np.cumsum(opens | commas)
+        sizes = np.diff([0, *counted[commas & (depths == 1)], counted[-1]])
+        if sizes.max() > MOST_VALUES + 1:
+            return True
+        depth, values = depths[-1], sizes[-1]
+    return False
+
+
+def _outside_strings(data: bytes) -> Iterator[bytes]:
+    """In pieces, so that a count can stop early."""
     plain = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
+    in_string = False
     for start in range(0, len(plain), 2**16):
         pieces = plain[start : start + 2**16].split(b'"')
-        outside = b"".join(pieces[in_string::2])
-        values += outside.count(b",") + outside.count(b"[") + outside.count(b"{")
-        if values > most:
-            return True
+        yield b"".join(pieces[in_string::2])
         in_string ^= len(pieces) % 2 == 0
-    return False

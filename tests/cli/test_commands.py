@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import select
 import socket
 import subprocess
 from html.parser import HTMLParser
@@ -36,7 +37,10 @@ def test_a_terminal_shows_progress():
     ours, theirs = pty.openpty()
     command = [*STREAMNB, "run", ROOT / "examples/feed.jsonl"]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"})
-    assert b"300 messages" in os.read(ours, 2**16)
+    shown = b""
+    while select.select([ours], [], [], 0.2)[0]:
+        shown += os.read(ours, 2**16)
+    assert b"300 messages" in shown
     assert done.stdout.count(b"\n") == 300
 
 

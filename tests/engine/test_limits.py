@@ -70,6 +70,18 @@ def test_the_standard_parser_gets_few_lines_of_deeply_nested_mail_and_few_parame
     mail.read_mail(
         b'Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b; name="' + b";" * 9999 + b"\n\n"
     )
-    (lines, _), (_, message) = parsed
+    mail.read_mail(
+        b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b; name*=punycode''" + b"9" * 9999
+    )
+    (lines, _), (_, message), (_, encoded) = parsed
+    assert len(encoded.get_payload(0)["Content-Type"]) <= mail.LONGEST_PART_HEADER
     assert lines.count(b"\n") * 300 <= mail.MOST_BOUNDARY_TRIES
     assert message.get_payload(0)["Content-Type"].count(";") < mail.MOST_PARAMETERS
+
+
+def test_each_message_of_a_batch_has_the_limit_of_one():
+    small, large = {"text": "a", "ignored": [[0]] * 500}, {"ignored": [0] * 200_001}
+    assert len(parsing.parse_batch(json.dumps([small] * 900).encode())) == 900
+    for body in ([small, large, small], [large], large, [small] * 2100):
+        with pytest.raises(Refusal, match="limit"):
+            parsing.parse_batch(json.dumps(body).encode())

@@ -153,12 +153,20 @@ def test_a_category_spelled_in_two_ways_gives_one_warning(read, caplog):
 @pytest.mark.parametrize("separator", ",;")
 def test_numbers_as_spreadsheets_write_them(read, cells, separator):
     table = "".join(f'"{cell}"{separator}a\n' for cell in cells)
-    assert [record["n"] for _, record in read("t.csv", f"n{separator}label\n{table}")] == [1234.5, 12.5, 2000, -1e6]
+    declared = {"n": "number"} if {"$", "€"} & set(table) else {}
+    assert [record["n"] for _, record in read("t.csv", f"n{separator}label\n{table}", **declared)] == [
+        1234.5,
+        12.5,
+        2000,
+        -1e6,
+    ]
 
 
 def test_a_number_that_could_be_read_in_two_ways_or_has_another_unit_is_named(read, caplog):
     assert "thousands or decimals" in read("t.tsv", "n\tlabel\n1,5\ta\n1.5\ta\n1.234\ta\n")[2]
-    assert "'n' is in $" in read("t.csv", "n,label\n$1,a\n€2,a\n")[1]
+    assert "'n' is in $" in read("t.csv", "n,label\n$1,a\n€2,a\n", n="number")[1]
+    assert "thousands or decimals" in read("t.csv", "n;label\n1.200 €;a\n950 €;a\n", n="number")[0]
+    assert read("t.csv", 'n,label\n"$1,200",a\n$950,a\n', n="number")[0] == ("a", {"n": 1200})
     assert read("t.csv", "n,label\n" + "".join(f"{i}.5 kg,a\n" for i in range(12)))[0] == ("a", {"n": "0.5 kg"})
     assert "column 'n' has numbers with a unit" in caplog.text
 
@@ -189,3 +197,17 @@ def test_unpaired_quotes_send_the_reader_back_only_a_few_times(monkeypatch):
     monkeypatch.setattr(csv, "reader", lambda lines, **how: reader((reads.append(1) or x for x in lines), **how))
     assert len(list(_rows((Line(number, 'a","b\n') for number in range(2000)), ","))) == 2000
     assert len(reads) <= 2000 * (REREADS + 2)
+
+
+def test_another_columns_decimal_mark_never_changes_a_number_in_silence(read, caplog):
+    assert read("t.csv", "kilos;version;label\n1,250;2.1;a\n")[0] == ("a", {"kilos": 1.25, "version": 2.1})
+    assert "column 'kilos' has '1,250'" in caplog.text
+
+
+def test_prices_and_percentages_stay_categories_with_a_warning_until_they_are_declared(read, caplog):
+    assert read("t.csv", "price,off,label\n$12.50,5%,a\n")[0] == ("a", {"price": "$12.50", "off": "5%"})
+    assert '[columns] "price"' in caplog.text and '[columns] "off"' in caplog.text
+
+
+def test_a_first_line_that_only_starts_like_an_array_costs_no_other_line(read):
+    assert read("t.jsonl", '[{"text": "a"\n{"text": "b"}\n')[1:] == [(None, "b")]

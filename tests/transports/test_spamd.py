@@ -67,10 +67,11 @@ def test_points_rise_with_the_score_and_cross_five_at_the_cut_off(cutoff):
 
 def test_silent_clients_give_way_to_mail(mail_filter):
     with ExitStack() as stack:
-        for _ in range(520):
+        for number in range(520):
             client = stack.enter_context(socket.create_connection(("127.0.0.1", mail_filter.spamd)))
-            client.sendall(b"CHECK SPAMC/1.5\r\nContent-length: 99\r\n\r\nhalf")
+            client.sendall(b"CHECK SPAMC/1.5\r\nContent-length: 99\r\n\r\nhalf" if number % 2 else b"")
         assert spamc(mail_filter.spamd, "-c")[0] == 1
+        assert mail_filter.metric("unscored_mail_total", cause="disconnected") >= 21
 
 
 def test_slow_oversized_and_broken_requests_affect_no_one_else(mail_filter):

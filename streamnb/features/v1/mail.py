@@ -16,6 +16,7 @@ BODY_CHARACTERS = 3000
 PARSED_BYTES = 128 * 1024
 # The standard parser tries each open boundary on each line, and rescans a header for each of its parameters.
 MOST_LINES, MOST_BOUNDARY_TRIES, MOST_PARAMETERS = 5000, 100_000, 50
+LONGEST_PART_HEADER = 2000  # a parameter may name any codec, and some are quadratic
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\r?\n)*+(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
 _FIELD_NAME = re.compile(rb"[!-9;-~]+[ \t]*:")
@@ -104,7 +105,7 @@ def _first_lines(message: bytes) -> bytes:
 class _FewParameters(Compat32):
     def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
         name, value = super().header_source_parse(sourcelines)
-        return name, ";".join(value.split(";", MOST_PARAMETERS)[:MOST_PARAMETERS])
+        return name, ";".join(value[:LONGEST_PART_HEADER].split(";", MOST_PARAMETERS)[:MOST_PARAMETERS])
 
 
 def _text(payload: bytes, charset: str | None) -> str:

@@ -8,6 +8,7 @@ from streamnb.engine.parsing import LARGEST_MESSAGE, MOST_VALUES
 from streamnb.transports.files.source import Source, Unreadable
 
 _START = re.compile(rb'\s*(\[\s*(\{|\]|\Z)|\{[ \t\r]*\n\s+")')
+_BROKEN_FIRST_LINE = re.compile(rb"\s*\[[^\n]*[^,\[\]\s][ \t\r]*\n\{")  # of JSON Lines
 _NEXT_VALUE = re.compile(rb"[^\s,\]]")
 # Up to the next bracket outside a string, or to the quote of a string that hasn't ended yet.
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.DOTALL)
@@ -15,11 +16,12 @@ _SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[^\s,\]"]++(?=[\s,\]"])', re.DOTALL
 
 
 def spans_lines(source: Source) -> bool:
-    return bool(_START.match(source.stream.peek(4096).removeprefix(codecs.BOM_UTF8)))
+    start = source.stream.peek(4096).removeprefix(codecs.BOM_UTF8)
+    return bool(_START.match(start) and not _BROKEN_FIRST_LINE.match(start))
 
 
 def split_values(source: Source) -> Iterator[bytes]:
-    """The text of each message. Only brackets and quotes are read, so a bad message costs the others nothing."""
+    """The text of each message. A bad one costs the others nothing, as long as its brackets and quotes pair up."""
     buffer, start, in_array = source.stream.read1().removeprefix(codecs.BOM_UTF8), 0, False
     while True:
         value = _NEXT_VALUE.search(buffer, start)

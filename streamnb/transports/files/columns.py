@@ -15,11 +15,15 @@ _MISSING_NUMBER = {"?", "-", "na", "n/a", "nan", "null", "none", "#n/a"}
 _CODE = re.compile(r"[+-]?0\d")  # such as a postcode
 _PLAIN = re.compile(r"[+-]?\d+(\.\d{1,2}|\.\d{4,})?", re.ASCII)
 _MEASURED = re.compile(r"([A-Z]{3} ?)?[+-]?\d[\d.,]{0,30}(\D{0,12})")
+_CURRENCIES_WITH_POINTS = ("$", "£", "¥", "₹")
 _MANY_VALUES = 10  # from which on numbers with one unit are hardly the names of categories
 
 
 def looks_like_number(cell: str) -> bool:
-    return not _CODE.match(cell) and bool(_PLAIN.fullmatch(cell) or read_number(cell))
+    """With a unit it may as well be a category, such as a price band, so there only the user can say."""
+    if _CODE.match(cell):
+        return False
+    return bool(_PLAIN.fullmatch(cell) or ((number := read_number(cell)) and not number.unit))
 
 
 class Column:
@@ -41,7 +45,7 @@ class Column:
         self.points = set()
         if self.kind == "number":
             self.points = {number.point for number in map(read_number, set(given)) if number and number.point}
-        elif self._may_warn_of_type:
+        elif self._may_warn_of_type and not any(map(read_number, given[:1])):
             self._warn_of_units(set(given))
 
     def expect(self, points: set[str], separator: str) -> None:
@@ -63,6 +67,8 @@ class Column:
     def _category(self, cell: str) -> str:
         if self._may_warn_of_type and looks_like_number(cell):
             self._warn_of_type("mixes numbers and words, and all are read as categories", self._advice)
+        if self._may_warn_of_type and (number := read_number(cell)) and number.unit:
+            self._warn_of_type(f"has values such as {cell!r}, which are read as categories", self._advice)
         if cell.lower() in ("true", "false"):
             return cell.lower()
         if self._spellings is not None and len(self._spellings) < TYPED_ROWS and len(cell) <= 200:
@@ -87,17 +93,23 @@ class Column:
         if number.point:
             self.points.add(number.point)
         values = set(number.readings.values())
-        return values.pop() if len(values) == 1 else number.readings[self._point(cell)]
+        return values.pop() if len(values) == 1 else number.readings[self._point(cell, number.unit)]
 
-    def _point(self, cell: str) -> str:
-        """For a cell such as 1,234 or 1.234."""
-        points = self.points or self._expected_points
-        if len(points) == 1:
-            return next(iter(points))
-        if "." in cell and len(self.points) < 2:
-            return "."
-        if self._has_semicolons and not self.points:
-            return ","
+    def _point(self, cell: str, unit: str) -> str:
+        """For a cell such as 1,234 or 1.234. The column's own cells settle it, and other columns only hint."""
+        if len(self.points) == 1:
+            return next(iter(self.points))
+        mark = "." if "." in cell else ","
+        if not self.points and mark == "," and not self._has_semicolons:
+            if self._expected_points == {"."} or unit in _CURRENCIES_WITH_POINTS:
+                return "."
+        elif not self.points and unit in ("", "%"):
+            if self._expected_points - {mark}:
+                log.warning(
+                    "column %r has %r, whose %r is read as decimal, unlike in other columns", self.name, cell, mark
+                )
+                self._expected_points = set()
+            return mark
         raise Refusal(
             "invalid",
             f"column {self.name!r} has {cell!r}, which may mark thousands or decimals: "

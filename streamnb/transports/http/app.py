@@ -2,7 +2,6 @@
 
 import asyncio
 import codecs
-import re
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import Any
@@ -14,15 +13,14 @@ from starlette.requests import ClientDisconnect
 
 from streamnb.engine.actions import Action, LabelCluster, Settle, Undo
 from streamnb.engine.message import Message, MessageFields, from_object
-from streamnb.engine.parsing import LARGEST_MESSAGE, MOST_VALUES, parse_json, too_large
+from streamnb.engine.parsing import LARGEST_MESSAGE, MOST_VALUES, parse_batch, parse_json, too_large
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, Refusal
 from streamnb.transports.http.console import console_page
 
-LARGEST_BATCH, BATCH_VALUES = 10_000, 2_000_000
+LARGEST_BATCH = 10_000
 ACTION_VALUES = 100
 BODY_SECONDS, BUFFERED_BYTES = 60, 256 * 2**20
-_ARRAY = re.compile(rb"\s*\[")
 
 
 def make_app(
@@ -37,8 +35,7 @@ def make_app(
     async def answer(request: Request, learn: bool) -> Response:
         transport = "command" if local else "http"
         try:
-            data = await bodies.read(request)
-            body = parse_json(data, BATCH_VALUES if _ARRAY.match(data) else MOST_VALUES)
+            body = parse_batch(await bodies.read(request))
         except Refusal as refusal:
             await service.handle([refusal], transport, learn=False)
             raise

@@ -115,6 +115,7 @@ class Feed:
             discard(producer)
 
     def _check_topic(self) -> None:
+        self.mirror.check_topic(self._admin)  # lessons written to another journal would never be folded
         if topic_id(self._admin, self.settings.input) != self._topic_id:
             raise KafkaError(f"the topic {self.settings.input} was deleted and made again, and is read from its start")
 

@@ -18,7 +18,7 @@ FETCHED_BYTES = 8 * 2**20  # unpacked, from one partition at a time; the rest is
 
 
 class Undecodable(bytes):
-    """The value of a record that can't be read. It is `damaged` if its batch's checksum is wrong."""
+    """The value of a record that can't be read. It is `damaged` if its whole batch is."""
 
     reason: str
     cause: str
@@ -87,7 +87,10 @@ class _Batch(DefaultRecordBatch):  # type: ignore[misc]
                 return
             if not self._is_damaged:
                 reason, cause = f"its batch unpacks to more than {LARGEST_BATCH // 2**20} MiB", "too_large"
+        except MemoryError:
+            raise
         except Exception as error:  # each codec has errors of its own
+            self._is_damaged = True
             reason = f"its batch can't be decoded: {type(error).__name__}"
         for lost in range(offset, min(self.next_offset, offset + self.records_count)):
             yield self._undecodable(lost, reason, cause)

@@ -34,7 +34,7 @@ class Mirror:
 
     def run(self) -> None:
         with self.clients.admin() as admin, self.clients.consumer(max_poll_records=20) as consumer:
-            self._check_topic(admin)
+            self.check_topic(admin)
             consumer.assign([self.partition])
             offset = self.service.call(self.engine.store.notes.get, "offset", 0)
             beginning = consumer.beginning_offsets([self.partition], TIMEOUT_MS)[self.partition]
@@ -51,7 +51,7 @@ class Mirror:
                     raise
                 position = consumer.position(self.partition, TIMEOUT_MS)
                 if position > offset:
-                    self._check_topic(admin)
+                    self.check_topic(admin)
                     self.service.call(self._fold, records, offset, position)
                 self.offset = offset = position
 
@@ -60,7 +60,7 @@ class Mirror:
         notes = self.engine.store.notes
         return Manifest(self.engine.fold.position, notes["offset"], notes["marks"]), self.engine.encode()
 
-    def _check_topic(self, admin: Any) -> None:
+    def check_topic(self, admin: Any) -> None:
         if topic_id(admin, self.partition.topic) != self.engine.store.notes["kafka"]:
             raise Failure(
                 f"{self.partition.topic} was deleted and made again, so this replica holds the only copy of the "

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kafka import TopicPartition
-from kafka.errors import BrokerResponseError, CorruptRecordError, InvalidRecordError, KafkaError
+from kafka.errors import BrokerResponseError, CorruptRecordError, InvalidRecordError, KafkaError, UnknownError
 from kafka.structs import OffsetAndMetadata
 from pydantic_core import to_json
 
@@ -46,7 +46,7 @@ class Transaction:
     def add(self, records: list[Any], results: list[Result]) -> None:
         """Records of one partition, in order, and what became of them."""
         source = TopicPartition(records[0].topic, records[0].partition)
-        target = source.partition % len(self.producer.partitions_for(self.settings.predictions))
+        target = source.partition % self._partitions(self.settings.predictions)
         for record, result in zip(records, results, strict=True):
             prediction = to_json(result.prediction()) if result.judgement else b""
             if len(prediction) > RECORD_BYTES:
@@ -83,9 +83,17 @@ class Transaction:
                 sent.append(producer.send(topic, value, key, None, partition))
             within(SECONDS, partial(producer.send_offsets_to_transaction, offsets, membership))
             producer.flush(SECONDS)
+        except UnknownError:  # how flush reports sends that were split and tried again
+            raise KafkaError("a topic refused records as too large: see its max.message.bytes") from None
         finally:  # flush returns normally when sends have failed, and the other calls hide the reason
             self._raise_refused(outputs, sent)
         within(SECONDS, producer.commit_transaction)
+
+    def _partitions(self, topic: str) -> int:
+        try:
+            return len(self.producer.partitions_for(topic))
+        except KafkaError as error:
+            raise KafkaError(f"can't find the topic {topic}: {describe(error)}") from None
 
     def _raise_refused(self, outputs: list[Output], sent: list[Any]) -> None:
         failed = [(output, future.exception) for output, future in zip(outputs, sent, strict=False) if future.failed()]

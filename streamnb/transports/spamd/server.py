@@ -93,7 +93,7 @@ class Spamd:
             log.error("spamd: scoring failed with %s, and the mail goes through unmarked", type(error).__name__)
             status = "SOFTWARE"
         if exchange.has_mail:
-            self.service.unscored_mail[_CAUSES[status]] += 1
+            self.service.unscored_mail["disconnected" if exchange.writer.is_closing() else _CAUSES[status]] += 1
             exchange.has_mail = False
         return f"SPAMD/1.0 {_CODES[status]} EX_{status}\r\n".encode()
 
@@ -101,7 +101,11 @@ class Spamd:
         connection, peer = exchange.writer.transport, exchange.writer.get_extra_info("peername")
         is_full = self._connections > CONNECTIONS and not self._waiting.drop_longest()
         self._waiting.begin(connection, HEAD_SECONDS)
-        verb, version = await _read_request(exchange.reader)
+        try:
+            verb, version = await _read_request(exchange.reader)
+        except Rejected:  # a probe that closes at once is no mail, but a client that we dropped may have had one
+            exchange.has_mail = connection.is_closing()
+            raise
         exchange.has_mail = verb not in ("PING", "SKIP", "TELL")
         if not _allowed(peer, (*self.settings.allow, *THIS_MACHINE)):
             raise Rejected("NOPERM")

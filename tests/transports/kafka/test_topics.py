@@ -49,8 +49,9 @@ def test_a_journal_topic_that_is_made_again_is_never_folded(deploy):
         deployment.delete("journal")
         deployment.create("journal")
         deployment.send_raw(records * 3, "journal")
+        deployment.send(synthetic(20, 20))
     eventually(lambda: "deleted and made again" in replica.http.get("/readyz").text)
-    assert replica.model() == before
+    assert (replica.model(), deployment.consumed()) == (before, 0)
 
 
 def test_an_added_partition_is_read(deploy):
