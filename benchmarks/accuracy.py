@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 
 from benchmarks import peers
-from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread
+from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread, submit
 from streamnb.engine.message import Message
 from tests.models.streams import burst, streamed
 from tests.support import data, indexed, rows
@@ -43,9 +43,9 @@ def ranking() -> None:
 def verdicts() -> None:
     """the SpamAssassin corpus in date order, after its first 1,000 messages"""
     running = engine(mail={"clusters": 0})
-    results = [result.judgement for result in running.process([Message("email", raw, y) for y, raw in mails()])]
+    results = submit(running, [Message("email", raw, label) for label, raw in mails()])
     counts = Counter(
-        (label, result and result.verdict) for (label, _), result in zip(mails()[1000:], results[1000:], strict=True)
+        (label, result["verdict"]) for (label, _), result in zip(mails()[1000:], results[1000:], strict=True)
     )
     for label in ("ham", "spam"):
         row = {verdict: counts[label, verdict] for verdict in ("ham", "unsure", "spam")}
@@ -73,8 +73,7 @@ def text() -> None:
     running, right = engine(text={"half_life": 200, "clusters": 0}), []
     for number, row in enumerate(rows("sms")[:4000]):
         label = row["label"] if number < 3000 else {"ham": "spam", "spam": "ham"}[row["label"]]
-        judgement = running.process([Message("text", row["text"], label)])[0].judgement
-        right.append(judgement is not None and judgement.label == label)
+        right.append(submit(running, [Message("text", row["text"], label)])[0]["label"] == label)
     print(f"  SMS, half-life 200, messages 801 to 1,000 after a swap of the labels: {np.mean(right[3800:]):.3f}")
 
 

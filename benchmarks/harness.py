@@ -16,8 +16,10 @@ from statistics import median
 from typing import Any
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.store import Store
+from streamnb.engine.message import Message
+from streamnb.engine.planning import Origin
 from streamnb.engine.warmup import warm_up
+from streamnb.errors import Refusal
 from tests.broker import Broker
 from tests.support import STREAMNB, data, indexed
 
@@ -72,11 +74,14 @@ def on_cores(measured: bool) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def engine(folder: Path | None = None, **models: dict[str, Any]) -> Engine:
-    made = Engine(Store(folder, write=True))
-    if entry := made.configuration(models, None):
-        made.append(entry)
+def engine(**models: dict[str, Any]) -> Engine:
+    made = Engine(None, write=True)
+    made.configure(models)
     return made
+
+
+def submit(running: Engine, messages: list[Message | Refusal]) -> list[dict[str, Any]]:
+    return running.wait(running.pipeline.submit(messages, Origin())).answers()
 
 
 def command(*arguments: Any) -> bytes:

@@ -9,7 +9,7 @@ import sys
 import time
 from contextlib import ExitStack
 
-from benchmarks.harness import engine, main, megabytes, scratch, seconds
+from benchmarks.harness import engine, main, megabytes, scratch, seconds, submit
 from streamnb.engine.message import Message, parse_message
 from streamnb.transports.files.inputs import Inputs
 from tests.parsers import PARSERS, mutated
@@ -36,11 +36,11 @@ def messages() -> None:
         "60,000 semicolons after an open quote": Message("email", semicolons + b"\n\nx"),
     }
     running = engine(text={}, mail={}, records={})
-    running.process([Message("text", "é")])  # the first call of a kernel loads it
+    submit(running, [Message("text", "é")])  # the first call of a kernel loads it
     for name, given in inputs.items():
         started = time.perf_counter()
-        (result,) = running.process([parse_message(given, {}) if isinstance(given, bytes) else given])
-        print(f"  {name:<42}{1000 * (time.perf_counter() - started):5.0f} ms, {result.outcome.name}")
+        (result,) = submit(running, [parse_message(given, {}) if isinstance(given, bytes) else given])
+        print(f"  {name:<42}{1000 * (time.perf_counter() - started):5.0f} ms, {result['outcome']}")
     print(f"  peak memory {megabytes(field='VmHWM')} MB")
 
 
@@ -87,7 +87,7 @@ def fuzz() -> None:
             slowest = max(slowest, (time.perf_counter() - started, len(data), seed))
         took, size, worst = slowest
         faults += took > SECONDS_A_MEGABYTE * max(0.05, size / 2**20)
-        print(f"  {name:<11}{seed:>8,} inputs; slowest {1000 * took:4.0f} ms for {size:>9,} bytes (seed {worst})")
+        print(f"  {name:<21}{seed:>8,} inputs; slowest {1000 * took:4.0f} ms for {size:>9,} bytes (seed {worst})")
     print(f"  peak memory {megabytes(field='VmHWM')} MB")
     sys.exit(bool(faults))
 

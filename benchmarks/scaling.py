@@ -5,7 +5,6 @@ import subprocess
 import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,9 +13,9 @@ import numpy as np
 
 from benchmarks.harness import command, compare, corpus, main, megabytes, on_cores, scratch, seconds
 from streamnb import BernoulliNB, MultinomialNB
-from streamnb.engine.entry import Entry
-from streamnb.engine.state import DurableFold
-from streamnb.engine.store import Store
+from streamnb.engine.state import State
+from streamnb.journal import codec
+from streamnb.journal.store import Piece, Store
 from tests.support import STREAMNB, Daemon, data, synthetic, write_jsonl
 
 
@@ -95,7 +94,7 @@ def million() -> None:
             assert all(result["outcome"] != "refused" for result in results)
             json.dumps(results, allow_nan=False)
             if (done := start + len(batch)) % 200_000 == 0:
-                disk = sum(path.stat().st_size for path in daemon.state.iterdir()) // 2**20
+                disk = sum(path.stat().st_size for path in daemon.state.rglob("*")) // 2**20
                 memory, live = megabytes(daemon.process.pid), daemon.model()["clusters"]
                 print(f"  {done:>9,} messages: {memory} MB in memory, {disk} MB on disk, {live} clusters", flush=True)
     finally:
@@ -133,20 +132,38 @@ def restart() -> None:
 def fold() -> None:
     """journal entries decoded, folded and stored, as every replica must; each is a lesson and in the sample"""
 
-    def journal(path: Path) -> list[bytes]:
+    def journal(path: Path) -> list[Piece]:
         command("run", path, "--state", state := scratch())
-        return [entry for _, entry in Store(state, write=False).entries(0)]
+        return [piece for _, entry in Store(state, write=False).entries(0) for piece in codec.encode(entry)]
 
-    def refold(entries: list[bytes]) -> None:
-        state, unfolded = DurableFold(Store(scratch(), write=True)), iter(entries)
-        while batch := list(islice(unfolded, 400)):
-            for entry in batch:
-                state.append(Entry.from_bytes(entry), None, entry)
-            state.store.commit(sync=False)
+    def rate(pieces: list[Piece]) -> float:
+        state, started = State(scratch(), write=True), time.perf_counter()
+        for piece in pieces:
+            state.store.append([piece], sync=False)
+            state.apply(codec.decode(piece[1]))
+        return state.fold.position / (time.perf_counter() - started)
 
     journals = {"mail": journal(corpus() / "index"), "SMS": journal(data("sms.jsonl.gz"))}
-    compare({name: partial(lambda j: len(j) / seconds(refold, j), entries) for name, entries in journals.items()})
+    compare({name: partial(rate, pieces) for name, pieces in journals.items()})
+
+
+def caps() -> None:
+    """a daemon's peak memory with the default caps: 200 classes and a million words, then an undo and a restart"""
+    daemon = Daemon(scratch() / "state").ready()
+    try:
+        lessons = [
+            {"text": text, "label": f"c{n % 200}", "by": f"t{n % 50}"} for n, (text, _) in enumerate(every_word(10**6))
+        ]
+        for batch in (lessons[::2], lessons[1::2], lessons):
+            daemon.post(batch)
+        daemon.http.post("/v1/undo", json={"by": "t0"}).raise_for_status()
+        model, peak = daemon.model(), megabytes(daemon.process.pid, "VmHWM")
+        print(f"  {len(model['classes'])} classes, {model['vocabulary']:,} words kept: {peak} MB")
+        daemon.stop()
+        print(f"  on starting again: {megabytes(daemon.start().ready().process.pid, 'VmHWM')} MB")
+    finally:
+        daemon.kill()
 
 
 if __name__ == "__main__":
-    main(learning, vocabulary, tenfold, million, mail_daemon, restart, fold)
+    main(learning, vocabulary, tenfold, million, mail_daemon, restart, fold, caps)

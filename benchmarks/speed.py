@@ -8,13 +8,10 @@ import time
 from functools import partial
 
 from benchmarks import peers
-from benchmarks.harness import broker, command, compare, corpus, engine, mails, main, on_cores, scratch, seconds
+from benchmarks.harness import broker, command, compare, corpus, mails, main, on_cores, scratch, seconds
 from streamnb import MultinomialNB
-from streamnb.cli.local import BATCH
-from streamnb.engine.content import read_content
-from streamnb.engine.message import Message
 from tests.broker import Deployment
-from tests.support import eventually, rows
+from tests.support import eventually, rows, write_jsonl
 
 FEW = 100  # messages in the short run whose time is taken as start-up
 
@@ -33,22 +30,6 @@ def mail() -> None:
     peers.bogofilter(words, "-b", "-s", input=names("spam"))
     peers.bogofilter(words, "-b", "-n", input=names("ham"))
 
-    def in_memory() -> None:
-        model = engine(mail={"clusters": 0}).fold.models["mail"]
-        for at in range(0, len(index), BATCH):  # like the engine, it parses a few and then takes them one by one
-            for label, content in [
-                (label, read_content(model, "email", raw)) for label, raw in mails()[at : at + BATCH]
-            ]:
-                (judgement,) = model.judge([content.features])
-                model.measure((content.hash, content.hash), judgement, label)
-                model.bayes.learn(content.features, label, model.weight(content.features, label, judgement))
-                model.classes[label] += 1
-
-    def journalled() -> None:
-        running = engine(mail={"clusters": 0})
-        for at in range(0, len(index), BATCH):
-            running.process([Message("email", raw, label) for label, raw in mails()[at : at + BATCH]])
-
     def run(clusters: str) -> float:
         (config := scratch() / "config.toml").write_text(f"models.mail.clusters = {clusters}")
         long, short = (
@@ -57,25 +38,20 @@ def mail() -> None:
         )
         return (len(index) - FEW) / (long - short)
 
-    def river(pipeline: bool) -> None:
-        model = peers.River(pipeline)
+    def river() -> None:
+        model = peers.River(pipeline=False)
         for label, raw in mails():
             model.see(peers.mail_text(raw), label)
 
     bulk = partial(peers.bogofilter, words, "-b", "-T", input=names("ham", "spam"))
     compare(
         {
-            "in memory": lambda: len(index) / seconds(in_memory),
-            "with journal and ledger": lambda: len(index) / seconds(journalled),
             "run": partial(run, '"auto"'),
             "run, no clusters": partial(run, "0"),
             "bogofilter": lambda: len(index) / seconds(bulk),
-            "River": lambda: len(index) / seconds(river, True),
-            "River, tokenising once": lambda: len(index) / seconds(river, False),
+            "River, tokenising once": lambda: len(index) / seconds(river),
         },
-        ("in memory", "bogofilter"),
-        ("in memory", "River"),
-        ("in memory", "River, tokenising once"),
+        ("run", "River, tokenising once"),
         ("run", "bogofilter"),
         ("run, no clusters", "bogofilter"),
         ("run", "run, no clusters"),
@@ -124,6 +100,34 @@ def text() -> None:
         ("one by one", "River, tokenising once"),
         ("in batches", "Vowpal Wabbit"),
         ("in batches", "scikit-learn"),
+    )
+
+
+def run_text() -> None:
+    """`streamnb run`, durable and with history, on the SMS set twenty times under new ids; River works in memory"""
+    messages = [row | {"id": f"{copy}-{n}"} for copy in range(20) for n, row in enumerate(rows("sms"))]
+    long, short = write_jsonl(scratch() / "long.jsonl", messages), write_jsonl(scratch() / "few.jsonl", messages[:FEW])
+
+    def run(settings: str) -> float:
+        (config := scratch() / "config.toml").write_text(f"[models.text]\n{settings}")
+        whole, start = (
+            seconds(command, "run", path, "--state", scratch(), "--config", config) for path in (long, short)
+        )
+        return (len(messages) - FEW) / (whole - start)
+
+    def river() -> None:
+        model = peers.River(pipeline=False)
+        for row in messages:
+            model.see(row["text"], row["label"])
+
+    compare(
+        {
+            "run, multinomial, no clusters": partial(run, 'kind = "multinomial"\nclusters = 0'),
+            "run": partial(run, ""),
+            "River, tokenising once": lambda: len(messages) / seconds(river),
+        },
+        ("run, multinomial, no clusters", "River, tokenising once"),
+        ("run", "River, tokenising once"),
     )
 
 
@@ -179,4 +183,4 @@ def _through_kafka(records: list[Record], format: str) -> None:
 
 
 if __name__ == "__main__":
-    main(mail, text, kafka_mail, kafka_text)
+    main(mail, text, run_text, kafka_mail, kafka_text)

@@ -12,9 +12,10 @@ from hypothesis import settings
 from streamnb.cli.main import main
 from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message, from_object
-from streamnb.engine.settings import DEFAULT_KINDS
-from streamnb.engine.store import Store
+from streamnb.engine.planning import Origin
+from streamnb.engine.query import Query
 from streamnb.engine.warmup import warm_up
+from streamnb.models.registry import DEFAULT_KINDS
 from tests.broker import Broker, Deployment, OldBroker
 from tests.support import Daemon, data, free_port, synthetic_mail
 
@@ -82,19 +83,37 @@ def cli(monkeypatch, capsys, tmp_path):
 class Classroom(Engine):
     """An engine that takes messages as keywords."""
 
-    def __init__(self, folder=None, ledger_entries=None, **models):
-        super().__init__(Store(folder, write=True))
-        if entry := self.configuration({name: {} for name in DEFAULT_KINDS} | models, ledger_entries):
-            self.append(entry)
+    def __init__(self, folder=None, ledger_entries=None, history=None, **models):
+        super().__init__(folder, write=True, history=history)
+        self.configure({name: {} for name in DEFAULT_KINDS} | models, ledger_entries)
 
-    def send(self, **fields):
-        return self.process([from_object(fields, {})])[0].to_json()
+    def submit(self, messages, origin=None):
+        return self.wait(self.pipeline.submit(messages, origin or Origin())).answers()
+
+    def send(self, place=None, origin=None, **fields):
+        return self.submit([from_object(fields, {}, place)], origin)[0]
+
+    def teach(self, rows):
+        """Returns the outcomes."""
+        return [answer["outcome"] for answer in self.submit([from_object(row, {}) for row in rows])]
 
     def teach_mail(self, labelled):
-        return self.process([Message("email", raw, label) for label, raw in labelled])
+        return self.submit([Message("email", raw, label) for label, raw in labelled])
+
+    def do(self, action):
+        return self.wait(self.act(action))
+
+    def status(self):
+        return self.views.status()
 
     def model(self, name="text"):
         return self.status()["models"][name]
+
+    def clusters(self, name="text"):
+        return self.wait(self.views.clusters())["models"][name]["clusters"]
+
+    def history(self, **query):
+        return self.wait(self.views.history(Query(**query)))["messages"]
 
 
 @pytest.fixture

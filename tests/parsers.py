@@ -9,22 +9,23 @@ from types import SimpleNamespace
 import numpy as np
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from streamnb.engine import snapshot
-from streamnb.engine.entry import Entry
 from streamnb.engine.message import parse_message
 from streamnb.errors import Failure
+from streamnb.features.letters import Letter
 from streamnb.features.v1.headers import read_headers
 from streamnb.features.v1.html import visible_text
-from streamnb.features.v1.mail import read_mail
 from streamnb.features.v1.spam import spam_features
 from streamnb.features.v1.words import word_features
+from streamnb.journal import codec, snapshots
+from streamnb.journal.entries import Messages, Names, Undo
 from streamnb.transports.files.lines import read_jsonl
 from streamnb.transports.files.mailboxes import read_mbox
 from streamnb.transports.files.source import Source, Unreadable
 from streamnb.transports.files.tables import Tables
-from streamnb.transports.kafka.records import pack, unpack
+from streamnb.transports.kafka.records import journal_records, unpack
 from streamnb.transports.spamd import server
 from streamnb.transports.spamd.marking import mark
+from tests.support import entry_of_release_1
 
 MAIL = (
     b"Received: by mx; Mon, 1 Jan 2024\nFrom: =?utf-8?q?Ann?= <a@example.com>\nSubject: [SPAM] hi\nX-Spam-Flag: NO\n"
@@ -32,7 +33,17 @@ MAIL = (
     b"Content-Transfer-Encoding: base64\n\naGk=\n-- \n--b\nContent-Type: text/html\n\n<p>hi&amp;</p>\n--b\n"
     b'Content-Type: message/rfc822\n\nContent-Type: image/png; name*0="a"; name*1="b"\n\nx\n--b--\n'
 )
-ENTRY = Entry("message", 1.0, "text", "id", "hash", "label", None, 1.0, "a b", word_features("a b b")).to_bytes()
+LESSON = Messages(
+    time=1.0,
+    model="text",
+    names=Names(*np.ones((6, 1), np.uint64)),
+    features={"words/1": word_features("a b b")},
+    spellings=["label"],
+    labels=np.zeros(1, np.int32),
+    stands_for=np.ones(1),
+    excerpts=["a b"],
+)
+OLD_LESSON = entry_of_release_1("message", 1.0, "text", "id", "hash", "label", text="a b b")
 
 
 def mutated(sample, seed, repeats):
@@ -54,7 +65,7 @@ def _rows(read, data):
 
 
 def _mail(data):
-    x = spam_features(read_mail(data))
+    x = spam_features(Letter(data).mail)
     assert len(set(x.keys.tolist())) == len(x.keys) < 50_000
 
 
@@ -89,12 +100,13 @@ def _entries(data):
     """With checksums that match, or nothing behind them would be tried."""
     for entry in unpack(data):
         with suppress(Failure):
-            Entry.from_bytes(entry[:1] + xxh3_64_intdigest(entry[13:]).to_bytes(8, "little") + entry[9:])
+            checked = entry[13:] if entry[0] == 1 else entry[9:]
+            codec.decode(entry[:1] + xxh3_64_intdigest(checked).to_bytes(8, "little") + entry[9:])
 
 
 def _snapshot(data):
     with suppress(Failure):
-        assert isinstance(snapshot.decode(data[:12] + xxh3_128_digest(data[36:]) + data[28:]), dict)
+        assert isinstance(snapshots.decode(data[:12] + xxh3_128_digest(data[36:]) + data[28:]), dict)
 
 
 PARSERS = {
@@ -116,6 +128,10 @@ PARSERS = {
         b'{"id": 1, "counts": {"a": 1, "b": null}, "features": {"a": "e\xcc\x81"}, "email_b64": "aGk=", "by": "x"}',
     ),
     "spamd": (_spamd, b"PROCESS SPAMC/1.5\r\nUser: ann\r\nContent-length: 12\r\n\r\nTo: b\n\nhello"),
-    "entries": (_entries, next(pack([ENTRY, ENTRY]))),
-    "snapshot": (_snapshot, snapshot.encode({"a": {"b": np.ones((2, 2))}, "c": np.arange(3), "d": [1, "x"]})),
+    "entries": (_entries, next(journal_records([LESSON, Undo(time=1.0, model=None, teacher=1, since=0.0)]))),
+    "entries of release 1": (_entries, len(OLD_LESSON).to_bytes(4, "little") + OLD_LESSON),
+    "snapshot": (
+        _snapshot,
+        b"".join(snapshots.encode({"a": {"b": np.ones((2, 2))}, "c": np.arange(3), "d": [1, "x"]})),
+    ),
 }

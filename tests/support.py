@@ -7,6 +7,7 @@ import random
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -16,6 +17,7 @@ from pathlib import Path
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from xxhash import xxh3_64_intdigest
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("STREAMNB_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -70,6 +72,25 @@ def synthetic_mail(count, start=0):
     return [
         (row["label"], mail(row["text"], headers=f"Message-ID: <{row['id']}>\n")) for row in synthetic(count, start)
     ]
+
+
+def entry_of_release_1(action, time, model=None, id=None, content=None, label=None, by=None, detail=None, text=None):
+    from streamnb.features.v1.words import word_features
+
+    fields = json.dumps([action, time, model, id, content, label, by, 0.0, detail]).encode()
+    x = word_features(text or "")
+    body = fields + (x.keys.tobytes() + x.values.tobytes() + b"v" if text else b"")
+    return struct.pack("<BQI", 1, xxh3_64_intdigest(body), len(fields)) + body
+
+
+def as_lists(features):
+    return features.keys.tolist(), features.values.tolist()
+
+
+def files_with(trace, *paths):
+    """The files at or under these paths that hold these bytes, in any letter case."""
+    files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+    return [file for file in files if trace.lower() in file.read_bytes().lower()]
 
 
 def digests(status):

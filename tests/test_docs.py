@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from streamnb.cli.config import Config
-from streamnb.engine.settings import ModelSettings
+from streamnb.engine.history_settings import HistorySettings
+from streamnb.models.settings import ModelSettings
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
 from tests.support import ROOT, free_port, program
@@ -69,7 +70,8 @@ def test_configs_are_valid(cli, config):
 
 
 def test_every_setting_is_documented():
-    keys = {key for section in (Config, ModelSettings, KafkaSettings, SpamdSettings) for key in section.model_fields}
+    sections = Config, ModelSettings, HistorySettings, KafkaSettings, SpamdSettings
+    keys = {key for section in sections for key in section.model_fields}
     assert keys - set(re.findall(r"`\[?(\w+)", (ROOT / "docs/config.md").read_text())) == set()
 
 

@@ -5,37 +5,39 @@ from pathlib import Path
 from typing import BinaryIO
 
 from streamnb.cli.config import Config
-from streamnb.engine.backup import MAGIC, Export, write_export
-from streamnb.engine.state import DurableFold
-from streamnb.engine.store import Store
+from streamnb.engine.backups import Backup, export
+from streamnb.engine.state import State
 from streamnb.errors import Failure
 from streamnb.journal.disk import replacing
+from streamnb.journal.exports import MAGIC
 
 
 def export_state(config: Config, path: Path) -> int:
     """A reader sees one moment of the state, so a daemon can go on meanwhile. Returns the position."""
-    with closing(Store(config.state, write=False)) as store:
-        state = DurableFold(store)
+    with closing(State(config.state, write=False)) as state:
         if not state.fold.position:
             raise Failure(f"there is no state in {config.state} to export")
         try:
             if path.exists() and (path.resolve().parent == config.state.resolve() or not _is_replaceable(path)):
                 raise Failure(f"{path} exists, and an export replaces only another export")
             with replacing(path) as file:
-                write_export(state, file)
-                _verify(file, config.state)
+                _write_and_verify(state, file)
         except OSError as error:
             raise Failure(f"can't write {path}: {error.strerror}") from None
         return state.fold.position
 
 
-def _verify(file: BinaryIO, folder: Path) -> None:
-    """As `import` will, before the last good backup is replaced."""
-    file.seek(0)
+def _write_and_verify(state: State, file: BinaryIO) -> None:
+    """It is read as `import` will, before the last good backup is replaced."""
     try:
-        Export(file)
+        export(state, file)
+        state.store.release()
+        file.seek(0)
+        Backup(file)
     except Failure as failure:
-        raise Failure(f"nothing was exported, since the state in {folder} is not whole: {failure}") from None
+        raise Failure(
+            f"nothing was exported, since the state in {state.store.folder} is not whole: {failure}"
+        ) from None
 
 
 def _is_replaceable(path: Path) -> bool:
@@ -52,15 +54,14 @@ def import_state(config: Config, path: Path) -> int:
     except OSError as error:
         raise Failure(f"can't read {path}: {error.strerror}") from None
     with file:
-        export = Export(file)
+        backup = Backup(file)
         if config.kafka.brokers:
             from streamnb.transports.kafka.importing import import_to_kafka
 
-            import_to_kafka(export, config.kafka)
-            return export.position
-        with closing(Store(config.state, write=True)) as store:
-            state = DurableFold(store)
+            import_to_kafka(backup, config.kafka)
+            return backup.position
+        with closing(State(config.state, write=True)) as state:
             if not state.is_blank or state.is_replica:
                 raise Failure(f"{config.state} already holds a state: import into a new folder")
-            export.restore(state)
-        return export.position
+            state.restore(backup.snapshot, backup.entries())
+        return backup.position

@@ -9,8 +9,9 @@ from typing import Any, Literal
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from streamnb.engine.settings import DEFAULT_KINDS, with_defaults
+from streamnb.engine.history_settings import HistorySettings
 from streamnb.errors import Failure
+from streamnb.models.registry import DEFAULT_KINDS, with_defaults
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
 
@@ -27,6 +28,8 @@ class Config(BaseSettings):
     token: SecretStr | None = None
     token_file: Path | None = None
     ledger_entries: int | None = Field(None, ge=100)
+    journal_bytes: int = Field(2**31, ge=2**20)
+    history: HistorySettings = HistorySettings()
     fields: dict[MessageField, str] = Field(default_factory=dict)
     columns: dict[str, Literal["category", "number", "ignore"]] = Field(default_factory=dict)
     models: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -40,6 +43,10 @@ class Config(BaseSettings):
     @property
     def renamed(self) -> dict[str, str]:
         return {str(ours): theirs for ours, theirs in self.fields.items()}
+
+    @property
+    def explicit_history(self) -> dict[str, Any]:
+        return self.history.model_dump(exclude_unset=True)
 
 
 def load_config(path: Path | None, flags: dict[str, Any]) -> Config:

@@ -8,14 +8,16 @@ import socket
 from contextlib import closing
 
 from streamnb.cli.config import Config
-from streamnb.cli.local import configure, open_store
+from streamnb.cli.local import configure, open_engine
 from streamnb.cli.sockets import API_SOCKET, listen
 from streamnb.cli.terminal import start_logging
 from streamnb.engine.engine import Engine
+from streamnb.engine.mirroring import Mirrored
 from streamnb.engine.service import Service
-from streamnb.engine.settings import DEFAULT_KINDS
+from streamnb.engine.upkeep import Upkeep
 from streamnb.engine.warmup import warm_up
 from streamnb.errors import Failure
+from streamnb.models.registry import DEFAULT_KINDS
 from streamnb.transports.http.app import make_app
 from streamnb.transports.http.guard import Guard, is_loopback
 from streamnb.transports.http.server import Server
@@ -35,12 +37,11 @@ def run_daemon(config: Config, model: str | None) -> None:
         raise Failure(
             f"spamd has no token, so listening on {config.spamd.listen} needs the clients' networks in spamd.allow"
         )
-    with closing(open_store(config, write=True)) as store:
+    with closing(open_engine(config, write=True, model=model)) as engine:
         addresses = {"http": address, "spamd": config.spamd.listen}
         sockets = {name: listen(address) for name, address in addresses.items() if address}
-        engine = Engine(store, model)
         if model and model not in config.models:
-            engine.fold.model(model)
+            engine.state.fold.model(model)
         if not config.kafka.brokers:
             configure(engine, config)
         sockets["commands"] = listen(f"{config.state}/{API_SOCKET}", 0o600)
@@ -53,17 +54,18 @@ def run_daemon(config: Config, model: str | None) -> None:
 async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socket]) -> None:
     service, stop = Service(engine), asyncio.Event()
     start_logging(structured=True)
-    replica, is_new = None, engine.is_blank and not engine.is_replica
+    replica, is_new = None, engine.state.is_blank and not engine.state.is_replica
     if config.kafka.brokers:
         from streamnb.transports.kafka.replica import Replica
 
-        replica = Replica(config.kafka, service, config.renamed)
+        replica = Replica(config.kafka, service, Mirrored(engine), config.renamed, config.journal_bytes)
     if is_new:
         log.info("made a new state in %s", config.state)
     for number in (signal.SIGTERM, signal.SIGINT):
         service.loop.add_signal_handler(number, stop.set)
     service.troubles["start"] = "loading the kernels"
 
+    upkeep = Upkeep(engine, service, config.journal_bytes)
     metrics = Metrics(service).render
     servers = {"commands": Server(make_app(service, metrics, {}, local=True))}
     if "http" in sockets:
@@ -76,14 +78,14 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         log.info("%s is listening on %s", name, sockets[name].getsockname())
 
     async def work() -> None:
-        kinds = {model.settings.kind for model in engine.fold.models.values()}
+        kinds = {model.settings.kind for model in engine.state.fold.models.values()}
         await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values())
         if replica:
             await replica.start(lambda: engine.configuration(config.models, config.ledger_entries))
         gc.freeze()  # or every full collection walks all that was imported, and a request waits for it
         del service.troubles["start"]
-        log.info("started at position %d", engine.fold.position)
-        await service.maintain()
+        log.info("started at position %d", engine.state.fold.position)
+        await upkeep.run()
 
     working = asyncio.create_task(work())
     working.add_done_callback(lambda _: stop.set())
@@ -98,11 +100,11 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     await asyncio.gather(*serving, spamd.finish())
     if replica:
         await replica.stop()
-    if not service.commit():
-        service.snapshot()
+    await engine.journal.idle()
+    await engine.journal.snapshot()
     if not working.cancelled():
         working.result()
-    log.info("stopped at position %d", engine.fold.position)
+    log.info("stopped at position %d", engine.state.fold.position)
 
 
 def _is_local(address: str) -> bool:

@@ -1,20 +1,22 @@
 """Reading the inputs, choosing the contenders, and printing the figures."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from streamnb.cli.config import Config
+from streamnb.cli.feeding import BATCH_BYTES, BATCH_MESSAGES
 from streamnb.cli.session import choose_model
 from streamnb.cli.terminal import print_json, print_table, say, with_progress
-from streamnb.engine.content import DEFAULT_MODELS
 from streamnb.engine.message import Message
+from streamnb.engine.reading import DEFAULT_MODELS
 from streamnb.errors import Failure, Refusal
 from streamnb.evaluation.figures import figures
 from streamnb.evaluation.page import Table, render
 from streamnb.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
 from streamnb.transports.files.inputs import Inputs
+from streamnb.transports.files.source import Item
 
 
 def evaluate_inputs(
@@ -37,19 +39,25 @@ def evaluate_inputs(
     for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):
         for contender in contenders if test else ():
             contender.start_test()
-        for place, message in with_progress(items):
-            try:
-                if isinstance(message, Refusal):
-                    raise message
-                contenders = contenders or _contenders(config, message, model, regime)
-                message.model = message.model or contenders[0].name
-                for contender in contenders:
-                    contender.see(message, learn)
-                if warning := contenders[0].warning:
-                    say(f"{place}: {warning}")
-            except Refusal as refusal:
-                say(f"{place}: {refusal}")
-                refused += 1
+        for batch in _batches(with_progress(items)):
+            answers: dict[int, dict[str, Any]] = {}
+            messages: dict[int, Message] = {}
+            for row, (_, message) in enumerate(batch):
+                try:
+                    if isinstance(message, Refusal):
+                        raise message
+                    contenders = contenders or _contenders(config, message, model, regime)
+                    message.model, messages[row] = message.model or contenders[0].name, message
+                except Refusal as refusal:
+                    answers[row] = {"error": str(refusal)}
+            if messages:
+                answers |= zip(messages, contenders[0].see(list(messages.values()), learn), strict=True)
+                for contender in contenders[1:]:
+                    contender.see([message for row, message in messages.items() if "error" not in answers[row]], learn)
+            for row, (place, _) in enumerate(batch):
+                refused += "error" in answers[row]
+                if remark := answers[row].get("error") or answers[row].get("warning"):
+                    say(f"{place}: {remark}")
     if not contenders or not contenders[0].trials:
         raise Failure("nothing to evaluate: no message has both content and a label (a label field or column)")
     results = [figures(contender) for contender in contenders]
@@ -65,6 +73,17 @@ def evaluate_inputs(
         print_table(header, rows)
         print()
     return 1 if refused else 0
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += item[1].size if isinstance(item[1], Message) else 0
+        if len(batch) == BATCH_MESSAGES or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _is_replaceable(page: Path, inputs: list[str]) -> bool:
@@ -85,8 +104,10 @@ def _contenders(config: Config, first: Message, model: str | None, regime: Regim
     chosen = EngineContender(name, config.models[name], regime)
     if not regime.compare:
         return [chosen]
-    shared = {key: value for key, value in config.models[name].items() if key != "m"} | {"clusters": 0}
-    kinds = ("mixed", "categorical") if chosen.model.takes_records else ("multinomial", "bernoulli")
+    shared = {key: value for key, value in config.models[name].items() if key not in ("m", "extractor")} | {
+        "clusters": 0
+    }
+    kinds = chosen.served.settings.peers
     by_kind = {chosen.kind: chosen} | {
         kind: EngineContender(name, shared | {"kind": kind}, regime) for kind in kinds if kind != chosen.kind
     }

@@ -3,10 +3,10 @@
 import json
 
 from streamnb.cli.config import Config
-from streamnb.cli.reports import print_explanation
+from streamnb.cli.reports import print_explanation, print_then
 from streamnb.cli.session import choose_model, open_session
 from streamnb.cli.terminal import say
-from streamnb.errors import Refusal
+from streamnb.errors import Failure, Refusal
 from streamnb.transports.files.inputs import Inputs
 
 
@@ -29,3 +29,16 @@ def explain_inputs(config: Config, names: list[str], format: str | None, model: 
             else:
                 print(json.dumps({name: value for name, value in answer.items() if name != "outcome"}))
     return status
+
+
+def explain_id(config: Config, id: str, model: str | None, top: int | None) -> None:
+    if not id:
+        raise Failure("--id is empty")
+    with open_session(config, write=False) as session:
+        choose_model(session.status(), model)
+        answer = session.explain_id(id, model)
+    if top:
+        print_then(answer["then"], top)
+        print_explanation("now", answer, top)
+    else:
+        print(json.dumps({name: value for name, value in answer.items() if name != "outcome"}))

@@ -6,16 +6,19 @@ import sys
 from datetime import datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from typer import Argument, Option
 
-from streamnb.cli.terminal import print_json, say, start_logging
+from streamnb.cli.terminal import print_json, print_line, say, start_logging
 from streamnb.errors import Failure, Refusal
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from streamnb.cli.config import Config
+    from streamnb.engine.actions import Action
     from streamnb.engine.message import Message
 
 app = typer.Typer(
@@ -37,6 +40,10 @@ Format = Annotated[str | None, Option(metavar="NAME", help="jsonl, csv, tsv, lib
 Kafka = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 By = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
+Id = Annotated[str | None, Option("--id", metavar="ID", help="A message's id, or a mail's Message-ID.")]
+Since = Annotated[str | None, Option(metavar="WHEN", help="2026-03-01T09:00, or an age: 30m, 2h, 7d.")]
+
+_Fields = TypeVar("_Fields", bound="BaseModel")
 
 
 class Feedback(StrEnum):
@@ -87,7 +94,7 @@ def run(
         return run_daemon(settings, model)
     from streamnb.cli.feeding import Feeding
 
-    raise typer.Exit(Feeding("run", lambda message: None).run(settings, inputs, format, model))
+    raise typer.Exit(Feeding("run").run(settings, inputs, format, model))
 
 
 @app.command()
@@ -118,7 +125,7 @@ def classify(
     """Print predictions and change nothing."""
     from streamnb.cli.feeding import Feeding
 
-    raise typer.Exit(Feeding("classify", lambda message: None).run(_load(config, state), inputs, format, model))
+    raise typer.Exit(Feeding("classify").run(_load(config, state), inputs, format, model))
 
 
 @app.command()
@@ -141,7 +148,8 @@ def forget(
 
 @app.command()
 def explain(
-    inputs: Inputs,
+    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    id: Id = None,
     top: Annotated[int, Option(min=1, help="Terms to list; JSON has them all.")] = 20,
     json: Json = False,
     format: Format = None,
@@ -149,10 +157,33 @@ def explain(
     state: State = None,
     model: Model = None,
 ) -> None:
-    """Show what counted for and against each prediction."""
-    from streamnb.cli.explaining import explain_inputs
+    """Show what counted for and against each prediction, or for a message of the history."""
+    from streamnb.cli.explaining import explain_id, explain_inputs
 
-    raise typer.Exit(explain_inputs(_load(config, state), inputs, format, model, None if json else top))
+    if bool(inputs) == (id is not None):
+        raise Failure("give inputs or --id, but not both" if inputs else "give the inputs to explain, or --id")
+    if id is not None:
+        return explain_id(_load(config, state), id, model, None if json else top)
+    raise typer.Exit(explain_inputs(_load(config, state), inputs or [], format, model, None if json else top))
+
+
+@app.command()
+def history(
+    id: Id = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="In the id, sender, subject or text.")] = None,
+    since: Since = None,
+    limit: Annotated[int | None, Option(metavar="N", min=1, help="[default: 50, and with --json all]")] = None,
+    json: Json = False,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Only this model's.")] = None,
+) -> None:
+    """List what was scored, newest first."""
+    from streamnb.cli.listing import list_history
+    from streamnb.engine.query import Query
+
+    query = _from_flags(Query, id=id, search=search, since=_moment(since), model=model)
+    list_history(_load(config, state), query, limit, json)
 
 
 @app.command()
@@ -202,6 +233,7 @@ def clusters(
     """Describe the classes that Autoclass found, or label one."""
     from streamnb.cli.reports import print_clusters
     from streamnb.cli.session import choose_model, open_session
+    from streamnb.engine.actions import LabelCluster
 
     if cluster is None and label is None:
         with open_session(_load(config, state), write=False) as session:
@@ -209,26 +241,49 @@ def clusters(
     elif cluster is None or not label or not model:
         raise Failure("labelling a cluster needs --model, --cluster and --label")
     else:
-        answer = _act(_load(config, state), "LabelCluster", model=model, cluster=cluster, label=label)
+        answer = _act(_load(config, state), _from_flags(LabelCluster, model=model, cluster=cluster, label=label))
         print_json(answer) if json else print(
-            f"{answer['lessons']:,} learned; to take back: streamnb undo --by {answer['by']}"
+            f"{answer['lessons']:,} learned; to take back: streamnb undo --action {answer['action']}"
         )
 
 
 @app.command()
 def undo(
-    by: Annotated[str, Option(metavar="WHO", help="The teacher.")],
-    since: Annotated[str | None, Option(metavar="WHEN", help="2026-03-01T09:00, or an age: 30m, 2h, 7d.")] = None,
+    by: Annotated[str | None, Option(metavar="WHO", help="The teacher. [default: everyone]")] = None,
+    since: Since = None,
+    action: Annotated[str | None, Option(metavar="ID", help="One request, command or cluster's label.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
+    json: Json = False,
     config: ConfigFile = None,
     state: State = None,
     model: Model = None,
 ) -> None:
-    """Take back one teacher's lessons."""
-    answer = _act(
-        _load(config, state), "Undo", by=by, since=_moment(since or "1970-01-02"), model=model, dry_run=dry_run
-    )
-    print(f"{answer['lessons']:,} lessons {'would be undone' if dry_run else 'undone'}")
+    """Take back the lessons of a teacher, of a time, or of one action."""
+    from streamnb.engine.actions import Undo
+
+    if by is None and not since and action is None:
+        raise Failure("say what to undo: give --by, --since or --action")
+    request = _from_flags(Undo, by=by, since=_moment(since), action=action, model=model, dry_run=dry_run)
+    answer = _act(_load(config, state), request, write=not dry_run)
+    print_line(answer) if json else print(f"{answer['lessons']:,} lessons {'would be undone' if dry_run else 'undone'}")
+
+
+@app.command()
+def erase(
+    address: Annotated[str | None, Option("--address", metavar="ADDRESS", help="All mail from this sender.")] = None,
+    id: Id = None,
+    json: Json = False,
+    config: ConfigFile = None,
+    state: State = None,
+) -> None:
+    """Take back a sender's or a message's lessons, and remove their text from the state."""
+    from streamnb.engine.actions import Erase
+
+    if (address is None) == (id is None):
+        raise Failure("give either --address or --id")
+    answer = _act(_load(config, state), _from_flags(Erase, address=address, id=id))
+    text = f"{answer['lessons']:,} lessons taken back, and {answer['messages']:,} messages erased from the history"
+    print_line(answer) if json else print(text)
 
 
 @app.command()
@@ -255,22 +310,26 @@ def show_config(config: ConfigFile = None, state: State = None) -> None:
     print_json(settings_in_force(_load(config, state)))
 
 
-def _act(config: "Config", name: str, **fields: Any) -> dict[str, Any]:
+def _from_flags(kind: type[_Fields], **flags: Any) -> _Fields:
     from pydantic import ValidationError
 
-    from streamnb.cli.session import open_session
-    from streamnb.engine import actions
-
     try:
-        action = getattr(actions, name)(**fields)
+        return kind(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         raise Failure(f"--{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
-    with open_session(config, write=not fields.get("dry_run")) as session:
+
+
+def _act(config: "Config", action: "Action", write: bool = True) -> dict[str, Any]:
+    from streamnb.cli.session import open_session
+
+    with open_session(config, write) as session:
         return session.act(action)
 
 
-def _moment(text: str) -> datetime:
+def _moment(text: str | None) -> datetime | None:
     """A time without a zone is local."""
+    if not text:
+        return None
     try:
         if age := re.fullmatch(r"(\d+) ?([smhdw])", text.lower()):
             seconds = int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[age[2]]

@@ -1,5 +1,6 @@
 """Status, clusters and explanations as text for people."""
 
+from datetime import datetime
 from typing import Any
 
 from streamnb.cli.terminal import print_table, printable
@@ -47,7 +48,7 @@ def print_explanation(place: str, answer: Report, top: int) -> None:
     if label is None or explanation["against"] is None:
         print(printable(f"{place}: the {answer['model']} model has not learned two classes yet"))
         return
-    print(printable(f"{place}: {answer.get('verdict', label)}, {answer['probabilities'][label]:.1%} {label}"))
+    print(printable(f"{place}: {_said(answer)}"))
     shown, others = explanation["terms"][:top], explanation["terms"][top:]
     rows = [(weight, name[:100]) for name, weight in shown]
     rows += [(sum(weight for _, weight in others), f"({len(others):,} more)")] if others else []
@@ -55,6 +56,41 @@ def print_explanation(place: str, answer: Report, top: int) -> None:
     rows += [(explanation["score"], f"= score for {explanation['label']} against {explanation['against']}")]
     for weight, name in rows:
         print(printable(f"  {weight:+9.4f}  {name}"))
+
+
+def print_history(messages: list[Report]) -> None:
+    rows = [(_local(each["time"]), each["model"], _said(each), each["id"], _about(each)[:100]) for each in messages]
+    if rows:
+        print_table(("time", "model", "prediction", "id", "message"), rows)
+    else:
+        print("no such messages")
+
+
+def print_then(then: Report, top: int) -> None:
+    """A message of the history, as it was scored."""
+    if about := _about(then)[:200]:
+        print(printable(about))
+    print(printable(f"{_local(then['time'])}: {_said(then)}, with a score of {then['score']:+.4f}"))
+    for name, weight in then.get("terms", [])[:top]:
+        print(printable(f"  {weight:+9.4f}  {name[:100]}"))
+
+
+def _said(prediction: Report) -> str:
+    if (label := prediction["label"]) is None:
+        return "nothing learned yet"
+    share = f"{prediction['probabilities'][label]:.1%} {label}"
+    return f"{prediction.get('verdict', label)}, {share}"
+
+
+def _about(message: Report) -> str:
+    if "from" in message:
+        return f"{message['from']}: {message['subject']}"
+    values = message.get("features") or message.get("counts") or {}
+    return " ".join(message.get("text", "").split()) or ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _local(time: str) -> str:
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def _counts(by_label: dict[str, int]) -> str:

@@ -3,33 +3,41 @@
 import http.client
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import urlencode
 
 from pydantic_core import from_json, to_json
 
 from streamnb.cli.config import Config
 from streamnb.cli.sockets import API_SOCKET, connect
 from streamnb.cli.terminal import say
+from streamnb.engine.actions import Action
 from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE, too_large
-from streamnb.engine.settings import DEFAULT_KINDS
+from streamnb.engine.query import Query
 from streamnb.errors import Failure, Refusal
+from streamnb.models.registry import DEFAULT_KINDS
 
-if TYPE_CHECKING:
-    from streamnb.engine.actions import Action
+REQUEST_MESSAGES, REQUEST_BYTES = 500, 2**20
 
 Answer = dict[str, Any]
 
 
+class Teaching(NamedTuple):
+    """A command that may teach."""
+
+    action: str
+    is_feed: bool
+
+
 class Session(Protocol):
-    def send(self, message: Message | Refusal, learn: bool) -> bool:
-        """Returns whether it is time to `flush`."""
+    def send(self, messages: list[Message | Refusal], teaching: Teaching | None) -> list[Answer]:
+        """Returns once their lessons are durable."""
 
-    def flush(self) -> list[Answer]:
-        """The results of what was sent, once its lessons are durable."""
-
+    def act(self, action: Action) -> Answer: ...
     def explain(self, message: Message) -> Answer: ...
-    def act(self, action: "Action") -> Answer: ...
+    def explain_id(self, id: str, model: str | None) -> Answer: ...
+    def history(self, query: Query) -> Answer: ...
     def status(self) -> Answer: ...
     def clusters(self) -> Answer: ...
 
@@ -66,38 +74,42 @@ def choose_model(report: dict[str, Any], model: str | None) -> dict[str, Any]:
 class Remote:
     def __init__(self, config: Config) -> None:
         self._socket = config.state / API_SOCKET
-        self._waiting: list[bytes | Answer] = []
-        self._bytes, self._route = 0, ""
 
-    def send(self, message: Message | Refusal, learn: bool) -> bool:
-        self._route = "/v1/messages" if learn else "/v1/classify"
-        body = b"" if isinstance(message, Refusal) else to_json(message.to_json())
-        if len(body) > LARGEST_MESSAGE - 2**21:
-            message = too_large()
-        self._waiting.append({"outcome": "refused", "error": str(message)} if isinstance(message, Refusal) else body)
-        self._bytes += len(body)
-        return len(self._waiting) >= 500 or self._bytes > 2**20
+    def send(self, messages: list[Message | Refusal], teaching: Teaching | None) -> list[Answer]:
+        route = "/v1/classify"
+        if teaching:
+            route = f"/v1/messages?action={teaching.action}{'&feed=1' if teaching.is_feed else ''}"
+        bodies = list(map(_body, messages))
+        requests = _requests([body for body in bodies if isinstance(body, bytes)])
+        answers = (answer for request in requests for answer in self._call(route, request))
+        for_user = ({name: value for name, value in answer.items() if name != "action"} for answer in answers)
+        return [
+            next(for_user) if isinstance(body, bytes) else {"outcome": "refused", "error": str(body)} for body in bodies
+        ]
 
-    def flush(self) -> list[Answer]:
-        waiting, self._waiting, self._bytes = self._waiting, [], 0
-        bodies = [item for item in waiting if isinstance(item, bytes)]
-        answers = iter(self._call(self._route, b"[%s]" % b",".join(bodies)) if bodies else ())
-        return [next(answers) if isinstance(item, bytes) else item for item in waiting]
+    def act(self, action: Action) -> Answer:
+        return self._answer(action.route, action.model_dump_json(exclude_none=True).encode())
 
     def explain(self, message: Message) -> Answer:
         return dict(self._call("/v1/explain", to_json(message.to_json())))
 
-    def act(self, action: "Action") -> Answer:
-        answer = dict(self._call(action.route, to_json(action)))
-        if "error" in answer:
-            raise Failure(answer["error"])
-        return answer
+    def explain_id(self, id: str, model: str | None) -> Answer:
+        return self._answer("/v1/explain", to_json({"id": id, "model": model}))
+
+    def history(self, query: Query) -> Answer:
+        return self._answer(f"/v1/history?{urlencode(query.model_dump(mode='json', exclude_none=True))}")
 
     def status(self) -> Answer:
         return dict(self._call("/v1/status"))
 
     def clusters(self) -> Answer:
         return dict(self._call("/v1/clusters"))
+
+    def _answer(self, route: str, body: bytes | None = None) -> Answer:
+        answer = dict(self._call(route, body))
+        if "error" in answer or "detail" in answer:
+            raise Failure(answer.get("error") or "the running daemon is older than this command: restart it")
+        return answer
 
     def _call(self, route: str, body: bytes | None = None) -> Any:
         connection = http.client.HTTPConnection("localhost")
@@ -116,3 +128,19 @@ class Remote:
         if body and body.startswith(b"[") and isinstance(answer, dict):
             raise Failure(answer["error"])
         return answer
+
+
+def _body(message: Message | Refusal) -> bytes | Refusal:
+    if isinstance(message, Refusal):
+        return message
+    body = to_json(message.to_json())
+    return too_large() if len(body) > LARGEST_MESSAGE - 2 * REQUEST_BYTES else body
+
+
+def _requests(bodies: list[bytes]) -> Iterator[bytes]:
+    start, size = 0, 0
+    for end, body in enumerate(bodies, 1):
+        size += len(body)
+        if end == len(bodies) or end - start == REQUEST_MESSAGES or size > REQUEST_BYTES:
+            yield b"[%s]" % b",".join(bodies[start:end])
+            start, size = end, 0

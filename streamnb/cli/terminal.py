@@ -23,6 +23,10 @@ def print_json(content: Any) -> None:
     print(json.dumps(content, indent=2), flush=True)
 
 
+def print_line(content: Any) -> None:
+    print(json.dumps(content))
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -1,1 +1,1 @@
-"""Messages, the journal, the fold, the ledger and snapshots. Nothing here knows of transports."""
+"""The pipeline, the fold, the history and live quality, and read-only views of them."""

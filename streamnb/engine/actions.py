@@ -1,48 +1,58 @@
-"""What an operator can ask of the fold besides lessons."""
+"""What an operator can ask for besides lessons. These are the bodies of requests; the engine carries them out."""
 
-import time
-from abc import ABC, abstractmethod
-from datetime import UTC, datetime
-from typing import Any, ClassVar
+import os
+from typing import ClassVar, Self
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, model_validator
 
-from streamnb.engine.entry import Entry, Outcome
-from streamnb.engine.fold import Fold
 from streamnb.engine.message import LONGEST_NAMES
-from streamnb.engine.settings import Section
+from streamnb.sections import Section
+
+ACTION_ID = r"^[0-9a-fA-F]{16}$"
 
 
-class Action(Section, ABC):
+def new_action_id() -> str:
+    """Names a request or a command that teaches. It is never 0."""
+    return f"{int.from_bytes(os.urandom(8)) | 1:016x}"
+
+
+class Action(Section):
     route: ClassVar[str]
-
-    @abstractmethod
-    def entry(self, fold: Fold) -> Entry | Outcome:
-        """The entry to journal, or the outcome if there is nothing to journal."""
-
-    def answer(self, outcome: Outcome) -> dict[str, Any]:
-        return {"lessons": outcome.lessons}
 
 
 class Undo(Action):
-    """Take back what one teacher taught since a time. A correction gives way to the label before it."""
+    """Take back what fits all that is given: a teacher, a time, an action. What others said stays or returns."""
 
     route = "/v1/undo"
-    by: str = Field(max_length=LONGEST_NAMES["by"])
-    since: AwareDatetime = datetime.fromtimestamp(0, UTC)
+    by: str | None = Field(None, max_length=LONGEST_NAMES["by"])
+    since: AwareDatetime | None = None
+    action: str | None = Field(None, pattern=ACTION_ID)
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
     dry_run: bool = False
 
-    def entry(self, fold: Fold) -> Entry | Outcome:
-        if self.model:
-            fold.model(self.model)
-        if self.dry_run:
-            return Outcome("done", lessons=len(fold.undoable(self.model, self.by, self.since.timestamp())))
-        return Entry("undo", time.time(), self.model, by=self.by, detail=self.since.timestamp())
+    @model_validator(mode="after")
+    def _is_narrowed(self) -> Self:
+        if self.by is None and self.since is None and self.action is None:
+            raise ValueError("give by, since or action")
+        return self
+
+
+class Erase(Action):
+    """Take back the lessons of a sender, or of a message by its id or Message-ID, and remove their text."""
+
+    route = "/v1/erase"
+    address: str | None = Field(None, pattern="@", max_length=1000)
+    id: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["id"])
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if (self.address is None) == (self.id is None):
+            raise ValueError("give either address or id")
+        return self
 
 
 class LabelCluster(Action):
-    """Teach a cluster's recent confident members, under a teacher's name that undoes them together."""
+    """Teach a cluster's recent confident members."""
 
     route = "/v1/clusters/label"
     model: str = Field(max_length=LONGEST_NAMES["model"])
@@ -53,22 +63,9 @@ class LabelCluster(Action):
     def by(self) -> str:
         return f"cluster:{self.model}:{self.cluster}"
 
-    def entry(self, fold: Fold) -> Entry:
-        label = fold.model(self.model).spell(self.label)
-        return Entry("label_cluster", time.time(), self.model, label=label, by=self.by, detail=self.cluster)
-
-    def answer(self, outcome: Outcome) -> dict[str, Any]:
-        return super().answer(outcome) | {"by": self.by}
-
 
 class Settle(Action):
     """The end of a file. `blocks` counts its lessons, by model and label, if they came sorted by class."""
 
     route = "/settle"
     blocks: dict[str, dict[str, int]] = Field(default_factory=dict)
-
-    def entry(self, fold: Fold) -> Entry | Outcome:
-        mixtures = [model.clusters.mixture for model in fold.models.values() if model.clusters]
-        if self.blocks or any(mixture.is_stale for mixture in mixtures):
-            return Entry("settle", time.time(), detail=self.blocks)
-        return Outcome("done")

@@ -1,10 +1,11 @@
 """Drift, by River's ADWIN: on rising error, and on messages fitting the clusterer worse."""
 
 from collections import Counter, deque
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from streamnb.engine.fold import Fold
+from streamnb.engine.served import Served
 
 LASTS = 1000  # observations for which a detection stays raised
 SETTLED = 500  # held-out messages before the clusterer's fit is steady enough to watch
@@ -45,12 +46,12 @@ class Drift:
         self.detectors: dict[tuple[str, str], Detector] = {}
         self._read: Counter[tuple[str, str]] = Counter()
 
-    def follow(self, fold: Fold) -> None:
-        for name, model in fold.models.items():
+    def follow(self, models: Mapping[str, Served]) -> None:
+        for name, served in models.items():
             errors = self._detector(name, "error")
-            for trial in self._new((name, "error"), model.quality.trials, model.quality.count):
-                errors.update(float(trial.truth != trial.predicted))
-            if clusters := model.clusters:
+            for was_right in self._new((name, "error"), served.quality.rights, served.quality.count):
+                errors.update(float(not was_right))
+            if clusters := served.clusterer:
                 fits = self._detector(name, "evidence")
                 for fit in self._new((name, "evidence"), clusters.fits, clusters.fitted - SETTLED):
                     fits.update(-fit / 4)  # ADWIN's bound assumes a range of about 1

@@ -3,246 +3,219 @@
 It reads no clock and no batch boundary. What it can't accept is a counted no-op, never an exception.
 """
 
-import random
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import compress
+from typing import NamedTuple
 
-from pydantic import ValidationError
+import numpy as np
 
-from streamnb.engine.clusters import Member
-from streamnb.engine.entry import ALREADY_KNOWN, CORRECTED, DONE, FORGOTTEN, LEARNED, NOT_KNOWN, SCORED, Entry, Outcome
-from streamnb.engine.ledger import Ledger, Lesson, Teaching
-from streamnb.engine.model import FilterModel, Model
-from streamnb.engine.quality import Judgement
-from streamnb.engine.settings import FIXED_ONCE_TAUGHT, LEDGER_ENTRIES, ModelSettings
-from streamnb.errors import Refusal
-from streamnb.features.sparse import Features
-from streamnb.models.spam.calibration import Calibration
+from streamnb.engine.configuring import configured
+from streamnb.engine.lessons import Lessons
+from streamnb.engine.outcomes import DONE, FORGOTTEN, NOT_KNOWN, Outcome
+from streamnb.engine.revisions import FeaturesAt, Reviser, is_replay
+from streamnb.engine.rules import Rules
+from streamnb.engine.rules_v1 import RulesOfRelease1
+from streamnb.engine.scored import Scored
+from streamnb.engine.served import Served
+from streamnb.errors import Failure, Refusal
+from streamnb.features.sparse import Ints
+from streamnb.journal import entries
+from streamnb.journal.entries import Entry, Messages
+from streamnb.journal.ledger import Lesson, Teaching
+from streamnb.models.clusters.clusterer import Member
 from streamnb.models.table import State
-from streamnb.models.textbook.bayes import HEAVIEST
-
-TEACHINGS = 8  # kept for each lesson: the first, and the latest
 
 
-def unknown_id() -> Refusal:
-    return Refusal("unknown_id", "no recent message has this id: send the content")
+class Folded(NamedTuple):
+    outcomes: list[Outcome]  # for each message of the entry, or else one
+    scored: list[Scored]
+
+
+def takes_long(entry: Entry) -> bool:
+    """Such an entry changes copies and then swaps them in, so another thread can fold it while scoring goes on."""
+    if isinstance(entry, entries.FromRelease1):
+        return takes_long(entry.entry)
+    return not isinstance(entry, Messages | entries.ForgetId)
 
 
 class Fold:
-    """`features_at` reads an earlier entry's features from the journal."""
+    """`features_at` reads an earlier message's features from the journal."""
 
-    def __init__(self, features_at: Callable[[int], Features]) -> None:
+    def __init__(self, features_at: FeaturesAt) -> None:
         self.features_at = features_at
         self.position = 0
-        self.models: dict[str, Model] = {}
-        self.ledger = Ledger()
-        self.ledger_entries = LEDGER_ENTRIES
+        self.models: dict[str, Served] = {}
+        self.rules: Rules = RulesOfRelease1()  # until the first entry that release 1 didn't write
         self.outcomes: Counter[str] = Counter()
 
-    def apply(self, entry: Entry, judgement: Judgement | None = None) -> Outcome:
-        """`judgement` saves scoring again, if nothing was folded since the entry's message was scored."""
+    def apply(self, entry: Entry, wants_predictions: bool = False) -> Folded:
+        if isinstance(entry, entries.FromRelease1):
+            entry = entry.entry
+        elif self.rules.version == 1:
+            self.rules = Rules(self.rules.ledger_entries)
+            self._expire(0)
         try:
-            outcome: Outcome = getattr(self, f"_{entry.action}")(entry, judgement)
+            folded = self._messages(entry, wants_predictions) if isinstance(entry, Messages) else self._action(entry)
         except Refusal as refusal:
-            outcome = Outcome("refused", refusal)
-        self.outcomes[outcome.name] += 1
-        self.position += 1
-        self.ledger.expire(self.position - self.ledger_entries)
-        return outcome
+            folded = Folded(
+                [Outcome("refused", refusal)] * (len(entry.labels) if isinstance(entry, Messages) else 1), []
+            )
+        counted = compress(folded.outcomes, entry.is_journalled.tolist() if isinstance(entry, Messages) else [True])
+        self.outcomes = self.outcomes + Counter([outcome.name for outcome in counted])
+        self.position += entry.length
+        self.rules.after_entry((served.ledger for served in self.models.values()), self.position)
+        return folded
 
-    def model(self, name: str | None) -> Model:
+    def model(self, name: str | None) -> Served:
         if name not in self.models:
             raise Refusal("unknown_model", f"no model is named {name!r}; there are {', '.join(self.models)}")
         return self.models[name]
 
-    def undoable(self, model: str | None, by: str, since: float) -> list[Lesson]:
-        lessons = (lesson for lesson in self.ledger if model in (None, lesson.model))
-        return [lesson for lesson in lessons if any(t.by == by and t.time >= since for t in lesson.teachings)]
+    def chosen(self, name: str | None) -> list[Served]:
+        """The model with this name, or without one, all."""
+        return [served for served in self.models.values() if name in (None, served.name)]
 
-    def changes(self, wanted: dict[str, Any]) -> dict[str, ModelSettings]:
-        """The models that a `configure` entry would make or change. Stored settings win over defaults."""
-        changed = {}
-        for name, (with_defaults, explicit) in wanted["models"].items():
-            model = self.models.get(name)
-            stored = model.settings.model_dump() if model else {}
-            fixed = [key for key in FIXED_ONCE_TAUGHT if key in explicit and explicit[key] != stored.get(key)]
-            if model and fixed and (model.classes or model.last_label):
-                was = f"models.{name}.{fixed[0]} is {stored[fixed[0]]!r} in the stored counts"
-                raise Refusal("invalid", f"{was} and can't change: use another model name or state")
-            try:
-                settings = ModelSettings(**(stored | explicit if model and "kind" not in fixed else with_defaults))
-            except ValidationError as error:
-                raise Refusal("invalid", f"models.{name}: {error.errors()[0]['msg']}") from None
-            if not model or settings != model.settings:
-                changed[name] = settings
-        return changed
+    def needed(self) -> Ints:
+        """The positions whose features may be read again, sorted."""
+        return np.unique(np.concatenate([np.zeros(0, np.int64), *(served.needed() for served in self.models.values())]))
 
     def dump(self) -> State:
         return {
             "position": self.position,
-            "models": {name: model.dump() for name, model in self.models.items()},
-            "ledger": self.ledger.dump(),
-            "ledger_entries": self.ledger_entries,
+            "rules": self.rules.version,
+            "ledger_entries": self.rules.ledger_entries,
             "outcomes": dict(self.outcomes),
+            "models": {name: served.dump() for name, served in self.models.items()},
         }
 
     def load(self, state: State) -> None:
-        self.position, self.ledger_entries = state["position"], state["ledger_entries"]
+        self.position = state["position"]
+        self.rules = (RulesOfRelease1 if state["rules"] == 1 else Rules)(state["ledger_entries"])
         self.outcomes.update(state["outcomes"])
-        self.ledger.load(state["ledger"])
-        for name, stored in state["models"].items():
-            self.models[name] = Model.of(ModelSettings(**stored["settings"]))
-            self.models[name].load(stored)
+        stored = state["models"]
+        self.models = {name: Served.from_state(name, stored.pop(name)) for name in list(stored)}  # one copy at a time
 
-    def configure(self, entry: Entry, _: object = None) -> Outcome:
+    def configure(self, entry: entries.Configure) -> Outcome:
         """A reader calls this itself, for models that no writer has journalled yet."""
-        for name, settings in self.changes(entry.detail).items():
-            old, self.models[name] = self.models.get(name), Model.of(settings)
-            if old and old.settings.kind == settings.kind:
-                self.models[name].load(old.dump())
-        self.ledger_entries = entry.detail["ledger_entries"] or self.ledger_entries
+        self.models = configured(self.models, entry)
+        self.rules.ledger_entries = entry.ledger_entries or self.rules.ledger_entries
+        for served in self.models.values():
+            self.rules.after_lessons(served.ledger)
         return DONE
 
-    _configure = configure
+    def _messages(self, entry: Messages, wants_predictions: bool) -> Folded:
+        lessons = Lessons(entry, self.position, self._reviser(self.model(entry.model)))
+        scored = lessons.fold(wants_predictions)
+        return Folded(lessons.outcomes, scored)
 
-    def _message(self, entry: Entry, judgement: Judgement | None) -> Outcome:
-        lesson = self._named(entry)
-        if entry.label is None:
-            if not lesson:
-                self._sample(entry, judgement)
-            return SCORED
-        if lesson is None and entry.features is None:
-            raise unknown_id()
-        model = self.model(lesson.model if lesson else entry.model)
-        label = model.accept(entry.label)
-        if lesson is None:
-            self._sample(entry, judgement)
-            lesson = Lesson(str(entry.model), str(entry.id), str(entry.content), self.position, ())
-            self._teach(lesson, label, entry, entry.features, judgement, measure=True)
-            return LEARNED
-        self.ledger.make_latest(lesson)
-        if lesson.label == label:
-            return ALREADY_KNOWN
-        self._teach(lesson, label, entry)
-        return CORRECTED if lesson.label else LEARNED
+    def _action(self, entry: Entry) -> Folded:
+        match entry:
+            case entries.ForgetId():
+                outcome = self._forget(entry)
+            case entries.Undo():
+                outcome = self._undo(entry)
+            case entries.Erase():
+                outcome = self._erase(entry)
+            case entries.LabelCluster():
+                outcome = self._label_cluster(entry)
+            case entries.Settle():
+                outcome = self._settle(entry)
+            case entries.Search():
+                outcome = self._search(entry)
+            case entries.Configure():
+                outcome = self.configure(entry)
+            case entries.Expire():
+                outcome = self._expire(entry.before)
+            case _:
+                raise Failure(f"the journal has only kept features at position {self.position}")
+        return Folded([outcome], [])
 
-    def _forget(self, entry: Entry, _: object) -> Outcome:
-        named = [self._named(entry)] if entry.content else self.ledger.with_id(str(entry.id), entry.model)
-        lessons = [lesson for lesson in named if lesson and lesson.label]
-        for lesson in lessons:
-            self._teach(lesson, None, entry)
-        return FORGOTTEN if lessons else NOT_KNOWN
+    def _forget(self, entry: entries.ForgetId) -> Outcome:
+        teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time)
+        named = [(served, lesson) for served in self.chosen(entry.model) for lesson in served.ledger.named(entry.id)]
+        if any(is_replay(lesson, teaching, entry.is_feed) for _, lesson in named):
+            return NOT_KNOWN
+        outcomes = [self._reviser(served).teach(lesson, teaching) for served, lesson in named]
+        return FORGOTTEN if FORGOTTEN in outcomes else NOT_KNOWN
 
-    def _undo(self, entry: Entry, _: object) -> Outcome:
-        lessons = self.undoable(entry.model, str(entry.by), entry.detail)
-        for lesson in reversed(lessons):
-            left = tuple(t for t in lesson.teachings if t.by != entry.by or t.time < entry.detail)
-            if not left or left[-1] is not lesson.teachings[-1]:
-                model, x = self.models[lesson.model], self.features_at(lesson.position)
-                self._take_back(model, lesson, x)
-                if left:  # the earlier label returns with the weight that it had
-                    table = model.bayes.events.table
-                    weight = left[-1].weight * table.decay ** (table.tick - left[-1].tick)
-                    left = (*left[:-1], self._count(model, x, left[-1], weight if weight * HEAVIEST >= 1 else 0.0))
-            self.ledger.put(lesson._replace(teachings=left))
-        return Outcome("done", lessons=len(lessons))
+    def _undo(self, entry: entries.Undo) -> Outcome:
+        def is_undone(said: Teaching) -> bool:
+            return entry.teacher in (0, said.teacher) and entry.action in (0, said.action) and said.time >= entry.since
 
-    def _label_cluster(self, entry: Entry, _: object) -> Outcome:
-        model = self.model(entry.model)
-        label = model.accept(str(entry.label))
-        if not model.clusters or entry.detail not in model.clusters.mixture.ids:
-            raise Refusal("unknown_id", f"the model has no cluster {entry.detail}")
-        taught = 0
-        for member in model.clusters.confident_members(entry.detail):
-            new = Lesson(str(entry.model), member.id, member.content, member.position, ())
-            lesson = self.ledger.get(*new[:3]) or new
-            if lesson.label is None and lesson.position >= self.ledger.floor:
-                self._teach(lesson, label, entry)
-                taught += 1
+        undone = 0
+        for served in self.chosen(entry.model):
+            if keys := served.ledger.taught(entry.teacher, entry.action, entry.since).tolist():
+                with self._revising(served) as reviser:
+                    for lesson in filter(None, map(served.ledger.get, reversed(keys))):
+                        reviser.undo(lesson, is_undone)
+                undone += len(keys)
+        return Outcome("done", lessons=undone)
+
+    def _erase(self, entry: entries.Erase) -> Outcome:
+        def is_erased(member: Member) -> bool:
+            return entry.fits(member.id, member.alias, member.sender)
+
+        erased = 0
+        for served in self.models.values():
+            if lessons := served.ledger.named(entry.id, entry.alias, entry.sender):
+                with self._revising(served) as reviser:
+                    for lesson in lessons:
+                        reviser.erase(lesson)
+                    reviser.model.purge()
+                erased += sum(lesson.label is not None for lesson in lessons)
+            if served.clusterer:
+                clusterer = served.clusterer.copy()
+                clusterer.erase(is_erased)
+                served.clusterer = clusterer
+        return Outcome("done", lessons=erased)
+
+    def _label_cluster(self, entry: entries.LabelCluster) -> Outcome:
+        served, taught = self.model(entry.model), 0
+        teaching = Teaching(served.model.accept(entry.label), entry.teacher, entry.action, 0, entry.time)
+        if not served.clusterer or entry.cluster not in served.clusterer.mixture.ids:
+            raise Refusal("unknown_id", f"the model has no cluster {entry.cluster}")
+        with self._revising(served) as reviser:
+            for member in served.clusterer.confident_members(entry.cluster):
+                lesson = served.ledger.get(member.key)
+                if not lesson and member.position >= served.reach:
+                    lesson = Lesson(member.key, member.id, member.alias, member.sender, member.position, ())
+                if lesson and lesson.label is None:
+                    reviser.teach(lesson, teaching)
+                    taught += 1
         return Outcome("done", lessons=taught)
 
-    def _settle(self, entry: Entry, _: object) -> Outcome:
-        """Search for clusters now. `detail` counts lessons that just came sorted by class, by model and label."""
-        for name, model in self.models.items():
-            if model.clusters and model.clusters.mixture.is_stale:
-                model.clusters.mixture.search()
-            block = (entry.detail or {}).get(name, {})
-            doubled = any(2 * count >= model.classes[label] for label, count in block.items())
-            if isinstance(model, FilterModel) and doubled and len(model.classes) == 2:
-                self._reshuffle(name, model)
+    def _settle(self, entry: entries.Settle) -> Outcome:
+        for served in self.models.values():
+            if served.clusterer and served.clusterer.mixture.is_stale:
+                clusterer = served.clusterer.copy()
+                clusterer.mixture.search()
+                served.clusterer = clusterer
+            if served.model.is_misled_by(entry.blocks.get(served.name, {})):
+                with self._revising(served) as reviser:
+                    reviser.shuffle(seed=self.position)
         return DONE
 
-    def _search(self, entry: Entry, _: object) -> Outcome:
-        """For a slow feed: one entry begins a search for clusters, and the next ends it."""
-        if (clusters := self.model(entry.model).clusters) and clusters.mixture.is_stale:
-            clusters.mixture.advance_search()
+    def _search(self, entry: entries.Search) -> Outcome:
+        served = self.model(entry.model)
+        if served.clusterer and served.clusterer.mixture.is_stale:
+            clusterer = served.clusterer.copy()
+            clusterer.mixture.advance_search()
+            served.clusterer = clusterer
         return DONE
 
-    def _reshuffle(self, name: str, model: FilterModel) -> None:
-        """Margin training depends on order, and one class after the other is the worst one."""
-        lessons = [lesson for lesson in self.ledger if lesson.model == name and lesson.label]
-        for lesson in reversed(lessons):
-            self._unlearn(model, lesson, self.features_at(lesson.position))
-        model.calibration = Calibration(model.settings.false_positive_budget)
-        chance = random.Random(self.position)
-        for lesson in sorted(lessons, key=lambda _: chance.random()):
-            x, label = self.features_at(lesson.position), str(lesson.label)
-            score = model.bayes.score(x)
-            model.calibrate(lesson[1:3], score, label)
-            teaching = self._count(model, x, lesson.teachings[-1], model.bayes.weight(x, label, score))
-            self.ledger.put(lesson._replace(teachings=(*lesson.teachings[:-1], teaching)))
+    def _expire(self, before: int) -> Outcome:
+        for served in self.models.values():
+            served.ledger.floor = max(served.ledger.floor, before)
+            served.ledger.sweep()
+        return DONE
 
-    def _named(self, entry: Entry) -> Lesson | None:
-        """The lesson with the entry's content, or else the latest with its id."""
-        if entry.content:
-            return self.ledger.get(str(entry.model), str(entry.id), entry.content)
-        return next(self.ledger.with_id(str(entry.id), entry.model), None)
+    def _reviser(self, served: Served) -> Reviser:
+        return Reviser(served, served.model, self.rules, self.features_at)
 
-    def _sample(self, entry: Entry, judgement: Judgement | None) -> None:
-        if not entry.sample or entry.features is None:
-            return
-        model, id, content = self.model(entry.model), str(entry.id), str(entry.content)
-        if model.clusters:
-            member = Member(self.position, id, content, entry.time, entry.sample, entry.detail)
-            model.clusters.learn(model.topic(entry.features), member)
-        if isinstance(model, FilterModel) and entry.label is None:
-            model.calibrate((id, content), (judgement or model.judge([entry.features])[0]).score, None, entry.sample)
-
-    def _teach(
-        self,
-        lesson: Lesson,
-        label: str | None,
-        entry: Entry,
-        x: Features | None = None,
-        judgement: Judgement | None = None,
-        measure: bool = False,
-    ) -> None:
-        """Replace the lesson's label. A correction uses the first copy's features, as unlearning must."""
-        model, x, weight = self.models[lesson.model], x or self.features_at(lesson.position), 0.0
-        self._take_back(model, lesson, x)
-        if label is not None:
-            if measure:
-                judgement = judgement or model.judge([x])[0]
-                model.measure(lesson[1:3], judgement, label)
-            weight, model.last_label = model.weight(x, label, judgement), entry.time
-        teaching = self._count(model, x, Teaching(label, entry.by, entry.time, 0.0, 0), weight)
-        earlier = lesson.teachings if len(lesson.teachings) < TEACHINGS else lesson.teachings[:1] + lesson.teachings[2:]
-        self.ledger.put(Lesson(*lesson[:4], (*earlier, teaching)))
-
-    def _count(self, model: Model, x: Features, teaching: Teaching, weight: float) -> Teaching:
-        if teaching.label is not None:
-            model.bayes.learn(x, teaching.label, weight)
-            model.classes[teaching.label] += 1
-        return Teaching(*teaching[:3], weight, model.bayes.events.table.tick)
-
-    def _take_back(self, model: Model, lesson: Lesson, x: Features) -> None:
-        if lesson.label is not None:
-            self._unlearn(model, lesson, x)
-            if isinstance(model, FilterModel):
-                model.retract(lesson[1:3])
-
-    def _unlearn(self, model: Model, lesson: Lesson, x: Features) -> None:
-        label, _, _, weight, tick = lesson.teachings[-1]
-        model.bayes.unlearn(x, label, weight, model.bayes.events.table.tick - tick)
-        model.classes -= Counter([str(label)])
+    @contextmanager
+    def _revising(self, served: Served) -> Iterator[Reviser]:
+        reviser = Reviser(served, served.model.copy(), self.rules, self.features_at)
+        yield reviser
+        served.model = reviser.model

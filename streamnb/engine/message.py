@@ -12,6 +12,8 @@ from streamnb.errors import Refusal
 
 LONGEST_TEXT = 2_000_000
 LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
+_ITEM_SIZE, _FEEDBACK_SIZE = 100, 5000
+_PLAIN = frozenset(("id", "text", "label", "by", "model"))
 _CONTENTS = ("text", "counts", "email", "email_b64", "features")
 _EXPECTED = {
     "counts": "an object of finite counts, 0 or more, or a LibSVM row",
@@ -45,7 +47,7 @@ class MessageFields(BaseModel):
 class Message:
     """A valid message. `content` is text, a dict of counts, the bytes of a mail or a record, by `kind`.
 
-    `place` is the id of last resort.
+    `place` is where it was read, if it can be read there again. It is also the id of last resort.
     """
 
     __slots__ = ("by", "content", "forget", "id", "kind", "label", "model", "place")
@@ -58,10 +60,18 @@ class Message:
         self.model: str | None = None
         self.forget = False
 
+    @property
+    def size(self) -> int:
+        """Roughly how much work it is, as the bytes of a text."""
+        if self.kind is None:
+            return _FEEDBACK_SIZE
+        return len(self.content) * (_ITEM_SIZE if isinstance(self.content, dict) else 1)
+
     def check(self) -> None:
-        for name, longest in LONGEST_NAMES.items():
-            if (value := getattr(self, name)) is not None and not 0 < len(value) <= longest:
-                raise Refusal("invalid", f"{name} must have from 1 to {longest} characters")
+        named = ("id", self.id), ("label", self.label), ("by", self.by), ("model", self.model)
+        for name, value in named:
+            if value is not None and not 0 < len(value) <= LONGEST_NAMES[name]:
+                raise Refusal("invalid", f"{name} must have from 1 to {LONGEST_NAMES[name]} characters")
         if self.kind == "text" and len(self.content) > LONGEST_TEXT:
             raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
         if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
@@ -74,6 +84,7 @@ class Message:
     def to_json(self) -> dict[str, Any]:
         """The same message for another process."""
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
+        fields["place"] = self.place
         if self.kind == "email":
             return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
         return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
@@ -94,6 +105,10 @@ def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = Non
         theirs = renamed.values()
         others = {name: value for name, value in fields.items() if name not in theirs and name not in renamed}
         fields = others | {ours: fields.get(name) for ours, name in renamed.items()}
+    if _is_plain_text(fields):
+        plain = Message("text", fields["text"], fields.get("label"), fields.get("id"), place)
+        plain.by, plain.model = fields.get("by"), fields.get("model")
+        return plain
     try:
         message = MessageFields.__pydantic_validator__.validate_python(fields)
         incoming = Message(*_content(message), _spelling(message.label), _spelling(message.id), place)
@@ -104,6 +119,11 @@ def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = Non
         return refusal
     incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
     return incoming
+
+
+def _is_plain_text(fields: dict[str, Any]) -> bool:
+    """The commonest message is valid as it stands, and validating it would take as long as learning it."""
+    return "text" in fields and fields.keys() <= _PLAIN and set(map(type, fields.values())) == {str}
 
 
 def _spelling(value: Any) -> str | None:

@@ -1,29 +1,23 @@
 """How right a model is, from the score that each new lesson had just before it was learned."""
 
 import math
+import operator
 from collections import Counter, deque
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamnb.features.sparse import Flags, Floats
+from streamnb.models.predictions import Predictions
 from streamnb.models.table import State
 
 WINDOW = 1000
 CURVE_STEP, CURVE_POINTS = 50, 200
 
 
-class Judgement(NamedTuple):
-    label: str | None
-    probabilities: dict[str, float]
-    score: float
-    verdict: str | None
-
-
 class Trial(NamedTuple):
-    """A judgement beside the truth. `probability` is the one that it gave the true label."""
+    """A prediction beside the truth. `probability` is the one that it gave the true label."""
 
     truth: str
     predicted: str | None
@@ -32,24 +26,37 @@ class Trial(NamedTuple):
     verdict: str | None
 
     @classmethod
-    def of(cls, judgement: Judgement, truth: str) -> "Trial":
-        return cls(truth, judgement.label, judgement.probabilities.get(truth, 0.0), judgement.score, judgement.verdict)
+    def of(cls, prediction: dict[str, Any], truth: str) -> "Trial":
+        probability = prediction["probabilities"].get(truth, 0.0)
+        return cls(truth, prediction["label"], probability, prediction["score"], prediction.get("verdict"))
 
 
 class Quality:
     def __init__(self) -> None:
-        self.trials: deque[Trial] = deque(maxlen=WINDOW)
         self.count = 0
         self.curve: deque[float] = deque(maxlen=CURVE_POINTS)
+        self.rights: deque[bool] = deque(maxlen=WINDOW)
+        self._trials: deque[tuple[Any, ...]] = deque(maxlen=WINDOW)  # plain tuples are much quicker to make
 
-    def add(self, trial: Trial) -> None:
-        self.trials.append(trial)
-        self.count += 1
-        if self.count % CURVE_STEP == 0:
-            self.curve.append(accuracy(list(islice(reversed(self.trials), CURVE_STEP))))
+    def add(self, predictions: Predictions, truths: list[str]) -> None:
+        if not predictions.labels:
+            return
+        predicted = predictions.predicted()
+        rights = list(map(operator.eq, truths, predicted))
+        known = [*list(self.rights)[len(self.rights) - self.count % CURVE_STEP :], *rights]
+        for end in range(CURVE_STEP, len(known) + 1, CURVE_STEP):
+            self.curve.append(sum(known[end - CURVE_STEP : end]) / CURVE_STEP)
+        self.rights.extend(rights)
+        self.count += len(truths)
+
+        places = {label: column for column, label in enumerate(predictions.labels)}
+        columns = np.array([places.get(truth, -1) for truth in truths])
+        given = np.where(columns >= 0, predictions.probabilities[np.arange(len(truths)), columns], 0.0)
+        scores, verdicts = predictions.scores.tolist(), predictions.named_verdicts()
+        self._trials.extend(zip(truths, predicted, given.tolist(), scores, verdicts, strict=True))
 
     def figures(self, positive: str) -> dict[str, Any]:
-        trials = list(self.trials)
+        trials = list(map(Trial._make, self._trials))
         if not trials:
             return {"window": 0}
         truths = Counter(trial.truth for trial in trials)
@@ -66,10 +73,11 @@ class Quality:
         }
 
     def dump(self) -> State:
-        return {"trials": list(self.trials), "count": self.count, "curve": list(self.curve)}
+        return {"trials": list(self._trials), "count": self.count, "curve": list(self.curve)}
 
     def load(self, state: State) -> None:
-        self.trials.extend(map(Trial._make, state["trials"]))
+        self._trials.extend(map(tuple, state["trials"]))
+        self.rights.extend(truth == predicted for truth, predicted, *_ in self._trials)
         self.count = state["count"]
         self.curve.extend(state["curve"])
 

@@ -1,67 +1,43 @@
-"""The fold kept on disk: entries go to the journal as they are folded, and snapshots shorten the replay."""
+"""The fold kept on disk: the journal has every entry before it is folded, and snapshots shorten the replay."""
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from streamnb.engine import snapshot
-from streamnb.engine.entry import Entry, Outcome
-from streamnb.engine.fold import Fold
-from streamnb.engine.quality import Judgement
-from streamnb.engine.store import Store
+from streamnb.engine.fold import Fold, Folded
+from streamnb.engine.history import History
+from streamnb.engine.history_settings import HistorySettings
 from streamnb.errors import Failure
-from streamnb.features.sparse import Features
-from streamnb.journal.disk import replacing
+from streamnb.journal import codec, keeping, snapshots
+from streamnb.journal.entries import Entry, Erase
+from streamnb.journal.store import Store
 
 log = logging.getLogger(__name__)
 
 REPLAY_SECONDS = 2.5  # of folding between snapshots, which is about what a restart after a crash repeats
 
 
-class DurableFold:
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self.load()
+class State:
+    """`history` has the explicit keys of that section. Like a model's settings, they are stored."""
 
-    def load(self) -> None:
-        """Open the newest snapshot that is whole, and fold the journal after it."""
-        if self.store.notes.get("restoring"):
-            if not (self.store.write and self.is_replica):
-                raise Failure(f"the state in {self.store.folder} is half restored: remove the folder and import again")
-            self.begin_restore()
-            self.store.notes["restoring"] = False
-        fold, damaged = Fold(self.features_at), []
-        self.snapshot_time: float | None = None
-        for path in self.store.snapshots():
-            if int(path.name.partition("-")[2]) > self.store.end():
-                if self.store.write:
-                    raise Failure(f"the journal in {self.store.folder} ends before {path.name}. Nothing was changed")
-                continue  # written after this reader began
-            try:
-                with self.store.errors():
-                    data, written = path.read_bytes(), path.stat().st_mtime
-                fold.load(snapshot.decode(data))
-            except snapshot.DamagedSnapshot:
-                damaged.append(path)
-            else:
-                self.snapshot_time = written
-                break
-        self.snapshot_position, self._snapshot_floor = fold.position, fold.ledger.floor
-        self._unsaved_seconds, self._saving_seconds, self._has_lessons = 0.0, 0.0, False
-        for position, data in self.store.entries(fold.position):
-            if position != fold.position:
-                cause = f"{damaged[0].name} is damaged" if damaged else f"journal entry {fold.position} is missing"
-                raise Failure(
-                    f"can't open the state in {self.store.folder}: {cause}. Nothing was changed; restore an export"
-                )
-            fold.apply(Entry.from_bytes(data))
-        for path in damaged:
-            log.error("%s is damaged; the state was rebuilt from the journal instead", path)
-            if self.store.write:
-                with self.store.errors():
-                    path.rename(path.with_suffix(f".damaged-{time.time():.0f}"))
-        self.fold = fold
+    def __init__(self, folder: Path | None, write: bool, history: dict[str, Any] | None = None) -> None:
+        self.store = Store(folder, write)
+        self._scratch = None if folder else TemporaryDirectory()
+        try:
+            stored = self.store.notes.get("history", {})
+            settings = HistorySettings(**stored | (history or {}))
+            with self.store.errors():
+                self.history = History(Path(self._scratch.name if self._scratch else str(folder), "history"), settings)
+            self.load()
+            if write:
+                self._prepare(stored | (history or {}))
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def is_replica(self) -> bool:
@@ -73,85 +49,150 @@ class DurableFold:
         """Whether it holds no more than settings."""
         return set(self.fold.outcomes) <= {"done"}
 
-    def begin_restore(self) -> None:
-        """Empty the folder for another state's entries. If this is cut short, no part of them ever opens."""
-        self.store.notes.update(restoring=True, offset=0, marks=[])
-        self.store.commit()
-        with self.store.errors():
-            for path in self.store.snapshots():
-                path.unlink()
-        self.store.trim(self.store.end())
+    @property
+    def must_scrub(self) -> bool:
+        return bool(self._erasures or self.store.notes.get("scrubbing"))
 
-    def restore_entries(self, position: int, entries: Sequence[bytes]) -> None:
-        for at, entry in enumerate(entries, position):
-            self.store.append(at, entry)
-        self.store.commit(sync=False)
+    @property
+    def is_snapshot_due(self) -> bool:
+        return self._unsaved_seconds > max(REPLAY_SECONDS, 8 * self._saving_seconds)
 
-    def finish_restore(self, position: int, data: bytes, **notes: Any) -> None:
-        self.store.sync()
-        self._write_snapshot(position, data)
-        self.store.notes.update(notes, restoring=False)
-        self.store.commit()
+    def load(self) -> None:
+        """Open the newest snapshot that is whole, and fold the journal after it."""
+        store = self.store
+        if store.notes.get("restoring"):
+            if not (store.write and self.is_replica):
+                raise Failure(f"the state in {store.folder} is half restored: remove the folder and import again")
+            self.empty()
+            store.append(restoring=False)
+        fold, damaged = self._newest_snapshot()
+        self.snapshot_position, self._needed_by_snapshot = fold.position, fold.needed()
+        self._unsaved_seconds = self._saving_seconds = 0.0
+        self._erasures: list[Erase] = []
+        for position, entry in store.entries(fold.position):
+            if position != fold.position:
+                break
+            self._apply(fold, entry)
+        if fold.position != store.end:
+            cause = f"{damaged[0].name} is damaged" if damaged else f"journal entry {fold.position} is missing"
+            raise Failure(f"can't open the state in {store.folder}: {cause}. Nothing was changed; restore an export")
+        for path in damaged:
+            log.error("%s is damaged; the state was rebuilt from the journal instead", path)
+            if store.write:
+                with store.errors():
+                    path.rename(path.with_suffix(f".damaged-{time.time():.0f}"))
+        for served in fold.models.values():
+            served.ledger.sweep()
+        self.fold = fold
+
+    def apply(self, entry: Entry, wants_predictions: bool = False) -> Folded:
+        """Fold the next entry of the journal."""
+        return self._apply(self.fold, entry, wants_predictions)
+
+    def write(self, entry: Entry) -> Folded:
+        """Journal and fold one entry, while nothing else uses the state."""
+        self.store.append(codec.encode(entry))
+        return self.apply(entry)
+
+    def go_back(self, position: int, **notes: Any) -> None:
+        """Drop the latest entries, which couldn't be folded."""
+        self.store.cut(position, **notes)
         self.load()
-
-    def features_at(self, position: int) -> Features:
-        features = Entry.from_bytes(self.store.entry(position)).features
-        if features is None:
-            raise Failure(f"journal entry {position} in {self.store.folder} has no features")
-        return features
-
-    def append(self, entry: Entry, judgement: Judgement | None = None, data: bytes | None = None) -> Outcome:
-        """Journal and fold. The outcome may be told to others only after `commit`."""
-        started = time.perf_counter()
-        position, data = self.fold.position, data or entry.to_bytes()
-        try:
-            outcome = self.fold.apply(entry, judgement)
-        except Exception:  # the models may be half changed, so they are read again without this entry
-            self.store.discard() if self.is_replica else self.store.commit()
-            self.load()
-            raise
-        self.store.append(position, data)
-        self._has_lessons = self._has_lessons or not entry.is_sample_only
-        self._unsaved_seconds += time.perf_counter() - started
-        return outcome
-
-    def commit(self) -> None:
-        self.store.commit(sync=self._has_lessons and not self.is_replica)
-        self._has_lessons = False
-
-    def snapshot_if_due(self) -> None:
-        if self._unsaved_seconds > max(REPLAY_SECONDS, 8 * self._saving_seconds):
-            self.snapshot()
 
     def snapshot(self) -> None:
         """Keep this snapshot and the one before, and trim the journal to what that older one needs."""
-        if self.fold.position == self.snapshot_position or self.store.notes.get("restoring"):
-            return
+        if self.must_scrub:
+            self._scrub()
+        elif self.fold.position != self.snapshot_position and not self.store.notes.get("restoring"):
+            older, needed = self.snapshot_position, self._needed_by_snapshot
+            with self._saving(alone=False):
+                self.store.trim(older, needed)
+
+    def empty(self) -> None:
+        """Make room for another state. If its restoring is cut short, no part of it ever opens."""
+        self.store.upgrade()
+        self.store.append(restoring=True, offset=0, marks=[])
+        with self.store.errors():
+            for path in snapshots.files(self.store.folder):
+                path.unlink()
+        self.store.cut(0)
+
+    def restore(self, snapshot: bytes, entries: Iterable[tuple[int, Entry]], **notes: Any) -> None:
+        """Become another state: its snapshot, and of its entries the features that it needs."""
+        fold = Fold(self.store.features)
+        fold.load(snapshots.decode(snapshot))
+        self.empty()
+        self.store.keep(keeping.complete(keeping.thin(entries, fold.needed()), fold.needed()))
+        self.store.sync()
+        assert self.store.folder
+        with self.store.errors():
+            snapshots.write(self.store.folder, fold.position, snapshots.encode(fold.dump()))
+        self.store.append(**notes, end=fold.position, restoring=False)
+        del fold
+        self.load()
+
+    def close(self) -> None:
+        self.store.close()
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def _prepare(self, history: dict[str, Any]) -> None:
+        self.store.upgrade()
+        if history != self.store.notes.get("history", {}):
+            self.store.append(history=history)
+        with self.store.errors():
+            self.history.expire()
+
+    def _newest_snapshot(self) -> tuple[Fold, list[Path]]:
+        """With those that were passed over as damaged."""
+        store, fold, damaged = self.store, Fold(self.store.features), []
+        self.snapshot_time: float | None = None
+        for path in snapshots.files(store.folder):
+            if snapshots.position_of(path) > store.end:
+                if store.write:
+                    raise Failure(f"the journal in {store.folder} ends before {path.name}. Nothing was changed")
+                continue  # written after this reader began
+            try:
+                with store.errors():
+                    written, state = path.stat().st_mtime, snapshots.decode(path.read_bytes())
+            except snapshots.DamagedSnapshot:
+                damaged.append(path)
+            else:
+                fold.load(state)
+                self.snapshot_time = written
+                break
+        return fold, damaged
+
+    def _apply(self, fold: Fold, entry: Entry, wants_predictions: bool = False) -> Folded:
+        started = time.perf_counter()
+        folded = fold.apply(entry, wants_predictions)
+        self._unsaved_seconds += time.perf_counter() - started
+        if isinstance(entry, Erase):
+            self._erasures.append(entry)
+        return folded
+
+    def _scrub(self) -> None:
+        """Leave nothing of what was erased in any file. Each step can be repeated after a crash."""
+        with self.store.errors():
+            for entry in self._erasures:
+                self.history.erase(entry)
+        self.store.erase_of_release_1({entry.id for entry in self._erasures})
+        self.store.append(scrubbing=True)  # after the snapshot, a restart no longer meets the entries
+        self._erasures = []
+        with self._saving(alone=True):
+            self.store.trim(self.fold.position, self._needed_by_snapshot, exactly=True)
+        self.store.empty_log()
+        self.store.append(scrubbing=False)
+
+    @contextmanager
+    def _saving(self, alone: bool) -> Iterator[None]:
+        """Write the snapshot. The block then trims the journal, and counts towards the time that saving takes."""
         started, self._unsaved_seconds = time.perf_counter(), 0.0
         self.store.sync()  # or a power cut could leave a snapshot ahead of the journal
         if self.store.folder:
-            self._write_snapshot(self.fold.position, self.encode())
-            self.store.trim(self._snapshot_floor)
-        else:
-            self.store.trim(self.fold.ledger.floor)
-        self.snapshot_position, self._snapshot_floor = self.fold.position, self.fold.ledger.floor
-        self.snapshot_time, self._saving_seconds = time.time(), time.perf_counter() - started
-
-    def encode(self) -> bytes:
-        return snapshot.encode(self.fold.dump())
-
-    def _write_snapshot(self, position: int, data: bytes) -> None:
-        assert self.store.folder
-        with self.store.errors():
-            with replacing(self.store.folder / f"snapshot-{position:015}") as file:
-                file.write(data)
-            for path in self.store.snapshots()[2:]:
-                path.unlink()
-
-    def status(self) -> dict[str, Any]:
-        position = self.fold.position
-        models = {
-            name: model.status() | {"position": position, "digest": model.bayes.digest()}
-            for name, model in self.fold.models.items()
-        }
-        return {"position": position, "journal": "kafka" if self.is_replica else "embedded", "models": models}
+            with self.store.errors():
+                snapshots.write(self.store.folder, self.fold.position, snapshots.encode(self.fold.dump()), alone)
+        self.snapshot_position, self._needed_by_snapshot = self.fold.position, self.fold.needed()
+        self.snapshot_time = time.time()
+        yield
+        self._saving_seconds = time.perf_counter() - started

@@ -1,31 +1,35 @@
 """Compile the kernels, or load them from numba's cache, before the first real message has to wait for that."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message
-from streamnb.engine.settings import DEFAULT_ALPHA
-from streamnb.engine.store import Store
+from streamnb.engine.planning import Origin
+from streamnb.models.registry import KINDS
 
 
-def warm_up(kinds: Iterable[str] = tuple(DEFAULT_ALPHA)) -> None:
-    engine = Engine(Store(None, write=True))
-    if entry := engine.configuration({kind: {"kind": kind} for kind in kinds}, None):
-        engine.append(entry)
-    for name, model in engine.fold.models.items():
-        for i in range(45):
-            content: tuple[str, Any] = "email", b"Content-Type: text/html\n\n<p>message %d</p>" % (i % 2)
-            if model.takes_records:
-                content = "features", {"number": float(i), "category": bool(i % 2)}
-            message = Message(*content, ("ham", "spam")[i % 2], str(i))
-            message.model = name
-            engine.process([message])
-        engine.explain(message)
-        message.forget = True
-        engine.process([message])
-    engine.status()
-    engine.store.close()
+def warm_up(kinds: Iterable[str] = tuple(KINDS)) -> None:
+    with closing(Engine(None, write=True)) as engine:
+        engine.configure({kind: {"kind": kind} for kind in kinds}, ledger_entries=40)
+        for name, status in engine.views.models().items():
+            messages = [_message(name, "features" in status["reads"], number) for number in range(45)]
+            engine.wait(engine.pipeline.submit(messages, Origin()))
+            last = messages[-1]
+            engine.wait(engine.views.explain(last))
+            for last.label, last.forget in (("spam", False), (None, True)):
+                engine.wait(engine.pipeline.submit([last], Origin()))
+        engine.views.status()
+
+
+def _message(model: str, is_record: bool, number: int) -> Message:
+    content: tuple[str, Any] = "email", b"Content-Type: text/html\n\n<p>message %d</p>" % (number % 2)
+    if is_record:
+        content = "features", {"number": float(number), "category": bool(number % 2)}
+    message = Message(*content, ("ham", "spam")[number % 2], str(number))
+    message.model = model
+    return message
 
 
 if __name__ == "__main__":

@@ -37,16 +37,16 @@ def figures(contender: Contender) -> dict[str, Any]:
         "confusion": {truth: {label: pairs[truth, label] for label in labels} for truth in labels},
         "unpredicted": predicted[None],
     }
-    if contender.kind == "filter":
+    if any(trial.verdict for trial in trials):
         result["verdicts"] = {label: dict(Counter(t.verdict for t in trials if t.truth == label)) for label in truths}
         result["calibration_error"] = calibration_error(trials)
-    if isinstance(contender, EngineContender) and contender.model.clusters and contender.topics:
-        mixture = contender.model.clusters.mixture
+    if isinstance(contender, EngineContender) and contender.served.clusterer and contender.clustered:
+        mixture = contender.served.clusterer.mixture
         if mixture.is_stale:
             mixture.search()
         if mixture.ids:
-            xs, known = zip(*contender.topics, strict=True)
-            found = mixture.assign(Features.stack(xs)).ids
+            xs, known = zip(*contender.clustered, strict=True)
+            found = mixture.assign(mixture.view(Features.stack(xs))).ids.tolist()
             result |= {"clusters": len(set(found)), **agreement(known, found)}
     return result
 

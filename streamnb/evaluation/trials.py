@@ -1,16 +1,23 @@
 """Running contenders over a feed, with labels coming as they would in use."""
 
 import math
+import os
+from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import copy
+from functools import partial
 from typing import Any, NamedTuple
 
-from streamnb.engine.engine import Draft, Engine
-from streamnb.engine.entry import Entry
+from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message
-from streamnb.engine.quality import Judgement, Trial
-from streamnb.engine.settings import LEDGER_ENTRIES
-from streamnb.engine.store import Store
+from streamnb.engine.planning import Origin
+from streamnb.engine.quality import Trial
+from streamnb.engine.results import Answer, Results
+from streamnb.engine.rules import LEDGER_ENTRIES
+from streamnb.errors import Refusal
+from streamnb.features.extractors import Content
 from streamnb.features.sparse import Features
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
@@ -28,19 +35,22 @@ class Regime(NamedTuple):
         return trial.predicted != trial.truth
 
 
-class Contender:
-    """One model's trials. Subclasses score a message, and give back how to learn it."""
+class Contender(ABC):
+    """One model's trials."""
 
     def __init__(self, name: str, kind: str, positive: str, regime: Regime) -> None:
         self.name, self.kind, self.positive, self.regime = name, kind, positive, regime
         self.trials: list[Trial] = []
         self.probabilities: list[dict[str, float]] = []
-        self.warning: str | None = None  # for the last message
         self._late: deque[Callable[[], object] | None] = deque()
 
-    def record(self, judgement: Judgement, truth: str) -> Trial:
-        self.trials.append(Trial.of(judgement, truth))
-        self.probabilities.append(judgement.probabilities)
+    @abstractmethod
+    def see(self, messages: list[Message], learn: bool) -> list[Answer]:
+        """Of the answers, only the errors and warnings matter."""
+
+    def record(self, prediction: Answer, truth: str) -> Trial:
+        self.trials.append(Trial.of(prediction, truth))
+        self.probabilities.append(prediction["probabilities"])
         return self.trials[-1]
 
     def later(self, lesson: Callable[[], object] | None) -> None:
@@ -51,9 +61,6 @@ class Contender:
         self._teach_due(0)
         self.trials, self.probabilities = [], []
 
-    def see(self, message: Message, learn: bool) -> None:
-        raise NotImplementedError
-
     def _teach_due(self, waiting: int) -> None:
         while len(self._late) > waiting:
             if lesson := self._late.popleft():
@@ -61,56 +68,87 @@ class Contender:
 
 
 class EngineContender(Contender):
-    """The daemon's own engine, on a temporary store."""
+    """The daemon's own pipeline, on a temporary state."""
 
     def __init__(self, name: str, settings: dict[str, Any], regime: Regime) -> None:
-        self.engine = Engine(Store(None, write=True))
-        if entry := self.engine.configuration({name: settings}, None):
-            self.engine.append(entry)
-        self.model = self.engine.fold.models[name]
-        super().__init__(name, self.model.settings.kind, self.model.positive, regime)
-        self.topics: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
-        self.unlabelled: OrderedDict[str, Judgement] = OrderedDict()  # by id, in case the feed labels them later
+        self.engine = Engine(None, write=True, history={"text": False})
+        self.engine.configure({name: settings})
+        self.served = self.engine.state.fold.model(name)
+        super().__init__(name, self.served.settings.kind, self.served.model.positive, regime)
+        self.clustered: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
+        self._unlabelled: OrderedDict[str, Answer] = OrderedDict()  # by id, in case the feed labels them later
 
-    def see(self, message: Message, learn: bool) -> None:
-        draft = Draft()
-        (result,) = self.engine.plan([message], draft if learn else None)
-        if result.outcome.refusal:
-            raise result.outcome.refusal
-        truth, self.warning = self.truth(message), result.warning
-        if truth is None and learn:
-            self.engine.keep(draft)
-        entry, id = result.entry, str(result.id)
-        judgement = result.judgement or self.unlabelled.pop(id, None)
-        reported = True
-        if judgement and truth:
-            reported = self.regime.reports(self.record(judgement, truth))
-            if self.model.clusters and result.content:
-                self.topics.append((self.model.topic(result.content.features), truth))
-        elif judgement:
-            self.unlabelled[id] = judgement
-            if len(self.unlabelled) > LEDGER_ENTRIES:
-                self.unlabelled.popitem(last=False)
-        if entry and truth and (self.regime.delay or not reported):
-            self._append(entry._replace(label=None), result.judgement)
-            lesson = entry._replace(sample=0.0)
-            self.later((lambda: self._append(lesson, None)) if reported else None)
-        elif entry:
-            self._append(entry, result.judgement)
-            self.later(None)
+    def see(self, messages: list[Message], learn: bool) -> list[Answer]:
+        if not learn:
+            return self._try(messages, self.classify(messages))[0]
+        if self.regime.feedback == "all" and not self.regime.delay:
+            return self._try(messages, self._submit(messages))[0]
+        return list(map(self._see_before_its_label, messages))
+
+    def classify(self, messages: list[Message]) -> Results:
+        return self.engine.wait(self.engine.pipeline.classify(messages))
 
     def truth(self, message: Message) -> str | None:
-        return self.model.accept(self.model.spell(message.label)) if message.label and not message.forget else None
+        if message.label is None or message.forget:
+            return None
+        return self.served.model.accept(self.served.spell(message.label))
 
-    def _append(self, entry: Entry, judgement: Judgement | None) -> None:
-        self.engine.append(entry, judgement)
-        if self.engine.fold.position % 1000 == 0:
-            self.engine.commit()
-            self.engine.snapshot_if_due()
+    def _see_before_its_label(self, message: Message) -> Answer:
+        if message.label is None or message.forget:
+            (answer,), _ = self._try([message], self._submit([message]))
+            self.later(None)
+            return answer
+        if message.kind != "email":
+            message.id = message.id or message.place or os.urandom(12).hex()  # the label has to find it
+        unlabelled = copy(message)
+        unlabelled.label = None
+        if message.kind:
+            results = self._submit([unlabelled]) if self.regime.delay else self.classify([message])
+            (answer,), trials = self._try([message], results)
+        elif message.id in self._unlabelled:
+            answer = {}
+            trials = self._set_beside_label(message, answer)
+        else:  # a correction
+            return self._submit([message]).answers()[0]
+        if "error" in answer or not trials:
+            return answer
+        is_reported = self.regime.reports(trials[0])
+        if self.regime.delay:
+            self.later(partial(self._submit, [message], is_sampled=False) if is_reported else None)
+        elif is_reported or message.kind:
+            answer = self._submit([message if is_reported else unlabelled]).answers()[0]
+        return answer
+
+    def _submit(self, messages: list[Message], is_sampled: bool = True) -> Results:
+        return self.engine.wait(self.engine.pipeline.submit(messages, Origin(is_sampled=is_sampled)))
+
+    def _try(self, messages: list[Message], results: Results) -> tuple[list[Answer], list[Trial]]:
+        answers, trials = results.answers(), []
+        features = {place: x for place, _, x in _read(results)} if self.served.clusterer else {}
+        for place, (message, answer) in enumerate(zip(messages, answers, strict=True)):
+            for trial in () if "error" in answer else self._set_beside_label(message, answer):
+                trials.append(trial)
+                if place in features:
+                    self.clustered.append((self.served.model.clustered(features[place]), trial.truth))
+        return answers, trials
+
+    def _set_beside_label(self, message: Message, answer: Answer) -> list[Trial]:
+        """Its trial, if it completes one. A label that is refused leaves an error in the answer."""
+        try:
+            truth = self.truth(message)
+        except Refusal as refusal:
+            answer["error"] = str(refusal)
+            return []
+        prediction = answer if "score" in answer else self._unlabelled.pop(str(message.id), None)
+        if prediction and not truth:
+            self._unlabelled[prediction["id"]] = prediction
+            if len(self._unlabelled) > LEDGER_ENTRIES:
+                self._unlabelled.popitem(last=False)
+        return [self.record(prediction, truth)] if prediction and truth else []
 
 
 class LogisticContender(Contender):
-    """River's logistic regression, one against the rest, on what the multinomial or the mixed contender reads.
+    """River's logistic regression, one against the rest, on what the first of the model's peers reads.
 
     A record's categories are one-hot, and its numbers are standardised.
     """
@@ -123,25 +161,35 @@ class LogisticContender(Contender):
         self.scaler: Any = preprocessing.StandardScaler()
         self.river: Any = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(optim.AdaGrad()))
 
-    def see(self, message: Message, learn: bool) -> None:
-        content, truth = self.reader.engine.plan([message])[0].content, self.reader.truth(message)
-        if not content or not truth:
-            return
-        if self.reader.model.takes_records:
-            x = self._encoded(content.source, learn)
-        else:
-            x = dict(zip(content.features.keys.tolist(), content.features.values.tolist(), strict=True))
+    def see(self, messages: list[Message], learn: bool) -> list[Answer]:
+        for place, content, x in _read(self.reader.classify(messages)):
+            with suppress(Refusal):
+                if truth := self.reader.truth(messages[place]):
+                    is_record = messages[place].kind == "features"
+                    counts = dict(zip(x.keys.tolist(), x.values.tolist(), strict=True))
+                    self._see(self._encoded(content, learn) if is_record else counts, truth, learn)
+        return []
+
+    def _see(self, x: dict[Any, float], truth: str, learn: bool) -> None:
         probabilities: dict[str, float] = self.river.predict_proba_one(x)
         ranking = sorted(probabilities, key=lambda label: -probabilities[label])
         logs = [math.log(max(probabilities[label], 1e-300)) for label in sorted(ranking, key=self.positive.__ne__)]
         score = logs[0] - logs[1] if len(logs) > 1 else 0.0
-        trial = self.record(Judgement(next(iter(ranking), None), probabilities, score, None), truth)
+        trial = self.record({"label": next(iter(ranking), None), "probabilities": probabilities, "score": score}, truth)
         if learn:
-            self.later((lambda: self.river.learn_one(x, truth)) if self.regime.reports(trial) else None)
+            self.later(partial(self.river.learn_one, x, truth) if self.regime.reports(trial) else None)
 
-    def _encoded(self, record: dict[str, Any], learn: bool) -> dict[Any, float]:
+    def _encoded(self, record: Any, learn: bool) -> dict[Any, float]:
         numbers = {name: value for name, value in record.items() if not isinstance(value, str | bool)}
         if learn:
             self.scaler.learn_one(numbers)
         categories = {(name, value): 1.0 for name, value in record.items() if name not in numbers}
         return {**categories, **self.scaler.transform_one(numbers)}
+
+
+def _read(results: Results) -> Iterator[tuple[int, Content, Features]]:
+    """Each scored message's place in the batch, its content and its features."""
+    for run in results.runs:
+        for row, content in enumerate(run.contents):
+            if run.places[row] not in results.refusals:
+                yield run.places[row], content, run.x.row(row)

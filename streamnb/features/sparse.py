@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
 
 Keys = NDArray[np.uint64]
 Floats = NDArray[np.float64]
@@ -22,6 +25,17 @@ def kernel(function: _Function) -> _Function:
     with suppress(RuntimeError):  # a user with no folder to write to compiles at each start
         compiled.enable_caching()
     return cast(_Function, compiled)
+
+
+def chained(*modules: ModuleType) -> Callable[[_Function], _Function]:
+    """Compile a kernel that calls those of other files. Its cached name has a hash of them, so a change is noticed."""
+    sources = xxh3_64_hexdigest(b"".join(Path(str(module.__file__)).read_bytes() for module in modules))
+
+    def compile(function: _Function) -> _Function:
+        function.__qualname__ += sources
+        return kernel(function)
+
+    return compile
 
 
 class Features(NamedTuple):
@@ -47,11 +61,30 @@ class Features(NamedTuple):
             np.cumsum(list(map(len, keys)), dtype=np.int64),
         )
 
+    @classmethod
+    def join(cls, batches: Sequence["Features"]) -> "Features":
+        return cls(
+            np.concatenate([batch.keys for batch in batches]),
+            np.concatenate([batch.values for batch in batches]),
+            np.cumsum(np.concatenate([batch.lengths for batch in batches])),
+        )
+
     @property
     def lengths(self) -> Ints:
         lengths = self.ends.copy()
         lengths[1:] -= self.ends[:-1]
         return lengths
+
+    def rows(self, start: int, stop: int) -> "Features":
+        """These messages, sharing the batch's memory."""
+        if stop - start == len(self.ends):
+            return self
+        first = self.ends[start - 1] if start else 0
+        last = self.ends[stop - 1] if stop else 0
+        return Features(self.keys[first:last], self.values[first:last], self.ends[start:stop] - first)
+
+    def row(self, number: int) -> "Features":
+        return self.rows(number, number + 1)
 
     def where(self, keep: Flags) -> "Features":
         """The same messages, with only the marked features."""
@@ -64,8 +97,8 @@ class Features(NamedTuple):
             return self
         return self.where(np.arange(len(self.keys)) - np.repeat(self.ends - self.lengths, self.lengths) < most)
 
-    def select(self, keep: Flags) -> "Features":
-        """Only the marked messages."""
+    def select(self, keep: Flags | Ints) -> "Features":
+        """Only the marked messages, or those with these numbers."""
         lengths = self.lengths[keep]
         ends = np.cumsum(lengths)
         kept = np.repeat(self.ends[keep] - ends, lengths) + np.arange(lengths.sum())
@@ -77,22 +110,3 @@ class Features(NamedTuple):
     def apart(self, width: int = 1) -> "Features":
         """Each run of `width` features as a message of its own."""
         return Features(self.keys, self.values, np.arange(width, len(self.keys) + 1, width))
-
-    def to_bytes(self) -> bytes:
-        """One message: its keys, a mark, and in between its values unless they are all 1."""
-        if _all_ones(self.values):
-            return self.keys.tobytes() + b"1"
-        return self.keys.tobytes() + self.values.tobytes() + b"v"
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Features":
-        words = np.frombuffer(data, np.uint64, len(data) // 8).copy()
-        if data.endswith(b"1"):
-            return cls.one(words, np.ones(len(words)))
-        half = len(words) // 2
-        return cls.one(words[:half], words[half:].view(np.float64))
-
-
-@kernel
-def _all_ones(values: Floats) -> bool:
-    return bool((values == 1.0).all())

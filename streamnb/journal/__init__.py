@@ -1,1 +1,1 @@
-"""What is stored, and its bytes: entries, the ledger, the store, snapshots, and older formats."""
+"""What is stored: entries and their bytes, the ledger, the store, snapshots, exports, and older formats."""

@@ -48,8 +48,20 @@ def hand_to_owner(folder: Path) -> None:
         owner = folder.stat()
         if os.geteuid() == 0 and owner.st_uid != 0:
             for path in (folder / "lock", *folder.glob("journal.sqlite*"), *folder.glob("snapshot-*")):
-                if path.lstat().st_nlink == 1:
-                    os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+                _hand_over(str(path), None, owner)
+            history = os.open(folder / "history", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                os.fchown(history, owner.st_uid, owner.st_gid)
+                for name in os.listdir(history):
+                    _hand_over(name, history, owner)
+            finally:
+                os.close(history)
+
+
+def _hand_over(name: str, folder: int | None, owner: os.stat_result) -> None:
+    """Never through a link, which the service could have made to any file."""
+    if os.lstat(name, dir_fd=folder).st_nlink == 1:
+        os.chown(name, owner.st_uid, owner.st_gid, dir_fd=folder, follow_symlinks=False)
 
 
 def _open_nameless(folder: Path) -> int | None:

@@ -1,6 +1,6 @@
 """The count table: how much of each feature each class has seen."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,28 @@ _ROWS = ("keys", "about", "counts", "moments")
 
 SMALLEST_SCALE = 1e-100
 RESIDUE = 1e-10  # what a subtraction leaves below this share of the amount is rounding
+
+
+class Cells(NamedTuple):
+    """A table's arrays, as kernels take them."""
+
+    slots: Slots
+    keys: Keys
+    about: Ints
+    counts: Floats
+    moments: Floats
+    totals: Floats
+
+
+class Clock(NamedTuple):
+    """A table's numbers, as kernels take them and hand them back."""
+
+    used: int
+    live: int
+    tick: int
+    scale: float
+    decay: float
+    cap: int
 
 
 class CountTable:
@@ -56,6 +78,14 @@ class CountTable:
         lessons: Floats = self.totals[LESSONS] * self.scale
         return lessons
 
+    @property
+    def cells(self) -> Cells:
+        return Cells(self.slots, self.keys, self.about, self.counts, self.moments, self.totals)
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.used, self.live, self.tick, self.scale, self.decay, self.cap)
+
     def find(self, keys: Keys) -> Ints:
         """Each key's row, or -1 if it isn't in the vocabulary."""
         return _find(self.slots, self.keys, self.about, self.live < self.used, keys)
@@ -64,17 +94,18 @@ class CountTable:
         """Count message `i` towards class `c` with the weight `shares[i, c]`."""
         done = 0
         while True:
-            done, self.used, self.live, self.tick, self.scale = _add(
-                self.slots, self.keys, self.about, self.counts, self.moments, self.totals,
-                self.used, self.live, self.tick, self.scale, self.decay, self.cap,
-                x.keys, x.values, x.ends, shares, done,
-            )  # fmt: skip
+            done, clock = _add(self.cells, self.clock, x, shares, done)
+            self.advance(clock)
             if self.used > self.cap or self.scale < SMALLEST_SCALE:
                 self._tidy()
             elif done < len(shares):
                 self._resize(min((4 if self.used < 2**16 else 2) * self.used, self.cap) + 2 * int(x.lengths[done]))
             if done == len(shares):
                 return
+
+    def advance(self, clock: Clock) -> None:
+        """After a kernel has added messages."""
+        self.used, self.live, self.tick, self.scale = clock.used, clock.live, clock.tick, clock.scale
 
     def remove(self, x: Features, column: int, weight: float, age: int) -> None:
         """Take back one message that was added `age` messages ago."""
@@ -137,6 +168,15 @@ class CountTable:
         )
         self._keep(self.counts[: self.used].sum(axis=1) > 0)
 
+    def drop_rows(self, keys: Keys) -> None:
+        """Drop these features, and the dead rows, which still have their keys."""
+        rows = self.find(keys)
+        keep = self.about[: self.used, SEEN] > 0
+        keep[rows[rows >= 0]] = False
+        self._keep(keep)
+        if (rows >= 0).any():
+            self.totals[MASS] = self.counts[: self.used].sum(axis=0)
+
     def digest(self, classes: Keys) -> int:
         """A fingerprint of the counts that doesn't depend on the order of rows or columns."""
         used = self.used
@@ -146,11 +186,23 @@ class CountTable:
         return sum(int(_digest(keys, classes, part.view(np.uint64))) for keys, part in parts) % 2**64
 
     def dump(self) -> State:
-        rows = {name: getattr(self, name)[: self.used] for name in _ROWS}
-        return rows | {name: getattr(self, name) for name in ("totals", "used", "live", "tick", "scale")}
+        used = self.used
+        return {
+            "keys": self.keys[:used],
+            "about": self.about[:used],
+            "counts": self.counts[:used],
+            "moments": self.moments[:used],
+            "totals": self.totals,
+            "used": used,
+            "live": self.live,
+            "tick": self.tick,
+            "scale": self.scale,
+        }
 
     def load(self, state: State) -> None:
-        vars(self).update(state)
+        self.keys, self.about, self.totals = state["keys"], state["about"], state["totals"]
+        self.counts, self.moments = state["counts"], state["moments"]
+        self.used, self.live, self.tick, self.scale = state["used"], state["live"], state["tick"], state["scale"]
         self._resize(self.used + self.used // 8)
         self.tidied += 1
 
@@ -261,44 +313,69 @@ def _measure(moments: Floats, value: float, share: float) -> None:
 
 
 @kernel
-def _add(
-    slots: Slots, keys: Keys, about: Ints, counts: Floats, moments: Floats, totals: Floats,
-    used: int, live: int, tick: int, scale: float, decay: float, cap: int,
-    x_keys: Keys, x_values: Floats, ends: Ints, shares: Floats, first: int,
-) -> tuple[int, int, int, int, float]:  # fmt: skip
+def rows_of(cells: Cells, clock: Clock, wanted: Keys) -> Ints:
+    return _find(cells.slots, cells.keys, cells.about, clock.live < clock.used, wanted)
+
+
+@kernel
+def has_room(cells: Cells, clock: Clock, length: int) -> bool:
+    """Whether `add_one` can take so many features. If not, `CountTable.add` grows or tidies the table."""
+    return clock.used + length <= min(len(cells.keys), clock.cap) and clock.scale * clock.decay >= SMALLEST_SCALE
+
+
+@kernel
+def add_one(cells: Cells, clock: Clock, keys: Keys, values: Floats, column: int, weight: float) -> Clock:
+    rows = np.empty(len(keys), np.int64)
+    clock = _enter(cells, clock, keys, rows)
+    _count(cells, rows, values, column, weight / clock.scale)
+    return clock
+
+
+@kernel
+def _add(cells: Cells, clock: Clock, x: Features, shares: Floats, first: int) -> tuple[int, Clock]:
     """Add messages from `first` on, stopping early when the table needs room or tidying."""
-    records = moments.shape[2] > 0
-    found = np.empty(min(len(x_keys), len(keys)), np.int64)
-    for message in range(first, len(ends)):
-        start = ends[message - 1] if message else 0
-        length = ends[message] - start
-        if used + length > len(keys) or used > cap or scale < SMALLEST_SCALE:
-            return message, used, live, tick, scale
+    found = np.empty(min(len(x.keys), len(cells.keys)), np.int64)
+    for message in range(first, len(x.ends)):
+        start, stop = x.ends[message - 1] if message else 0, x.ends[message]
+        if clock.used + stop - start > len(cells.keys) or clock.used > clock.cap or clock.scale < SMALLEST_SCALE:
+            return message, clock
         if not shares[message].any():
             continue
-        tick += 1
-        scale *= decay
-        used = _admit(slots, keys, about, used, tick, x_keys[start : start + length], found)
-        for i in range(length):
-            row = found[i]
-            if about[row, SEEN] == 0:
-                live += 1
-                if records and i % 2:
-                    about[row, PARENT] = found[i - 1]
-                    about[found[i - 1], CHILDREN] += 1
-            about[row, SEEN] = tick
+        rows, values = found[: stop - start], x.values[start:stop]
+        clock = _enter(cells, clock, x.keys[start:stop], rows)
         for column in range(shares.shape[1]):
             if shares[message, column] > 0:
-                weight, mass = shares[message, column] / scale, 0.0
-                for i in range(length):
-                    row, value = np.uint64(found[i]), 1.0 if records else x_values[np.uint64(start + i)]
-                    counts[row, column] += weight * value
-                    mass += value
-                    if records and i % 2 and keys[row] & np.uint64(1):
-                        _measure(moments[row, column], x_values[start + i], weight / counts[row, column])
-                totals[LESSONS, column] += weight
-                totals[MASS, column] += weight * mass
-    return len(ends), used, live, tick, scale
+                _count(cells, rows, values, column, shares[message, column] / clock.scale)
+    return len(x.ends), clock
+
+
+@kernel
+def _enter(cells: Cells, clock: Clock, keys: Keys, rows: Ints) -> Clock:
+    """Advance the clock by one message, and fill `rows` with those of its features."""
+    about, records = cells.about, cells.moments.shape[2] > 0
+    tick, live = clock.tick + 1, clock.live
+    used = _admit(cells.slots, cells.keys, about, clock.used, tick, keys, rows)
+    for i in range(len(rows)):
+        if about[rows[i], SEEN] == 0:
+            live += 1
+            if records and i % 2:
+                about[rows[i], PARENT] = rows[i - 1]
+                about[rows[i - 1], CHILDREN] += 1
+        about[rows[i], SEEN] = tick
+    return Clock(used, live, tick, clock.scale * clock.decay, clock.decay, clock.cap)
+
+
+@kernel
+def _count(cells: Cells, rows: Ints, values: Floats, column: int, weight: float) -> None:
+    counts, records, mass = cells.counts, cells.moments.shape[2] > 0, 0.0
+    for i in range(len(rows)):
+        row, value = np.uint64(rows[i]), 1.0 if records else values[i]
+        counts[row, column] += weight * value
+        mass += value
+        if records and i % 2 and cells.keys[row] & np.uint64(1):
+            _measure(cells.moments[row, column], values[i], weight / counts[row, column])
+    cells.totals[LESSONS, column] += weight
+    cells.totals[MASS, column] += weight * mass
 
 
 @kernel

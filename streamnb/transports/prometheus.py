@@ -35,12 +35,13 @@ class Metrics(Collector):
         return generate_latest(self.registry)
 
     def collect(self) -> Iterable[Metric]:
-        return [*self._traffic(), *self._journal(), *self._models(), *self._clusters()]
+        models = self.service.views.models()
+        return [*self._traffic(models), *self._journal(), *self._models(models), *self._clusters()]
 
-    def _traffic(self) -> Iterator[Metric]:
-        service, models = self.service, self.service.engine.fold.models
+    def _traffic(self, models: dict[str, Any]) -> Iterator[Metric]:
+        service = self.service
         for model, label in list(service.predictions):
-            if label and (model not in models or label not in models[model].bayes.labels):
+            if label and (model not in models or label not in models[model]["classes"]):
                 del service.predictions[model, label]
         predictions = {(model, label or "(none)"): count for (model, label), count in service.predictions.items()}
         dead_letters = {cause: service.refusals["kafka", cause] for cause in CAUSES}
@@ -54,34 +55,33 @@ class Metrics(Collector):
         yield _gauge("ready", "1 when /readyz passes.", "", {(): not service.troubles})
 
     def _journal(self) -> Iterator[Metric]:
-        engine, fold = self.service.engine, self.service.engine.fold
-        taught = {outcome: count for outcome, count in fold.outcomes.items() if outcome not in ("scored", "done")}
-        unsaved = fold.position - engine.snapshot_position
+        journal = self.service.views.journal()
+        taught = {outcome: count for outcome, count in journal.outcomes.items() if outcome not in ("scored", "done")}
         yield _counter("lessons", "Lessons folded since the journal began.", "outcome", {"learned": 0} | taught)
-        yield _gauge("journal_position", "Journal entries folded.", "", {(): fold.position})
-        yield _gauge("fold_lag", "Offsets of the journal topic not yet folded.", "", {(): self.service.fold_lag})
         foreign = {(): self.service.foreign_records}
         yield _counter("foreign_journal_records", "Records in the journal topic that aren't ours.", "", foreign)
-        yield _gauge("ledger_lessons", "Lessons that can still be corrected.", "", {(): len(fold.ledger)})
-        yield _gauge("entries_since_snapshot", "Entries that a restart would fold again.", "", {(): unsaved})
-        yield _gauge(
-            "snapshot_timestamp_seconds", "When the last snapshot was written.", "", {(): engine.snapshot_time}
-        )
+        for name, about, value in (
+            ("journal_position", "Journal entries folded.", journal.position),
+            ("fold_lag", "Offsets of the journal topic not yet folded.", self.service.fold_lag),
+            ("ledger_lessons", "Lessons that can still be corrected.", journal.ledger_lessons),
+            ("entries_since_snapshot", "Entries that a restart would fold again.", journal.entries_since_snapshot),
+            ("snapshot_timestamp_seconds", "When the last snapshot was written.", journal.snapshot_time),
+            ("history_seconds", "How far back the history reaches.", journal.history_seconds),
+            ("history_bytes", "The size of the history.", journal.history_bytes),
+        ):
+            yield _gauge(name, about, "", {(): value})
 
-    def _models(self) -> Iterator[Metric]:
-        models = self.service.engine.fold.models
-        status = {name: model.status() for name, model in models.items()}
+    def _models(self, status: dict[str, Any]) -> Iterator[Metric]:
         for key, name, about in (
             ("ready", "model_ready", "1 when the model has enough of each class."),
             ("vocabulary", "vocabulary_features", "Distinct features counted."),
             ("max_features", "vocabulary_limit_features", "The vocabulary's cap."),
             ("spam_cutoff", "spam_cutoff", "The score above which mail is spam."),
+            ("last_label", "last_label_timestamp_seconds", "When the last label was given."),
         ):
             yield _gauge(name, about, "model", {model: figures.get(key) for model, figures in status.items()})
-        classes = {(name, label): count for name, model in models.items() for label, count in model.classes.items()}
+        classes = {(name, label): count for name, each in status.items() for label, count in each["classes"].items()}
         yield _gauge("class_lessons", "Lessons in force.", "model label", classes)
-        times = {name: model.last_label for name, model in models.items()}
-        yield _gauge("last_label_timestamp_seconds", "When the last label was given.", "model", times)
         quality = {name: figures["quality"] for name, figures in status.items()}
         for key, (name, about) in _QUALITY.items():
             values = {model: figures.get(key) for model, figures in quality.items()}
@@ -96,10 +96,10 @@ class Metrics(Collector):
         yield _counter("drift_detections", "Times that drift was detected.", "model signal", detections)
 
     def _clusters(self) -> Iterator[Metric]:
-        clusters = {name: model.clusters for name, model in self.service.engine.fold.models.items() if model.clusters}
-        live = {name: len(each.mixture.ids) for name, each in clusters.items()}
-        born = {name: each.mixture.born for name, each in clusters.items()}
-        fits = {name: sum(each.fits) / len(each.fits) for name, each in clusters.items() if each.fits}
+        clusters = self.service.views.cluster_figures()
+        live = {name: each.living for name, each in clusters.items()}
+        born = {name: each.born for name, each in clusters.items()}
+        fits = {name: each.fit for name, each in clusters.items()}
         yield _gauge("clusters", "Living clusters.", "model", live)
         yield _counter("clusters_born", "Clusters born.", "model", born)
         yield _counter(

@@ -12,7 +12,7 @@ def detections(engine, messages):
     drift, first = Drift(), {}
     for number, message in enumerate(messages):
         engine.send(**message)
-        drift.follow(engine.fold)
+        drift.follow(engine.state.fold.models)
         first = {signal: number for (_, signal), detector in drift.detectors.items() if detector.raised} | first
     return first
 

@@ -1,23 +1,16 @@
+import random
 import time
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from streamnb.engine.actions import LabelCluster, Settle, Undo
-from streamnb.engine.entry import Entry
 from streamnb.engine.message import from_object
 from streamnb.errors import Failure
-from streamnb.features.v1.words import word_features
-from tests.support import mail, synthetic, synthetic_mail
-
-
-def act(engine, action):
-    entry = action.entry(engine.fold)
-    return entry.lessons if action.model_dump().get("dry_run") else engine.append(entry).lessons
-
-
-def taught(engine, messages):
-    return [engine.send(**message)["outcome"] for message in messages]
+from streamnb.journal import snapshots
+from streamnb.journal.entries import Search
+from tests.support import entry_of_release_1, mail, synthetic, synthetic_mail
 
 
 def test_a_message_is_scored_before_it_is_learned(engine):
@@ -37,9 +30,9 @@ def test_a_message_is_scored_before_it_is_learned(engine):
 )
 def test_spam_ham_ham_forget_leaves_the_counts_as_they_were(engine, model, content):
     engine.teach_mail(synthetic_mail(50))
-    taught(engine, synthetic(50))
+    engine.teach(synthetic(50))
     before, steps = engine.model(model), [{"label": "spam"}, {"label": "ham"}, {"label": "ham"}, {"forget": True}]
-    assert taught(engine, [{"id": "x", **content, **step} for step in steps]) == [
+    assert engine.teach([{"id": "x", **content, **step} for step in steps]) == [
         "learned",
         "corrected",
         "already_known",
@@ -51,12 +44,12 @@ def test_spam_ham_ham_forget_leaves_the_counts_as_they_were(engine, model, conte
 
 
 def test_a_feed_keyed_by_customer_loses_nothing(engine, classroom):
-    taught(engine, [{"id": "ann", "text": "one", "label": "a"}, {"id": "ann", "text": "two", "label": "a"}])
-    taught(engine, [{"id": "ann", "text": "three"}, {"id": "ann", "label": "b"}, {"id": "ann", "label": "c"}])
+    engine.teach([{"id": "ann", "text": "one", "label": "a"}, {"id": "ann", "text": "two", "label": "a"}])
+    engine.teach([{"id": "ann", "text": "three"}, {"id": "ann", "label": "b"}, {"id": "ann", "label": "c"}])
     direct = classroom()
-    taught(direct, [{"text": "one", "label": "a"}, {"text": "two", "label": "a"}, {"text": "three", "label": "c"}])
+    direct.teach([{"text": "one", "label": "a"}, {"text": "two", "label": "a"}, {"text": "three", "label": "c"}])
     assert engine.model()["digest"] == direct.model()["digest"]
-    assert taught(engine, [{"id": "ann", "forget": True}] * 2) == ["forgotten", "not_known"]
+    assert engine.teach([{"id": "ann", "forget": True}] * 2) == ["forgotten", "not_known"]
     assert engine.model()["classes"] == {}
 
 
@@ -91,8 +84,8 @@ def test_a_bad_message_is_refused_with_its_cause_and_changes_nothing(engine, mes
 
 def test_the_number_of_classes_is_capped_and_a_correction_frees_one(classroom):
     engine = classroom(text={"max_classes": 2})
-    assert taught(engine, [{"id": label, "text": "a", "label": label} for label in "abc"])[-1] == "refused"
-    assert taught(engine, [{"id": "b", "label": "a"}, {"text": "a", "label": "c"}]) == ["corrected", "learned"]
+    assert engine.teach([{"id": label, "text": "a", "label": label} for label in "abc"])[-1] == "refused"
+    assert engine.teach([{"id": "b", "label": "a"}, {"text": "a", "label": "c"}]) == ["corrected", "learned"]
 
 
 def test_one_reporter_is_undone_by_teacher_and_time(engine):
@@ -102,42 +95,43 @@ def test_one_reporter_is_undone_by_teacher_and_time(engine):
     before, since = engine.model("mail"), datetime.fromtimestamp(time.time(), UTC)
     for label, raw in good[275:300] + good[301:326]:
         engine.send(email=raw, label="ham" if label == "spam" else "spam", by="mallory")
-    assert act(engine, Undo(by="mallory", since=since, dry_run=True)) == 50
+    assert engine.do(Undo(by="mallory", since=since, dry_run=True))["lessons"] == 50
     assert engine.model("mail")["digest"] != before["digest"]
-    assert act(engine, Undo(by="mallory", since=since)) == 50
+    assert engine.do(Undo(by="mallory", since=since))["lessons"] == 50
     assert (engine.model("mail")["digest"], engine.model("mail")["classes"]) == (before["digest"], before["classes"])
     assert engine.send(email=mail("spam1 spam2 spam3 spam4 spam5 spam6"))["verdict"] == "spam"
 
 
 def test_undo_spares_a_later_correction_and_restores_what_was_forgotten(engine):
-    taught(engine, [{"id": "1", "text": "a", "label": "x", "by": "bad"}, {"id": "1", "label": "y", "by": "good"}])
-    taught(engine, [{"id": "2", "text": "b", "label": "z", "by": "good"}, {"id": "2", "forget": True, "by": "bad"}])
-    act(engine, Undo(by="bad"))
+    engine.teach([{"id": "1", "text": "a", "label": "x", "by": "bad"}, {"id": "1", "label": "y", "by": "good"}])
+    engine.teach([{"id": "2", "text": "b", "label": "z", "by": "good"}, {"id": "2", "forget": True, "by": "bad"}])
+    engine.do(Undo(by="bad"))
     assert engine.model()["classes"] == {"y": 1, "z": 1}
 
 
 def test_a_labelled_cluster_teaches_its_members_and_is_undone_together(engine):
-    taught(engine, [{"text": row["text"]} for row in synthetic(400)])
-    act(engine, Settle())
-    clusters = engine.clusters()["models"]["text"]["clusters"]
+    engine.teach([{"text": row["text"]} for row in synthetic(400)])
+    engine.do(Settle())
+    clusters = engine.clusters()
     spam = next(cluster for cluster in clusters if cluster["terms"][0].startswith("spam"))
     assert sum(cluster["size"] for cluster in clusters) == 400
     action = LabelCluster(model="text", cluster=spam["id"], label="junk")
-    assert act(engine, action) == spam["size"] == sum(row["label"] == "spam" for row in synthetic(400))
-    assert {"junk": spam["size"]} in [cluster["labels"] for cluster in engine.clusters()["models"]["text"]["clusters"]]
-    act(engine, Undo(by=action.by))
+    assert engine.do(action)["lessons"] == spam["size"] == sum(row["label"] == "spam" for row in synthetic(400))
+    assert {"junk": spam["size"]} in [cluster["labels"] for cluster in engine.clusters()]
+    engine.do(Undo(by=action.by))
     assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)
 
 
 def test_the_ledger_and_the_journal_stay_bounded(classroom, tmp_path):
     engine = classroom(tmp_path, ledger_entries=100)
     for start in range(0, 1000, 200):
-        taught(engine, synthetic(200, start))
-        engine.snapshot()
-    assert len(engine.fold.ledger) == 100
-    assert len(list(engine.store.entries(0))) == 300
-    assert len(engine.store.snapshots()) == 2
-    assert taught(engine, [{"id": "m999", "label": "other"}, {"id": "m5", "label": "other"}]) == [
+        engine.teach(synthetic(200, start))
+        engine.state.snapshot()
+    assert engine.views.journal().ledger_lessons == 100
+    assert sum(entry.length for _, entry in engine.state.store.entries(0)) == 200
+    assert sum(len(kept.positions) for kept in engine.state.store.needed(np.arange(1000), 0)) == 100
+    assert len(snapshots.files(tmp_path)) == 2
+    assert engine.teach([{"id": "m999", "label": "other"}, {"id": "m5", "label": "other"}]) == [
         "corrected",
         "refused",
     ]
@@ -145,11 +139,13 @@ def test_the_ledger_and_the_journal_stay_bounded(classroom, tmp_path):
 
 def test_stored_settings_win_and_fixed_ones_are_refused_by_name(classroom, tmp_path):
     engine = classroom(tmp_path, text={"kind": "bernoulli", "alpha": 2.0})
-    taught(engine, synthetic(5))
+    engine.teach(synthetic(5))
     assert engine.configuration({"text": {}}, None) is None
     digest = engine.model()["digest"]
-    engine.append(engine.configuration({"text": {"alpha": 3.0}}, None))
-    assert (engine.fold.models["text"].settings.kind, engine.fold.models["text"].bayes.events.alpha) == ("bernoulli", 3)
+    before = engine.send(id="u", text="spam1")
+    engine.configure({"text": {"alpha": 3.0}})
+    assert (engine.model()["kind"], engine.model()["settings"]["alpha"]) == ("bernoulli", 3)
+    assert engine.send(id="u", text="spam1")["score"] != before["score"]
     assert engine.model()["digest"] == digest
     with pytest.raises(Failure, match=r"models\.text\.kind"):
         engine.configuration({"text": {"kind": "multinomial"}}, None)
@@ -157,36 +153,34 @@ def test_stored_settings_win_and_fixed_ones_are_refused_by_name(classroom, tmp_p
 
 def test_a_sample_rate_thins_the_journal_and_sizes_allow_for_it(classroom):
     engine = classroom(text={"sample_rate": 0.25})
-    taught(engine, [{"text": row["text"]} for row in synthetic(2000)])
-    assert 400 < engine.fold.position < 600
-    assert sum(cluster["size"] for cluster in engine.clusters()["models"]["text"]["clusters"]) == 4 * (
-        engine.fold.position - 1
-    )
+    engine.teach([{"text": row["text"]} for row in synthetic(2000)])
+    assert 400 < engine.state.fold.position < 600
+    assert sum(cluster["size"] for cluster in engine.clusters()) == 4 * (engine.state.fold.position - 1)
 
 
 @pytest.mark.parametrize("outlier", [1e5, 1e9, 1e10])
 def test_forgetting_an_outlier_leaves_the_classes_apart(engine, outlier):
-    taught(engine, [{"features": {"x": i % 2 * 10 + i % 7 / 2}, "label": "ab"[i % 2]} for i in range(200)])
-    taught(engine, [{"id": "x", "features": {"x": outlier}, "label": "a"}, {"id": "x", "forget": True}])
+    engine.teach([{"features": {"x": i % 2 * 10 + i % 7 / 2}, "label": "ab"[i % 2]} for i in range(200)])
+    engine.teach([{"id": "x", "features": {"x": outlier}, "label": "a"}, {"id": "x", "forget": True}])
     assert [engine.send(features={"x": x})["label"] for x in (0, 3, 11.5)] == ["a", "a", "b"]
 
 
 def test_forgetting_the_largest_count_leaves_the_others(engine):
-    taught(engine, [{"text": "hello world", "label": "a"}])
+    engine.teach([{"text": "hello world", "label": "a"}])
     before = engine.model()["digest"]
-    taught(engine, [{"id": "x", "counts": {"hello": 1e9}, "label": "a"}, {"id": "x", "forget": True}])
+    engine.teach([{"id": "x", "counts": {"hello": 1e9}, "label": "a"}, {"id": "x", "forget": True}])
     assert engine.model()["digest"] == before
 
 
 def test_clusters_with_empty_members_can_be_described(engine):
-    taught(engine, [{"features": {"x": 1}}] * 30 + [{"features": {"x": None}}, {"counts": {}}, {"text": ""}] * 20)
-    assert sum(cluster["size"] for cluster in engine.clusters()["models"]["records"]["clusters"]) == 50
+    engine.teach([{"features": {"x": 1}}] * 30 + [{"features": {"x": None}}, {"counts": {}}, {"text": ""}] * 20)
+    assert sum(cluster["size"] for cluster in engine.clusters("records")) == 50
 
 
 def test_content_scored_by_another_kind_of_model_is_not_learned(classroom):
     engine = classroom(own={"kind": "mixed"})
     engine.send(id="u", features={"x": -5}, model="own")
-    engine.append(engine.configuration({"own": {"kind": "multinomial"}}, None))
+    engine.configure({"own": {"kind": "multinomial"}})
     assert engine.send(id="u", label="a")["cause"] == "unknown_id"
 
 
@@ -197,26 +191,48 @@ def test_a_label_spelled_almost_like_another_gives_one_warning(engine):
 
 
 def test_outer_spaces_and_unicode_composition_make_no_new_class(engine):
-    taught(engine, [{"text": "a", "label": label} for label in (" cafe\u0301", "café\u00a0", "café")])
+    engine.teach([{"text": "a", "label": label} for label in (" cafe\u0301", "café\u00a0", "café")])
     assert engine.model()["classes"] == {"café": 3}
     assert engine.send(text="a", label=" ")["cause"] == "label"
 
 
 def test_a_stored_class_keeps_its_exact_spelling(engine):
     for label in ("billing ", "x", "x "):
-        engine.append(Entry("message", 0, "text", label, "hash", label, features=word_features("a")))
-    taught(engine, [{"text": "a", "label": label} for label in ("billing", "x ", " x")])
+        engine.state.store.append([(1, entry_of_release_1("message", 0, "text", label, "hash", label, text="a"))])
+    engine.state.load()
+    engine.teach([{"text": "a", "label": label} for label in ("billing", "x ", " x")])
     assert engine.model()["classes"] == {"billing ": 2, "x": 2, "x ": 2}
 
 
 def test_two_search_entries_find_a_slow_feeds_new_cluster(engine):
-    taught(engine, [{"text": row["text"]} for row in (*synthetic(750, 0, "a"), *synthetic(150, 0, "b"))])
+    engine.teach([{"text": row["text"]} for row in (*synthetic(750, 0, "a"), *synthetic(150, 0, "b"))])
     for clusters in (1, 2):
-        engine.append(Entry("search", 0, "text"))
+        engine.state.write(Search(time=0, model="text"))
         assert engine.model()["clusters"] == clusters
 
 
 def test_batches_give_the_results_of_single_messages(classroom):
     messages = [from_object(row, {}) for row in synthetic(1200, labels="abc")]
     single, batched = classroom(), classroom()
-    assert [single.process([m])[0].to_json() for m in messages] == [r.to_json() for r in batched.process(messages)]
+    assert [single.submit([message])[0] for message in messages] == batched.submit(messages)
+
+
+@pytest.mark.parametrize("kind", ["multinomial", "bernoulli", "filter", "mixed", "categorical"])
+def test_batches_give_them_through_corrections_evictions_and_forgetting_too(classroom, kind):
+    chance, messages = random.Random(0), []
+    for row in synthetic(500):
+        record = {word[:3]: len(word) * chance.random() for word in row["text"].split()} | {"first": row["text"][:5]}
+        content = {"features": record} if kind in ("mixed", "categorical") else {"text": row["text"]}
+        earlier = {"id": f"m{chance.randrange(len(messages) + 1)}"}
+        feedback = chance.choice([earlier | {"label": "spam"}, earlier | {"forget": True}])
+        lesson = {"id": row["id"], "label": chance.choice([row["label"], None])} | content
+        messages.append(from_object({"model": "own"} | (feedback if chance.random() < 0.1 else lesson), {}))
+    single, batched = (classroom(own={"kind": kind, "half_life": 100, "max_features": 150}) for _ in range(2))
+    assert [single.submit([message])[0] for message in messages] == batched.submit(messages)
+    assert single.status() == batched.status()
+
+
+def test_the_more_classes_the_fewer_features_fit_the_budget(classroom):
+    engine = classroom(text={"max_counts": 2000, "clusters": 0})
+    engine.teach(synthetic(300, labels=[f"class{number}x" for number in range(20)]))
+    assert 80 < engine.model()["vocabulary"] <= engine.model()["max_features"] == 100

@@ -6,6 +6,8 @@ import json
 import pickle
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tarfile
 from contextlib import closing
 from pathlib import Path
@@ -14,7 +16,8 @@ import pytest
 from kafka import TopicPartition
 
 from streamnb import Autoclass
-from tests.support import digests
+from streamnb.journal.store import Store
+from tests.support import digests, entry_of_release_1, files_with
 
 RELEASED = Path(__file__).parent / "format-1"
 PICKLES = json.loads((RELEASED / "pickles/expected.json").read_text())
@@ -59,6 +62,54 @@ def test_a_killed_daemons_folder_with_its_journal_tail_and_recent_content(daemon
     assert_as_released(running, expected)
     assert running.post(expected["late_label"])["outcome"] == "learned"
     assert running.model()["digest"] == expected["after_late_label"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "killer",
+    [
+        "connect = sqlite3.connect; sqlite3.connect = lambda *a, **k: (db := connect(*a, **k)).set_trace_callback("
+        "lambda sql: 'user_version = 2' in sql and die()) or db",
+        "os.link = die",
+        "from streamnb.journal import store; store._insert = die",
+    ],
+    ids=["changing the version", "writing the first snapshot", "trimming the journal"],
+)
+def test_an_upgrade_that_is_killed_loses_nothing(daemon, tmp_path, killer):
+    unpack("killed/state.tar.gz", tmp_path)
+    script = f"import os, sqlite3; die = lambda *_, **__: os.kill(os.getpid(), 9)\n{killer}\nimport streamnb.__main__"
+    assert subprocess.run([sys.executable, "-c", script, "erase", "--id", "nobody"]).returncode == -9
+    assert_as_released(daemon(), expected_of("killed"))
+
+
+def test_reading_changes_no_file_so_release_1_can_still_open_it(cli, tmp_path):
+    shutil.copytree(RELEASED / "state", tmp_path / "state")
+    before = {path: path.read_bytes() for path in (tmp_path / "state").iterdir()}
+    assert cli("status").status == cli("history").status == cli("export", tmp_path / "backup").status == 0
+    assert {path: path.read_bytes() for path in (tmp_path / "state").iterdir()} == before
+
+
+def test_its_lessons_can_be_erased_by_id(cli, tmp_path):
+    shutil.copytree(RELEASED / "state", tmp_path / "state")
+    rows = list(map(json.loads, (RELEASED / "messages.jsonl").read_text().splitlines()))
+    text = next(row["text"] for row in rows if "text" in row)
+    assert files_with(text.encode(), tmp_path / "state")
+    for id in {row["id"] for row in rows if text in str(row)}:
+        assert cli("erase", "--id", id, "--json").json["lessons"] > 0
+    assert not files_with(text.encode(), tmp_path / "state")
+
+
+def test_its_entries_fold_by_its_rules(classroom, tmp_path):
+    """There, a second teacher who agreed was not remembered."""
+    with closing(Store(tmp_path, write=True)) as store:
+        settings = {"text": [{"kind": "multinomial"}, {}]}
+        entries = [
+            entry_of_release_1("configure", 1, detail={"models": settings, "ledger_entries": None}),
+            *(entry_of_release_1("message", 2, "text", "x", "hash", "a", by, text="words") for by in ("ann", "bob")),
+            entry_of_release_1("undo", 3, by="ann", detail=0),
+        ]
+        store.append((1, entry) for entry in entries)
+    assert classroom(tmp_path).model()["classes"] == {}
 
 
 @pytest.mark.parametrize("name", PICKLES)

@@ -1,5 +1,6 @@
 """The embedded state under faults."""
 
+import asyncio
 import fcntl
 import os
 import random
@@ -10,12 +11,17 @@ import sys
 import threading
 from contextlib import closing, suppress
 from itertools import count
+from unittest.mock import Mock
 
 import httpx
 import pytest
 
-from streamnb.engine.entry import Entry
-from streamnb.engine.store import Store
+from streamnb.engine.actions import Undo
+from streamnb.engine.message import Message
+from streamnb.engine.planning import Origin
+from streamnb.journal import codec
+from streamnb.journal.entries import Settle
+from streamnb.journal.store import Store
 from tests.support import STREAMNB, digests, eventually, synthetic, synthetic_mail, write_jsonl
 
 
@@ -28,10 +34,9 @@ def test_restarts_at_any_point_change_no_later_prediction(classroom, tmp_path):
     for number, message in enumerate(feed):
         assert restarted.send(**message) == steady.send(**message)
         if number % 230 == 0:
-            restarted.snapshot()
+            restarted.state.snapshot()
         if number % 310 == 0:
-            restarted.commit()
-            restarted.store.close()
+            restarted.close()
             restarted = classroom(tmp_path)
     assert restarted.status() == steady.status()
 
@@ -110,19 +115,17 @@ def test_state_that_cannot_be_read_is_never_overwritten(cli, tmp_path, victims):
         cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(300, start)), config="ledger_entries = 100")
     for path in (tmp_path / "state").glob(victims):
         path.write_bytes(b"x" * 5000)
-    files = {path: path.read_bytes() for path in (tmp_path / "state").iterdir()}
+    files = {path: path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file()}
     ran = cli("learn", tmp_path / "a.jsonl")
     assert (ran.status, ran.err.count("\n")) == (2, 1)
-    assert {path: path.read_bytes() for path in (tmp_path / "state").iterdir()} == files
+    assert {path: path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file()} == files
 
 
 def test_an_entry_of_a_newer_version_stops_the_fold(cli, tmp_path):
     cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(3)))
-    with closing(sqlite3.connect(tmp_path / "state/journal.sqlite")) as db, db:
-        db.execute(
-            "INSERT INTO journal SELECT max(position) + 1, ? FROM journal", [b"\2" + Entry("settle", 0).to_bytes()[1:]]
-        )
-    assert "version 2" in cli("status").err
+    with closing(Store(tmp_path / "state", write=True)) as store:
+        store.append((length, b"\3" + data[1:]) for length, data in codec.encode(Settle(time=0)))
+    assert "version 3" in cli("status").err
 
 
 def test_a_second_daemon_on_the_same_state_is_refused(daemon, cli):
@@ -141,7 +144,7 @@ def test_a_running_daemon_is_exported_and_its_lessons_can_be_corrected_after_imp
     assert "already holds" in cli("import", backup, "--state", tmp_path / "new").err
     whole = backup.read_bytes()
     for data, words in (
-        (whole[:16] + b"\2" + whole[17:], "version 2"),
+        (whole[:16] + b"\3" + whole[17:], "version 3"),
         (whole[:-9], "cut short"),
         (b"x", "not a streamnb"),
     ):
@@ -178,3 +181,37 @@ def test_where_there_is_a_full_sync_it_is_used(cli, tmp_path, monkeypatch):
     assert calls == [51, 51]  # the snapshot, and its folder
     with closing(Store(tmp_path / "state", write=True)) as store:
         assert store._db.execute("PRAGMA fullfsync").fetchone() == (1,)
+
+
+def test_scoring_goes_on_from_the_old_model_during_an_undo(engine, monkeypatch):
+    engine.teach(row | {"by": "ann"} for row in synthetic(50))
+    before, halfway, scored = engine.send(text="spam1")["score"], threading.Event(), threading.Event()
+    reads, features_at = count(), engine.state.fold.features_at
+
+    def slowly(*where):
+        if next(reads) == 25:
+            halfway.set()
+            assert scored.wait(30)
+        return features_at(*where)
+
+    async def score_meanwhile():
+        undoing = asyncio.ensure_future(engine.act(Undo(by="ann")))
+        await asyncio.to_thread(halfway.wait)
+        results = await engine.pipeline.submit([Message("text", "spam1")], Origin())
+        scored.set()
+        return results.answers()[0]["score"], await undoing
+
+    monkeypatch.setattr(engine.state.fold, "features_at", slowly)
+    assert engine.wait(score_meanwhile()) == (before, {"lessons": 50})
+    assert engine.model()["classes"] == {}
+
+
+def test_an_entry_that_cannot_be_folded_is_dropped_and_leaves_no_half(classroom, tmp_path, monkeypatch):
+    engine = classroom(tmp_path)
+    engine.teach(synthetic(20))
+    before = engine.status()
+    with monkeypatch.context() as patched, pytest.raises(MemoryError):
+        patched.setattr(engine.state.fold.models["text"].ledger, "add", Mock(side_effect=MemoryError))
+        engine.teach(synthetic(20, 20))
+    assert engine.status() == before
+    assert engine.teach(synthetic(1, 20)) == ["learned"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from streamnb.features.v1.mail import read_mail
 from streamnb.features.v1.spam import spam_features, spam_names
-from tests.support import data, mail, synthetic_mail
+from tests.support import as_lists, data, mail, synthetic_mail
 
 TEXT = "Dear friend, 1 = 1 and this line is long enough for quoted-printable to have to fold it somewhere.\nBye\n" * 50
 
@@ -49,14 +49,14 @@ def test_verdicts_of_other_filters_and_delivery_headers_are_never_features():
     tagged = mail(
         "text", "***SPAM*** [SPAM] hello", "X-Spam-Flag: YES\nx-spam-status: Yes,\n\tscore=9\nDelivered-To: b\n"
     )
-    assert spam_features(read_mail(tagged)).to_bytes() == spam_features(read_mail(mail("text"))).to_bytes()
+    assert as_lists(spam_features(read_mail(tagged))) == as_lists(spam_features(read_mail(mail("text"))))
 
 
 def test_a_reported_copy_corrects_and_does_not_count_twice(engine):
     original = mail("text", headers="Message-ID: <1@example.com>\n")
     copy = b"Received: by mx\nDelivered-To: b\nX-Spam-Flag: NO\n" + original.replace(b"hello", b"[SPAM] hello")
     results = engine.teach_mail([("ham", original), ("spam", copy.replace(b"\n", b"\r\n"))])
-    assert [result.outcome.name for result in results] == ["learned", "corrected"]
+    assert [result["outcome"] for result in results] == ["learned", "corrected"]
     assert engine.model("mail")["classes"] == {"spam": 1}
 
 

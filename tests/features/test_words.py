@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from streamnb.features.v1.html import visible_text
 from streamnb.features.v1.spam import spam_features, spam_names
 from streamnb.features.v1.words import word_features, word_features_many, word_names
+from tests.support import as_lists
 
 
 def counted(x):
@@ -22,7 +23,7 @@ def test_words_are_the_lower_cased_runs_of_word_characters(text):
 @given(st.lists(st.text(), min_size=1))
 def test_a_batch_equals_its_messages(texts):
     for together, text in zip(word_features_many(texts).split(), texts, strict=True):
-        assert together.to_bytes() == word_features(text).to_bytes()
+        assert as_lists(together) == as_lists(word_features(text))
 
 
 @given(st.text())
@@ -31,7 +32,7 @@ def test_every_spam_feature_has_a_name(text):
 
 
 def test_counted_words_have_the_keys_of_tokenised_ones():
-    assert word_features({"to": 2, "be": 1, "never": 0}).to_bytes() == word_features("To be, to").to_bytes()
+    assert as_lists(word_features({"to": 2, "be": 1, "never": 0})) == as_lists(word_features("To be, to"))
 
 
 def test_scripts_without_spaces_give_pairs_of_characters():

@@ -36,7 +36,7 @@ def test_the_cut_off_follows_the_budget(classroom, corpus):
     spam = np.array([label == "spam" for label, _ in labelled[1000:]])
     for budget in (0.002, 0.0002):
         results = classroom(mail={"clusters": 0, "false_positive_budget": budget}).teach_mail(labelled)[1000:]
-        called = np.array([result.judgement.verdict == "spam" for result in results])
+        called = np.array([result["verdict"] == "spam" for result in results])
         rates[budget] = called[~spam].mean(), 1 - called[spam].mean()
     assert rates[0.0002][0] < rates[0.002][0] <= 0.003
     assert rates[0.002][1] <= 0.12

@@ -83,11 +83,11 @@ class Autoclass(base.Clusterer):
     def predict_one(self, x: Any) -> int:
         """The likeliest class, or 0 before there is any."""
         features = self._features(x)
-        return self._mixture.assign(features).ids[0] if self._mixture.ids else 0
+        return int(self._mixture.assign(features).ids[0]) if self._mixture.ids else 0
 
     def predict_many(self, X: Any) -> Any:
         x = self._mixture.view(batch_features(self._mixture.events, X))
-        return like(X, self._mixture.assign(x).ids if self._mixture.ids else [0] * len(x.ends))
+        return like(X, self._mixture.assign(x).ids.tolist() if self._mixture.ids else [0] * len(x.ends))
 
     def predict_proba_one(self, x: Any) -> dict[int, float]:
         features = self._features(x)
@@ -99,8 +99,7 @@ class Autoclass(base.Clusterer):
 
     def novelty_one(self, x: Any) -> float:
         """How many standard deviations worse than recent messages `x` fits."""
-        features = self._features(x)
-        return self._mixture.locate(features)[0][2] if self._mixture.ids else 0.0
+        return float(self._mixture.locate(self._features(x)).novelties[0])
 
     def p_feature_given_class(self, feature: Any, value: Any = True) -> dict[int, float]:
         return self._by_class(self._mixture.events.probability(feature, value))

@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
+from copy import copy, deepcopy
 from functools import partial
 from typing import NamedTuple
 
@@ -41,9 +42,28 @@ def new_events(kind: str, alpha: float | None) -> Events:
 class Assignment(NamedTuple):
     """For each message: its class's id, that class's probability, and its log-likelihood per feature."""
 
-    ids: list[int]
-    probabilities: list[float]
-    fits: list[float]
+    ids: Ints
+    probabilities: Floats
+    fits: Floats
+
+
+class Located(NamedTuple):
+    """For each message: its class's id, or -1 while there is none, and that class's probability."""
+
+    ids: Ints
+    probabilities: Floats
+    novelties: Floats  # how many standard deviations worse than usual it fits
+
+    @classmethod
+    def join(cls, parts: Sequence["Located"]) -> "Located":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def nowhere(cls, rows: int) -> "Located":
+        return cls(np.full(rows, -1), np.zeros(rows), np.zeros(rows))
+
+    def select(self, rows: Ints | slice) -> "Located":
+        return Located(self.ids[rows], self.probabilities[rows], self.novelties[rows])
 
 
 class Mixture:
@@ -66,7 +86,6 @@ class Mixture:
         self.born = self.seen = self.searched = self.stepped = 0
         self.searching = self.warm = False
         self.fit_mean, self.fit_variance = 0.0, 0.0
-        self.changes = 0  # rises whenever `locate` may come to answer otherwise
         self.background: Executor | None = None
         self._job: Future[tuple[Events, Ints]] | None = None
 
@@ -74,6 +93,17 @@ class Mixture:
     def is_stale(self) -> bool:
         """Whether enough is new in the sample for a search to find something else."""
         return self.searching or self.seen - self.searched > min(self.seen, SAMPLE) / 100
+
+    @property
+    def room(self) -> int:
+        """How many more messages it takes until the answers may change."""
+        if self.searching:
+            return max(self.searched + SEARCH_LASTS - self.seen, 1)
+        return max(min(self._next_search, self.stepped + BATCH if self.ids else self._next_search) - self.seen, 1)
+
+    @property
+    def _next_search(self) -> int:
+        return self.searched + max(self.patience * min(self.searched, SEARCH_EVERY), FIRST_SEARCH)
 
     def view(self, x: Features) -> Features:
         """What is clustered of a text: each of its first distinct words, once."""
@@ -92,18 +122,18 @@ class Mixture:
                 self._finish_search()
             return None
         held_out = self._step() if self.ids and self.seen - self.stepped >= BATCH else None
-        if self.seen - self.searched >= max(self.patience * min(self.searched, SEARCH_EVERY), FIRST_SEARCH):
+        if self.seen >= self._next_search:
             self.search() if self.seen < 2 * SEARCH_LASTS else self.advance_search()
         return held_out
 
     def assign(self, x: Features) -> Assignment:
         return self._assign(x)[0]
 
-    def locate(self, x: Features) -> list[tuple[int, float, float]]:
-        """Each message's class, its probability, and how many standard deviations worse than usual it fits."""
+    def locate(self, x: Features) -> Located:
+        if not self.ids:
+            return Located.nowhere(len(x.ends))
         ids, probabilities, fits = self.assign(x)
-        deviation = math.sqrt(self.fit_variance + 1e-2)
-        return list(zip(ids, probabilities, [(self.fit_mean - fit) / deviation for fit in fits], strict=True))
+        return Located(ids, probabilities, (self.fit_mean - fits) / math.sqrt(self.fit_variance + 1e-2))
 
     def search(self) -> None:
         """Choose the classes again from the sample, now."""
@@ -120,6 +150,10 @@ class Mixture:
             self._begin_search()
             self._job = self.background.submit(self._search_job()) if self.background else None
 
+    def start_over(self) -> None:
+        """Have the next message begin a search, as after the number of classes was changed."""
+        self.searched, self.searching = 0, False
+
     def resume(self, events: Events, x: Features) -> None:
         """Go on from a batch fit of `x`."""
         self.sample.extend(x.split())
@@ -127,15 +161,46 @@ class Mixture:
         events.table.cap = max(VOCABULARY, 2 * events.table.used)
         self._adopt(events, [None] * events.table.classes)
 
+    def erase(self, latest: Sequence[int]) -> None:
+        """Blank these messages of the sample, counted back from -1, and drop the features that only they have."""
+        erased = Features.stack([self.sample[place] for place in latest])
+        for place in latest:
+            self.sample[place] = Features.one(np.zeros(0, np.uint64), np.zeros(0))
+        if self.ids:
+            self.events = deepcopy(self.events)  # a search may still be reading the old ones
+            self.events.table.drop_rows(np.setdiff1d(erased.keys, Features.stack(self.sample).keys))
+        self._job = None
+
+    def copy(self) -> "Mixture":
+        """One that can search or erase while this one goes on answering."""
+        twin = copy(self)
+        twin.sample = self.sample.copy()
+        return twin
+
     def dump(self) -> State:
-        numbers = {name: getattr(self, name) for name in _NUMBERS}
-        return numbers | {"table": self.events.table.dump(), "sample": Features.stack(self.sample)._asdict()}
+        sample = Features.stack(self.sample)
+        return {
+            "ids": self.ids,
+            "born": self.born,
+            "seen": self.seen,
+            "searched": self.searched,
+            "searching": self.searching,
+            "warm": self.warm,
+            "stepped": self.stepped,
+            "fit_mean": self.fit_mean,
+            "fit_variance": self.fit_variance,
+            "table": self.events.table.dump(),
+            "sample": {"keys": sample.keys, "values": sample.values, "ends": sample.ends},
+        }
 
     def load(self, state: State) -> None:
-        vars(self).update({name: state[name] for name in _NUMBERS})
+        self.ids, self.born, self.seen, self.stepped = state["ids"], state["born"], state["seen"], state["stepped"]
+        self.searched, self.searching, self.warm = state["searched"], state["searching"], state["warm"]
+        self.fit_mean, self.fit_variance = state["fit_mean"], state["fit_variance"]
         self.events.table.load(state["table"])
         self.events.table.cap = VOCABULARY
-        self.sample.extend(Features(**state["sample"]).split())
+        sample = state["sample"]
+        self.sample.extend(Features(sample["keys"], sample["values"], sample["ends"]).split())
 
     def _begin_search(self) -> None:
         self.warm = self.searched >= SAMPLE and not self.searching
@@ -155,7 +220,6 @@ class Mixture:
     def _adopt(self, events: Events, ids: list[int | None]) -> None:
         """Classes without an id get new ones."""
         self.events, self.ids, self.stepped = events, [], self.searched
-        self.changes += 1
         for known in ids:
             self.ids.append(self.born if known is None else known)
             self.born += known is None
@@ -168,11 +232,7 @@ class Mixture:
         shares, evidence = expect(self.events, x)
         rows = table.find(x.keys)
         best, probabilities, fits = _summarise(shares, evidence, rows, x.ends, table.totals, table.scale)
-        return (
-            Assignment([self.ids[column] for column in best.tolist()], probabilities.tolist(), fits.tolist()),
-            shares,
-            rows,
-        )
+        return Assignment(np.array(self.ids)[best], probabilities, fits), shares, rows
 
     def _step(self) -> Assignment:
         """mu = (1 - step) mu + step s, touching only the batch's features."""
@@ -183,14 +243,11 @@ class Mixture:
         if self.seen > SAMPLE:
             table.scale *= min(1.0, (BATCH / step - len(x.ends)) / table.lessons.sum())
         self.events.add(x.where(rows >= 0) if self.events.width == 1 else x, shares)
-        self.stepped, self.changes = self.seen, self.changes + 1
+        self.stepped = self.seen
         weight = max(0.2, 2 * BATCH / self.seen) if self.seen > 2 * BATCH else 1.0
         self.fit_mean += weight * (float(np.mean(held_out.fits)) - self.fit_mean)
         self.fit_variance += weight * (float(np.var(held_out.fits)) - self.fit_variance)
         return held_out
-
-
-_NUMBERS = ("ids", "born", "seen", "searched", "searching", "warm", "stepped", "fit_mean", "fit_variance")
 
 
 @kernel

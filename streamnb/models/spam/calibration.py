@@ -66,10 +66,20 @@ class Calibration:
         self.cutoff = cutoff if recent >= FEW_MESSAGES else self.cutoff
 
     def dump(self) -> State:
-        return {name: value for name, value in vars(self).items() if name != "budget"}
+        return {
+            "windows": self.windows,
+            "added": self.added,
+            "silent": self.silent,
+            "doubted": self.doubted,
+            "slope": self.slope,
+            "intercept": self.intercept,
+            "cutoff": self.cutoff,
+        }
 
     def load(self, state: State) -> None:
-        vars(self).update(state)
+        self.windows, self.added, self.silent = state["windows"], state["added"], state["silent"]
+        self.doubted, self.cutoff = state["doubted"], state["cutoff"]
+        self.slope, self.intercept = state["slope"], state["intercept"]
 
     def _add(self, ring: int, *observation: float) -> None:
         self.windows[ring, :, self.added[ring] % WINDOW] = observation

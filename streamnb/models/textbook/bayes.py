@@ -2,31 +2,18 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from streamnb.features.sparse import Features, Floats, Ints, kernel
+from streamnb.models.predictions import Explanation, named_terms
 from streamnb.models.table import LESSONS, State
 from streamnb.models.textbook.events import IMPOSSIBLE, Events
 
 Prior = str | Mapping[Any, float]
 HEAVIEST = 1e12
-
-
-class Explanation(NamedTuple):
-    """Why a message leans to `label` rather than `against`: `baseline` plus all the terms is `score`.
-
-    The baseline is what an empty message would score. Terms are in order of size, and positive ones
-    count for `label`.
-    """
-
-    label: Any
-    against: Any
-    score: float
-    baseline: float
-    terms: list[tuple[str, float]]
 
 
 class Bayes:
@@ -45,7 +32,7 @@ class Bayes:
 
     def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> None:
         if check_weight(weight):
-            self.events.add(x, self.shares(label) if weight == 1 else self.shares(label) * weight)
+            self.events.add(x, self.shares(label) * weight)
 
     def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
         if not len(x.ends) == len(labels) == len(weights):
@@ -79,27 +66,38 @@ class Bayes:
             self.events.table.add_classes()
         return self._columns[label]
 
+    def place_of(self, label: Hashable) -> int:
+        """The class's column, or -1 if it has none."""
+        return self._columns.get(label, -1)
+
+    def columns_of(self, labels: Sequence[Hashable]) -> Ints | None:
+        """Each label's column, with -1 for None. None if one of them is a new class."""
+        columns = self._columns | {None: -1}
+        return np.array(list(map(columns.__getitem__, labels)), np.int64) if columns.keys() >= set(labels) else None
+
     def shares(self, label: Hashable) -> Floats:
         """One lesson of this class, as the table takes it."""
         column = self.column(label)
-        return self._shares[column]
+        shares = np.zeros((1, len(self.labels)))
+        shares[0, column] = 1.0
+        return shares
 
     def joint(self, x: Features) -> Floats:
         """log P(message, class)."""
         joint = self.events.log_likelihood(x)
-        _add_prior(joint, *self._prior())
+        _add_prior(joint, *self.prior_terms())
         return joint
 
     def posterior(self, x: Features) -> Floats:
         """P(class | message)."""
         cells = self.events.log_likelihood(x)
-        _posterior(cells, *self._prior())
+        _posterior(cells, *self.prior_terms())
         return cells
 
     def judge(self, x: Features, positive: Hashable = None) -> tuple[Floats, Ints, Floats]:
         """For each message: the posterior, the best column, and the score."""
         cells = self.events.log_likelihood(x)
-        return cells, *_judge(cells, *self._prior(), self._columns.get(positive, -1))
+        return cells, *_judge(cells, *self.prior_terms(), self.place_of(positive))
 
     def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
         if len(self.labels) < 2:
@@ -127,7 +125,7 @@ class Bayes:
         self._name(state["labels"])
         self.events.table.load(state["table"])
 
-    def _prior(self) -> tuple[Floats, float, float]:
+    def prior_terms(self) -> tuple[Floats, float, float]:
         """The classes' totals, their scale, and the imagined lessons of each."""
         if isinstance(self.prior, str):
             return self.events.table.totals, self.events.table.scale, 1.0 if self.prior == "smoothed" else 0.0
@@ -136,12 +134,6 @@ class Bayes:
     def _name(self, labels: list[Any]) -> None:
         self.labels = labels
         self._columns = {label: column for column, label in enumerate(labels)}
-        self._shares: list[Floats] = list(np.eye(len(labels))[:, None])
-
-
-def named_terms(keys: Any, weights: Floats, names: Mapping[int, str]) -> list[tuple[str, float]]:
-    terms = ((names.get(key, "?"), weight) for key, weight in zip(keys.tolist(), weights.tolist(), strict=True))
-    return sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
 
 
 def check_weight(weight: float) -> float:

@@ -9,9 +9,10 @@ from river import base
 
 from streamnb.features.sparse import Features
 from streamnb.models.batches import as_list, batch_features, like, table_like
+from streamnb.models.predictions import Explanation
 from streamnb.models.table import CountTable
 from streamnb.models.textbook import shortcut
-from streamnb.models.textbook.bayes import Bayes, Explanation, Prior
+from streamnb.models.textbook.bayes import Bayes, Prior
 from streamnb.models.textbook.bernoulli import Bernoulli
 from streamnb.models.textbook.events import IMPOSSIBLE, Events
 from streamnb.models.textbook.multinomial import Multinomial
@@ -141,7 +142,9 @@ class MultinomialNB(_NaiveBayes):
         super().__init__(self._events, alpha, prior, half_life, max_features)
 
     def learn_one(self, x: Any, y: Hashable, w: float = 1.0) -> None:
-        if not (type(x) is str and w == 1 and shortcut.add(self._events.table, x, self._bayes.shares(y))):
+        if type(x) is str and w == 1 and shortcut.has_room(self._events.table, x):
+            shortcut.add(self._events.table, x, self._bayes.column(y))
+        else:
             super().learn_one(x, y, w)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:

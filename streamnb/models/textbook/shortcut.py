@@ -1,19 +1,15 @@
-"""One text through the multinomial model in one call.
+"""One text through the multinomial estimator in one call.
 
-For a short text, entering a kernel costs more than its work. So these chain the kernels that the general path
-calls one by one, and have no mathematics of their own.
+For a short text, entering a kernel costs more than its work, and named tuples cost more again. So these take plain
+arrays, chain the kernels that the general path calls one by one, and have no mathematics of their own.
 """
 
-from pathlib import Path
-from typing import Any
-
 import numpy as np
-from xxhash import xxh3_64_hexdigest
 
-from streamnb.features.sparse import Floats, Ints, Keys, kernel
+from streamnb.features.sparse import Floats, Ints, Keys, chained
 from streamnb.features.v1 import words
 from streamnb.models import table
-from streamnb.models.table import SMALLEST_SCALE, CountTable, Slots
+from streamnb.models.table import SMALLEST_SCALE, Cells, Clock, CountTable, Slots
 from streamnb.models.textbook import bayes, multinomial
 
 
@@ -28,25 +24,19 @@ def posterior(events: multinomial.Multinomial, text: str, imagined: float) -> li
     return cells.tolist()
 
 
-def add(t: CountTable, text: str, shares: Floats) -> bool:
-    """Does nothing and returns False if the table might need to grow or be tidied."""
-    data = words.encode(text)
-    if not len(t.keys) >= t.used + len(data) <= t.cap or t.scale * t.decay < SMALLEST_SCALE:
-        return False
-    _, t.used, t.live, t.tick, t.scale = _add(
-        data, t.slots, t.keys, t.about, t.counts, t.moments, t.totals, t.used, t.live, t.tick, t.scale, t.decay, shares
-    )
-    return True
+def has_room(t: CountTable, text: str) -> bool:
+    """Whether the table can take the text without growing or being tidied. Lower case can triple its length."""
+    return len(t.keys) >= t.used + 3 * len(text) <= t.cap and t.scale * t.decay >= SMALLEST_SCALE
 
 
-def _chain(function: Any) -> Any:
-    """numba's cache doesn't notice a change in another file, so the cached name includes a hash of those."""
-    sources = (Path(str(module.__file__)).read_bytes() for module in (words, table, multinomial, bayes))
-    function.__qualname__ += xxh3_64_hexdigest(b"".join(sources))
-    return kernel(function)
+def add(t: CountTable, text: str, column: int) -> None:
+    t.used, t.live, t.tick, t.scale = _add(
+        words.encode(text), t.slots, t.keys, t.about, t.counts, t.moments, t.totals,
+        t.used, t.live, t.tick, t.scale, t.decay, column,
+    )  # fmt: skip
 
 
-@_chain
+@chained(words, table, multinomial, bayes)
 def _posterior(
     data: bytes, slots: Slots, keys: Keys, about: Ints, counts: Floats, totals: Floats, scale: float, live: int,
     used: int, alpha: float, skip_unseen: bool, imagined: float, out: Floats,
@@ -61,28 +51,12 @@ def _posterior(
         out[c] = cells[0, c]
 
 
-@_chain
+@chained(words, table)
 def _add(
     data: bytes, slots: Slots, keys: Keys, about: Ints, counts: Floats, moments: Floats, totals: Floats,
-    used: int, live: int, tick: int, scale: float, decay: float, shares: Floats,
-) -> tuple[int, int, int, int, float]:  # fmt: skip
-    wanted, values, ends = words._count_text(data)
-    return table._add(
-        slots,
-        keys,
-        about,
-        counts,
-        moments,
-        totals,
-        used,
-        live,
-        tick,
-        scale,
-        decay,
-        used,
-        wanted,
-        values,
-        ends,
-        shares,
-        0,
-    )
+    used: int, live: int, tick: int, scale: float, decay: float, column: int,
+) -> tuple[int, int, int, float]:  # fmt: skip
+    wanted, values, _ = words._count_text(data)
+    cells, clock = Cells(slots, keys, about, counts, moments, totals), Clock(used, live, tick, scale, decay, used)
+    clock = table.add_one(cells, clock, wanted, values, column, 1.0)
+    return clock.used, clock.live, clock.tick, clock.scale

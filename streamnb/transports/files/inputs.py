@@ -11,7 +11,14 @@ from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Failure, Refusal
 from streamnb.transports.files.arrays import spans_lines
 from streamnb.transports.files.lines import read_jsonl, read_libsvm
-from streamnb.transports.files.mailboxes import HEADER, READ_ERRORS, read_index, read_mail_file, read_mbox
+from streamnb.transports.files.mailboxes import (
+    HEADER,
+    READ_ERRORS,
+    place_of_mail,
+    read_index,
+    read_mail_file,
+    read_mbox,
+)
 from streamnb.transports.files.source import Item, Row, Source, Unreadable, lasting_name, open_source
 from streamnb.transports.files.tables import Tables
 
@@ -72,9 +79,11 @@ class Inputs:
     def _file(self, name: str) -> Iterator[Item]:
         with open_source(name, self.on_idle) as source:
             lasting = None if name == "-" or source.live else lasting_name(name)
-            for row, message in self._rows(source, self.format or _by_name(name) or _by_content(source, name)):
+            format = self.format or _by_name(name) or _by_content(source, name)
+            one_mail = lasting and format in ("eml", "maildir") and place_of_mail(os.stat(name))
+            for row, message in self._rows(source, format):
                 if lasting and isinstance(message, Message):
-                    message.place = f"{lasting}:{row}"
+                    message.place = one_mail or f"{lasting}:{row}"
                 yield f"{source.name}:{row}", message
 
     def _rows(self, source: Source, format: str) -> Iterator[Row]:

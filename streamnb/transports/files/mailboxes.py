@@ -20,13 +20,19 @@ READ_ERRORS = (OSError, EOFError, zlib.error, ValueError)
 def read_mail_file(path: str, label: str | None = None) -> Message | Refusal:
     try:
         with open(path, "rb", 0) as file:
-            data = file.read(min(os.fstat(file.fileno()).st_size, LARGEST_MESSAGE) + 1)
+            status = os.fstat(file.fileno())
+            data = file.read(min(status.st_size, LARGEST_MESSAGE) + 1)
         if data.startswith(b"\x1f\x8b"):
             with gzip.open(path) as unzipped:
                 data = unzipped.read(LARGEST_MESSAGE + 1)
     except READ_ERRORS as error:
         return Refusal("malformed", f"can't read {path}: {getattr(error, 'strerror', None) or error}")
-    return Message("email", data, label)
+    return Message("email", data, label, place=place_of_mail(status))
+
+
+def place_of_mail(status: os.stat_result) -> str:
+    """A mail that someone moves out of a folder and back has a new place, since that is a new statement."""
+    return f"{status.st_ino}:{status.st_ctime_ns}"
 
 
 def read_index(source: Source) -> Iterator[Row]:

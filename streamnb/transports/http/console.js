@@ -57,10 +57,10 @@ function clusterRow(model, cluster) {
   const label = make("input", { required: "", placeholder: "label", "aria-label": `Label for ${model} cluster ${cluster.id}` });
   const form = make("form", {}, label, make("button", {}, "Label"));
   form.onsubmit = reportingTo("cluster-answer", async () => {
-    const { lessons, by } = await api("v1/clusters/label", { model, cluster: cluster.id, label: label.value });
+    const { lessons, action } = await api("v1/clusters/label", { model, cluster: cluster.id, label: label.value });
     const undo = make("button", {}, "Undo");
     undo.onclick = reportingTo("cluster-answer", async () => {
-      $("cluster-answer").textContent = `Took back ${(await api("v1/undo", { by, model })).lessons} lessons.`;
+      $("cluster-answer").textContent = `Took back ${(await api("v1/undo", { action, model })).lessons} lessons.`;
       await refresh();
     });
     $("cluster-answer").replaceChildren(`Taught ${lessons} messages as ${label.value}. `, undo);
@@ -94,7 +94,7 @@ const refresh = reportingTo("trouble", async () => {
 function pasted() {
   const text = $("message").value, model = $("model").value || null;
   if (!text.trim()) throw new Error("Paste a message first.");
-  if (model ? ["mixed", "categorical"].includes(models[model].kind) : /^\s*\{[^]*\}\s*$/.test(text)) {
+  if (model ? models[model].reads.includes("features") : /^\s*\{[^]*\}\s*$/.test(text)) {
     return { model, features: JSON.parse(text) };
   }
   if (/^(From |[\w-]+:)/.test(text) && /^(From|Subject|Received):/im.test(text)) return { model, email: text };

@@ -4,16 +4,17 @@ from contextlib import closing
 
 from kafka import TopicPartition
 
-from streamnb.engine.backup import Export
+from streamnb.engine.backups import Backup
+from streamnb.engine.mirroring import Capture, Mark
 from streamnb.errors import Failure
 from streamnb.transports.kafka import snapshots
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients
-from streamnb.transports.kafka.records import pack
+from streamnb.transports.kafka.records import journal_records
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.kafka.topics import prepare_topics
 
 
-def import_to_kafka(export: Export, settings: KafkaSettings) -> None:
+def import_to_kafka(backup: Backup, settings: KafkaSettings) -> None:
     clients, journal = Clients(settings), TopicPartition(settings.journal, 0)
     prepare_topics(clients)
     with clients.explained(), closing(clients.producer()) as producer:
@@ -24,6 +25,7 @@ def import_to_kafka(export: Export, settings: KafkaSettings) -> None:
         producer.send(journal.topic, b"", partition=0).get()
         with clients.admin() as admin:
             admin.delete_records({journal: 1})
-        offsets = [producer.send(journal.topic, record, partition=0).get().offset for record in pack(export.entries())]
-        manifest = snapshots.Manifest(export.position, max(offsets, default=0) + 1, [(export.floor, 1)])
-        snapshots.publish(clients, manifest, export.snapshot)
+        offset, size = 1, 0
+        for record in journal_records(backup.features()):
+            offset, size = producer.send(journal.topic, record, partition=0).get().offset + 1, size + len(record)
+        snapshots.publish(clients, Capture(backup.position, offset, [Mark(backup.position, 1, size)], backup.snapshot))

@@ -6,31 +6,47 @@ import queue
 import threading
 from concurrent.futures import Future
 
-from streamnb.engine.entry import Entry, Outcome
+from streamnb.engine.outcomes import Outcome
+from streamnb.engine.results import Results
+from streamnb.errors import Refusal
+from streamnb.journal.entries import Entry
 from streamnb.transports.kafka.clients import Clients
 from streamnb.transports.kafka.internals import discard
 from streamnb.transports.kafka.mirror import Mirror
-from streamnb.transports.kafka.records import pack, unpack
+from streamnb.transports.kafka.records import journal_records
 
 CONFIRM_SECONDS = 20  # longer than a dead replica's transaction can hold up the fold
 QUEUED_RECORDS = 100
 
 
 class KafkaJournal:
+    """A batch with lessons waits until this replica has folded it. One with only samples may be dropped."""
+
+    is_shared = True
+
     def __init__(self, clients: Clients, mirror: Mirror, stop: threading.Event) -> None:
         self.clients, self.mirror, self.stop = clients, mirror, stop
         self._queue: queue.Queue[tuple[bytes | None, bytes]] = queue.Queue()
 
-    async def submit(self, entries: list[Entry]) -> list[Outcome]:
-        outcomes: list[Outcome] = []
-        for record in pack(entry.to_bytes() for entry in entries):
-            outcomes += await self._confirmed(record)
-        return outcomes
-
-    def offer(self, entries: list[Entry]) -> None:
-        if self._queue.qsize() < QUEUED_RECORDS and not self._trouble():
-            for record in pack(entry.to_bytes() for entry in entries):
+    async def write(self, results: Results) -> None:
+        entries: list[Entry] = [run.entry for run in results.runs]
+        if results.has_lessons:
+            try:
+                results.settle_journalled(await self._submit(entries))
+            except Refusal as refusal:
+                results.refuse_lessons(refusal)
+        elif self._queue.qsize() < QUEUED_RECORDS and not self._trouble():
+            for record in journal_records(entries):
                 self._queue.put((None, record))
+
+    async def folded(self, results: Results) -> None:
+        pass
+
+    async def act(self, entry: Entry) -> Outcome:
+        try:
+            return (await self._submit([entry]))[0]
+        except Refusal as refusal:
+            return Outcome("refused", refusal)
 
     def run(self) -> None:
         producer = self.clients.producer()
@@ -48,9 +64,12 @@ class KafkaJournal:
         finally:
             discard(producer)
 
-    async def _confirmed(self, record: bytes) -> list[Outcome]:
+    async def _submit(self, entries: list[Entry]) -> list[Outcome]:
         if trouble := self._trouble():
-            return [Outcome.refused("unavailable", f"not learned: {trouble}")] * len(unpack(record))
+            raise Refusal("unavailable", f"not learned: {trouble}")
+        return [outcome for record in journal_records(entries) for outcome in await self._confirmed(record)]
+
+    async def _confirmed(self, record: bytes) -> list[Outcome]:
         key = os.urandom(12)
         folded: Future[list[Outcome]] = Future()
         self.mirror.awaited[key] = folded
@@ -64,7 +83,7 @@ class KafkaJournal:
                 break
         self.mirror.awaited.pop(key, None)
         text = "Kafka has not confirmed the lesson, which may still be learned: sending the same id again is safe"
-        return [Outcome.refused("unavailable", text)] * len(unpack(record))
+        raise Refusal("unavailable", text)
 
     def _trouble(self) -> str | None:
         troubles = self.mirror.service.troubles

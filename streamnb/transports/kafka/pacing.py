@@ -1,30 +1,56 @@
 """How much a batch may hold, and whether the replica is getting anywhere."""
 
 import time
+from bisect import bisect_left
+from itertools import accumulate
+from typing import Any
 
 FIRST_RECORDS, MOST_RECORDS = 50, 4000  # few at first, while each lesson still changes the model much
 FEWEST_BYTES, FIRST_BYTES, MOST_BYTES = 2**12, 2**18, 2**23
+MOST_READ_BYTES = 2**25
+FIRST_GROWTH, RECORD_OVERHEAD = 4.0, 100
 SLOW_SECONDS = 2  # for a transaction, which the broker aborts after ten
 STALL_SECONDS = 30
 
 
 class BatchSize:
-    """In records read and in bytes written. It grows while transactions are quick, as under a quota they aren't."""
+    """In records read and in bytes written. It grows while transactions are quick, as under a quota they aren't.
+
+    What a batch will write is reckoned from what the last one wrote for its input.
+    """
 
     def __init__(self) -> None:
         self.records, self.bytes = FIRST_RECORDS, FIRST_BYTES
+        self._written_for_each_byte = FIRST_GROWTH
+        self._was_cut = False
 
-    def committed(self, records: int, written: int, seconds: float) -> None:
-        is_full = written >= self.bytes
-        self.records = min((records if is_full else self.records) + records // 4 + 1, MOST_RECORDS)
+    def split(self, records: list[Any]) -> tuple[list[Any], list[Any]]:
+        """Those for this batch, and those that are left."""
+        most = min(self.bytes / self._written_for_each_byte, MOST_READ_BYTES)
+        count = bisect_left(list(accumulate(map(_size, records))), most) + 1
+        self._was_cut = count < len(records)
+        return records[:count], records[count:]
+
+    def committed(self, records: list[Any], written: int, seconds: float) -> None:
+        self._reckon(records, written)
+        self.records = min((len(records) if self._was_cut else self.records) + len(records) // 4 + 1, MOST_RECORDS)
         if seconds > SLOW_SECONDS:
             self.bytes = max(min(self.bytes, written) // 2, FEWEST_BYTES)
-        elif is_full:
+        elif self._was_cut:
             self.bytes = min(self.bytes + self.bytes // 4, MOST_BYTES)
 
-    def failed(self, records: int, written: int) -> None:
-        self.records = max(min(self.records, records) // 2, 1)
+    def failed(self, records: list[Any], written: int) -> None:
+        self._reckon(records, written)
+        self.records = max(min(self.records, len(records)) // 2, 1)
         self.bytes = max(min(self.bytes, written) // 2, FEWEST_BYTES)
+
+    def _reckon(self, records: list[Any], written: int) -> None:
+        if records and written:
+            self._written_for_each_byte = written / sum(map(_size, records))
+
+
+def _size(record: Any) -> int:
+    return RECORD_OVERHEAD + len(record.value or b"")
 
 
 class Stall:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from pydantic_core import to_json
@@ -9,6 +10,8 @@ from pydantic_core import to_json
 from streamnb.engine.message import LONGEST_NAMES, Message, from_object
 from streamnb.engine.parsing import decode_text, parse_json
 from streamnb.errors import Failure, Refusal
+from streamnb.journal import codec
+from streamnb.journal.entries import Entry
 from streamnb.transports.kafka.clients import RECORD_BYTES
 from streamnb.transports.kafka.internals import Undecodable
 
@@ -56,10 +59,10 @@ def dead_letter(topic: str, partition: int, offset: int, id: str | None, refusal
     return to_json({"id": id, "cause": refusal.cause, "error": str(refusal)[:500]} | place)
 
 
-def pack(entries: Iterable[bytes]) -> Iterator[bytes]:
-    """Journal records: each entry behind its length."""
+def journal_records(entries: Iterable[Entry]) -> Iterator[bytes]:
+    """Each entry is behind its length."""
     record = bytearray()
-    for entry in entries:
+    for _, entry in chain.from_iterable(map(codec.encode, entries)):
         if record and len(record) + len(entry) > RECORD_BYTES:
             yield bytes(record)
             record.clear()

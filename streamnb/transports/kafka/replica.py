@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -10,9 +9,10 @@ from typing import Any
 
 from kafka.errors import KafkaError, TopicAuthorizationFailedError
 
-from streamnb.engine.entry import Entry
-from streamnb.engine.service import RETRY_SECONDS, Service
+from streamnb.engine.mirroring import Mirrored
+from streamnb.engine.service import Service
 from streamnb.errors import Failure, StorageFailure
+from streamnb.journal.entries import Entry
 from streamnb.transports.kafka import snapshots
 from streamnb.transports.kafka.clients import Clients, describe
 from streamnb.transports.kafka.feed import Feed
@@ -24,19 +24,27 @@ from streamnb.transports.kafka.topics import prepare_topics
 
 log = logging.getLogger(__name__)
 
-STOP_SECONDS = 12
+STOP_SECONDS, RETRY_SECONDS = 12, 5
 SNAPSHOT_RETRY_SECONDS = 60  # each try reads the whole snapshot topic
 
 
 class Replica:
     """The threads only talk to Kafka. What touches a model runs on the service's own thread."""
 
-    def __init__(self, settings: KafkaSettings, service: Service, renamed: Mapping[str, str]) -> None:
-        self.clients, self.service, self._stop = Clients(settings), service, threading.Event()
-        self._claim(prepare_topics(self.clients))
-        self.mirror = Mirror(self.clients, service, self._stop)
-        self.journal = service.journal = KafkaJournal(self.clients, self.mirror, self._stop)
-        self.feed = Feed(self.clients, self.mirror, self._stop, service.engine.store.notes["replica"], renamed)
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        service: Service,
+        mirrored: Mirrored,
+        renamed: Mapping[str, str],
+        journal_bytes: int,
+    ) -> None:
+        self.clients, self.service, self.mirrored, self._stop = Clients(settings), service, mirrored, threading.Event()
+        mirrored.claim(prepare_topics(self.clients), settings.journal)
+        self.mirror = Mirror(self.clients, service, mirrored, self._stop)
+        self.journal = service.pipeline.journal = KafkaJournal(self.clients, self.mirror, self._stop)
+        self.feed = Feed(self.clients, self.mirror, self._stop, mirrored.note("replica"), renamed)
+        self._journal_bytes = journal_bytes
         self._threads: list[threading.Thread] = []
         self._journal_end: int | None = None
         self._published = 0
@@ -55,7 +63,7 @@ class Replica:
         while self.mirror.offset < end:
             await asyncio.sleep(0.02)
         while entry := configuration():
-            if (await self.service.submit(entry)).refusal:
+            if (await self.journal.act(entry)).refusal:
                 await asyncio.sleep(1)
         self._input_stall = Stall()
         self._spawn("input", self.feed.run)
@@ -67,21 +75,6 @@ class Replica:
         deadline = time.monotonic() + (2 if "broker" in self.service.troubles else STOP_SECONDS)
         while any(thread.is_alive() for thread in self._threads) and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
-
-    def _claim(self, topic_id: str) -> None:
-        engine = self.service.engine
-        notes, folder, topic = engine.store.notes, engine.store.folder, self.clients.settings.journal
-        if not engine.is_replica:
-            if not engine.is_blank:
-                raise Failure(
-                    f"the state in {folder} is embedded: export it and import it with --kafka, or use another folder"
-                )
-            engine.begin_restore()
-            notes.update(kafka=topic_id, replica=os.urandom(8).hex())
-            engine.store.commit()
-            engine.load()
-        elif notes["kafka"] != topic_id:
-            raise Failure(f"the state in {folder} mirrors another journal than this {topic}: use another folder")
 
     def _spawn(self, name: str, run: Callable[[], None]) -> None:
         def keep_running() -> None:
@@ -143,11 +136,12 @@ class Replica:
         """Any replica may write a snapshot. Trimming keeps the two newest that are whole."""
         every = self.clients.settings.snapshot_entries
         while not self._stop.wait(1):
-            if self.service.engine.fold.position - self._published < every or self.service.troubles:
+            if self.mirrored.position - self._published < every or self.service.troubles:
                 continue
             stored = snapshots.verified(self.clients)
-            if self.service.engine.fold.position - (stored[0].manifest.position if stored else 0) >= every:
-                snapshots.publish(self.clients, *self.service.call(self.mirror.capture))
+            if self.mirrored.position - (stored[0].manifest.position if stored else 0) >= every:
+                self.service.call(self.mirrored.bound(self._journal_bytes))
+                snapshots.publish(self.clients, self.service.call(self.mirrored.capture()))
                 stored = snapshots.verified(self.clients)
             self._published = stored[0].manifest.position if stored else 0
             if len(stored) > 1:  # if this fails, it is tried again with the next snapshot

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -12,13 +12,12 @@ from kafka.errors import KafkaTimeoutError
 from pydantic_core import from_json, to_json
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
+from streamnb.engine.mirroring import Capture
 from streamnb.transports.kafka.clients import RECORD_BYTES, TIMEOUT_MS, Clients
 
 log = logging.getLogger(__name__)
 
 MANIFEST = ("manifest", b"1")
-
-Mark = tuple[int, int]  # a journal position, and the offset of the record that starts with it
 
 
 class Manifest(NamedTuple):
@@ -26,7 +25,7 @@ class Manifest(NamedTuple):
 
     position: int
     offset: int
-    marks: list[Mark]
+    marks: Sequence[Sequence[int]]  # each starts with a position and its offset
     checksum: str = ""
 
 
@@ -36,7 +35,8 @@ class Stored(NamedTuple):
     first_offset: int
 
 
-def publish(clients: Clients, manifest: Manifest, data: bytes) -> None:
+def publish(clients: Clients, capture: Capture) -> None:
+    manifest, data = Manifest(capture.position, capture.offset, capture.marks), capture.data
     key, topic = os.urandom(8).hex().encode(), clients.settings.snapshots
     with closing(clients.producer()) as producer:
         for start in range(0, len(data), RECORD_BYTES):

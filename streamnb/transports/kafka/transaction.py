@@ -1,7 +1,11 @@
 """What a batch writes: its lessons, dead letters, predictions and offsets, together or not at all."""
 
+import asyncio
 import logging
 import os
+import threading
+import time
+from concurrent.futures import Executor, Future
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,12 +14,12 @@ from kafka.errors import BrokerResponseError, CorruptRecordError, InvalidRecordE
 from kafka.structs import OffsetAndMetadata
 from pydantic_core import to_json
 
-from streamnb.engine.entry import Outcome
-from streamnb.engine.result import Result
+from streamnb.engine.outcomes import Outcome
+from streamnb.engine.results import Results
 from streamnb.errors import Refusal
 from streamnb.transports.kafka.clients import RECORD_BYTES, describe, within
-from streamnb.transports.kafka.records import dead_letter, pack
-from streamnb.transports.kafka.settings import KafkaSettings
+from streamnb.transports.kafka.mirror import Mirror
+from streamnb.transports.kafka.records import dead_letter, journal_records
 
 log = logging.getLogger(__name__)
 
@@ -31,50 +35,85 @@ class Output(NamedTuple):
     partition: int | None
 
 
+class Session(NamedTuple):
+    """What the transactions of one producer share."""
+
+    producer: Any
+    mirror: Mirror
+    stop: threading.Event
+    thread: Executor  # for the calls that block
+
+
 class Transaction:
-    """A compacted topic refuses records without a key. `lacked_keys` says that this may be why a commit failed."""
+    """The journal of one batch of `records`, as the pipeline sees it.
 
-    def __init__(self, settings: KafkaSettings, producer: Any, needs_keys: bool) -> None:
-        self.settings, self.producer, self.needs_keys = settings, producer, needs_keys
-        self.results: list[Result] = []
-        self.offsets: Offsets = {}
+    A compacted topic refuses records without a key. `lacked_keys` says that this may be why a commit failed.
+    """
+
+    is_shared = True
+
+    def __init__(self, session: Session, records: list[Any], membership: Any, note: str, needs_keys: bool) -> None:
+        self.producer, self.mirror, self.settings = session.producer, session.mirror, session.mirror.clients.settings
+        self.session, self.records, self.membership, self.note = session, records, membership, note
+        self.offsets: Offsets = {TopicPartition(each.topic, each.partition): each.offset + 1 for each in records}
+        self.needs_keys, self.lacked_keys = needs_keys, False
         self.bytes = 0
-        self.lacked_keys = False
+        self.began = self.ended = 0.0  # the sending
         self._outputs: list[Output] = []
-        self._entries: list[bytes] = []
+        self._folded: dict[bytes, Future[list[Outcome]]] = {}
 
-    def add(self, records: list[Any], results: list[Result]) -> None:
-        """Records of one partition, in order, and what became of them."""
-        source = TopicPartition(records[0].topic, records[0].partition)
-        target = source.partition % self._partitions(self.settings.predictions)
-        for record, result in zip(records, results, strict=True):
-            prediction = to_json(result.prediction()) if result.judgement else b""
-            if len(prediction) > RECORD_BYTES:
-                result.entry, result.outcome = None, Outcome.refused("too_large", "its prediction won't fit a record")
-            if result.outcome.refusal:
-                self._dead_letter(source, record.offset, record.key, result.id, result.outcome.refusal)
-            elif prediction:
-                self._send(self.settings.predictions, prediction, record.key, str(result.id), target)
-            if result.entry:
-                self._entries.append(result.entry.to_bytes())
-                self.bytes += len(self._entries[-1])
-        self.results += results
-        self.offsets[source] = records[-1].offset + 1
+    async def write(self, results: Results) -> None:
+        await asyncio.get_running_loop().run_in_executor(self.session.thread, self._write, results)
+
+    async def folded(self, results: Results) -> None:
+        """The next batch waits for this one's lessons, which holds the input to the pace of the fold."""
+        mirrored, troubles = self.mirror.mirrored, self.mirror.service.troubles
+        restorations, waiting = mirrored.restorations, list(map(asyncio.wrap_future, self._folded.values()))
+        while waiting and (await asyncio.wait(waiting, timeout=0.2))[1]:
+            if self.session.stop.is_set() or "journal" in troubles or mirrored.restorations != restorations:
+                return
+        results.settle_journalled([outcome for future in waiting for outcome in future.result()])
+
+    def close(self) -> None:
+        for key in self._folded:
+            self.mirror.awaited.pop(key, None)
 
     def report_gap(self, partition: TopicPartition, start: int, stop: int) -> None:
         text = f"offsets {start} to {stop - 1} were deleted before they were read"
         log.error("%s partition %d: %s", *partition, text)
         self._dead_letter(partition, start, None, None, Refusal("unavailable", text))
-        self.offsets[partition] = stop
+        self.offsets.setdefault(partition, stop)
 
-    def journal_records(self) -> dict[bytes, bytes]:
-        """The entries, under keys by which this replica knows them again."""
-        return {os.urandom(12): record for record in pack(self._entries)}
+    def _write(self, results: Results) -> None:
+        predictions = self._predictions(results)
+        partitions = self._partitions(self.settings.predictions)
+        for place, record in enumerate(self.records):
+            if place in results.refusals:
+                source = TopicPartition(record.topic, record.partition)
+                self._dead_letter(source, record.offset, record.key, *results.refusals[place])
+            elif place in predictions:
+                id, value = predictions[place]
+                self._send(self.settings.predictions, value, record.key, id, record.partition % partitions)
+        for entries in journal_records(run.entry for run in results.runs):
+            key = os.urandom(12)  # by which this replica knows it again
+            self._folded[key] = self.mirror.awaited[key] = Future()
+            self._send(self.settings.journal, entries, key, "", 0)
+        self.began = time.perf_counter()
+        self._commit()
+        self.ended = time.perf_counter()
 
-    def commit(self, journal_records: dict[bytes, bytes], membership: Any, note: str) -> None:
-        producer = self.producer
-        outputs = [Output(self.settings.journal, record, key, 0) for key, record in journal_records.items()]
-        outputs += self._outputs
+    def _predictions(self, results: Results) -> dict[int, tuple[str, bytes]]:
+        """With their ids, by place in the batch."""
+        predictions = {}
+        for run in results.runs:
+            for row, value in enumerate(map(to_json, run.predictions())):
+                predictions[run.places[row]] = run.ids[row], value
+                if len(value) > RECORD_BYTES:
+                    results.refuse(run, row, Refusal("too_large", "its prediction won't fit a record"))
+        return predictions
+
+    def _commit(self) -> None:
+        producer, outputs, membership, note = self.producer, self._outputs, self.membership, self.note
         offsets = {partition: OffsetAndMetadata(end, note, -1) for partition, end in self.offsets.items()}
         producer.begin_transaction()
         sent = []

@@ -10,9 +10,9 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
 from streamnb.engine.message import Message
-from streamnb.engine.model import FilterModel
 from streamnb.engine.parsing import LARGEST_MESSAGE
-from streamnb.engine.result import Result
+from streamnb.engine.planning import Origin
+from streamnb.engine.results import Answer
 from streamnb.engine.service import Service
 from streamnb.transports.spamd.marking import REQUIRED, mark, to_points
 from streamnb.transports.spamd.settings import THIS_MACHINE, SpamdSettings
@@ -141,11 +141,11 @@ class Spamd:
         if length and len(body) < wanted:
             raise Rejected("PROTOCOL")
 
-    async def _handle(self, message: Message) -> Result:
-        (result,) = await self.service.handle([message], "spamd")
-        if refusal := result.outcome.refusal:
-            log.warning("spamd: %s", refusal)
-            raise Rejected("TEMPFAIL" if refusal.cause == "unavailable" else "DATAERR")
+    async def _handle(self, message: Message) -> Answer:
+        (result,) = await self.service.handle([message], "spamd", Origin())
+        if "error" in result:
+            log.warning("spamd: %s", result["error"])
+            raise Rejected("TEMPFAIL" if result["cause"] == "unavailable" else "DATAERR")
         return result
 
     async def _tell(self, message: Message, headers: dict[str, str]) -> bytes:
@@ -154,18 +154,16 @@ class Spamd:
             message.label = headers.get("message-class", "").lower()
             if message.forget or message.label not in ("spam", "ham"):
                 raise Rejected("PROTOCOL")
-        outcome = (await self._handle(message)).outcome.name
+        outcome = (await self._handle(message))["outcome"]
         did = {"learned": "DidSet", "corrected": "DidSet", "forgotten": "DidRemove"}.get(outcome)
         return _ok([f"{did}: local"] if did else [])
 
     async def _check(self, message: Message, verb: str, version: str) -> bytes:
         result = await self._handle(message)
-        assert result.judgement
-        label, probabilities, score, verdict = result.judgement
-        verdict = verdict or ("spam" if label == "spam" else "ham")
-        model, spam = self.service.engine.fold.model(result.model), verdict == "spam"
-        cutoff = model.calibration.cutoff if isinstance(model, FilterModel) else REQUIRED
-        points = to_points(score, cutoff, spam)
+        verdict = result.get("verdict") or ("spam" if result["label"] == "spam" else "ham")
+        probabilities, spam = result["probabilities"], verdict == "spam"
+        cutoff = self.service.views.figures(result["model"]).get("spam_cutoff", REQUIRED)
+        points = to_points(result["score"], cutoff, spam)
         status = (
             f"score={points:.1f} required={REQUIRED} verdict={verdict} probability={probabilities.get('spam', 0):.4f}"
         )
@@ -175,7 +173,7 @@ class Spamd:
         if verb == "SYMBOLS":
             body = f"STREAMNB_{verdict.upper()}".encode()
         elif verb.startswith("REPORT"):
-            body = self._report(message, status) if spam or verb == "REPORT" else b""
+            body = await self._report(message, status) if spam or verb == "REPORT" else b""
         else:
             # spamass-milter takes any X-Spam-Flag for a yes.
             added = ["X-Spam-Flag: YES", f"X-Spam-Status: Yes, {status}"] if spam else [f"X-Spam-Status: No, {status}"]
@@ -183,8 +181,8 @@ class Spamd:
             body = head + rest if verb == "PROCESS" else head
         return _ok([answer] if version < "1.3" else [f"Content-length: {len(body)}", answer]) + body
 
-    def _report(self, message: Message, status: str) -> bytes:
-        terms = self.service.engine.explain(message)["explanation"]["terms"][:10]
+    async def _report(self, message: Message, status: str) -> bytes:
+        terms = (await self.service.views.explain(message))["explanation"]["terms"][:10]
         return "".join(
             [f"streamnb: {status}\n", *(f"{weight:+.3f} {name[:60]!a}\n" for name, weight in terms)]
         ).encode()

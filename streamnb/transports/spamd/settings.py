@@ -4,7 +4,7 @@ from ipaddress import IPv4Network, IPv6Network
 
 from pydantic import IPvAnyNetwork
 
-from streamnb.engine.settings import Section
+from streamnb.sections import Section
 
 THIS_MACHINE = (IPv4Network("127.0.0.0/8"), IPv6Network("::1/128"))
 

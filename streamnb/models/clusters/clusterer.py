@@ -3,6 +3,7 @@
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
+from copy import copy
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.features.sparse import Features
-from streamnb.models.clusters.mixture import BATCH, SAMPLE, Mixture
+from streamnb.models.clusters.mixture import BATCH, SAMPLE, Located, Mixture
 from streamnb.models.table import MEAN, PARENT, VARIANCE, State
 
 RECENT = 500  # messages behind a class's recent share
@@ -19,17 +20,19 @@ TERMS = 10
 
 
 class Member(NamedTuple):
-    """A message in the sample. It stands for `weight` messages of the feed."""
+    """A message in the sample. It stands for `weight` messages of the feed, or for none once it is erased."""
 
     position: int
-    id: str
-    content: str
+    key: int
+    id: int
+    alias: int
+    sender: int
     time: float
     weight: float
     excerpt: Any
 
 
-class Clusters:
+class Clusterer:
     def __init__(self, mixture: Mixture) -> None:
         self.mixture = mixture
         self.members: deque[Member] = deque()  # the last of these is the last of the mixture's sample
@@ -37,17 +40,42 @@ class Clusters:
         self.fits: deque[float] = deque(maxlen=1000)  # held-out log-likelihood per feature
         self.fitted = 0
 
-    def learn(self, x: Features, member: Member) -> None:
-        self.members.append(member)
-        if held_out := self.mixture.learn(x):
-            self.fits.extend(held_out.fits)
-            self.fitted += len(held_out.fits)
-        if len(self.members) == SAMPLE + BATCH:
-            for cluster, _, leaving in self._assigned(BATCH):
-                size, first = self.past.get(cluster, (0.0, leaving.time))
-                self.past[cluster] = size + leaving.weight, first
-                self.members.popleft()
-            self.past = {cluster: past for cluster, past in self.past.items() if cluster in self.mixture.ids}
+    def locate(self, x: Features) -> Located:
+        return self.mixture.locate(self.mixture.view(x))
+
+    def locate_and_learn(self, x: Features, rows: list[int], members: list[Member]) -> Located:
+        """Locate each message as the classes are by its turn. The messages at `rows` are the `members`."""
+        located, start, learned = [], 0, 0
+        while start < len(x.ends):
+            due = learned + self.mixture.room
+            stop = rows[due - 1] + 1 if due <= len(rows) else len(x.ends)
+            located.append(self.locate(x.rows(start, stop)))
+            self.learn(x, rows[learned:due], members[learned:due])
+            start, learned = stop, due
+        return Located.join(located)
+
+    def learn(self, x: Features, rows: list[int], members: list[Member]) -> None:
+        sampled = self.mixture.view(x.select(np.array(rows, np.int64)))
+        for features, member in zip(sampled.split(), members, strict=True):
+            self.members.append(member)
+            if held_out := self.mixture.learn(features):
+                self.fits.extend(held_out.fits.tolist())
+                self.fitted += len(held_out.fits)
+            if len(self.members) == SAMPLE + BATCH:
+                self._retire_oldest()
+
+    def erase(self, is_erased: Callable[[Member], bool]) -> None:
+        places = [place for place, member in enumerate(self.members, -len(self.members)) if is_erased(member)]
+        for place in places:
+            member = self.members[place]
+            self.members[place] = Member(member.position, 0, 0, 0, 0, member.time, 0.0, None)
+        if places:
+            self.mixture.erase(places)
+
+    def copy(self) -> "Clusterer":
+        twin = copy(self)
+        twin.mixture, twin.members = self.mixture.copy(), self.members.copy()
+        return twin
 
     def confident_members(self, cluster: int) -> list[Member]:
         return [member for id, p, member in self._assigned(len(self.members)) if id == cluster and p >= CONFIDENT]
@@ -89,6 +117,14 @@ class Clusters:
         self.fits.extend(state["fits"])
         self.fitted = state["fitted"]
 
+    def _retire_oldest(self) -> None:
+        for cluster, _, leaving in self._assigned(BATCH):
+            size, first = self.past.get(cluster, (0.0, leaving.time))
+            self.past[cluster] = size + leaving.weight, first
+        for _ in range(BATCH):
+            self.members.popleft()
+        self.past = {cluster: past for cluster, past in self.past.items() if cluster in self.mixture.ids}
+
     def _assigned(self, oldest: int) -> list[tuple[int, float, Member]]:
         if not self.mixture.ids:
             return []
@@ -96,7 +132,8 @@ class Clusters:
         ids, probabilities, _ = self.mixture.assign(
             Features.stack(list(islice(self.mixture.sample, start, start + oldest)))
         )
-        return list(zip(ids, probabilities, self.members, strict=False))
+        assigned = zip(ids.tolist(), probabilities.tolist(), self.members, strict=False)
+        return [(id, probability, member) for id, probability, member in assigned if member.weight]
 
     def _telling(self, column: int, names: dict[int, str]) -> list[str]:
         """Words and values that are common here and rare elsewhere, and numbers far from their overall mean."""

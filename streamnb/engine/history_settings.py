@@ -1,0 +1,11 @@
+"""The `[history]` section."""
+
+from pydantic import Field
+
+from streamnb.sections import Section
+
+
+class HistorySettings(Section):
+    days: float = Field(30, gt=0, le=36_500)
+    max_bytes: int = Field(2**30, ge=2**20)
+    text: bool = True

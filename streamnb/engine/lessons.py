@@ -1,0 +1,132 @@
+"""Folding a run of messages: each is scored, and then learned, as if it had come alone.
+
+Most are new lessons or have no label, and the model takes a whole stretch of those at once. A stretch ends only
+at a message that the ledger knows, or at a new class.
+"""
+
+import numpy as np
+
+from streamnb.engine.outcomes import LEARNED, NOT_KNOWN, SCORED, Outcome, unknown_id
+from streamnb.engine.revisions import Reviser, is_replay, replayed
+from streamnb.engine.scored import Scored
+from streamnb.errors import Refusal
+from streamnb.features.sparse import Features
+from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
+from streamnb.journal.ledger import Lesson, Teaching
+from streamnb.models.clusters.clusterer import Member
+from streamnb.models.clusters.mixture import Located
+from streamnb.models.predictions import Predictions
+from streamnb.models.protocol import Batch
+
+
+class Lessons:
+    """`labels` and `stands_for` are what the model and the sample get: the entry's, less what proves not to be new."""
+
+    def __init__(self, entry: Messages, position: int, reviser: Reviser) -> None:
+        self.entry, self.reviser, self.served = entry, reviser, reviser.served
+        self.x = features_for(self.served.settings.extractor, entry.features)
+        self.positions = entry.positions(position)
+        spellings: list[str | None] = [*entry.spellings, None, None]  # FORGET and NO_LABEL count from the end
+        self.labels = list(map(spellings.__getitem__, entry.labels.tolist()))
+        self.stands_for = entry.stands_for.copy()
+        self.outcomes = [LEARNED if label else SCORED for label in self.labels]
+        self._predictions: list[Predictions] = []
+        self._done = 0  # messages that the model has had
+
+    def fold(self, wants_predictions: bool) -> list[Scored]:
+        last = 0
+        for row in self._maybe_known():
+            if any(self.labels[last:row]):  # the ledger has to hold the new lessons before this one
+                self._learn_up_to(row)
+            self._consult_ledger(row)
+            last = row
+        self._learn_up_to(len(self.labels))
+        if self.x is None:
+            return []
+        located = self._cluster(self.x, wants_predictions)
+        scored, start = [], 0
+        for predictions in self._predictions if wants_predictions else ():
+            rows = slice(start, start + len(predictions.scores))
+            scored.append(Scored(predictions, located.select(rows), self.positions[rows]))
+            start = rows.stop
+        return scored
+
+    def _maybe_known(self) -> list[int]:
+        keys = self.entry.names.key
+        doubtful = self.served.ledger.holds(keys) | (self.entry.labels == FORGET) | (self.x is None)
+        if len(keys) > 1:
+            order = np.argsort(keys, kind="stable")
+            doubtful[order[1:]] |= keys[order[1:]] == keys[order[:-1]]
+        rows: list[int] = np.flatnonzero(doubtful & self.entry.is_journalled).tolist()
+        return rows
+
+    def _consult_ledger(self, row: int) -> None:
+        entry, label = self.entry, self.labels[row]
+        lesson = self.served.ledger.get(entry.names.key.item(row))
+        if lesson:
+            self._leave_out(row, SCORED)
+            if entry.labels[row] != NO_LABEL:
+                teacher, place = entry.names.teacher.item(row), entry.names.place.item(row)
+                self.outcomes[row] = self._revise(
+                    row, lesson, Teaching(label, teacher, entry.action, place, entry.time)
+                )
+        elif entry.labels[row] == FORGET:
+            self._leave_out(row, NOT_KNOWN)
+        elif self.x is None:
+            self._leave_out(row, Outcome("refused", unknown_id()) if label else SCORED)
+
+    def _revise(self, row: int, lesson: Lesson, teaching: Teaching) -> Outcome:
+        if is_replay(lesson, teaching, self.entry.is_feed):
+            return replayed(lesson, teaching)
+        if teaching.label != lesson.label:
+            self._learn_up_to(row + 1)  # it is scored by the model as it was
+        try:
+            return self.reviser.teach(lesson, teaching)
+        except Refusal as refusal:
+            return Outcome("refused", refusal)
+
+    def _leave_out(self, row: int, outcome: Outcome) -> None:
+        self.labels[row], self.stands_for[row], self.outcomes[row] = None, 0.0, outcome
+
+    def _learn_up_to(self, stop: int) -> None:
+        model = self.served.model
+        while self.x is not None and self._done < stop:
+            start = self._done
+            new_classes = set(self.labels[start:stop]).difference(model.classes, [None])
+            first_new = min((self.labels.index(label, start) for label in new_classes), default=stop)
+            if first_new == start:
+                try:
+                    model.accept(str(self.labels[start]))
+                except Refusal as refusal:
+                    self._leave_out(start, Outcome("refused", refusal))
+            self._done = max(first_new, start + 1)
+            self._learn(Batch(self.x, self.labels, self.entry.names.key, self.stands_for), start, self._done)
+
+    def _learn(self, whole: Batch, start: int, stop: int) -> None:
+        served, entry, batch = self.served, self.entry, whole.rows(start, stop)
+        predictions, receipts = served.model.learn(batch)
+        self._predictions.append(predictions)
+        taught = np.array([row for row, label in enumerate(batch.labels) if label], np.int64)
+        if len(taught):
+            labels, rows = list(filter(None, batch.labels)), start + taught
+            served.quality.add(predictions.select(taught), labels)
+            served.ledger.add(
+                entry.names.select(rows), self.positions[rows], labels, receipts[taught], entry.action, entry.time
+            )
+            self.reviser.rules.after_lessons(served.ledger)
+            served.last_label = entry.time
+
+    def _cluster(self, x: Features, wants_predictions: bool) -> Located:
+        """The clusterer doesn't depend on the classifier, so it follows afterwards."""
+        clusterer, entry = self.served.clusterer, self.entry
+        if clusterer:
+            sampled = np.flatnonzero(self.stands_for)
+            rows, names = sampled.tolist(), entry.names.select(sampled)
+            columns = [self.positions[sampled], names.key, names.id, names.alias, names.sender]
+            times, weights = [entry.time] * len(rows), self.stands_for[sampled].tolist()
+            excerpts = [entry.excerpts[row] if entry.excerpts else None for row in rows]
+            members = list(map(Member, *(column.tolist() for column in columns), times, weights, excerpts))
+            if wants_predictions:
+                return clusterer.locate_and_learn(self.served.model.clustered(x), rows, members)
+            clusterer.learn(self.served.model.clustered(x), rows, members)
+        return Located.nowhere(len(x.ends))

@@ -1,0 +1,219 @@
+"""From a batch of messages to the entries that they give rise to. Nothing here changes a model."""
+
+import logging
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.engine.labels import twin_warning
+from streamnb.engine.message import Message
+from streamnb.engine.outcomes import unknown_id
+from streamnb.engine.reading import DEFAULT_MODELS, extract, read_content
+from streamnb.engine.recall import Recalled, recall
+from streamnb.engine.results import Results, Run
+from streamnb.engine.served import Served
+from streamnb.engine.state import State
+from streamnb.errors import Refusal
+from streamnb.features.letters import Letter
+from streamnb.features.sparse import Features, Floats, Keys
+from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, ForgetId, Messages, Names
+from streamnb.journal.hashes import hash_alias, hash_lesson, hash_name, hash_sender
+from streamnb.models.clusters.mixture import SAMPLE
+
+log = logging.getLogger(__name__)
+
+KAFKA_SAMPLE_RATE = 0.1  # every replica folds the sample, so it limits how far they scale
+
+
+class Origin(NamedTuple):
+    """Where a batch comes from."""
+
+    action: int = 0  # the request or command, by which its lessons can be undone together
+    is_feed: bool = False
+    is_sampled: bool = True  # not if its messages have been here before
+
+
+class Planner:
+    """For one batch. Without an `origin` it is only scored, and its labels are ignored.
+
+    A journal that `is_shared` can't report a refusal in time, so all that can be refused is refused here.
+    """
+
+    def __init__(self, state: State, default_model: str | None, origin: Origin | None, is_shared: bool) -> None:
+        self.state, self.default_model, self.origin, self.is_shared = state, default_model, origin, is_shared
+        self.results = Results(0)
+        self._coming: defaultdict[str, list[str]] = defaultdict(list)  # new labels, by model
+
+    def add(self, messages: Sequence[Message | Refusal]) -> None:
+        first, self.results.size = self.results.size, self.results.size + len(messages)
+        for served, group in groupby(self._read(messages, first), itemgetter(0)):
+            _, places, given, contents, hashes = map(list, zip(*group, strict=True))
+            if served:
+                self._add_contents(served, places, given, contents, hashes)
+            else:
+                self._add_feedback(places, given)
+
+    def _read(self, messages: Sequence[Message | Refusal], first: int) -> Iterator[tuple[Any, ...]]:
+        """For each valid message: its model, place, itself, content and hash. Feedback has no model yet."""
+        model = self.state.fold.model
+        for place, message in enumerate(messages, first):
+            if isinstance(message, Refusal):
+                self.results.refusals[place] = None, message
+                continue
+            try:
+                message.check()
+                if message.kind:
+                    served = model(message.model or self.default_model or DEFAULT_MODELS[message.kind])
+                    yield served, place, message, *read_content(served, message)
+                elif self.origin:
+                    yield None, place, message, None, None
+                else:
+                    raise Refusal("invalid", "there is no content to score")
+            except Refusal as refusal:
+                self.results.refusals[place] = message.id and message.id[:200], refusal
+
+    def _add_contents(
+        self, served: Served, places: list[int], messages: list[Message], contents: list[Any], hashes: list[str]
+    ) -> None:
+        ids = [
+            message.id or (hash if message.kind == "email" else message.place or os.urandom(12).hex())
+            for message, hash in zip(messages, hashes, strict=True)
+        ]
+        x, refusals = extract(served.extractor, contents)
+        for doubt in served.model.doubts(contents, x):
+            log.warning("%s", doubt)
+        keys, aliases, senders = _keys(map(hash_lesson, ids, hashes)), *np.zeros((2, len(ids)), np.uint64)
+        if Letter in map(type, contents):
+            aliases = _keys(hash_alias(each.message_id) if isinstance(each, Letter) else 0 for each in contents)
+            senders = _keys(hash_sender(each.sender) if isinstance(each, Letter) else 0 for each in contents)
+        names = Names(keys, _keys(map(hash_name, ids)), aliases, senders, *_teachers_and_places(messages))
+        stands_for, excerpts = self._sample(served, keys), []
+        if served.clusterer and self.state.history.settings.text and stands_for.any():
+            sampled = zip(contents, stands_for.tolist(), strict=True)
+            excerpts = [served.extractor.excerpt(content) if weight else None for content, weight in sampled]
+        entry = self._entry(served, names, {served.settings.extractor: x}, stands_for, excerpts)
+        run = Run(served, places, ids, entry, contents)
+        for row, refusal in refusals.items():
+            self.results.refuse(run, row, refusal)
+        self._label(run, entry, messages)
+
+    def _add_feedback(self, places: list[int], messages: list[Message]) -> None:
+        def kind(row: tuple[int, Message, Recalled]) -> Any:
+            place, message, found = row
+            return place if message.forget else (found.model, bool(found.features))
+
+        for _, group in groupby(self._recalled(places, messages), kind):
+            rows = list(group)
+            if rows[0][1].forget:
+                self._add_forgetting(*rows[0])
+            else:
+                self._add_labels(*map(list, zip(*rows, strict=True)))
+
+    def _recalled(self, places: list[int], messages: list[Message]) -> Iterator[tuple[int, Message, Recalled]]:
+        for place, message in zip(places, messages, strict=True):
+            try:
+                if name := message.model or self.default_model:
+                    self.state.fold.model(name)
+                found = recall(self.state, self.results, str(message.id), name)
+                served = self.state.fold.model(found.model)
+                if served.settings.extractor not in found.features:  # it may change until the model is taught
+                    found = found._replace(features={})
+                if not (message.forget or found.features or found.is_in_batch or served.ledger.get(found.key)):
+                    raise unknown_id()
+                yield place, message, found
+            except Refusal as refusal:
+                self.results.refusals[place] = message.id, refusal
+
+    def _add_forgetting(self, place: int, message: Message, found: Recalled) -> None:
+        assert self.origin
+        entry = ForgetId(
+            time=time.time(),
+            model=message.model or self.default_model,
+            id=found.id,
+            teacher=hash_name(message.by),
+            action=self.origin.action,
+            place=hash_name(message.place),
+            is_feed=self.origin.is_feed,
+        )
+        self.results.runs.append(Run(self.state.fold.model(found.model), [place], [str(message.id)], entry))
+
+    def _add_labels(self, places: list[int], messages: list[Message], found: list[Recalled]) -> None:
+        served = self.state.fold.model(found[0].model)
+        key, id, alias, sender = np.array(
+            [(one.key, one.id, one.alias, one.sender) for one in found], np.uint64
+        ).T.copy()
+        names = Names(key, id, alias, sender, *_teachers_and_places(messages))
+        features = {name: Features.stack([one.features[name] for one in found]) for name in found[0].features}
+        entry = self._entry(served, names, features, np.zeros(len(places)), [])
+        self._label(Run(served, places, [str(message.id) for message in messages], entry), entry, messages)
+
+    def _entry(
+        self, served: Served, names: Names, features: FeaturesByExtractor, stands_for: Floats, excerpts: list[Any]
+    ) -> Messages:
+        """Without labels as yet."""
+        origin = self.origin or Origin()
+        return Messages(
+            time=time.time(),
+            model=served.name,
+            names=names,
+            features=features,
+            spellings=[],
+            labels=np.full(len(stands_for), NO_LABEL, np.int32),
+            stands_for=stands_for,
+            excerpts=excerpts,
+            action=origin.action,
+            is_feed=origin.is_feed,
+        )
+
+    def _label(self, run: Run, entry: Messages, messages: list[Message]) -> None:
+        """Fill in the entry's labels, and add the run to the batch."""
+        self.results.runs.append(run)
+        if not self.origin:
+            return
+        refused, numbers, labels = self.results.refusals, dict[str | None, int]({None: NO_LABEL}), []
+        for row, (place, message) in enumerate(zip(run.places, messages, strict=True)):
+            if message.label not in numbers and not message.forget and place not in refused:
+                try:
+                    entry.spellings.append(self._accept(run.served, str(message.label), place))
+                    numbers[message.label] = len(entry.spellings) - 1
+                except Refusal as refusal:
+                    self.results.refuse(run, row, refusal)
+            labels.append(NO_LABEL if place in refused else FORGET if message.forget else numbers[message.label])
+        entry.labels[:] = labels
+        entry.stands_for[entry.labels == FORGET] = 0.0
+
+    def _accept(self, served: Served, label: str, place: int) -> str:
+        """In a journal of its own, a correction may yet make room for a class, so there the fold decides on that."""
+        model, coming = served.model, self._coming[served.name]
+        label = served.spell(label, coming)
+        label = model.accept(label, coming if self.is_shared else [label])
+        if label not in model.classes and label not in coming:
+            if warning := twin_warning(label, [*model.classes, *coming[: served.settings.max_classes]]):
+                self.results.warnings[place] = warning
+            if len(coming) < served.settings.max_classes:
+                coming.append(label)
+        return label
+
+    def _sample(self, served: Served, keys: Keys) -> Floats:
+        """How many messages each stands for in the sample, or 0. Its key decides, so neither time nor load does."""
+        if not (self.origin and self.origin.is_sampled and (served.clusterer or served.model.watches_unlabelled)):
+            return np.zeros(len(keys))
+        is_young = served.clusterer and served.clusterer.mixture.seen < SAMPLE
+        rate = served.settings.sample_rate or (KAFKA_SAMPLE_RATE if self.state.is_replica and not is_young else 1.0)
+        return np.where((keys >> np.uint64(11)) < rate * 2**53, 1 / rate, 0.0)
+
+
+def _keys(hashes: Iterable[int]) -> Keys:
+    return np.array(list(hashes), np.uint64)
+
+
+def _teachers_and_places(messages: list[Message]) -> tuple[Keys, Keys]:
+    teachers = [message.by for message in messages]
+    hashed = {teacher: hash_name(teacher) for teacher in set(teachers)}
+    return _keys(map(hashed.__getitem__, teachers)), _keys([hash_name(message.place) for message in messages])

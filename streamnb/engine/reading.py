@@ -1,0 +1,61 @@
+"""From messages' content to their features."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+from xxhash import xxh3_64_hexdigest
+
+from streamnb.engine.message import Message
+from streamnb.engine.served import Served
+from streamnb.errors import Refusal
+from streamnb.features.extractors import Content, Extractor
+from streamnb.features.letters import Letter
+from streamnb.features.sparse import Features
+
+DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", "features": "records"}
+MOST_FEATURES = 50_000  # a lesson has to fit one Kafka record
+
+
+def read_content(served: Served, message: Message) -> tuple[Content, str]:
+    """The content as extractors take it, and a hash that is the same for every copy."""
+    kind, content = message.kind, message.content
+    if kind not in served.extractor.reads:
+        raise Refusal("invalid", f"a {served.settings.kind} model can't read {kind}")
+    if kind == "text":
+        return content, xxh3_64_hexdigest(content.encode(errors="replace"))
+    if kind == "email":
+        letter = Letter(content)
+        return letter, letter.mail.identity
+    if len(content) * served.extractor.width > MOST_FEATURES:
+        raise _too_many()
+    if kind == "features":
+        content = _by_lower_case(content)
+    return content, xxh3_64_hexdigest(to_json(sorted(content.items())))
+
+
+def extract(extractor: Extractor, contents: Sequence[Content]) -> tuple[Features, dict[int, Refusal]]:
+    """A message that is refused, by its row, is left without features."""
+    refusal = _too_many()
+    try:
+        x = extractor.extract(contents)
+        if x.lengths.max() <= MOST_FEATURES:
+            return x, {}
+    except ValueError as error:
+        refusal = Refusal("invalid", str(error)[:200])
+    if len(contents) == 1:
+        return Features.one(np.zeros(0, np.uint64), np.zeros(0)), {0: refusal}
+    alone = [extract(extractor, [content]) for content in contents]
+    return Features.stack([x for x, _ in alone]), {row: why[0] for row, (_, why) in enumerate(alone) if why}
+
+
+def _too_many() -> Refusal:
+    return Refusal("too_large", f"more than the limit of {MOST_FEATURES:,} distinct words, or half as many attributes")
+
+
+def _by_lower_case(record: dict[str, Any]) -> dict[str, Any]:
+    lowered = {name.lower(): value for name, value in record.items()}
+    if len(lowered) < len(record):
+        raise Refusal("invalid", "two attributes have names that differ only in letter case")
+    return lowered

@@ -1,0 +1,76 @@
+"""Finding the message that a label without content is for."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.engine.outcomes import unknown_id
+from streamnb.engine.records import ALIAS, ID, KEY, SENDER
+from streamnb.engine.results import Results
+from streamnb.engine.state import State
+from streamnb.journal.entries import FORGET, FeaturesByExtractor, Messages
+from streamnb.journal.hashes import hash_alias, hash_name
+
+
+class Recalled(NamedTuple):
+    """Without `features` if it came as a lesson, which the ledger then has to know."""
+
+    model: str
+    key: int
+    id: int
+    alias: int
+    sender: int
+    features: FeaturesByExtractor
+    is_in_batch: bool = False
+
+
+def recall(state: State, batch: Results, id: str, model: str | None) -> Recalled:
+    """The latest content that had this id, or else this Message-ID."""
+    for found in _candidates(state, batch, id, model):
+        if found:
+            return found
+    raise unknown_id()
+
+
+def _candidates(state: State, batch: Results, id: str, model: str | None) -> Iterator[Recalled | None]:
+    for names in ((hash_name(id), 0), (0, hash_alias(id))):
+        if any(names):
+            yield _in_batch(batch, model, *names)
+            yield _in_history(state, model, *names)
+            if names[0] and (recent := state.store.recall_of_release_1(id, model)):
+                yield Recalled(recent.model, recent.key, names[0], 0, 0, recent.features)
+            yield _in_ledger(state, model, *names)
+
+
+def _in_batch(batch: Results, model: str | None, id: int, alias: int) -> Recalled | None:
+    for run in reversed(batch.runs):
+        entry = run.entry
+        if not run.contents or not isinstance(entry, Messages) or model not in (None, entry.model):
+            continue
+        names = entry.names
+        for row in np.flatnonzero((names.id if id else names.alias) == np.uint64(id or alias))[::-1].tolist():
+            if run.places[row] not in batch.refusals and entry.labels[row] != FORGET:
+                features = {} if entry.labels[row] >= 0 else {name: x.row(row) for name, x in entry.features.items()}
+                key, id, alias, sender = (
+                    column.item(row) for column in (names.key, names.id, names.alias, names.sender)
+                )
+                return Recalled(entry.model, key, id, alias, sender, features, is_in_batch=True)
+    return None
+
+
+def _in_history(state: State, model: str | None, id: int, alias: int) -> Recalled | None:
+    if not (found := state.history.latest(model, id, alias)):
+        return None
+    record, row = found
+    features = {} if record.was_taught[row] else {record.extractor: record.x.select(np.array([row]))}
+    key, id, alias, sender = (record.names.item(name, row) for name in (KEY, ID, ALIAS, SENDER))
+    return Recalled(record.model, key, id, alias, sender, features)
+
+
+def _in_ledger(state: State, model: str | None, id: int, alias: int) -> Recalled | None:
+    latest = [(served, lesson) for served in state.fold.chosen(model) for lesson in served.ledger.named(id, alias)[:1]]
+    if not latest:
+        return None
+    served, lesson = max(latest, key=lambda pair: pair[1].teachings[-1].time)
+    return Recalled(served.name, lesson.key, lesson.id, lesson.alias, lesson.sender, {})

@@ -1,0 +1,121 @@
+"""A record of the history: messages that one model scored together, and its bytes."""
+
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from streamnb.engine.scored import Scored
+from streamnb.features.extractors import Kept, extractor_named
+from streamnb.features.sparse import Features, Flags, Ints, Keys
+from streamnb.journal import frames
+from streamnb.journal.segments import Block
+from streamnb.models.clusters.mixture import Located
+from streamnb.models.predictions import Predictions
+
+KEY, ID, ALIAS, SENDER = range(4)  # the rows of `names`
+
+Envelope = tuple[str, str, str]  # a mail's Message-ID, From and Subject
+
+
+class Texts(NamedTuple):
+    """All of a record that people can read. A column that has nothing is empty."""
+
+    ids: list[str]
+    given: list[str | None]  # the label that it came with
+    kept: list[Kept]
+    envelopes: list[Envelope | None]
+
+    def select(self, rows: Ints) -> "Texts":
+        ids, given, kept, envelopes = ([column[row] for row in rows.tolist()] if column else [] for column in self)
+        return Texts(ids, given, kept, envelopes)
+
+
+class Record(NamedTuple):
+    """Without `scored`, it only serves late labels: another replica scored these messages."""
+
+    time: float
+    model: str
+    extractor: str
+    names: Keys
+    was_taught: Flags
+    x: Features
+    scored: Scored | None
+    texts: Texts
+
+    @classmethod
+    def from_block(cls, block: Block, with_texts: bool = True) -> "Record":
+        stored = frames.unpack(block.frame)
+        text = from_json(block.text) if with_texts else {}
+        return cls(
+            block.time,
+            stored["model"],
+            stored["extractor"],
+            stored["names"],
+            stored["was_taught"],
+            frames.load_features(stored["features"]),
+            stored["scored"] and _load_scored(stored["scored"]),
+            Texts(*(text.get(key, []) for key in ("ids", "given", "kept", "envelopes"))),
+        )
+
+    def to_block(self) -> Block:
+        stored = {
+            "model": self.model,
+            "extractor": self.extractor,
+            "names": self.names,
+            "was_taught": self.was_taught,
+            "features": frames.dump_features(self.x),
+            "scored": self.scored and _dump_scored(self.scored),
+        }
+        texts, names = self.texts, self.names[ID:].ravel()
+        text = {"ids": texts.ids, "given": texts.given, "kept": texts.kept, "envelopes": texts.envelopes}
+        return Block(self.time, names[names > 0], to_json(text), b"".join(frames.pack(stored)))
+
+    def select(self, rows: Ints) -> "Record":
+        if len(rows) == len(self.was_taught):
+            return self
+        return self._replace(
+            names=self.names[:, rows],
+            was_taught=self.was_taught[rows],
+            x=self.x.select(rows),
+            scored=self.scored and self.scored.select(rows),
+            texts=self.texts.select(rows),
+        )
+
+    def named(self, id: int = 0, alias: int = 0, sender: int = 0) -> Flags:
+        """Which messages have any of these names."""
+        wanted = np.array([[id], [alias], [sender]], np.uint64)
+        return np.asarray(((self.names[ID:] == wanted) & (wanted > 0)).any(axis=0))
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """Each prediction as it was, with its time and what was kept of its message."""
+        texts = self.texts
+        rows = self.scored.to_json(self.model, texts.ids) if self.scored else []
+        time = datetime.fromtimestamp(self.time, UTC).isoformat(timespec="microseconds")
+        for number, row in enumerate(rows):
+            row |= {"time": time, "given_label": texts.given[number] if texts.given else None}
+            if texts.envelopes and (envelope := texts.envelopes[number]):
+                row |= dict(zip(("message_id", "from", "subject"), envelope, strict=True))
+            if texts.kept:
+                row |= extractor_named(self.extractor).shown(texts.kept[number])
+        return rows
+
+
+def _dump_scored(scored: Scored) -> dict[str, Any]:
+    predictions, located = scored.predictions, scored.located
+    return {
+        "labels": list(predictions.labels),
+        "probabilities": predictions.probabilities,
+        "integers": np.array([predictions.best, located.ids, scored.positions]),
+        "numbers": np.array([predictions.scores, located.probabilities, located.novelties]),
+        "verdicts": predictions.verdicts,
+        "evidence": predictions.evidence and frames.dump_features(predictions.evidence),
+    }
+
+
+def _load_scored(stored: dict[str, Any]) -> Scored:
+    (best, clusters, positions), (scores, shares, novelties) = stored["integers"], stored["numbers"]
+    evidence = stored["evidence"] and frames.load_features(stored["evidence"])
+    predictions = Predictions(stored["labels"], stored["probabilities"], best, scores, stored["verdicts"], evidence)
+    return Scored(predictions, Located(clusters, shares, novelties), positions)

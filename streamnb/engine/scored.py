@@ -1,0 +1,55 @@
+"""Predictions with all that goes out beside them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from streamnb.features.sparse import Ints
+from streamnb.models.clusters.mixture import Located
+from streamnb.models.predictions import Predictions
+
+
+class Scored(NamedTuple):
+    predictions: Predictions
+    located: Located
+    positions: Ints  # how much of the journal had been folded
+
+    @property
+    def length(self) -> int:
+        return len(self.positions)
+
+    def select(self, rows: Ints) -> "Scored":
+        return Scored(self.predictions.select(rows), self.located.select(rows), self.positions[rows])
+
+    def to_json(self, model: str, ids: Sequence[str]) -> list[dict[str, Any]]:
+        predictions, located = self.predictions, self.located
+        labels = predictions.labels
+        columns = zip(
+            ids,
+            predictions.predicted(),
+            predictions.probabilities.tolist(),
+            predictions.scores.tolist(),
+            predictions.named_verdicts(),
+            located.ids.tolist(),
+            located.probabilities.tolist(),
+            located.novelties.tolist(),
+            self.positions.tolist(),
+            strict=True,
+        )
+        rows = [
+            {
+                "id": id,
+                "model": model,
+                "label": label,
+                "probabilities": dict(zip(labels, probabilities)),  # noqa: B905 (it is slower)
+                "score": score,
+                "verdict": verdict,
+                "cluster": None if cluster < 0 else cluster,
+                "cluster_probability": None if cluster < 0 else share,
+                "novelty": None if cluster < 0 else novelty,
+                "position": position,
+            }
+            for id, label, probabilities, score, verdict, cluster, share, novelty, position in columns
+        ]
+        for row in rows if predictions.verdicts is None else ():
+            del row["verdict"]
+        return rows

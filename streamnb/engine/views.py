@@ -1,0 +1,136 @@
+"""What transports and metrics may read of the engine. Nothing here changes it."""
+
+import asyncio
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from streamnb.engine import searching
+from streamnb.engine.local_journal import LocalJournal
+from streamnb.engine.message import Message
+from streamnb.engine.pipeline import Pipeline
+from streamnb.engine.query import Query
+from streamnb.engine.records import Record
+from streamnb.engine.results import Answer
+from streamnb.engine.served import Served
+from streamnb.engine.state import State
+from streamnb.errors import Refusal
+from streamnb.features.extractors import extractor_named
+from streamnb.models.clusters.clusterer import Member
+from streamnb.models.predictions import named_terms
+
+
+class JournalFigures(NamedTuple):
+    position: int
+    outcomes: dict[str, int]
+    ledger_lessons: int
+    entries_since_snapshot: int
+    snapshot_time: float | None
+    history_seconds: float
+    history_bytes: int
+
+
+class ClusterFigures(NamedTuple):
+    living: int
+    born: int
+    fit: float | None
+
+
+class Views:
+    def __init__(self, state: State, journal: LocalJournal, pipeline: Pipeline) -> None:
+        self._state, self._journal, self._pipeline = state, journal, pipeline
+
+    @property
+    def has_models(self) -> bool:
+        return bool(self._state.fold.models)
+
+    def status(self) -> Answer:
+        fold = self._state.fold
+        models = {
+            name: served.status() | {"position": fold.position, "digest": served.model.digest()}
+            for name, served in fold.models.items()
+        }
+        return {
+            "position": fold.position,
+            "journal": "kafka" if self._state.is_replica else "embedded",
+            "models": models,
+        }
+
+    def models(self) -> dict[str, Answer]:
+        """As in `status`, with the time of the last label in place of the digest, which takes long."""
+        models = self._state.fold.models
+        return {name: served.status() | {"last_label": served.last_label} for name, served in models.items()}
+
+    def figures(self, model: str) -> Answer:
+        """What the model says of itself."""
+        return self._state.fold.model(model).model.figures()
+
+    def journal(self) -> JournalFigures:
+        state, fold = self._state, self._state.fold
+        return JournalFigures(
+            fold.position,
+            dict(fold.outcomes),
+            sum(len(served.ledger) for served in fold.models.values()),
+            fold.position - state.snapshot_position,
+            state.snapshot_time,
+            state.history.seconds,
+            state.history.bytes,
+        )
+
+    def cluster_figures(self) -> dict[str, ClusterFigures]:
+        clusterers = {name: served.clusterer for name, served in self._state.fold.models.items() if served.clusterer}
+        return {
+            name: ClusterFigures(len(each.mixture.ids), each.mixture.born, fmean(each.fits) if each.fits else None)
+            for name, each in clusterers.items()
+        }
+
+    async def clusters(self) -> Answer:
+        def describe() -> Answer:
+            return {name: {"clusters": _clusters(served)} for name, served in self._state.fold.models.items()}
+
+        return {"models": await self._journal.alone(describe)}
+
+    async def history(self, query: Query) -> Answer:
+        history = self._state.history
+        if query.model:
+            self._state.fold.model(query.model)
+        with self._state.store.errors():
+            return await asyncio.to_thread(searching.page, history.folder, query, history.oldest)
+
+    async def explain(self, message: Message | Refusal) -> Answer:
+        results = await self._pipeline.classify([message])
+        (answer,) = results.answers()
+        if results.refusals:
+            return answer
+        (run,) = results.runs
+        extractor = run.served.extractor
+        explanation = run.served.model.explain(run.x, extractor.names(extractor.whole(run.contents[0])))
+        return answer | {"explanation": explanation._asdict()}
+
+    async def explain_id(self, id: str, model: str | None) -> Answer:
+        """What the model makes of a message of the history now, and under `then`, what it made of it at the time."""
+        history, fold = self._state.history, self._state.fold
+        with self._state.store.errors():
+            record = await asyncio.to_thread(searching.latest, history.folder, id, model, history.oldest)
+        if not record:
+            raise Refusal("unknown_id", "no message in the history has this id or Message-ID")
+        served = fold.model(record.model)
+        if served.settings.extractor != record.extractor:
+            raise Refusal("unknown_id", "the model that scored this message has been replaced")
+        names = extractor_named(record.extractor).names(record.texts.kept[0]) if record.texts.kept else {}
+        (now,) = served.score(record.x, fold.position).to_json(served.name, record.texts.ids)
+        explanation = served.model.explain(record.x, names)._asdict()
+        return now | {"outcome": "scored", "explanation": explanation, "then": _then(record, names)}
+
+
+def _then(record: Record, names: dict[int, str]) -> Answer:
+    (then,) = record.to_json()
+    if record.scored and (evidence := record.scored.predictions.evidence):
+        then["terms"] = named_terms(evidence.keys, evidence.values, names)
+    return then
+
+
+def _clusters(served: Served) -> list[dict[str, Any]]:
+    def label_of(member: Member) -> str | None:
+        return lesson.label if (lesson := served.ledger.get(member.key)) else None
+
+    return served.clusterer.describe(served.extractor.names, label_of) if served.clusterer else []

@@ -1,0 +1,238 @@
+"""A model's ledger: who said what of each recent lesson, so that it can be corrected or taken back."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.features.sparse import Flags, Floats, Ints, Keys
+from streamnb.journal import index
+from streamnb.journal.entries import Names
+from streamnb.models.table import State
+
+TEACHINGS_FOR_EACH = 8  # on average. Beyond that, the ledger holds fewer lessons than its size
+
+
+class Teaching(NamedTuple):
+    """What one teacher said of a lesson. A label of None is a forgetting.
+
+    Teachings that agree count once: they share the `serial` and the `receipt` of the first.
+    """
+
+    label: str | None
+    teacher: int
+    action: int
+    place: int
+    time: float
+    serial: int = 0
+    receipt: Sequence[float] = ()
+    is_undone: bool = False
+
+
+class Lesson(NamedTuple):
+    """Its features are in the journal at `position`."""
+
+    key: int
+    id: int
+    alias: int
+    sender: int
+    position: int
+    teachings: tuple[Teaching, ...]
+
+    @property
+    def in_force(self) -> Teaching | None:
+        return next((teaching for teaching in reversed(self.teachings) if not teaching.is_undone), None)
+
+    @property
+    def label(self) -> str | None:
+        return teaching.label if (teaching := self.in_force) else None
+
+
+_OF_LESSON = {"key": "u8", "id": "u8", "alias": "u8", "sender": "u8", "position": "i8"}
+_OF_TEACHING = {
+    "label": "i4",  # a place in `labels`
+    "teacher": "u8",
+    "action": "u8",
+    "place": "u8",
+    "time": "f8",
+    "serial": "i4",
+    "receipt": "f8",
+    "is_undone": "?",
+}
+_OF_ROW = {"size": "i4", "is_held": "?"}  # a lesson's first row has the number of its rows
+_NOTHING = Teaching(None, 0, 0, 0, 0.0, is_undone=True)  # stands in for a lesson without teachings
+
+
+class Ledger:
+    """Columns with a row for each teaching. A lesson's rows are together, and move to the end when it changes.
+
+    So the oldest lesson is the first. Those whose features are before `floor` count as gone.
+    """
+
+    def __init__(self, receipt_width: int) -> None:
+        self.floor = 0
+        self.horizon = 0  # a message before this position may have been a lesson that has expired
+        self._width = receipt_width
+        self._labels: list[str | None] = []
+        self._numbers: dict[str | None, int] = {}
+        self._columns: dict[str, Any] = {
+            name: np.zeros((0, receipt_width) if name == "receipt" else 0, kind)
+            for name, kind in (_OF_LESSON | _OF_TEACHING | _OF_ROW).items()
+        }
+        self._lessons = self._teachings = self._oldest = self._used = 0
+        self._make_room(1)
+
+    def __len__(self) -> int:
+        return self._lessons
+
+    def holds(self, keys: Keys) -> Flags:
+        return self._find(keys) >= 0
+
+    def get(self, key: int) -> Lesson | None:
+        row = int(self._find(np.array([key], np.uint64))[0])
+        return self._lesson(row) if row >= 0 else None
+
+    def named(self, id: int = 0, alias: int = 0, sender: int = 0) -> list[Lesson]:
+        """The lessons that have any of these names, the latest changed first."""
+        found = np.zeros(self._used, np.bool_)
+        for column, name in (("id", id), ("alias", alias), ("sender", sender)):
+            if name:
+                found |= self._column(column) == np.uint64(name)
+        return [self._lesson(row) for row in np.flatnonzero(found & self._firsts())[::-1].tolist()]
+
+    def taught(self, teacher: int, action: int, since: float) -> Keys:
+        """The keys of the lessons with such a teaching, in the journal's order. 0 is any teacher or action."""
+        found = self._column("is_held") & ~self._column("is_undone") & (self._column("time") >= since)
+        for column, name in (("teacher", teacher), ("action", action)):
+            if name:
+                found &= self._column(column) == np.uint64(name)
+        found &= self._column("position") >= self.floor
+        _, firsts = np.unique(self._column("position")[found], return_index=True)
+        keys: Keys = self._column("key")[found][firsts]
+        return keys
+
+    def keys(self) -> Keys:
+        """In the journal's order."""
+        return self.taught(0, 0, -math.inf)
+
+    def positions(self) -> Ints:
+        """Where the lessons' features are."""
+        positions: Ints = self._column("position")[self._firsts()]
+        return positions
+
+    def add(self, names: Names, positions: Ints, labels: list[str], receipts: Floats, action: int, time: float) -> None:
+        """New lessons, each with its first teaching."""
+        self._make_room(len(labels))
+        numbers = {label: self._number(label) for label in dict.fromkeys(labels)}
+        lesson = {"key": names.key, "id": names.id, "alias": names.alias, "sender": names.sender, "position": positions}
+        said = {"label": list(map(numbers.__getitem__, labels)), "teacher": names.teacher, "place": names.place}
+        counted = {"action": action, "time": time, "serial": 0, "receipt": receipts, "is_undone": False, "size": 1}
+        self._append(len(labels), lesson | said | counted)
+
+    def put(self, *lessons: Lesson) -> None:
+        """Add or replace them. They are then the youngest."""
+        for lesson in lessons:
+            self.remove(lesson.key)
+        rows = [(lesson, teaching) for lesson in lessons for teaching in lesson.teachings or [_NOTHING]]
+        self._make_room(len(rows))
+        values = {name: [getattr(lesson, name) for lesson, _ in rows] for name in _OF_LESSON}
+        values |= {name: [getattr(teaching, name) for _, teaching in rows] for name in _OF_TEACHING}
+        values["label"] = list(map(self._number, values["label"]))
+        values["receipt"] = [receipt if len(receipt) else [0.0] * self._width for receipt in values["receipt"]]
+        sizes = [max(len(lesson.teachings), 1) for lesson in lessons]
+        values["size"] = [0 if row else size for size in sizes for row in range(size)]
+        if rows:
+            self._append(len(rows), values)
+
+    def recount(self, key: int, serial: int, receipt: Floats | Sequence[float]) -> None:
+        """Give a lesson's teachings with this serial another receipt. Its age stays."""
+        first = int(self._find(np.array([key], np.uint64))[0])
+        rows = slice(first, first + self._columns["size"][first])
+        self._columns["receipt"][rows][self._columns["serial"][rows] == serial] = receipt
+
+    def remove(self, key: int) -> None:
+        row = int(index.find(self._slots, self._columns["key"], np.array([key], np.uint64))[0])
+        if row >= 0 and self._columns["is_held"][row]:
+            size = int(self._columns["size"][row])
+            self._columns["is_held"][row : row + size] = False
+            self._lessons, self._teachings = self._lessons - 1, self._teachings - size
+
+    def expire(self, size: int) -> None:
+        """Drop the oldest, down to so many lessons."""
+        if self._lessons > size or self._teachings > TEACHINGS_FOR_EACH * size:
+            excess = self._lessons - size, self._teachings - TEACHINGS_FOR_EACH * size
+            is_held, sizes, positions = (self._columns[name] for name in ("is_held", "size", "position"))
+            self._oldest, lessons, teachings, last = index.drop_oldest(is_held, sizes, positions, self._oldest, *excess)
+            self._lessons, self._teachings = self._lessons - lessons, self._teachings - teachings
+            self.horizon = max(self.horizon, last + 1)
+
+    def sweep(self) -> None:
+        """Free the rows of the lessons that are before the floor."""
+        self._column("is_held")[self._column("position") < self.floor] = False
+        self._recount_rows()
+
+    def dump(self) -> State:
+        held = self._column("is_held") & (self._column("position") >= self.floor)
+        columns = {name: self._column(name)[held] for name in self._columns}
+        used, columns["label"] = np.unique(columns["label"], return_inverse=True)
+        labels = [self._labels[number] for number in used.tolist()]
+        return {"floor": self.floor, "horizon": self.horizon, "labels": labels, "columns": columns}
+
+    def load(self, state: State) -> None:
+        self.floor, self.horizon = state["floor"], state["horizon"]
+        self._adopt(state["columns"], state["labels"], 0)
+
+    def _column(self, name: str) -> Any:
+        return self._columns[name][: self._used]
+
+    def _firsts(self) -> Flags:
+        firsts: Flags = self._column("is_held") & (self._column("size") > 0)
+        return firsts & (self._column("position") >= self.floor) if self.floor else firsts
+
+    def _find(self, keys: Keys) -> Ints:
+        """Each lesson's first row, or -1."""
+        rows = index.find(self._slots, self._columns["key"], keys)
+        return np.where(self._columns["is_held"][rows] & (self._columns["position"][rows] >= self.floor), rows, -1)
+
+    def _lesson(self, first: int) -> Lesson:
+        rows = slice(first, first + self._columns["size"][first])
+        numbers, *others = (self._columns[name][rows].tolist() for name in _OF_TEACHING)
+        teachings = tuple(map(Teaching, map(self._labels.__getitem__, numbers), *others))
+        key, id, alias, sender, position = (self._columns[name].item(first) for name in _OF_LESSON)
+        return Lesson(key, id, alias, sender, position, teachings)
+
+    def _number(self, label: str | None) -> int:
+        if label not in self._numbers:
+            self._numbers[label] = len(self._labels)
+            self._labels.append(label)
+        return self._numbers[label]
+
+    def _append(self, count: int, values: dict[str, Any]) -> None:
+        rows = slice(self._used, self._used + count)
+        for name, value in (values | {"is_held": True}).items():
+            self._columns[name][rows] = value
+        firsts = self._used + np.flatnonzero(self._columns["size"][rows])
+        index.point(self._slots, self._columns["key"], firsts)
+        self._used += count
+        self._lessons, self._teachings = self._lessons + len(firsts), self._teachings + count
+
+    def _make_room(self, rows: int) -> None:
+        if self._used + rows > len(self._columns["key"]):
+            state = self.dump()
+            self._adopt(state["columns"], state["labels"], rows)
+
+    def _adopt(self, columns: dict[str, Any], labels: list[str | None], more: int) -> None:
+        self._used, self._oldest = len(columns["key"]), 0
+        room = self._used + self._used // 2 + more + 256
+        for name, old in self._columns.items():
+            self._columns[name] = np.zeros((room, *old.shape[1:]), old.dtype)
+            self._columns[name][: self._used] = columns.pop(name)
+        self._labels, self._numbers = list(labels), {label: number for number, label in enumerate(labels)}
+        self._slots = index.empty(room)
+        index.point(self._slots, self._columns["key"], np.flatnonzero(self._column("size")))
+        self._recount_rows()
+
+    def _recount_rows(self) -> None:
+        self._teachings = int(np.count_nonzero(self._column("is_held")))
+        self._lessons = int(np.count_nonzero(self._column("is_held") & (self._column("size") > 0)))

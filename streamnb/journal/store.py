@@ -1,0 +1,219 @@
+"""The journal on disk: the entries since the older snapshot, the features kept from before it, and notes."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from streamnb.errors import Failure, StorageFailure
+from streamnb.features.sparse import Features, Ints
+from streamnb.journal import codec, database, keeping
+from streamnb.journal.disk import hand_to_owner
+from streamnb.journal.entries import UNNAMED_EXTRACTOR, Entry, Kept
+from streamnb.journal.v1 import recent
+
+READERS_SECONDS = 10  # to wait for readers, before the write-ahead log can be emptied
+RELEASE_1_SECONDS = 30 * 86400  # for which its recent content is kept for late labels
+_STEP_BYTES = 2**23  # of one transaction while trimming, which the write-ahead log has to hold
+
+Piece = tuple[int, bytes]  # an entry's bytes, behind the number of positions that it takes
+
+
+class Store:
+    """A reader takes no lock, and sees one moment of the state until `release`. Without a folder it is temporary."""
+
+    def __init__(self, folder: Path | None, write: bool) -> None:
+        self.folder, self.write = folder, write
+        self._syncing: bool | None = None
+        self._decoded = lru_cache(8)(self._decode)
+        with self.errors():
+            self._lock = database.take_lock(folder) if folder and write else None
+            self._db = database.connect(folder, write)
+            if not write:
+                self._db.execute("BEGIN")
+            self.notes: dict[str, Any] = {
+                name: from_json(text) for name, text in self._db.execute("SELECT * FROM notes")
+            }
+            self._has_recent = bool(self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'recent'").fetchall())
+            if "end" not in self.notes:  # in format 1, each entry takes one position
+                self.notes["end"] = self._db.execute("SELECT coalesce(max(position) + 1, 0) FROM journal").fetchone()[0]
+
+    @property
+    def end(self) -> int:
+        """The position after the last entry."""
+        return int(self.notes["end"])
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise StorageFailure(f"can't use the state folder {self.folder}: {cause}") from None
+
+    def upgrade(self) -> None:
+        with self.errors():
+            if database.version_of(self._db) < database.VERSION:
+                database.upgrade(self._db)
+                self.notes["upgraded"] = time.time()
+
+    def append(self, pieces: Iterable[Piece] = (), sync: bool = True, **notes: Any) -> None:
+        """All of it or nothing. Without `sync` it survives a crash of the process, but maybe not of the machine."""
+        end, rows = self.end, []
+        for length, data in pieces:
+            rows.append((end, data))
+            end += length
+        with self._transaction(sync, **{"end": end} | notes) as db:
+            db.executemany("INSERT INTO journal VALUES (?, ?)", rows)
+
+    def sync(self) -> None:
+        """Make all that was appended survive a crash of the machine."""
+        self.append(syncs=self.notes.get("syncs", 0) + 1)
+
+    def cut(self, position: int, **notes: Any) -> None:
+        """Drop the entries from this position on."""
+        with self._transaction(True, **notes | {"end": position}) as db:
+            db.execute("DELETE FROM journal WHERE position >= ?", (position,))
+            db.execute("DELETE FROM kept WHERE first >= ?", (position,))
+        self._decoded.cache_clear()
+
+    def entries(self, start: int, stop: int = 2**62) -> Iterator[tuple[int, Entry]]:
+        for position, _, data in self._journal(start, stop):
+            yield position, codec.decode(data)
+
+    def features(self, extractor: str, position: int) -> Features:
+        """Of a message that a ledger or a sample refers to."""
+        for name in (extractor, UNNAMED_EXTRACTOR):
+            for kept in self._around(name, position):
+                row = int(np.searchsorted(kept.positions, position))
+                if kept.extractor == name and row < len(kept.positions) and kept.positions[row] == position:
+                    return kept.x.row(row)
+        raise Failure(f"the journal in {self.folder} lacks the features of entry {position}")
+
+    def needed(self, positions: Ints, before: int) -> Iterator[Kept]:
+        """The features at these sorted positions, and nothing else."""
+        with self.errors():
+            rows = self._db.execute("SELECT entry FROM kept ORDER BY first")
+            yield from keeping.thin(((0, codec.decode(data)) for (data,) in rows), positions)
+        yield from keeping.thin(self.entries(0, before), positions)
+
+    def keep(self, features: Iterable[Kept]) -> None:
+        for kept in features:
+            with self._transaction(sync=False) as db:
+                _insert(db, kept)
+
+    def trim(self, before: int, needed: Ints, exactly: bool = False) -> None:
+        """Of all before this position, keep the features at the `needed` ones, and unless `exactly`, some more."""
+        while step := self._first_entries(before):
+            wanted = (row for row in step if keeping.count_between(needed, row[0], row[1] - 1))
+            with self._transaction(sync=False) as db:
+                for kept in keeping.thin(((position, codec.decode(data)) for position, _, data in wanted), needed):
+                    _insert(db, kept)
+                db.execute("DELETE FROM journal WHERE position <= ?", (step[-1][0],))
+        with self.errors():
+            blocks = self._db.execute("SELECT rowid, first, last, messages FROM kept").fetchall()
+        for rowid, first, last, messages in blocks:
+            if exactly or 2 * keeping.count_between(needed, first, last) < messages:
+                self._thin_kept(rowid, needed)
+        if self._has_recent and time.time() - self.notes["upgraded"] > RELEASE_1_SECONDS:
+            self._has_recent = False
+            with self._transaction(sync=False) as db:
+                db.execute("DROP TABLE recent")
+        self._decoded.cache_clear()
+
+    def oldest_within(self, most_bytes: int) -> int:
+        """The position from which the kept features fit this size, or 0 if all do."""
+        with self.errors():
+            for last, size in self._db.execute("SELECT last, length(entry) FROM kept ORDER BY last DESC").fetchall():
+                most_bytes -= size
+                if most_bytes < 0:
+                    return int(last) + 1
+        return 0
+
+    def recall_of_release_1(self, id: str, model: str | None) -> recent.Recent | None:
+        with self.errors():
+            return recent.recall(self._db, id, model) if self._has_recent else None
+
+    def erase_of_release_1(self, ids: set[int]) -> None:
+        if self._has_recent:
+            with self._transaction(sync=True) as db:
+                recent.erase(db, ids)
+
+    def empty_log(self) -> None:
+        """The write-ahead log still has the earlier content of every page that changed."""
+        with self.errors():
+            self._db.execute(f"PRAGMA busy_timeout = {READERS_SECONDS * 1000}")
+            if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StorageFailure(f"another process is reading the state folder {self.folder}")
+
+    def release(self) -> None:
+        """For a reader that has read all it needs. Until then, the writer's write-ahead log can only grow."""
+        self._db.rollback()
+
+    def close(self) -> None:
+        self._db.close()
+        if self.folder and self._lock is not None:
+            hand_to_owner(self.folder)
+            os.close(self._lock)
+
+    @contextmanager
+    def _transaction(self, sync: bool, **notes: Any) -> Iterator[sqlite3.Connection]:
+        with self.errors():
+            if sync != self._syncing:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+                self._syncing = sync
+            with self._db as db:
+                yield db
+                db.executemany("REPLACE INTO notes VALUES (?, ?)", [(k, to_json(v)) for k, v in notes.items()])
+        self.notes |= notes
+
+    def _journal(self, start: int, stop: int) -> Iterator[tuple[int, int, bytes]]:
+        """Each entry's position, that of the next, and its bytes."""
+        following = "SELECT min(position) FROM journal WHERE position > this.position"
+        query = f"SELECT position, coalesce(({following}), ?), entry FROM journal this WHERE position BETWEEN ? AND ?"
+        with self.errors():
+            yield from self._db.execute(query, (self.end, start, stop - 1))
+
+    def _first_entries(self, before: int) -> list[tuple[int, int, bytes]]:
+        rows, size = [], 0
+        for row in self._journal(0, before):
+            rows.append(row)
+            size += len(row[2])
+            if size > _STEP_BYTES:
+                break
+        return rows
+
+    def _thin_kept(self, rowid: int, needed: Ints) -> None:
+        with self._transaction(sync=False) as db:
+            data, messages = db.execute("SELECT entry, messages FROM kept WHERE rowid = ?", (rowid,)).fetchone()
+            left = list(keeping.thin([(0, codec.decode(data))], needed))
+            if not left or len(left[0].positions) < messages:
+                db.execute("DELETE FROM kept WHERE rowid = ?", (rowid,))
+                for kept in left:
+                    _insert(db, kept)
+
+    def _around(self, extractor: str, position: int) -> Iterator[Kept]:
+        in_journal = "SELECT position FROM journal WHERE position <= ? ORDER BY position DESC LIMIT 1"
+        in_kept = "SELECT rowid FROM kept WHERE first <= ? AND extractor = ? ORDER BY first DESC LIMIT 1"
+        with self.errors():
+            for (rowid,) in self._db.execute(in_journal, (position,)).fetchall():
+                yield from self._decoded("journal", rowid)
+            for (rowid,) in self._db.execute(in_kept, (position, extractor)).fetchall():
+                yield from self._decoded("kept", rowid)
+
+    def _decode(self, table: str, rowid: int) -> list[Kept]:
+        (data,) = self._db.execute(f"SELECT entry FROM {table} WHERE rowid = ?", (rowid,)).fetchone()
+        return keeping.features_in(codec.decode(data), rowid)
+
+
+def _insert(db: sqlite3.Connection, kept: Kept) -> None:
+    ((_, data),) = codec.encode(kept)
+    first, last = int(kept.positions[0]), int(kept.positions[-1])
+    db.execute("INSERT INTO kept VALUES (?, ?, ?, ?, ?)", (kept.extractor, first, last, len(kept.positions), data))

@@ -1,0 +1,76 @@
+"""What the kinds that keep a count table share. A lesson's receipt is its weight, and the table's tick after it."""
+
+from typing import Any
+
+import numpy as np
+
+from streamnb.features.sparse import Features, Floats
+from streamnb.models.protocol import Batch, Model, Receipts
+from streamnb.models.settings import ModelSettings
+from streamnb.models.table import State
+from streamnb.models.textbook.bayes import HEAVIEST, Bayes
+
+WEIGHT, TICK = range(2)
+FEWEST_FEATURES = 10
+
+
+class CountingModel(Model):
+    receipt_width = 2
+
+    def __init__(self, settings: ModelSettings, bayes: Bayes) -> None:
+        super().__init__(settings)
+        self.bayes, self.table = bayes, bayes.events.table
+        self._fit_budget()
+
+    def add(self, x: Features, label: str, weight: float) -> Floats:
+        """One message. Returns its receipt."""
+        if weight:
+            self.bayes.column(label)
+            self._fit_budget()
+            self.bayes.learn(x, label, weight)
+        return np.array([weight, self.table.tick])
+
+    def add_again(self, batch: Batch, earlier: Receipts | None) -> Receipts:
+        """A label that returns has the weight that it would have by now."""
+        receipts = np.zeros((len(batch.labels), self.receipt_width))
+        for row, label in enumerate(map(str, batch.labels)):
+            x = batch.x.row(row)
+            weight = self.weight(x, label) if earlier is None else self._faded(earlier[row])
+            receipts[row] = self.add(x, label, weight)
+        return receipts
+
+    def weight(self, x: Features, label: str) -> float:
+        return 1.0
+
+    def subtract(self, x: Features, label: str, key: int, receipt: Floats) -> None:
+        self.bayes.unlearn(x, label, float(receipt[WEIGHT]), self._age(receipt))
+        self._fit_budget()
+
+    def purge(self) -> None:
+        self.table.drop_rows(np.zeros(0, np.uint64))
+
+    def digest(self) -> str:
+        return self.bayes.digest()
+
+    def figures(self) -> dict[str, Any]:
+        return {"vocabulary": self.table.live, "max_features": self.table.cap}
+
+    def dump(self) -> State:
+        return {"bayes": self.bayes.dump()}
+
+    def load(self, state: State) -> None:
+        self.bayes.load(state["bayes"])
+        self._fit_budget()
+
+    def _age(self, receipt: Floats) -> int:
+        return self.table.tick - int(receipt[TICK])
+
+    def _faded(self, receipt: Floats) -> float:
+        weight = float(receipt[WEIGHT]) * self.table.decay ** self._age(receipt)
+        return float(weight) if weight * HEAVIEST >= 1 else 0.0
+
+    def _fit_budget(self) -> None:
+        """The more classes there are, the fewer features fit `max_counts`. A mean and a variance are counts too."""
+        for_each_feature = max(self.table.classes, 1) * (1 + self.table.moments.shape[2])
+        room = max(self.settings.max_counts // for_each_feature, FEWEST_FEATURES)
+        self.table.cap = min(self.settings.max_features, room)

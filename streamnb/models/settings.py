@@ -1,0 +1,47 @@
+"""The settings that every kind of model has. They decide what it learns, so they travel in the journal."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from streamnb.sections import Section
+
+if TYPE_CHECKING:
+    from streamnb.models.protocol import Model
+
+FIXED_ONCE_TAUGHT = ("kind", "extractor", "half_life")
+
+
+class ModelSettings(Section, ABC):
+    """A kind of model is a subclass, which gives the defaults and builds the model."""
+
+    peers: ClassVar[tuple[str, ...]] = ("multinomial", "bernoulli")  # for `evaluate --compare`
+    takes_m: ClassVar[bool] = False
+
+    kind: str
+    extractor: str
+    alpha: float = Field(1.0, ge=0, le=1e6)
+    m: float | None = Field(None, ge=0, le=1e6)
+    prior: Literal["raw", "smoothed"] | dict[str, Annotated[float, Field(gt=0)]] = "raw"
+    positive: str = "spam"
+    half_life: float | None = Field(None, ge=1)
+    max_features: int = Field(1_000_000, ge=10, le=2**28)
+    max_classes: int = Field(200, ge=2, le=10_000)
+    max_counts: int = Field(40_000_000, ge=1000)
+    false_positive_budget: float = Field(0.002, gt=0, lt=0.5)
+    clusters: Literal["auto"] | Annotated[int, Field(ge=0, le=100)] = "auto"
+    sample_rate: float | None = Field(None, gt=0, le=1)
+    seed: int = 0
+
+    @abstractmethod
+    def build(self) -> "Model":
+        """An empty model. Import it here, so that reading a config doesn't load the kernels."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.m is not None and not self.takes_m:
+            raise ValueError("m is for the mixed and categorical kinds")
+        if not self.prior:
+            raise ValueError("prior names no class")
+        return self

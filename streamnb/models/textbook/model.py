@@ -1,0 +1,99 @@
+"""The textbook classifiers as the engine's models."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamnb.features.sparse import Features
+from streamnb.features.v1.records import record_features
+from streamnb.models.clusters.mixture import Mixture
+from streamnb.models.counting import CountingModel
+from streamnb.models.predictions import Explanation, Predictions
+from streamnb.models.protocol import Batch, Receipts
+from streamnb.models.settings import ModelSettings
+from streamnb.models.table import CountTable
+from streamnb.models.textbook.bayes import Bayes
+from streamnb.models.textbook.bernoulli import Bernoulli
+from streamnb.models.textbook.events import Events
+from streamnb.models.textbook.in_turn import score_and_learn
+from streamnb.models.textbook.multinomial import Multinomial
+from streamnb.models.textbook.records import Records
+
+MOST_DOUBTS = 100
+
+
+class TextbookModel(CountingModel):
+    def __init__(self, settings: ModelSettings, events: Events) -> None:
+        super().__init__(settings, Bayes(events, settings.prior))
+
+    def predict(self, x: Features) -> Predictions:
+        if not self.bayes.labels:
+            return Predictions.blank(len(x.ends))
+        return Predictions(self.bayes.labels, *self.bayes.judge(x, self.positive))
+
+    def score_and_add(self, batch: Batch) -> tuple[Predictions, Receipts]:
+        if not any(batch.labels):
+            return self.predict(batch.x), np.zeros((len(batch.labels), self.receipt_width))
+        columns = self.bayes.columns_of(batch.labels)
+        if columns is None or isinstance(self.bayes.events, Bernoulli):  # its tallies are kept outside the kernels
+            return self._one_by_one(batch)
+        turns = score_and_learn(self.bayes, batch.x, columns, self.positive)
+        predictions = Predictions(self.bayes.labels, turns.probabilities, turns.best, turns.scores)
+        return predictions, np.column_stack([np.ones(len(columns)), turns.ticks])
+
+    def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
+        return self.bayes.explain(x, names, self.positive)
+
+    def shortcoming(self) -> str | None:
+        if isinstance(prior := self.settings.prior, dict) and (unnamed := sorted(self.classes.keys() - prior.keys())):
+            return f"the prior doesn't name the class {unnamed[0]!r}, so it is never predicted"
+        return super().shortcoming()
+
+    def new_mixture(self, classes: int | None) -> Mixture:
+        return Mixture(self.settings.kind, classes, None, self.settings.seed)
+
+    def _one_by_one(self, batch: Batch) -> tuple[Predictions, Receipts]:
+        predictions, receipts = [], np.zeros((len(batch.labels), self.receipt_width))
+        for row, label in enumerate(batch.labels):
+            x = batch.x.row(row)
+            predictions.append(self.predict(x))
+            if label is not None:
+                receipts[row] = self.add(x, label, 1.0)
+        return Predictions.join(predictions), receipts
+
+
+class MultinomialModel(TextbookModel):
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings, Multinomial(CountTable(settings.max_features, settings.half_life), settings.alpha))
+
+
+class BernoulliModel(TextbookModel):
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings, Bernoulli(CountTable(settings.max_features, settings.half_life), settings.alpha))
+
+
+class RecordsModel(TextbookModel):
+    def __init__(self, settings: ModelSettings) -> None:
+        table = CountTable(settings.max_features, settings.half_life, records=True)
+        self._measures = settings.kind == "mixed"
+        self._retyped: set[str] = set()
+        super().__init__(settings, Records(table, settings.alpha, settings.m, measure=self._measures))
+
+    def doubts(self, contents: Sequence[Any], x: Features) -> list[str]:
+        """A number and a category of one name are two attributes, and a table's types are guessed file by file."""
+        if not self._measures or len(self._retyped) > MOST_DOUBTS or self.table.find(x.keys[::2]).min(initial=0) >= 0:
+            return []
+        doubts = []
+        typed = {(name, isinstance(value, str | bool)) for record in contents for name, value in record.items()}
+        for name, is_category in sorted(typed):
+            if name not in self._retyped and self._knows(name, not is_category) and not self._knows(name, is_category):
+                self._retyped.add(name)
+                now, before = ("category", "number") if is_category else ("number", "category")
+                doubts.append(
+                    f"{name[:80]!a} is a {now} here, but was learned as a {before}; for tables, [columns] sets it"
+                )
+        return doubts
+
+    def _knows(self, name: str, as_category: bool) -> bool:
+        return bool(self.table.find(record_features({name: "" if as_category else 0.0}).keys)[0] >= 0)

@@ -1,0 +1,108 @@
+"""After `erase`, no file in the state folder and no new export holds a person's words."""
+
+import subprocess
+import sys
+
+import pytest
+
+from streamnb.engine.actions import Erase
+from streamnb.features.extractors import EXTRACTORS
+from streamnb.features.letters import address_in
+from tests.support import digests, files_with, synthetic, synthetic_mail, write_jsonl
+
+SECRET = "zanzibarquux"
+FINGERPRINT = EXTRACTORS["phrases/1"].extract([SECRET]).keys[:1].tobytes()
+
+
+def hers(number):
+    return f"From: Ann <Ann@Private.example>\nMessage-ID: <{number}@private.example>\n\nmy {SECRET} {number}\n"
+
+
+def others(count, start):
+    return [{"email": raw.decode(), "label": label} for label, raw in synthetic_mail(count, start)]
+
+
+def traces(*paths):
+    return [path for trace in (SECRET.encode(), b"private.example", FINGERPRINT) for path in files_with(trace, *paths)]
+
+
+def test_by_address_from_a_running_daemon(cli, daemon, tmp_path):
+    running = daemon()
+    running.post([*others(100, 0), *({"email": hers(n)} for n in range(5))])
+    before = running.model("mail")
+    running.post([{"email": hers(5), "label": "ham"}, {"id": "<0@private.example>", "label": "spam"}])
+    for _ in range(2):  # so that both snapshots have them
+        running.post({"email": hers(6)})
+        running.stop()
+        running.start().ready()
+    running.post({"email": hers(7)})
+    assert traces(running.state)
+    assert cli("erase", "--address", "ann@private.example", "--json").json == {"lessons": 2, "messages": 9}
+    cli("export", tmp_path / "backup")
+    assert traces(running.state, tmp_path / "backup") == []
+    assert [running.model("mail")[key] for key in ("digest", "classes")] == [before["digest"], before["classes"]]
+    assert len(cli("history", "--json").lines) == 100
+    assert running.post(others(1, 3)[0] | {"forget": True})["outcome"] == "forgotten"
+    after = running.model("mail")
+    running.kill()
+    assert running.start().ready().model("mail") == after
+
+
+@pytest.mark.parametrize("content", [{"text": f"my {SECRET}"}, {"features": {"name": SECRET}}, {"counts": {SECRET: 2}}])
+@pytest.mark.parametrize("label", [None, "a"])
+def test_by_id_whatever_the_content(cli, tmp_path, content, label):
+    feed = [*synthetic(50), {"id": "private.example", "label": label} | content, *synthetic(50, 50)]
+    cli("run", write_jsonl(tmp_path / "feed.jsonl", feed))
+    cli("run", write_jsonl(tmp_path / "feed.jsonl", synthetic(50, 100)))
+    assert cli("erase", "--id", "private.example").out.startswith(f"{int(bool(label))} lessons taken back, and 1 ")
+    cli("export", tmp_path / "backup")
+    assert traces(tmp_path / "state", tmp_path / "backup") == []
+    assert cli("clusters").status == 0
+
+
+def test_a_restart_does_not_change_what_the_clusterer_makes_of_an_erasure(classroom, tmp_path):
+    steady, restarted = classroom(), classroom(tmp_path)
+    for engine in (steady, restarted):
+        engine.teach(synthetic(560, labels="abc"))
+        engine.do(Erase(id="m555"))
+    restarted.close()
+    more = [{"id": row["id"], "text": row["text"]} for row in synthetic(400, 560, "abd")]
+    restarted = classroom(tmp_path)
+    assert [restarted.send(**row) for row in more] == [steady.send(**row) for row in more]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "step", ["history.History.erase", "state.snapshots.write", "state.Store.trim", "state.Store.empty_log"]
+)
+def test_an_erasure_that_is_killed_is_finished_by_the_next_writer(cli, tmp_path, step):
+    cli("run", write_jsonl(tmp_path / "feed.jsonl", [*others(30, 0), {"email": hers(1), "label": "ham"}]))
+    script = (
+        f"import os; from streamnb.engine import history, state; {step} = lambda *_, **__: os.kill(os.getpid(), 9);"
+        "from streamnb.cli.main import main; main()"
+    )
+    assert subprocess.run([sys.executable, "-c", script, "erase", "--id", "1@private.example"]).returncode == -9
+    before = cli("status", "--json").json
+    assert cli("undo", "--by", "nobody").status == 0
+    assert traces(tmp_path / "state") == []
+    assert digests(cli("status", "--json").json) == digests(before)
+    assert sum(before["models"]["mail"]["classes"].values()) == 30
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "Ann <ANN@x.example>",
+        '"bob@y.example <bob@y.example>" <ann@x.example>',
+        "ann@x.example (bob@y.example)",
+        "Doe, Ann < ann@x.example >",
+    ],
+)
+def test_the_sender_is_the_address_and_never_the_display_name(field):
+    assert address_in(field) == "ann@x.example"
+
+
+@pytest.mark.parametrize("flags", [(), ("--id", "a", "--address", "a@b"), ("--address", "ann"), ("--id", "")])
+def test_it_has_to_be_told_whom(cli, flags):
+    ran = cli("erase", *flags)
+    assert (ran.status, ran.err.count("\n")) == (2, 1)
