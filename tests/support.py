@@ -11,7 +11,7 @@ import struct
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -90,7 +90,13 @@ def as_lists(features):
 def files_with(trace, *paths):
     """The files at or under these paths that hold these bytes, in any letter case."""
     files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
-    return [file for file in files if trace.lower() in file.read_bytes().lower()]
+    return [file for file in files if trace.lower() in _read(file).lower()]
+
+
+def _read(file):
+    with suppress(FileNotFoundError):  # a running daemon has replaced it
+        return file.read_bytes()
+    return b""
 
 
 def digests(status):

@@ -5,6 +5,7 @@ import fcntl
 import os
 import random
 import resource
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -46,9 +47,11 @@ def test_the_same_journal_gives_the_same_digest_whatever_the_hash_seed_or_batchi
     messages = [*synthetic(600), *({"email": raw.decode(), "label": label} for label, raw in synthetic_mail(200))]
     for start in range(0, 800, 130):
         cli("run", write_jsonl(tmp_path / "part.jsonl", messages[start : start + 130]))
+    in_parts = cli("status", "--json").json
+    shutil.rmtree(tmp_path / "state")
+    cli("run", write_jsonl(tmp_path / "all.jsonl", messages))
     status = cli("status", "--json").json
-    cli("run", write_jsonl(tmp_path / "all.jsonl", messages), "--state", tmp_path / "whole")
-    assert digests(cli("status", "--json", "--state", tmp_path / "whole").json) == digests(status)
+    assert digests(status) == digests(in_parts)
     for snapshot in (tmp_path / "state").glob("snapshot-*"):
         snapshot.unlink()
     outputs = {

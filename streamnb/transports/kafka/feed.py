@@ -19,7 +19,7 @@ from streamnb.transports.kafka.internals import discard
 from streamnb.transports.kafka.mirror import Mirror
 from streamnb.transports.kafka.pacing import BatchSize
 from streamnb.transports.kafka.records import read_message
-from streamnb.transports.kafka.topics import log_ends, topic_id
+from streamnb.transports.kafka.topics import Described, describe_topic, log_ends
 from streamnb.transports.kafka.transaction import Offsets, Session, Transaction
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ CHECK_SECONDS = 1
 
 
 class Interrupted(Exception):
-    """The daemon is stopping, or its fold has."""
+    """The consumer has to go: the daemon is stopping, its fold has, or the group must be joined again."""
 
 
 class Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -60,7 +60,7 @@ class Feed:
         self.last_failure: str | None = None
         self._size = BatchSize()
         self._needs_keys = False
-        self._topic_id, self._checked_at = "", 0.0
+        self._topic, self._checked_at = Described("", 0), 0.0
         self._admin: Any = None
         self._consumer: Any = None
 
@@ -70,7 +70,7 @@ class Feed:
         try:
             self._wait(lambda: True)
             with self.clients.admin() as self._admin:
-                self._topic_id = topic_id(self._admin, self.settings.input)
+                self._topic = describe_topic(self._admin, self.settings.input)
                 with self.clients.consumer(auto_offset_reset="earliest", **group) as self._consumer:
                     rebalances = Rebalances()
                     self._consumer.subscribe([self.settings.input], listener=rebalances)
@@ -116,8 +116,12 @@ class Feed:
 
     def _check_topic(self) -> None:
         self.mirror.check_topic(self._admin)  # lessons written to another journal would never be folded
-        if topic_id(self._admin, self.settings.input) != self._topic_id:
+        topic = describe_topic(self._admin, self.settings.input)
+        if topic.id != self._topic.id:
             raise KafkaError(f"the topic {self.settings.input} was deleted and made again, and is read from its start")
+        if topic.partitions > self._topic.partitions:  # the consumer doesn't always notice
+            log.info("the topic %s has %d partitions now", self.settings.input, topic.partitions)
+            raise Interrupted
 
     def _is_cut_short(self) -> bool:
         """As after an unclean election, or on a broker whose topics have no ids."""
@@ -219,7 +223,7 @@ class Feed:
 
     @property
     def _offset_note(self) -> str:
-        return f"topic {self._topic_id}"
+        return f"topic {self._topic.id}"
 
     def _note(self, partition: TopicPartition) -> str:
-        return f"read {partition.topic} {partition.partition} {self._topic_id}"
+        return f"read {partition.topic} {partition.partition} {self._topic.id}"

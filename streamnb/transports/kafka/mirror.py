@@ -15,7 +15,7 @@ from streamnb.errors import Failure, StorageFailure
 from streamnb.transports.kafka import snapshots
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients
 from streamnb.transports.kafka.records import unpack
-from streamnb.transports.kafka.topics import topic_id
+from streamnb.transports.kafka.topics import describe_topic
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Mirror:
                 self.offset = offset = position
 
     def check_topic(self, admin: Any) -> None:
-        if topic_id(admin, self.partition.topic) != self.mirrored.note("kafka"):
+        if describe_topic(admin, self.partition.topic).id != self.mirrored.note("kafka"):
             raise Failure(
                 f"{self.partition.topic} was deleted and made again, so this replica holds the only copy of the "
                 "models: export them, and import them to new topics"

@@ -1,7 +1,7 @@
 """Create the topics that are missing, and refuse ones that would lose lessons."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 from kafka import TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
@@ -46,15 +46,19 @@ def prepare_topics(clients: Clients) -> str:
         admin.wait_for_topics(missing)
         _check(admin, settings.snapshots)
         _check(admin, settings.journal)
-        return topic_id(admin, settings.journal)
+        return describe_topic(admin, settings.journal).id
 
 
-def topic_id(admin: Any, name: str) -> str:
-    """What tells a topic from a later one of the same name."""
+class Described(NamedTuple):
+    id: str  # tells a topic from a later one of the same name
+    partitions: int
+
+
+def describe_topic(admin: Any, name: str) -> Described:
     (topic,) = admin.describe_topics([name])
     if topic["error_code"]:
         raise for_code(topic["error_code"])(f"the topic {name}")
-    return str(topic.get("topic_id"))
+    return Described(str(topic.get("topic_id")), len(topic["partitions"]))
 
 
 def log_ends(admin: Any, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
@@ -80,9 +84,8 @@ def _create(admin: Any, name: str, partitions: int, choices: list[Configs]) -> N
 
 
 def _check(admin: Any, name: str) -> None:
-    (topic,) = admin.describe_topics([name])
-    if len(topic["partitions"]) != 1:
-        raise Failure(f"the topic {name} must have one partition, not {len(topic['partitions'])}")
+    if (partitions := describe_topic(admin, name).partitions) != 1:
+        raise Failure(f"the topic {name} must have one partition, not {partitions}")
     described = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
     configs = {key: config["value"] for key, config in described.items()}
     if not configs.keys() >= KEPT_FOR_EVER.keys():

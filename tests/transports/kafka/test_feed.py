@@ -2,12 +2,14 @@ import json
 import shutil
 import subprocess
 from collections import Counter
+from itertools import count
 
 import pytest
 from kafka import TopicPartition
+from kafka.structs import OffsetAndMetadata
 
 from streamnb.engine.parsing import LARGEST_MESSAGE
-from tests.support import eventually, free_port, indexed, program, synthetic, write_jsonl
+from tests.support import eventually, files_with, free_port, indexed, program, synthetic, write_jsonl
 
 
 def test_the_real_corpus_gets_one_prediction_each_and_the_metrics_agree(deploy, corpus):
@@ -128,8 +130,8 @@ def test_an_entry_of_a_newer_version_stops_the_fold_and_fails_readiness(deploy):
     deployment = deploy()
     replica = deployment.replica().ready()
     replica.post(list(synthetic(20)))
-    deployment.send_raw([(b"\1\0\0\0\2",)], "journal")
-    eventually(lambda: "version 2" in replica.http.get("/readyz").text)
+    deployment.send_raw([(b"\1\0\0\0\3",)], "journal")
+    eventually(lambda: "version 3" in replica.http.get("/readyz").text)
     assert Counter(r["outcome"] for r in replica.post([{"text": "a"}, {"text": "a", "label": "b"}])) == {
         "scored": 1,
         "refused": 1,
@@ -150,3 +152,50 @@ def test_a_journal_topic_that_would_lose_lessons_is_refused(deploy, cli, partiti
 def test_an_unreachable_broker_is_one_line(cli):
     ran = cli("run", "--kafka", f"127.0.0.1:{free_port()}")
     assert (ran.status, ran.err.count("\n"), "can't use Kafka" in ran.err) == (2, 1, True)
+
+
+def test_every_replica_erases_and_one_that_starts_empty_never_stores_the_text(deploy):
+    deployment = deploy(snapshot_entries=10)
+    replicas = [deployment.replica().ready(), deployment.replica().ready()]
+    deployment.send(messages := list(synthetic(30)))
+    deployment.verify(messages)
+    for replica in replicas:
+        replica.post({"id": "hers", "text": "zanzibarquux", "label": "spam"})
+    assert all(files_with(b"zanzibarquux", replica.state) for replica in replicas)
+    assert replicas[0].http.post("/v1/erase", json={"id": "hers"}).json() == {"lessons": 1, "messages": 1}
+    replicas.append(deployment.replica().ready())
+    deployment.verify(messages)
+    eventually(lambda: not files_with(b"zanzibarquux", *(replica.state for replica in replicas)))
+
+
+def test_after_the_offsets_are_reset_a_later_correction_stands(deploy):
+    deployment = deploy(partitions=1)
+    replica = deployment.replica().ready()
+    deployment.send(messages := list(synthetic(30)))
+    deployment.verify(messages)
+    replica.post({"id": "m3", "label": "other"})
+    before = replica.model()["digest"]
+    replica.stop()
+    with deployment.broker.admin() as admin:
+        start = {TopicPartition(deployment.topics["input"], 0): OffsetAndMetadata(0, "", -1)}
+        admin.alter_group_offsets(deployment.name, start)
+    replica.start().ready()
+    eventually(lambda: replica.metric("messages_total", outcome="already_known") == 30)
+    assert replica.model()["digest"] == before
+    assert "has been labelled 'other' since" in replica.log.read_text()
+
+
+def test_the_journal_topic_is_trimmed_to_its_size_although_an_old_lesson_is_in_the_ledger(deploy):
+    deployment = deploy("journal_bytes = 1048576\nmodels.text.sample_rate = 1", snapshot_entries=1000)
+    replica = deployment.replica().ready()
+    replica.post({"id": "old", "features": {"a": "b"}, "label": "x"})
+    starts = count(0, 1000)
+
+    def is_trimmed():
+        replica.post([{"text": row["text"] * 5} for row in synthetic(1000, next(starts))])
+        return deployment.offsets("journal", "beginning")
+
+    eventually(is_trimmed, pause=1)
+    assert replica.post({"id": "old", "label": "y"})["cause"] == "unknown_id"
+    deployment.replica().ready()
+    assert deployment.agreed("records")["classes"] == {"x": 1}
