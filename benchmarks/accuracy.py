@@ -7,13 +7,13 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
+from sklearn.metrics import accuracy_score, adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 
-from benchmarks import peers
+from benchmarks import learners, peers
 from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread, submit
 from streamnb.engine.message import Message
 from tests.models.streams import burst, streamed
-from tests.support import data, indexed, rows
+from tests.support import data, indexed, rows, write_jsonl
 
 SEEDS = range(5)
 
@@ -66,15 +66,56 @@ def feedback() -> None:
 
 
 def text() -> None:
-    """accuracy of the default text model"""
-    news = data("20news-train.jsonl.gz"), "--test", data("20news-test.jsonl.gz")
-    for name, arguments in ("20 Newsgroups, held out", news), ("SMS, test-then-train", [data("sms.jsonl.gz")]):
-        print(f"  {name}: {evaluate(*arguments, config='models.text.clusters = 0')['accuracy']:.4f}")
-    running, right = engine(text={"half_life": 200, "clusters": 0}), []
-    for number, row in enumerate(rows("sms")[:4000]):
-        label = row["label"] if number < 3000 else {"ham": "spam", "spam": "ham"}[row["label"]]
-        right.append(submit(running, [Message("text", row["text"], label)])[0]["label"] == label)
-    print(f"  SMS, half-life 200, messages 801 to 1,000 after a swap of the labels: {np.mean(right[3800:]):.3f}")
+    """held-out accuracy and log-loss. The peers get word pairs, and the best of their settings on the test set"""
+    for name in ("banking77", "20news"):
+        train, test = rows(f"{name}-train"), rows(f"{name}-test")
+        few = write_jsonl(scratch() / "few.jsonl", train[:200])
+        for kind in ("margin", "multinomial"):
+            config, held_out = (
+                f'[models.text]\nkind = "{kind}"\nclusters = 0',
+                ("--test", data(f"{name}-test.jsonl.gz")),
+            )
+            whole, start = (evaluate(path, *held_out, config=config) for path in (data(f"{name}-train.jsonl.gz"), few))
+            figures = f"log-loss {whole['log_loss']:.3f}, calibration error {whole['calibration_error']:.3f}"
+            print(f"  {name:<12}{kind:<28}{whole['accuracy']:.4f}   {figures}; with 200 labels {start['accuracy']:.3f}")
+        for peer, (predict, settings) in learners.PEERS.items():
+            tried = {
+                each: accuracy_score([row["label"] for row in test], predict(train, test, each)) for each in settings
+            }
+            print(
+                f"  {name:<12}{peer:<28}{max(tried.values()):.4f}   with {max(tried, key=tried.__getitem__)}",
+                flush=True,
+            )
+
+
+def streams() -> None:
+    """test-then-train accuracy, beside the textbook model"""
+    tables = ["adult.csv.gz", "iris.csv", "wine.csv", "mushroom.csv", "house-votes.csv"]
+    sets = {"sms.jsonl.gz": "multinomial", "banking77-train.jsonl.gz": "multinomial"}
+    for name, textbook in (sets | {f"tables/{table}": "mixed" for table in tables}).items():
+        ours, theirs = (
+            evaluate(data(name), "--model", "one", config=f'[models.one]\nkind = "{kind}"\nclusters = 0')["accuracy"]
+            for kind in ("margin", textbook)
+        )
+        print(f"  {name:<28}margin {ours:.4f}   {textbook} {theirs:.4f}", flush=True)
+    swapped = {"ham": "spam", "spam": "ham"}
+    feed = [
+        (row["text"], row["label"] if n < 3000 else swapped[row["label"]]) for n, row in enumerate(rows("sms")[:4000])
+    ]
+    for kind in ("margin", "multinomial"):
+        answers = submit(engine(text={"kind": kind, "half_life": 200}), [Message("text", *pair) for pair in feed])
+        wrong = [answer["label"] != label for answer, (_, label) in zip(answers, feed, strict=True)][3000:]
+        print(f"  SMS, half-life 200, {kind}: {sum(wrong)} errors in 1,000 after a swap, {sum(wrong[800:])} after 800")
+
+
+def sure() -> None:
+    """test-then-train with the default precision of 0.95"""
+    for name in ("banking77-train", "20news-train"):
+        feed = rows(name)
+        answers = submit(engine(text={}), [Message("text", row["text"], row["label"]) for row in feed])
+        right = [answer["label"] == row["label"] for answer, row in zip(answers, feed, strict=True) if answer["sure"]]
+        late = np.mean([answer["sure"] for answer in answers[2 * len(feed) // 3 :]])
+        print(f"  {name:<18}{np.mean(right):.2%} of the sure are right, and {late:.1%} of the last third is sure")
 
 
 def clusters() -> None:
@@ -103,4 +144,4 @@ def bursts() -> None:
 
 
 if __name__ == "__main__":
-    main(ranking, verdicts, feedback, text, clusters, bursts)
+    main(ranking, verdicts, feedback, text, streams, sure, clusters, bursts)

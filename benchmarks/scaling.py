@@ -111,6 +111,20 @@ def mail_daemon() -> None:
         daemon.kill()
 
 
+def text_daemon() -> None:
+    """the daemon's peak memory after learning each text corpus and scoring its test set, and after undoing it all"""
+    for name in ("banking77", "20news"):
+        daemon = Daemon(scratch() / "state").ready()
+        try:
+            command("learn", data(f"{name}-train.jsonl.gz"), "--by", "all", "--state", daemon.state)
+            command("classify", data(f"{name}-test.jsonl.gz"), "--state", daemon.state)
+            learned = megabytes(daemon.process.pid, "VmHWM")
+            command("undo", "--by", "all", "--state", daemon.state)
+            print(f"  {name}: {learned} MB, {megabytes(daemon.process.pid, 'VmHWM')} MB", flush=True)
+        finally:
+            daemon.kill()
+
+
 def restart() -> None:
     """seconds from starting the daemon until /readyz passes, with a million words"""
     state = scratch() / "state"
@@ -166,4 +180,4 @@ def caps() -> None:
 
 
 if __name__ == "__main__":
-    main(learning, vocabulary, tenfold, million, mail_daemon, restart, fold, caps)
+    main(learning, vocabulary, tenfold, million, mail_daemon, text_daemon, restart, fold, caps)

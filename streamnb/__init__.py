@@ -4,18 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streamnb.loading import load
     from streamnb.models.clusters.autoclass import Autoclass
+    from streamnb.models.margin.estimator import MarginNB
+    from streamnb.models.spam.estimator import SpamFilter
     from streamnb.models.textbook.classifiers import BernoulliNB, CategoricalNB, MixedNB, MultinomialNB
 
-__all__ = ["Autoclass", "BernoulliNB", "CategoricalNB", "MixedNB", "MultinomialNB"]
+__all__ = ["Autoclass", "BernoulliNB", "CategoricalNB", "MarginNB", "MixedNB", "MultinomialNB", "SpamFilter", "load"]
+
+_MODULES = dict.fromkeys(__all__, "models.textbook.classifiers") | {
+    "Autoclass": "models.clusters.autoclass",
+    "MarginNB": "models.margin.estimator",
+    "SpamFilter": "models.spam.estimator",
+    "load": "loading",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without numba."""
     if name not in __all__:
         raise AttributeError(f"module 'streamnb' has no attribute {name!r}")
-    module = "clusters.autoclass" if name == "Autoclass" else "textbook.classifiers"
-    return getattr(import_module(f"streamnb.models.{module}"), name)
+    return getattr(import_module(f"streamnb.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

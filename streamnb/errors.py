@@ -18,3 +18,7 @@ class Failure(Exception):
 
 class StorageFailure(Failure):
     pass
+
+
+class MissingFeatures(Failure):
+    pass

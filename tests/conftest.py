@@ -93,9 +93,12 @@ class Classroom(Engine):
     def send(self, place=None, origin=None, **fields):
         return self.submit([from_object(fields, {}, place)], origin)[0]
 
+    def answers(self, rows):
+        return self.submit([from_object(row, {}) for row in rows])
+
     def teach(self, rows):
         """Returns the outcomes."""
-        return [answer["outcome"] for answer in self.submit([from_object(row, {}) for row in rows])]
+        return [answer["outcome"] for answer in self.answers(rows)]
 
     def teach_mail(self, labelled):
         return self.submit([Message("email", raw, label) for label, raw in labelled])

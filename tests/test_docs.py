@@ -75,8 +75,13 @@ def test_every_setting_is_documented():
     assert keys - set(re.findall(r"`\[?(\w+)", (ROOT / "docs/config.md").read_text())) == set()
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.M)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
             assert (page.parent / path).exists(), (page, path)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / path).read_text().lower()
+            assert not anchor or anchor in anchors(page.parent / path), (page, anchor)

@@ -55,6 +55,7 @@ def import_state(config: Config, path: Path) -> int:
         raise Failure(f"can't read {path}: {error.strerror}") from None
     with file:
         backup = Backup(file)
+        del backup.fold  # the state reads it again
         if config.kafka.brokers:
             from streamnb.transports.kafka.importing import import_to_kafka
 

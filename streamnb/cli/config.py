@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from streamnb.engine.history_settings import HistorySettings
 from streamnb.errors import Failure
-from streamnb.models.registry import DEFAULT_KINDS, with_defaults
+from streamnb.models.registry import DEFAULT_KINDS, Sections, with_defaults
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
 
@@ -63,7 +63,8 @@ def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
     except ValueError as error:
         raise Failure(f"can't read the config {path or 'in the environment'}: {error}") from None
     config.state = config.state.expanduser()
-    config.models = {name: _explicit(name, config.models.get(name, {})) for name in [*DEFAULT_KINDS, *config.models]}
+    sections = {name: dict[str, Any]() for name in DEFAULT_KINDS} | config.models
+    config.models = {name: _explicit(name, sections) for name in sections}
     config.token = _secret(config.token, config.token_file)
     config.kafka = config.kafka.model_copy(
         update={"password": _secret(config.kafka.password, config.kafka.password_file)}
@@ -81,11 +82,11 @@ def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _explicit(name: str, keys: dict[str, Any]) -> dict[str, Any]:
+def _explicit(name: str, sections: Sections) -> dict[str, Any]:
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise Failure(f"config: the model name {name!r} must be up to 64 letters, digits, dots, dashes and underscores")
     try:
-        return with_defaults(name, keys).model_dump(include=set(keys))
+        return with_defaults(name, sections).model_dump(include=set(sections[name]))
     except ValidationError as error:
         raise Failure(_explain(error, "models", name)) from None
 

@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from pydantic import ValidationError
 
 from streamnb.cli.config import Config
 from streamnb.cli.feeding import BATCH_BYTES, BATCH_MESSAGES
@@ -15,6 +18,7 @@ from streamnb.errors import Failure, Refusal
 from streamnb.evaluation.figures import figures
 from streamnb.evaluation.page import Table, render
 from streamnb.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
+from streamnb.models.registry import peers, with_defaults
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.source import Item
 
@@ -101,17 +105,16 @@ def _contenders(config: Config, first: Message, model: str | None, regime: Regim
     name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
     if name not in config.models:
         raise Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
-    chosen = EngineContender(name, config.models[name], regime)
+    keys = config.models[name] | {"kind": with_defaults(name, config.models).kind, "shadows": None}
+    chosen = EngineContender(name, keys, regime)
     if not regime.compare:
         return [chosen]
-    shared = {key: value for key, value in config.models[name].items() if key not in ("m", "extractor")} | {
-        "clusters": 0
-    }
-    kinds = chosen.served.settings.peers
-    by_kind = {chosen.kind: chosen} | {
-        kind: EngineContender(name, shared | {"kind": kind}, regime) for kind in kinds if kind != chosen.kind
-    }
-    return [*by_kind.values(), LogisticContender(by_kind[kinds[0]])]
+    shared = {key: value for key, value in keys.items() if key not in ("m", "extractor")} | {"clusters": 0}
+    by_kind = {chosen.kind: chosen}
+    for kind in (kinds := peers(str(first.kind))):
+        with suppress(ValidationError):  # the settings are a textbook model's
+            by_kind[kind] = by_kind.get(kind) or EngineContender(name, shared | {"kind": kind}, regime)
+    return [*by_kind.values(), LogisticContender(by_kind.get(kinds[0], chosen))]
 
 
 def _tables(results: list[dict[str, Any]]) -> Iterator[Table]:
@@ -155,6 +158,15 @@ def _tables(results: list[dict[str, Any]]) -> Iterator[Table]:
             ("true \\ verdict", *verdicts),
             rows,
         )
+    if sure := first.get("sure"):
+        row = sure["precision"], _fixed(sure["share"]), _fixed(sure["accuracy"])
+        yield "Sure, as the daemon would have said at the time", ("precision asked", "share", "right"), [row]
+    precisions = [f"at {point['precision']:.0%}" for point in first["coverage"]]
+    yield (
+        "Coverage by precision: the share of messages that the best threshold would answer",
+        ("kind", *precisions, "calibration error"),
+        [(r["kind"], *(_fixed(p["coverage"]) for p in r["coverage"]), _fixed(r["calibration_error"])) for r in results],
+    )
     if "nmi" in first:
         row = (first["clusters"], _fixed(first["nmi"]), _fixed(first["ari"]))
         yield "Clusters, found without the labels", ("clusters", "NMI", "ARI"), [row]

@@ -62,7 +62,7 @@ def settings_in_force(config: Config) -> dict[str, Any]:
         return config.model_dump(mode="json") | {
             "ledger_entries": engine.state.fold.rules.ledger_entries,
             "history": engine.state.history.settings.model_dump(),
-            "models": {name: model["settings"] for name, model in engine.views.models().items()},
+            "models": {model["section"]: model["settings"] for model in engine.views.models().values()},
         }
 
 

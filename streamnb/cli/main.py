@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 from typer import Argument, Option
 
-from streamnb.cli.terminal import print_json, print_line, say, start_logging
+from streamnb.cli.terminal import print_json, print_line, printable, say, start_logging
 from streamnb.errors import Failure, Refusal
 
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ def evaluate(
     ] = None,
     delay: Annotated[int, Option(metavar="N", min=0, help="Labels come N messages late.")] = 0,
     feedback: Annotated[Feedback, Option(help="Which labels come.")] = Feedback.ALL,
-    compare: Annotated[bool, Option("--compare", help="Add the other event models and logistic regression.")] = False,
+    compare: Annotated[bool, Option("--compare", help="Add the other kinds and logistic regression.")] = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the curves.")] = None,
     json: Json = False,
     format: Format = None,
@@ -284,6 +284,38 @@ def erase(
     answer = _act(_load(config, state), _from_flags(Erase, address=address, id=id))
     text = f"{answer['lessons']:,} lessons taken back, and {answer['messages']:,} messages erased from the history"
     print_line(answer) if json else print(text)
+
+
+@app.command()
+def promote(
+    name: Annotated[str, Argument(metavar="NAME", help="The shadow.")],
+    json: Json = False,
+    config: ConfigFile = None,
+    state: State = None,
+) -> None:
+    """Have a shadow and its model change places. The same command changes them back."""
+    from streamnb.engine.actions import Promote
+
+    answer = _act(_load(config, state), _from_flags(Promote, model=name))
+    text = f"the model of [models.{answer['section']}] now serves as {answer['model']}, with the other as {name}"
+    print_line(answer) if json else print(text)
+
+
+@app.command()
+def rename(
+    old: Annotated[str, Argument(metavar="OLD")],
+    new: Annotated[str, Argument(metavar="NEW")],
+    json: Json = False,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="[default: the one that has the class]")] = None,
+) -> None:
+    """Rename a class, in a model and its shadows."""
+    from streamnb.engine.actions import Rename
+
+    answer = _act(_load(config, state), _from_flags(Rename, old=old, new=new, model=model))
+    text = f"{answer['old']} is now {answer['new']} in {answer['model']}, with {answer['lessons']:,} lessons"
+    print_line(answer) if json else print(printable(text))
 
 
 @app.command()

@@ -10,17 +10,42 @@ Report = dict[str, Any]
 
 def print_status(status: Report) -> None:
     print(f"{status['journal']} journal at position {status['position']:,}")
-    for name, model in status["models"].items():
-        quality = model["quality"]
-        print(printable(f"{name} ({model['kind']}): " + ("ready" if model["ready"] else f"not ready, {model['note']}")))
-        if model["classes"]:
-            print(printable(f"  lessons   {_counts(model['classes'])}"))
-            print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
-        if quality["window"]:
-            print(
-                f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each"
-            )
-        print(f"  digest    {model['digest']}")
+    models = status["models"]
+    for name, model in models.items():
+        _print_model(name, model)
+    pairs = [(model["shadows"], name) for name, model in models.items() if model.get("shadows") in models]
+    if pairs:
+        print()
+        header = ("model", "kind", "lessons", "accuracy", "log-loss", "sure", "of which right")
+        print_table(header, [_compared(name, models[name]) for name in dict.fromkeys(sum(pairs, ()))])
+
+
+def _print_model(name: str, model: Report) -> None:
+    quality, role = model["quality"], f", shadows {model['shadows']}" if model.get("shadows") else ""
+    readiness = "ready" if model["ready"] else f"not ready, {model['note']}"
+    print(printable(f"{name} ({model['kind']}{role}): {readiness}"))
+    if model.get("section", name) != name:
+        print(f"  settings  [models.{model['section']}]")
+    if model.get("failure"):
+        print(f"  failed    with {model['failure']}, and learns no more")
+    if model.get("shadows") and model["skipped"]:
+        print(f"  skipped   {model['skipped']:,} labels, whose content or class it couldn't take")
+    if model["classes"]:
+        print(printable(f"  lessons   {_counts(model['classes'])}"))
+        print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
+    if quality["window"]:
+        print(f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each")
+    if quality.get("sure_accuracy") is not None:
+        print(f"  sure      {quality['sure']:.1%} of the feed, and {quality['sure_accuracy']:.1%} of those were right")
+    print(f"  digest    {model['digest']}")
+
+
+def _compared(name: str, model: Report) -> tuple[str, ...]:
+    def shown(figure: str, format: str) -> str:
+        return "-" if model["quality"].get(figure) is None else f"{model['quality'][figure]:{format}}"
+
+    figures = shown("accuracy", ".1%"), shown("log_loss", ".3f"), shown("sure", ".1%"), shown("sure_accuracy", ".1%")
+    return name, model["kind"], f"{sum(model['classes'].values()):,}", *figures
 
 
 def print_clusters(report: Report) -> None:
@@ -86,7 +111,8 @@ def _about(message: Report) -> str:
     if "from" in message:
         return f"{message['from']}: {message['subject']}"
     values = message.get("features") or message.get("counts") or {}
-    return " ".join(message.get("text", "").split()) or ", ".join(f"{name}={value}" for name, value in values.items())
+    parts = [" ".join(message.get("text", "").split()), *(f"{name}={value}" for name, value in values.items())]
+    return ", ".join(filter(None, parts))
 
 
 def _local(time: str) -> str:

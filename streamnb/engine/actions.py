@@ -64,6 +64,22 @@ class LabelCluster(Action):
         return f"cluster:{self.model}:{self.cluster}"
 
 
+class Promote(Action):
+    """A shadow and its model change places. The old model shadows on, so it can be promoted back."""
+
+    route = "/v1/promote"
+    model: str = Field(max_length=LONGEST_NAMES["model"])
+
+
+class Rename(Action):
+    """Rename a class, in a model and its shadows. Without `model`, in the one that has the class."""
+
+    route = "/v1/rename"
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+    old: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+    new: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+
+
 class Settle(Action):
     """The end of a file. `blocks` counts its lessons, by model and label, if they came sorted by class."""
 

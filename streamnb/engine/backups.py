@@ -22,7 +22,7 @@ class Backup(Export):
 
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file)
-        fold = Fold(lambda extractor, position: NotImplemented)
+        fold = self.fold = Fold(lambda extractor, position: NotImplemented)
         try:
             fold.load(snapshots.decode(self.snapshot))
         except snapshots.DamagedSnapshot as error:

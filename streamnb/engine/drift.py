@@ -2,6 +2,10 @@
 
 from collections import Counter, deque
 from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from itertools import islice
 from typing import Any
 
@@ -40,14 +44,15 @@ class Drift:
     """
 
     def __init__(self) -> None:
-        from river.drift import ADWIN  # takes a second, which only the daemon should pay
-
-        self._adwin: Any = ADWIN
+        self._adwin = _import_adwin()
         self.detectors: dict[tuple[str, str], Detector] = {}
         self._read: Counter[tuple[str, str]] = Counter()
+        self._sections: dict[str, str] = {}
 
     def follow(self, models: Mapping[str, Served]) -> None:
         for name, served in models.items():
+            if self._sections.setdefault(name, served.section) != served.section:
+                self._start_over(name, served.section)
             errors = self._detector(name, "error")
             for was_right in self._new((name, "error"), served.quality.rights, served.quality.count):
                 errors.update(float(not was_right))
@@ -55,6 +60,13 @@ class Drift:
                 fits = self._detector(name, "evidence")
                 for fit in self._new((name, "evidence"), clusters.fits, clusters.fitted - SETTLED):
                     fits.update(-fit / 4)  # ADWIN's bound assumes a range of about 1
+
+    def _start_over(self, model: str, section: str) -> None:
+        """Another model has been promoted to this name."""
+        self._sections[model] = section
+        for signal in ("error", "evidence"):
+            self.detectors.pop((model, signal), None)
+            del self._read[model, signal]
 
     def _detector(self, model: str, signal: str) -> Detector:
         if (model, signal) not in self.detectors:
@@ -64,3 +76,13 @@ class Drift:
     def _new(self, key: tuple[str, str], window: deque[Any], total: int) -> list[Any]:
         unread, self._read[key] = max(total - self._read[key], 0), max(total, 0)
         return list(islice(reversed(window), unread))[::-1]
+
+
+def _import_adwin() -> Any:
+    """By itself if it can be: the rest of River's drift package takes a second and 50 MB, for SciPy's statistics."""
+    spec = PathFinder.find_spec("adwin", [f"{folder}/drift" for folder in import_module("river").__path__])
+    with suppress(ImportError):
+        if spec and spec.loader:
+            spec.loader.exec_module(module := module_from_spec(spec))
+            return module.ADWIN
+    return import_module("river.drift").ADWIN

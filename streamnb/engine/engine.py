@@ -11,6 +11,8 @@ from streamnb.engine.local_journal import LocalJournal
 from streamnb.engine.outcomes import Outcome
 from streamnb.engine.pipeline import Pipeline
 from streamnb.engine.results import Answer
+from streamnb.engine.served import Served
+from streamnb.engine.shadows import check_promotion
 from streamnb.engine.state import State
 from streamnb.engine.views import Views
 from streamnb.errors import Failure, Refusal
@@ -76,6 +78,10 @@ class Engine:
                 return await self._erase(action)
             case actions.LabelCluster():
                 return await self._label_cluster(action)
+            case actions.Promote():
+                return await self._promote(action)
+            case actions.Rename():
+                return await self._rename(action)
             case actions.Settle():
                 return await self._settle(action)
         raise TypeError(action)
@@ -99,12 +105,9 @@ class Engine:
             since=undo.since.timestamp() if undo.since else 0.0,
             action=0 if undo.action is None else int(undo.action, 16) or NOBODY,
         )
-
-        def count() -> int:
-            ledgers = (served.ledger for served in self.state.fold.chosen(entry.model))
-            return sum(len(ledger.taught(entry.teacher, entry.action, entry.since)) for ledger in ledgers)
-
-        return {"lessons": await self.journal.alone(count) if undo.dry_run else (await self._journalled(entry)).lessons}
+        if undo.dry_run:
+            return {"lessons": await self.journal.alone(lambda: self.state.fold.taught(entry))}
+        return {"lessons": (await self._journalled(entry)).lessons}
 
     async def _erase(self, erase: actions.Erase) -> Answer:
         names = hash_name(erase.id), hash_alias(erase.id), hash_sender(address_in(erase.address or ""))
@@ -130,6 +133,27 @@ class Engine:
             action=int(action, 16),
         )
         return {"lessons": (await self._journalled(entry)).lessons, "by": request.by, "action": action}
+
+    async def _promote(self, request: actions.Promote) -> Answer:
+        shadow = self.state.fold.model(request.model)
+        leader = check_promotion(shadow)
+        await self._journalled(entries.Promote(time=time.time(), model=request.model))
+        return {"model": leader, "section": shadow.section, "shadow": request.model}
+
+    async def _rename(self, request: actions.Rename) -> Answer:
+        served = self.state.fold.model(request.model) if request.model else self._model_with(request.old)
+        old, new = served.spell(request.old), served.spell(request.new)
+        outcome = await self._journalled(entries.Rename(time=time.time(), model=served.name, old=old, new=new))
+        return {"model": served.name, "old": old, "new": new, "lessons": outcome.lessons}
+
+    def _model_with(self, label: str) -> Served:
+        leaders = (served for served in self.state.fold.models.values() if not served.leader)
+        having = [served for served in leaders if served.spell(label) in served.model.classes]
+        if len(having) > 1:
+            raise Refusal("label", f"more than one model has the class {label!a}: name the model")
+        if not having:
+            raise Refusal("label", f"no model has the class {label!a}")
+        return having[0]
 
     async def _settle(self, settle: actions.Settle) -> Answer:
         clusterers = filter(None, (served.clusterer for served in self.state.fold.models.values()))

@@ -3,9 +3,10 @@
 It reads no clock and no batch boundary. What it can't accept is a counted no-op, never an exception.
 """
 
-from collections import Counter
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import compress
 from typing import NamedTuple
 
@@ -19,13 +20,16 @@ from streamnb.engine.rules import Rules
 from streamnb.engine.rules_v1 import RulesOfRelease1
 from streamnb.engine.scored import Scored
 from streamnb.engine.served import Served
-from streamnb.errors import Failure, Refusal
-from streamnb.features.sparse import Ints
+from streamnb.engine.shadows import promoted, shadows_of, with_roles
+from streamnb.errors import Failure, Refusal, StorageFailure
+from streamnb.features.sparse import Ints, Keys
 from streamnb.journal import entries
 from streamnb.journal.entries import Entry, Messages
-from streamnb.journal.ledger import Lesson, Teaching
+from streamnb.journal.ledger import Teaching
 from streamnb.models.clusters.clusterer import Member
 from streamnb.models.table import State
+
+log = logging.getLogger(__name__)
 
 
 class Folded(NamedTuple):
@@ -37,7 +41,7 @@ def takes_long(entry: Entry) -> bool:
     """Such an entry changes copies and then swaps them in, so another thread can fold it while scoring goes on."""
     if isinstance(entry, entries.FromRelease1):
         return takes_long(entry.entry)
-    return not isinstance(entry, Messages | entries.ForgetId)
+    return not isinstance(entry, Messages | entries.ForgetId | entries.Promote | entries.Rename)
 
 
 class Fold:
@@ -74,8 +78,16 @@ class Fold:
         return self.models[name]
 
     def chosen(self, name: str | None) -> list[Served]:
-        """The model with this name, or without one, all."""
-        return [served for served in self.models.values() if name in (None, served.name)]
+        """The model with this name and its shadows, or without a name, all."""
+        named = (served for served in self.models.values() if name in (None, served.name, served.leader))
+        return [served for served in named if not served.failure]
+
+    def taught(self, undo: entries.Undo) -> int:
+        """How many lessons it would touch. One that a model and its shadow both have counts once."""
+        keys: defaultdict[str, list[Keys]] = defaultdict(list)
+        for served in self.chosen(undo.model):
+            keys[served.leader or served.name].append(served.ledger.taught(undo.teacher, undo.action, undo.since))
+        return sum(len(np.unique(np.concatenate(each))) for each in keys.values())
 
     def needed(self) -> Ints:
         """The positions whose features may be read again, sorted."""
@@ -95,19 +107,26 @@ class Fold:
         self.rules = (RulesOfRelease1 if state["rules"] == 1 else Rules)(state["ledger_entries"])
         self.outcomes.update(state["outcomes"])
         stored = state["models"]
-        self.models = {name: Served.from_state(name, stored.pop(name)) for name in list(stored)}  # one copy at a time
+        self.models = with_roles({name: Served.from_state(stored.pop(name)) for name in list(stored)})  # one at a time
 
     def configure(self, entry: entries.Configure) -> Outcome:
         """A reader calls this itself, for models that no writer has journalled yet."""
-        self.models = configured(self.models, entry)
+        self.models = configured(self.models, entry, self.position)
         self.rules.ledger_entries = entry.ledger_entries or self.rules.ledger_entries
         for served in self.models.values():
             self.rules.after_lessons(served.ledger)
         return DONE
 
     def _messages(self, entry: Messages, wants_predictions: bool) -> Folded:
-        lessons = Lessons(entry, self.position, self._reviser(self.model(entry.model)))
+        positions = entry.positions(self.position)
+        lessons = Lessons(entry, positions, self._reviser(self.model(entry.model)))
         scored = lessons.fold(wants_predictions)
+        for shadow in shadows_of(self.models, entry.model):
+            rows = np.flatnonzero(entry.is_journalled & [not outcome.refusal for outcome in lessons.outcomes])
+            with _sheltered(shadow):
+                followed = Lessons(entry.select(rows), positions[rows], self._reviser(shadow))
+                followed.fold(wants_predictions=False)
+                shadow.skipped += sum(bool(outcome.refusal) for outcome in followed.outcomes)
         return Folded(lessons.outcomes, scored)
 
     def _action(self, entry: Entry) -> Folded:
@@ -120,6 +139,10 @@ class Fold:
                 outcome = self._erase(entry)
             case entries.LabelCluster():
                 outcome = self._label_cluster(entry)
+            case entries.Promote():
+                self.models, outcome = promoted(self.models, self.model(entry.model)), DONE
+            case entries.Rename():
+                outcome = self._rename(entry)
             case entries.Settle():
                 outcome = self._settle(entry)
             case entries.Search():
@@ -137,62 +160,70 @@ class Fold:
         named = [(served, lesson) for served in self.chosen(entry.model) for lesson in served.ledger.named(entry.id)]
         if any(is_replay(lesson, teaching, entry.is_feed) for _, lesson in named):
             return NOT_KNOWN
-        outcomes = [self._reviser(served).teach(lesson, teaching) for served, lesson in named]
+        outcomes = []
+        for served, lesson in named:
+            with _sheltered(served):
+                outcomes.append(self._reviser(served).teach(lesson, teaching))
         return FORGOTTEN if FORGOTTEN in outcomes else NOT_KNOWN
 
     def _undo(self, entry: entries.Undo) -> Outcome:
         def is_undone(said: Teaching) -> bool:
             return entry.teacher in (0, said.teacher) and entry.action in (0, said.action) and said.time >= entry.since
 
-        undone = 0
+        undone = self.taught(entry)
         for served in self.chosen(entry.model):
             if keys := served.ledger.taught(entry.teacher, entry.action, entry.since).tolist():
                 with self._revising(served) as reviser:
                     for lesson in filter(None, map(served.ledger.get, reversed(keys))):
                         reviser.undo(lesson, is_undone)
-                undone += len(keys)
         return Outcome("done", lessons=undone)
 
     def _erase(self, entry: entries.Erase) -> Outcome:
         def is_erased(member: Member) -> bool:
             return entry.fits(member.id, member.alias, member.sender)
 
-        erased = 0
+        erased = set()
         for served in self.models.values():
             if lessons := served.ledger.named(entry.id, entry.alias, entry.sender):
                 with self._revising(served) as reviser:
                     for lesson in lessons:
                         reviser.erase(lesson)
                     reviser.model.purge()
-                erased += sum(lesson.label is not None for lesson in lessons)
+                erased |= {(served.leader or served.name, lesson.key) for lesson in lessons if lesson.label}
             if served.clusterer:
                 clusterer = served.clusterer.copy()
                 clusterer.erase(is_erased)
                 served.clusterer = clusterer
-        return Outcome("done", lessons=erased)
+        return Outcome("done", lessons=len(erased))
 
     def _label_cluster(self, entry: entries.LabelCluster) -> Outcome:
-        served, taught = self.model(entry.model), 0
-        teaching = Teaching(served.model.accept(entry.label), entry.teacher, entry.action, 0, entry.time)
+        served = self.model(entry.model)
+        served.model.accept(entry.label)
         if not served.clusterer or entry.cluster not in served.clusterer.mixture.ids:
             raise Refusal("unknown_id", f"the model has no cluster {entry.cluster}")
+        teaching = Teaching(entry.label, entry.teacher, entry.action, 0, entry.time)
         with self._revising(served) as reviser:
-            for member in served.clusterer.confident_members(entry.cluster):
-                lesson = served.ledger.get(member.key)
-                if not lesson and member.position >= served.reach:
-                    lesson = Lesson(member.key, member.id, member.alias, member.sender, member.position, ())
-                if lesson and lesson.label is None:
-                    reviser.teach(lesson, teaching)
-                    taught += 1
-        return Outcome("done", lessons=taught)
+            taught = reviser.teach_members(served.clusterer.confident_members(entry.cluster), teaching)
+        for shadow in shadows_of(self.models, served.name):
+            with self._revising(shadow) as reviser, suppress(Refusal):
+                reviser.teach_members(taught, teaching)
+        return Outcome("done", lessons=len(taught))
+
+    def _rename(self, entry: entries.Rename) -> Outcome:
+        served = self.model(entry.model)
+        served.rename(entry.old, entry.new)
+        for shadow in shadows_of(self.models, served.name):
+            with _sheltered(shadow), suppress(Refusal):
+                shadow.rename(entry.old, entry.new)
+        return Outcome("done", lessons=served.model.classes[entry.new])
 
     def _settle(self, entry: entries.Settle) -> Outcome:
-        for served in self.models.values():
+        for served in self.chosen(None):
             if served.clusterer and served.clusterer.mixture.is_stale:
                 clusterer = served.clusterer.copy()
                 clusterer.mixture.search()
                 served.clusterer = clusterer
-            if served.model.is_misled_by(entry.blocks.get(served.name, {})):
+            if served.model.is_misled_by(entry.blocks.get(served.name) or entry.blocks.get(served.leader or "", {})):
                 with self._revising(served) as reviser:
                     reviser.shuffle(seed=self.position)
         return DONE
@@ -217,5 +248,18 @@ class Fold:
     @contextmanager
     def _revising(self, served: Served) -> Iterator[Reviser]:
         reviser = Reviser(served, served.model.copy(), self.rules, self.features_at)
-        yield reviser
-        served.model = reviser.model
+        with _sheltered(served):
+            yield reviser
+            served.model = reviser.model
+
+
+@contextmanager
+def _sheltered(served: Served) -> Iterator[None]:
+    """A fault in a shadow stops that shadow, and nothing else. A disk's fault isn't the same on every replica."""
+    try:
+        yield
+    except Exception as error:
+        if not served.leader or isinstance(error, StorageFailure | MemoryError):
+            raise
+        served.failure = type(error).__name__
+        log.exception("the shadow %s has failed, and learns no more", served.name)

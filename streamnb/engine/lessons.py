@@ -10,7 +10,7 @@ from streamnb.engine.outcomes import LEARNED, NOT_KNOWN, SCORED, Outcome, unknow
 from streamnb.engine.revisions import Reviser, is_replay, replayed
 from streamnb.engine.scored import Scored
 from streamnb.errors import Refusal
-from streamnb.features.sparse import Features
+from streamnb.features.sparse import Features, Ints
 from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
 from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.models.clusters.clusterer import Member
@@ -22,10 +22,10 @@ from streamnb.models.protocol import Batch
 class Lessons:
     """`labels` and `stands_for` are what the model and the sample get: the entry's, less what proves not to be new."""
 
-    def __init__(self, entry: Messages, position: int, reviser: Reviser) -> None:
+    def __init__(self, entry: Messages, positions: Ints, reviser: Reviser) -> None:
         self.entry, self.reviser, self.served = entry, reviser, reviser.served
         self.x = features_for(self.served.settings.extractor, entry.features)
-        self.positions = entry.positions(position)
+        self.positions = positions
         spellings: list[str | None] = [*entry.spellings, None, None]  # FORGET and NO_LABEL count from the end
         self.labels = list(map(spellings.__getitem__, entry.labels.tolist()))
         self.stands_for = entry.stands_for.copy()
@@ -34,6 +34,7 @@ class Lessons:
         self._done = 0  # messages that the model has had
 
     def fold(self, wants_predictions: bool) -> list[Scored]:
+        self._accept_labels()
         last = 0
         for row in self._maybe_known():
             if any(self.labels[last:row]):  # the ledger has to hold the new lessons before this one
@@ -51,6 +52,16 @@ class Lessons:
             start = rows.stop
         return scored
 
+    def _accept_labels(self) -> None:
+        """They were accepted by the model that had the name then, which may be of another kind than this one."""
+        for number, label in enumerate(self.entry.spellings):
+            try:
+                if (accepted := self.served.model.accept(label, [label])) != label:
+                    self.labels = [accepted if each == label else each for each in self.labels]
+            except Refusal as refusal:
+                for row in np.flatnonzero(self.entry.labels == number).tolist():
+                    self._leave_out(row, Outcome("refused", refusal))
+
     def _maybe_known(self) -> list[int]:
         keys = self.entry.names.key
         doubtful = self.served.ledger.holds(keys) | (self.entry.labels == FORGET) | (self.x is None)
@@ -61,6 +72,8 @@ class Lessons:
         return rows
 
     def _consult_ledger(self, row: int) -> None:
+        if self.outcomes[row].refusal:
+            return
         entry, label = self.entry, self.labels[row]
         lesson = self.served.ledger.get(entry.names.key.item(row))
         if lesson:
@@ -76,8 +89,10 @@ class Lessons:
             self._leave_out(row, Outcome("refused", unknown_id()) if label else SCORED)
 
     def _revise(self, row: int, lesson: Lesson, teaching: Teaching) -> Outcome:
-        if is_replay(lesson, teaching, self.entry.is_feed):
-            return replayed(lesson, teaching)
+        as_renamed = teaching._replace(label=teaching.label and self.served.ledger.renamed.get(teaching.label))
+        for said in (teaching, as_renamed) if as_renamed.label else (teaching,):
+            if is_replay(lesson, said, self.entry.is_feed):
+                return replayed(lesson, said)
         if teaching.label != lesson.label:
             self._learn_up_to(row + 1)  # it is scored by the model as it was
         try:
@@ -105,6 +120,7 @@ class Lessons:
     def _learn(self, whole: Batch, start: int, stop: int) -> None:
         served, entry, batch = self.served, self.entry, whole.rows(start, stop)
         predictions, receipts = served.model.learn(batch)
+        predictions = served.assurance.mark_and_observe(predictions, list(batch.labels), batch.stands_for)
         self._predictions.append(predictions)
         taught = np.array([row for row, label in enumerate(batch.labels) if label], np.int64)
         if len(taught):
@@ -118,15 +134,17 @@ class Lessons:
 
     def _cluster(self, x: Features, wants_predictions: bool) -> Located:
         """The clusterer doesn't depend on the classifier, so it follows afterwards."""
-        clusterer, entry = self.served.clusterer, self.entry
-        if clusterer:
-            sampled = np.flatnonzero(self.stands_for)
+        entry, sampled = self.entry, np.flatnonzero(self.stands_for)
+        if len(sampled):
+            self.served.begin_sample(x.row(sampled[0]))
+        if clusterer := self.served.clusterer:
             rows, names = sampled.tolist(), entry.names.select(sampled)
             columns = [self.positions[sampled], names.key, names.id, names.alias, names.sender]
             times, weights = [entry.time] * len(rows), self.stands_for[sampled].tolist()
             excerpts = [entry.excerpts[row] if entry.excerpts else None for row in rows]
             members = list(map(Member, *(column.tolist() for column in columns), times, weights, excerpts))
+            clustered = self.served.model.clustered(x, clusterer.mixture)
             if wants_predictions:
-                return clusterer.locate_and_learn(self.served.model.clustered(x), rows, members)
-            clusterer.learn(self.served.model.clustered(x), rows, members)
+                return clusterer.locate_and_learn(clustered, rows, members)
+            clusterer.learn(clustered, rows, members)
         return Located.nowhere(len(x.ends))

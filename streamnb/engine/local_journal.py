@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 BACKLOG = 10_000  # batches of samples that wait for long work without holding up their predictions
+SHORT_BACKLOG = 50  # is folded in a moment
+TURN_SECONDS = 0.02  # of folding, between turns for other clients
 
 
 @dataclass(slots=True)
@@ -47,6 +50,9 @@ class LocalJournal:
         self.state, self.troubles = state, troubles
         self.on_folded: Callable[[], None] = lambda: None
         self._queue: list[Write] = []
+        self._in_hand: list[Write] = []
+        self._is_catching_up = False
+        self._turn_ends = 0.0
         self._task: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
         self._is_free = asyncio.Event()  # of long work
@@ -56,11 +62,12 @@ class LocalJournal:
         write = Write.of([run.entry for run in results.runs], results.has_lessons, wants_predictions=True)
         if not write.pieces:
             return
-        if not write.sync and not self._is_free.is_set() and len(self._queue) < BACKLOG:
+        is_busy = self._is_catching_up or not self._is_free.is_set()
+        if is_busy and not write.sync and len(self._queue) < BACKLOG:
             write.wants_predictions = False
             return self._enqueue(write)
         try:
-            for run, folded in zip(results.runs, await self.append(write), strict=True):
+            for run, folded in zip(results.runs, await self.append(write), strict=False):
                 run.scored = folded.scored if run.contents else []
                 results.settle(run, folded.outcomes)
         except StorageFailure as failure:
@@ -110,8 +117,12 @@ class LocalJournal:
         try:
             while self._queue:
                 async with self._turn:
-                    writes, self._queue = self._queue, []
-                    await self._finish(writes)
+                    self._in_hand, self._queue = self._queue, []
+                    self._is_catching_up = sum(not write.done for write in self._in_hand) > SHORT_BACKLOG
+                    if self._is_catching_up:
+                        self._release_samples()
+                    await self._finish(self._in_hand)
+                    self._in_hand, self._is_catching_up = [], False
                     if self.state.is_snapshot_due:
                         await self._aside(self._snapshot)
         finally:
@@ -158,15 +169,25 @@ class LocalJournal:
     async def _fold(self, entry: Entry, wants_predictions: bool) -> Folded:
         if takes_long(entry):
             return await self._aside(lambda: self.state.apply(entry))
-        await asyncio.sleep(0)
+        if time.monotonic() > self._turn_ends:
+            await asyncio.sleep(0)
+            self._turn_ends = time.monotonic() + TURN_SECONDS
         return self.state.apply(entry, wants_predictions)
 
     async def _aside(self, work: Callable[[], T]) -> T:
         self._is_free.clear()
+        self._release_samples()
         try:
             return await asyncio.to_thread(work)
         finally:
             self._is_free.set()
+
+    def _release_samples(self) -> None:
+        """Batches without lessons stop waiting for the fold, and are scored by the models as they are."""
+        for write in (*self._in_hand, *self._queue[:BACKLOG]):
+            if write.done and write.wants_predictions and not write.sync:
+                write.done.set_result([])
+                write.done, write.wants_predictions = None, False
 
     def _snapshot(self) -> None:
         try:

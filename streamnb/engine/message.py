@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from streamnb.engine.parsing import LARGEST_MESSAGE, parse_json, parse_libsvm, too_large
 from streamnb.errors import Refusal
+from streamnb.features.contents import TEXT_WITH_FEATURES, Fields
 
 LONGEST_TEXT = 2_000_000
 LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
@@ -45,7 +46,8 @@ class MessageFields(BaseModel):
 
 
 class Message:
-    """A valid message. `content` is text, a dict of counts, the bytes of a mail or a record, by `kind`.
+    """A valid message. By `kind`, `content` is text, a dict of counts, the bytes of a mail, a record, or a pair of
+    a record and a text.
 
     `place` is where it was read, if it can be read there again. It is also the id of last resort.
     """
@@ -65,6 +67,8 @@ class Message:
         """Roughly how much work it is, as the bytes of a text."""
         if self.kind is None:
             return _FEEDBACK_SIZE
+        if self.kind == TEXT_WITH_FEATURES:
+            return len(self.content.values) * _ITEM_SIZE + len(self.content.text)
         return len(self.content) * (_ITEM_SIZE if isinstance(self.content, dict) else 1)
 
     def check(self) -> None:
@@ -72,7 +76,8 @@ class Message:
         for name, value in named:
             if value is not None and not 0 < len(value) <= LONGEST_NAMES[name]:
                 raise Refusal("invalid", f"{name} must have from 1 to {LONGEST_NAMES[name]} characters")
-        if self.kind == "text" and len(self.content) > LONGEST_TEXT:
+        text = self.content if self.kind == "text" else self.content.text if self.kind == TEXT_WITH_FEATURES else ""
+        if len(text) > LONGEST_TEXT:
             raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
         if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
             raise too_large()
@@ -87,6 +92,8 @@ class Message:
         fields["place"] = self.place
         if self.kind == "email":
             return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
+        if self.kind == TEXT_WITH_FEATURES:
+            return fields | {"id": self.id or self.place, "features": self.content.values, "text": self.content.text}
         return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
 
 
@@ -133,9 +140,11 @@ def _spelling(value: Any) -> str | None:
 def _content(message: MessageFields) -> tuple[str | None, Any]:
     fields = message.__dict__
     given = [name for name in _CONTENTS if fields[name] is not None]
+    if given == ["text", "features"]:
+        return TEXT_WITH_FEATURES, Fields(_without_nulls(fields["features"]), message.text)
     if len(given) != 1:
         if given:
-            raise Refusal("invalid", f"a message has one content, not {' and '.join(given)}")
+            raise Refusal("invalid", f"a message has one content, or text with features, not {' and '.join(given)}")
         return None, None
     kind, content = given[0], fields[given[0]]
     if kind == "email_b64":
@@ -147,5 +156,9 @@ def _content(message: MessageFields) -> tuple[str | None, Any]:
         label, content = parse_libsvm(content)
         message.label = label if message.label is None else message.label
     elif isinstance(content, dict):
-        content = {name: value for name, value in content.items() if value is not None}
+        content = _without_nulls(content)
     return kind, content
+
+
+def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

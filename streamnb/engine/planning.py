@@ -5,6 +5,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -14,12 +15,14 @@ import numpy as np
 from streamnb.engine.labels import twin_warning
 from streamnb.engine.message import Message
 from streamnb.engine.outcomes import unknown_id
-from streamnb.engine.reading import DEFAULT_MODELS, extract, read_content
+from streamnb.engine.reading import DEFAULT_MODELS, extract, extract_for_shadow, read_content
 from streamnb.engine.recall import Recalled, recall
 from streamnb.engine.results import Results, Run
 from streamnb.engine.served import Served
+from streamnb.engine.shadows import shadows_of
 from streamnb.engine.state import State
 from streamnb.errors import Refusal
+from streamnb.features.contents import excerpt
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features, Floats, Keys
 from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, ForgetId, Messages, Names
@@ -52,16 +55,16 @@ class Planner:
 
     def add(self, messages: Sequence[Message | Refusal]) -> None:
         first, self.results.size = self.results.size, self.results.size + len(messages)
-        for served, group in groupby(self._read(messages, first), itemgetter(0)):
+        for readers, group in groupby(self._read(messages, first), itemgetter(0)):
             _, places, given, contents, hashes = map(list, zip(*group, strict=True))
-            if served:
-                self._add_contents(served, places, given, contents, hashes)
+            if readers:
+                self._add_contents(readers, places, given, contents, hashes)
             else:
                 self._add_feedback(places, given)
 
     def _read(self, messages: Sequence[Message | Refusal], first: int) -> Iterator[tuple[Any, ...]]:
-        """For each valid message: its model, place, itself, content and hash. Feedback has no model yet."""
-        model = self.state.fold.model
+        """For each valid message: its readers, place, itself, content and hash. Feedback has no readers yet."""
+        readers_of = cache(self._readers)
         for place, message in enumerate(messages, first):
             if isinstance(message, Refusal):
                 self.results.refusals[place] = None, message
@@ -69,8 +72,8 @@ class Planner:
             try:
                 message.check()
                 if message.kind:
-                    served = model(message.model or self.default_model or DEFAULT_MODELS[message.kind])
-                    yield served, place, message, *read_content(served, message)
+                    readers = readers_of(message.model, message.kind)
+                    yield readers, place, message, *read_content(readers[0], message)
                 elif self.origin:
                     yield None, place, message, None, None
                 else:
@@ -78,9 +81,16 @@ class Planner:
             except Refusal as refusal:
                 self.results.refusals[place] = message.id and message.id[:200], refusal
 
+    def _readers(self, model: str | None, kind: str) -> list[Served]:
+        """The model, and then those of its shadows that can read this kind of content."""
+        served = self.state.fold.model(model or self.default_model or DEFAULT_MODELS[kind])
+        shadows = shadows_of(self.state.fold.models, served.name) if self.origin else []
+        return [served, *(shadow for shadow in shadows if kind in shadow.extractor.reads)]
+
     def _add_contents(
-        self, served: Served, places: list[int], messages: list[Message], contents: list[Any], hashes: list[str]
+        self, readers: list[Served], places: list[int], messages: list[Message], contents: list[Any], hashes: list[str]
     ) -> None:
+        served, *shadows = readers
         ids = [
             message.id or (hash if message.kind == "email" else message.place or os.urandom(12).hex())
             for message, hash in zip(messages, hashes, strict=True)
@@ -96,8 +106,12 @@ class Planner:
         stands_for, excerpts = self._sample(served, keys), []
         if served.clusterer and self.state.history.settings.text and stands_for.any():
             sampled = zip(contents, stands_for.tolist(), strict=True)
-            excerpts = [served.extractor.excerpt(content) if weight else None for content, weight in sampled]
-        entry = self._entry(served, names, {served.settings.extractor: x}, stands_for, excerpts)
+            excerpts = [excerpt(content) if weight else None for content, weight in sampled]
+        features = {served.settings.extractor: x}
+        for shadow in shadows:
+            if shadow.settings.extractor not in features:
+                features |= extract_for_shadow(shadow, contents)
+        entry = self._entry(served, names, features, stands_for, excerpts)
         run = Run(served, places, ids, entry, contents)
         for row, refusal in refusals.items():
             self.results.refuse(run, row, refusal)
@@ -106,7 +120,7 @@ class Planner:
     def _add_feedback(self, places: list[int], messages: list[Message]) -> None:
         def kind(row: tuple[int, Message, Recalled]) -> Any:
             place, message, found = row
-            return place if message.forget else (found.model, bool(found.features))
+            return place if message.forget else (found.model, list(found.features))
 
         for _, group in groupby(self._recalled(places, messages), kind):
             rows = list(group)

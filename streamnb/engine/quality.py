@@ -4,6 +4,7 @@ import math
 import operator
 from collections import Counter, deque
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +25,13 @@ class Trial(NamedTuple):
     probability: float
     score: float
     verdict: str | None
+    sure: bool = False
 
     @classmethod
     def of(cls, prediction: dict[str, Any], truth: str) -> "Trial":
         probability = prediction["probabilities"].get(truth, 0.0)
-        return cls(truth, prediction["label"], probability, prediction["score"], prediction.get("verdict"))
+        verdict, sure = prediction.get("verdict"), prediction.get("sure", False)
+        return cls(truth, prediction["label"], probability, prediction["score"], verdict, sure)
 
 
 class Quality:
@@ -53,15 +56,23 @@ class Quality:
         columns = np.array([places.get(truth, -1) for truth in truths])
         given = np.where(columns >= 0, predictions.probabilities[np.arange(len(truths)), columns], 0.0)
         scores, verdicts = predictions.scores.tolist(), predictions.named_verdicts()
-        self._trials.extend(zip(truths, predicted, given.tolist(), scores, verdicts, strict=True))
+        sure = [False] * len(truths) if predictions.sure is None else predictions.sure.tolist()
+        self._trials.extend(zip(truths, predicted, given.tolist(), scores, verdicts, sure, strict=True))
+
+    def rename(self, old: str, new: str) -> None:
+        def renamed(label: str | None) -> str | None:
+            return new if label == old else label
+
+        trials = [(renamed(truth), renamed(predicted), *rest) for truth, predicted, *rest in self._trials]
+        self._trials = deque(trials, WINDOW)
 
     def figures(self, positive: str) -> dict[str, Any]:
-        trials = list(map(Trial._make, self._trials))
+        trials = list(starmap(Trial, self._trials))
         if not trials:
             return {"window": 0}
         truths = Counter(trial.truth for trial in trials)
         errors = Counter(trial.truth for trial in trials if trial.truth != trial.predicted)
-        ranking = two_class_ranking(trials, positive)
+        ranking, sure = two_class_ranking(trials, positive), [trial for trial in trials if trial.sure]
         return {
             "window": len(trials),
             "accuracy": accuracy(trials),
@@ -69,6 +80,7 @@ class Quality:
             "roc_area": roc_area(*ranking) if ranking else None,
             "log_loss": log_loss(trials),
             "unsure": sum(trial.verdict == "unsure" for trial in trials) / len(trials),
+            "sure_accuracy": accuracy(sure) if sure else None,
             "accuracy_curve": list(self.curve),
         }
 

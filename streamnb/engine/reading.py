@@ -1,38 +1,47 @@
 """From messages' content to their features."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from pydantic_core import to_json
 from xxhash import xxh3_64_hexdigest
 
 from streamnb.engine.message import Message
 from streamnb.engine.served import Served
 from streamnb.errors import Refusal
-from streamnb.features.extractors import Content, Extractor
+from streamnb.features.contents import TEXT_WITH_FEATURES, Content, Fields
+from streamnb.features.extractors import Extractor
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features
+from streamnb.journal.entries import FeaturesByExtractor
 
-DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", "features": "records"}
+log = logging.getLogger(__name__)
+
+DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
 MOST_FEATURES = 50_000  # a lesson has to fit one Kafka record
+_ADVICE: dict[str | None, str] = {TEXT_WITH_FEATURES: ": send one or the other, or use a margin model"}
 
 
 def read_content(served: Served, message: Message) -> tuple[Content, str]:
     """The content as extractors take it, and a hash that is the same for every copy."""
     kind, content = message.kind, message.content
     if kind not in served.extractor.reads:
-        raise Refusal("invalid", f"a {served.settings.kind} model can't read {kind}")
+        raise Refusal("invalid", f"a {served.settings.kind} model can't read {kind}{_ADVICE.get(kind, '')}")
     if kind == "text":
         return content, xxh3_64_hexdigest(content.encode(errors="replace"))
     if kind == "email":
         letter = Letter(content)
         return letter, letter.mail.identity
-    if len(content) * served.extractor.width > MOST_FEATURES:
+    if kind == "counts":
+        if len(content) > MOST_FEATURES:
+            raise _too_many()
+        return content, xxh3_64_hexdigest(to_json(sorted(content.items())))
+    values, text = content if kind == TEXT_WITH_FEATURES else (content, None)
+    if 2 * len(values) > MOST_FEATURES:
         raise _too_many()
-    if kind == "features":
-        content = _by_lower_case(content)
-    return content, xxh3_64_hexdigest(to_json(sorted(content.items())))
+    fields = Fields(_by_lower_case(values), text)
+    return fields, xxh3_64_hexdigest(to_json(sorted(fields.values.items())) + (text or "").encode(errors="replace"))
 
 
 def extract(extractor: Extractor, contents: Sequence[Content]) -> tuple[Features, dict[int, Refusal]]:
@@ -45,9 +54,18 @@ def extract(extractor: Extractor, contents: Sequence[Content]) -> tuple[Features
     except ValueError as error:
         refusal = Refusal("invalid", str(error)[:200])
     if len(contents) == 1:
-        return Features.one(np.zeros(0, np.uint64), np.zeros(0)), {0: refusal}
+        return Features.empty(), {0: refusal}
     alone = [extract(extractor, [content]) for content in contents]
     return Features.stack([x for x, _ in alone]), {row: why[0] for row, (_, why) in enumerate(alone) if why}
+
+
+def extract_for_shadow(shadow: Served, contents: Sequence[Content]) -> FeaturesByExtractor:
+    """Whatever goes wrong here costs the shadow these messages, and its model nothing."""
+    try:
+        return {shadow.settings.extractor: extract(shadow.extractor, contents)[0]}
+    except Exception:
+        log.exception("the shadow %s failed to read %d messages", shadow.name, len(contents))
+        return {}
 
 
 def _too_many() -> Refusal:

@@ -26,11 +26,12 @@ class Recalled(NamedTuple):
 
 
 def recall(state: State, batch: Results, id: str, model: str | None) -> Recalled:
-    """The latest content that had this id, or else this Message-ID."""
-    for found in _candidates(state, batch, id, model):
-        if found:
-            return found
-    raise unknown_id()
+    """The latest content that had this id, or else this Message-ID. A shadow gets it through its model if it can."""
+    if not (found := next(filter(None, _candidates(state, batch, id, model)), None)):
+        raise unknown_id()
+    if not model and (leader := state.fold.model(found.model).leader):
+        return next(filter(None, _candidates(state, batch, id, leader)), found)
+    return found
 
 
 def _candidates(state: State, batch: Results, id: str, model: str | None) -> Iterator[Recalled | None]:
@@ -63,13 +64,14 @@ def _in_history(state: State, model: str | None, id: int, alias: int) -> Recalle
     if not (found := state.history.latest(model, id, alias)):
         return None
     record, row = found
-    features = {} if record.was_taught[row] else {record.extractor: record.x.select(np.array([row]))}
+    features = {} if record.was_taught[row] else record.select(np.array([row])).features
     key, id, alias, sender = (record.names.item(name, row) for name in (KEY, ID, ALIAS, SENDER))
     return Recalled(record.model, key, id, alias, sender, features)
 
 
 def _in_ledger(state: State, model: str | None, id: int, alias: int) -> Recalled | None:
-    latest = [(served, lesson) for served in state.fold.chosen(model) for lesson in served.ledger.named(id, alias)[:1]]
+    models = [state.fold.model(model)] if model else state.fold.models.values()
+    latest = [(served, lesson) for served in models for lesson in served.ledger.named(id, alias)[:1]]
     if not latest:
         return None
     served, lesson = max(latest, key=lambda pair: pair[1].teachings[-1].time)

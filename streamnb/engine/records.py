@@ -7,9 +7,10 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from streamnb.engine.scored import Scored
-from streamnb.features.extractors import Kept, extractor_named
-from streamnb.features.sparse import Features, Flags, Ints, Keys
+from streamnb.features.contents import Kept, shown
+from streamnb.features.sparse import Flags, Ints, Keys
 from streamnb.journal import frames
+from streamnb.journal.entries import FeaturesByExtractor
 from streamnb.journal.segments import Block
 from streamnb.models.clusters.mixture import Located
 from streamnb.models.predictions import Predictions
@@ -37,10 +38,9 @@ class Record(NamedTuple):
 
     time: float
     model: str
-    extractor: str
     names: Keys
     was_taught: Flags
-    x: Features
+    features: FeaturesByExtractor
     scored: Scored | None
     texts: Texts
 
@@ -51,10 +51,9 @@ class Record(NamedTuple):
         return cls(
             block.time,
             stored["model"],
-            stored["extractor"],
             stored["names"],
             stored["was_taught"],
-            frames.load_features(stored["features"]),
+            {name: frames.load_features(x) for name, x in stored["features"].items()},
             stored["scored"] and _load_scored(stored["scored"]),
             Texts(*(text.get(key, []) for key in ("ids", "given", "kept", "envelopes"))),
         )
@@ -62,10 +61,9 @@ class Record(NamedTuple):
     def to_block(self) -> Block:
         stored = {
             "model": self.model,
-            "extractor": self.extractor,
             "names": self.names,
             "was_taught": self.was_taught,
-            "features": frames.dump_features(self.x),
+            "features": {name: frames.dump_features(x) for name, x in self.features.items()},
             "scored": self.scored and _dump_scored(self.scored),
         }
         texts, names = self.texts, self.names[ID:].ravel()
@@ -78,7 +76,7 @@ class Record(NamedTuple):
         return self._replace(
             names=self.names[:, rows],
             was_taught=self.was_taught[rows],
-            x=self.x.select(rows),
+            features={name: x.select(rows) for name, x in self.features.items()},
             scored=self.scored and self.scored.select(rows),
             texts=self.texts.select(rows),
         )
@@ -98,7 +96,7 @@ class Record(NamedTuple):
             if texts.envelopes and (envelope := texts.envelopes[number]):
                 row |= dict(zip(("message_id", "from", "subject"), envelope, strict=True))
             if texts.kept:
-                row |= extractor_named(self.extractor).shown(texts.kept[number])
+                row |= shown(texts.kept[number])
         return rows
 
 
@@ -110,6 +108,7 @@ def _dump_scored(scored: Scored) -> dict[str, Any]:
         "integers": np.array([predictions.best, located.ids, scored.positions]),
         "numbers": np.array([predictions.scores, located.probabilities, located.novelties]),
         "verdicts": predictions.verdicts,
+        "sure": predictions.sure,
         "evidence": predictions.evidence and frames.dump_features(predictions.evidence),
     }
 
@@ -117,5 +116,6 @@ def _dump_scored(scored: Scored) -> dict[str, Any]:
 def _load_scored(stored: dict[str, Any]) -> Scored:
     (best, clusters, positions), (scores, shares, novelties) = stored["integers"], stored["numbers"]
     evidence = stored["evidence"] and frames.load_features(stored["evidence"])
-    predictions = Predictions(stored["labels"], stored["probabilities"], best, scores, stored["verdicts"], evidence)
+    labels, probabilities = stored["labels"], stored["probabilities"]
+    predictions = Predictions(labels, probabilities, best, scores, stored["verdicts"], evidence, stored["sure"])
     return Scored(predictions, Located(clusters, shares, novelties), positions)

@@ -12,7 +12,7 @@ from streamnb.engine.records import Envelope, Record, Texts
 from streamnb.engine.scored import Scored
 from streamnb.engine.served import Served
 from streamnb.errors import Refusal
-from streamnb.features.extractors import Content
+from streamnb.features.contents import Content, keep
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features
 from streamnb.journal.entries import FORGET, NO_LABEL, ForgetId, Messages
@@ -32,10 +32,11 @@ class Run:
     entry: Messages | ForgetId
     contents: list[Content] = field(default_factory=list)
     scored: list[Scored] = field(default_factory=list)
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[Outcome] = field(init=False)
+    model: str = field(init=False)  # the name that `served` had when they came
 
     def __post_init__(self) -> None:
-        self.outcomes = [SCORED] * len(self.ids)
+        self.outcomes, self.model = [SCORED] * len(self.ids), self.served.name
 
     @property
     def x(self) -> Features:
@@ -50,25 +51,23 @@ class Run:
     def predictions(self) -> list[Answer]:
         rows: list[Answer] = []
         for scored in self.scored:
-            rows += scored.to_json(self.served.name, self.ids[len(rows) : len(rows) + scored.length])
+            rows += scored.to_json(self.model, self.ids[len(rows) : len(rows) + scored.length])
         return rows
 
     def records(self, refused: set[int], keeps_text: bool) -> list[Record]:
         """For the history. `refused` are places in the batch."""
-        entry, extractor = self.entry, self.served.extractor
+        entry = self.entry
         if not self.contents or not isinstance(entry, Messages):
             return []
         spellings: list[str | None] = [*entry.spellings, None, None]
         texts = Texts(
             self.ids,
             list(map(spellings.__getitem__, entry.labels.tolist())) if entry.spellings else [],
-            list(map(extractor.keep, self.contents)) if keeps_text else [],
+            list(map(keep, self.contents)) if keeps_text else [],
             list(map(_envelope, self.contents)) if keeps_text and Letter in map(type, self.contents) else [],
         )
         names = np.array([entry.names.key, entry.names.id, entry.names.alias, entry.names.sender])
-        whole = Record(
-            entry.time, entry.model, self.served.settings.extractor, names, entry.labels >= 0, self.x, None, texts
-        )
+        whole = Record(entry.time, entry.model, names, entry.labels >= 0, entry.features, None, texts)
         is_kept = entry.labels != FORGET
         if refused:
             is_kept &= [place not in refused for place in self.places]
@@ -129,7 +128,7 @@ class Results:
         """In the batch's order. Those that taught name the `action`, by which they can be undone."""
         answers: list[Any] = [None] * self.size
         for run in self.runs:
-            rows = run.predictions() or [{"id": id, "model": run.served.name} for id in run.ids]
+            rows = run.predictions() or [{"id": id, "model": run.model} for id in run.ids]
             for place, answer, outcome in zip(run.places, rows, run.outcomes, strict=True):
                 answer["outcome"], answers[place] = outcome.name, answer
                 if action and outcome.name in _TAUGHT:
@@ -147,5 +146,5 @@ class Results:
             taken = [place not in self.refusals for place in run.places]
             outcomes.update([outcome.name for outcome in compress(run.outcomes, taken)])
             predicted = compress([label for scored in run.scored for label in scored.predictions.predicted()], taken)
-            labels.update({(run.served.name, label): count for label, count in Counter(predicted).items()})
+            labels.update({(run.model, label): count for label, count in Counter(predicted).items()})
         return outcomes, labels

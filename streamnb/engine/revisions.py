@@ -3,14 +3,17 @@
 import random
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from streamnb.engine.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, NOT_KNOWN, Outcome
 from streamnb.engine.rules import Rules
 from streamnb.engine.served import Served
+from streamnb.errors import MissingFeatures
 from streamnb.features.sparse import Features
 from streamnb.journal.ledger import Lesson, Teaching
+from streamnb.models.clusters.clusterer import Member
 from streamnb.models.protocol import Batch, Model
 
 FeaturesAt = Callable[[str, int], Features]  # by extractor and position
@@ -59,6 +62,19 @@ class Reviser:
         serial = 1 + max((said.serial for said in lesson.teachings), default=0)
         self._put(lesson, teaching._replace(serial=serial, receipt=self._relearn(lesson, teaching.label, None)))
         return FORGOTTEN if teaching.label is None else CORRECTED if lesson.label else LEARNED
+
+    def teach_members(self, members: list[Member], teaching: Teaching) -> list[Member]:
+        """Of messages in the sample, those that have no label in force. Returns them."""
+        teaching, taught = teaching._replace(label=self.model.accept(str(teaching.label))), []
+        for member in members:
+            lesson = self.ledger.get(member.key)
+            if not lesson and member.position >= self.served.reach:
+                lesson = Lesson(member.key, member.id, member.alias, member.sender, member.position, ())
+            if lesson and lesson.label is None:
+                with suppress(MissingFeatures):  # as a shadow, the model couldn't read it
+                    self.teach(lesson, teaching)
+                    taught.append(member)
+        return taught
 
     def undo(self, lesson: Lesson, is_undone: Callable[[Teaching], bool]) -> None:
         """What the other teachings said stays or returns. An undone one is remembered if it could be replayed."""

@@ -22,34 +22,31 @@ class Scored(NamedTuple):
 
     def to_json(self, model: str, ids: Sequence[str]) -> list[dict[str, Any]]:
         predictions, located = self.predictions, self.located
-        labels = predictions.labels
+        labels, judgement = predictions.labels, "verdict" if predictions.sure is None else "sure"
         columns = zip(
             ids,
             predictions.predicted(),
             predictions.probabilities.tolist(),
             predictions.scores.tolist(),
-            predictions.named_verdicts(),
+            predictions.named_verdicts() if predictions.sure is None else predictions.sure.tolist(),
             located.ids.tolist(),
             located.probabilities.tolist(),
             located.novelties.tolist(),
             self.positions.tolist(),
             strict=True,
         )
-        rows = [
+        return [
             {
                 "id": id,
                 "model": model,
                 "label": label,
                 "probabilities": dict(zip(labels, probabilities)),  # noqa: B905 (it is slower)
                 "score": score,
-                "verdict": verdict,
+                judgement: judged,
                 "cluster": None if cluster < 0 else cluster,
                 "cluster_probability": None if cluster < 0 else share,
                 "novelty": None if cluster < 0 else novelty,
                 "position": position,
             }
-            for id, label, probabilities, score, verdict, cluster, share, novelty, position in columns
+            for id, label, probabilities, score, judged, cluster, share, novelty, position in columns
         ]
-        for row in rows if predictions.verdicts is None else ():
-            del row["verdict"]
-        return rows

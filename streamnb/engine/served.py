@@ -5,40 +5,48 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.engine.assurance import Assurance
 from streamnb.engine.labels import settle
 from streamnb.engine.quality import Quality
 from streamnb.engine.scored import Scored
-from streamnb.errors import Failure
+from streamnb.errors import Failure, Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.features.sparse import Features, Ints
 from streamnb.journal.ledger import Ledger
 from streamnb.models.clusters.clusterer import Clusterer
-from streamnb.models.clusters.mixture import Located
+from streamnb.models.clusters.mixture import Located, Mixture
 from streamnb.models.registry import KINDS
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import State
 
 
 class Served:
-    """Long work replaces `model` or `clusterer` with a changed copy, so that scoring never meets half of it."""
+    """Long work replaces `model` or `clusterer` with a changed copy, so that scoring never meets half of it.
 
-    def __init__(self, name: str, settings: ModelSettings) -> None:
-        self.name, self.settings = name, settings
+    `section` is the part of the config that made it, at the position `born`. It serves under `name`.
+    """
+
+    def __init__(self, section: str, settings: ModelSettings, born: int) -> None:
+        self.name = self.section = section
+        self.settings, self.born = settings, born
         self.extractor = extractor_named(settings.extractor)
         self.model = settings.build()
-        classes = None if settings.clusters == "auto" else settings.clusters
-        self.clusterer = Clusterer(self.model.new_mixture(classes)) if settings.clusters else None
+        self.clusterer = self._new_clusterer(self.model.mixture_kind(Features.empty()))
         self.ledger = Ledger(self.model.receipt_width)
         self.quality = Quality()
+        self.assurance = Assurance(settings.precision)
         self.last_label: float | None = None
+        self.leader: str | None = None  # the model that it shadows
+        self.skipped = 0  # labels that it couldn't take as a shadow
+        self.failure: str | None = None  # what stopped it as a shadow
 
     @classmethod
-    def from_state(cls, name: str, state: State) -> "Served":
+    def from_state(cls, state: State) -> "Served":
         stored = state["settings"]
         if stored["kind"] not in KINDS:
             raise Failure(f"a model is of the kind {stored['kind']!r}, which this release lacks: upgrade streamnb")
         extractor_named(stored["extractor"])
-        served = cls(name, KINDS[stored["kind"]].model_validate(stored))
+        served = cls(state["section"], KINDS[stored["kind"]].model_validate(stored), state["born"])
         served.load(state)
         return served
 
@@ -49,7 +57,7 @@ class Served:
     @property
     def reach(self) -> int:
         """The position from which a message in the sample can be taught with its cluster."""
-        return max(self.ledger.floor, self.ledger.horizon)
+        return max(self.ledger.floor, self.ledger.horizon, self.born)
 
     def spell(self, label: str, coming: Collection[str] = ()) -> str:
         """The label as it is journalled. The classes that the settings name count as known."""
@@ -61,8 +69,22 @@ class Served:
 
     def score(self, x: Features, position: int) -> Scored:
         model, clusterer, rows = self.model, self.clusterer, len(x.ends)
-        located = clusterer.locate(model.clustered(x)) if clusterer else Located.nowhere(rows)
-        return Scored(model.predict(x), located, np.full(rows, position))
+        located = clusterer.locate(model.clustered(x, clusterer.mixture)) if clusterer else Located.nowhere(rows)
+        return Scored(self.assurance.mark(model.predict(x)), located, np.full(rows, position))
+
+    def begin_sample(self, first: Features) -> None:
+        """The first message of the sample decides whether words or records are clustered."""
+        if self.clusterer and not self.clusterer.mixture.seen:
+            self.clusterer = self._new_clusterer(self.model.mixture_kind(first))
+
+    def rename(self, old: str, new: str) -> None:
+        if old not in self.model.classes:
+            raise Refusal("label", f"the {self.name} model has no class {old!a}")
+        if new in self.model.classes:
+            raise Refusal("label", f"the {self.name} model already has a class {new!a}, and two can't be merged")
+        self.model.rename(old, new)
+        self.ledger.rename(old, new)
+        self.quality.rename(old, new)
 
     def needed(self) -> Ints:
         """The positions whose features may be read again."""
@@ -74,33 +96,53 @@ class Served:
         model = self.model
         return {
             "kind": self.settings.kind,
+            "section": self.section,
+            "shadows": self.leader,
+            "skipped": self.skipped,
+            "failure": self.failure,
             "reads": list(self.extractor.reads),
             "settings": self.settings.model_dump(),
             "classes": dict(sorted(model.classes.items())),
             "ready": model.shortcoming() is None,
             "note": model.shortcoming(),
             "clusters": len(self.clusterer.mixture.ids) if self.clusterer else 0,
-            "quality": self.quality.figures(model.positive),
+            "quality": self.quality.figures(model.positive) | {"sure": self.assurance.share},
         } | model.figures()
 
     def dump(self) -> State:
         return {
+            "section": self.section,
+            "born": self.born,
             "settings": self.settings.model_dump(),
             "classes": dict(self.model.classes),
             "model": self.model.dump(),
             "clusters": self.clusterer.dump() if self.clusterer else None,
             "quality": self.quality.dump(),
+            "assurance": self.assurance.dump(),
             "last_label": self.last_label,
+            "skipped": self.skipped,
+            "failure": self.failure,
             "ledger": self.ledger.dump(),
         }
 
     def load(self, state: State) -> None:
         self.model.classes.update(state["classes"])
         self.model.load(state["model"])
-        if self.clusterer and state["clusters"]:
-            self.clusterer.load(state["clusters"])
+        if state["clusters"] and (clusterer := self._new_clusterer(state["clusters"]["kind"])):
+            clusterer.load(state["clusters"])
             if state["settings"]["clusters"] != self.settings.clusters:
-                self.clusterer.mixture.start_over()
+                clusterer.mixture.start_over()
+            self.clusterer = clusterer
         self.quality.load(state["quality"])
-        self.last_label = state["last_label"]
+        if state["assurance"]:
+            self.assurance.load(state["assurance"])
+        self.born, self.last_label = state["born"], state["last_label"]
+        self.skipped, self.failure = state["skipped"], state["failure"]
         self.ledger.load(state["ledger"])
+
+    def _new_clusterer(self, kind: str) -> Clusterer | None:
+        settings = self.settings
+        if not settings.clusters:
+            return None
+        classes = None if settings.clusters == "auto" else settings.clusters
+        return Clusterer(Mixture(kind, classes, None, settings.seed, self.model.patience))

@@ -1,6 +1,7 @@
 """What transports and metrics may read of the engine. Nothing here changes it."""
 
 import asyncio
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -12,8 +13,10 @@ from streamnb.engine.query import Query
 from streamnb.engine.records import Record
 from streamnb.engine.results import Answer
 from streamnb.engine.served import Served
+from streamnb.engine.shadows import shadows_of
 from streamnb.engine.state import State
 from streamnb.errors import Refusal
+from streamnb.features.contents import Kept, Readable, from_kept, readable
 from streamnb.features.extractors import extractor_named
 from streamnb.models.clusters.clusterer import Member
 from streamnb.models.predictions import named_terms
@@ -69,7 +72,7 @@ class Views:
         return JournalFigures(
             fold.position,
             dict(fold.outcomes),
-            sum(len(served.ledger) for served in fold.models.values()),
+            sum(len(served.ledger) for served in fold.models.values() if not served.leader),
             fold.position - state.snapshot_position,
             state.snapshot_time,
             state.history.seconds,
@@ -102,8 +105,7 @@ class Views:
         if results.refusals:
             return answer
         (run,) = results.runs
-        extractor = run.served.extractor
-        explanation = run.served.model.explain(run.x, extractor.names(extractor.whole(run.contents[0])))
+        explanation = run.served.model.explain(run.x, run.served.extractor.names(readable(run.contents[0])))
         return answer | {"explanation": explanation._asdict()}
 
     async def explain_id(self, id: str, model: str | None) -> Answer:
@@ -113,13 +115,18 @@ class Views:
             record = await asyncio.to_thread(searching.latest, history.folder, id, model, history.oldest)
         if not record:
             raise Refusal("unknown_id", "no message in the history has this id or Message-ID")
-        served = fold.model(record.model)
-        if served.settings.extractor != record.extractor:
+        family = [fold.model(record.model), *shadows_of(fold.models, record.model)]  # it may have been promoted since
+        if not (served := next((each for each in family if each.settings.extractor in record.features), None)):
             raise Refusal("unknown_id", "the model that scored this message has been replaced")
-        names = extractor_named(record.extractor).names(record.texts.kept[0]) if record.texts.kept else {}
-        (now,) = served.score(record.x, fold.position).to_json(served.name, record.texts.ids)
-        explanation = served.model.explain(record.x, names)._asdict()
+        x = record.features[served.settings.extractor]
+        names = _names(from_kept(record.texts.kept[0]), record.features) if record.texts.kept else {}
+        (now,) = served.score(x, fold.position).to_json(served.name, record.texts.ids)
+        explanation = served.model.explain(x, names)._asdict()
         return now | {"outcome": "scored", "explanation": explanation, "then": _then(record, names)}
+
+
+def _names(content: Readable, extractors: Iterable[str]) -> dict[int, str]:
+    return {key: name for each in extractors for key, name in extractor_named(each).names(content).items()}
 
 
 def _then(record: Record, names: dict[int, str]) -> Answer:
@@ -133,4 +140,7 @@ def _clusters(served: Served) -> list[dict[str, Any]]:
     def label_of(member: Member) -> str | None:
         return lesson.label if (lesson := served.ledger.get(member.key)) else None
 
-    return served.clusterer.describe(served.extractor.names, label_of) if served.clusterer else []
+    def names(excerpt: Kept) -> dict[int, str]:
+        return served.extractor.names(from_kept(excerpt))
+
+    return served.clusterer.describe(names, label_of) if served.clusterer else []

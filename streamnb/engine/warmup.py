@@ -7,14 +7,17 @@ from typing import Any
 from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message
 from streamnb.engine.planning import Origin
-from streamnb.models.registry import KINDS
+from streamnb.features.extractors import extractor_named
+from streamnb.models.registry import KINDS, settings_of
 
 
 def warm_up(kinds: Iterable[str] = tuple(KINDS)) -> None:
     with closing(Engine(None, write=True)) as engine:
-        engine.configure({kind: {"kind": kind} for kind in kinds}, ledger_entries=40)
-        for name, status in engine.views.models().items():
-            messages = [_message(name, "features" in status["reads"], number) for number in range(45)]
+        reads = {kind: extractor_named(settings_of({"kind": kind}).extractor).reads for kind in kinds}
+        contents = [(kind, content) for kind in reads for content in ("email", "features") if content in reads[kind]]
+        engine.configure({f"{kind}-{content}": {"kind": kind} for kind, content in contents}, ledger_entries=40)
+        for kind, content in contents:
+            messages = [_message(f"{kind}-{content}", content == "features", number) for number in range(45)]
             engine.wait(engine.pipeline.submit(messages, Origin()))
             last = messages[-1]
             engine.wait(engine.views.explain(last))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamnb.engine.quality import Trial, accuracy, log_loss, roc_area, two_class_ranking
+from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.trials import Contender, EngineContender
 from streamnb.features.sparse import Features, Flags, Floats
 
@@ -18,6 +19,7 @@ def figures(contender: Contender) -> dict[str, Any]:
     truths, predicted = Counter(t.truth for t in trials), Counter(t.predicted for t in trials)
     labels = sorted(truths.keys() | {label for label in predicted if label is not None})
     areas = [roc_area(*ranking) for ranking in rankings(contender).values()]
+    confidence = Confidence.of(contender)
     result = {
         "model": contender.name,
         "kind": contender.kind,
@@ -36,10 +38,20 @@ def figures(contender: Contender) -> dict[str, Any]:
         },
         "confusion": {truth: {label: pairs[truth, label] for label in labels} for truth in labels},
         "unpredicted": predicted[None],
+        "coverage": confidence.coverage(),
+        "reliability": confidence.reliability(),
+        "calibration_error": confidence.calibration_error(),
     }
     if any(trial.verdict for trial in trials):
         result["verdicts"] = {label: dict(Counter(t.verdict for t in trials if t.truth == label)) for label in truths}
         result["calibration_error"] = calibration_error(trials)
+    elif isinstance(contender, EngineContender):
+        sure = [trial for trial in trials if trial.sure]
+        result["sure"] = {
+            "precision": contender.served.settings.precision,
+            "share": len(sure) / len(trials),
+            "accuracy": accuracy(sure) if sure else None,
+        }
     if isinstance(contender, EngineContender) and contender.served.clusterer and contender.clustered:
         mixture = contender.served.clusterer.mixture
         if mixture.is_stale:

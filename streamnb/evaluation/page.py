@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.figures import rankings
 from streamnb.evaluation.trials import Contender
 from streamnb.features.sparse import Flags, Floats
@@ -31,6 +32,12 @@ def render(contenders: Sequence[Contender], tables: Iterable[Table]) -> str:
     ]
     plots = _plot("Learning curve", "messages", "accuracy", learning)
     plots += _plot("ROC curve", "false positive rate", "true positive rate", roc) if roc else ""
+    confidences = {contender.kind: Confidence.of(contender) for contender in contenders}
+    coverage = [(kind, *confidence.curve()) for kind, confidence in confidences.items()]
+    reliability = [(kind, *_reliability_curve(confidence)) for kind, confidence in confidences.items()]
+    plots += _plot("Precision against coverage", "share answered, the most confident first", "share right", coverage)
+    ideal = "ideal", np.array([0.0, 1.0]), np.array([0.0, 1.0])
+    plots += _plot("Reliability", "probability given", "share right", [*reliability, ideal])
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>streamnb evaluation</title>'
         f"<style>{_STYLE}</style><h1>streamnb evaluation</h1>{plots}{''.join(starmap(_table, tables))}</html>"
@@ -45,6 +52,11 @@ def _learning_curve(contender: Contender) -> Curve:
         np.cumsum([len(part) for part in parts], dtype=np.float64),
         np.array([part.mean() for part in parts]),
     )
+
+
+def _reliability_curve(confidence: Confidence) -> tuple[Floats, Floats]:
+    bins = confidence.reliability() or [{"probability": 0.0, "accuracy": 0.0}]
+    return np.array([each["probability"] for each in bins]), np.array([each["accuracy"] for each in bins])
 
 
 def _roc_curve(scores: Floats, positive: Flags) -> tuple[Floats, Floats]:

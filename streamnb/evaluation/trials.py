@@ -17,7 +17,7 @@ from streamnb.engine.quality import Trial
 from streamnb.engine.results import Answer, Results
 from streamnb.engine.rules import LEDGER_ENTRIES
 from streamnb.errors import Refusal
-from streamnb.features.extractors import Content
+from streamnb.features.contents import Content, Fields
 from streamnb.features.sparse import Features
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
@@ -128,8 +128,9 @@ class EngineContender(Contender):
         for place, (message, answer) in enumerate(zip(messages, answers, strict=True)):
             for trial in () if "error" in answer else self._set_beside_label(message, answer):
                 trials.append(trial)
-                if place in features:
-                    self.clustered.append((self.served.model.clustered(features[place]), trial.truth))
+                if place in features and (clusterer := self.served.clusterer):
+                    x = self.served.model.clustered(features[place], clusterer.mixture)
+                    self.clustered.append((x, trial.truth))
         return answers, trials
 
     def _set_beside_label(self, message: Message, answer: Answer) -> list[Trial]:
@@ -165,9 +166,10 @@ class LogisticContender(Contender):
         for place, content, x in _read(self.reader.classify(messages)):
             with suppress(Refusal):
                 if truth := self.reader.truth(messages[place]):
-                    is_record = messages[place].kind == "features"
-                    counts = dict(zip(x.keys.tolist(), x.values.tolist(), strict=True))
-                    self._see(self._encoded(content, learn) if is_record else counts, truth, learn)
+                    if isinstance(content, Fields) and content.text is None:
+                        self._see(self._encoded(content.values, learn), truth, learn)
+                    else:
+                        self._see(dict(zip(x.keys.tolist(), x.values.tolist(), strict=True)), truth, learn)
         return []
 
     def _see(self, x: dict[Any, float], truth: str, learn: bool) -> None:

@@ -5,62 +5,41 @@ Stored counts are keyed by an extractor's fingerprints, so a released one never 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from streamnb.errors import Failure
+from streamnb.features.contents import TEXT_WITH_FEATURES, Content, Fields, Readable, readable
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features
 from streamnb.features.v1.mail import Mail
 from streamnb.features.v1.records import record_features, record_names
 from streamnb.features.v1.spam import spam_features, spam_names
+from streamnb.features.v1.tokens import token_features, token_names
 from streamnb.features.v1.words import word_features_many, word_names
-
-Content = str | dict[str, Any] | Letter
-Kept = str | dict[str, Any] | list[str]  # content, or the start of it, as plain data
-
-EXCERPT_CHARACTERS, KEPT_CHARACTERS, KEPT_ITEMS = 600, 3000, 100
 
 
 class Extractor(ABC):
     reads: tuple[str, ...] = ("text", "counts", "email")  # the kinds of content
-    width = 1  # features for each word or attribute
 
     @abstractmethod
     def extract(self, contents: Sequence[Content]) -> Features:
         """Raises ValueError if one of them has a value that can't be counted."""
 
     @abstractmethod
-    def names(self, kept: Kept) -> dict[int, str]:
+    def names(self, content: Readable) -> dict[int, str]:
         """What people call the features, by key."""
-
-    def whole(self, content: Content) -> Kept:
-        """All that `names` needs."""
-        return content.mail.text if isinstance(content, Letter) else content
-
-    def keep(self, content: Content) -> Kept:
-        """What the history keeps."""
-        return _start(self.whole(content), KEPT_CHARACTERS)
-
-    def shown(self, kept: Kept) -> dict[str, Any]:
-        """What was kept, as the field of a message."""
-        return {"text" if isinstance(kept, str) else "counts": kept}
-
-    def excerpt(self, content: Content) -> Kept:
-        """The little that the sample keeps, to describe clusters in words."""
-        return _start(content.mail.text if isinstance(content, Letter) else content, EXCERPT_CHARACTERS)
 
 
 class Words(Extractor):
     """Each word with its count."""
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return word_features_many([each.mail.text if isinstance(each, Letter) else each for each in contents])
+        return word_features_many(_mail_as_text(contents))
 
-    def names(self, kept: Any) -> dict[int, str]:
-        return word_names(kept)
+    def names(self, content: Any) -> dict[int, str]:
+        return word_names(content.text if isinstance(content, Mail) else content)
 
 
 class Presence(Words):
@@ -74,36 +53,39 @@ class Presence(Words):
 class Phrases(Extractor):
     """Words, punctuation and pairs of them, with a mail's text, subject, headers and attachments kept apart."""
 
-    def extract(self, contents: Sequence[Content]) -> Features:
-        return Features.stack([spam_features(each.mail if isinstance(each, Letter) else each) for each in contents])
+    def extract(self, contents: Sequence[Any]) -> Features:
+        return Features.stack([spam_features(cast(Any, readable(content))) for content in contents])
 
-    def names(self, kept: Kept) -> dict[int, str]:
-        return spam_names(Mail(*kept) if isinstance(kept, list) else kept)
-
-    def whole(self, content: Content) -> Kept:
-        return list(content.mail) if isinstance(content, Letter) else content
-
-    def shown(self, kept: Kept) -> dict[str, Any]:
-        return super().shown(Mail(*kept).text if isinstance(kept, list) else kept)
+    def names(self, content: Any) -> dict[int, str]:
+        return spam_names(content)
 
 
 class Attributes(Extractor):
     """Each attribute and its value. Unless they are `measured`, numbers are categories."""
 
     reads = ("features",)
-    width = 2
 
     def __init__(self, measured: bool) -> None:
         self.measured = measured
 
     def extract(self, contents: Sequence[Any]) -> Features:
-        return Features.stack([record_features(record, self.measured) for record in contents])
+        return Features.stack([record_features(fields.values, self.measured) for fields in contents])
 
-    def names(self, kept: Any) -> dict[int, str]:
-        return record_names(kept, self.measured)
+    def names(self, content: Any) -> dict[int, str]:
+        """Release 1 kept a record as a plain dict."""
+        return record_names(content.values if isinstance(content, Fields) else content, self.measured)
 
-    def shown(self, kept: Kept) -> dict[str, Any]:
-        return {"features": kept}
+
+class Tokens(Extractor):
+    """Words with their pairs and spellings, categories, numbers by their bins, and pairs of attributes."""
+
+    reads = ("text", "counts", "email", "features", TEXT_WITH_FEATURES)
+
+    def extract(self, contents: Sequence[Content]) -> Features:
+        return token_features(_mail_as_text(contents))
+
+    def names(self, content: Readable) -> dict[int, str]:
+        return token_names(content.text if isinstance(content, Mail) else content)
 
 
 EXTRACTORS: dict[str, Extractor] = {
@@ -112,6 +94,7 @@ EXTRACTORS: dict[str, Extractor] = {
     "phrases/1": Phrases(),
     "records/1": Attributes(measured=True),
     "categories/1": Attributes(measured=False),
+    "tokens/1": Tokens(),
 }
 
 
@@ -121,11 +104,5 @@ def extractor_named(name: str) -> Extractor:
     return EXTRACTORS[name]
 
 
-def _start(kept: Kept, characters: int) -> Kept:
-    """A mail's sections are bounded as they are read."""
-    if isinstance(kept, str):
-        return kept[:characters]
-    if isinstance(kept, dict):
-        short = ((name, value) for name, value in kept.items() if len(name) + len(str(value)) < 200)
-        return dict(islice(short, KEPT_ITEMS))
-    return kept
+def _mail_as_text(contents: Sequence[Content]) -> list[Any]:
+    return [content.mail.text if isinstance(content, Letter) else content for content in contents]

@@ -50,6 +50,11 @@ class Features(NamedTuple):
         return cls(keys, values, np.array([len(keys)], np.int64))
 
     @classmethod
+    def empty(cls) -> "Features":
+        """One message that has none."""
+        return cls.one(np.zeros(0, np.uint64), np.zeros(0))
+
+    @classmethod
     def stack(cls, messages: Sequence["Features"]) -> "Features":
         """Join single messages into a batch."""
         if len(messages) == 1:

@@ -130,6 +130,22 @@ class LabelCluster(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Promote(Entry):
+    """This shadow and its model swap names."""
+
+    model: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rename(Entry):
+    """A class, in the model and its shadows."""
+
+    model: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settle(Entry):
     """The end of a file. `blocks` counts its lessons, by model and label, if they came sorted by class."""
 

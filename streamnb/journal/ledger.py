@@ -73,6 +73,7 @@ class Ledger:
     def __init__(self, receipt_width: int) -> None:
         self.floor = 0
         self.horizon = 0  # a message before this position may have been a lesson that has expired
+        self.renamed: dict[str, str] = {}  # from a class's former name to its present one
         self._width = receipt_width
         self._labels: list[str | None] = []
         self._numbers: dict[str | None, int] = {}
@@ -158,6 +159,11 @@ class Ledger:
             self._columns["is_held"][row : row + size] = False
             self._lessons, self._teachings = self._lessons - 1, self._teachings - size
 
+    def rename(self, old: str, new: str) -> None:
+        self._labels = [new if label == old else label for label in self._labels]
+        self._numbers = {label: number for number, label in enumerate(self._labels)}
+        self.renamed = {former: new if now == old else now for former, now in self.renamed.items()} | {old: new}
+
     def expire(self, size: int) -> None:
         """Drop the oldest, down to so many lessons."""
         if self._lessons > size or self._teachings > TEACHINGS_FOR_EACH * size:
@@ -177,10 +183,16 @@ class Ledger:
         columns = {name: self._column(name)[held] for name in self._columns}
         used, columns["label"] = np.unique(columns["label"], return_inverse=True)
         labels = [self._labels[number] for number in used.tolist()]
-        return {"floor": self.floor, "horizon": self.horizon, "labels": labels, "columns": columns}
+        return {
+            "floor": self.floor,
+            "horizon": self.horizon,
+            "renamed": self.renamed,
+            "labels": labels,
+            "columns": columns,
+        }
 
     def load(self, state: State) -> None:
-        self.floor, self.horizon = state["floor"], state["horizon"]
+        self.floor, self.horizon, self.renamed = state["floor"], state["horizon"], state["renamed"]
         self._adopt(state["columns"], state["labels"], 0)
 
     def _column(self, name: str) -> Any:

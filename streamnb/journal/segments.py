@@ -83,7 +83,7 @@ class Segment:
         index = np.ascontiguousarray(index[:, np.argsort(index[0])])
         with replacing(self._index_path) as file:
             file.write(index.tobytes())
-        self._index, self._is_sorted = [index], True
+        self._index = None  # most are never asked for a name
 
     def offsets(self, name: int) -> list[int]:
         """Of the blocks that have this name, the latest first."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from streamnb.errors import Failure, StorageFailure
+from streamnb.errors import MissingFeatures, StorageFailure
 from streamnb.features.sparse import Features, Ints
 from streamnb.journal import codec, database, keeping
 from streamnb.journal.disk import hand_to_owner
@@ -95,7 +95,7 @@ class Store:
                 row = int(np.searchsorted(kept.positions, position))
                 if kept.extractor == name and row < len(kept.positions) and kept.positions[row] == position:
                     return kept.x.row(row)
-        raise Failure(f"the journal in {self.folder} lacks the features of entry {position}")
+        raise MissingFeatures(f"the journal in {self.folder} lacks the features of entry {position}")
 
     def needed(self, positions: Ints, before: int) -> Iterator[Kept]:
         """The features at these sorted positions, and nothing else."""

@@ -7,7 +7,7 @@ import numpy as np
 from streamnb.features.sparse import Features, Floats
 from streamnb.models.protocol import Batch, Model, Receipts
 from streamnb.models.settings import ModelSettings
-from streamnb.models.table import State
+from streamnb.models.table import CountTable, State
 from streamnb.models.textbook.bayes import HEAVIEST, Bayes
 
 WEIGHT, TICK = range(2)
@@ -70,7 +70,10 @@ class CountingModel(Model):
         return float(weight) if weight * HEAVIEST >= 1 else 0.0
 
     def _fit_budget(self) -> None:
-        """The more classes there are, the fewer features fit `max_counts`. A mean and a variance are counts too."""
-        for_each_feature = max(self.table.classes, 1) * (1 + self.table.moments.shape[2])
-        room = max(self.settings.max_counts // for_each_feature, FEWEST_FEATURES)
-        self.table.cap = min(self.settings.max_features, room)
+        self.table.cap = features_in_budget(self.table, self.settings)
+
+
+def features_in_budget(table: CountTable, settings: ModelSettings) -> int:
+    """The more columns there are, the fewer features fit `max_counts`. A mean and a variance are counts too."""
+    for_each_feature = max(table.classes, 1) * (1 + table.moments.shape[2])
+    return min(settings.max_features, max(settings.max_counts // for_each_feature, FEWEST_FEATURES))

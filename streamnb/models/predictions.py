@@ -1,11 +1,12 @@
 """What a model says of messages, and why."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats, Ints, Keys
+from streamnb.features.sparse import Features, Flags, Floats, Ints, Keys, kernel
 
 VERDICTS = ("ham", "unsure", "spam")
 
@@ -19,6 +20,7 @@ class Predictions(NamedTuple):
     scores: Floats
     verdicts: Ints | None = None  # places in VERDICTS, from a model that gives them
     evidence: Features | None = None  # the features that counted most, with their parts of the score
+    sure: Flags | None = None  # the engine fills this in, unless there are verdicts
 
     @classmethod
     def blank(cls, rows: int) -> "Predictions":
@@ -42,6 +44,7 @@ class Predictions(NamedTuple):
             self.scores[rows],
             None if self.verdicts is None else self.verdicts[rows],
             None if self.evidence is None else self.evidence.select(rows),
+            None if self.sure is None else self.sure[rows],
         )
 
     def predicted(self) -> list[str | None]:
@@ -71,3 +74,17 @@ class Explanation(NamedTuple):
 def named_terms(keys: Keys, weights: Floats, names: Mapping[int, str]) -> list[tuple[str, float]]:
     terms = ((names.get(key, "?"), weight) for key, weight in zip(keys.tolist(), weights.tolist(), strict=True))
     return sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
+
+
+@kernel
+def leads(scores: Floats, positive: int) -> tuple[Ints, Floats]:
+    """Each row's best column, and the lead over its best rival of the `positive` column, or with -1 of the best."""
+    best, lead = np.zeros(len(scores), np.int64), np.zeros(len(scores))
+    for message in range(len(scores) if scores.shape[1] > 1 else 0):
+        best[message] = scores[message].argmax()
+        own, rival = positive if positive >= 0 else best[message], -math.inf
+        for c in range(scores.shape[1]):
+            if c != own:
+                rival = max(rival, scores[message, c])
+        lead[message] = scores[message, own] - rival
+    return best, lead

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from streamnb.errors import Refusal
-from streamnb.features.extractors import Content
+from streamnb.errors import Failure, Refusal
+from streamnb.features.contents import Content
 from streamnb.features.sparse import Features, Floats, Keys
 from streamnb.models.clusters.mixture import WORDS, Mixture
 from streamnb.models.predictions import Explanation, Predictions
@@ -39,6 +39,7 @@ class Model(ABC):
 
     receipt_width = 1
     watches_unlabelled = False  # whether `stands_for` matters to it
+    patience = 1  # multiplies the gaps between searches for clusters
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -88,6 +89,10 @@ class Model(ABC):
                 self.subtract(batch.x.row(row), label, key, receipts[row])
                 self.classes -= Counter([label])
 
+    def rename(self, old: str, new: str) -> None:
+        self.rename_class(old, new)
+        self.classes[new] = self.classes.pop(old)
+
     def copy(self) -> "Model":
         twin = self.settings.build()
         twin.classes = self.classes.copy()
@@ -135,9 +140,17 @@ class Model(ABC):
     def purge(self) -> None:  # noqa: B027
         """Drop any trace that retracted lessons have left."""
 
-    def new_mixture(self, classes: int | None) -> Mixture:
-        return Mixture("multinomial", classes, None, self.settings.seed)
+    def rename_class(self, old: str, new: str) -> None:
+        raise Refusal("invalid", f"the classes of a {self.settings.kind} model can't be renamed")
 
-    def clustered(self, x: Features) -> Features:
+    def estimator(self) -> Any:
+        """The model as one of the library's."""
+        raise Failure(f"the library has no estimator for a {self.settings.kind} model")
+
+    def mixture_kind(self, first: Features) -> str:
+        """The clusterer's event model, given the first message that it will learn."""
+        return "multinomial"
+
+    def clustered(self, x: Features, mixture: Mixture) -> Features:
         """What the clusterer sees. It is short, which bounds the sample's memory and a search's time."""
         return x.head(WORDS)

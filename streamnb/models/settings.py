@@ -16,11 +16,11 @@ FIXED_ONCE_TAUGHT = ("kind", "extractor", "half_life")
 class ModelSettings(Section, ABC):
     """A kind of model is a subclass, which gives the defaults and builds the model."""
 
-    peers: ClassVar[tuple[str, ...]] = ("multinomial", "bernoulli")  # for `evaluate --compare`
     takes_m: ClassVar[bool] = False
 
     kind: str
     extractor: str
+    shadows: str | None = Field(None, max_length=64)
     alpha: float = Field(1.0, ge=0, le=1e6)
     m: float | None = Field(None, ge=0, le=1e6)
     prior: Literal["raw", "smoothed"] | dict[str, Annotated[float, Field(gt=0)]] = "raw"
@@ -29,6 +29,7 @@ class ModelSettings(Section, ABC):
     max_features: int = Field(1_000_000, ge=10, le=2**28)
     max_classes: int = Field(200, ge=2, le=10_000)
     max_counts: int = Field(40_000_000, ge=1000)
+    precision: float = Field(0.95, ge=0.5, lt=1)
     false_positive_budget: float = Field(0.002, gt=0, lt=0.5)
     clusters: Literal["auto"] | Annotated[int, Field(ge=0, le=100)] = "auto"
     sample_rate: float | None = Field(None, gt=0, le=1)

@@ -99,9 +99,15 @@ class CountTable:
             if self.used > self.cap or self.scale < SMALLEST_SCALE:
                 self._tidy()
             elif done < len(shares):
-                self._resize(min((4 if self.used < 2**16 else 2) * self.used, self.cap) + 2 * int(x.lengths[done]))
+                rows = self.used + max(min(self.used, 2**14), self.used // 8)
+                self._resize(min(rows, self.cap) + 2 * int(x.lengths[done]))
             if done == len(shares):
                 return
+
+    def idle(self) -> None:
+        """A lesson passes that adds nothing."""
+        self.tick, self.scale = self.tick + 1, self.scale * self.decay
+        self._tidy()
 
     def advance(self, clock: Clock) -> None:
         """After a kernel has added messages."""
@@ -162,7 +168,7 @@ class CountTable:
         self.totals[LESSONS] = weights
         self.tidied += 1
 
-    def drop_class(self, column: int) -> None:
+    def drop_class(self, column: int | list[int]) -> None:
         self.counts, self.moments, self.totals = (
             np.ascontiguousarray(np.delete(cells, column, axis=1)) for cells in (self.counts, self.moments, self.totals)
         )
@@ -203,7 +209,7 @@ class CountTable:
         self.keys, self.about, self.totals = state["keys"], state["about"], state["totals"]
         self.counts, self.moments = state["counts"], state["moments"]
         self.used, self.live, self.tick, self.scale = state["used"], state["live"], state["tick"], state["scale"]
-        self._resize(self.used + self.used // 8)
+        self._resize(self.used)
         self.tidied += 1
 
     def _tidy(self) -> None:
@@ -235,16 +241,19 @@ class CountTable:
         self.used = self.live = len(rows)
         self.about[:, PARENT] = parents
         self.about[:, CHILDREN] = np.bincount(parents[parents >= 0], minlength=self.used)
-        self._resize(self.used + self.used // 4)
+        self._resize(self.used + self.used // 8)
         self.tidied += 1
 
     def _resize(self, rows: int) -> None:
         rows = max(rows, 256)
         for name in _ROWS:
-            old = getattr(self, name)
-            new = np.zeros((rows, *old.shape[1:]), old.dtype)
-            new[: self.used] = old[: self.used]
-            setattr(self, name, new)
+            shape = rows, *getattr(self, name).shape[1:]
+            try:
+                getattr(self, name).resize(shape)  # in place, so that memory doesn't hold the table twice
+            except ValueError:  # something else refers to it
+                old, new = getattr(self, name), np.zeros(shape, getattr(self, name).dtype)
+                new[: self.used] = old[: self.used]
+                setattr(self, name, new)
         self.slots: Slots = np.full(2 ** (2 * rows - 1).bit_length(), -1, np.int32)
         _index(self.slots, self.keys[: self.used])
 
@@ -326,8 +335,8 @@ def has_room(cells: Cells, clock: Clock, length: int) -> bool:
 @kernel
 def add_one(cells: Cells, clock: Clock, keys: Keys, values: Floats, column: int, weight: float) -> Clock:
     rows = np.empty(len(keys), np.int64)
-    clock = _enter(cells, clock, keys, rows)
-    _count(cells, rows, values, column, weight / clock.scale)
+    clock = enter(cells, clock, keys, rows)
+    count(cells, rows, values, column, weight / clock.scale)
     return clock
 
 
@@ -342,15 +351,15 @@ def _add(cells: Cells, clock: Clock, x: Features, shares: Floats, first: int) ->
         if not shares[message].any():
             continue
         rows, values = found[: stop - start], x.values[start:stop]
-        clock = _enter(cells, clock, x.keys[start:stop], rows)
+        clock = enter(cells, clock, x.keys[start:stop], rows)
         for column in range(shares.shape[1]):
             if shares[message, column] > 0:
-                _count(cells, rows, values, column, shares[message, column] / clock.scale)
+                count(cells, rows, values, column, shares[message, column] / clock.scale)
     return len(x.ends), clock
 
 
 @kernel
-def _enter(cells: Cells, clock: Clock, keys: Keys, rows: Ints) -> Clock:
+def enter(cells: Cells, clock: Clock, keys: Keys, rows: Ints) -> Clock:
     """Advance the clock by one message, and fill `rows` with those of its features."""
     about, records = cells.about, cells.moments.shape[2] > 0
     tick, live = clock.tick + 1, clock.live
@@ -366,7 +375,7 @@ def _enter(cells: Cells, clock: Clock, keys: Keys, rows: Ints) -> Clock:
 
 
 @kernel
-def _count(cells: Cells, rows: Ints, values: Floats, column: int, weight: float) -> None:
+def count(cells: Cells, rows: Ints, values: Floats, column: int, weight: float) -> None:
     counts, records, mass = cells.counts, cells.moments.shape[2] > 0, 0.0
     for i in range(len(rows)):
         row, value = np.uint64(rows[i]), 1.0 if records else values[i]
@@ -379,8 +388,8 @@ def _count(cells: Cells, rows: Ints, values: Floats, column: int, weight: float)
 
 
 @kernel
-def _less(count: float, amount: float) -> float:
-    return count - amount if count - amount > RESIDUE * amount else 0.0
+def _less(held: float, amount: float) -> float:
+    return held - amount if held - amount > RESIDUE * amount else 0.0
 
 
 @kernel

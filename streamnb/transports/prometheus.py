@@ -16,6 +16,7 @@ _QUALITY = {
     "roc_area": ("roc_area", "Area under the ROC curve"),
     "log_loss": ("log_loss", "Mean negative log-probability of the true label"),
     "unsure": ("unsure_ratio", "Share with the verdict unsure"),
+    "sure_accuracy": ("sure_accuracy_ratio", "Share of the sure predictions that were right"),
 }
 
 
@@ -36,7 +37,13 @@ class Metrics(Collector):
 
     def collect(self) -> Iterable[Metric]:
         models = self.service.views.models()
-        return [*self._traffic(models), *self._journal(), *self._models(models), *self._clusters()]
+        return [
+            *self._traffic(models),
+            *self._journal(),
+            *self._models(models),
+            *self._shadows(models),
+            *self._clusters(),
+        ]
 
     def _traffic(self, models: dict[str, Any]) -> Iterator[Metric]:
         service = self.service
@@ -86,6 +93,8 @@ class Metrics(Collector):
         for key, (name, about) in _QUALITY.items():
             values = {model: figures.get(key) for model, figures in quality.items()}
             yield _gauge(name, f"{about}, over the last 1000 lessons before each was learned.", "model", values)
+        sure = {model: figures["sure"] for model, figures in quality.items()}
+        yield _gauge("sure_ratio", "Share of the recent feed that is sure.", "model", sure)
         errors = {(name, label): share for name, q in quality.items() for label, share in q.get("errors", {}).items()}
         errors = {key: share for key, share in errors.items() if key in classes}
         yield _gauge("class_error_ratio", "Share of a class's recent lessons predicted wrongly.", "model label", errors)
@@ -94,6 +103,15 @@ class Metrics(Collector):
         yield _gauge("drift", "1 for 1000 observations after error rises or evidence falls.", "model signal", raised)
         detections = {key: detector.detections for key, detector in detectors.items()}
         yield _counter("drift_detections", "Times that drift was detected.", "model signal", detections)
+
+    def _shadows(self, status: dict[str, Any]) -> Iterator[Metric]:
+        roles = {(name, each["kind"], each["section"], each["shadows"] or ""): 1 for name, each in status.items()}
+        shadows = {name: each for name, each in status.items() if each["shadows"]}
+        skipped = {name: each["skipped"] for name, each in shadows.items()}
+        failed = {name: bool(each["failure"]) for name, each in shadows.items()}
+        yield _gauge("model_info", "Which model serves under each name.", "model kind section shadows", roles)
+        yield _counter("shadow_skipped_labels", "Labels that a shadow couldn't take.", "model", skipped)
+        yield _gauge("shadow_failed", "1 when a fault has stopped a shadow.", "model", failed)
 
     def _clusters(self) -> Iterator[Metric]:
         clusters = self.service.views.cluster_figures()

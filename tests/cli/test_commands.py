@@ -173,6 +173,7 @@ def test_a_comparison_and_its_page(cli, tmp_path):
     feed = write_jsonl(tmp_path / "a.jsonl", synthetic(300, labels=("<script>", "b", "c")))
     results = cli("evaluate", feed, "--compare", "--json", "--report", tmp_path / "page.html").json["compare"]
     assert [result["kind"] for result in results if result["accuracy"] > 0.8] == [
+        "margin",
         "multinomial",
         "bernoulli",
         "logistic regression",
@@ -180,13 +181,18 @@ def test_a_comparison_and_its_page(cli, tmp_path):
     tags, parser = [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
     parser.feed((tmp_path / "page.html").read_text())
-    assert tags.count("svg") == 2 and not {"script", "src", "href"} & set(tags)
+    assert tags.count("svg") == 4 and not {"script", "src", "href"} & set(tags)
 
 
 def test_a_comparison_of_records_includes_logistic_regression(cli, tmp_path):
     feed = [{"features": {"x": i % 2 * 900 + i % 7, "y": str(i % 3)}, "label": i % 2} for i in range(200)]
     results = cli("evaluate", write_jsonl(tmp_path / "a.jsonl", feed), "--compare", "--json").json["compare"]
-    assert [r["kind"] for r in results if r["accuracy"] > 0.9] == ["mixed", "categorical", "logistic regression"]
+    assert [r["kind"] for r in results if r["accuracy"] > 0.9] == [
+        "margin",
+        "mixed",
+        "categorical",
+        "logistic regression",
+    ]
 
 
 def test_a_filters_roc_area_is_the_same_whichever_class_is_called_positive(cli, tmp_path):

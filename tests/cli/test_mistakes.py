@@ -13,16 +13,17 @@ def feed(tmp_path):
     return write_jsonl(tmp_path / "feed.jsonl", synthetic(3000))
 
 
-def test_a_column_that_was_learned_as_another_type_is_named(cli, tmp_path):
+@pytest.mark.parametrize("kind", ["margin", "mixed"])
+def test_a_column_that_was_learned_as_another_type_is_named(cli, tmp_path, kind):
     (tmp_path / "a.csv").write_text("zip,label\n10,y\nA1,x\nB2,x\n")
     (tmp_path / "b.csv").write_text("zip\n10\n11\n")
-    cli("learn", tmp_path / "a.csv")
+    cli("learn", tmp_path / "a.csv", config=f'models.records.kind = "{kind}"')
     assert cli("classify", tmp_path / "b.csv").err.count("'zip' is a number here, but was learned as a category") == 1
 
 
 def test_settings_that_a_running_daemon_lacks_are_named(cli, daemon):
     daemon()
-    assert cli("status", config='models.text.kind = "multinomial"').err == ""
+    assert cli("status", config='models.text.kind = "margin"').err == ""
     assert "[models.text] is not in force" in cli("status", config='models.text.kind = "bernoulli"').err
 
 

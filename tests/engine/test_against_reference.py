@@ -110,7 +110,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder, self.reference, self.times = Path(mkdtemp()), Reference(), [datetime.now(UTC)]
-        self.engine = Classroom(self.folder, ledger_entries=LEDGER)
+        self.engine = Classroom(self.folder, LEDGER, text={"kind": "multinomial"}, margin={"shadows": "text"})
 
     def teardown(self):
         self.engine.close()
@@ -160,6 +160,9 @@ class Machine(RuleBasedStateMachine):
             expected._bayes.digest(),
             Counter(expected.class_counts),
         )
+        shadow = self.engine.model("margin")
+        assert (shadow["classes"], shadow["failure"]) == (model["classes"], None)
+        assert shadow["classes"] or not shadow["vocabulary"]
         assert self.engine.views.journal().ledger_lessons == len(self.reference.ledger)
 
 

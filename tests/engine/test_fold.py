@@ -65,7 +65,7 @@ def test_a_feed_keyed_by_customer_loses_nothing(engine, classroom):
         ({"text": 5}, "invalid", "text must be a string"),
         ({"email_b64": "?"}, "invalid", "base64"),
         ({"text": "a", "model": "nope"}, "unknown_model", "nope"),
-        ({"text": "a", "model": "records"}, "invalid", "can't read text"),
+        ({"features": {"a": 1}, "model": "mail"}, "invalid", "can't read features"),
         ({"text": "a" * 2_000_001}, "too_large", "limit"),
         ({"counts": dict.fromkeys(map(str, range(50_001)), 1)}, "too_large", "limit"),
         ({"text": "a", "label": "x" * 201}, "invalid", "label"),
@@ -232,7 +232,8 @@ def test_batches_give_them_through_corrections_evictions_and_forgetting_too(clas
     assert single.status() == batched.status()
 
 
-def test_the_more_classes_the_fewer_features_fit_the_budget(classroom):
-    engine = classroom(text={"max_counts": 2000, "clusters": 0})
+@pytest.mark.parametrize(("kind", "counts"), [("multinomial", 2000), ("margin", 4100)])
+def test_the_more_classes_the_fewer_features_fit_the_budget(classroom, kind, counts):
+    engine = classroom(text={"kind": kind, "max_counts": counts, "clusters": 0})
     engine.teach(synthetic(300, labels=[f"class{number}x" for number in range(20)]))
     assert 80 < engine.model()["vocabulary"] <= engine.model()["max_features"] == 100

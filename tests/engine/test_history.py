@@ -90,7 +90,7 @@ def test_it_is_bounded_by_bytes(classroom, tmp_path):
     for start in range(0, 12_000, 100):
         engine.teach({"id": row["id"], "text": row["text"]} for row in synthetic(100, start))
     assert 2**19 < sum(path.stat().st_size for path in (tmp_path / "history").iterdir()) < 1.05 * 2**20
-    assert engine.teach([{"id": "m0", "label": "a"}, {"id": "m10000", "label": "a"}]) == ["refused", "learned"]
+    assert engine.teach([{"id": "m0", "label": "a"}, {"id": "m11000", "label": "a"}]) == ["refused", "learned"]
 
 
 def test_it_is_bounded_by_days(classroom, tmp_path, monkeypatch):

@@ -40,13 +40,14 @@ def test_a_correction_makes_an_old_lesson_young(classroom):
 def test_unlabelled_messages_age_no_lesson_out(classroom, tmp_path):
     engine = classroom(tmp_path, ledger_entries=100)
     engine.teach([said("ann", "a")])
+    vocabulary = engine.model()["vocabulary"]
     for start in range(0, 900, 300):
         engine.teach({"text": row["text"]} for row in synthetic(300, start))
         engine.state.snapshot()
     engine.close()
     engine = classroom(tmp_path)
     assert engine.teach([{"id": "x", "label": "b"}]) == ["corrected"]
-    assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({"b": 1}, 2)
+    assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({"b": 1}, vocabulary)
 
 
 @pytest.mark.parametrize("command", ["run", "learn"])
@@ -146,7 +147,7 @@ def test_a_clusters_label_does_not_teach_again_what_has_left_the_ledger(classroo
 
 
 def test_the_journals_size_bounds_the_ledger_too(classroom, tmp_path):
-    engine = classroom(tmp_path, text={"clusters": 0})
+    engine = classroom(tmp_path, text={"kind": "multinomial", "clusters": 0})
     for start in range(0, 12_000, 2000):
         engine.teach(synthetic(2000, start))
         engine.state.snapshot()

@@ -92,7 +92,9 @@ def test_slow_oversized_and_broken_requests_affect_no_one_else(mail_filter):
 
 def test_when_scoring_fails_mail_goes_through_unmarked_and_is_counted(daemon):
     port = free_port()
-    running = daemon("--spamd", f"127.0.0.1:{port}", "--model", "records")
+    running = daemon(
+        "--spamd", f"127.0.0.1:{port}", "--model", "records", env={"STREAMNB_MODELS__RECORDS__KIND": "mixed"}
+    )
     assert spamc(port) == (0, SPAM)
     assert running.metric("unscored_mail_total") == 1
 

@@ -17,8 +17,11 @@ def spam_features(x: Mail | str | Mapping[Any, float]) -> Features:
     """The words of the text have even keys, in the order in which they appear."""
     if isinstance(x, Mail | str):
         return phrase_features(list(_sections(x).values()))
-    keys = word_features(x).keys & _EVEN
-    return Features.one(keys, np.ones(len(keys)))
+    return as_words(word_features(x))
+
+
+def as_words(counts: Features) -> Features:
+    return Features(counts.keys & _EVEN, np.ones(len(counts.keys)), counts.ends)
 
 
 def spam_names(x: Mail | str | Mapping[Any, float]) -> dict[int, str]:

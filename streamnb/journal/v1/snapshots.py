@@ -21,14 +21,22 @@ def translate(state: State) -> State:
 
 
 def _model(name: str, model: State, ledger: State) -> State:
-    clusters = model["clusters"]
+    clusters, kind = model["clusters"], model["settings"]["kind"]
+    if clusters:
+        members = list(map(_member, clusters["members"]))
+        clusters |= {"kind": "multinomial" if kind == "filter" else kind, "members": members}
     return {
+        "section": name,
+        "born": 0,
         "settings": completed(model["settings"]),
         "classes": model["classes"],
         "model": {key: model[key] for key in ("bayes", "calibration") if key in model},
-        "clusters": clusters and clusters | {"members": list(map(_member, clusters["members"]))},
+        "clusters": clusters,
         "quality": model["quality"],
+        "assurance": None,
         "last_label": model["last_label"],
+        "skipped": 0,
+        "failure": None,
         "ledger": _ledger(name, ledger),
     }
 

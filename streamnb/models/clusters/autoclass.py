@@ -18,16 +18,30 @@ Start = Sequence[tuple[float, Mapping[Any, Any]]]
 
 
 class Autoclass(base.Clusterer):
-    """Naive Bayes with the class hidden, fitted by EM. `kind` is the event model, as in the classifiers:
-    "multinomial", "bernoulli", "mixed" or "categorical".
+    """Naive Bayes with the class hidden, fitted by EM.
 
+    Parameters
+    ----------
+    n_clusters
+        The number of classes, or "auto" to choose it by the Cheeseman-Stutz score.
+    kind
+        The event model, as in the classifiers: "multinomial", "bernoulli", "mixed" or "categorical".
+    alpha
+        Smoothing. The default depends on the kind.
+    seed
+        For the random starts.
+
+    Examples
+    --------
     >>> model = Autoclass(kind="mixed")
     >>> for i in range(200):
     ...     model.learn_one({"size": i % 7 + 100 * (i % 2), "shape": "round" if i % 2 else "flat"})
     >>> model.predict_one({"size": 3}) != model.predict_one({"size": 103})
     True
 
-    References: Cheeseman and Stutz, Bayesian Classification (AutoClass), 1996. Liang and Klein, Online EM
+    References
+    ----------
+    Cheeseman and Stutz, Bayesian Classification (AutoClass), 1996. Liang and Klein, Online EM
     for Unsupervised Models, 2009.
     """
 
@@ -50,14 +64,45 @@ class Autoclass(base.Clusterer):
         return self._by_class(class_weights(self._mixture.events)) if self._mixture.ids else {}
 
     def learn_one(self, x: Any) -> None:
+        """Learn one message, by stepwise EM.
+
+        Parameters
+        ----------
+        x
+            A message.
+
+        Examples
+        --------
+        >>> Autoclass().learn_one("my card was declined")
+        """
         self._mixture.learn(self._features(x))
 
     def learn_many(self, X: Any) -> None:
+        """Learn messages, with the same result as one by one.
+
+        Parameters
+        ----------
+        X
+            A sequence or series of messages, or a table with a column for each feature.
+
+        Examples
+        --------
+        >>> Autoclass().learn_many(["card declined", "parcel lost"])
+        """
         for x in batch_features(self._mixture.events, X).split():
             self._mixture.learn(self._mixture.view(x))
 
     def search(self) -> None:
-        """Search the sample for classes now, as at the end of a file. `learn_one` does so now and then."""
+        """Search the sample for classes now, as at the end of a file. Learning does so now and then.
+
+        Examples
+        --------
+        >>> model = Autoclass()
+        >>> model.learn_one("card declined")
+        >>> model.search()
+        >>> model.weights
+        {0: 1.0}
+        """
         self._mixture.search()
 
     def fit(
@@ -65,8 +110,24 @@ class Autoclass(base.Clusterer):
     ) -> list[float]:
         """Replace the model by batch EM on all of `X`, and return the objective after each iteration.
 
-        `start` gives each class's weight and parameters: {word: probability}, or for records
-        {attribute: {value: probability}} and {attribute: (mean, variance)}.
+        Parameters
+        ----------
+        X
+            A sequence or series of messages, or a table with a column for each feature.
+        restarts
+            How many random starts are tried.
+        start
+            In their place, each class's weight and parameters: {word: probability}, or for records
+            {attribute: {value: probability}} and {attribute: (mean, variance)}.
+        iterations, tolerance
+            EM stops after so many, or once the objective rises by less than this for each message.
+
+        Examples
+        --------
+        >>> model = Autoclass(2, kind="categorical")
+        >>> _ = model.fit([{"a": i % 2, "b": i % 2} for i in range(40)])
+        >>> [round(weight, 2) for weight in model.weights.values()]
+        [0.5, 0.5]
         """
         mixture = self.clone()._mixture
         x = mixture.view(batch_features(mixture.events, X))
@@ -81,27 +142,110 @@ class Autoclass(base.Clusterer):
         return objectives
 
     def predict_one(self, x: Any) -> int:
-        """The likeliest class, or 0 before there is any."""
+        """The likeliest class's id, or 0 before there is any.
+
+        Parameters
+        ----------
+        x
+            A message.
+
+        Examples
+        --------
+        >>> model = Autoclass(2, kind="categorical")
+        >>> _ = model.fit([{"a": i % 2, "b": i % 2} for i in range(40)])
+        >>> model.predict_one({"a": 0}) == model.predict_one({"b": 0})
+        True
+        """
         features = self._features(x)
         return int(self._mixture.assign(features).ids[0]) if self._mixture.ids else 0
 
     def predict_many(self, X: Any) -> Any:
+        """Each message's likeliest class.
+
+        Parameters
+        ----------
+        X
+            A sequence or series of messages, or a table with a column for each feature.
+
+        Examples
+        --------
+        >>> model = Autoclass(2, kind="categorical")
+        >>> _ = model.fit([{"a": i % 2, "b": i % 2} for i in range(40)])
+        >>> sorted(model.predict_many([{"a": 0}, {"a": 1}]))
+        [0, 1]
+        """
         x = self._mixture.view(batch_features(self._mixture.events, X))
         return like(X, self._mixture.assign(x).ids.tolist() if self._mixture.ids else [0] * len(x.ends))
 
     def predict_proba_one(self, x: Any) -> dict[int, float]:
+        """Each class's probability, by its id.
+
+        Parameters
+        ----------
+        x
+            A message.
+
+        Examples
+        --------
+        >>> model = Autoclass(2, kind="categorical")
+        >>> _ = model.fit([{"a": i % 2, "b": i % 2} for i in range(40)])
+        >>> max(model.predict_proba_one({"a": 0, "b": 0}).values()) > 0.9
+        True
+        """
         features = self._features(x)
         return self._by_class(expect(self._mixture.events, features)[0][0]) if self._mixture.ids else {}
 
     def log_evidence(self, x: Any) -> float:
-        """log P(x), over the features that the model knows."""
+        """log P(x), over the features that the model knows.
+
+        Parameters
+        ----------
+        x
+            A message.
+
+        Examples
+        --------
+        >>> model = Autoclass(2, kind="categorical")
+        >>> _ = model.fit([{"a": i % 2, "b": i % 2} for i in range(40)])
+        >>> model.log_evidence({"a": 0, "b": 0}) > model.log_evidence({"a": 0, "b": 1})
+        True
+        """
         return float(expect(self._mixture.events, self._features(x))[1][0]) if self._mixture.ids else -math.inf
 
     def novelty_one(self, x: Any) -> float:
-        """How many standard deviations worse than recent messages `x` fits."""
+        """How many standard deviations worse than recent messages it fits.
+
+        Parameters
+        ----------
+        x
+            A message.
+
+        Examples
+        --------
+        >>> model = Autoclass(2, kind="categorical")
+        >>> _ = model.fit([{"a": i % 2, "b": i % 2} for i in range(40)])
+        >>> model.novelty_one({"a": 0, "b": 1}) > 3
+        True
+        """
         return float(self._mixture.locate(self._features(x)).novelties[0])
 
     def p_feature_given_class(self, feature: Any, value: Any = True) -> dict[int, float]:
+        """The estimate in each class, by its id.
+
+        Parameters
+        ----------
+        feature
+            A word, or an attribute.
+        value
+            The attribute's value.
+
+        Examples
+        --------
+        >>> model = Autoclass(2, kind="categorical")
+        >>> _ = model.fit([{"a": i % 2, "b": i % 2} for i in range(40)])
+        >>> sorted(round(p) for p in model.p_feature_given_class("a", 0).values())
+        [0, 1]
+        """
         return self._by_class(self._mixture.events.probability(feature, value))
 
     def _given(self, start: Start) -> Events:

@@ -103,6 +103,7 @@ class Clusterer:
 
     def dump(self) -> State:
         return {
+            "kind": self.mixture.kind,
             "mixture": self.mixture.dump(),
             "members": list(self.members),
             "past": list(self.past.items()),

@@ -165,7 +165,7 @@ class Mixture:
         """Blank these messages of the sample, counted back from -1, and drop the features that only they have."""
         erased = Features.stack([self.sample[place] for place in latest])
         for place in latest:
-            self.sample[place] = Features.one(np.zeros(0, np.uint64), np.zeros(0))
+            self.sample[place] = Features.empty()
         if self.ids:
             self.events = deepcopy(self.events)  # a search may still be reading the old ones
             self.events.table.drop_rows(np.setdiff1d(erased.keys, Features.stack(self.sample).keys))

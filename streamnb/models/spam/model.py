@@ -25,6 +25,7 @@ Judged = tuple[float, str]  # the probability of spam, and the verdict
 
 class FilterModel(CountingModel):
     watches_unlabelled = True
+    patience = 4  # mail is costly enough without frequent searches
     bayes: Filter
 
     def __init__(self, settings: ModelSettings) -> None:
@@ -89,11 +90,12 @@ class FilterModel(CountingModel):
     def start_over(self) -> None:
         self.calibration = Calibration(self.settings.false_positive_budget)
 
-    def new_mixture(self, classes: int | None) -> Mixture:
-        """Mail is costly enough without frequent searches."""
-        return Mixture("multinomial", classes, None, self.settings.seed, patience=4)
+    def estimator(self) -> Any:
+        from streamnb.models.spam.estimator import SpamFilter
 
-    def clustered(self, x: Features) -> Features:
+        return SpamFilter._around(self)
+
+    def clustered(self, x: Features, mixture: Mixture) -> Features:
         return first_words(x)
 
     def dump(self) -> State:

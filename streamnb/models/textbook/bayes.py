@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from streamnb.features.sparse import Features, Floats, Ints, kernel
+from streamnb.features.sparse import Features, Floats, Ints, chained, kernel
+from streamnb.models import predictions
 from streamnb.models.predictions import Explanation, named_terms
 from streamnb.models.table import LESSONS, State
 from streamnb.models.textbook.events import IMPOSSIBLE, Events
@@ -35,17 +36,10 @@ class Bayes:
             self.events.add(x, self.shares(label) * weight)
 
     def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
-        if not len(x.ends) == len(labels) == len(weights):
-            raise ValueError("give one label, and one weight if any, for each message")
-        check_weight(weights.min(initial=0))
-        check_weight(weights.max(initial=0))
-        taught = np.flatnonzero(weights)
-        labels = labels if len(taught) == len(labels) else [labels[i] for i in taught.tolist()]
-        distinct = list(map(check_label, dict.fromkeys(labels)))
-        for label in distinct:
+        for label in dict.fromkeys(labels):
             self.column(label)
         shares = np.zeros((len(weights), len(self.labels)))
-        shares[taught, np.fromiter(map(self._columns.__getitem__, labels), np.int64)] = weights[taught]
+        shares[np.arange(len(labels)), np.fromiter(map(self._columns.__getitem__, labels), np.int64)] = weights
         self.events.add(x, shares)
 
     def unlearn(self, x: Features, label: Hashable, weight: float = 1.0, age: int = 0) -> None:
@@ -56,6 +50,9 @@ class Bayes:
             if not self.events.table.totals[LESSONS, column]:
                 self.events.table.drop_class(column)
                 self._name(self.labels[:column] + self.labels[column + 1 :])
+
+    def rename(self, old: Hashable, new: Hashable) -> None:
+        self._name([new if label == old else label for label in self.labels])
 
     def merge(self, other: "Bayes") -> None:
         self.events.table.merge(other.events.table, np.array(list(map(self.column, other.labels)), np.int64))
@@ -177,17 +174,10 @@ def _posterior(cells: Floats, totals: Floats, scale: float, imagined: float) -> 
     _normalise(cells)
 
 
-@kernel
+@chained(predictions)
 def _judge(cells: Floats, totals: Floats, scale: float, imagined: float, positive: int) -> tuple[Ints, Floats]:
     """Like `_posterior`. Returns the best class, and the lead of the positive class or else of the best."""
     _add_prior(cells, totals, scale, imagined)
-    best, scores = np.zeros(len(cells), np.int64), np.zeros(len(cells))
-    for message in range(len(cells) if cells.shape[1] > 1 else 0):
-        best[message] = cells[message].argmax()
-        own, rival = positive if positive >= 0 else best[message], -math.inf
-        for c in range(cells.shape[1]):
-            if c != own:
-                rival = max(rival, cells[message, c])
-        scores[message] = cells[message, own] - rival
+    best, scores = predictions.leads(cells, positive)
     _normalise(cells)
     return best, scores

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, chained
-from streamnb.models import table
+from streamnb.models import predictions, table
 from streamnb.models.table import Cells, Clock
 from streamnb.models.textbook import bayes, multinomial, records
 
@@ -57,7 +57,7 @@ def score_and_learn(model: bayes.Bayes, x: Features, columns: Ints, positive: Ha
     return turns
 
 
-@chained(table, multinomial, records, bayes)
+@chained(table, multinomial, records, bayes, predictions)
 def _in_turn(
     cells: Cells, clock: Clock, x: Features, columns: Ints, first: int, estimate: _Estimate, turns: Turns
 ) -> tuple[int, Clock]:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.sparse import Features
-from streamnb.features.v1.records import record_features
-from streamnb.models.clusters.mixture import Mixture
+from streamnb.errors import Refusal
+from streamnb.features.contents import Content
+from streamnb.features.sparse import Features, Keys
 from streamnb.models.counting import CountingModel
+from streamnb.models.doubts import Retyping
 from streamnb.models.predictions import Explanation, Predictions
 from streamnb.models.protocol import Batch, Receipts
 from streamnb.models.settings import ModelSettings
@@ -19,8 +20,6 @@ from streamnb.models.textbook.events import Events
 from streamnb.models.textbook.in_turn import score_and_learn
 from streamnb.models.textbook.multinomial import Multinomial
 from streamnb.models.textbook.records import Records
-
-MOST_DOUBTS = 100
 
 
 class TextbookModel(CountingModel):
@@ -50,8 +49,18 @@ class TextbookModel(CountingModel):
             return f"the prior doesn't name the class {unnamed[0]!r}, so it is never predicted"
         return super().shortcoming()
 
-    def new_mixture(self, classes: int | None) -> Mixture:
-        return Mixture(self.settings.kind, classes, None, self.settings.seed)
+    def rename_class(self, old: str, new: str) -> None:
+        if isinstance(self.settings.prior, dict) and new not in self.settings.prior:
+            raise Refusal("invalid", f"the prior doesn't name the class {new!r}: add it to the config first")
+        self.bayes.rename(old, new)
+
+    def estimator(self) -> Any:
+        from streamnb.models.textbook.classifiers import classifier_around
+
+        return classifier_around(self.bayes, self.settings)
+
+    def mixture_kind(self, first: Features) -> str:
+        return self.settings.kind
 
     def _one_by_one(self, batch: Batch) -> tuple[Predictions, Receipts]:
         predictions, receipts = [], np.zeros((len(batch.labels), self.receipt_width))
@@ -77,23 +86,11 @@ class RecordsModel(TextbookModel):
     def __init__(self, settings: ModelSettings) -> None:
         table = CountTable(settings.max_features, settings.half_life, records=True)
         self._measures = settings.kind == "mixed"
-        self._retyped: set[str] = set()
+        self._retyping = Retyping(self._knows)
         super().__init__(settings, Records(table, settings.alpha, settings.m, measure=self._measures))
 
-    def doubts(self, contents: Sequence[Any], x: Features) -> list[str]:
-        """A number and a category of one name are two attributes, and a table's types are guessed file by file."""
-        if not self._measures or len(self._retyped) > MOST_DOUBTS or self.table.find(x.keys[::2]).min(initial=0) >= 0:
-            return []
-        doubts = []
-        typed = {(name, isinstance(value, str | bool)) for record in contents for name, value in record.items()}
-        for name, is_category in sorted(typed):
-            if name not in self._retyped and self._knows(name, not is_category) and not self._knows(name, is_category):
-                self._retyped.add(name)
-                now, before = ("category", "number") if is_category else ("number", "category")
-                doubts.append(
-                    f"{name[:80]!a} is a {now} here, but was learned as a {before}; for tables, [columns] sets it"
-                )
-        return doubts
+    def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
+        return self._retyping.doubts(contents) if self._measures and not self._knows(x.keys[::2]) else []
 
-    def _knows(self, name: str, as_category: bool) -> bool:
-        return bool(self.table.find(record_features({name: "" if as_category else 0.0}).keys)[0] >= 0)
+    def _knows(self, attributes: Keys) -> bool:
+        return bool(self.table.find(attributes).min(initial=0) >= 0)

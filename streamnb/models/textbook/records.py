@@ -20,6 +20,7 @@ class Records(Events):
     """
 
     width = 2
+    ignores_case = False  # in the names of attributes, as the daemon does
 
     def __init__(
         self,
@@ -45,13 +46,13 @@ class Records(Events):
     def features(self, x: Any) -> Features:
         if not isinstance(x, Mapping):
             raise TypeError(f"a record is a dict, not {type(x).__name__}")
-        return record_features(x, self.measure)
+        return record_features(self._named(x), self.measure)
 
     def features_many(self, xs: Sequence[Any]) -> Features:
         return Features.stack([self.features(x) for x in xs])
 
     def names(self, x: Any) -> dict[int, str]:
-        return record_names(x, self.measure)
+        return record_names(self._named(x), self.measure)
 
     def log_likelihood(self, x: Features) -> Floats:
         table, keys = self.table, x.keys[1::2]
@@ -85,6 +86,9 @@ class Records(Events):
         table = self.table
         counts = table.counts[: table.used] * table.scale
         return _log_marginal(table.keys, table.about, counts, table.moments, self.alpha, self.variance_floor)
+
+    def _named(self, record: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        return {str(name).lower(): value for name, value in record.items()} if self.ignores_case else record
 
 
 @kernel

@@ -15,7 +15,6 @@ class _WordSettings(ModelSettings):
 
 
 class _RecordSettings(ModelSettings):
-    peers = ("mixed", "categorical")
     takes_m = True
 
     alpha: float = Field(0.5, ge=0, le=1e6)

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
-from streamnb.engine.actions import ACTION_ID, Action, Erase, LabelCluster, Settle, Undo, new_action_id
+from streamnb.engine.actions import ACTION_ID, Action, Erase, LabelCluster, Promote, Rename, Settle, Undo, new_action_id
 from streamnb.engine.message import Message, MessageFields, from_object
 from streamnb.engine.parsing import MOST_VALUES, parse_batch, parse_json
 from streamnb.engine.planning import Origin
@@ -92,8 +92,10 @@ def make_app(
             body = parse_json(await bodies.read(request), MOST_VALUES if local else ACTION_VALUES)
             return _json(await service.act(_validated(kind, body)))
 
-    for kind in (Undo, Erase, LabelCluster, Settle) if local else (Undo, Erase, LabelCluster):
+    for kind in (Undo, Erase, LabelCluster, Promote, Rename):
         offer(kind)
+    if local:
+        offer(Settle)
 
     @app.get("/v1/status")
     async def status() -> Response:

@@ -1,0 +1,52 @@
+"""What a contender's probabilities are worth: precision against coverage, and reliability."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.evaluation.trials import Contender
+from streamnb.features.sparse import Flags, Floats
+
+PRECISIONS = (0.9, 0.95, 0.99)
+BINS = 10
+
+
+class Confidence(NamedTuple):
+    """For each trial, the most confident first: the probability of the predicted class, and whether it was right."""
+
+    probabilities: Floats
+    rights: Flags
+
+    @classmethod
+    def of(cls, contender: Contender) -> "Confidence":
+        pairs = zip(contender.trials, contender.probabilities, strict=True)
+        probabilities = np.array([each[trial.predicted] if trial.predicted else 0.0 for trial, each in pairs])
+        order = np.argsort(-probabilities, kind="stable")
+        return cls(probabilities[order], np.array([t.truth == t.predicted for t in contender.trials])[order])
+
+    def curve(self) -> tuple[Floats, Floats]:
+        """For each threshold: the share of messages at or above it, and the share of those that is right."""
+        ends = np.flatnonzero(np.append(np.diff(self.probabilities) != 0, True)) + 1
+        return ends / len(self.rights), np.cumsum(self.rights)[ends - 1] / ends
+
+    def coverage(self) -> list[dict[str, float]]:
+        """With the best threshold in hindsight, for each of a few precisions."""
+        shares, precisions = self.curve()
+        return [{"precision": p, "coverage": float(shares[precisions >= p].max(initial=0))} for p in PRECISIONS]
+
+    def reliability(self) -> list[dict[str, Any]]:
+        """In bins of equal width: the mean probability beside the share that was right."""
+        bins = np.where(self.probabilities > 0, np.minimum(self.probabilities * BINS, BINS - 1).astype(np.int64), -1)
+        return [
+            {
+                "messages": int(members.sum()),
+                "probability": float(self.probabilities[members].mean()),
+                "accuracy": float(self.rights[members].mean()),
+            }
+            for members in (bins == number for number in range(BINS))
+            if members.any()
+        ]
+
+    def calibration_error(self) -> float:
+        gaps = (each["messages"] * abs(each["probability"] - each["accuracy"]) for each in self.reliability())
+        return float(sum(gaps) / len(self.rights))

@@ -1,0 +1,23 @@
+"""The top two bits of a token's key say what it is, so that the clusterer can keep to words and raw values."""
+
+import numpy as np
+
+from streamnb.features.sparse import Flags, Keys, kernel
+
+WORD, DERIVED, RAW = np.uint64(0), np.uint64(1), np.uint64(2)  # RAW is a record's attribute or value as it came
+_SHIFT = np.uint64(62)
+_REST = np.uint64(2**62 - 1)
+
+
+@kernel
+def marked(key: np.uint64, role: np.uint64) -> np.uint64:
+    return key & _REST | role << _SHIFT
+
+
+def all_marked(keys: Keys, role: np.uint64) -> Keys:
+    return keys & _REST | role << _SHIFT
+
+
+def has_role(keys: Keys, role: np.uint64) -> Flags:
+    matching: Flags = keys >> _SHIFT == role
+    return matching

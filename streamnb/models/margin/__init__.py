@@ -1,0 +1,1 @@
+"""Counts for and against each class, learned from the mistakes and near misses."""

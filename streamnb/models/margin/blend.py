@@ -1,0 +1,80 @@
+"""How much each term counts. The probabilities are the softmax of the terms' weighted sum.
+
+The weights follow the log-loss of recent lessons, each scored before it was learned, by one Newton step a lesson.
+That calibrates the probabilities, and lets a term fade as another gets better.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.features.sparse import Floats, kernel
+
+MEMORY = 1000  # lessons
+CAUTION = 2.0  # curvature that is there without any lesson
+LONGEST_STEP = 0.2
+FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0])
+LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0])
+GREATEST_WEIGHT = 10.0
+
+
+class Blend(NamedTuple):
+    weights: Floats
+    curvature: Floats
+
+    @classmethod
+    def new(cls) -> "Blend":
+        return cls(FIRST_WEIGHTS.copy(), CAUTION * np.eye(len(FIRST_WEIGHTS)))
+
+
+@kernel
+def fill_scores(blend: Blend, terms: Floats, sizes: Floats, scores: Floats) -> None:
+    for c in range(len(sizes)):
+        scores[c] = 0.0 if sizes[c] else -math.inf
+        for term in range(len(terms) if sizes[c] else 0):
+            scores[c] += blend.weights[term] * terms[term, c]
+
+
+@kernel
+def fill_softmax(scores: Floats, probabilities: Floats) -> None:
+    top, total = scores.max(), 0.0
+    for c in range(len(scores)):
+        probabilities[c] = math.exp(scores[c] - top) if scores[c] > -math.inf else 0.0
+        total += probabilities[c]
+    for c in range(len(scores) if total else 0):
+        probabilities[c] /= total
+
+
+@kernel
+def observe(blend: Blend, terms: Floats, probabilities: Floats, truth: int) -> None:
+    weights, curvature, count = blend.weights, blend.curvature, len(terms)
+    means, slope = np.zeros(count), np.empty(count)
+    for term in range(count):
+        for c in range(len(probabilities)):
+            means[term] += probabilities[c] * terms[term, c]
+        slope[term] = terms[term, truth] - means[term]
+        for other in range(term + 1):
+            covariance = CAUTION / MEMORY if term == other else 0.0
+            for c in range(len(probabilities)):
+                covariance += probabilities[c] * (terms[term, c] - means[term]) * (terms[other, c] - means[other])
+            curvature[term, other] = curvature[other, term] = curvature[term, other] * (1 - 1 / MEMORY) + covariance
+    step = _solved(curvature.copy(), slope)
+    shortening = max(np.abs(step).max() / LONGEST_STEP, 1.0)
+    for term in range(count):
+        weights[term] = min(max(weights[term] + step[term] / shortening, LEAST_WEIGHTS[term]), GREATEST_WEIGHT)
+
+
+@kernel
+def _solved(matrix: Floats, vector: Floats) -> Floats:
+    """Gauss-Jordan elimination, in place, for a positive definite matrix. LAPACK's result may differ by processor."""
+    for pivot in range(len(vector)):
+        for row in range(len(vector)):
+            if row != pivot:
+                factor = matrix[row, pivot] / matrix[pivot, pivot]
+                vector[row] -= factor * vector[pivot]
+                for column in range(len(vector)):
+                    matrix[row, column] -= factor * matrix[pivot, column]
+    for row in range(len(vector)):
+        vector[row] /= matrix[row, row]
+    return vector

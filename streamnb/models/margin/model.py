@@ -1,0 +1,113 @@
+"""The margin learner as the engine's model."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from streamnb.features.contents import Content
+from streamnb.features.sparse import Features, Floats
+from streamnb.features.v1.roles import RAW, WORD, all_marked, has_role
+from streamnb.models.clusters.mixture import WORDS, Mixture
+from streamnb.models.counting import features_in_budget
+from streamnb.models.doubts import Retyping
+from streamnb.models.margin.blend import Blend
+from streamnb.models.margin.in_turn import Lessons
+from streamnb.models.margin.learner import RECEIPT_WIDTH, Margin
+from streamnb.models.predictions import Explanation, Predictions
+from streamnb.models.protocol import Batch, Model, Receipts
+from streamnb.models.settings import ModelSettings
+from streamnb.models.table import CountTable, State
+
+MOST_ATTRIBUTES = 1000
+
+
+class MarginModel(Model):
+    receipt_width = RECEIPT_WIDTH
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        self.table = CountTable(settings.max_features, settings.half_life)
+        self.margin = Margin(self.table, settings.alpha)
+        self._attributes: set[int] = set()  # the first that were learned, each with its type
+        self._retyping = Retyping(lambda keys: self._attributes.issuperset(all_marked(keys, RAW).tolist()))
+        self._fit_budget()
+
+    def predict(self, x: Features) -> Predictions:
+        return self.margin.predict(x, self.positive)
+
+    def score_and_add(self, batch: Batch) -> tuple[Predictions, Receipts]:
+        lessons = self._lessons(batch, are_trials=True)
+        if not self._attributes.issuperset(_attributes(batch.x)):
+            new = (key for key in _attributes(batch.x.select(lessons.places >= 0)) if key not in self._attributes)
+            self._attributes |= set(islice(new, MOST_ATTRIBUTES - len(self._attributes)))
+        return self.margin.score_and_learn(batch.x, lessons, self.positive)
+
+    def add_again(self, batch: Batch, earlier: Receipts | None) -> Receipts:
+        lessons = self._lessons(batch, are_trials=False)
+        if earlier is None:
+            return self.margin.score_and_learn(batch.x, lessons)[1]
+        return np.array(list(map(self.margin.restore, batch.x.split(), batch.labels, earlier)))
+
+    def subtract(self, x: Features, label: str, key: int, receipt: Floats) -> None:
+        self.margin.unlearn(x, label, receipt, size=1.0)
+        self._fit_budget()
+
+    def rename_class(self, old: str, new: str) -> None:
+        self.margin.rename(old, new)
+        self._fit_budget()
+
+    def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
+        return self.margin.explain(x, names, self.positive)
+
+    def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
+        return [] if self._attributes.issuperset(_attributes(x)) else self._retyping.doubts(contents)
+
+    def is_misled_by(self, block: Mapping[str, int]) -> bool:
+        """A class that comes in one block is only ever set against those before it."""
+        return len(self.classes) > 1 and any(2 * count >= self.classes[label] for label, count in block.items())
+
+    def start_over(self) -> None:
+        self.margin.blend = Blend.new()
+
+    def purge(self) -> None:
+        self.table.drop_rows(np.zeros(0, np.uint64))
+
+    def digest(self) -> str:
+        return self.margin.digest()
+
+    def figures(self) -> dict[str, Any]:
+        return {"vocabulary": self.table.live, "max_features": self.table.cap}
+
+    def mixture_kind(self, first: Features) -> str:
+        return "mixed" if has_role(first.keys, RAW).any() and not has_role(first.keys, WORD).any() else "multinomial"
+
+    def clustered(self, x: Features, mixture: Mixture) -> Features:
+        return x.where(has_role(x.keys, RAW if mixture.kind == "mixed" else WORD)).head(WORDS)
+
+    def estimator(self) -> Any:
+        from streamnb.models.margin.estimator import MarginNB
+
+        return MarginNB._around(self.margin, self.settings.half_life)
+
+    def dump(self) -> State:
+        return self.margin.dump() | {"attributes": sorted(self._attributes)}
+
+    def load(self, state: State) -> None:
+        self.margin.load(state)
+        self._attributes = set(state["attributes"])
+        self._fit_budget()
+
+    def _lessons(self, batch: Batch, are_trials: bool) -> Lessons:
+        places = self.margin.places(batch.labels)
+        self._fit_budget()
+        return Lessons(places, np.ones(len(places)), are_trials)
+
+    def _fit_budget(self) -> None:
+        self.table.cap = features_in_budget(self.table, self.settings)
+
+
+def _attributes(x: Features) -> dict[int, None]:
+    """The keys of the records' attributes, in the order in which they first appear."""
+    return dict.fromkeys(x.keys[has_role(x.keys, RAW)][::2].tolist())
