@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from streamnb.cli.config import Config
 from streamnb.cli.feeding import BATCH_BYTES, BATCH_MESSAGES
 from streamnb.cli.session import choose_model
+from streamnb.cli.tally import Tally
 from streamnb.cli.terminal import print_json, print_table, say, with_progress
 from streamnb.engine.message import Message
 from streamnb.engine.reading import DEFAULT_MODELS
@@ -39,10 +40,10 @@ def evaluate_inputs(
         raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")
     inputs = Inputs(format, config.renamed, config.columns, lambda: None)
     contenders: list[Contender] = []
-    refused = 0
+    refused, tally = 0, Tally()
     for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):
         for contender in contenders if test else ():
-            contender.start_test()
+            contender.start_test(tally.blocks("learn"))
         for batch in _batches(with_progress(items)):
             answers: dict[int, dict[str, Any]] = {}
             messages: dict[int, Message] = {}
@@ -56,6 +57,8 @@ def evaluate_inputs(
                     answers[row] = {"error": str(refusal)}
             if messages:
                 answers |= zip(messages, contenders[0].see(list(messages.values()), learn), strict=True)
+                taught = [row for row in messages if "outcome" in answers[row]]
+                tally.add([messages[row] for row in taught], [answers[row] for row in taught])
                 for contender in contenders[1:]:
                     contender.see([message for row, message in messages.items() if "error" not in answers[row]], learn)
             for row, (place, _) in enumerate(batch):
@@ -64,6 +67,10 @@ def evaluate_inputs(
                     say(f"{place}: {remark}")
     if not contenders or not contenders[0].trials:
         raise Failure("nothing to evaluate: no message has both content and a label (a label field or column)")
+    if not test and tally.blocks("run"):
+        say("streamnb: the input is sorted by class, so these figures mean little: shuffle it, or give --test")
+    if len({trial.truth for trial in contenders[0].trials}) == 1:
+        say("streamnb: the input has only one class, so these figures say nothing of telling classes apart")
     results = [figures(contender) for contender in contenders]
     if page:
         try:

@@ -6,12 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 
-from pydantic_core import to_json
-
 from streamnb.cli.config import Config
 from streamnb.cli.session import Session, Teaching, choose_model, open_session
 from streamnb.cli.tally import Tally
-from streamnb.cli.terminal import say, with_progress
+from streamnb.cli.terminal import print_lines, say, with_progress
 from streamnb.engine.actions import Settle, new_action_id
 from streamnb.engine.message import Message
 from streamnb.errors import Refusal
@@ -58,7 +56,9 @@ class Feeding:
                     say(f"streamnb: stopped after {self.tally.total:,} messages, which are kept")
                     return 128 + self._signal
             if self.command in ("run", "learn"):
-                self._session.act(Settle(blocks=self.tally.blocks() if self.command == "learn" else {}))
+                settled = self._session.act(Settle(blocks=self.tally.blocks(self.command)))
+                if "warning" in settled:
+                    say(f"streamnb: {settled['warning']}")
         self._summarise()
         return 1 if self.tally.outcomes["refused"] else 0
 
@@ -87,10 +87,7 @@ class Feeding:
             elif "warning" in answer:
                 say(f"{place}: {answer.pop('warning')}")
         if self.command in ("run", "classify"):
-            lines = [to_json(answer, ensure_ascii=True) for answer in answers if "score" in answer]
-            if lines:
-                sys.stdout.write(b"\n".join([*lines, b""]).decode())
-                sys.stdout.flush()
+            print_lines([answer for answer in answers if "score" in answer])
         self._due = time.monotonic() + BATCH_SECONDS
         if self._signal:
             raise Stopped

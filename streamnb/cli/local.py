@@ -38,6 +38,9 @@ def open_local(config: Config, write: bool) -> Iterator["Local"]:
 
 
 def open_engine(config: Config, write: bool, model: str | None = None, patience: float = 0) -> Engine:
+    if write and not config.state.exists() and any("shadows" in keys for keys in config.models.values()):
+        with closing(Engine(None, write=False)) as trial:  # so that a mistake leaves no folder
+            trial.configuration(config.models, config.ledger_entries)
     deadline = time.monotonic() + patience
     while True:
         try:

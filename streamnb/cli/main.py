@@ -281,7 +281,7 @@ def erase(
 
     if (address is None) == (id is None):
         raise Failure("give either --address or --id")
-    answer = _act(_load(config, state), _from_flags(Erase, address=address, id=id))
+    answer = _act(_load(config, state), _from_flags(Erase, address=address, id=id), needs_state=True)
     text = f"{answer['lessons']:,} lessons taken back, and {answer['messages']:,} messages erased from the history"
     print_line(answer) if json else print(text)
 
@@ -351,11 +351,16 @@ def _from_flags(kind: type[_Fields], **flags: Any) -> _Fields:
         raise Failure(f"--{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
 
 
-def _act(config: "Config", action: "Action", write: bool = True) -> dict[str, Any]:
+def _act(config: "Config", action: "Action", write: bool = True, needs_state: bool = False) -> dict[str, Any]:
     from streamnb.cli.session import open_session
 
+    if needs_state and not (config.state / "journal.sqlite").exists():
+        raise Failure(f"there is no state in {config.state}")
     with open_session(config, write) as session:
-        return session.act(action)
+        answer = session.act(action)
+    if "warning" in answer:
+        say(f"streamnb: {answer['warning']}")
+    return answer
 
 
 def _moment(text: str | None) -> datetime | None:

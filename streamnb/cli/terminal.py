@@ -27,6 +27,19 @@ def print_line(content: Any) -> None:
     print(json.dumps(content))
 
 
+def print_lines(rows: list[Any]) -> None:
+    """JSON Lines, in ASCII."""
+    import orjson
+
+    lines = (line if line.isascii() else _escaped(row) for line, row in zip(map(orjson.dumps, rows), rows, strict=True))
+    sys.stdout.write(b"\n".join([*lines, b""]).decode())
+    sys.stdout.flush()
+
+
+def _escaped(row: Any) -> bytes:
+    return json.dumps(row, separators=(",", ":")).encode()
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

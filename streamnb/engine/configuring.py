@@ -10,7 +10,7 @@ from streamnb.engine.shadows import Models, by_section, check_roles, with_roles
 from streamnb.errors import Refusal
 from streamnb.journal.entries import Configure
 from streamnb.models.registry import asks_for_textbook, settings_of, with_defaults
-from streamnb.models.settings import FIXED_ONCE_TAUGHT, ModelSettings
+from streamnb.models.settings import FIXED_ONCE_TAUGHT, INHERITED, ModelSettings
 
 
 def wishing(explicit: dict[str, dict[str, Any]], ledger_entries: int | None) -> Configure:
@@ -24,6 +24,14 @@ def changes(models: Models, entry: Configure) -> dict[str, ModelSettings]:
     stored = {name: served.settings for name, served in sections.items()}
     wished = {name: _wished(name, sections.get(name), entry) for name in entry.explicit}
     check_roles(stored | wished, models)
+    for name, settings in wished.items():
+        if settings.shadows and name not in sections:
+            leader = (stored | wished)[
+                models[settings.shadows].section if settings.shadows in models else settings.shadows
+            ]
+            wished[name] = settings.model_copy(
+                update=leader.model_dump(include=INHERITED - entry.explicit[name].keys())
+            )
     return {name: settings for name, settings in wished.items() if settings != stored.get(name)}
 
 

@@ -12,7 +12,7 @@ from streamnb.engine.outcomes import Outcome
 from streamnb.engine.pipeline import Pipeline
 from streamnb.engine.results import Answer
 from streamnb.engine.served import Served
-from streamnb.engine.shadows import check_promotion
+from streamnb.engine.shadows import check_promotion, what_is_lost
 from streamnb.engine.state import State
 from streamnb.engine.views import Views
 from streamnb.errors import Failure, Refusal
@@ -120,7 +120,7 @@ class Engine:
             raise Refusal(
                 "unavailable", "the lessons are taken back, but the files couldn't be scrubbed yet: erase again"
             )
-        return {"lessons": outcome.lessons, "messages": messages}
+        return _with_warning({"lessons": outcome.lessons, "messages": messages}, outcome.warning)
 
     async def _label_cluster(self, request: actions.LabelCluster) -> Answer:
         action = actions.new_action_id()
@@ -137,8 +137,9 @@ class Engine:
     async def _promote(self, request: actions.Promote) -> Answer:
         shadow = self.state.fold.model(request.model)
         leader = check_promotion(shadow)
+        warning = what_is_lost(self.state.fold.model(leader), shadow)
         await self._journalled(entries.Promote(time=time.time(), model=request.model))
-        return {"model": leader, "section": shadow.section, "shadow": request.model}
+        return _with_warning({"model": leader, "section": shadow.section, "shadow": request.model}, warning)
 
     async def _rename(self, request: actions.Rename) -> Answer:
         served = self.state.fold.model(request.model) if request.model else self._model_with(request.old)
@@ -158,7 +159,8 @@ class Engine:
     async def _settle(self, settle: actions.Settle) -> Answer:
         clusterers = filter(None, (served.clusterer for served in self.state.fold.models.values()))
         if settle.blocks or any(clusterer.mixture.is_stale for clusterer in clusterers):
-            await self._journalled(entries.Settle(time=time.time(), blocks=settle.blocks))
+            outcome = await self._journalled(entries.Settle(time=time.time(), blocks=settle.blocks))
+            return _with_warning({"lessons": 0}, outcome.warning)
         return {"lessons": 0}
 
     async def _journalled(self, entry: entries.Entry) -> Outcome:
@@ -166,3 +168,7 @@ class Engine:
         if outcome.refusal:
             raise outcome.refusal
         return outcome
+
+
+def _with_warning(answer: Answer, warning: str | None) -> Answer:
+    return answer | {"warning": warning} if warning else answer

@@ -7,11 +7,13 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from streamnb.engine.assurance import Assurance
 from streamnb.engine.configuring import configured
 from streamnb.engine.lessons import Lessons
 from streamnb.engine.outcomes import DONE, FORGOTTEN, NOT_KNOWN, Outcome
@@ -26,10 +28,19 @@ from streamnb.features.sparse import Ints, Keys
 from streamnb.journal import entries
 from streamnb.journal.entries import Entry, Messages
 from streamnb.journal.ledger import Teaching
-from streamnb.models.clusters.clusterer import Member
 from streamnb.models.table import State
 
 log = logging.getLogger(__name__)
+
+MANY_UNDONE, FEW_LESSONS = 20, 200
+MOST_ERASURES = 10_000
+
+
+class Erasure(NamedTuple):
+    position: int
+    id: int
+    alias: int
+    sender: int
 
 
 class Folded(NamedTuple):
@@ -52,13 +63,15 @@ class Fold:
         self.position = 0
         self.models: dict[str, Served] = {}
         self.rules: Rules = RulesOfRelease1()  # until the first entry that release 1 didn't write
+        self.end_of_release_1 = 0
         self.outcomes: Counter[str] = Counter()
+        self.erasures: list[Erasure] = []  # the latest
 
     def apply(self, entry: Entry, wants_predictions: bool = False) -> Folded:
         if isinstance(entry, entries.FromRelease1):
             entry = entry.entry
         elif self.rules.version == 1:
-            self.rules = Rules(self.rules.ledger_entries)
+            self.rules, self.end_of_release_1 = Rules(self.rules.ledger_entries), self.position
             self._expire(0)
         try:
             folded = self._messages(entry, wants_predictions) if isinstance(entry, Messages) else self._action(entry)
@@ -91,20 +104,24 @@ class Fold:
 
     def needed(self) -> Ints:
         """The positions whose features may be read again, sorted."""
-        return np.unique(np.concatenate([np.zeros(0, np.int64), *(served.needed() for served in self.models.values())]))
+        positions = np.sort(np.concatenate([[-1], *(served.needed() for served in self.models.values())]))
+        return np.asarray(positions[1:][np.diff(positions) > 0])  # np.unique takes ten times as long
 
     def dump(self) -> State:
         return {
             "position": self.position,
             "rules": self.rules.version,
             "ledger_entries": self.rules.ledger_entries,
+            "end_of_release_1": self.end_of_release_1,
             "outcomes": dict(self.outcomes),
+            "erasures": self.erasures,
             "models": {name: served.dump() for name, served in self.models.items()},
         }
 
     def load(self, state: State) -> None:
         self.position = state["position"]
         self.rules = (RulesOfRelease1 if state["rules"] == 1 else Rules)(state["ledger_entries"])
+        self.end_of_release_1, self.erasures = state["end_of_release_1"], list(map(Erasure._make, state["erasures"]))
         self.outcomes.update(state["outcomes"])
         stored = state["models"]
         self.models = with_roles({name: Served.from_state(stored.pop(name)) for name in list(stored)})  # one at a time
@@ -176,13 +193,17 @@ class Fold:
                 with self._revising(served) as reviser:
                     for lesson in filter(None, map(served.ledger.get, reversed(keys))):
                         reviser.undo(lesson, is_undone)
+                if len(keys) >= MANY_UNDONE:
+                    self._recalibrate(served, after_shuffle=False)
         return Outcome("done", lessons=undone)
 
     def _erase(self, entry: entries.Erase) -> Outcome:
-        def is_erased(member: Member) -> bool:
-            return entry.fits(member.id, member.alias, member.sender)
-
-        erased = set()
+        self.erasures = [
+            *self.erasures[1 - MOST_ERASURES :],
+            Erasure(self.position, entry.id, entry.alias, entry.sender),
+        ]
+        unknown = self.end_of_release_1 if entry.alias or entry.sender else 0  # whose the earlier messages are
+        erased, warning = set(), None
         for served in self.models.values():
             if lessons := served.ledger.named(entry.id, entry.alias, entry.sender):
                 with self._revising(served) as reviser:
@@ -191,10 +212,14 @@ class Fold:
                     reviser.model.purge()
                 erased |= {(served.leader or served.name, lesson.key) for lesson in lessons if lesson.label}
             if served.clusterer:
-                clusterer = served.clusterer.copy()
-                clusterer.erase(is_erased)
+                clusterer, keys = served.clusterer.copy(), {lesson.key for lesson in lessons}
+                members = clusterer.members
+                clusterer.erase([entry.fits(each.id, each.alias, each.sender) or each.key in keys for each in members])
+                clusterer.drop_excerpts(before=unknown)
                 served.clusterer = clusterer
-        return Outcome("done", lessons=len(erased))
+            if "email" in served.extractor.reads and (served.ledger.positions() < unknown).any():
+                warning = "release 1's lessons have no sender or Message-ID: erase those by the id that classify prints"
+        return Outcome("done", lessons=len(erased), warning=warning)
 
     def _label_cluster(self, entry: entries.LabelCluster) -> Outcome:
         served = self.model(entry.model)
@@ -218,15 +243,45 @@ class Fold:
         return Outcome("done", lessons=served.model.classes[entry.new])
 
     def _settle(self, entry: entries.Settle) -> Outcome:
+        outcome = DONE
         for served in self.chosen(None):
             if served.clusterer and served.clusterer.mixture.is_stale:
                 clusterer = served.clusterer.copy()
                 clusterer.mixture.search()
                 served.clusterer = clusterer
-            if served.model.is_misled_by(entry.blocks.get(served.name) or entry.blocks.get(served.leader or "", {})):
-                with self._revising(served) as reviser:
-                    reviser.shuffle(seed=self.position)
-        return DONE
+            if block := entry.blocks.get(served.name) or entry.blocks.get(served.leader or ""):
+                outcome = self._mix(served, block) or outcome
+        return outcome
+
+    def _mix(self, served: Served, block: dict[str, int]) -> Outcome | None:
+        run, total = served.sorted_run, served.model.classes.total()
+        run.extend(block, total)
+        is_whole = served.model.is_misled_by(block)
+        if not is_whole and not (served.model.depends_on_order and run.is_due and self.rules.version > 1):
+            return None
+        with self._revising(served) as reviser:
+            reviser.shuffle(self.position, None if is_whole else run.labels.total())
+        run.unmixed = 0
+        self._recalibrate(served, after_shuffle=True)
+        if len(served.ledger) >= (total if is_whole else run.labels.total()):
+            return None
+        advice = "shuffle the input, or raise ledger_entries, and teach a new state"
+        return DONE._replace(warning=f"more lessons came sorted by class than the ledger can mix again: {advice}")
+
+    def _recalibrate(self, served: Served, after_shuffle: bool) -> None:
+        """The probabilities, and what is sure, followed labels that are gone now, or came in a misleading order."""
+        if self.rules.version == 1 or len(served.ledger) < min(served.model.classes.total(), FEW_LESSONS):
+            return
+        with _sheltered(served):
+            reviser = Reviser(served, served.model.copy(), self.rules, self.features_at)
+            assurance = Assurance(served.settings.precision)
+            quality = deepcopy(served.quality)
+            for predictions, label in reviser.replay(seed=self.position if after_shuffle else None):
+                predictions = assurance.mark_and_observe(predictions, [label], np.ones(1))
+                if after_shuffle:
+                    quality.add(predictions, [label])
+            served.model.calibrate_like(reviser.model)
+            served.assurance, served.quality = assurance, quality
 
     def _search(self, entry: entries.Search) -> Outcome:
         served = self.model(entry.model)

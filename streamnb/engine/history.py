@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 SEGMENTS = 32  # it shrinks by one segment at a time, of about this share of its days or its bytes
 LARGEST_SEGMENT = 2**24
-RECORD_MESSAGES = 256  # a late label reads a whole record
+RECORD_FEATURES = 2**15  # a late label reads a whole record
 
 
 class History:
@@ -72,9 +72,8 @@ class History:
         def without(block: Block) -> Block | None:
             if not np.isin(block.names, names).any():
                 return block
-            record = Record.from_block(block)
-            left = np.flatnonzero(~record.named(entry.id, entry.alias, entry.sender))
-            return record.select(left).to_block() if len(left) else None
+            left = Record.from_block(block).without(names)
+            return left.to_block() if len(left.was_taught) else None
 
         names = np.array([name for name in (entry.id, entry.alias, entry.sender) if name], np.uint64)
         for segment in self._segments:
@@ -136,5 +135,7 @@ def blocks_named(segments: list[Segment], name: int, since: float) -> Iterator[B
 
 def _parts(record: Record) -> Iterator[Record]:
     count = len(record.was_taught)
-    for start in range(0, count, RECORD_MESSAGES):
-        yield record.select(np.arange(start, min(start + RECORD_MESSAGES, count)))
+    size = sum(len(x.keys) for x in record.features.values()) + (record.scored.size if record.scored else 0)
+    rows = max(count * RECORD_FEATURES // max(size, 1), 16)
+    for start in range(0, count, rows):
+        yield record.select(np.arange(start, min(start + rows, count)))

@@ -77,6 +77,10 @@ class Lessons:
         entry, label = self.entry, self.labels[row]
         lesson = self.served.ledger.get(entry.names.key.item(row))
         if lesson:
+            alias, sender = entry.names.alias.item(row), entry.names.sender.item(row)
+            if (alias or sender) and not (lesson.alias or lesson.sender):
+                self.served.ledger.identify(lesson.key, alias, sender)
+                lesson = lesson._replace(alias=alias, sender=sender)
             self._leave_out(row, SCORED)
             if entry.labels[row] != NO_LABEL:
                 teacher, place = entry.names.teacher.item(row), entry.names.place.item(row)

@@ -3,6 +3,7 @@
 import binascii
 import json
 from collections.abc import Mapping
+from types import NoneType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,7 +15,7 @@ from streamnb.features.contents import TEXT_WITH_FEATURES, Fields
 LONGEST_TEXT = 2_000_000
 LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
 _ITEM_SIZE, _FEEDBACK_SIZE = 100, 5000
-_PLAIN = frozenset(("id", "text", "label", "by", "model"))
+_PLAIN, _NAME = frozenset(("id", "text", "label")), (str, NoneType)
 _CONTENTS = ("text", "counts", "email", "email_b64", "features")
 _EXPECTED = {
     "counts": "an object of finite counts, 0 or more, or a LibSVM row",
@@ -65,6 +66,8 @@ class Message:
     @property
     def size(self) -> int:
         """Roughly how much work it is, as the bytes of a text."""
+        if self.kind == "text":
+            return len(self.content)
         if self.kind is None:
             return _FEEDBACK_SIZE
         if self.kind == TEXT_WITH_FEATURES:
@@ -72,10 +75,9 @@ class Message:
         return len(self.content) * (_ITEM_SIZE if isinstance(self.content, dict) else 1)
 
     def check(self) -> None:
-        named = ("id", self.id), ("label", self.label), ("by", self.by), ("model", self.model)
-        for name, value in named:
-            if value is not None and not 0 < len(value) <= LONGEST_NAMES[name]:
-                raise Refusal("invalid", f"{name} must have from 1 to {LONGEST_NAMES[name]} characters")
+        id, label = self.id, self.label
+        if id == "" or label == "" or len(id or "") + len(label or "") > 200 or (self.by, self.model) != (None, None):
+            self._check_names()
         text = self.content if self.kind == "text" else self.content.text if self.kind == TEXT_WITH_FEATURES else ""
         if len(text) > LONGEST_TEXT:
             raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
@@ -85,6 +87,11 @@ class Message:
             raise Refusal("invalid", f"no label, and no content ({', '.join(_CONTENTS)})")
         if self.kind is None and self.id is None:
             raise Refusal("invalid", "feedback without content needs an id")
+
+    def _check_names(self) -> None:
+        for name, value in ("id", self.id), ("label", self.label), ("by", self.by), ("model", self.model):
+            if value is not None and not 0 < len(value) <= LONGEST_NAMES[name]:
+                raise Refusal("invalid", f"{name} must have from 1 to {LONGEST_NAMES[name]} characters")
 
     def to_json(self) -> dict[str, Any]:
         """The same message for another process."""
@@ -112,10 +119,9 @@ def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = Non
         theirs = renamed.values()
         others = {name: value for name, value in fields.items() if name not in theirs and name not in renamed}
         fields = others | {ours: fields.get(name) for ours, name in renamed.items()}
-    if _is_plain_text(fields):
-        plain = Message("text", fields["text"], fields.get("label"), fields.get("id"), place)
-        plain.by, plain.model = fields.get("by"), fields.get("model")
-        return plain
+    text, label, id = fields.get("text"), fields.get("label"), fields.get("id")
+    if type(text) is str and type(label) in _NAME and type(id) in _NAME and _PLAIN.issuperset(fields):
+        return Message("text", text, label, id, place)  # validating it would take as long as learning it
     try:
         message = MessageFields.__pydantic_validator__.validate_python(fields)
         incoming = Message(*_content(message), _spelling(message.label), _spelling(message.id), place)
@@ -126,11 +132,6 @@ def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = Non
         return refusal
     incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
     return incoming
-
-
-def _is_plain_text(fields: dict[str, Any]) -> bool:
-    """The commonest message is valid as it stands, and validating it would take as long as learning it."""
-    return "text" in fields and fields.keys() <= _PLAIN and set(map(type, fields.values())) == {str}
 
 
 def _spelling(value: Any) -> str | None:

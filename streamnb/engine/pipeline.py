@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+import numpy as np
+
 from streamnb.engine.local_journal import LocalJournal
 from streamnb.engine.message import Message
 from streamnb.engine.outcomes import Outcome
@@ -43,13 +45,13 @@ class Pipeline:
         self, messages: Sequence[Message | Refusal], origin: Origin, journal: Journal | None = None
     ) -> Results:
         """Score and learn. Returns once each lesson is durable or refused."""
-        journal = journal or self.journal
+        journal, arrived = journal or self.journal, self._state.fold.position
         results = await self._plan(messages, origin, journal.is_shared)
         if journal.is_shared:  # its predictions commit together with its lessons
             await self._score(results)
         await journal.write(results)
         await self._score(results)
-        self._record(results, self._state.history.settings.text)
+        self._record(results, self._state.history.settings.text, arrived)
         await journal.folded(results)
         return results
 
@@ -62,7 +64,7 @@ class Pipeline:
     async def note(self, messages: Sequence[Message | Refusal]) -> None:
         """Only keep what late labels need: another replica has dealt with these."""
         contents = [message for message in messages if isinstance(message, Message) and message.kind]
-        self._record(await self._plan(contents, Origin(is_sampled=False), is_shared=False), keeps_text=False)
+        self._record(await self._plan(contents, Origin(is_sampled=False), is_shared=False), keeps_text=False, arrived=0)
 
     async def _plan(self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool) -> Results:
         if not self._state.fold.models:
@@ -82,9 +84,14 @@ class Pipeline:
                 await asyncio.sleep(0)
             run.scored = [run.served.score(run.x, self._state.fold.position)]
 
-    def _record(self, results: Results, keeps_text: bool) -> None:
-        refused = set(results.refusals)
-        self._state.history.append([record for run in results.runs for record in run.records(refused, keeps_text)])
+    def _record(self, results: Results, keeps_text: bool, arrived: int) -> None:
+        """Less the messages that were erased after they `arrived`, at that position."""
+        refused, erasures = set(results.refusals), self._state.fold.erasures
+        records = [record for run in results.runs for record in run.records(refused, keeps_text)]
+        if erasures and erasures[-1].position >= arrived:
+            names = [name for position, *names in erasures if position >= arrived for name in names if name]
+            records = [record.without(np.array(names, np.uint64)) for record in records]
+        self._state.history.append(records)
 
 
 def _chunks(messages: Sequence[Message | Refusal]) -> Iterator[tuple[Sequence[Message | Refusal], bool]]:

@@ -14,9 +14,8 @@ import numpy as np
 
 from streamnb.engine.labels import twin_warning
 from streamnb.engine.message import Message
-from streamnb.engine.outcomes import unknown_id
 from streamnb.engine.reading import DEFAULT_MODELS, extract, extract_for_shadow, read_content
-from streamnb.engine.recall import Recalled, recall
+from streamnb.engine.recall import Recalled, for_a_model_that_can, recall
 from streamnb.engine.results import Results, Run
 from streamnb.engine.served import Served
 from streamnb.engine.shadows import shadows_of
@@ -135,12 +134,7 @@ class Planner:
                 if name := message.model or self.default_model:
                     self.state.fold.model(name)
                 found = recall(self.state, self.results, str(message.id), name)
-                served = self.state.fold.model(found.model)
-                if served.settings.extractor not in found.features:  # it may change until the model is taught
-                    found = found._replace(features={})
-                if not (message.forget or found.features or found.is_in_batch or served.ledger.get(found.key)):
-                    raise unknown_id()
-                yield place, message, found
+                yield place, message, found if message.forget else for_a_model_that_can(self.state, found)
             except Refusal as refusal:
                 self.results.refusals[place] = message.id, refusal
 

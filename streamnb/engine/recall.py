@@ -8,6 +8,7 @@ import numpy as np
 from streamnb.engine.outcomes import unknown_id
 from streamnb.engine.records import ALIAS, ID, KEY, SENDER
 from streamnb.engine.results import Results
+from streamnb.engine.shadows import shadows_of
 from streamnb.engine.state import State
 from streamnb.journal.entries import FORGET, FeaturesByExtractor, Messages
 from streamnb.journal.hashes import hash_alias, hash_name
@@ -32,6 +33,16 @@ def recall(state: State, batch: Results, id: str, model: str | None) -> Recalled
     if not model and (leader := state.fold.model(found.model).leader):
         return next(filter(None, _candidates(state, batch, id, leader)), found)
     return found
+
+
+def for_a_model_that_can(state: State, found: Recalled) -> Recalled:
+    """A message from before a promotion may be known only to the model that is the shadow now."""
+    for served in (state.fold.model(found.model), *shadows_of(state.fold.models, found.model)):
+        if served.settings.extractor in found.features:
+            return found._replace(model=served.name)
+        if found.is_in_batch or served.ledger.get(found.key):
+            return found._replace(model=served.name, features={})
+    raise unknown_id()
 
 
 def _candidates(state: State, batch: Results, id: str, model: str | None) -> Iterator[Recalled | None]:

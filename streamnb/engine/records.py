@@ -81,6 +81,10 @@ class Record(NamedTuple):
             texts=self.texts.select(rows),
         )
 
+    def without(self, names: Keys) -> "Record":
+        """Only the messages that have none of these names."""
+        return self.select(np.flatnonzero(~np.isin(self.names[ID:], names).any(axis=0)))
+
     def named(self, id: int = 0, alias: int = 0, sender: int = 0) -> Flags:
         """Which messages have any of these names."""
         wanted = np.array([[id], [alias], [sender]], np.uint64)

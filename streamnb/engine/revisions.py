@@ -1,9 +1,9 @@
 """Changing lessons that are in the ledger: correcting, forgetting, undoing and erasing them."""
 
 import random
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from streamnb.errors import MissingFeatures
 from streamnb.features.sparse import Features
 from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.models.clusters.clusterer import Member
+from streamnb.models.predictions import Predictions
 from streamnb.models.protocol import Batch, Model
+
+REPLAYED = 1500  # lessons, from which probabilities are calibrated again
 
 FeaturesAt = Callable[[str, int], Features]  # by extractor and position
 
@@ -92,18 +95,35 @@ class Reviser:
         self._retract(lesson)
         self.ledger.remove(lesson.key)
 
-    def shuffle(self, seed: int) -> None:
-        """Take back every lesson, and learn them again in another order."""
-        keys: deque[int] = deque()
-        for lesson in self._in_force(self.ledger.keys()[::-1].tolist()):
-            self._retract(lesson)
-            keys.appendleft(lesson.key)
-        self.model.start_over()
+    def shuffle(self, seed: int, latest: int | None = None) -> None:
+        """Take back every lesson, or so many of the latest, and learn them again in another order."""
+        lessons = self._take_back(latest)
+        if latest is None:
+            self.model.start_over()
         chance = random.Random(seed)
-        for lesson in self._in_force(sorted(keys, key=lambda _: chance.random())):
+        for lesson in self._in_force(sorted(lessons, key=lambda _: chance.random())):
             assert lesson.in_force
             _, receipts = self.model.learn(self._batch(lesson, lesson.label))
             self.ledger.recount(lesson.key, lesson.in_force.serial, receipts[0])
+
+    def replay(self, seed: int | None) -> Iterator[tuple[Predictions, str]]:
+        """Take back the latest lessons and learn them again, each with what was predicted. It spoils the model.
+
+        With a seed, they are drawn from the whole ledger.
+        """
+        keys, chance = self.ledger.keys().tolist(), random.Random(seed)
+        lessons = self._take_back(REPLAYED, keys if seed is None else sorted(keys, key=lambda _: chance.random()))
+        self.model.start_over()
+        for lesson in self._in_force(lessons):
+            yield self.model.learn(self._batch(lesson, lesson.label))[0], str(lesson.label)
+
+    def _take_back(self, latest: int | None, keys: list[int] | None = None) -> list[int]:
+        """Returns their keys, the oldest first."""
+        taken = []
+        for lesson in islice(self._in_force((keys or self.ledger.keys().tolist())[::-1]), latest):
+            self._retract(lesson)
+            taken.append(lesson.key)
+        return taken[::-1]
 
     def _in_force(self, keys: list[int]) -> Iterator[Lesson]:
         return (lesson for lesson in map(self.ledger.get, keys) if lesson and lesson.label is not None)

@@ -17,6 +17,11 @@ class Scored(NamedTuple):
     def length(self) -> int:
         return len(self.positions)
 
+    @property
+    def size(self) -> int:
+        """About how many numbers it holds."""
+        return self.predictions.probabilities.size + 10 * self.length
+
     def select(self, rows: Ints) -> "Scored":
         return Scored(self.predictions.select(rows), self.located.select(rows), self.positions[rows])
 

@@ -9,6 +9,7 @@ from streamnb.engine.assurance import Assurance
 from streamnb.engine.labels import settle
 from streamnb.engine.quality import Quality
 from streamnb.engine.scored import Scored
+from streamnb.engine.sorted_runs import SortedRun
 from streamnb.errors import Failure, Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.features.sparse import Features, Ints
@@ -35,6 +36,7 @@ class Served:
         self.ledger = Ledger(self.model.receipt_width)
         self.quality = Quality()
         self.assurance = Assurance(settings.precision)
+        self.sorted_run = SortedRun()
         self.last_label: float | None = None
         self.leader: str | None = None  # the model that it shadows
         self.skipped = 0  # labels that it couldn't take as a shadow
@@ -119,6 +121,7 @@ class Served:
             "clusters": self.clusterer.dump() if self.clusterer else None,
             "quality": self.quality.dump(),
             "assurance": self.assurance.dump(),
+            "sorted_run": self.sorted_run.dump(),
             "last_label": self.last_label,
             "skipped": self.skipped,
             "failure": self.failure,
@@ -134,8 +137,9 @@ class Served:
                 clusterer.mixture.start_over()
             self.clusterer = clusterer
         self.quality.load(state["quality"])
-        if state["assurance"]:
+        if "assurance" in state:  # release 1 had neither
             self.assurance.load(state["assurance"])
+            self.sorted_run.load(state["sorted_run"])
         self.born, self.last_label = state["born"], state["last_label"]
         self.skipped, self.failure = state["skipped"], state["failure"]
         self.ledger.load(state["ledger"])

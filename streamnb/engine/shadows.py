@@ -49,6 +49,15 @@ def check_promotion(shadow: Served) -> str:
     return shadow.leader
 
 
+def what_is_lost(old: Served, new: Served) -> str | None:
+    """A warning, for a promotion."""
+    if old.settings.gives_verdicts and not new.settings.gives_verdicts:
+        return f"a {new.settings.kind} model gives no verdict, and takes any label as a class"
+    if unread := [kind for kind in old.extractor.reads if kind not in new.extractor.reads]:
+        return f"a {new.settings.kind} model refuses messages of {' or '.join(unread)}"
+    return None
+
+
 def check_roles(sections: Mapping[str, ModelSettings], models: Models) -> None:
     """`sections` are the settings that would be in force."""
     for name, settings in sections.items():

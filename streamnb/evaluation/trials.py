@@ -10,6 +10,7 @@ from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
 
+from streamnb.engine.actions import Settle
 from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message
 from streamnb.engine.planning import Origin
@@ -57,7 +58,8 @@ class Contender(ABC):
         self._late.append(lesson)
         self._teach_due(self.regime.delay)
 
-    def start_test(self) -> None:
+    def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
+        """`blocks` counts the lessons, if they came sorted by class."""
         self._teach_due(0)
         self.trials, self.probabilities = [], []
 
@@ -84,6 +86,11 @@ class EngineContender(Contender):
         if self.regime.feedback == "all" and not self.regime.delay:
             return self._try(messages, self._submit(messages))[0]
         return list(map(self._see_before_its_label, messages))
+
+    def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
+        super().start_test(blocks)
+        if blocks and self.served.model.depends_on_order:
+            self.engine.wait(self.engine.act(Settle(blocks=blocks)))
 
     def classify(self, messages: list[Message]) -> Results:
         return self.engine.wait(self.engine.pipeline.classify(messages))

@@ -152,6 +152,12 @@ class Ledger:
         rows = slice(first, first + self._columns["size"][first])
         self._columns["receipt"][rows][self._columns["serial"][rows] == serial] = receipt
 
+    def identify(self, key: int, alias: int, sender: int) -> None:
+        """Give a lesson of release 1 the names that it lacks. Its age stays."""
+        first = int(self._find(np.array([key], np.uint64))[0])
+        rows = slice(first, first + self._columns["size"][first])
+        self._columns["alias"][rows], self._columns["sender"][rows] = alias, sender
+
     def remove(self, key: int) -> None:
         row = int(index.find(self._slots, self._columns["key"], np.array([key], np.uint64))[0])
         if row >= 0 and self._columns["is_held"][row]:

@@ -1,6 +1,7 @@
 """Batches as users hold them: sequences, series, data frames of pandas, polars or Arrow, arrays, sparse matrices."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -8,6 +9,30 @@ import numpy as np
 from streamnb.features.sparse import Features
 from streamnb.features.v1.words import LARGEST_COUNT, fingerprints
 from streamnb.models.textbook.events import Events
+
+
+class Named(NamedTuple):
+    """An array or a sparse matrix, with the names of its columns."""
+
+    matrix: Any
+    columns: Sequence[Any]
+
+
+def columns_of(table: Any) -> Sequence[Any]:
+    """An array's are numbers."""
+    frame = table if hasattr(table, "iloc") else _wrapped(table)
+    if hasattr(frame, "columns"):
+        return list(frame.columns)
+    return range(table.shape[1] if hasattr(table, "shape") else len(table[0]))
+
+
+def with_names(table: Any, learned: Sequence[Any] | None) -> Any:
+    """An array has the columns of the table that was learned before it."""
+    if learned is None or hasattr(table, "columns"):
+        return table
+    if len(columns_of(table)) != len(learned):
+        raise ValueError(f"the array has {len(columns_of(table))} columns, and the model has learned {len(learned)}")
+    return table if isinstance(learned, range) else Named(table, learned)
 
 
 def batch_features(events: Events, batch: Any) -> Features:
@@ -21,7 +46,7 @@ def is_table(batch: Any) -> bool:
     """Whether it has a column for each feature, rather than an item for each message."""
     if isinstance(batch, str | bytes | dict):
         raise TypeError("a batch is a table or a sequence of messages, not one message")
-    if isinstance(batch, list | tuple):
+    if isinstance(batch, list | tuple) and not isinstance(batch, Named):
         return bool(batch) and isinstance(batch[0], list | tuple | np.ndarray)
     return hasattr(batch, "columns") or getattr(batch, "ndim", 1) == 2
 
@@ -42,11 +67,13 @@ def as_records(table: Any) -> list[dict[Any, Any]]:
         return list(table.astype(object).where(table.notna(), None).to_dict("records"))
     if isinstance(frame := _wrapped(table), nw.DataFrame):
         return frame.rows(named=True)
-    return [dict(enumerate(row)) for row in as_list(table.toarray() if is_sparse(table) else table)]
+    matrix, columns = table if isinstance(table, Named) else (table, columns_of(table))
+    return [dict(zip(columns, row, strict=True)) for row in as_list(matrix.toarray() if is_sparse(matrix) else matrix)]
 
 
 def as_counts(table: Any) -> Features:
     frame = table if hasattr(table, "iloc") else _wrapped(table)
+    table = table.matrix if isinstance(table, Named) else table
     if is_sparse(table):
         matrix = (table.sparse.to_coo() if hasattr(table, "iloc") else table).tocsr(copy=True)
         matrix.sum_duplicates()
@@ -94,4 +121,6 @@ def table_like(batch: Any, rows: Any, columns: list[Any]) -> Any:
 
 
 def _wrapped(batch: Any) -> Any:
+    if hasattr(batch, "__arrow_c_array__") and hasattr(batch, "schema"):  # a record batch
+        return nw.from_arrow(batch, backend="pyarrow")
     return nw.from_native(batch, eager_only=True, allow_series=True, pass_through=True)

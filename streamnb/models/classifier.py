@@ -2,14 +2,14 @@
 
 import random
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from river import base
 
 from streamnb.features.sparse import Features, Floats, Ints
-from streamnb.models.batches import as_list, like, table_like
+from streamnb.models.batches import as_list, columns_of, is_table, like, table_like, with_names
 from streamnb.models.textbook.bayes import check_label, check_weight
 
 Judged = tuple[list[Any], Floats, Ints]  # the classes, each message's probabilities, and its best class's column
@@ -19,6 +19,7 @@ class Classifier(base.MiniBatchClassifier):
     """A call that raises leaves the model as it was."""
 
     _depends_on_order = True
+    _columns: Sequence[Any] | None = None  # of the last table that was learned
 
     @abstractmethod
     def _features(self, x: Any) -> Features: ...
@@ -134,7 +135,7 @@ class Classifier(base.MiniBatchClassifier):
         >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_many(["my parcel", "my card"])
         ['post', 'cards']
         """
-        labels, _, best = self._judge(self._features_many(X))
+        labels, _, best = self._judge(self._read(X))
         return like(X, list(map((labels or [None]).__getitem__, best.tolist())))
 
     def predict_proba_many(self, X: Any) -> Any:
@@ -151,7 +152,7 @@ class Classifier(base.MiniBatchClassifier):
         >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_proba_many(["hello"])
         [{'cards': 0.5, 'post': 0.5}]
         """
-        labels, probabilities, _ = self._judge(self._features_many(X))
+        labels, probabilities, _ = self._judge(self._read(X))
         return table_like(X, probabilities, labels)
 
     # As in scikit-learn.
@@ -225,7 +226,7 @@ class Classifier(base.MiniBatchClassifier):
         array([1])
         """
         kind = self._fitted_classes().dtype
-        labels, _, best = self._judge(self._features_many(X))
+        labels, _, best = self._judge(self._read(X))
         return np.array(labels, object if len(labels) > len(self.classes_) else kind)[best]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -243,7 +244,7 @@ class Classifier(base.MiniBatchClassifier):
         array([[0.67, 0.33]])
         """
         classes = self._fitted_classes().tolist()
-        labels, probabilities, _ = self._judge(self._features_many(X))
+        labels, probabilities, _ = self._judge(self._read(X))
         return probabilities[:, list(map(labels.index, classes))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -307,7 +308,7 @@ class Classifier(base.MiniBatchClassifier):
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
 
     def _examples(self, X: Any, y: Any, w: Any) -> tuple[Features, list[Any], Floats]:
-        x, labels = self._features_many(X), as_list(y)
+        x, labels = self._read(X), as_list(y)
         weights = np.full(len(labels), w, np.float64) if np.ndim(w) == 0 else np.array(w, np.float64)
         if not len(x.ends) == len(labels) == len(weights):
             raise ValueError("give one label, and one weight if any, for each message")
@@ -318,7 +319,12 @@ class Classifier(base.MiniBatchClassifier):
             x, labels, weights = x.select(taught), [labels[at] for at in taught.tolist()], weights[taught]
         for label in dict.fromkeys(labels):
             check_label(label)
+        if is_table(X):
+            self._columns = columns_of(with_names(X, self._columns))
         return x, labels, weights
+
+    def _read(self, X: Any) -> Features:
+        return self._features_many(with_names(X, self._columns) if is_table(X) else X)
 
     def _fitted_classes(self) -> Any:
         if not self.class_counts:

@@ -39,6 +39,7 @@ class Model(ABC):
 
     receipt_width = 1
     watches_unlabelled = False  # whether `stands_for` matters to it
+    depends_on_order = False  # whether lessons that come sorted by class mislead it
     patience = 1  # multiplies the gaps between searches for clusters
 
     def __init__(self, settings: ModelSettings) -> None:
@@ -135,7 +136,10 @@ class Model(ABC):
         return False
 
     def start_over(self) -> None:  # noqa: B027
-        """Every lesson has been retracted, and is about to be learned again."""
+        """Forget what turns scores into probabilities, since lessons are about to be learned again."""
+
+    def calibrate_like(self, other: "Model") -> None:  # noqa: B027
+        """Take that from a copy, which has learned the latest lessons again."""
 
     def purge(self) -> None:  # noqa: B027
         """Drop any trace that retracted lessons have left."""

@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from streamnb.models.protocol import Model
 
 FIXED_ONCE_TAUGHT = ("kind", "extractor", "half_life")
+INHERITED = {"precision", "positive", "false_positive_budget", "max_classes", "clusters", "sample_rate"}  # by a shadow
 
 
 class ModelSettings(Section, ABC):
     """A kind of model is a subclass, which gives the defaults and builds the model."""
 
     takes_m: ClassVar[bool] = False
+    gives_verdicts: ClassVar[bool] = False
 
     kind: str
     extractor: str

@@ -1,11 +1,15 @@
 """After `erase`, no file in the state folder and no new export holds a person's words."""
 
+import asyncio
 import subprocess
 import sys
+import time
 
 import pytest
 
 from streamnb.engine.actions import Erase
+from streamnb.engine.message import Message
+from streamnb.engine.planning import Origin
 from streamnb.features.extractors import EXTRACTORS
 from streamnb.features.letters import address_in
 from tests.support import digests, files_with, synthetic, synthetic_mail, write_jsonl
@@ -106,3 +110,29 @@ def test_the_sender_is_the_address_and_never_the_display_name(field):
 def test_it_has_to_be_told_whom(cli, flags):
     ran = cli("erase", *flags)
     assert (ran.status, ran.err.count("\n")) == (2, 1)
+
+
+def test_a_mail_that_shares_a_commit_with_its_erasure_is_not_recorded_afterwards(classroom, tmp_path):
+    engine = classroom(tmp_path)
+
+    async def both():
+        busy = asyncio.ensure_future(engine.journal.alone(lambda: time.sleep(0.3)))
+        taught = asyncio.ensure_future(engine.pipeline.submit([Message("email", hers(1).encode(), "ham")], Origin()))
+        await asyncio.sleep(0.1)
+        return (await asyncio.gather(engine.act(Erase(address="ann@private.example")), busy, taught))[0]
+
+    assert (engine.wait(both())["lessons"], traces(tmp_path)) == (1, [])
+
+
+def test_a_replica_that_rereads_the_input_leaves_out_what_was_erased(classroom, tmp_path):
+    engine = classroom(tmp_path)
+    engine.do(Erase(address="ann@private.example"))
+    engine.wait(engine.pipeline.note([Message("email", hers(1).encode(), id="k1"), Message("text", "other", id="k2")]))
+    assert (engine.teach({"id": id, "label": "ham"} for id in ("k1", "k2")), traces(tmp_path)) == (
+        ["refused", "learned"],
+        [],
+    )
+
+
+def test_a_folder_without_a_state_is_an_error(cli, tmp_path):
+    assert (cli("erase", "--id", "a").status, (tmp_path / "state").exists()) == (2, False)

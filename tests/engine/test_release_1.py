@@ -99,6 +99,13 @@ def test_its_lessons_can_be_erased_by_id(cli, tmp_path):
     assert not files_with(text.encode(), tmp_path / "state")
 
 
+def test_erasing_an_address_drops_the_text_whose_sender_is_unknown_and_warns_of_the_lessons(cli, tmp_path):
+    unpack("killed/state.tar.gz", tmp_path)
+    ran = cli("erase", "--address", "a@example.com")
+    assert "release 1's lessons have no sender" in ran.err
+    assert not any(each["terms"] for each in cli("clusters", "--json").json["models"]["text"]["clusters"])
+
+
 def test_its_entries_fold_by_its_rules(classroom, tmp_path):
     """There, a second teacher who agreed was not remembered."""
     with closing(Store(tmp_path, write=True)) as store:

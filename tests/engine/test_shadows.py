@@ -68,6 +68,22 @@ def test_a_section_keeps_describing_the_model_that_it_made(classroom, tmp_path):
     assert [sum(engine.model(name)["classes"].values()) for name in ("text", "candidate")] == [20, 10]
 
 
+def test_a_promotion_keeps_the_precision_and_names_what_is_lost(classroom):
+    engine = classroom(text={"precision": 0.99}, plain={"shadows": "text", "kind": "multinomial"})
+    engine.teach(synthetic(10))
+    assert "refuses messages of features" in engine.do(Promote(model="plain"))["warning"]
+    assert engine.model()["settings"]["precision"] == 0.99
+
+
+def test_after_a_promotion_an_older_lesson_is_corrected_in_the_model_that_has_it(classroom):
+    engine = classroom(text=PAIR["text"])
+    engine.teach(synthetic(10))
+    engine.configure(PAIR)
+    engine.teach(synthetic(10, 10))
+    engine.do(Promote(model="candidate"))
+    assert engine.send(id="m1", label="third") == {"id": "m1", "model": "candidate", "outcome": "corrected"}
+
+
 def test_a_shadow_can_be_seeded_and_later_corrections_reach_both(classroom):
     engine = classroom(text=PAIR["text"])
     engine.teach(synthetic(20))

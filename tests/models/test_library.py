@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 from river import checks
+from scipy.sparse import csr_matrix
 from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -44,6 +45,18 @@ def test_scikit_learn_tunes_it_on_arrays_that_are_sorted_by_class(kind):
     search = GridSearchCV(make_pipeline(StandardScaler(), kind()), {f"{kind.__name__.lower()}__alpha": [0.5, 1]})
     assert search.fit(*load_iris(return_X_y=True)).best_score_ > 0.9
     assert search.predict(load_iris().data[:1]).tolist() == [0]
+
+
+def test_a_table_means_the_same_as_a_frame_an_array_and_a_sparse_matrix():
+    frame, labels = load_iris(return_X_y=True, as_frame=True)
+    array, model = frame.to_numpy(), MarginNB().fit(frame, labels)
+    for same in (model.predict_proba(array), MarginNB().fit(csr_matrix(array), labels).predict_proba(array)):
+        assert same == approx(model.predict_proba(frame), abs=0.05)
+    words = CountVectorizer().fit_transform(TEXTS)
+    assert MarginNB().fit(words, LABELS).score(words.toarray(), LABELS) == 1
+    with pytest.raises(ValueError, match="3 columns"):
+        model.predict(array[:, :3])
+    assert MarginNB().fit(pa.record_batch(RECORDS), SIZES).score(pa.table(RECORDS), SIZES) == 1
 
 
 def test_fit_starts_again_and_a_bad_fit_changes_nothing():

@@ -1,13 +1,14 @@
 import json
 import pickle
 import random
+from itertools import groupby
 
 import pytest
 from pytest import approx
 
 from streamnb import MarginNB
 from streamnb.engine.actions import Undo
-from tests.support import data, rows, synthetic, write_jsonl
+from tests.support import data, digests, rows, synthetic, write_jsonl
 
 LABELS = "billing", "delivery", "account", "other"
 
@@ -74,6 +75,51 @@ def test_undoing_lessons_from_the_middle_of_a_feed_leaves_no_trace_of_them(engin
     assert [engine.model()[key] for key in ("digest", "classes", "vocabulary")] == [
         before[key] for key in ("digest", "classes", "vocabulary")
     ]
+
+
+def test_after_a_bad_teacher_is_undone_its_probabilities_and_sure_are_back(engine):
+    def confidence():
+        answers = [engine.send(text=row["text"], features=row["features"]) for row in tickets(100, 5000)]
+        return sum(max(each["probabilities"].values()) for each in answers), sum(each["sure"] for each in answers)
+
+    engine.teach(tickets(2000))
+    before = confidence()
+    engine.teach(row | {"by": "bad", "label": random.Random(row["id"]).choice(LABELS)} for row in tickets(1000, 2000))
+    assert confidence()[1] < 50
+    engine.do(Undo(by="bad"))
+    assert confidence() == approx(before, rel=0.03)
+
+
+def test_a_new_class_in_one_block_leaves_the_earlier_lessons_alone(cli, tmp_path):
+    cli("run", write_jsonl(tmp_path / "a.jsonl", tickets(300)))
+    before = digests(cli("status", "--json").json)
+    cli("learn", write_jsonl(tmp_path / "b.jsonl", tickets(30, 300)), "--label", "new", "--by", "ann")
+    cli("undo", "--by", "ann")
+    assert digests(cli("status", "--json").json) == before
+
+
+@pytest.mark.accuracy
+@pytest.mark.parametrize("way", ["run", "learn", "a class at a time", "evaluate"])
+def test_a_file_that_is_sorted_by_class_is_learned_mixed(cli, tmp_path, way):
+    lessons, test = sorted(rows("20news-train")[:1500], key=lambda row: row["label"]), rows("20news-test")[:500]
+    train, held_out = write_jsonl(tmp_path / "a.jsonl", lessons), write_jsonl(tmp_path / "b.jsonl", test)
+    if way == "evaluate":
+        assert cli("evaluate", train, "--test", held_out, "--json").json["accuracy"] > 0.7
+        return
+    parts = [list(part) for _, part in groupby(lessons, lambda row: row["label"])] if " " in way else [lessons]
+    for part in parts:
+        cli(way if way == "run" else "learn", write_jsonl(train, part))
+    assert sum(a["label"] == b["label"] for a, b in zip(cli("classify", held_out).lines, test, strict=True)) > 330
+
+
+@pytest.mark.parametrize(("middle", "deviation"), [(51.5, 0.01), (1.7e9, 1e5), (-3, 1)])
+def test_numbers_are_told_apart_however_small_their_spread_is(engine, middle, deviation):
+    chance = random.Random(0)
+    feed = [
+        {"features": {"x": chance.gauss(middle + n % 2 * 4 * deviation, deviation)}, "label": str(n % 2)}
+        for n in range(1000)
+    ]
+    assert sum(a["label"] == b["label"] for a, b in zip(engine.answers(feed)[500:], feed[500:], strict=True)) > 460
 
 
 @pytest.mark.parametrize("settings", [{}, {"half_life": 50, "max_features": 300}])

@@ -16,9 +16,11 @@ from streamnb.features.v1.roles import DERIVED, RAW
 
 WIDTHS = np.array([2, 1, 1 / 2, 1 / 4, 1 / 16, 1 / 128])  # in octaves
 SHIFTS = 3  # each width has so many sets of bins, which overlap
+NARROW = np.array([2.0**-11, 2.0**-14])  # one set each, for numbers such as latitudes, which differ little
 PAIRED = 16  # the first attributes, by name
 KEPT_RAW = 100
 FINELY_BINNED = 500  # any further numbers get one bin each
+_WIDTHS = np.append(np.repeat(WIDTHS, SHIFTS), NARROW)
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -42,7 +44,7 @@ def bin_names(record: Mapping[str, Any]) -> dict[int, str]:
 @chained(words, roles)
 def _tokens(raw_keys: Keys, raw_values: Floats, raw_ends: Ints) -> tuple[Keys, Floats, Ints, Ints]:
     """With the attributes that each token comes from, or -1."""
-    most = len(raw_keys) // 2 * (3 + len(WIDTHS) * SHIFTS + PAIRED // 2)
+    most = len(raw_keys) // 2 * (3 + len(_WIDTHS) + PAIRED // 2)
     keys, values, sources = np.empty(most, np.uint64), np.ones(most), np.empty((most, 2), np.int64)
     ends, coarse = np.empty_like(raw_ends), np.empty(PAIRED, np.uint64)
     start, count = 0, 0
@@ -61,8 +63,8 @@ def _tokens(raw_keys: Keys, raw_values: Floats, raw_ends: Ints) -> tuple[Keys, F
             is_fine = attribute < FINELY_BINNED
             count = _put(keys, sources, count, key if is_fine else plain, DERIVED, attribute, attribute)
             if plain != key and is_fine:
-                for grid in range(len(WIDTHS) * SHIFTS):
-                    bin = math.floor(math.log2(abs(number)) / WIDTHS[grid // SHIFTS] + grid % SHIFTS / SHIFTS)
+                for grid in range(len(_WIDTHS)):
+                    bin = math.floor(math.log2(abs(number)) / _WIDTHS[grid] + grid % SHIFTS / SHIFTS)
                     count = _put(keys, sources, count, _with(_with(key, grid), bin), DERIVED, attribute, attribute)
             if attribute < PAIRED:
                 coarse[attribute] = plain

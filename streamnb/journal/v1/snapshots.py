@@ -14,6 +14,8 @@ def translate(state: State) -> State:
     return {
         "position": state["position"],
         "rules": 1,
+        "end_of_release_1": 0,
+        "erasures": [],
         "ledger_entries": state["ledger_entries"],
         "outcomes": state["outcomes"],
         "models": {name: _model(name, model, state["ledger"]) for name, model in state["models"].items()},
@@ -33,7 +35,6 @@ def _model(name: str, model: State, ledger: State) -> State:
         "model": {key: model[key] for key in ("bayes", "calibration") if key in model},
         "clusters": clusters,
         "quality": model["quality"],
-        "assurance": None,
         "last_label": model["last_label"],
         "skipped": 0,
         "failure": None,

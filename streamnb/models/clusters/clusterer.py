@@ -64,8 +64,12 @@ class Clusterer:
             if len(self.members) == SAMPLE + BATCH:
                 self._retire_oldest()
 
-    def erase(self, is_erased: Callable[[Member], bool]) -> None:
-        places = [place for place, member in enumerate(self.members, -len(self.members)) if is_erased(member)]
+    def drop_excerpts(self, before: int) -> None:
+        self.members = deque(each._replace(excerpt=None) if each.position < before else each for each in self.members)
+
+    def erase(self, are_erased: list[bool]) -> None:
+        """One flag for each member."""
+        places = [place for place, is_erased in enumerate(are_erased, -len(self.members)) if is_erased]
         for place in places:
             member = self.members[place]
             self.members[place] = Member(member.position, 0, 0, 0, 0, member.time, 0.0, None)

@@ -10,13 +10,15 @@ from streamnb.features.contents import Fields
 from streamnb.features.sparse import Features, Floats
 from streamnb.features.v1.roles import WORD, all_marked
 from streamnb.features.v1.tokens import Tokenised, token_features, token_names
-from streamnb.models.batches import as_counts, as_list, as_records, is_sparse, is_table
+from streamnb.models.batches import as_counts, as_list, as_records, columns_of, is_sparse, is_table
 from streamnb.models.classifier import Classifier, Judged
 from streamnb.models.margin.in_turn import Lessons
 from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, Margin
 from streamnb.models.predictions import Explanation
 from streamnb.models.receipts import Receipts, example_keys
 from streamnb.models.table import CountTable, State
+
+WIDE = 100
 
 
 class MarginNB(Classifier):
@@ -37,7 +39,8 @@ class MarginNB(Classifier):
     text
         The key, or the keys, under which a record has text.
     counts
-        Whether a dict or a row holds the counts of words instead, as from `BagOfWords`. A sparse matrix always does.
+        Whether a dict or a row holds the counts of words instead, as from `BagOfWords`. Without it, a table
+        holds them if the first one that is learned is sparse and has more than 100 columns.
 
     Examples
     --------
@@ -65,6 +68,7 @@ class MarginNB(Classifier):
         self.text, self.counts = text, counts
         self._margin = Margin(CountTable(max_features, half_life), alpha)
         self._receipts = Receipts(RECEIPT_WIDTH)
+        self._tables_count: bool | None = None
 
     @classmethod
     def _around(cls, margin: Margin, half_life: float | None) -> Self:
@@ -125,12 +129,14 @@ class MarginNB(Classifier):
         return self._margin.explain(self._features(x), token_names(self._content(x)), y)
 
     def __getstate__(self) -> State:
-        return {"arguments": self._get_params(), "margin": self._margin.dump(), "receipts": self._receipts.dump()}
+        learned = {"margin": self._margin.dump(), "receipts": self._receipts.dump()}
+        return {"arguments": self._get_params(), "columns": self._columns, "tables_count": self._tables_count} | learned
 
     def __setstate__(self, state: State) -> None:
         self._become(type(self)(**state["arguments"]))
         self._margin.load(deepcopy(state["margin"]))  # joblib may hand over read-only arrays
         self._receipts.load(deepcopy(state["receipts"]))
+        self._columns, self._tables_count = state["columns"], state["tables_count"]
 
     @property
     def _multiclass(self) -> bool:
@@ -143,10 +149,21 @@ class MarginNB(Classifier):
         return token_features([self._content(x)])
 
     def _features_many(self, X: Any) -> Features:
-        if is_table(X) and (self.counts or is_sparse(X)):
+        if is_table(X) and self._holds_counts(X):
             x = as_counts(X)
             return x._replace(keys=all_marked(x.keys, WORD), values=x.values / x.values)
         return token_features(list(map(self._content, as_records(X) if is_table(X) else as_list(X))))
+
+    def _examples(self, X: Any, y: Any, w: Any) -> tuple[Features, list[Any], Floats]:
+        examples = super()._examples(X, y, w)
+        self._tables_count = self._holds_counts(X) if is_table(X) else self._tables_count
+        return examples
+
+    def _holds_counts(self, table: Any) -> bool:
+        """scikit-learn makes a table of numbers sparse by itself, so being sparse is not enough."""
+        if self._tables_count is not None:
+            return self._tables_count
+        return self.counts or (is_sparse(table) and len(columns_of(table)) > WIDE)
 
     def _learn(self, x: Features, labels: list[Any], weights: Floats) -> None:
         _, receipts = self._margin.score_and_learn(x, Lessons(self._margin.places(labels), weights, are_trials=True))

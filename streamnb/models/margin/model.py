@@ -25,6 +25,7 @@ MOST_ATTRIBUTES = 1000
 
 class MarginModel(Model):
     receipt_width = RECEIPT_WIDTH
+    depends_on_order = True
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
@@ -64,12 +65,12 @@ class MarginModel(Model):
     def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
         return [] if self._attributes.issuperset(_attributes(x)) else self._retyping.doubts(contents)
 
-    def is_misled_by(self, block: Mapping[str, int]) -> bool:
-        """A class that comes in one block is only ever set against those before it."""
-        return len(self.classes) > 1 and any(2 * count >= self.classes[label] for label, count in block.items())
-
     def start_over(self) -> None:
         self.margin.blend = Blend.new()
+
+    def calibrate_like(self, other: Model) -> None:
+        assert isinstance(other, MarginModel)
+        self.margin.blend = other.margin.blend
 
     def purge(self) -> None:
         self.table.drop_rows(np.zeros(0, np.uint64))

@@ -151,7 +151,7 @@ class SpamFilter(Classifier):
     def __getstate__(self) -> State:
         model = self._model
         learned = {"classes": dict(model.classes), "model": model.dump(), "receipts": self._receipts.dump()}
-        return {"settings": model.settings.model_dump(), "labels": self._labels} | learned
+        return {"settings": model.settings.model_dump(), "labels": self._labels, "columns": self._columns} | learned
 
     def __setstate__(self, state: State) -> None:
         state = deepcopy(state)  # joblib may hand over read-only arrays
@@ -159,7 +159,7 @@ class SpamFilter(Classifier):
         self._model.classes.update(state["classes"])
         self._model.load(state["model"])
         self._receipts.load(state["receipts"])
-        self._labels = state["labels"]
+        self._labels, self._columns = state["labels"], state["columns"]
 
     @property
     def _multiclass(self) -> bool:

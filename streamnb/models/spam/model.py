@@ -24,7 +24,7 @@ Judged = tuple[float, str]  # the probability of spam, and the verdict
 
 
 class FilterModel(CountingModel):
-    watches_unlabelled = True
+    watches_unlabelled = depends_on_order = True
     patience = 4  # mail is costly enough without frequent searches
     bayes: Filter
 

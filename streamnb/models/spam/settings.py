@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class FilterSettings(ModelSettings):
+    gives_verdicts = True
+
     extractor: Literal["phrases/1"] = "phrases/1"
     alpha: float = Field(0.1, ge=0, le=1e6)
 
