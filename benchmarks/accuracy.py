@@ -11,7 +11,9 @@ from sklearn.metrics import accuracy_score, adjusted_rand_score, normalized_mutu
 
 from benchmarks import learners, peers
 from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread, submit
+from streamnb import SpamFilter
 from streamnb.engine.message import Message
+from tests.disguises import DISGUISES, disguised, padding
 from tests.models.streams import burst, streamed
 from tests.support import data, indexed, rows, write_jsonl
 
@@ -38,6 +40,29 @@ def ranking() -> None:
             peers.bogofilter(words, "-s" if label == "spam" else "-n", input=raw)
         theirs = roc_auc_score([label == "spam" for label, _ in labelled], scores)
         print(f"  {name:<16}streamnb {100 * (1 - ours):.3f}   bogofilter {100 * (1 - theirs):.3f}", flush=True)
+
+
+def disguises() -> None:
+    """spam caught, after learning the first 4,000 of the shuffled corpus; bogofilter at its own cut-off"""
+    labelled, ours, words = indexed(corpus() / "index.shuffled"), SpamFilter(), scratch()
+    for label, raw in labelled[:4000]:
+        ours.learn_one(raw, label)
+        peers.bogofilter(words, "-s" if label == "spam" else "-n", input=raw)
+    hams = [raw for label, raw in labelled[4000:] if label == "ham"]
+    for name in ("ham, junked", *DISGUISES):
+        batch, folder = disguised(labelled[4000:], name) if name in DISGUISES else hams, scratch()
+        for number, raw in enumerate(batch):
+            (folder / str(number)).write_bytes(raw)
+        said = peers.bogofilter(words, "-b", "-T", input="\n".join(map(str, folder.iterdir())).encode() + b"\n")
+        caught = np.mean([ours.verdict_one(raw) == "spam" for raw in batch])
+        print(f"  {name:<28}streamnb {caught:.1%}   bogofilter {said.count(b' S ') / len(batch):.1%}", flush=True)
+    texts, chance, ours = rows("enron1"), random.Random(0), SpamFilter()
+    chance.shuffle(texts)
+    ours.learn_many([row["text"] for row in texts[:3500]], [row["label"] for row in texts[:3500]])
+    ham, spam = ([row["text"] for row in texts[3500:] if row["label"] == label] for label in ("ham", "spam"))
+    padded = [f"{padding(ham, chance)}\n{text}" for text in spam]
+    caught, junked = (np.mean([ours.verdict_one(text) == "spam" for text in each]) for each in (padded, ham))
+    print(f"  Enron 1, ham before, without headers: {caught:.1%} caught, and {junked:.2%} of ham junked")
 
 
 def verdicts() -> None:
@@ -144,4 +169,4 @@ def bursts() -> None:
 
 
 if __name__ == "__main__":
-    main(ranking, verdicts, feedback, text, streams, sure, clusters, bursts)
+    main(ranking, disguises, verdicts, feedback, text, streams, sure, clusters, bursts)

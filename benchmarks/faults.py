@@ -9,7 +9,7 @@ from contextlib import closing
 
 from benchmarks.harness import broker, main, megabytes, scratch
 from streamnb import MultinomialNB
-from tests.broker import Deployment
+from tests.broker import PLAIN_SHADOW, Deployment
 from tests.support import Daemon, synthetic
 
 MESSAGES, FAULTS = 1_000_000, 50
@@ -48,7 +48,8 @@ def faults() -> None:
     messages = [
         row if n % 10 == 0 else {"id": row["id"], "text": row["text"]} for n, row in enumerate(synthetic(MESSAGES))
     ]
-    with closing(Deployment(broker(), scratch(), "ledger_entries = 50000", snapshot_entries=20_000)) as deployment:
+    config = f"ledger_entries = 50000\n{PLAIN_SHADOW}"
+    with closing(Deployment(broker(), scratch(), config, snapshot_entries=20_000)) as deployment:
         steady, victim = deployment.replica().ready(), deployment.replica().ready()
         for start in range(0, MESSAGES, step):
             deployment.send(messages[start : start + step])
@@ -63,7 +64,7 @@ def faults() -> None:
         deployment.verify(messages, 600)
         independent, lessons = MultinomialNB(), messages[::10]
         independent.learn_many([row["text"] for row in lessons], [row["label"] for row in lessons])
-        assert deployment.agreed()["digest"] == independent._bayes.digest()
+        assert deployment.agreed("plain")["digest"] == independent._bayes.digest()
     print(f"  {dict(done)}: one prediction each, and both digests equal an independent count's")
 
 

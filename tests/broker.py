@@ -12,6 +12,8 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, R
 from tests.support import ROOT, Daemon, eventually, free_port, listening, program
 
 TOPICS = ("input", "predictions", "dead_letters", "journal", "snapshots")
+# The default model's counts depend on the order of the lessons. This one's can be checked against an independent count.
+PLAIN_SHADOW = 'models.plain = {kind = "multinomial", shadows = "text", clusters = 0}'
 
 
 class Broker:

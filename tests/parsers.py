@@ -7,15 +7,20 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
+from pydantic_core import to_json
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from streamnb.engine.message import parse_message
 from streamnb.errors import Failure
+from streamnb.features.contents import keep
+from streamnb.features.extractors import EXTRACTORS
 from streamnb.features.letters import Letter
 from streamnb.features.v1.headers import read_headers
 from streamnb.features.v1.html import visible_text
-from streamnb.features.v1.spam import spam_features
 from streamnb.features.v1.words import word_features
+from streamnb.features.v2.html import read_page
+from streamnb.features.v2.mail import read_text
+from streamnb.features.v2.mime import attached_mails
 from streamnb.journal import codec, snapshots
 from streamnb.journal.entries import Messages, Names, Undo
 from streamnb.transports.files.lines import read_jsonl
@@ -65,8 +70,11 @@ def _rows(read, data):
 
 
 def _mail(data):
-    x = spam_features(Letter(data).mail)
-    assert len(set(x.keys.tolist())) == len(x.keys) < 50_000
+    letter = Letter(data)
+    for name in ("phrases/1", "phrases/2"):
+        x = EXTRACTORS[name].extract([letter])
+        assert len(set(x.keys.tolist())) == len(x.keys) < 50_000
+    assert to_json([keep(letter), letter.author, letter.source, letter.may_be_forged, len(attached_mails(data))])
 
 
 def _headers(data):
@@ -75,6 +83,10 @@ def _headers(data):
 
 def _html(data):
     assert len(visible_text(data.decode(errors="replace"), 3000)) < 3100
+
+
+def _page(data):
+    assert len(read_text(read_page(data.decode(errors="replace")).text).body) < 31_000
 
 
 def _marking(data):
@@ -113,6 +125,11 @@ PARSERS = {
     "mail": (_mail, MAIL),
     "headers": (_headers, MAIL),
     "html": (_html, b'<style>p{}</style><!-- c --><a href="http://x.example/?q">caf\xc3\xa9&#233;&nbsp;</a><script>'),
+    "page": (
+        _page,
+        "<style>/* c */ .a, p#b {font-size: 1.5em; color: rgba(1,2,3,.5)} @media x {i {}}</style><p class=a "
+        "style='opacity:0'>z&#08203;&zwnj;i<a href=\"http://u@x.example/\">pаy</a><img alt=𝐚><!-- c --><td>".encode(),
+    ),
     "marking": (_marking, MAIL),
     "mbox": (lambda data: _rows(read_mbox, data), b"From a Mon 00:00\nTo: b\n\n>From x\n\nFrom - \n" + MAIL),
     "table": (

@@ -68,6 +68,20 @@ def mail(body, subject="hello", headers=""):
     return f"From: a@example.com\nTo: b@example.com\nSubject: {subject}\n{headers}\n{body}\n".encode()
 
 
+def forwarded(*mails):
+    head = (
+        b"From: Bob <bob@example.com>\nSubject: Fwd\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nsee attached\n"
+    )
+    return head + b"".join(b"--b\nContent-Type: message/rfc822\n\n%b\n" % each for each in mails) + b"--b--\n"
+
+
+def newsletter(number, headers="List-Id: News <news.list.example>\n"):
+    """Its words are those of synthetic ham."""
+    return mail(
+        " ".join(f"ham{(number + at) % 40}" for at in range(20)), headers=f"{headers}Message-ID: <n{number}@x>\n"
+    )
+
+
 def synthetic_mail(count, start=0):
     return [
         (row["label"], mail(row["text"], headers=f"Message-ID: <{row['id']}>\n")) for row in synthetic(count, start)

@@ -5,6 +5,11 @@ if environment :is "imap.mailbox" ["Trash", "Deleted Items", "Deleted Messages",
   stop;
 }
 
+# Outlook and mbsync move mail by uploading it again. Only our mark says that it comes from Junk.
+if allof (environment :is "imap.cause" "APPEND", not header :is "X-Spam-Flag" "YES") {
+  stop;
+}
+
 if environment :matches "imap.user" "*" {
   pipe :copy "teach" ["ham", "${1}"];
 }

@@ -15,7 +15,9 @@ from streamnb.models.registry import DEFAULT_KINDS, Sections, with_defaults
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
 
-MessageField = Literal["id", "text", "counts", "email", "email_b64", "features", "label", "forget", "by", "model"]
+MessageField = Literal[
+    "id", "text", "counts", "email", "email_b64", "features", "label", "forget", "by", "model", "user"
+]
 
 
 class Config(BaseSettings):

@@ -13,8 +13,7 @@ from streamnb.cli.feeding import BATCH_BYTES, BATCH_MESSAGES
 from streamnb.cli.session import choose_model
 from streamnb.cli.tally import Tally
 from streamnb.cli.terminal import print_json, print_table, say, with_progress
-from streamnb.engine.message import Message
-from streamnb.engine.reading import DEFAULT_MODELS
+from streamnb.engine.message import DEFAULT_MODELS, Message
 from streamnb.errors import Failure, Refusal
 from streamnb.evaluation.figures import figures
 from streamnb.evaluation.page import Table, render

@@ -98,6 +98,9 @@ class Local:
     def history(self, query: Query) -> Answer:
         return self._wait(self._views.history(query))
 
+    def opinions(self, user: str | None) -> Answer:
+        return self._wait(self._views.opinions(user))
+
     def status(self) -> Answer:
         return self._views.status()
 

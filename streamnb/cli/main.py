@@ -3,10 +3,11 @@
 import gc
 import re
 import sys
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 from typer import Argument, Option
@@ -31,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-_INPUTS = "-, JSON Lines, CSV, TSV, LibSVM, .eml, mbox, a Maildir or folder, or an index; also gzipped."
+_INPUTS = "-, JSON Lines, CSV, TSV, LibSVM, .eml, mbox, a Maildir or folder, or an index; also compressed."
 Inputs = Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS)]
 ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")]
 State = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
@@ -40,6 +41,9 @@ Format = Annotated[str | None, Option(metavar="NAME", help="jsonl, csv, tsv, lib
 Kafka = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 By = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
+User = Annotated[
+    str | None, Option("--user", metavar="NAME", help="The mail's user, who may have opinions of their own.")
+]
 Id = Annotated[str | None, Option("--id", metavar="ID", help="A message's id, or a mail's Message-ID.")]
 Since = Annotated[str | None, Option(metavar="WHEN", help="2026-03-01T09:00, or an age: 30m, 2h, 7d.")]
 
@@ -92,58 +96,80 @@ def run(
         from streamnb.cli.daemon import run_daemon
 
         return run_daemon(settings, model)
-    from streamnb.cli.feeding import Feeding
-
-    raise typer.Exit(Feeding("run").run(settings, inputs, format, model))
+    _feed("run", settings, inputs, format, model)
 
 
 @app.command()
 def learn(
-    inputs: Inputs,
+    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
     label: Annotated[str | None, Option(metavar="L", help="For every message. [default: the input's own]")] = None,
     by: By = None,
+    user: User = None,
+    attached: Annotated[bool, Option("--attached", help="The mail attached to each input, not its wrapper.")] = False,
+    mailboxes: Annotated[Path | None, Option(metavar="ROOT", help="All mailboxes under ROOT. Junk is spam.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="With --mailboxes: only list them.")] = False,
+    json: Annotated[bool, Option("--json", help="With --mailboxes: print JSON.")] = False,
     format: Format = None,
     config: ConfigFile = None,
     state: State = None,
     model: Model = None,
 ) -> None:
-    """Learn the inputs."""
-    from streamnb.cli.feeding import Feeding
+    """Learn the inputs, or a site's mailboxes."""
+    from streamnb.engine.message import as_user
 
     def edit(message: "Message") -> None:
         message.label, message.by = message.label if label is None else label, by or message.by
+        message.user = as_user(user) or message.user
         if message.label is None and not message.forget:
             raise Refusal("invalid", "no label: give --label, or a label field or column")
 
-    raise typer.Exit(Feeding("learn", edit).run(_load(config, state), inputs, format, model))
+    if mailboxes:
+        from streamnb.cli.importing import import_site
+
+        if inputs or label or attached or format or user:
+            raise Failure("--mailboxes takes no inputs, --label, --user, --attached or --format")
+        raise typer.Exit(import_site(_load(config, state), mailboxes, edit, model, dry_run, json))
+    if not inputs or dry_run or json:
+        raise Failure("--dry-run and --json are for --mailboxes" if inputs else "give the inputs, or --mailboxes")
+    _feed("learn", _load(config, state), inputs, format, model, edit, attached)
 
 
 @app.command()
 def classify(
-    inputs: Inputs, format: Format = None, config: ConfigFile = None, state: State = None, model: Model = None
+    inputs: Inputs,
+    user: User = None,
+    format: Format = None,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Model = None,
 ) -> None:
     """Print predictions and change nothing."""
-    from streamnb.cli.feeding import Feeding
+    from streamnb.engine.message import as_user
 
-    raise typer.Exit(Feeding("classify").run(_load(config, state), inputs, format, model))
+    def edit(message: "Message") -> None:
+        message.user = as_user(user)
+
+    _feed("classify", _load(config, state), inputs, format, model, edit if user else None)
 
 
 @app.command()
 def forget(
     inputs: Inputs,
     by: By = None,
+    user: User = None,
     format: Format = None,
     config: ConfigFile = None,
     state: State = None,
     model: Model = None,
 ) -> None:
     """Take back what the inputs taught."""
-    from streamnb.cli.feeding import Feeding
+    from streamnb.engine.message import as_user
 
     def edit(message: "Message") -> None:
         message.forget, message.label, message.by = True, None, by
+        message.user = as_user(user) or message.user
 
-    raise typer.Exit(Feeding("forget", edit).run(_load(config, state), inputs, format, model))
+    _feed("forget", _load(config, state), inputs, format, model, edit)
 
 
 @app.command()
@@ -272,6 +298,7 @@ def undo(
 def erase(
     address: Annotated[str | None, Option("--address", metavar="ADDRESS", help="All mail from this sender.")] = None,
     id: Id = None,
+    user: Annotated[str | None, Option("--user", metavar="NAME", help="This user's opinions and history.")] = None,
     json: Json = False,
     config: ConfigFile = None,
     state: State = None,
@@ -279,11 +306,22 @@ def erase(
     """Take back a sender's or a message's lessons, and remove their text from the state."""
     from streamnb.engine.actions import Erase
 
-    if (address is None) == (id is None):
-        raise Failure("give either --address or --id")
-    answer = _act(_load(config, state), _from_flags(Erase, address=address, id=id), needs_state=True)
+    if [address, id, user].count(None) != 2:
+        raise Failure("give either --address or --id or --user")
+    answer = _act(_load(config, state), _from_flags(Erase, address=address, id=id, user=user), needs_state=True)
     text = f"{answer['lessons']:,} lessons taken back, and {answer['messages']:,} messages erased from the history"
     print_line(answer) if json else print(text)
+
+
+@app.command()
+def opinions(user: User = None, json: Json = False, config: ConfigFile = None, state: State = None) -> None:
+    """List users' own opinions of senders, newest first."""
+    from streamnb.cli.reports import print_opinions
+    from streamnb.cli.session import open_session
+    from streamnb.cli.terminal import print_lines
+
+    with open_session(_load(config, state), write=False) as session:
+        (print_lines if json else print_opinions)(session.opinions(user)["opinions"])
 
 
 @app.command()
@@ -340,6 +378,22 @@ def show_config(config: ConfigFile = None, state: State = None) -> None:
     from streamnb.cli.local import settings_in_force
 
     print_json(settings_in_force(_load(config, state)))
+
+
+def _feed(
+    command: str,
+    config: "Config",
+    names: list[str],
+    format: str | None,
+    model: str | None,
+    edit: Callable[["Message"], None] | None = None,
+    attached: bool = False,
+) -> NoReturn:
+    from streamnb.cli.feeding import Feeding, unwrapped
+
+    feeding = Feeding(command, edit)
+    items = feeding.read(config, names, format)
+    raise typer.Exit(feeding.run(config, unwrapped(items) if attached else items, model))
 
 
 def _from_flags(kind: type[_Fields], **flags: Any) -> _Fields:

@@ -33,7 +33,7 @@ def _print_model(name: str, model: Report) -> None:
     if model["classes"]:
         print(printable(f"  lessons   {_counts(model['classes'])}"))
         print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
-    if quality["window"]:
+    if quality.get("accuracy") is not None:
         print(f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each")
     if quality.get("sure_accuracy") is not None:
         print(f"  sure      {quality['sure']:.1%} of the feed, and {quality['sure_accuracy']:.1%} of those were right")
@@ -91,6 +91,16 @@ def print_history(messages: list[Report]) -> None:
         print("no such messages")
 
 
+def print_opinions(opinions: list[Report]) -> None:
+    rows = [
+        (_local(e["time"]), e["user"], e["sender"] or "(not kept)", e["label"], e["action"] or "") for e in opinions
+    ]
+    if rows:
+        print_table(("time", "user", "sender", "opinion", "action"), rows)
+    else:
+        print("no opinions")
+
+
 def print_then(then: Report, top: int) -> None:
     """A message of the history, as it was scored."""
     if about := _about(then)[:200]:
@@ -101,6 +111,8 @@ def print_then(then: Report, top: int) -> None:
 
 
 def _said(prediction: Report) -> str:
+    if "rule" in prediction:
+        return f"{prediction['verdict']}, by the {prediction['rule']} rule"
     if (label := prediction["label"]) is None:
         return "nothing learned yet"
     share = f"{prediction['probabilities'][label]:.1%} {label}"

@@ -45,6 +45,13 @@ class Tally:
         self._runs, self._last_label = self._runs + sum(map(ne, labels, labels[1:])), labels[-1]
         self._is_mail = self._is_mail or any("verdict" in answer for answer in answers[:1])
 
+    def taught(self, model: str) -> Counter[str]:
+        return Counter({label: count for (name, label), count in self._taught.items() if name == model})
+
+    def would_be_sorted(self, coming: list[str]) -> bool:
+        runs = self._runs + sum(map(ne, [self._last_label, *coming], coming))
+        return self._taught.total() + len(coming) >= BLOCK * runs
+
     def blocks(self, command: str) -> dict[str, dict[str, int]]:
         """The lessons by model and label, if they came sorted by class.
 

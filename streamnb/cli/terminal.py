@@ -47,17 +47,17 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def with_progress(items: Iterable[T]) -> Iterator[T]:
+def with_progress(items: Iterable[T], total: int | None = None) -> Iterator[T]:
     """A bar, if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield from items
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
-    columns = BarColumn(), "{task.completed:,.0f} messages", TimeElapsedColumn()
+    columns = BarColumn(), "{task.completed:,.0f} messages", TimeRemainingColumn() if total else TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-        task = bar.add_task("", total=None)
+        task = bar.add_task("", total=total)
         for item in items:
             bar.advance(task)
             yield item

@@ -38,16 +38,20 @@ class Undo(Action):
 
 
 class Erase(Action):
-    """Take back the lessons of a sender, or of a message by its id or Message-ID, and remove their text."""
+    """Take back the lessons of a sender, or of a message by its id or Message-ID, and remove their text.
+
+    For a user, remove their opinions, and the messages that were scored for them from the history.
+    """
 
     route = "/v1/erase"
     address: str | None = Field(None, pattern="@", max_length=1000)
     id: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["id"])
+    user: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["by"])
 
     @model_validator(mode="after")
     def _names_one(self) -> Self:
-        if (self.address is None) == (self.id is None):
-            raise ValueError("give either address or id")
+        if [self.address, self.id, self.user].count(None) != 2:
+            raise ValueError("give either address, id or user")
         return self
 
 

@@ -18,7 +18,7 @@ from streamnb.engine.views import Views
 from streamnb.errors import Failure, Refusal
 from streamnb.features.letters import address_in
 from streamnb.journal import entries
-from streamnb.journal.hashes import hash_alias, hash_name, hash_sender
+from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
 
 T = TypeVar("T")
 
@@ -110,12 +110,13 @@ class Engine:
         return {"lessons": (await self._journalled(entry)).lessons}
 
     async def _erase(self, erase: actions.Erase) -> Answer:
-        names = hash_name(erase.id), hash_alias(erase.id), hash_sender(address_in(erase.address or ""))
-        if not any(names):
+        id, alias, user = hash_name(erase.id), hash_alias(erase.id), hash_user(erase.user)
+        sender = hash_sender(address_in(erase.address or ""))
+        if not (id or sender or user):
             raise Refusal("invalid", "address: give one such as ann@example.com")
         with self.state.store.errors():
-            messages = await asyncio.to_thread(searching.count, self.state.history.folder, *names)
-        outcome = await self._journalled(entries.Erase(time=time.time(), id=names[0], alias=names[1], sender=names[2]))
+            messages = await asyncio.to_thread(searching.count, self.state.history.folder, id, alias, sender, user)
+        outcome = await self._journalled(entries.Erase(time=time.time(), id=id, alias=alias, sender=sender, user=user))
         if self.state.must_scrub:
             raise Refusal(
                 "unavailable", "the lessons are taken back, but the files couldn't be scrubbed yet: erase again"

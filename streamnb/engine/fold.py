@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -27,7 +28,9 @@ from streamnb.errors import Failure, Refusal, StorageFailure
 from streamnb.features.sparse import Ints, Keys
 from streamnb.journal import entries
 from streamnb.journal.entries import Entry, Messages
+from streamnb.journal.hashes import hash_sender, hash_user
 from streamnb.journal.ledger import Teaching
+from streamnb.journal.opinions import Opinion
 from streamnb.models.table import State
 
 log = logging.getLogger(__name__)
@@ -41,6 +44,7 @@ class Erasure(NamedTuple):
     id: int
     alias: int
     sender: int
+    user: int
 
 
 class Folded(NamedTuple):
@@ -98,9 +102,11 @@ class Fold:
     def taught(self, undo: entries.Undo) -> int:
         """How many lessons it would touch. One that a model and its shadow both have counts once."""
         keys: defaultdict[str, list[Keys]] = defaultdict(list)
+        opinions = 0
         for served in self.chosen(undo.model):
             keys[served.leader or served.name].append(served.ledger.taught(undo.teacher, undo.action, undo.since))
-        return sum(len(np.unique(np.concatenate(each))) for each in keys.values())
+            opinions += sum(_fits(undo, each.said) and not each.said.is_undone for each in served.opinions.all)
+        return opinions + sum(len(np.unique(np.concatenate(each))) for each in keys.values())
 
     def needed(self) -> Ints:
         """The positions whose features may be read again, sorted."""
@@ -139,7 +145,9 @@ class Fold:
         lessons = Lessons(entry, positions, self._reviser(self.model(entry.model)))
         scored = lessons.fold(wants_predictions)
         for shadow in shadows_of(self.models, entry.model):
-            rows = np.flatnonzero(entry.is_journalled & [not outcome.refusal for outcome in lessons.outcomes])
+            rows = np.flatnonzero(
+                entry.is_journalled & [not (each.refusal or each.is_personal) for each in lessons.outcomes]
+            )
             with _sheltered(shadow):
                 followed = Lessons(entry.select(rows), positions[rows], self._reviser(shadow))
                 followed.fold(wants_predictions=False)
@@ -173,6 +181,11 @@ class Fold:
         return Folded([outcome], [])
 
     def _forget(self, entry: entries.ForgetId) -> Outcome:
+        def is_forgotten(opinion: Opinion) -> bool:
+            return opinion.id == entry.id and opinion.said.teacher == entry.teacher
+
+        if sum(served.opinions.undo(is_forgotten) for served in self.chosen(entry.model)):
+            return FORGOTTEN._replace(is_personal=True)
         teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time)
         named = [(served, lesson) for served in self.chosen(entry.model) for lesson in served.ledger.named(entry.id)]
         if any(is_replay(lesson, teaching, entry.is_feed) for _, lesson in named):
@@ -184,23 +197,27 @@ class Fold:
         return FORGOTTEN if FORGOTTEN in outcomes else NOT_KNOWN
 
     def _undo(self, entry: entries.Undo) -> Outcome:
-        def is_undone(said: Teaching) -> bool:
-            return entry.teacher in (0, said.teacher) and entry.action in (0, said.action) and said.time >= entry.since
-
         undone = self.taught(entry)
         for served in self.chosen(entry.model):
+            served.opinions.undo(lambda opinion: _fits(entry, opinion.said))
             if keys := served.ledger.taught(entry.teacher, entry.action, entry.since).tolist():
                 with self._revising(served) as reviser:
                     for lesson in filter(None, map(served.ledger.get, reversed(keys))):
-                        reviser.undo(lesson, is_undone)
+                        reviser.undo(lesson, partial(_fits, entry))
                 if len(keys) >= MANY_UNDONE:
                     self._recalibrate(served, after_shuffle=False)
         return Outcome("done", lessons=undone)
 
     def _erase(self, entry: entries.Erase) -> Outcome:
+        def is_erased(opinion: Opinion) -> bool:
+            user = opinion.report.user
+            is_theirs = entry.user == hash_user(user) or entry.sender in (hash_sender(user), opinion.report.source)
+            return is_theirs or entry.fits(opinion.id, opinion.alias, opinion.sender)
+
+        opinions = sum(served.opinions.erase(is_erased) for served in self.models.values())
         self.erasures = [
             *self.erasures[1 - MOST_ERASURES :],
-            Erasure(self.position, entry.id, entry.alias, entry.sender),
+            Erasure(self.position, entry.id, entry.alias, entry.sender, entry.user),
         ]
         unknown = self.end_of_release_1 if entry.alias or entry.sender else 0  # whose the earlier messages are
         erased, warning = set(), None
@@ -219,7 +236,7 @@ class Fold:
                 served.clusterer = clusterer
             if "email" in served.extractor.reads and (served.ledger.positions() < unknown).any():
                 warning = "release 1's lessons have no sender or Message-ID: erase those by the id that classify prints"
-        return Outcome("done", lessons=len(erased), warning=warning)
+        return Outcome("done", lessons=len(erased) + opinions, warning=warning)
 
     def _label_cluster(self, entry: entries.LabelCluster) -> Outcome:
         served = self.model(entry.model)
@@ -306,6 +323,10 @@ class Fold:
         with _sheltered(served):
             yield reviser
             served.model = reviser.model
+
+
+def _fits(undo: entries.Undo, said: Teaching) -> bool:
+    return undo.teacher in (0, said.teacher) and undo.action in (0, said.action) and said.time >= undo.since
 
 
 @contextmanager

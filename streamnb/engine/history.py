@@ -59,11 +59,13 @@ class History:
         else:
             self._is_failing = self._is_failing and not blocks
 
-    def latest(self, model: str | None, id: int = 0, alias: int = 0) -> tuple[Record, int] | None:
-        """The last message with this name, as a record without its texts and a row in that."""
+    def latest(
+        self, model: str | None, id: int = 0, alias: int = 0, with_texts: bool = False
+    ) -> tuple[Record, int] | None:
+        """The last message with this name, as a record and a row in that."""
         with self._lock:
             for block in blocks_named(self._segments, id or alias, self.oldest):
-                record = Record.from_block(block, with_texts=False)
+                record = Record.from_block(block, with_texts)
                 if model in (None, record.model) and len(rows := np.flatnonzero(record.named(id, alias))):
                     return record, int(rows[-1])
         return None
@@ -75,7 +77,7 @@ class History:
             left = Record.from_block(block).without(names)
             return left.to_block() if len(left.was_taught) else None
 
-        names = np.array([name for name in (entry.id, entry.alias, entry.sender) if name], np.uint64)
+        names = np.array([name for name in (entry.id, entry.alias, entry.sender, entry.user) if name], np.uint64)
         for segment in self._segments:
             with self._lock:
                 if segment in self._segments and any(map(segment.offsets, names.tolist())):

@@ -7,12 +7,14 @@ at a message that the ledger knows, or at a new class.
 import numpy as np
 
 from streamnb.engine.outcomes import LEARNED, NOT_KNOWN, SCORED, Outcome, unknown_id
+from streamnb.engine.personal import take_report
 from streamnb.engine.revisions import Reviser, is_replay, replayed
 from streamnb.engine.scored import Scored
 from streamnb.errors import Refusal
 from streamnb.features.sparse import Features, Ints
 from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
 from streamnb.journal.ledger import Lesson, Teaching
+from streamnb.journal.opinions import Opinion
 from streamnb.models.clusters.clusterer import Member
 from streamnb.models.clusters.mixture import Located
 from streamnb.models.predictions import Predictions
@@ -65,6 +67,8 @@ class Lessons:
     def _maybe_known(self) -> list[int]:
         keys = self.entry.names.key
         doubtful = self.served.ledger.holds(keys) | (self.entry.labels == FORGET) | (self.x is None)
+        if self.entry.reports:
+            doubtful |= list(map(bool, self.entry.reports))
         if len(keys) > 1:
             order = np.argsort(keys, kind="stable")
             doubtful[order[1:]] |= keys[order[1:]] == keys[order[:-1]]
@@ -76,21 +80,41 @@ class Lessons:
             return
         entry, label = self.entry, self.labels[row]
         lesson = self.served.ledger.get(entry.names.key.item(row))
-        if lesson:
+        if entry.reports and not self.served.leader and (outcome := self._as_opinion(row, lesson)):
+            self._leave_out(row, outcome)
+        elif lesson:
             alias, sender = entry.names.alias.item(row), entry.names.sender.item(row)
             if (alias or sender) and not (lesson.alias or lesson.sender):
                 self.served.ledger.identify(lesson.key, alias, sender)
                 lesson = lesson._replace(alias=alias, sender=sender)
             self._leave_out(row, SCORED)
             if entry.labels[row] != NO_LABEL:
-                teacher, place = entry.names.teacher.item(row), entry.names.place.item(row)
-                self.outcomes[row] = self._revise(
-                    row, lesson, Teaching(label, teacher, entry.action, place, entry.time)
-                )
+                self.outcomes[row] = self._revise(row, lesson, self._teaching(row, label))
         elif entry.labels[row] == FORGET:
             self._leave_out(row, NOT_KNOWN)
         elif self.x is None:
             self._leave_out(row, Outcome("refused", unknown_id()) if label else SCORED)
+
+    def _teaching(self, row: int, label: str | None) -> Teaching:
+        entry = self.entry
+        return Teaching(label, entry.names.teacher.item(row), entry.action, entry.names.place.item(row), entry.time)
+
+    def _as_opinion(self, row: int, lesson: Lesson | None) -> Outcome | None:
+        entry, names = self.entry, self.entry.names
+        if not (report := entry.reports[row]) or entry.labels[row] == NO_LABEL:
+            return None
+        if self.x is not None:
+            x = self.x.row(row)
+        elif lesson:
+            x = self.reviser.features_at(self.served.settings.extractor, lesson.position)
+        else:
+            return None
+        self._learn_up_to(row)
+        key, id, alias, sender = (column.item(row) for column in (names.key, names.id, names.alias, names.sender))
+        opinion = Opinion(
+            report, self._teaching(row, self.labels[row]), self.positions.item(row), key, id, alias, sender
+        )
+        return take_report(self.served, opinion, x, lesson, entry.is_feed)
 
     def _revise(self, row: int, lesson: Lesson, teaching: Teaching) -> Outcome:
         as_renamed = teaching._replace(label=teaching.label and self.served.ledger.renamed.get(teaching.label))

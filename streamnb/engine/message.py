@@ -3,6 +3,7 @@
 import binascii
 import json
 from collections.abc import Mapping
+from copy import copy
 from types import NoneType
 from typing import Annotated, Any
 
@@ -10,11 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from streamnb.engine.parsing import LARGEST_MESSAGE, parse_json, parse_libsvm, too_large
 from streamnb.errors import Refusal
-from streamnb.features.contents import TEXT_WITH_FEATURES, Fields
+from streamnb.features.fields import TEXT_WITH_FEATURES, Fields
+from streamnb.features.v2.mime import attached_mails
 
+DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
 LONGEST_TEXT = 2_000_000
 LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
-_ITEM_SIZE, _FEEDBACK_SIZE = 100, 5000
+_ITEM_SIZE, _FEEDBACK_SIZE = 100, 20_000
 _PLAIN, _NAME = frozenset(("id", "text", "label")), (str, NoneType)
 _CONTENTS = ("text", "counts", "email", "email_b64", "features")
 _EXPECTED = {
@@ -44,6 +47,7 @@ class MessageFields(BaseModel):
     forget: bool | None = None
     by: str | int | None = None
     model: str | None = None
+    user: Any = Field(None, description="Whom it is scored for. Anything but a short string or a number is ignored.")
 
 
 class Message:
@@ -53,7 +57,7 @@ class Message:
     `place` is where it was read, if it can be read there again. It is also the id of last resort.
     """
 
-    __slots__ = ("by", "content", "forget", "id", "kind", "label", "model", "place")
+    __slots__ = ("by", "content", "forget", "id", "kind", "label", "model", "place", "user")
 
     def __init__(
         self, kind: str | None, content: Any, label: str | None = None, id: str | None = None, place: str | None = None
@@ -61,6 +65,7 @@ class Message:
         self.kind, self.content, self.label, self.id, self.place = kind, content, label, id, place
         self.by: str | None = None
         self.model: str | None = None
+        self.user: str | None = None
         self.forget = False
 
     @property
@@ -93,10 +98,20 @@ class Message:
             if value is not None and not 0 < len(value) <= LONGEST_NAMES[name]:
                 raise Refusal("invalid", f"{name} must have from 1 to {LONGEST_NAMES[name]} characters")
 
+    def attached(self) -> list["Message"]:
+        """The mails that are attached to this one, each with its label and its teacher."""
+        mails = attached_mails(self.content) if self.kind == "email" else []
+        if not mails:
+            raise Refusal("invalid", "no mail is attached to it: forward it as an attachment (.eml), not inline")
+        messages = [copy(self) for _ in mails]
+        for message, mail in zip(messages, mails, strict=True):
+            message.content, message.id = mail, None
+        return messages
+
     def to_json(self) -> dict[str, Any]:
         """The same message for another process."""
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
-        fields["place"] = self.place
+        fields |= {"place": self.place, "user": self.user}
         if self.kind == "email":
             return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
         if self.kind == TEXT_WITH_FEATURES:
@@ -131,7 +146,14 @@ def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = Non
     except Refusal as refusal:
         return refusal
     incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
+    incoming.user = as_user(message.user)
     return incoming
+
+
+def as_user(value: Any) -> str | None:
+    """Feeds have had fields of this name for other things, so nothing in one is refused."""
+    name = str(value).strip().lower() if type(value) in (str, int) else ""
+    return name if 0 < len(name) <= LONGEST_NAMES["by"] else None
 
 
 def _spelling(value: Any) -> str | None:

@@ -12,6 +12,7 @@ class Outcome(NamedTuple):
     refusal: Refusal | None = None
     lessons: int = 0
     warning: str | None = None
+    is_personal: bool = False  # whether it changed only its user's opinion
 
     @classmethod
     def refused(cls, cause: str, text: str) -> "Outcome":

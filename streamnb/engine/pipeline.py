@@ -83,6 +83,8 @@ class Pipeline:
             if number:
                 await asyncio.sleep(0)
             run.scored = [run.served.score(run.x, self._state.fold.position)]
+        for run in results.runs:
+            run.overrule()
 
     def _record(self, results: Results, keeps_text: bool, arrived: int) -> None:
         """Less the messages that were erased after they `arrived`, at that position."""

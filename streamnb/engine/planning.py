@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.engine.labels import twin_warning
-from streamnb.engine.message import Message
-from streamnb.engine.reading import DEFAULT_MODELS, extract, extract_for_shadow, read_content
+from streamnb.engine.message import DEFAULT_MODELS, Message
+from streamnb.engine.reading import extract, extract_for_shadow, read_content
 from streamnb.engine.recall import Recalled, for_a_model_that_can, recall
-from streamnb.engine.results import Results, Run
+from streamnb.engine.results import Results, Run, report_of
 from streamnb.engine.served import Served
 from streamnb.engine.shadows import shadows_of
 from streamnb.engine.state import State
@@ -24,7 +24,7 @@ from streamnb.errors import Refusal
 from streamnb.features.contents import excerpt
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features, Floats, Keys
-from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, ForgetId, Messages, Names
+from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, ForgetId, Messages, Names, Report
 from streamnb.journal.hashes import hash_alias, hash_lesson, hash_name, hash_sender
 from streamnb.models.clusters.mixture import SAMPLE
 
@@ -111,7 +111,11 @@ class Planner:
             if shadow.settings.extractor not in features:
                 features |= extract_for_shadow(shadow, contents)
         entry = self._entry(served, names, features, stands_for, excerpts)
-        run = Run(served, places, ids, entry, contents)
+        users = [message.user for message in messages]
+        run = Run(served, places, ids, entry, contents, users if any(users) else [])
+        if run.users and served.policy.is_personal:
+            keeps_text = self.state.history.settings.text
+            entry.reports.extend(map(_report, messages, (report_of(each, "", keeps_text) for each in contents)))
         for row, refusal in refusals.items():
             self.results.refuse(run, row, refusal)
         self._label(run, entry, messages)
@@ -144,7 +148,7 @@ class Planner:
             time=time.time(),
             model=message.model or self.default_model,
             id=found.id,
-            teacher=hash_name(message.by),
+            teacher=hash_name(message.by or message.user),
             action=self.origin.action,
             place=hash_name(message.place),
             is_feed=self.origin.is_feed,
@@ -159,6 +163,8 @@ class Planner:
         names = Names(key, id, alias, sender, *_teachers_and_places(messages))
         features = {name: Features.stack([one.features[name] for one in found]) for name in found[0].features}
         entry = self._entry(served, names, features, np.zeros(len(places)), [])
+        if served.policy.is_personal:
+            entry.reports.extend(map(_report, messages, (one.report for one in found)))
         self._label(Run(served, places, [str(message.id) for message in messages], entry), entry, messages)
 
     def _entry(
@@ -217,11 +223,15 @@ class Planner:
         return np.where((keys >> np.uint64(11)) < rate * 2**53, 1 / rate, 0.0)
 
 
+def _report(message: Message, report: Report | None) -> Report | None:
+    return report._replace(user=message.user) if report and message.user and (message.label or message.forget) else None
+
+
 def _keys(hashes: Iterable[int]) -> Keys:
     return np.array(list(hashes), np.uint64)
 
 
 def _teachers_and_places(messages: list[Message]) -> tuple[Keys, Keys]:
-    teachers = [message.by for message in messages]
+    teachers = [message.by or message.user for message in messages]
     hashed = {teacher: hash_name(teacher) for teacher in set(teachers)}
     return _keys(map(hashed.__getitem__, teachers)), _keys([hash_name(message.place) for message in messages])

@@ -14,6 +14,7 @@ from streamnb.models.predictions import Predictions
 from streamnb.models.table import State
 
 WINDOW = 1000
+FIGURES = ("accuracy", "roc_area", "log_loss", "unsure", "sure_accuracy")
 CURVE_STEP, CURVE_POINTS = 50, 200
 
 
@@ -68,9 +69,11 @@ class Quality:
 
     def figures(self, positive: str) -> dict[str, Any]:
         trials = list(starmap(Trial, self._trials))
-        if not trials:
-            return {"window": 0}
         truths = Counter(trial.truth for trial in trials)
+        if len(truths) < 2:  # always saying the one class would be right every time
+            return {"window": len(trials)} | (
+                dict.fromkeys(FIGURES) | {"errors": {}, "accuracy_curve": []} if trials else {}
+            )
         errors = Counter(trial.truth for trial in trials if trial.truth != trial.predicted)
         ranking, sure = two_class_ranking(trials, positive), [trial for trial in trials if trial.sure]
         return {

@@ -10,15 +10,15 @@ from xxhash import xxh3_64_hexdigest
 from streamnb.engine.message import Message
 from streamnb.engine.served import Served
 from streamnb.errors import Refusal
-from streamnb.features.contents import TEXT_WITH_FEATURES, Content, Fields
+from streamnb.features.contents import Content
 from streamnb.features.extractors import Extractor
+from streamnb.features.fields import TEXT_WITH_FEATURES, Fields
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features
 from streamnb.journal.entries import FeaturesByExtractor
 
 log = logging.getLogger(__name__)
 
-DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
 MOST_FEATURES = 50_000  # a lesson has to fit one Kafka record
 _ADVICE: dict[str | None, str] = {TEXT_WITH_FEATURES: ": send one or the other, or use a margin model"}
 
@@ -32,7 +32,7 @@ def read_content(served: Served, message: Message) -> tuple[Content, str]:
         return content, xxh3_64_hexdigest(content.encode(errors="replace"))
     if kind == "email":
         letter = Letter(content)
-        return letter, letter.mail.identity
+        return letter, letter.identity
     if kind == "counts":
         if len(content) > MOST_FEATURES:
             raise _too_many()

@@ -7,10 +7,10 @@ import numpy as np
 
 from streamnb.engine.outcomes import unknown_id
 from streamnb.engine.records import ALIAS, ID, KEY, SENDER
-from streamnb.engine.results import Results
+from streamnb.engine.results import Results, report_of
 from streamnb.engine.shadows import shadows_of
 from streamnb.engine.state import State
-from streamnb.journal.entries import FORGET, FeaturesByExtractor, Messages
+from streamnb.journal.entries import FORGET, FeaturesByExtractor, Messages, Report
 from streamnb.journal.hashes import hash_alias, hash_name
 
 
@@ -24,6 +24,7 @@ class Recalled(NamedTuple):
     sender: int
     features: FeaturesByExtractor
     is_in_batch: bool = False
+    report: Report | None = None  # without its user
 
 
 def recall(state: State, batch: Results, id: str, model: str | None) -> Recalled:
@@ -48,14 +49,14 @@ def for_a_model_that_can(state: State, found: Recalled) -> Recalled:
 def _candidates(state: State, batch: Results, id: str, model: str | None) -> Iterator[Recalled | None]:
     for names in ((hash_name(id), 0), (0, hash_alias(id))):
         if any(names):
-            yield _in_batch(batch, model, *names)
+            yield _in_batch(batch, model, *names, state.history.settings.text)
             yield _in_history(state, model, *names)
             if names[0] and (recent := state.store.recall_of_release_1(id, model)):
                 yield Recalled(recent.model, recent.key, names[0], 0, 0, recent.features)
             yield _in_ledger(state, model, *names)
 
 
-def _in_batch(batch: Results, model: str | None, id: int, alias: int) -> Recalled | None:
+def _in_batch(batch: Results, model: str | None, id: int, alias: int, keeps_text: bool) -> Recalled | None:
     for run in reversed(batch.runs):
         entry = run.entry
         if not run.contents or not isinstance(entry, Messages) or model not in (None, entry.model):
@@ -67,17 +68,20 @@ def _in_batch(batch: Results, model: str | None, id: int, alias: int) -> Recalle
                 key, id, alias, sender = (
                     column.item(row) for column in (names.key, names.id, names.alias, names.sender)
                 )
-                return Recalled(entry.model, key, id, alias, sender, features, is_in_batch=True)
+                report = report_of(run.contents[row], "", keeps_text)
+                return Recalled(entry.model, key, id, alias, sender, features, True, report)
     return None
 
 
 def _in_history(state: State, model: str | None, id: int, alias: int) -> Recalled | None:
-    if not (found := state.history.latest(model, id, alias)):
+    is_personal = any(served.policy.is_personal for served in state.fold.models.values())
+    if not (found := state.history.latest(model, id, alias, with_texts=is_personal)):
         return None
     record, row = found
     features = {} if record.was_taught[row] else record.select(np.array([row])).features
     key, id, alias, sender = (record.names.item(name, row) for name in (KEY, ID, ALIAS, SENDER))
-    return Recalled(record.model, key, id, alias, sender, features)
+    report = record.texts.reports[row] if record.texts.reports else None
+    return Recalled(record.model, key, id, alias, sender, features, report=report and Report(*report))
 
 
 def _in_ledger(state: State, model: str | None, id: int, alias: int) -> Recalled | None:

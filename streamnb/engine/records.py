@@ -10,12 +10,13 @@ from streamnb.engine.scored import Scored
 from streamnb.features.contents import Kept, shown
 from streamnb.features.sparse import Flags, Ints, Keys
 from streamnb.journal import frames
-from streamnb.journal.entries import FeaturesByExtractor
+from streamnb.journal.entries import FeaturesByExtractor, Report
 from streamnb.journal.segments import Block
 from streamnb.models.clusters.mixture import Located
 from streamnb.models.predictions import Predictions
 
-KEY, ID, ALIAS, SENDER = range(4)  # the rows of `names`
+KEY, ID, ALIAS, SENDER, USER = range(5)  # the rows of `names`
+_TEXT_KEYS = ("ids", "given", "kept", "envelopes", "users", "reports")
 
 Envelope = tuple[str, str, str]  # a mail's Message-ID, From and Subject
 
@@ -27,10 +28,13 @@ class Texts(NamedTuple):
     given: list[str | None]  # the label that it came with
     kept: list[Kept]
     envelopes: list[Envelope | None]
+    users: list[str | None]
+    reports: list[Report | None]  # as a late label's would be, but for its user
 
     def select(self, rows: Ints) -> "Texts":
-        ids, given, kept, envelopes = ([column[row] for row in rows.tolist()] if column else [] for column in self)
-        return Texts(ids, given, kept, envelopes)
+        numbers = rows.tolist()
+        columns: list[Any] = [[column[row] for row in numbers] if column else [] for column in self]
+        return Texts(*columns)
 
 
 class Record(NamedTuple):
@@ -55,7 +59,7 @@ class Record(NamedTuple):
             stored["was_taught"],
             {name: frames.load_features(x) for name, x in stored["features"].items()},
             stored["scored"] and _load_scored(stored["scored"]),
-            Texts(*(text.get(key, []) for key in ("ids", "given", "kept", "envelopes"))),
+            Texts(*(text.get(key, []) for key in _TEXT_KEYS)),
         )
 
     def to_block(self) -> Block:
@@ -67,7 +71,7 @@ class Record(NamedTuple):
             "scored": self.scored and _dump_scored(self.scored),
         }
         texts, names = self.texts, self.names[ID:].ravel()
-        text = {"ids": texts.ids, "given": texts.given, "kept": texts.kept, "envelopes": texts.envelopes}
+        text = dict(zip(_TEXT_KEYS, texts, strict=True))
         return Block(self.time, names[names > 0], to_json(text), b"".join(frames.pack(stored)))
 
     def select(self, rows: Ints) -> "Record":
@@ -85,9 +89,9 @@ class Record(NamedTuple):
         """Only the messages that have none of these names."""
         return self.select(np.flatnonzero(~np.isin(self.names[ID:], names).any(axis=0)))
 
-    def named(self, id: int = 0, alias: int = 0, sender: int = 0) -> Flags:
+    def named(self, id: int = 0, alias: int = 0, sender: int = 0, user: int = 0) -> Flags:
         """Which messages have any of these names."""
-        wanted = np.array([[id], [alias], [sender]], np.uint64)
+        wanted = np.array([[id], [alias], [sender], [user]], np.uint64)
         return np.asarray(((self.names[ID:] == wanted) & (wanted > 0)).any(axis=0))
 
     def to_json(self) -> list[dict[str, Any]]:
@@ -99,6 +103,8 @@ class Record(NamedTuple):
             row |= {"time": time, "given_label": texts.given[number] if texts.given else None}
             if texts.envelopes and (envelope := texts.envelopes[number]):
                 row |= dict(zip(("message_id", "from", "subject"), envelope, strict=True))
+            if texts.users and texts.users[number]:
+                row["user"] = texts.users[number]
             if texts.kept:
                 row |= shown(texts.kept[number])
         return rows
@@ -112,6 +118,7 @@ def _dump_scored(scored: Scored) -> dict[str, Any]:
         "integers": np.array([predictions.best, located.ids, scored.positions]),
         "numbers": np.array([predictions.scores, located.probabilities, located.novelties]),
         "verdicts": predictions.verdicts,
+        "rules": scored.rules,
         "sure": predictions.sure,
         "evidence": predictions.evidence and frames.dump_features(predictions.evidence),
     }
@@ -122,4 +129,4 @@ def _load_scored(stored: dict[str, Any]) -> Scored:
     evidence = stored["evidence"] and frames.load_features(stored["evidence"])
     labels, probabilities = stored["labels"], stored["probabilities"]
     predictions = Predictions(labels, probabilities, best, scores, stored["verdicts"], evidence, stored["sure"])
-    return Scored(predictions, Located(clusters, shares, novelties), positions)
+    return Scored(predictions, Located(clusters, shares, novelties), positions, stored["rules"])

@@ -15,7 +15,8 @@ from streamnb.errors import Refusal
 from streamnb.features.contents import Content, keep
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features
-from streamnb.journal.entries import FORGET, NO_LABEL, ForgetId, Messages
+from streamnb.journal.entries import FORGET, NO_LABEL, ForgetId, Messages, Report
+from streamnb.journal.hashes import hash_sender, hash_user
 
 Answer = dict[str, Any]
 
@@ -31,7 +32,9 @@ class Run:
     ids: list[str]
     entry: Messages | ForgetId
     contents: list[Content] = field(default_factory=list)
+    users: list[str | None] = field(default_factory=list)  # empty if none has one
     scored: list[Scored] = field(default_factory=list)
+    is_overruled: bool = False
     outcomes: list[Outcome] = field(init=False)
     model: str = field(init=False)  # the name that `served` had when they came
 
@@ -54,6 +57,14 @@ class Run:
             rows += scored.to_json(self.model, self.ids[len(rows) : len(rows) + scored.length])
         return rows
 
+    def overrule(self) -> None:
+        """Apply the model's rules, once."""
+        served, start, users = self.served, 0, self.users or [None] * len(self.contents)
+        for number, scored in enumerate(self.scored if served.policy.has_rules and not self.is_overruled else ()):
+            rows = slice(start, start := start + scored.length)
+            self.scored[number] = served.policy.overrule(scored, self.contents[rows], users[rows], served.opinions)
+        self.is_overruled = True
+
     def records(self, refused: set[int], keeps_text: bool) -> list[Record]:
         """For the history. `refused` are places in the batch."""
         entry = self.entry
@@ -65,8 +76,11 @@ class Run:
             list(map(spellings.__getitem__, entry.labels.tolist())) if entry.spellings else [],
             list(map(keep, self.contents)) if keeps_text else [],
             list(map(_envelope, self.contents)) if keeps_text and Letter in map(type, self.contents) else [],
+            self.users if keeps_text else [],
+            [report_of(each, "", keeps_text) for each in self.contents] if self.served.policy.is_personal else [],
         )
-        names = np.array([entry.names.key, entry.names.id, entry.names.alias, entry.names.sender])
+        users = np.array(list(map(hash_user, self.users)) or [0] * len(self.ids), np.uint64)
+        names = np.array([entry.names.key, entry.names.id, entry.names.alias, entry.names.sender, users])
         whole = Record(entry.time, entry.model, names, entry.labels >= 0, entry.features, None, texts)
         is_kept = entry.labels != FORGET
         if refused:
@@ -81,8 +95,14 @@ class Run:
         return records
 
 
+def report_of(content: Content, user: str, keeps_text: bool) -> Report | None:
+    if not isinstance(content, Letter) or not (source := content.source).name:
+        return None
+    return Report(user, hash_sender(source.name), source.name if keeps_text else "", source.is_bulk)
+
+
 def _envelope(content: Content) -> Envelope | None:
-    return (content.message_id, content.author, content.mail.subject) if isinstance(content, Letter) else None
+    return (content.message_id, content.author, content.read.subject) if isinstance(content, Letter) else None
 
 
 @dataclass(slots=True)
@@ -131,6 +151,8 @@ class Results:
             rows = run.predictions() or [{"id": id, "model": run.model} for id in run.ids]
             for place, answer, outcome in zip(run.places, rows, run.outcomes, strict=True):
                 answer["outcome"], answers[place] = outcome.name, answer
+                if outcome.is_personal:
+                    answer["personal"] = True
                 if action and outcome.name in _TAUGHT:
                     answer["action"] = action
         for place, warning in self.warnings.items():

@@ -7,11 +7,14 @@ from streamnb.features.sparse import Ints
 from streamnb.models.clusters.mixture import Located
 from streamnb.models.predictions import Predictions
 
+RULES = ("", "allow", "block", "personal")
+
 
 class Scored(NamedTuple):
     predictions: Predictions
     located: Located
     positions: Ints  # how much of the journal had been folded
+    rules: Ints | None = None  # places in RULES: what gave the verdict, if the score didn't
 
     @property
     def length(self) -> int:
@@ -23,7 +26,8 @@ class Scored(NamedTuple):
         return self.predictions.probabilities.size + 10 * self.length
 
     def select(self, rows: Ints) -> "Scored":
-        return Scored(self.predictions.select(rows), self.located.select(rows), self.positions[rows])
+        rules = None if self.rules is None else self.rules[rows]
+        return Scored(self.predictions.select(rows), self.located.select(rows), self.positions[rows], rules)
 
     def to_json(self, model: str, ids: Sequence[str]) -> list[dict[str, Any]]:
         predictions, located = self.predictions, self.located
@@ -40,7 +44,7 @@ class Scored(NamedTuple):
             self.positions.tolist(),
             strict=True,
         )
-        return [
+        rows = [
             {
                 "id": id,
                 "model": model,
@@ -55,3 +59,7 @@ class Scored(NamedTuple):
             }
             for id, label, probabilities, score, judged, cluster, share, novelty, position in columns
         ]
+        for row, rule in enumerate(() if self.rules is None else self.rules.tolist()):
+            if rule:
+                rows[row]["rule"] = RULES[rule]
+        return rows

@@ -13,7 +13,7 @@ from streamnb.engine.records import Record
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender
 from streamnb.journal.segments import Block, Segment
 
-_SEARCHED = ("id", "message_id", "from", "subject", "text", "counts", "features")
+_SEARCHED = ("id", "message_id", "from", "subject", "user", "text", "counts", "features")
 
 
 class Cursor(NamedTuple):
@@ -42,14 +42,14 @@ def latest(folder: Path, id: str, model: str | None, oldest: float) -> Record | 
     return None
 
 
-def count(folder: Path, id: int, alias: int, sender: int) -> int:
+def count(folder: Path, id: int, alias: int, sender: int, user: int) -> int:
     """How many messages have any of these names."""
     found = (
         Record.from_block(block, with_texts=False)
         for segment in Segment.all_in(folder)
-        for _, block in _with_names(segment, [id, alias, sender])
+        for _, block in _with_names(segment, [id, alias, sender, user])
     )
-    return sum(int(record.named(id, alias, sender).sum()) for record in found if record.scored)
+    return sum(int(record.named(id, alias, sender, user).sum()) for record in found if record.scored)
 
 
 def _matching(segments: list[Segment], query: Query, since: float) -> Iterator[tuple[Cursor, dict[str, Any]]]:

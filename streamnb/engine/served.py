@@ -7,6 +7,7 @@ import numpy as np
 
 from streamnb.engine.assurance import Assurance
 from streamnb.engine.labels import settle
+from streamnb.engine.policy import Policy
 from streamnb.engine.quality import Quality
 from streamnb.engine.scored import Scored
 from streamnb.engine.sorted_runs import SortedRun
@@ -14,6 +15,7 @@ from streamnb.errors import Failure, Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.features.sparse import Features, Ints
 from streamnb.journal.ledger import Ledger
+from streamnb.journal.opinions import Opinions
 from streamnb.models.clusters.clusterer import Clusterer
 from streamnb.models.clusters.mixture import Located, Mixture
 from streamnb.models.registry import KINDS
@@ -37,6 +39,7 @@ class Served:
         self.quality = Quality()
         self.assurance = Assurance(settings.precision)
         self.sorted_run = SortedRun()
+        self.policy, self.opinions = Policy(settings), Opinions()  # these stay with the name
         self.last_label: float | None = None
         self.leader: str | None = None  # the model that it shadows
         self.skipped = 0  # labels that it couldn't take as a shadow
@@ -105,6 +108,9 @@ class Served:
             "reads": list(self.extractor.reads),
             "settings": self.settings.model_dump(),
             "classes": dict(sorted(model.classes.items())),
+            "ledger_lessons": len(self.ledger),
+            "sorted_lessons": dict(self.sorted_run.labels),
+            "gives_verdicts": self.settings.gives_verdicts,
             "ready": model.shortcoming() is None,
             "note": model.shortcoming(),
             "clusters": len(self.clusterer.mixture.ids) if self.clusterer else 0,
@@ -122,6 +128,7 @@ class Served:
             "quality": self.quality.dump(),
             "assurance": self.assurance.dump(),
             "sorted_run": self.sorted_run.dump(),
+            "opinions": self.opinions.dump(),
             "last_label": self.last_label,
             "skipped": self.skipped,
             "failure": self.failure,
@@ -137,7 +144,8 @@ class Served:
                 clusterer.mixture.start_over()
             self.clusterer = clusterer
         self.quality.load(state["quality"])
-        if "assurance" in state:  # release 1 had neither
+        if "assurance" in state:  # release 1 had none of these
+            self.opinions.load(state["opinions"])
             self.assurance.load(state["assurance"])
             self.sorted_run.load(state["sorted_run"])
         self.born, self.last_label = state["born"], state["last_label"]

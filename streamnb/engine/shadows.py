@@ -6,7 +6,8 @@ model keeps its own section, so the roles stay as they are and no config needs a
 
 from collections.abc import Mapping
 
-from streamnb.engine.reading import DEFAULT_MODELS
+from streamnb.engine.message import DEFAULT_MODELS
+from streamnb.engine.policy import Policy
 from streamnb.engine.served import Served
 from streamnb.errors import Refusal
 from streamnb.features.extractors import extractor_named
@@ -24,6 +25,7 @@ def with_roles(models: Models) -> dict[str, Served]:
     sections = by_section(models)
     for name, served in models.items():
         served.name, served.leader = name, sections[name].settings.shadows or None
+        served.policy = Policy(sections[name].settings, served.settings)
         served.failure = served.failure if served.leader else None
     return dict(models)
 
@@ -34,6 +36,7 @@ def shadows_of(models: Models, name: str) -> list[Served]:
 
 def promoted(models: Models, shadow: Served) -> dict[str, Served]:
     leader = check_promotion(shadow)
+    shadow.opinions, models[leader].opinions = models[leader].opinions, shadow.opinions
     return with_roles({**models, leader: shadow, shadow.name: models[leader]})
 
 

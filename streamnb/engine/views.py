@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from streamnb.engine.served import Served
 from streamnb.engine.shadows import shadows_of
 from streamnb.engine.state import State
 from streamnb.errors import Refusal
-from streamnb.features.contents import Kept, Readable, from_kept, readable
+from streamnb.features.contents import Content, Kept, from_kept
 from streamnb.features.extractors import extractor_named
 from streamnb.models.clusters.clusterer import Member
 from streamnb.models.predictions import named_terms
@@ -55,6 +56,7 @@ class Views:
         return {
             "position": fold.position,
             "journal": "kafka" if self._state.is_replica else "embedded",
+            "ledger_entries": fold.rules.ledger_entries,
             "models": models,
         }
 
@@ -92,6 +94,24 @@ class Views:
 
         return {"models": await self._journal.alone(describe)}
 
+    async def opinions(self, user: str | None) -> Answer:
+        def listed() -> list[Answer]:
+            return [
+                {
+                    "user": each.report.user,
+                    "sender": each.report.source_name or None,
+                    "label": each.said.label,
+                    "model": name,
+                    "time": datetime.fromtimestamp(each.said.time, UTC).isoformat(timespec="seconds"),
+                    "action": f"{each.said.action:016x}" if each.said.action else None,
+                }
+                for name, served in self._state.fold.models.items()
+                for each in served.opinions.listed()
+                if not user or each.report.user == user.strip().lower()
+            ]
+
+        return {"opinions": await self._journal.alone(listed)}
+
     async def history(self, query: Query) -> Answer:
         history = self._state.history
         if query.model:
@@ -105,7 +125,7 @@ class Views:
         if results.refusals:
             return answer
         (run,) = results.runs
-        explanation = run.served.model.explain(run.x, run.served.extractor.names(readable(run.contents[0])))
+        explanation = run.served.model.explain(run.x, run.served.extractor.names(run.contents[0]))
         return answer | {"explanation": explanation._asdict()}
 
     async def explain_id(self, id: str, model: str | None) -> Answer:
@@ -125,7 +145,7 @@ class Views:
         return now | {"outcome": "scored", "explanation": explanation, "then": _then(record, names)}
 
 
-def _names(content: Readable, extractors: Iterable[str]) -> dict[int, str]:
+def _names(content: Content, extractors: Iterable[str]) -> dict[int, str]:
     return {key: name for each in extractors for key, name in extractor_named(each).names(content).items()}
 
 

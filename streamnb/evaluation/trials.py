@@ -18,7 +18,8 @@ from streamnb.engine.quality import Trial
 from streamnb.engine.results import Answer, Results
 from streamnb.engine.rules import LEDGER_ENTRIES
 from streamnb.errors import Refusal
-from streamnb.features.contents import Content, Fields
+from streamnb.features.contents import Content
+from streamnb.features.fields import Fields
 from streamnb.features.sparse import Features
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass

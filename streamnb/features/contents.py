@@ -1,47 +1,33 @@
 """A message's content as extractors take it, and the plain data that is kept of it."""
 
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
+from streamnb.features.fields import Fields
 from streamnb.features.letters import Letter
-from streamnb.features.v1.mail import Mail
 
 EXCERPT_CHARACTERS, KEPT_CHARACTERS, KEPT_ITEMS = 600, 3000, 100
-TEXT_WITH_FEATURES = "text with features"  # the kind of such a message
-
-
-class Fields(NamedTuple):
-    """A record, and any text that came with it."""
-
-    values: dict[str, Any]
-    text: str | None = None
-
 
 Content = str | dict[str, Any] | Fields | Letter  # a dict is counts
-Readable = str | dict[str, Any] | Fields | Mail
-Kept = str | dict[str, Any] | list[Any]  # a `Readable` as JSON
-
-
-def readable(content: Content) -> Readable:
-    return content.mail if isinstance(content, Letter) else content
+Kept = str | dict[str, Any] | list[Any]  # as JSON. A list is `Fields`, or else "mail" and its readings
 
 
 def keep(content: Content) -> Kept:
     """What the history keeps. A mail's sections are bounded as they are read."""
     if isinstance(content, str):
         return content[:KEPT_CHARACTERS]
-    return list(content.mail) if isinstance(content, Letter) else _start(content, KEPT_CHARACTERS)
+    return ["mail", *content.readings] if isinstance(content, Letter) else _start(content, KEPT_CHARACTERS)
 
 
 def excerpt(content: Content) -> Kept:
     """The little that the sample keeps, to describe clusters in words."""
-    return _start(content.mail.text if isinstance(content, Letter) else content, EXCERPT_CHARACTERS)
+    return _start(content.read.text if isinstance(content, Letter) else content, EXCERPT_CHARACTERS)
 
 
-def from_kept(kept: Kept) -> Readable:
+def from_kept(kept: Kept) -> Content:
     if not isinstance(kept, list):
         return kept
-    return Fields(*kept) if len(kept) == len(Fields._fields) else Mail(*kept)
+    return Letter.from_kept(*kept[1:]) if kept[0] == "mail" else Fields(*kept)
 
 
 def shown(kept: Kept) -> dict[str, Any]:
@@ -51,7 +37,7 @@ def shown(kept: Kept) -> dict[str, Any]:
         return {"features": content.values} | ({} if content.text is None else {"text": content.text})
     if isinstance(content, dict):
         return {"counts": content}
-    return {"text": content if isinstance(content, str) else content.text}
+    return {"text": content if isinstance(content, str) else content.read.text[:KEPT_CHARACTERS]}
 
 
 def _start(content: str | dict[str, Any] | Fields, characters: int) -> Kept:

@@ -5,19 +5,21 @@ Stored counts are keyed by an extractor's fingerprints, so a released one never 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from streamnb.errors import Failure
-from streamnb.features.contents import TEXT_WITH_FEATURES, Content, Fields, Readable, readable
+from streamnb.features.contents import Content
+from streamnb.features.fields import TEXT_WITH_FEATURES, Fields
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features
-from streamnb.features.v1.mail import Mail
 from streamnb.features.v1.records import record_features, record_names
 from streamnb.features.v1.spam import spam_features, spam_names
 from streamnb.features.v1.tokens import token_features, token_names
 from streamnb.features.v1.words import word_features_many, word_names
+from streamnb.features.v2 import spam as v2
+from streamnb.features.v2.mail import read_text
 
 
 class Extractor(ABC):
@@ -28,7 +30,7 @@ class Extractor(ABC):
         """Raises ValueError if one of them has a value that can't be counted."""
 
     @abstractmethod
-    def names(self, content: Readable) -> dict[int, str]:
+    def names(self, content: Content) -> dict[int, str]:
         """What people call the features, by key."""
 
 
@@ -36,10 +38,10 @@ class Words(Extractor):
     """Each word with its count."""
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return word_features_many(_mail_as_text(contents))
+        return word_features_many([each.v1.text if isinstance(each, Letter) else each for each in contents])
 
     def names(self, content: Any) -> dict[int, str]:
-        return word_names(content.text if isinstance(content, Mail) else content)
+        return word_names(content.v1.text if isinstance(content, Letter) else content)
 
 
 class Presence(Words):
@@ -54,10 +56,26 @@ class Phrases(Extractor):
     """Words, punctuation and pairs of them, with a mail's text, subject, headers and attachments kept apart."""
 
     def extract(self, contents: Sequence[Any]) -> Features:
-        return Features.stack([spam_features(cast(Any, readable(content))) for content in contents])
+        return Features.stack([spam_features(each.v1 if isinstance(each, Letter) else each) for each in contents])
 
     def names(self, content: Any) -> dict[int, str]:
-        return spam_names(content)
+        return spam_names(content.v1 if isinstance(content, Letter) else content)
+
+
+class Seen(Extractor):
+    """The same of what the recipient sees, with clues from the headers, and in the order of the text."""
+
+    def extract(self, contents: Sequence[Any]) -> Features:
+        if dict in map(type, contents):
+            return Features.stack(
+                [spam_features(each) if type(each) is dict else self.extract([each]) for each in contents]
+            )
+        return v2.spam_features([each.v2 if isinstance(each, Letter) else read_text(each) for each in contents])
+
+    def names(self, content: Any) -> dict[int, str]:
+        if isinstance(content, dict):
+            return spam_names(content)
+        return v2.spam_names(content.v2 if isinstance(content, Letter) else read_text(content))
 
 
 class Attributes(Extractor):
@@ -82,16 +100,17 @@ class Tokens(Extractor):
     reads = ("text", "counts", "email", "features", TEXT_WITH_FEATURES)
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return token_features(_mail_as_text(contents))
+        return token_features([each.v2.text if isinstance(each, Letter) else each for each in contents])
 
-    def names(self, content: Readable) -> dict[int, str]:
-        return token_names(content.text if isinstance(content, Mail) else content)
+    def names(self, content: Content) -> dict[int, str]:
+        return token_names(content.v2.text if isinstance(content, Letter) else content)
 
 
 EXTRACTORS: dict[str, Extractor] = {
     "words/1": Words(),
     "presence/1": Presence(),
     "phrases/1": Phrases(),
+    "phrases/2": Seen(),
     "records/1": Attributes(measured=True),
     "categories/1": Attributes(measured=False),
     "tokens/1": Tokens(),
@@ -102,7 +121,3 @@ def extractor_named(name: str) -> Extractor:
     if name not in EXTRACTORS:
         raise Failure(f"a model has the extractor {name!r}, which this release lacks: upgrade streamnb")
     return EXTRACTORS[name]
-
-
-def _mail_as_text(contents: Sequence[Content]) -> list[Any]:
-    return [content.mail.text if isinstance(content, Letter) else content for content in contents]

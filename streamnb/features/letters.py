@@ -1,39 +1,105 @@
 """A mail as every extractor gets it, with the names by which people know it."""
 
 import re
-from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from fast_mail_parser import ParseError, parse_email
-
-from streamnb.features.v1.mail import PARSED_BYTES, read_mail
+from streamnb.features.v1 import mail as first_version
+from streamnb.features.v2 import mail as second_version
+from streamnb.features.v2.decoding import decode_header
+from streamnb.features.v2.mime import read_part
 
 LONGEST_FIELD = 1000
-_END_OF_HEAD = re.compile(rb"\n\r?\n")
-_VALUE = re.compile(rb"[^\n]*+(?:\n[ \t][^\n]*+)*+")
 _NAME_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
 _BRACKETED = re.compile(r"<([^<>]*+)>")
+_COMMENT = re.compile(rb"\([^()]*+\)")
+_FAILED = re.compile(rb"(?:^|[;\s])dmarc\s*+=\s*+fail", re.IGNORECASE)
+
+
+class Source(NamedTuple):
+    """What a user has an opinion of: a mailing list's id, or else the From address."""
+
+    name: str
+    is_bulk: bool
 
 
 class Letter:
-    """`author` is the From field as it is shown, and `sender` the address in it. A missing field is empty."""
+    """`author` is the From field as it is shown, and `sender` the address in it. A missing field is empty.
 
-    __slots__ = ("author", "mail", "message_id", "sender")
+    Each version of the features reads the mail when it is first asked for.
+    """
 
     def __init__(self, raw: bytes) -> None:
-        self.mail = read_mail(raw)
-        start = raw[:PARSED_BYTES].removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
-        head = b"\n" + (start[: end.start()] if (end := _END_OF_HEAD.search(start)) else start)
-        lowered = head.lower()
-        author = _field(head, lowered, b"\nfrom:")
-        self.author, self.sender = _decoded(author), address_in(author)
-        self.message_id = as_message_id(_field(head, lowered, b"\nmessage-id:"))
+        self._raw, self._whole = raw, read_part(raw)
+        self.sender = address_in(self._field(b"from"))
+        self.message_id = as_message_id(self._field(b"message-id"))
+
+    @classmethod
+    def from_kept(cls, first: list[Any] | None, second: list[Any] | None) -> "Letter":
+        letter = cls(b"")
+        if first:
+            letter.v1 = first_version.Mail(*first)
+        if second:
+            letter.v2 = second_version.Reading(*second)
+        return letter
+
+    @cached_property
+    def v1(self) -> first_version.Mail:
+        return first_version.read_mail(self._raw)
+
+    @cached_property
+    def v2(self) -> second_version.Reading:
+        return second_version.read_mail(self._whole)
+
+    @property
+    def readings(self) -> list[Any]:
+        """By version: those that were asked for, or None."""
+        return [vars(self).get("v1"), vars(self).get("v2")]
+
+    @property
+    def read(self) -> Any:
+        """The latest reading that there is, for its `subject`, `body` and `text`."""
+        return self.v1 if "v1" in vars(self) and "v2" not in vars(self) else self.v2
+
+    @property
+    def identity(self) -> str:
+        return first_version.identity_of(self._raw)
+
+    @property
+    def author(self) -> str:
+        return " ".join(decode_header(self._whole.header(b"from")[:LONGEST_FIELD], self._whole.charset).split())
+
+    @property
+    def senders(self) -> list[str]:
+        """Honest mail has one."""
+        fields = self._whole.headers.get(b"from", [])[:10]
+        return [each for field in fields for each in addresses_in(field[:LONGEST_FIELD].decode(errors="replace"))]
+
+    @property
+    def source(self) -> Source:
+        list_id = self._field(b"list-id").lower().rpartition("<")[2].strip("> ")[:255]
+        return Source(list_id or self.sender[:255], bool(list_id) or b"list-unsubscribe" in self._whole.headers)
+
+    @property
+    def may_be_forged(self) -> bool:
+        """Any server's word that DMARC failed counts, since a sender can add such a header but can't remove ours."""
+        results = self._whole.headers.get(b"authentication-results", [])
+        return len(self.senders) != 1 or any(_FAILED.search(_COMMENT.sub(b" ", each)) for each in results)
+
+    def _field(self, name: bytes) -> str:
+        return " ".join(self._whole.header(name)[:LONGEST_FIELD].decode(errors="replace").split())
+
+
+def addresses_in(field: str) -> list[str]:
+    """Those of `Name <address>`, `address (Name)` or `address`, in lower case."""
+    plain = _NAME_OR_COMMENT.sub(" ", field)
+    return [
+        word.strip().lower() for word in _BRACKETED.findall(plain) or plain.replace(",", " ").split() if "@" in word
+    ]
 
 
 def address_in(field: str) -> str:
-    """The address of `Name <address>`, `address (Name)` or `address`, in lower case."""
-    plain = _NAME_OR_COMMENT.sub(" ", field)
-    addresses = [word for word in _BRACKETED.findall(plain) or plain.replace(",", " ").split() if "@" in word]
-    return addresses[0].strip().lower() if addresses else ""
+    return next(iter(addresses_in(field)), "")
 
 
 def as_message_id(text: str) -> str:
@@ -41,16 +107,3 @@ def as_message_id(text: str) -> str:
     if bracketed := _BRACKETED.search(text):
         return bracketed[0] if bracketed[1] else ""
     return f"<{text.strip()}>" if "@" in text else ""
-
-
-def _field(head: bytes, lowered: bytes, name: bytes) -> str:
-    start = lowered.find(name) + len(name)
-    value = _VALUE.match(head, start, start + LONGEST_FIELD) if start >= len(name) else None
-    return " ".join(value[0].decode(errors="replace").split()) if value else ""
-
-
-def _decoded(field: str) -> str:
-    if "=?" in field:
-        with suppress(ParseError):
-            return parse_email(f"Subject: {field}\n\n".encode(), mode="metadata").subject
-    return field

@@ -22,6 +22,7 @@ from streamnb.journal.entries import (
     Names,
     Promote,
     Rename,
+    Report,
     Search,
     Settle,
     Undo,
@@ -36,7 +37,7 @@ _HEAD = struct.Struct("<BQ")
 _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
     ForgetId: ("forget", ("time", "model", "id", "teacher", "action", "place", "is_feed")),
     Undo: ("undo", ("time", "model", "teacher", "since", "action")),
-    Erase: ("erase", ("time", "id", "alias", "sender")),
+    Erase: ("erase", ("time", "id", "alias", "sender", "user")),
     LabelCluster: ("label_cluster", ("time", "model", "cluster", "label", "teacher", "action")),
     Promote: ("promote", ("time", "model")),
     Rename: ("rename", ("time", "model", "old", "new")),
@@ -78,6 +79,8 @@ def _pieces(entry: Messages) -> list[Entry]:
         sizes += 16 * x.lengths
     if entry.excerpts:
         sizes += [len(to_json(excerpt)) for excerpt in entry.excerpts]
+    if entry.reports:
+        sizes += [len(to_json(report)) for report in entry.reports]
     if len(rows) == len(sizes) and sizes.sum() <= ENTRY_BYTES:
         return [entry]
     pieces: list[Entry] = []
@@ -101,6 +104,7 @@ def _dump(entry: Entry) -> dict[str, Any]:
             "labels": entry.labels,
             "stands_for": entry.stands_for,
             "excerpts": entry.excerpts,
+            "reports": entry.reports,
             "action": entry.action,
             "is_feed": entry.is_feed,
         }
@@ -135,10 +139,16 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
         labels=stored["labels"],
         stands_for=stored["stands_for"].reshape(rows),
         excerpts=stored["excerpts"],
+        reports=[report and Report(*report) for report in stored["reports"]],
         action=stored["action"],
         is_feed=stored["is_feed"],
     )
-    lengths = {rows, len(entry.excerpts) or rows, *(len(x.ends) for x in entry.features.values())}
+    lengths = {
+        rows,
+        len(entry.excerpts) or rows,
+        len(entry.reports) or rows,
+        *(len(x.ends) for x in entry.features.values()),
+    }
     if len(lengths) > 1 or not FORGET <= entry.labels.min() <= entry.labels.max() < len(entry.spellings):
         raise ValueError("the columns don't fit together")
     return entry

@@ -32,6 +32,15 @@ class Names(NamedTuple):
         return Names(*(column[rows] for column in self))
 
 
+class Report(NamedTuple):
+    """Who gave a mail its label, and the list or address that it came from. Its name may have been left out."""
+
+    user: str
+    source: int
+    source_name: str
+    is_bulk: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     time: float
@@ -56,6 +65,7 @@ class Messages(Entry):
     labels: NDArray[np.int32]  # a place in `spellings`, NO_LABEL or FORGET
     stands_for: Floats  # how many messages of the feed it stands for in the sample, or 0
     excerpts: list[Any]  # empty, or for each message None or what describes it in the sample
+    reports: list[Report | None] = field(default_factory=list)  # empty, or for each message
     action: int = 0  # the request or command that taught them
     is_feed: bool = False  # whether a feed brought them, which doesn't mean to repeat itself
 
@@ -81,6 +91,7 @@ class Messages(Entry):
             labels=self.labels[rows],
             stands_for=self.stands_for[rows],
             excerpts=[self.excerpts[row] for row in rows.tolist()] if self.excerpts else [],
+            reports=[self.reports[row] for row in rows.tolist()] if self.reports else [],
         )
 
 
@@ -113,6 +124,7 @@ class Erase(Entry):
     id: int
     alias: int
     sender: int
+    user: int  # whom they were scored for. That user's opinions go too
 
     def fits(self, id: int, alias: int, sender: int) -> bool:
         return any(

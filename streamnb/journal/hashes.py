@@ -22,3 +22,7 @@ def hash_alias(id: str | None) -> int:
 
 def hash_sender(address: str | None) -> int:
     return hash_name(address and f"from {address.lower()}")
+
+
+def hash_user(user: str | None) -> int:
+    return hash_name(user and f"for {user.lower()}")

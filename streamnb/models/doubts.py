@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from streamnb.features.contents import Content, Fields
+from streamnb.features.contents import Content
+from streamnb.features.fields import Fields
 from streamnb.features.sparse import Keys
 from streamnb.features.v1.records import record_features
 

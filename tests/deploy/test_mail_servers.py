@@ -1,10 +1,8 @@
 """The recipes in deploy/, with only ports and folders changed."""
 
-import imaplib
 import os
 import re
 import shlex
-import shutil
 import smtplib
 import subprocess
 import tempfile
@@ -12,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, STREAMNB, Daemon, eventually, free_port, listening, mail, missing, program
+from tests.support import ROOT, STREAMNB, Daemon, eventually, forwarded, free_port, listening, mail, missing, program
 
 pytestmark = pytest.mark.mail_server
 
@@ -27,6 +25,59 @@ def folder():
         (Path(name) / "mail").mkdir()
         os.chown(Path(name) / "mail", 65534, 65534)
         yield Path(name)
+
+
+def start_postfix(folder, port, spawn, settings, services=""):
+    (folder / "queue").mkdir()
+    (folder / "main.cf").write_text(f"""compatibility_level = 3.6
+queue_directory = {folder}/queue\ndata_directory = {folder}/data
+maillog_file = {folder}/log\nmaillog_file_prefixes = {folder}
+myhostname = mx.example.com\nmydestination =\nalias_maps =\ninet_protocols = ipv4\nsmtpd_peername_lookup = no
+virtual_mailbox_domains = example.com\nvirtual_mailbox_base = {folder}/mail\nvirtual_mailbox_maps = static:box/
+virtual_uid_maps = static:65534\nvirtual_gid_maps = static:65534\n{settings}""")
+    (folder / "master.cf").write_text(f"""127.0.0.1:{port} inet n - n - - smtpd\ncleanup unix n - n - 0 cleanup
+qmgr unix n - n 300 1 qmgr\nrewrite unix - - n - - trivial-rewrite\nbounce unix - - n - 0 bounce
+defer unix - - n - 0 bounce\nvirtual unix - n n - - virtual\nanvil unix - - n - 1 anvil
+postlog unix-dgram n - n - 1 postlogd\nproxymap unix - - n - - proxymap\n{services}""")
+    spawn(program("postfix", "postfix"), "-c", folder, "start-fg")
+
+
+def test_only_users_who_have_logged_in_can_report_by_forwarding(folder, daemon, spawn):
+    running, smtp, auth = daemon(), free_port(), free_port()
+    (folder / "dovecot.conf").write_text(f"""base_dir = {folder}/run\nstate_dir = {folder}/lib\nlog_path = /dev/stderr
+protocols = none\nssl = no\nlisten = 127.0.0.1\npassdb {{\ndriver = static\nargs = password=secret\n}}
+service auth {{\ninet_listener {{\nport = {auth}\n}}\n}}\nservice anvil {{\nchroot =\n}}\n""")
+    spawn(program("dovecot", "dovecot-imapd"), "-F", "-c", folder / "dovecot.conf")
+
+    # Postfix runs nothing as root, and no other user can reach this interpreter. So the script calls back to the test.
+    script, calls = folder / "report", folder / "mail"
+    relay = f"sh -c 'cat > {calls}/input; echo \"$*\" > {calls}/x; mv {calls}/x {calls}/arguments' -"
+    script.write_text(
+        (ROOT / "deploy/postfix/streamnb-report").read_text().replace("/opt/streamnb/bin/streamnb", relay)
+    )
+    script.chmod(0o755)
+    service = (ROOT / "deploy/postfix/reports-master.cf").read_text().replace("user=streamnb", "user=nobody")
+    login = f"smtpd_sasl_auth_enable = yes\nsmtpd_sasl_type = dovecot\nsmtpd_sasl_path = inet:127.0.0.1:{auth}\n"
+    settings = login + (ROOT / "deploy/postfix/reports.cf").read_text()
+    start_postfix(folder, smtp, spawn, settings, service.replace("/usr/local/bin/streamnb-report", str(script)))
+    report = forwarded(mail("win a zircon", headers="Message-ID: <1@spam.example>\n")).decode()
+    try:
+        eventually(lambda: listening(smtp) and listening(auth))
+        with smtplib.SMTP("127.0.0.1", smtp, "client.example.com", timeout=60) as client:
+            with pytest.raises(smtplib.SMTPRecipientsRefused):
+                client.sendmail("ann@example.com", "ham@example.com", report)
+            client.login("ann", "secret")
+            client.sendmail("ann@example.com", "spam@example.com", report)
+        eventually((calls / "arguments").exists)
+    finally:
+        subprocess.run([program("postfix", "postfix"), "-c", folder, "stop"])
+        print((folder / "log").read_text())
+    subprocess.run(
+        [*STREAMNB, *(calls / "arguments").read_text().split()], input=(calls / "input").read_bytes(), check=True
+    )
+    (learned,) = running.http.get("/v1/history").json()["messages"]
+    assert (learned["message_id"], learned["given_label"], learned["user"]) == ("<1@spam.example>", "spam", "ann")
+    assert subprocess.run([script, "spam", ""], capture_output=True).returncode == 77
 
 
 def test_postfix_delivers_mail_marked_and_unmarked_when_streamnb_is_away(folder, mail_filter, spawn):
@@ -49,19 +100,7 @@ def test_postfix_delivers_mail_marked_and_unmarked_when_streamnb_is_away(folder,
         "quarantine@example.com",
         *defaults["OPTIONS"].split(),
     )
-    (folder / "queue").mkdir()
-    (folder / "main.cf").write_text(f"""compatibility_level = 3.6
-queue_directory = {folder}/queue\ndata_directory = {folder}/data
-maillog_file = {folder}/log\nmaillog_file_prefixes = {folder}
-myhostname = mx.example.com\nmydestination =\nalias_maps =\ninet_protocols = ipv4\nsmtpd_peername_lookup = no
-virtual_mailbox_domains = example.com\nvirtual_mailbox_base = {folder}/mail\nvirtual_mailbox_maps = static:box/
-virtual_uid_maps = static:65534\nvirtual_gid_maps = static:65534\n{recipe("main.cf")}""")
-    services = f"""127.0.0.1:{smtp} inet n - n - - smtpd\ncleanup unix n - n - 0 cleanup\nqmgr unix n - n 300 1 qmgr
-rewrite unix - - n - - trivial-rewrite\nbounce unix - - n - 0 bounce\ndefer unix - - n - 0 bounce
-virtual unix - n n - - virtual\nanvil unix - - n - 1 anvil\npostlog unix-dgram n - n - 1 postlogd
-proxymap unix - - n - - proxymap\n"""
-    (folder / "master.cf").write_text(services)
-    spawn(postfix, "-c", folder, "start-fg")
+    start_postfix(folder, smtp, spawn, recipe("main.cf"))
 
     def delivered(word):
         with smtplib.SMTP("127.0.0.1", smtp, "client.example.com", timeout=60) as client:
@@ -86,48 +125,14 @@ proxymap unix - - n - - proxymap\n"""
         print((folder / "log").read_text())
 
 
-def test_moving_mail_in_dovecot_teaches_except_from_junk_to_trash(folder, mail_filter, spawn):
-    dovecot, port = program("dovecot", "dovecot-imapd dovecot-sieve"), free_port()
-    shutil.copytree(ROOT / "deploy/dovecot", folder / "recipe")
-    for path in (folder / "recipe").iterdir():
-        path.write_text(
-            path.read_text().replace("/etc/dovecot/streamnb", str(path.parent)).replace("7783", str(mail_filter.spamd))
-        )
-    (folder / "dovecot.conf").write_text(f"""base_dir = {folder}/run\nstate_dir = {folder}/lib\nlog_path = /dev/stderr
-protocols = imap\nlisten = 127.0.0.1\nssl = no\nmail_location = maildir:~/Maildir
-passdb {{\ndriver = static\nargs = password=secret\n}}
-userdb {{\ndriver = static\nargs = uid=65534 gid=65534 home={folder}/mail\n}}
-service imap-login {{\nchroot =\ninet_listener imap {{\nport = {port}\n}}\n}}\nservice anvil {{\nchroot =\n}}
-!include {folder}/recipe/90-streamnb.conf\n""")
-    spawn(dovecot, "-F", "-c", folder / "dovecot.conf")
-    eventually(lambda: listening(port))
-    before = mail_filter.model("mail")["classes"]
-    with imaplib.IMAP4("127.0.0.1", port, timeout=30) as imap:
-        imap.login("ann", "secret")
-        imap.create("Junk")
-        imap.create("Trash")
-        imap.append("INBOX", None, None, mail("moved about"))
-        for source, target, label in [
-            ("INBOX", "Junk", "spam"),
-            ("Junk", "INBOX", "ham"),
-            ("INBOX", "Junk", "spam"),
-            ("Junk", "Trash", "spam"),
-        ]:
-            imap.select(source)
-            assert imap.uid("MOVE", "1:*", target)[0] == "OK"
-            imap.noop()
-            assert mail_filter.model("mail")["classes"] == before | {label: before[label] + 1}
-    assert mail_filter.http.post("/v1/undo", json={"by": "ann"}).json() == {"lessons": 1}
-
-
 def test_the_guides_first_lessons_reach_the_services_state_whether_it_runs_or_not(folder, tmp_path):
     """The commands of docs/mail.md, with the unit's folder and program moved."""
     state, guide = folder / "state", (ROOT / "docs/mail.md").read_text()
     unit_folder = re.search(r"STREAMNB_STATE=(\S+)", (ROOT / "deploy/streamnb.service").read_text())[1]
-    commands = re.findall(r"^sudo (\S+streamnb learn .*)", guide, re.M)
-    script = (
-        "\n".join(commands).replace(unit_folder, str(state)).replace("/opt/streamnb/bin/streamnb", shlex.join(STREAMNB))
+    script = "\n".join(re.findall(r"^sudo (\S+streamnb learn .*)", guide, re.M)).replace(
+        "/var/vmail", str(tmp_path / "Maildir")
     )
+    script = script.replace(unit_folder, str(state)).replace("/opt/streamnb/bin/streamnb", shlex.join(STREAMNB))
     state.mkdir(0o700)
     os.chown(state, 65534, 65534)
 

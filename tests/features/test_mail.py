@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.features.v1.mail import read_mail
+from streamnb.features.v1.mail import identity_of, read_mail
 from streamnb.features.v1.spam import spam_features, spam_names
 from tests.support import as_lists, data, mail, synthetic_mail
 
@@ -62,7 +62,7 @@ def test_a_reported_copy_corrects_and_does_not_count_twice(engine):
 
 @pytest.mark.parametrize("headers", ["", "Message-ID: <same@example.com>\n"])
 def test_different_messages_have_different_identities(headers):
-    assert read_mail(mail("one", headers=headers)).identity != read_mail(mail("two", headers=headers)).identity
+    assert identity_of(mail("one", headers=headers)) != identity_of(mail("two", headers=headers))
 
 
 def test_only_a_pdf_is_learned_from_headers_and_structure(engine):
@@ -105,4 +105,4 @@ PIECES = [b"Content-Type: ", b"multipart/mixed; boundary=b", b"text/html", b"; c
 @given(st.lists(st.sampled_from([*PIECES, b"+2AA-", b"Subject: =?x?b?", b"\xff", b"From ", b" "]) | st.binary()))
 def test_any_bytes_can_be_read_and_stored(pieces):
     read = read_mail(b"".join(pieces))
-    assert read.text.encode() and len(read.identity) == 32
+    assert read.text.encode() and len(identity_of(b"".join(pieces))) == 32

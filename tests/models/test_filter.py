@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from streamnb import SpamFilter
+from streamnb.engine.message import Message
+from tests.disguises import DISGUISES, disguised
 from tests.support import data, indexed, mail, synthetic_mail
 
 NO_CLUSTERS = '[models.mail]\nclusters = 0\n[models.text]\nkind = "filter"\nclusters = 0'
@@ -12,23 +15,54 @@ def error(figures):
 
 
 @pytest.mark.accuracy
-@pytest.mark.parametrize(("name", "bogofilter"), [("enron1", 0.61), ("enron2", 0.30), ("enron3", 0.49)])
-def test_a_third_of_bogofilters_error_on_enron(cli, name, bogofilter):
-    assert error(cli("evaluate", data(f"{name}.jsonl.gz"), "--json", config=NO_CLUSTERS).json) <= bogofilter / 3
+@pytest.mark.parametrize(("name", "most"), [("enron1", 0.10), ("enron2", 0.03), ("enron3", 0.045)])
+def test_ranking_on_enron(cli, name, most):
+    assert error(cli("evaluate", data(f"{name}.jsonl.gz"), "--json", config=NO_CLUSTERS).json) <= most
 
 
-@pytest.mark.parametrize("index", ["index", "index.shuffled"])
-@pytest.mark.parametrize(("feedback", "most"), [("all", 0.10), ("mistakes-and-unsure", 0.15)])
+@pytest.mark.parametrize(
+    ("index", "feedback", "most"),
+    [
+        ("index", "all", 0.08),
+        ("index.shuffled", "all", 0.04),
+        ("index", "mistakes-and-unsure", 0.15),
+        ("index.shuffled", "mistakes-and-unsure", 0.1),
+    ],
+)
 def test_ranking_and_calibration_on_real_mail(cli, corpus, index, feedback, most):
     figures = cli("evaluate", corpus / index, "--feedback", feedback, "--json", config=NO_CLUSTERS).json
     assert error(figures) <= most
     assert figures["calibration_error"] < 0.02
-    assert figures["log_loss"] <= 0.06
+    assert figures["log_loss"] <= 0.05
 
 
 def test_from_empty_with_labels_only_for_mistakes_it_learns_both_classes(cli, corpus):
     figures = cli("evaluate", corpus / "index.shuffled", "--feedback", "mistakes", "--json", config=NO_CLUSTERS).json
-    assert error(figures) <= 2.2
+    assert error(figures) <= 0.5
+
+
+def test_disguised_spam_is_caught(corpus):
+    labelled, model = indexed(corpus / "index.shuffled"), SpamFilter()
+    model.learn_many([raw for _, raw in labelled[:4000]], [label for label, _ in labelled[:4000]])
+    caught = {
+        name: np.mean([model.verdict_one(raw) == "spam" for raw in disguised(labelled[4000:], name)])
+        for name in DISGUISES
+    }
+    assert min(caught.values()) >= 0.9, caught
+    assert np.mean([model.verdict_one(raw) == "spam" for label, raw in labelled[4000:] if label == "ham"]) <= 0.003
+
+
+def test_a_padded_spam_is_explained_by_its_pitch(engine):
+    engine.teach_mail(synthetic_mail(600))
+    ham, spam = (
+        [raw.decode().split("\n\n")[1] for each, raw in synthetic_mail(300, 600) if each == label]
+        for label in ("ham", "spam")
+    )
+    padded = Message("email", mail("".join(ham[:100] + spam[:15])))
+    answer = engine.wait(engine.views.explain(padded))
+    terms = answer["explanation"]["terms"]
+    assert (answer["verdict"], sum(weight for _, weight in terms)) == ("spam", pytest.approx(answer["score"]))
+    assert "spam" in terms[0][0]
 
 
 def test_the_cut_off_follows_the_budget(classroom, corpus):

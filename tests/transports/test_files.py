@@ -128,9 +128,9 @@ def test_an_mbox_splits_only_at_envelopes(read, newline):
 def test_a_maildir_leaves_out_its_other_folders(read, tmp_path):
     for name in ("cur/1:2,S", "new/2", "tmp/3", ".Junk/cur/4", "dovecot.index"):
         (tmp_path / "box" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "box" / name).write_text(name)
-    assert read("box") == [(None, b"cur/1:2,S"), (None, b"new/2")]
-    assert read("index", "spam box/new/2\nham gone\n")[0] == ("spam", b"new/2")
+        (tmp_path / "box" / name).write_text(f"Subject: {name}")
+    assert read("box") == [(None, b"Subject: cur/1:2,S"), (None, b"Subject: new/2")]
+    assert read("index", "spam box/new/2\nham gone\n")[0] == ("spam", b"Subject: new/2")
     assert "can't read" in read("index")[1]
 
 

@@ -26,9 +26,8 @@ _SPAM_TAG = re.compile(
 
 
 class Mail(NamedTuple):
-    """`identity` is the same for every copy of a message. `parts` lists MIME types and file names."""
+    """`parts` lists MIME types and file names."""
 
-    identity: str
     headers: str
     subject: str
     body: str
@@ -39,10 +38,15 @@ class Mail(NamedTuple):
         return f"{self.subject}\n{self.body}"
 
 
+def identity_of(raw: bytes) -> str:
+    """The same for every copy of a message."""
+    head, body = _split(raw)
+    return xxh3_128_hexdigest(read_headers(head[:PARSED_BYTES])[1] + body.rstrip(b"\n"))
+
+
 def read_mail(raw: bytes) -> Mail:
     head, body = _split(raw)
-    evidence, identifying, for_parser = read_headers(head[:PARSED_BYTES])
-    identity = xxh3_128_hexdigest(identifying + body.rstrip(b"\n"))
+    evidence, _, for_parser = read_headers(head[:PARSED_BYTES])
     if len(body) > PARSED_BYTES:
         body = body[: body.rfind(b"\n", PARSED_BYTES // 2, PARSED_BYTES) + 1 or PARSED_BYTES]
     subject, plain, markup, parts = _decode(b"MIME-Version: 1.0\n%b\n%b" % (for_parser, body), body)
@@ -51,7 +55,7 @@ def read_mail(raw: bytes) -> Mail:
     if markup:
         text += "\n" + visible_text("\n".join(markup), BODY_CHARACTERS - len(text))
     headers = evidence.decode(errors="replace")
-    return Mail(identity, headers, _SPAM_TAG.sub("", subject[:300]), text, " ".join(parts)[:500])
+    return Mail(headers, _SPAM_TAG.sub("", subject[:300]), text, " ".join(parts)[:500])
 
 
 def _split(raw: bytes) -> tuple[bytes, bytes]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.contents import Fields
+from streamnb.features.fields import Fields
 from streamnb.features.sparse import Features
 from streamnb.features.v1.bins import bin_features, bin_names
 from streamnb.features.v1.grams import gram_features, gram_names

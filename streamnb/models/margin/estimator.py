@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from river import base
 
-from streamnb.features.contents import Fields
+from streamnb.features.fields import Fields
 from streamnb.features.sparse import Features, Floats
 from streamnb.features.v1.roles import WORD, all_marked
 from streamnb.features.v1.tokens import Tokenised, token_features, token_names

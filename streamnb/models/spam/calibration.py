@@ -10,10 +10,11 @@ from streamnb.models.table import State
 WINDOW = 2000
 REFIT_EVERY = 20
 HAM_BELOW = -0.3
-FIRST_CUTOFF = 0.4  # until FEW_MESSAGES have been seen
+FIRST_CUTOFF, FIRST_WORST_CUTOFF = 0.4, 1.0  # until FEW_MESSAGES have been seen
 FEW_MESSAGES, FEW_HAMS = 200, 3
 SELECTIVE_SHARE = 0.5  # labels are selective when more than this share of them are for mistakes or unsure mail
-SCORE, SPAM, WEIGHT, LESSON = range(4)
+SCORE, SPAM, WEIGHT, LESSON, WORST = range(5)  # the last is the score of the message's worst window
+LIFT = 0.02
 LABELLED, EVERYTHING = range(2)
 
 
@@ -26,11 +27,18 @@ class Calibration:
 
     def __init__(self, budget: float) -> None:
         self.budget = budget
-        self.windows = np.zeros((2, 4, WINDOW))  # two rings: of labels, and of labels with unreported mail
+        self.windows = np.zeros((2, 5, WINDOW))  # two rings: of labels, and of labels with unreported mail
         self.added = [0, 0]
         self.silent = 0
         self.doubted = 0.0
         self.slope, self.intercept, self.cutoff = 5.0, 0.0, FIRST_CUTOFF
+        self.worst_cutoff = FIRST_WORST_CUTOFF
+
+    def lifted(self, usual: float, worst: float) -> float:
+        """A window counts only if hardly any ham has one as bad, and then ranks the mail as the least of spam."""
+        if usual <= self.cutoff and worst > self.worst_cutoff:
+            return self.cutoff + LIFT * (worst - self.worst_cutoff)
+        return usual
 
     def probability(self, score: float) -> float:
         return 1 / (1 + math.exp(-min(max(self.slope * score + self.intercept, -9.0), 9.0)))
@@ -38,19 +46,19 @@ class Calibration:
     def verdict(self, score: float) -> str:
         return "spam" if score > self.cutoff else "ham" if score < HAM_BELOW else "unsure"
 
-    def observe(self, lesson: int, score: float, spam: bool) -> None:
+    def observe(self, lesson: int, score: float, worst: float, spam: bool) -> None:
         """`lesson` is any number below 2 ** 53 that tells this message from the others."""
         if self.silent:
             self.retract(lesson)
         self.doubted += ((self.verdict(score) != ("spam" if spam else "ham")) - self.doubted) / 30
-        self._add(LABELLED, score, spam, 1.0, lesson)
-        self._add(EVERYTHING, score, spam, 1.0, lesson)
+        self._add(LABELLED, score, spam, 1.0, lesson, worst)
+        self._add(EVERYTHING, score, spam, 1.0, lesson, worst)
 
-    def presume(self, lesson: int, score: float, weight: float) -> None:
+    def presume(self, lesson: int, score: float, worst: float, weight: float) -> None:
         """A message without a label, standing for `weight` of them."""
         self.silent += 1
         if (verdict := self.verdict(score)) != "unsure":
-            self._add(EVERYTHING, score, verdict == "spam", weight, lesson)
+            self._add(EVERYTHING, score, verdict == "spam", weight, lesson, worst)
 
     def retract(self, lesson: int) -> None:
         self.windows[:, WEIGHT][self.windows[:, LESSON] == lesson] = 0
@@ -63,7 +71,8 @@ class Calibration:
         window = self.windows[ring].take(np.arange(added - recent, added), axis=1, mode="wrap")
         self.slope, self.intercept = _platt(window, self.slope, self.intercept)
         cutoff = _cutoff(window, self.budget, self.slope, self.intercept)
-        self.cutoff = cutoff if recent >= FEW_MESSAGES else self.cutoff
+        if recent >= FEW_MESSAGES:
+            self.cutoff, self.worst_cutoff = cutoff, max(cutoff, _worst_cutoff(window, self.budget, cutoff))
 
     def dump(self) -> State:
         return {
@@ -74,10 +83,13 @@ class Calibration:
             "slope": self.slope,
             "intercept": self.intercept,
             "cutoff": self.cutoff,
+            "worst_cutoff": self.worst_cutoff,
         }
 
     def load(self, state: State) -> None:
-        self.windows, self.added, self.silent = state["windows"], state["added"], state["silent"]
+        self.windows[:, : state["windows"].shape[1]] = state["windows"]  # release 1 had no WORST
+        self.added, self.silent = state["added"], state["silent"]
+        self.worst_cutoff = state.get("worst_cutoff", FIRST_WORST_CUTOFF)
         self.doubted, self.cutoff = state["doubted"], state["cutoff"]
         self.slope, self.intercept = state["slope"], state["intercept"]
 
@@ -132,3 +144,16 @@ def _cutoff(window: Floats, budget: float, slope: float, intercept: float) -> fl
             return float(heights[i])
         heights[i] = -math.inf
     return lowest
+
+
+@kernel
+def _worst_cutoff(window: Floats, budget: float, cutoff: float) -> float:
+    """The score of a window that only the budget's share of ham exceeds. One ham may, since it may be mislabelled."""
+    hams = window[WEIGHT] * (1 - window[SPAM])
+    allowed = max(budget / 2 * hams.sum(), 1.0)
+    left = np.flatnonzero((window[WORST] > cutoff) & (hams > 0))
+    for i in left[np.argsort(-window[WORST][left], kind="mergesort")]:
+        allowed -= hams[i]
+        if allowed < 0:
+            return float(window[WORST, i])
+    return cutoff

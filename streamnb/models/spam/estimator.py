@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 from river import base
 
-from streamnb.features.contents import Content, readable
+from streamnb.features.contents import Content
 from streamnb.features.extractors import extractor_named
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features, Floats
@@ -146,7 +146,7 @@ class SpamFilter(Classifier):
         'pills'
         """
         extractor, content = extractor_named(self._model.settings.extractor), _content(x)
-        return self._model.explain(extractor.extract([content]), extractor.names(readable(content)))
+        return self._model.explain(extractor.extract([content]), extractor.names(content))
 
     def __getstate__(self) -> State:
         model = self._model

@@ -1,15 +1,14 @@
 """The spam filter: multinomial counts, scored per feature and trained only near the margin."""
 
 import math
-from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, Keys, chained, kernel
-from streamnb.features.v1.spam import spam_features, spam_names
 from streamnb.models import table
-from streamnb.models.predictions import Explanation, named_terms
+from streamnb.models.spam import windows
 from streamnb.models.table import MASS, Cells, Clock, CountTable
 from streamnb.models.textbook.bayes import Bayes
 from streamnb.models.textbook.multinomial import Multinomial
@@ -25,6 +24,7 @@ class Turns(NamedTuple):
     """For each message: its score, the weight that it was then learned with, and the table's tick afterwards."""
 
     scores: Floats
+    windows: Floats  # the score of its worst window
     weights: Floats
     ticks: Ints
     telling_keys: Keys  # a row of its most telling features
@@ -33,7 +33,7 @@ class Turns(NamedTuple):
     @classmethod
     def blank(cls, rows: int) -> "Turns":
         telling = np.zeros((rows, EVIDENCE), np.uint64), np.zeros((rows, EVIDENCE))
-        return cls(np.zeros(rows), np.zeros(rows), np.zeros(rows, np.int64), *telling)
+        return cls(np.zeros(rows), np.zeros(rows), np.zeros(rows), np.zeros(rows, np.int64), *telling)
 
     @property
     def evidence(self) -> Features:
@@ -41,12 +41,9 @@ class Turns(NamedTuple):
         return Features(self.telling_keys.ravel(), terms, EVIDENCE * np.arange(1, len(self.scores) + 1))
 
 
-class Phrases(Multinomial):
-    def features(self, x: Any) -> Features:
-        return spam_features(x)
-
-    def names(self, x: Any) -> dict[int, str]:
-        return spam_names(x)
+class Formula(NamedTuple):
+    alpha: float
+    has_windows: bool  # which takes features in the order of version 2
 
 
 class Filter(Bayes):
@@ -57,21 +54,22 @@ class Filter(Bayes):
     comparable. A lesson gets the weight that brings its score towards `MARGIN`, or none if it is there.
     """
 
-    def __init__(self, counts: CountTable, alpha: float) -> None:
-        super().__init__(Phrases(counts, alpha))
+    def __init__(self, counts: CountTable, formula: Formula) -> None:
+        super().__init__(Multinomial(counts, formula.alpha))
+        self.formula = formula
         for label in LABELS:
             self.column(label)
 
     def score(self, x: Features) -> Turns:
         counts, turns = self.events.table, Turns.blank(len(x.ends))
-        _score_each(counts.cells, counts.clock, x, self.events.alpha, turns)
+        _score_each(counts.cells, counts.clock, x, self.formula, turns)
         return turns
 
     def score_and_learn(self, x: Features, columns: Ints) -> Turns:
         """`columns` has each message's place in `LABELS`, or -1 if it is only scored."""
         counts, turns, done = self.events.table, Turns.blank(len(columns)), 0
         while done < len(columns):
-            done, clock = _in_turn(counts.cells, counts.clock, x, columns, done, self.events.alpha, turns)
+            done, clock = _in_turn(counts.cells, counts.clock, x, columns, done, self.formula, turns)
             counts.advance(clock)
             if done < len(columns):
                 self.learn(x.row(done), LABELS[columns[done]], turns.weights[done])
@@ -82,29 +80,33 @@ class Filter(Bayes):
     def weight(self, x: Features, column: int) -> float:
         """What `score_and_learn` would learn this message with."""
         counts, score = self.events.table, self.score(x).scores[0]
-        return _weight(counts.cells, counts.clock, self.events.alpha, counts.find(x.keys), column, score)
+        return _weight(counts.cells, counts.clock, self.formula, x.keys, counts.find(x.keys), column, score)
 
     def unlearn(self, x: Features, label: Hashable, weight: float = 1.0, age: int = 0) -> None:
         if weight:
             self.events.remove(x, self.column(label), weight, age)
 
-    def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
+    def terms(self, x: Features, score: float) -> Floats:
+        """Each feature's part of a message's score, which is the usual one or else was given by a window."""
         counts = self.events.table
-        score, terms = _terms(counts.cells, counts.clock, self.events.alpha, counts.find(x.keys), 0, 0.0)
-        return Explanation("spam", "ham", score, 0.0, named_terms(x.keys, terms, names))
+        terms = _terms(counts.cells, counts.clock, self.formula, x.keys, counts.find(x.keys), 0, 0.0)
+        if score == self.score(x).scores[0]:
+            return terms
+        _, start, stop = windows.worst_window(terms, headers := windows.count_headers(x.keys))
+        return windows.only_window(terms, headers, start, stop, score)
 
 
-@chained(table)
+@chained(table, windows)
 def _in_turn(
-    cells: Cells, clock: Clock, x: Features, columns: Ints, first: int, alpha: float, turns: Turns
+    cells: Cells, clock: Clock, x: Features, columns: Ints, first: int, formula: Formula, turns: Turns
 ) -> tuple[int, Clock]:
     """Returns early with a message that is scored and weighed, if the table has no room to learn it."""
     for message in range(first, len(columns)):
         start, stop, column = x.ends[message - 1] if message else 0, x.ends[message], columns[message]
         keys = x.keys[start:stop]
-        rows = _score(cells, clock, keys, alpha, turns, message)
+        rows = _score(cells, clock, keys, formula, turns, message)
         if column >= 0:
-            turns.weights[message] = _weight(cells, clock, alpha, rows, column, turns.scores[message])
+            turns.weights[message] = _weight(cells, clock, formula, keys, rows, column, turns.scores[message])
         if turns.weights[message]:
             if not table.has_room(cells, clock, len(keys)):
                 return message, clock
@@ -113,28 +115,34 @@ def _in_turn(
     return len(columns), clock
 
 
-@chained(table)
-def _score_each(cells: Cells, clock: Clock, x: Features, alpha: float, turns: Turns) -> None:
+@chained(table, windows)
+def _score_each(cells: Cells, clock: Clock, x: Features, formula: Formula, turns: Turns) -> None:
     for message in range(len(x.ends)):
-        _score(cells, clock, x.keys[x.ends[message - 1] if message else 0 : x.ends[message]], alpha, turns, message)
+        _score(cells, clock, x.keys[x.ends[message - 1] if message else 0 : x.ends[message]], formula, turns, message)
 
 
-@chained(table)
-def _score(cells: Cells, clock: Clock, keys: Keys, alpha: float, turns: Turns, message: int) -> Ints:
+@chained(table, windows)
+def _score(cells: Cells, clock: Clock, keys: Keys, formula: Formula, turns: Turns, message: int) -> Ints:
     """Returns the features' rows."""
     rows = table.rows_of(cells, clock, keys)
-    turns.scores[message], terms = _terms(cells, clock, alpha, rows, 0, 0.0)
-    _keep_largest(keys, terms, turns.telling_keys[message], turns.telling_terms[message])
+    telling = terms = _terms(cells, clock, formula, keys, rows, 0, 0.0)
+    turns.scores[message] = terms.sum()
+    if formula.has_windows:
+        headers = windows.count_headers(keys)
+        turns.windows[message], start, stop = windows.worst_window(terms, headers)
+        if turns.windows[message] > 0 >= turns.scores[message]:
+            telling = windows.only_window(terms, headers, start, stop, turns.windows[message])
+    _keep_largest(keys, telling, turns.telling_keys[message], turns.telling_terms[message])
     return rows
 
 
-@kernel
-def _weight(cells: Cells, clock: Clock, alpha: float, rows: Ints, column: int, score: float) -> float:
-    """The weight to learn a message with, given its score now."""
+@chained(windows)
+def _weight(cells: Cells, clock: Clock, formula: Formula, keys: Keys, rows: Ints, column: int, score: float) -> float:
+    """The weight to learn a message with, given its usual score now."""
     weight = step = _step(score, column)
     for _ in range(ROUNDS - 1):
         if step:
-            step = _step(_terms(cells, clock, alpha, rows, column, weight)[0], column)
+            step = _step(_terms(cells, clock, formula, keys, rows, column, weight).sum(), column)
             weight += step
     return weight
 
@@ -156,18 +164,18 @@ def _keep_largest(keys: Keys, terms: Floats, largest_keys: Keys, largest: Floats
             largest_keys[place], largest[place] = keys[i], terms[i]
 
 
-@kernel
-def _terms(cells: Cells, clock: Clock, alpha: float, rows: Ints, column: int, weight: float) -> tuple[float, Floats]:
-    """The score and each feature's part in it, as if the message had been added to `column` with `weight`."""
+@chained(windows)
+def _terms(cells: Cells, clock: Clock, formula: Formula, keys: Keys, rows: Ints, column: int, weight: float) -> Floats:
+    """Each feature's part in the score, as if the message had been added to `column` with `weight`."""
     counts, totals, scale, vocabulary = cells.counts, cells.totals, clock.scale, clock.live
-    terms = np.empty(len(rows))
+    terms, alpha = np.empty(len(rows)), formula.alpha
     if weight:
         vocabulary += int((rows < 0).sum())
     more_ham, more_spam = weight * (1 - column), weight * column
     # Without alpha V here, margin training runs away and learns one class for ever.
     ham_mass = totals[MASS, 0] * scale + more_ham * len(rows) + alpha * vocabulary
     spam_mass = totals[MASS, 1] * scale + more_spam * len(rows) + alpha * vocabulary
-    balance, share = ham_mass / spam_mass, 1 / (300 * ((len(rows) + 1) / 300) ** 0.8)
+    balance, share = ham_mass / spam_mass, windows.share(len(rows))
     for i in range(len(rows)):  # without branches, so that the cache misses overlap
         row, present = np.uint64(max(rows[i], 0)), scale * (rows[i] >= 0)
         ham, spam = more_ham + alpha + counts[row, 0] * present, more_spam + alpha + counts[row, 1] * present
@@ -175,7 +183,9 @@ def _terms(cells: Cells, clock: Clock, alpha: float, rows: Ints, column: int, we
     _take_logarithms(terms)
     for i in range(len(rows)):
         terms[i] *= math.sqrt(abs(terms[i]) / 2) * share * ((rows[i] >= 0) | (weight > 0))
-    return terms.sum(), terms
+    for i in range(windows.count_headers(keys) if formula.has_windows else 0):
+        terms[i] *= windows.HEADERS_WEIGHT
+    return terms
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,20 @@ from streamnb.features.sparse import Features, Floats
 from streamnb.features.v1.spam import first_words
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import CountingModel
-from streamnb.models.predictions import VERDICTS, Explanation, Predictions
+from streamnb.models.predictions import VERDICTS, Explanation, Predictions, named_terms
 from streamnb.models.protocol import Batch, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.spam.calibration import Calibration
-from streamnb.models.spam.filter import LABELS, Filter, Turns
+from streamnb.models.spam.filter import LABELS, Filter, Formula, Turns
 from streamnb.models.table import CountTable, State
 
 _COLUMNS = {None: -1, "ham": 0, "spam": 1}
 
-Judged = tuple[float, str]  # the probability of spam, and the verdict
+
+class Judged(NamedTuple):
+    score: float
+    probability: float  # of spam
+    verdict: str
 
 
 class FilterModel(CountingModel):
@@ -29,7 +33,8 @@ class FilterModel(CountingModel):
     bayes: Filter
 
     def __init__(self, settings: ModelSettings) -> None:
-        super().__init__(settings, Filter(CountTable(settings.max_features, settings.half_life), settings.alpha))
+        formula = Formula(settings.alpha, has_windows=settings.extractor != "phrases/1")
+        super().__init__(settings, Filter(CountTable(settings.max_features, settings.half_life), formula))
         self.calibration = Calibration(settings.false_positive_budget)
 
     @property
@@ -43,22 +48,24 @@ class FilterModel(CountingModel):
 
     def predict(self, x: Features) -> Predictions:
         turns, is_ready = self.bayes.score(x), _is_ready(self.classes)
-        return self._predictions(turns, [self._judge(score, is_ready) for score in turns.scores.tolist()])
+        scores = zip(turns.scores.tolist(), turns.windows.tolist(), strict=True)
+        return self._predictions(turns, [self._judge(usual, window, is_ready) for usual, window in scores])
 
     def score_and_add(self, batch: Batch) -> tuple[Predictions, Receipts]:
         """The scores don't depend on the calibration, so it follows them afterwards."""
         turns = self.bayes.score_and_learn(batch.x, np.array([_COLUMNS[label] for label in batch.labels]))
         classes, is_ready, judged = self.classes.copy(), _is_ready(self.classes), []
-        rows = zip(turns.scores.tolist(), batch.labels, batch.keys.tolist(), batch.stands_for.tolist(), strict=True)
-        for score, label, key, stands_for in rows:
-            judged.append(self._judge(score, is_ready))
+        columns = turns.scores.tolist(), turns.windows.tolist(), batch.keys.tolist(), batch.stands_for.tolist()
+        for label, usual, window, key, stands_for in zip(batch.labels, *columns, strict=True):
+            judged.append(self._judge(usual, window, is_ready))
+            score = judged[-1].score
             if label:
                 if is_ready:
-                    self.calibration.observe(_number(key), score, label == "spam")
+                    self.calibration.observe(_number(key), score, window, label == "spam")
                 classes[label] += 1
                 is_ready = _is_ready(classes)
             elif stands_for and is_ready:
-                self.calibration.presume(_number(key), score, stands_for)
+                self.calibration.presume(_number(key), score, window, stands_for)
         return self._predictions(turns, judged), np.column_stack([turns.weights, turns.ticks])
 
     def weight(self, x: Features, label: str) -> float:
@@ -70,7 +77,8 @@ class FilterModel(CountingModel):
         self.calibration.refit()
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
-        return self.bayes.explain(x, names)
+        score = float(self.predict(x).scores[0])
+        return Explanation("spam", "ham", score, 0.0, named_terms(x.keys, self.bayes.terms(x, score), names))
 
     def shortcoming(self) -> str | None:
         if _is_ready(self.classes):
@@ -105,16 +113,20 @@ class FilterModel(CountingModel):
         super().load(state)
         self.calibration.load(state["calibration"])
 
-    def _judge(self, score: float, is_ready: bool) -> Judged:
-        return self.calibration.probability(score), self.calibration.verdict(score) if is_ready else "unsure"
+    def _judge(self, usual: float, window: float, is_ready: bool) -> Judged:
+        calibration = self.calibration
+        score = calibration.lifted(usual, window) if is_ready else usual
+        return Judged(score, calibration.probability(score), calibration.verdict(score) if is_ready else "unsure")
 
     def _predictions(self, turns: Turns, judged: list[Judged]) -> Predictions:
-        verdicts = np.array([VERDICTS.index(verdict) for _, verdict in judged], np.int64)
+        verdicts = np.array([VERDICTS.index(each.verdict) for each in judged], np.int64)
         if not self.classes:
             return Predictions.blank(len(judged))._replace(verdicts=verdicts)
-        spam = np.array([probability for probability, _ in judged])
-        best = np.array([p > 0.5 if verdict == "unsure" else verdict == "spam" for p, verdict in judged], np.int64)
-        return Predictions(LABELS, np.column_stack([1 - spam, spam]), best, turns.scores, verdicts, turns.evidence)
+        scores, spam = np.array([each.score for each in judged]), np.array([each.probability for each in judged])
+        best = np.where(verdicts == VERDICTS.index("unsure"), spam > 0.5, verdicts == VERDICTS.index("spam"))
+        return Predictions(
+            LABELS, np.column_stack([1 - spam, spam]), best.astype(np.int64), scores, verdicts, turns.evidence
+        )
 
 
 def _is_ready(classes: Counter[str]) -> bool:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class FilterSettings(ModelSettings):
     gives_verdicts = True
 
-    extractor: Literal["phrases/1"] = "phrases/1"
+    extractor: Literal["phrases/1", "phrases/2"] = "phrases/2"
     alpha: float = Field(0.1, ge=0, le=1e6)
 
     def build(self) -> "Model":

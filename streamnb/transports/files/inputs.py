@@ -10,23 +10,29 @@ from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Failure, Refusal
 from streamnb.transports.files.arrays import spans_lines
+from streamnb.transports.files.compression import READ_ERRORS, SUFFIXES
+from streamnb.transports.files.folders import is_programs_own, maildir_files, stored_as
 from streamnb.transports.files.lines import read_jsonl, read_libsvm
 from streamnb.transports.files.mailboxes import (
-    HEADER,
-    READ_ERRORS,
+    is_mail,
     place_of_mail,
     read_index,
     read_mail_file,
     read_mbox,
+    without_apple_frame,
 )
 from streamnb.transports.files.source import Item, Row, Source, Unreadable, lasting_name, open_source
 from streamnb.transports.files.tables import Tables
 
 FORMATS = ("jsonl", "csv", "tsv", "libsvm", "eml", "mbox", "maildir", "index")
-_SUFFIXES = {name: name for name in FORMATS} | {"json": "jsonl", "ndjson": "jsonl", "svm": "libsvm", "mbx": "mbox"}
-_MAIL = re.compile(rb"^(received|return-path|from|to|subject|date|message-id|mime-version|content-type):", re.I | re.M)
+_SUFFIXES = {name: name for name in FORMATS} | {
+    "json": "jsonl",
+    "ndjson": "jsonl",
+    "svm": "libsvm",
+    "mbx": "mbox",
+    "emlx": "eml",
+}
 _LIBSVM = re.compile(rb"[^\s,;]+([ \t]+[^\s:,;]+:[-+.\deE]+)+\s*(#.*)?")
-_NOT_MESSAGES = (".", "dovecot", "maildirfolder", "maildirsize", "subscriptions")
 
 
 class Inputs:
@@ -47,9 +53,12 @@ class Inputs:
                 )
         return (item for name in names for item in self._input(name, alone=len(names) == 1))
 
-    def _input(self, name: str, alone: bool) -> Iterator[Item]:
+    def mbox(self, path: Path) -> Iterator[Item]:
+        return self._input(str(path), alone=False, format="mbox")
+
+    def _input(self, name: str, alone: bool, format: str | None = None) -> Iterator[Item]:
         try:
-            for item in self._folder(Path(name)) if os.path.isdir(name) else self._file(name):
+            for item in self._folder(Path(name)) if os.path.isdir(name) else self._file(name, format):
                 alone = False
                 yield item
         except (Unreadable, *READ_ERRORS) as error:
@@ -60,26 +69,23 @@ class Inputs:
 
     def _folder(self, folder: Path) -> Iterator[Item]:
         """Of a Maildir only `cur` and `new`, since its other folders, such as Junk, hold another class."""
-        if maildir := [folder / name for name in ("cur", "new") if (folder / name).is_dir()]:
-            paths = [path for part in maildir for path in sorted(part.iterdir())]
-        elif (folder / "index").is_file():
-            paths = [folder / "index"]
-        else:
-            paths = sorted(folder.iterdir())
-        for path in paths:
-            if path.name.startswith(_NOT_MESSAGES):
+        maildir = maildir_files(folder)
+        paths = [folder / "index"] if (folder / "index").is_file() else sorted(folder.iterdir())
+        for path in paths if maildir is None else maildir:
+            format = "eml" if maildir is not None else self.format or _by_name(path.name)
+            if is_programs_own(path):
                 continue
-            if path.is_dir() or (
-                not maildir and (self.format or _by_name(path.name) or "eml") not in ("eml", "maildir")
-            ):
+            if path.is_dir() or format not in (None, "eml", "maildir"):
                 yield from self._input(str(path), alone=False)
-            else:
-                yield str(path), read_mail_file(str(path))
+            elif format or (format := stored_as(path)) in ("eml", None):
+                yield str(path), read_mail_file(str(path), must_be_mail=self.format != "eml")
+            elif format == "mbox":
+                yield from self.mbox(path)
 
-    def _file(self, name: str) -> Iterator[Item]:
+    def _file(self, name: str, format: str | None) -> Iterator[Item]:
         with open_source(name, self.on_idle) as source:
             lasting = None if name == "-" or source.live else lasting_name(name)
-            format = self.format or _by_name(name) or _by_content(source, name)
+            format = format or self.format or _by_name(name) or _by_content(source, name)
             one_mail = lasting and format in ("eml", "maildir") and place_of_mail(os.stat(name))
             for row, message in self._rows(source, format):
                 if lasting and isinstance(message, Message):
@@ -98,11 +104,13 @@ class Inputs:
                 return read_mbox(source)
             case "index":
                 return read_index(source)
-        return iter([(1, Message("email", source.stream.read(LARGEST_MESSAGE + 1)))])
+        data = source.stream.read(LARGEST_MESSAGE + 1)
+        return iter([(1, Message("email", without_apple_frame(data) if source.name.endswith(".emlx") else data))])
 
 
 def _by_name(name: str) -> str | None:
-    path = Path(name.lower().removesuffix(".gz"))
+    path = Path(name.lower())
+    path = path.with_suffix("") if path.suffix in SUFFIXES else path
     return _SUFFIXES.get(path.suffix[1:]) or ("index" if path.stem == "index" and path.suffix != ".html" else None)
 
 
@@ -112,7 +120,7 @@ def _by_content(source: Source, name: str) -> str:
     line = start.partition(b"\n")[0]
     if line.startswith(b"From "):
         return "mbox"
-    if not line.startswith((b"{", b"[")) and HEADER.match(line) and _MAIL.search(start):
+    if not line.startswith((b"{", b"[")) and is_mail(source.stream.peek(4096)):
         return "eml"
     if name == "-" or not line or start.startswith(b"{") or b"\n{" in start or spans_lines(source):
         return "jsonl"

@@ -1,32 +1,56 @@
 """Stored mail: one message, an mbox, and an index of labelled messages."""
 
-import gzip
+import io
 import os
 import re
-import zlib
 from collections.abc import Iterator
 
 from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Refusal
+from streamnb.transports.files.compression import MAGICS, READ_ERRORS, decompressed
 from streamnb.transports.files.source import Row, Source, Unreadable
 
-HEADER = re.compile(rb"[!-9;-~]+:")
+_HEADER = re.compile(rb"[!-9;-~]+:")
+_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n]*+\n)?[!-9;-~]++:")
+_MAIL_HEADER = re.compile(
+    rb"^(received|return-path|from|to|subject|date|message-id|mime-version|content-type):", re.I | re.M
+)
 _ENVELOPE = re.compile(rb"From (-\s|.{0,300}\d:\d\d|\s*$)")  # a body line may start with "From " too
 _ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
-READ_ERRORS = (OSError, EOFError, zlib.error, ValueError)
+_APPLE_LENGTH = re.compile(rb"(\d{1,10}) *\n")
+# Thunderbird leaves a mail that was moved out in place, and some servers keep their own data as a first message.
+_NO_LONGER_THERE = re.compile(
+    rb"^X-Mozilla-Status: \w{3}[89a-f]\s|^Subject: DON'T DELETE THIS MESSAGE -- FOLDER", re.I | re.M
+)
 
 
-def read_mail_file(path: str, label: str | None = None) -> Message | Refusal:
+def is_mail(start: bytes) -> bool:
+    return bool(_START.match(start) and _MAIL_HEADER.search(start, 0, 2**18))
+
+
+def is_gone(mail: bytes) -> bool:
+    return bool(_NO_LONGER_THERE.search(mail[:10_000].replace(b"\r", b"").partition(b"\n\n")[0] + b"\n"))
+
+
+def without_apple_frame(data: bytes) -> bytes:
+    """An .emlx file has the mail's length before it, and a property list after it."""
+    length = _APPLE_LENGTH.match(data)
+    return data[length.end() : length.end() + int(length[1])] if length else data
+
+
+def read_mail_file(path: str, label: str | None = None, must_be_mail: bool = False) -> Message | Refusal:
     try:
         with open(path, "rb", 0) as file:
             status = os.fstat(file.fileno())
             data = file.read(min(status.st_size, LARGEST_MESSAGE) + 1)
-        if data.startswith(b"\x1f\x8b"):
-            with gzip.open(path) as unzipped:
-                data = unzipped.read(LARGEST_MESSAGE + 1)
+        if data.startswith(MAGICS):
+            data = decompressed(io.BufferedReader(io.BytesIO(data))).read(LARGEST_MESSAGE + 1)
     except READ_ERRORS as error:
         return Refusal("malformed", f"can't read {path}: {getattr(error, 'strerror', None) or error}")
+    data = without_apple_frame(data) if path.endswith(".emlx") else data
+    if must_be_mail and not is_mail(data):
+        return Refusal("malformed", "not a mail: it doesn't start with a mail's headers")
     return Message("email", data, label, place=place_of_mail(status))
 
 
@@ -46,6 +70,10 @@ def read_index(source: Source) -> Iterator[Row]:
 
 
 def read_mbox(source: Source) -> Iterator[Row]:
+    return ((number, message) for number, message in _split_mbox(source) if not is_gone(message.content))
+
+
+def _split_mbox(source: Source) -> Iterator[tuple[int, Message]]:
     """A message starts at an envelope line that is followed by a header."""
     start, message, envelope = 0, bytearray(), b""
     for number, line in source.lines():
@@ -54,7 +82,7 @@ def read_mbox(source: Source) -> Iterator[Row]:
                 raise Unreadable('not an mbox: it doesn\'t start with a "From " line')
             start = number if line.strip() else 0
             continue
-        if envelope and HEADER.match(line):
+        if envelope and _HEADER.match(line):
             yield start, _unescaped(message)
             start, message, envelope = number - 1, bytearray(), b""
         if len(message) <= LARGEST_MESSAGE:

@@ -1,7 +1,6 @@
 """An open input, and its lines."""
 
 import codecs
-import gzip
 import io
 import os
 import select
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Refusal
+from streamnb.transports.files.compression import decompressed
 
 Item = tuple[str, Message | Refusal]  # the place, for people, and what was found there
 Row = tuple[int, Message | Refusal]
@@ -56,12 +56,11 @@ class _Pipe(io.RawIOBase):
 
 @contextmanager
 def open_source(name: str, on_idle: Callable[[], None]) -> Iterator[Source]:
-    """Gzip is undone. `on_idle` is called while a pipe has nothing to give."""
+    """Compression is undone. `on_idle` is called while a pipe has nothing to give."""
     with open(0 if name == "-" else name, "rb", 2**16, closefd=name != "-") as file:
         live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         stream: Any = io.BufferedReader(_Pipe(file.fileno(), on_idle), 2**16) if live else file
-        if stream.peek(2).startswith(b"\x1f\x8b"):
-            stream = io.BufferedReader(gzip.GzipFile(fileobj=stream), 2**16)
+        stream = decompressed(stream)
         if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise Unreadable("the file is UTF-16: save it as UTF-8")
         yield Source("standard input" if name == "-" else name, stream, live)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from streamnb.engine.actions import ACTION_ID, Action, Erase, LabelCluster, Promote, Rename, Settle, Undo, new_action_id
-from streamnb.engine.message import Message, MessageFields, from_object
+from streamnb.engine.message import Message, MessageFields, as_user, from_object
 from streamnb.engine.parsing import MOST_VALUES, parse_batch, parse_json
 from streamnb.engine.planning import Origin
 from streamnb.engine.query import Query
@@ -63,6 +63,14 @@ def make_app(
         """Score and learn. Each result is the prediction with an `outcome`, sent once its lesson is durable."""
         return await answer(request, origin_of(request))
 
+    @app.post("/v1/attached", responses=_REFUSALS)
+    async def attached(request: Request, label: str = "", user: str | None = None, by: str | None = None) -> Response:
+        """Learn the mail that is attached to the mail in the body, and nothing of its wrapper."""
+        wrapper = Message("email", await bodies.read(request), label)
+        wrapper.user, wrapper.by = as_user(user), by
+        wrapper.check()
+        return _json(await service.handle(wrapper.attached(), "http", origin_of(request)))
+
     @app.post("/v1/classify", openapi_extra=one_or_many, responses=_REFUSALS)
     async def classify(request: Request) -> Response:
         """Score and change nothing, clusters included."""
@@ -101,6 +109,11 @@ def make_app(
     async def status() -> Response:
         """Each model's classes, position, digest and recent quality."""
         return _json(service.views.status())
+
+    @app.get("/v1/opinions")
+    async def opinions(user: str | None = None) -> Response:
+        """Users' opinions of senders, the newest first."""
+        return _json(await service.views.opinions(user))
 
     @app.get("/v1/clusters")
     async def clusters() -> Response:

@@ -49,7 +49,7 @@ function modelCard([name, model]) {
     make("p", {}, model.ready ? "Ready" : `Not ready: ${model.note}`),
     make("p", {}, counts(model.classes)),
     make("p", { class: "soft" }, `${model.vocabulary.toLocaleString()} features, digest ${model.digest.slice(0, 8)}`),
-    window ? make("p", {}, `${percent(accuracy)} right on the last ${window.toLocaleString()} lessons`) : "",
+    accuracy != null ? make("p", {}, `${percent(accuracy)} right on the last ${window.toLocaleString()} lessons`) : "",
     curve.length > 1 ? plot(curve) : "");
 }
 

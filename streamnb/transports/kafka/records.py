@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from streamnb.engine.message import LONGEST_NAMES, Message, from_object
+from streamnb.engine.message import LONGEST_NAMES, Message, as_user, from_object
 from streamnb.engine.parsing import decode_text, parse_json
 from streamnb.errors import Failure, Refusal
 from streamnb.journal import codec
@@ -43,14 +43,17 @@ def read_message(record: Any, format: str, renamed: Mapping[str, str]) -> Messag
         if message.id is None and record.key:
             message.id = record.key.decode(errors="backslashreplace")
         for name, value in headers.items():
-            if name != "format" and getattr(message, name) is None:
+            if name == "user":
+                message.user = message.user or as_user(value)
+            elif name != "format" and getattr(message, name) is None:
                 setattr(message, name, value)
     return message
 
 
 def _headers(headers: list[tuple[str, bytes | None]]) -> dict[str, str]:
-    ours = ((name.lower(), value) for name, value in headers)
-    return {name: decode_text(value) for name, value in ours if value and name in ("format", "label", "model", "by")}
+    given = {name.lower(): value for name, value in headers if value}
+    ours = {name: decode_text(given[name]) for name in ("format", "label", "model", "by") if name in given}
+    return ours | ({"user": given["user"].decode(errors="replace")} if "user" in given else {})
 
 
 def dead_letter(topic: str, partition: int, offset: int, id: str | None, refusal: Refusal) -> bytes:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
-from streamnb.engine.message import Message
+from streamnb.engine.actions import new_action_id
+from streamnb.engine.message import Message, as_user
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.engine.planning import Origin
 from streamnb.engine.results import Answer
@@ -124,6 +125,7 @@ class Spamd:
             raise ConnectionAbortedError
         self._waiting.end(connection)
         message = Message("email", bytes(exchange.body))
+        message.user = as_user(headers.get("user"))
         return await (self._tell(message, headers) if verb == "TELL" else self._check(message, verb, version))
 
     async def _read_body(self, reader: asyncio.StreamReader, headers: dict[str, str], body: bytearray) -> None:
@@ -142,7 +144,9 @@ class Spamd:
             raise Rejected("PROTOCOL")
 
     async def _handle(self, message: Message) -> Answer:
-        (result,) = await self.service.handle([message], "spamd", Origin())
+        (result,) = await self.service.handle(
+            [message], "spamd", Origin(int(new_action_id(), 16) if message.label else 0)
+        )
         if "error" in result:
             log.warning("spamd: %s", result["error"])
             raise Rejected("TEMPFAIL" if result["cause"] == "unavailable" else "DATAERR")
@@ -167,6 +171,7 @@ class Spamd:
         status = (
             f"score={points:.1f} required={REQUIRED} verdict={verdict} probability={probabilities.get('spam', 0):.4f}"
         )
+        status += f" rule={result['rule']}" if "rule" in result else ""
         answer = f"Spam: {spam} ; {points:.1f} / {REQUIRED}"
         if verb == "CHECK":
             return _ok([answer])

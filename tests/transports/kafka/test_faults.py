@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from streamnb import MultinomialNB
+from tests.broker import PLAIN_SHADOW
 from tests.support import eventually, synthetic
 
-SMALL = "ledger_entries = 300"
+SMALL = f"ledger_entries = 300\n{PLAIN_SHADOW}"
 
 
 @contextmanager
@@ -37,7 +38,7 @@ def load(deployment):
     deployment.verify(messages)
     independent = MultinomialNB()
     independent.learn_many([m["text"] for m in messages], [m["label"] for m in messages])
-    assert deployment.agreed()["digest"] == independent._bayes.digest()
+    assert deployment.agreed("plain")["digest"] == independent._bayes.digest()
 
 
 def working(replica):
@@ -77,7 +78,7 @@ def test_kill_9_at_the_worst_moments(deploy, moment):
 
 
 def test_a_replica_frozen_past_its_session_timeout(deploy):
-    deployment = deploy()
+    deployment = deploy(PLAIN_SHADOW)
     frozen, other = deployment.replica().ready(), deployment.replica()
     with load(deployment):
         working(other)

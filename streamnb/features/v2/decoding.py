@@ -1,0 +1,74 @@
+"""Transfer encodings, charsets and encoded words. The decoders get only well-formed input, on which releases agree."""
+
+import binascii
+import codecs
+import re
+import string
+from functools import lru_cache
+
+# What mail programs mean by these names.
+_SUPERSETS = {
+    "ascii": "utf-8", "iso8859-1": "cp1252", "iso8859-9": "cp1254", "tis-620": "cp874", "gb2312": "gb18030",
+    "gbk": "gb18030", "big5": "cp950", "shift_jis": "cp932", "euc_kr": "cp949", "iso2022_jp": "iso2022_jp_ext",
+}  # fmt: skip
+_ALIASES = {"windows-31j": "cp932", "iso-8859-8-i": "iso8859-8", "unicode-1-1-utf-7": "utf-7"}
+_CHARSETS = ("utf-", "cp", "iso", "koi8", "mac-", "gb", "big5", "euc", "shift_jis", "hz", "johab")  # no other codecs
+_NOT_BASE64 = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/=".encode()))
+_FOOTER = re.compile(rb"\n(?:--|__|[^\s]*+ ++[^\s])")
+_ENCODED_WORDS = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([bBqQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
+
+
+def decode_transfer(body: bytes, encoding: str) -> bytes:
+    if encoding == "quoted-printable":
+        return binascii.a2b_qp(body)
+    if encoding != "base64":
+        return body
+    if footer := _FOOTER.search(body):  # which a mailing list has added as plain text
+        return b"%b\n%b" % (_decode_base64(body[: footer.start()]), body[footer.start() :])
+    return _decode_base64(body)
+
+
+def decode_text(data: bytes, charset: str) -> str:
+    """UTF-8 where the charset is missing or unknown."""
+    codec = _codec(charset[:40])
+    text = data.decode(codec, "replace")
+    return text.encode(errors="replace").decode() if codec == "utf-7" else text  # which can give surrogates
+
+
+def decode_header(value: bytes, charset: str) -> str:
+    """Bytes outside encoded words are UTF-8 by the standard, and else taken to have the body's `charset`."""
+    if b"=?" not in value:
+        return _decode_raw(value, charset)
+    pieces = _ENCODED_WORDS.split(value)
+    text, data = [_decode_raw(pieces[0], charset)], b""
+    for at in range(1, len(pieces), 4):
+        own_charset, encoding, encoded, following = pieces[at : at + 4]
+        data += _decode_base64(encoded) if encoding in b"bB" else binascii.a2b_qp(encoded, header=True)
+        if following or pieces[at + 4 : at + 5] != [own_charset]:  # a character may be split between two words
+            text += decode_text(data, own_charset.decode("latin-1")), _decode_raw(following, charset)
+            data = b""
+    return "".join(text)
+
+
+def _decode_raw(value: bytes, charset: str) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return decode_text(value, charset)
+
+
+def _decode_base64(data: bytes) -> bytes:
+    """Padding may be missing, or in the middle."""
+    runs = (run[:-1] if len(run) % 4 == 1 else run for run in data.translate(None, _NOT_BASE64).split(b"=", 5000))
+    return b"".join([binascii.a2b_base64(run + b"=" * (-len(run) % 4)) for run in runs if run and b"=" not in run])
+
+
+@lru_cache(200)
+def _codec(charset: str) -> str:
+    name = charset.lower().removeprefix("x-")
+    try:
+        codec = codecs.lookup(_ALIASES.get(name, name.replace("windows-", "cp"))).name
+    except (LookupError, ValueError):
+        return "utf-8"
+    codec = _SUPERSETS.get(codec, codec)
+    return codec if codec.startswith(_CHARSETS) else "utf-8"

@@ -1,0 +1,111 @@
+"""What a mail says to its recipient. Any bytes give a result, and the work is bounded whatever their size."""
+
+import re
+from typing import NamedTuple
+
+from streamnb.features.v2.clues import Clues, header_clues, linked_domains
+from streamnb.features.v2.decoding import decode_header, decode_text
+from streamnb.features.v2.html import read_page
+from streamnb.features.v2.mime import Part, leaves, read_part
+from streamnb.features.v2.spelling import respell
+
+TEXT_BYTES = 2**21  # of all text parts together, as they are encoded
+RESPELLED = 200_000  # characters
+OPENING, ENDING = 24_000, 6000  # characters of a longer text
+DEEPEST_MAIL, MOST_MAILS = 3, 20
+MUCH_HIDDEN = 500  # characters; a newsletter's preview line is shorter
+
+_SPAM_TAG = re.compile(
+    r"^\s*(?:(?:[*\[{(]{1,8} ?(?:possible )?(?:spam|junk)\b[ ?:=\d./()]{0,16}[*\]})]{1,8}|spam:)\s*)+", re.I
+)
+_META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.I)
+_URL = re.compile(r"(://(?:[^/@\s]{0,100}+@)?([\w.-]{1,100}+))[^\s<>\"]*+")
+_INVITATION = re.compile(r"^(?:SUMMARY|DESCRIPTION|LOCATION|URL)\b[^:\n]*+:(.*)", re.M | re.I)
+
+
+class Reading(NamedTuple):
+    clues: Clues
+    author: str  # the From field's display name
+    subject: str
+    body: str
+    links: str  # domains, with spaces between
+
+    @property
+    def text(self) -> str:
+        return f"{self.subject}\n{self.body}"
+
+
+def read_mail(mail: Part) -> Reading:
+    body = _Body()
+    body.add(mail, 0)
+    subject = respell(_SPAM_TAG.sub("", decode_header(mail.header(b"subject"), body.charset)[:600]).strip())
+    author = respell(decode_header(mail.header(b"from").rpartition(b"<")[0], body.charset)[:200].strip(' "\n\t'))
+    reading = read_text(" ".join(body.texts), body.links, [*body.tricks, *subject.tricks, *author.tricks])
+    parts = {name: " ".join(values[:20]) for name, values in body.clues.items()}
+    return Reading(
+        header_clues(mail) | parts | reading.clues, author.text, subject.text[:300], reading.body, reading.links
+    )
+
+
+def read_text(text: str, links: list[str] | None = None, tricks: list[str] | None = None) -> Reading:
+    """A link in the text leaves only its host there."""
+    if len(text) > OPENING:
+        text = " ".join(text.split())
+    if len(text) > RESPELLED:
+        text = f"{text[: RESPELLED - 4 * ENDING]} {text[-4 * ENDING :]}"
+    text, own_tricks = respell(text)
+    if "://" in text:
+        pieces = _URL.split(text)
+        links = [*(links or ()), *(link[1:].lower() for link in pieces[1::3])]
+        del pieces[1::3]
+        text = " ".join(pieces)
+    if len(text) > OPENING + ENDING:
+        text = " ".join(text.split())
+        text = f"{text[:OPENING]} {text[max(OPENING, len(text) - ENDING) :]}"
+    found = " ".join([*(tricks or ()), *own_tricks])
+    return Reading({"trick": found} if found else {}, "", "", text, linked_domains(links) if links else "")
+
+
+class _Body:
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.links: list[str] = []
+        self.tricks: list[str] = []
+        self.clues: dict[str, list[str]] = {"part": [], "charset": [], "encoding": [], "attachment": []}
+        self.charset = ""  # the first that is declared
+        self._room, self._mails = TEXT_BYTES, MOST_MAILS
+
+    def add(self, mail: Part, depth: int) -> None:
+        self.clues["part"].append(mail.type)
+        for part in leaves(mail):
+            self.clues["part"].append(part.type)
+            if part.is_mail and depth < DEEPEST_MAIL and self._mails:
+                self._add_attached(part, depth + 1)
+            elif part.type.startswith("text/") or part.type == "application/ics":
+                self._add_text(part)
+            if (b"name" in part.parameters or b"content-disposition" in part.headers) and (name := part.filename):
+                self.clues["attachment"] += re.findall(r"\.\w+$|[^\W\d_]+", name[-100:].lower())
+
+    def _add_attached(self, part: Part, depth: int) -> None:
+        self._mails -= 1
+        attached = read_part(part.content(part.stop - part.start if depth == 1 else TEXT_BYTES))
+        self.texts.append(decode_header(attached.header(b"subject"), attached.charset))
+        self.add(attached, depth)
+
+    def _add_text(self, part: Part) -> None:
+        data, charset = part.content(self._room // 2), part.charset  # so that a long part leaves room for the next
+        self._room -= min(part.stop - part.start, self._room // 2)
+        if not charset and part.type == "text/html" and (meta := _META_CHARSET.search(data, 0, 4096)):
+            charset = "utf-8" if meta[1].lower().startswith(b"utf-") else meta[1].decode()
+        self.charset = self.charset or charset
+        self.clues["charset"].append(charset[:40].lower())
+        self.clues["encoding"].append(part.encoding)
+        text = decode_text(data, charset)
+        if part.type == "text/html":
+            text, links, hidden = read_page(text)
+            self.links += links
+            self.tricks += ["much-hidden-text" if hidden > MUCH_HIDDEN else "hidden-text"] if hidden else []
+        elif part.type in ("text/calendar", "application/ics"):
+            unfolded = re.sub(r"\r?\n[ \t]", "", text)
+            text = " ".join(_INVITATION.findall(unfolded)).replace("\\n", " ").replace("\\", "")
+        self.texts.append(text)

@@ -1,0 +1,75 @@
+"""Text as it reads: without invisible characters, and with styled and look-alike letters as the plain ones.
+
+The table is our own and short, since Unicode's changes every year and stored counts can't follow it.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+_CYRILLIC = dict(zip("аеорсухкіјѕһԁԛԝӏАВЕКМНОРСТХУІЈЅ", "aeopcyxkijshdqwlABEKMHOPCTXYIJS", strict=True))
+_OTHERS = dict(zip("оνιαρκυτεχϲϳΑΒΕΖΗΙΚΜΝΟΡΤΥΧοօսոհց", "oviapkutexcjABEZHIKMNOPTYXoounhg", strict=True))
+_TO_LATIN = str.maketrans(_CYRILLIC | _OTHERS)
+_TO_CYRILLIC = str.maketrans({latin: letter for letter, latin in _CYRILLIC.items() if latin not in "ijshdqwlIJS"})
+_FILLERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
+_STYLED = re.compile(
+    r"(?:LATIN LETTER SMALL CAPITAL|LATIN SMALL LETTER SCRIPT|(?:NEGATIVE \w+|PARENTHESIZED) LATIN \w+ LETTER) ([A-Z])"
+)
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]++")
+_FOREIGN = "\u0370-\u058f"  # Greek, Cyrillic and Armenian
+_HAS_FOREIGN = re.compile(f"[{_FOREIGN}]")
+_FOREIGN_WORD = re.compile(f"(?<![A-Za-z{_FOREIGN}])[A-Za-z]*+[{_FOREIGN}][A-Za-z{_FOREIGN}]*+")
+_LATIN = re.compile("[A-Za-z]")
+_STRAY_ACCENTS = re.compile("(?<=[A-Za-z])[\u0305\u030d-\u0322\u0329-\u036f]++")  # strokes, and none that languages use
+_GONE = "\0"
+_GONE_IN_A_WORD = re.compile(f"{_GONE}(?<=[A-Za-z]{_GONE}){_GONE}*+[A-Za-z]")
+MANY = 3
+
+
+class Spelled(NamedTuple):
+    text: str
+    tricks: list[str]
+
+
+def respell(text: str) -> Spelled:
+    if text.isascii():
+        return Spelled(text, [])
+    text, tricks = _BEYOND_ASCII.sub(lambda run: "".join(map(_plain, run[0])), text), []
+    if _GONE in text:
+        if len(_GONE_IN_A_WORD.findall(text)) >= MANY:
+            tricks.append("invisible-characters-in-words")
+        elif text.count(_GONE) >= 10 * MANY:
+            tricks.append("invisible-characters")
+        text = text.replace(_GONE, "")
+    if not text.isascii():
+        text = _STRAY_ACCENTS.sub("", text)
+    if not text.isascii() and _HAS_FOREIGN.search(text):
+        text, mixed = _one_script_a_word(text)
+        tricks += ["look-alike-letters"] if mixed >= MANY else []
+    return Spelled(text, tricks)
+
+
+def _one_script_a_word(text: str) -> tuple[str, int]:
+    """With the number of words that mixed scripts. A word in one script stays, unless the whole text is disguised."""
+    words = {word: word.translate(_TO_LATIN) for word in _FOREIGN_WORD.findall(text)}
+    mixed = {word for word in words if _LATIN.search(word)}
+    real = [word for word, latin in words.items() if not latin.isascii()]
+    is_disguised = len(mixed.difference(real)) > len(real)
+    for word, latin in words.items():
+        if word in mixed and (not latin.isascii() or len(real) > len(mixed)):
+            cyrillic = word.translate(_TO_CYRILLIC)
+            words[word] = cyrillic if not _LATIN.search(cyrillic) else latin if latin.isascii() else word
+        elif word not in mixed and not (is_disguised and latin.isascii()):
+            words[word] = word
+    return _FOREIGN_WORD.sub(lambda word: words[word[0]], text), len(mixed)
+
+
+@lru_cache(20_000)
+def _plain(character: str) -> str:
+    is_selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
+    if is_selector or character in _FILLERS or unicodedata.category(character) == "Cf":
+        return _GONE
+    if styled := _STYLED.fullmatch(unicodedata.name(character, "")):
+        return styled[1].lower()
+    return plain if len(plain := unicodedata.normalize("NFKC", character)) <= 3 else character

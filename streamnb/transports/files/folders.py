@@ -1,0 +1,40 @@
+"""What the files in a mail program's folder are."""
+
+import re
+from pathlib import Path
+
+from streamnb.transports.files.compression import READ_ERRORS, decompressed
+from streamnb.transports.files.mailboxes import is_gone, is_mail, without_apple_frame
+
+_OWN_PREFIXES = (".", "dovecot", "maildirfolder", "maildirsize", "subscriptions", "courier", "table_of_contents")
+_OWN_SUFFIXES = (".msf", ".plist", ".emlxpart", "msgFilterRules.dat", "popstate.dat", "filterlog.html", "junklog.html")
+_NEXT_MAIL = re.compile(rb"\nFrom (-\s|.{0,300}\d:\d\d)[^\n]*\n[!-9;-~]+:")
+SMALL = 2**20
+
+
+def is_programs_own(path: Path) -> bool:
+    """An index, a setting, or Apple Mail's copies of attachments."""
+    if path.name == "Attachments":
+        return (path.parent / "Messages").is_dir() and path.parent.name.lower() != "maildir"
+    return path.name.startswith(_OWN_PREFIXES) or path.name.endswith(_OWN_SUFFIXES)
+
+
+def maildir_files(folder: Path) -> list[Path] | None:
+    """None if it is no Maildir."""
+    parts = [folder / name for name in ("cur", "new") if (folder / name).is_dir()]
+    return [path for part in parts for path in sorted(part.iterdir()) if not is_programs_own(path)] if parts else None
+
+
+def stored_as(path: Path) -> str | None:
+    """One of "mbox", "eml" and "empty", or None if it is no mail. A damaged file is "eml", whose reader says why."""
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            start = decompressed(file).read(SMALL)
+    except READ_ERRORS:
+        return "eml"
+    if not is_mail(without_apple_frame(start) if path.suffix == ".emlx" else start):
+        return None if start.strip() else "empty"
+    has_envelope = start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"From ")
+    return "mbox" if has_envelope and (len(start) == SMALL or _NEXT_MAIL.search(start) or is_gone(start)) else "eml"

@@ -1,0 +1,155 @@
+"""Allow and block lists, and users who disagree."""
+
+import pytest
+
+from streamnb.engine.actions import Erase, Promote, Undo
+from streamnb.errors import Failure
+from tests.support import files_with, indexed, mail, newsletter, synthetic_mail
+
+SPAM, HAM = (" ".join(f"{label}{number}" for number in range(30)) for label in ("spam", "ham"))
+FAILED = "Authentication-Results: mx.example.com; spf=pass;\n dmarc=fail header.from=customer.example\n"
+LISTS = {
+    "allow": ["Boss@Customer.example", "@partner.example", "friend@pest.example"],
+    "block": ["pest.example", "@.bulk.example"],
+}
+
+
+@pytest.fixture
+def site(classroom, tmp_path):
+    engine = classroom(tmp_path, mail={"personal": True} | LISTS)
+    engine.teach_mail(synthetic_mail(300))
+    return engine
+
+
+def ruled(engine, email, user=None):
+    answer = engine.send(email=email, user=user)
+    assert answer["label"] == answer["verdict"]
+    return answer["verdict"], answer.get("rule")
+
+
+def opinions(engine):
+    return [
+        (each["user"], each["sender"], each["label"]) for each in engine.wait(engine.views.opinions(None))["opinions"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("head", "body", "expected"),
+    [
+        ("From: The Boss <boss@customer.example>\n", SPAM, ("ham", "allow")),
+        ("From: anyone@PARTNER.example\n", SPAM, ("ham", "allow")),
+        ("From: friend@pest.example\n", SPAM, ("ham", "allow")),
+        ("From: x@pest.example\n", HAM, ("spam", "block")),
+        ("From: x@mail.bulk.example\n", HAM, ("spam", "block")),
+        ("From: x@notpartner.example\n", SPAM, ("spam", None)),
+        ('From: "<boss@customer.example>" <x@evil.example>\n', SPAM, ("spam", None)),
+        ("From: boss@customer.example <x@evil.example>\n", SPAM, ("spam", None)),
+        ("From: boss@customer.example\nFrom: x@evil.example\n", SPAM, ("spam", None)),
+        (f"{FAILED}Authentication-Results: mx; dmarc=pass\nFrom: boss@customer.example\n", SPAM, ("spam", None)),
+    ],
+)
+def test_the_lists_go_by_the_address(site, head, body, expected):
+    assert ruled(site, f"{head}\n{body}") == expected
+    assert site.history(limit=1)[0].get("rule") == expected[1]
+
+
+@pytest.mark.parametrize("keys", [{"allow": ["The Boss"]}, {"allow": ["@a.example"], "block": ["a.example"]}])
+def test_a_list_that_cannot_be_meant_is_one_line(cli, keys):
+    ran = cli("config", config="[models.mail]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items()))
+    assert (ran.status, ran.err.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_dissenters_report_is_an_opinion_that_lasts_and_touches_nobody_else(site, classroom, tmp_path, by_id):
+    before = site.model("mail")["digest"]
+    content = {"id": site.send(email=newsletter(1), user="Ann")["id"]} if by_id else {"email": newsletter(1)}
+    assert site.send(**content, label="spam", user="Ann")["personal"]
+    for cleanly in (False, True):
+        assert [ruled(site, newsletter(2), user) for user in ("ann", "bob")] == [("spam", "personal"), ("ham", None)]
+        if cleanly:
+            site.state.snapshot()
+        site.close()
+        site = classroom(tmp_path)
+    assert (site.model("mail")["digest"], opinions(site)) == (before, [("ann", "news.list.example", "spam")])
+
+
+@pytest.mark.parametrize("way", ["undo", "erase", "forget", "forget by id", "ham"])
+def test_an_opinion_can_be_taken_back(site, tmp_path, way):
+    id = site.send(email=newsletter(1), label="spam", user="annabelle")["id"]
+    match way:
+        case "undo":
+            assert site.do(Undo(by="annabelle")) == {"lessons": 1}
+        case "erase":
+            site.do(Erase(user="annabelle"))
+            assert not files_with(b"annabelle", tmp_path)
+        case "ham":
+            site.send(email=newsletter(3), label="ham", user="annabelle")
+        case _:
+            content = {"id": id} if "id" in way else {"email": newsletter(1)}
+            assert site.send(**content, forget=True, user="annabelle")["outcome"] == "forgotten"
+    assert (opinions(site), ruled(site, newsletter(2), "annabelle")) == ([], ("ham", None))
+
+
+def test_in_one_batch_an_opinion_holds_only_after_its_report(site):
+    feed = [{"email": newsletter(n), "user": "ann", "label": "spam" if n == 2 else None} for n in (1, 2, 3)]
+    assert [answer.get("rule") for answer in site.answers(feed)] == [None, None, "personal"]
+
+
+def test_an_opinion_of_ham_does_not_hold_for_a_forgery(site):
+    site.send(email=mail(SPAM), label="ham", user="ann")
+    assert [ruled(site, mail(SPAM + " x", headers=more), "ann") for more in ("", FAILED)] == [
+        ("ham", "personal"),
+        ("spam", None),
+    ]
+
+
+@pytest.mark.parametrize("body", ["zircon jackpot tonight", HAM + " zircon jackpot"])
+def test_new_spam_from_one_user_protects_all(site, body):
+    def spam(number):
+        return f"From: x{number}@new.example\nSubject: zircon\n\n{body}"
+
+    assert "personal" not in site.send(email=spam(1), label="spam", user="ann")
+    assert site.send(email=spam(2), user="bob")["score"] > 0
+
+
+def test_three_users_who_agree_teach_everyone(site):
+    answers = site.answers({"email": mail(f"{SPAM} {user}"), "label": "ham", "user": user} for user in "abc")
+    assert ["personal" in answer for answer in answers] == [True, True, False]
+
+
+def test_the_lists_and_opinions_stay_with_the_name_in_a_promotion(site):
+    site.configure({"next": {"shadows": "mail"}})
+    site.teach_mail(synthetic_mail(100, 300))
+    site.send(email=newsletter(1), label="spam", user="ann")
+    assert sum(site.model("next")["classes"].values()) == 100
+    site.do(Promote(model="next"))
+    assert [ruled(site, each, "ann")[1] for each in (newsletter(2), f"From: x@pest.example\n\n{HAM}")] == [
+        "personal",
+        "block",
+    ]
+
+
+def test_they_are_for_filters(engine):
+    with pytest.raises((Failure, ValueError), match="for filters"):
+        engine.configure({"text": {"personal": True}})
+
+
+def test_a_user_field_of_another_shape_is_ignored(engine):
+    assert engine.send(text="hello", user={"id": 5})["outcome"] == "scored"
+
+
+def test_on_real_mail_a_dissenter_needs_one_report_and_costs_the_others_nothing(classroom, corpus):
+    """Five users share the corpus and report only mistakes. To one of them, a mailing list is spam."""
+    engine, labelled = classroom(mail={"personal": True, "clusters": 0}), indexed(corpus / "index.shuffled")
+    engine.teach_mail(labelled[:1000])
+    reports, junked = 0, []
+    for number, (label, raw) in enumerate(labelled[1000:]):
+        user, is_of_the_list = f"user{number % 5}", label == "ham" and b"<fork.xent.com>" in raw
+        wanted = "spam" if is_of_the_list and user == "user0" else label
+        answer = engine.send(email=raw, user=user)
+        if (answer["verdict"] == "spam") != (wanted == "spam"):
+            engine.send(id=answer["id"], label=wanted, user=user)
+            reports += wanted != label
+        if is_of_the_list and user != "user0":
+            junked.append(answer["verdict"] == "spam")
+    assert 1 <= reports <= 2 and len(junked) > 300 and sum(junked) <= len(junked) / 100

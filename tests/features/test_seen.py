@@ -1,0 +1,138 @@
+"""Version 2 of the mail features: what the recipient sees."""
+
+import base64
+
+import pytest
+
+from streamnb.features.extractors import EXTRACTORS
+from streamnb.features.letters import Letter
+from tests.support import forwarded, mail
+
+SEEN = EXTRACTORS["phrases/2"]
+
+
+def names(raw):
+    letter = Letter(raw)
+    named = SEEN.names(letter)
+    return {named[key] for key in SEEN.extract([letter]).keys.tolist()}
+
+
+def typed(kind, body, more=b""):
+    return b"From: a@example.com\nContent-Type: %b\n%b\n%b" % (
+        kind,
+        more,
+        body if isinstance(body, bytes) else body.encode(),
+    )
+
+
+def page(markup):
+    return names(typed(b"text/html; charset=utf-8", markup))
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        '<div style="display: none !important">filler</div>',
+        "<p hidden>filler<p>",
+        '<span style="font-size:0px"><b>filler</b></span>',
+        '<div style="max-height:0;overflow:hidden">filler</div>',
+        '<i style="opacity:0.01">filler</i>',
+        '<div style="position:absolute;left:-9999px">filler</div>',
+        "<font color=#FEFEFE>filler</font>",
+        '<table bgcolor="#102030"><td style="color:rgb(16, 32, 50)">filler</table>',
+        "<style>p.x, .y { visibility: hidden }</style><p class='a x'>filler</p>",
+    ],
+)
+def test_hidden_text_is_evidence_but_no_words(hidden):
+    found = page(f"{hidden}pitch")
+    assert ("filler" in found, "pitch" in found, "trick: hidden-text" in found) == (False, True, True)
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<td style="font-size:0"><div style="font-size:14px">pitch</div></td>',
+        '<td bgcolor="navy"><span style="color:#fff">pitch</span></td>',
+        "<style>@media (max-width: 400px) { .a { display: none } }</style><p class=a>pitch</p>",
+        '<p style="display:none">filler<div>pitch</div>',
+        "pi<b></b>t<x>c</x><!-- c -->h",
+        'pit<div style="display:none">filler</div>ch',
+        '<a title="a > b" href = "//x">pitch</a>',
+        '<img alt="Pitch">',
+        "p&#105;t&#8203;c&shy;h",
+        "ｐ𝐢ᴛⓒ🅗",
+        "рitсh",
+        "p\u0336i\u0336tch",
+        "&zwnj;&nbsp;" * 20_000 + "pitch",
+        "<div>" * 5000 + "pitch",
+        "&#" + "0" * 5000 + "112;itch",
+    ],
+    ids=lambda markup: ascii(markup[:40]),
+)
+def test_what_is_seen_counts(markup):
+    assert "pitch" in page(markup)
+
+
+@pytest.mark.parametrize("text", ["а роса упала на сорок орех", "και ο ήλιος ανατέλλει ορατό", "hello сор world"])
+def test_real_russian_and_greek_stay_as_they_are(text):
+    assert set(text.split()) <= names(typed(b"text/plain", text))
+
+
+def test_latin_letters_in_russian_words_are_folded_to_russian():
+    assert {"заберите", "приз"} <= names(typed(b"text/plain", "зaбepитe пpиз"))
+
+
+BASE64 = base64.encodebytes("grüße aus köln".encode())
+
+
+@pytest.mark.parametrize(
+    ("raw", "word"),
+    [
+        (typed(b"text/plain", "grüße"), "grüße"),
+        (typed(b"text/html", b'<meta charset="koi8-r">' + "приз".encode("koi8-r")), "приз"),
+        ("Subject: grüße\n\n".encode(), "subject: grüße"),
+        (b"Subject: gr\xfc\xdfe\nContent-Type: text/plain; charset=iso-8859-1\n\n", "subject: grüße"),
+        (b"Subject: =?utf-8?b?Z3LD?=\n =?utf-8?b?vMOfZQ==?=\n\n", "subject: grüße"),
+        (b"From: =?utf-8?q?J=C3=BCrgen?= <j@example.com>\n\n", "from name: jürgen"),
+        (typed(b"text/plain; charset=cp932", "髙橋".encode("cp932")), "髙橋"),
+        (typed(b"text/plain; charset=CP936", "镕基".encode("gbk")), "镕基"),
+        (typed(b'text/plain; charset="ks_c_5601-1987"', "똠방".encode("cp949")), "똠방"),
+        (typed(b"text/plain; charset=windows-874", "สว".encode("cp874")), "สว"),
+        (typed(b"text/plain; charset=punycode", "plain"), "plain"),
+        (typed(b"text/plain", BASE64, b"Content-Transfer-Encoding:\n (very) BASE64 (sure)\n"), "köln"),
+        (
+            typed(
+                b"text/plain", BASE64.replace(b"=", b"") + b"-- \nlist footer", b"Content-Transfer-Encoding: base64\n"
+            ),
+            "köln",
+        ),
+        (typed(b"multipart/mixed; boundary=missing", "readable"), "readable"),
+        (
+            typed(b"multipart/mixed; boundary=b", b"--b\nContent-Type: image/png\n\n%b\n--b\n\nafter" % (b"A" * 9**7)),
+            "after",
+        ),
+        (typed(b"text/calendar", "BEGIN:VEVENT\nSUMMARY;LANGUAGE=en:big pri\n ze\nEND:VEVENT"), "prize"),
+        (typed(b"application/pdf; name*0*=utf-8''gr%C3%BC; name*1*=n.pdf", ""), "attachment: grün"),
+        (forwarded(mail("inner words")), "inner"),
+        (b"X-Blob: %b\n" % (b"a" * 500) * 1000 + mail(""), "from domain: example.com"),
+        (typed(b"text/html", '<a href = "https://u@click.shop.example/x?token">'), "link: shop.example"),
+        (b"Authentication-Results: mx; spf=fail; dmarc=pass\n\n", "authentication: spf=fail"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_valid_mail_is_decoded(raw, word):
+    assert word in names(raw) & names(raw.replace(b"\n", b"\r\n"))
+
+
+def test_a_link_counts_by_its_host_alone():
+    assert not {"token", "path"} & names(mail("see https://shop.example/path?token=1 now"))
+
+
+def test_what_delivery_and_other_filters_add_is_no_feature():
+    added = "X-Spam-Flag: YES\nDelivered-To: b\nX-Mozilla-Status: 0001\nDate: today\n"
+    assert names(mail("text", "[SPAM] hello", added)) == names(mail("text"))
+
+
+def test_the_end_of_a_very_long_text_counts_and_its_features_are_bounded():
+    found = names(mail("".join(chr(0x4E00 + number * number % 20_011) for number in range(300_000)) + " pitch"))
+    assert "pitch" in found and len(found) <= 15_000
