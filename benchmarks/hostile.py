@@ -10,7 +10,8 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.harness import engine, main, megabytes, scratch, seconds, submit
-from streamnb.engine.message import Message, parse_message
+from streamnb.engine.layout import Layout
+from streamnb.engine.message import Message
 from streamnb.transports.files.inputs import Inputs
 from tests.parsers import PARSERS, mutated
 from tests.support import Daemon
@@ -39,7 +40,7 @@ def messages() -> None:
     submit(running, [Message("text", "é")])  # the first call of a kernel loads it
     for name, given in inputs.items():
         started = time.perf_counter()
-        (result,) = submit(running, [parse_message(given, {}) if isinstance(given, bytes) else given])
+        (result,) = submit(running, [Layout().parse(given) if isinstance(given, bytes) else given])
         print(f"  {name:<42}{1000 * (time.perf_counter() - started):5.0f} ms, {result['outcome']}")
     print(f"  peak memory {megabytes(field='VmHWM')} MB")
 
@@ -51,7 +52,7 @@ def long_line() -> None:
         file.writelines(b"x" * 2**20 for _ in range(1024))
         file.write(b"\nc,d\n")
     started = time.perf_counter()
-    for place, found in Inputs(None, {}, {}, lambda: None).read([str(path)]):
+    for place, found in Inputs(None, Layout(), {}, lambda: None).read([str(path)]):
         print(f"  line {place[-1]}: {type(found).__name__} after {time.perf_counter() - started:.2f} s")
     print(f"  peak memory {megabytes(field='VmHWM')} MB")
 

@@ -22,3 +22,10 @@ class StorageFailure(Failure):
 
 class MissingFeatures(Failure):
     pass
+
+
+class Skipped(Refusal):
+    """A record that is rightly no message, such as a row's deletion. It is counted, and is no fault."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__("skipped", text)

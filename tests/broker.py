@@ -89,10 +89,14 @@ create.topic.policy.class.name=ManagedPolicy\n""")
 
 
 class Deployment:
-    def __init__(self, broker, folder, top="", **kafka):
+    def __init__(self, broker, folder, top="", has_labels=False, **kafka):
         self.broker, self.folder, self.name, self.replicas = broker, folder, uuid.uuid4().hex[:8], []
         self.topics = {topic: f"{self.name}.{topic}" for topic in TOPICS}
         settings = self.topics | {"group": self.name, "partitions": 4, "session_timeout": 3} | kafka
+        self.inputs = ["input", "labels"] if has_labels else ["input"]
+        if has_labels:
+            self.topics["labels"] = f"{self.name}-labels"
+            settings["input"] = [self.topics[topic] for topic in self.inputs]
         self.config = folder / f"{self.name}.toml"
         self.config.write_text(f"{top}\n[kafka]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items()))
 
@@ -120,6 +124,11 @@ class Deployment:
 
     def send(self, messages):
         self.send_raw((json.dumps(m).encode(), m["id"].encode(), None) for m in messages)
+
+    def send_labels(self, messages):
+        """Without a key, so that they go to any partition."""
+        labels = (json.dumps({"id": each["id"], "label": each["label"]}).encode() for each in messages)
+        self.send_raw(((label, None, None) for label in labels), "labels")
 
     def send_raw(self, records, topic="input"):
         options = {"linger_ms": 20, "batch_size": 2**18, "max_request_size": 2**26}
@@ -157,7 +166,7 @@ class Deployment:
             return sum(offset.offset for offset in admin.list_group_offsets(self.name)[self.name].values())
 
     def drained(self, seconds=120):
-        end = self.offsets("input", "end")
+        end = sum(self.offsets(topic, "end") for topic in self.inputs)
         eventually(lambda: self.consumed() >= end, seconds)
 
     def agreed(self, model="text"):

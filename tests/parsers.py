@@ -10,8 +10,8 @@ import numpy as np
 from pydantic_core import to_json
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from streamnb.engine.message import parse_message
-from streamnb.errors import Failure
+from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
+from streamnb.errors import Failure, Refusal
 from streamnb.features.contents import keep
 from streamnb.features.extractors import EXTRACTORS
 from streamnb.features.letters import Letter
@@ -27,6 +27,7 @@ from streamnb.transports.files.lines import read_jsonl
 from streamnb.transports.files.mailboxes import read_mbox
 from streamnb.transports.files.source import Source, Unreadable
 from streamnb.transports.files.tables import Tables
+from streamnb.transports.kafka.avro import Schema
 from streamnb.transports.kafka.records import journal_records, unpack
 from streamnb.transports.spamd import server
 from streamnb.transports.spamd.marking import mark
@@ -94,6 +95,15 @@ def _marking(data):
     assert data.endswith(body) and b"\nx-spam-flag:" not in head.lower()
 
 
+def _avro(data):
+    fields = [
+        {"name": "text", "type": "string"},
+        {"name": "replies", "type": {"type": "array", "items": ["null", "Post"]}},
+    ]
+    with suppress(Refusal):
+        assert "text" in Schema({"type": "record", "name": "Post", "fields": fields}, {}).decode(data)
+
+
 def _spamd(data):
     async def read():
         reader = asyncio.StreamReader()
@@ -133,17 +143,22 @@ PARSERS = {
     "marking": (_marking, MAIL),
     "mbox": (lambda data: _rows(read_mbox, data), b"From a Mon 00:00\nTo: b\n\n>From x\n\nFrom - \n" + MAIL),
     "table": (
-        lambda data: _rows(lambda source: Tables({}, {}).read(source, ","), data),
+        lambda data: _rows(lambda source: Tables(Layout(), {}).read(source, ","), data),
         b'Title\nn,"c d",label\n"1,234.5","two\n""lines""",a\n($3.5),x,b\r\n1 234,y;z,"a"\n',
     ),
     "json array": (
-        lambda data: _rows(lambda source: read_jsonl(source, {}), data),
+        lambda data: _rows(lambda source: read_jsonl(source, Layout()), data),
         b'[{"text": "a]\\"", "label": 1},\n {"features": {"a": [1.5]}}, "x", 5, {"counts": "a:1"}]',
     ),
     "message": (
-        lambda data: parse_message(data, {}),
+        Layout().parse,
         b'{"id": 1, "counts": {"a": 1, "b": null}, "features": {"a": "e\xcc\x81"}, "email_b64": "aGk=", "by": "x"}',
     ),
+    "paths": (
+        Layout(FieldPaths(text=["a.b", "a.c"], features=["a.d", "e"], label="a.d.f"), OutputSettings(keep=["a"])).parse,
+        b'{"a": {"b": "x", "c": null, "d": {"f": 1, "g": {"h": true}}}, "e": 2.5, "a.c": "y"}',
+    ),
+    "avro": (_avro, b"\x02a\x02\x02\x02b\x00\x00"),
     "spamd": (_spamd, b"PROCESS SPAMC/1.5\r\nUser: ann\r\nContent-length: 12\r\n\r\nTo: b\n\nhello"),
     "entries": (_entries, next(journal_records([LESSON, Undo(time=1.0, model=None, teacher=1, since=0.0)]))),
     "entries of release 1": (_entries, len(OLD_LESSON).to_bytes(4, "little") + OLD_LESSON),

@@ -10,14 +10,11 @@ from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from streamnb.engine.history_settings import HistorySettings
+from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
 from streamnb.errors import Failure
 from streamnb.models.registry import DEFAULT_KINDS, Sections, with_defaults
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
-
-MessageField = Literal[
-    "id", "text", "counts", "email", "email_b64", "features", "label", "forget", "by", "model", "user"
-]
 
 
 class Config(BaseSettings):
@@ -32,7 +29,8 @@ class Config(BaseSettings):
     ledger_entries: int | None = Field(None, ge=100)
     journal_bytes: int = Field(2**31, ge=2**20)
     history: HistorySettings = HistorySettings()
-    fields: dict[MessageField, str] = Field(default_factory=dict)
+    fields: FieldPaths = FieldPaths()
+    output: OutputSettings = OutputSettings()
     columns: dict[str, Literal["category", "number", "ignore"]] = Field(default_factory=dict)
     models: dict[str, dict[str, Any]] = Field(default_factory=dict)
     kafka: KafkaSettings = KafkaSettings()
@@ -43,8 +41,8 @@ class Config(BaseSettings):
         return (init_settings,)  # `load_config` layers the sources
 
     @property
-    def renamed(self) -> dict[str, str]:
-        return {str(ours): theirs for ours, theirs in self.fields.items()}
+    def layout(self) -> Layout:
+        return Layout(self.fields, self.output)
 
     @property
     def explicit_history(self) -> dict[str, Any]:
@@ -68,8 +66,10 @@ def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
     sections = {name: dict[str, Any]() for name in DEFAULT_KINDS} | config.models
     config.models = {name: _explicit(name, sections) for name in sections}
     config.token = _secret(config.token, config.token_file)
-    config.kafka = config.kafka.model_copy(
-        update={"password": _secret(config.kafka.password, config.kafka.password_file)}
+    kafka, registry = config.kafka, config.kafka.registry
+    registry = registry.model_copy(update={"password": _secret(registry.password, registry.password_file)})
+    config.kafka = kafka.model_copy(
+        update={"password": _secret(kafka.password, kafka.password_file), "registry": registry}
     )
     return config
 
@@ -107,7 +107,7 @@ def _secret(value: SecretStr | None, path: Path | None) -> SecretStr | None:
 
 def _explain(error: ValidationError, *within: str) -> str:
     faults = error.errors(include_input=False)
-    depth = 1 if within else 2
+    depth = 1 if within else 9 if faults[0]["type"] == "extra_forbidden" else 2
     key = ".".join(map(str, (*within, *faults[0]["loc"][:depth])))
     if faults[0]["type"] == "extra_forbidden":
         return f"config: {key} is not a setting"

@@ -12,6 +12,8 @@ from streamnb.cli.local import configure, open_engine
 from streamnb.cli.sockets import API_SOCKET, listen
 from streamnb.cli.terminal import start_logging
 from streamnb.engine.engine import Engine
+from streamnb.engine.layout import Layout
+from streamnb.engine.matching import Matcher
 from streamnb.engine.mirroring import Mirrored
 from streamnb.engine.service import Service
 from streamnb.engine.upkeep import Upkeep
@@ -56,9 +58,11 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     start_logging(structured=True)
     replica, is_new = None, engine.state.is_blank and not engine.state.is_replica
     if config.kafka.brokers:
+        from streamnb.transports.kafka.records import Reader
         from streamnb.transports.kafka.replica import Replica
 
-        replica = Replica(config.kafka, service, Mirrored(engine), config.renamed, config.journal_bytes)
+        reader = Reader(config.kafka, config.fields, config.output)
+        replica = Replica(config.kafka, service, Mirrored(engine), Matcher(engine), reader, config.journal_bytes)
     if is_new:
         log.info("made a new state in %s", config.state)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -67,10 +71,10 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
 
     upkeep = Upkeep(engine, service, config.journal_bytes)
     metrics = Metrics(service).render
-    servers = {"commands": Server(make_app(service, metrics, {}, local=True))}
+    servers = {"commands": Server(make_app(service, metrics, Layout(), local=True))}
     if "http" in sockets:
         token = config.token.get_secret_value() if config.token else None
-        servers["http"] = Server(Guard(make_app(service, metrics, config.renamed), token))
+        servers["http"] = Server(Guard(make_app(service, metrics, config.layout), token))
     serving = [asyncio.create_task(server.serve([sockets[name]])) for name, server in servers.items()]
     spamd = Spamd(service, config.spamd)
     mail = await asyncio.start_server(spamd.serve, sock=sockets["spamd"], limit=2**16) if "spamd" in sockets else None

@@ -13,8 +13,9 @@ from streamnb.cli.feeding import BATCH_BYTES, BATCH_MESSAGES
 from streamnb.cli.session import choose_model
 from streamnb.cli.tally import Tally
 from streamnb.cli.terminal import print_json, print_table, say, with_progress
+from streamnb.engine.layout import Layout
 from streamnb.engine.message import DEFAULT_MODELS, Message
-from streamnb.errors import Failure, Refusal
+from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.evaluation.figures import figures
 from streamnb.evaluation.page import Table, render
 from streamnb.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
@@ -37,7 +38,7 @@ def evaluate_inputs(
     choose_model({"models": config.models}, model)
     if page and not _is_replaceable(page, [*train, *test]):
         raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")
-    inputs = Inputs(format, config.renamed, config.columns, lambda: None)
+    inputs = Inputs(format, Layout(config.fields), config.columns, lambda: None)
     contenders: list[Contender] = []
     refused, tally = 0, Tally()
     for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):
@@ -88,6 +89,8 @@ def evaluate_inputs(
 def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     batch, size = [], 0
     for item in items:
+        if isinstance(item[1], Skipped):
+            continue
         batch.append(item)
         size += item[1].size if isinstance(item[1], Message) else 0
         if len(batch) == BATCH_MESSAGES or size > BATCH_BYTES:
@@ -110,7 +113,9 @@ def _is_replaceable(page: Path, inputs: list[str]) -> bool:
 def _contenders(config: Config, first: Message, model: str | None, regime: Regime) -> list[Contender]:
     name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
     if name not in config.models:
-        raise Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
+        raise first.explained(
+            Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
+        )
     keys = config.models[name] | {"kind": with_defaults(name, config.models).kind, "shadows": None}
     chosen = EngineContender(name, keys, regime)
     if not regime.compare:

@@ -44,7 +44,7 @@ class Feeding:
 
     def read(self, config: Config, names: list[str], format: str | None) -> Iterator[Item]:
         self._may_be_stopped = names == ["-"]
-        return Inputs(format, config.renamed, config.columns, self.flush).read(names)
+        return Inputs(format, config.layout, config.columns, self.flush).read(names)
 
     def run(self, config: Config, items: Iterable[Item], model: str | None, total: int | None = None) -> int:
         with open_session(config, write=bool(self._teaching)) as self.session:

@@ -21,7 +21,7 @@ NAMED_FILES = 20
 
 
 def import_site(config: Config, root: Path, edit: Edit, model: str | None, dry_run: bool, as_json: bool) -> int:
-    site = Site(root, Inputs(None, {}, {}, lambda: None))
+    site = Site(root, Inputs(None, config.layout, {}, lambda: None))
     for path, reason in site.passed_over[: None if dry_run else NAMED_FILES]:
         say(f"{path}: skipped: {reason}")
     if len(site.passed_over) > NAMED_FILES and not dry_run:

@@ -63,6 +63,7 @@ def settings_in_force(config: Config) -> dict[str, Any]:
     with closing(open_engine(config, write=False)) as engine:
         engine.configure(config.models, config.ledger_entries)
         return config.model_dump(mode="json") | {
+            "fields": config.layout.given,
             "ledger_entries": engine.state.fold.rules.ledger_entries,
             "history": engine.state.history.settings.model_dump(),
             "models": {model["section"]: model["settings"] for model in engine.views.models().values()},

@@ -37,7 +37,9 @@ Inputs = Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS)]
 ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")]
 State = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
 Model = Annotated[str | None, Option(metavar="NAME", help="The model. [default: by the kind of content]")]
-Format = Annotated[str | None, Option(metavar="NAME", help="jsonl, csv, tsv, libsvm, eml, mbox, maildir or index.")]
+Format = Annotated[
+    str | None, Option(metavar="NAME", help="jsonl, csv, tsv, libsvm, eml, mbox, maildir, index or registry-json.")
+]
 Kafka = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 By = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
@@ -191,6 +193,21 @@ def explain(
     if id is not None:
         return explain_id(_load(config, state), id, model, None if json else top)
     raise typer.Exit(explain_inputs(_load(config, state), inputs or [], format, model, None if json else top))
+
+
+@app.command()
+def preview(
+    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    kafka: Kafka = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="Of each input or topic.")] = 5,
+    json: Json = False,
+    format: Format = None,
+    config: ConfigFile = None,
+) -> None:
+    """Show what the config takes from the first messages of a file, or of the input topics. Changes nothing."""
+    from streamnb.cli.previewing import preview_inputs
+
+    raise typer.Exit(preview_inputs(_load(config, None, kafka={"brokers": kafka}), inputs or [], format, limit, json))
 
 
 @app.command()

@@ -15,7 +15,7 @@ from streamnb.engine.actions import Action
 from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE, too_large
 from streamnb.engine.query import Query
-from streamnb.errors import Failure, Refusal
+from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.models.registry import DEFAULT_KINDS
 
 REQUEST_MESSAGES, REQUEST_BYTES = 500, 2**20
@@ -84,9 +84,7 @@ class Remote:
         requests = _requests([body for body in bodies if isinstance(body, bytes)])
         answers = (answer for request in requests for answer in self._call(route, request))
         for_user = ({name: value for name, value in answer.items() if name != "action"} for answer in answers)
-        return [
-            next(for_user) if isinstance(body, bytes) else {"outcome": "refused", "error": str(body)} for body in bodies
-        ]
+        return [next(for_user) if isinstance(body, bytes) else _unsent(body) for body in bodies]
 
     def act(self, action: Action) -> Answer:
         return self._answer(action.route, action.model_dump_json(exclude_none=True).encode())
@@ -132,6 +130,10 @@ class Remote:
         if body and body.startswith(b"[") and isinstance(answer, dict):
             raise Failure(answer["error"])
         return answer
+
+
+def _unsent(refusal: Refusal) -> Answer:
+    return {"outcome": "skipped"} if isinstance(refusal, Skipped) else {"outcome": "refused", "error": str(refusal)}
 
 
 def _body(message: Message | Refusal) -> bytes | Refusal:

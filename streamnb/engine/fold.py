@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
@@ -17,7 +18,7 @@ import numpy as np
 from streamnb.engine.assurance import Assurance
 from streamnb.engine.configuring import configured
 from streamnb.engine.lessons import Lessons
-from streamnb.engine.outcomes import DONE, FORGOTTEN, NOT_KNOWN, Outcome
+from streamnb.engine.outcomes import DONE, FORGOTTEN, NOT_KNOWN, WAITING, Outcome
 from streamnb.engine.revisions import FeaturesAt, Reviser, is_replay
 from streamnb.engine.rules import Rules
 from streamnb.engine.rules_v1 import RulesOfRelease1
@@ -27,10 +28,11 @@ from streamnb.engine.shadows import promoted, shadows_of, with_roles
 from streamnb.errors import Failure, Refusal, StorageFailure
 from streamnb.features.sparse import Ints, Keys
 from streamnb.journal import entries
-from streamnb.journal.entries import Entry, Messages
-from streamnb.journal.hashes import hash_sender, hash_user
+from streamnb.journal.entries import NO_LABEL, Entry, Messages
+from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
 from streamnb.journal.ledger import Teaching
 from streamnb.journal.opinions import Opinion
+from streamnb.journal.waiting import Waiting
 from streamnb.models.table import State
 
 log = logging.getLogger(__name__)
@@ -56,7 +58,8 @@ def takes_long(entry: Entry) -> bool:
     """Such an entry changes copies and then swaps them in, so another thread can fold it while scoring goes on."""
     if isinstance(entry, entries.FromRelease1):
         return takes_long(entry.entry)
-    return not isinstance(entry, Messages | entries.ForgetId | entries.Promote | entries.Rename)
+    of_waiting = entries.Wait | entries.ExpireWaits | entries.CloseWaits
+    return not isinstance(entry, Messages | entries.ForgetId | entries.Promote | entries.Rename | of_waiting)
 
 
 class Fold:
@@ -69,6 +72,7 @@ class Fold:
         self.rules: Rules = RulesOfRelease1()  # until the first entry that release 1 didn't write
         self.end_of_release_1 = 0
         self.outcomes: Counter[str] = Counter()
+        self.waiting = Waiting()
         self.erasures: list[Erasure] = []  # the latest
 
     def apply(self, entry: Entry, wants_predictions: bool = False) -> Folded:
@@ -102,11 +106,11 @@ class Fold:
     def taught(self, undo: entries.Undo) -> int:
         """How many lessons it would touch. One that a model and its shadow both have counts once."""
         keys: defaultdict[str, list[Keys]] = defaultdict(list)
-        opinions = 0
+        others = sum(_fits_waiting(undo, wait) for wait in self.waiting.labels.values())
         for served in self.chosen(undo.model):
             keys[served.leader or served.name].append(served.ledger.taught(undo.teacher, undo.action, undo.since))
-            opinions += sum(_fits(undo, each.said) and not each.said.is_undone for each in served.opinions.all)
-        return opinions + sum(len(np.unique(np.concatenate(each))) for each in keys.values())
+            others += sum(_fits(undo, each.said) and not each.said.is_undone for each in served.opinions.all)
+        return others + sum(len(np.unique(np.concatenate(each))) for each in keys.values())
 
     def needed(self) -> Ints:
         """The positions whose features may be read again, sorted."""
@@ -121,6 +125,7 @@ class Fold:
             "end_of_release_1": self.end_of_release_1,
             "outcomes": dict(self.outcomes),
             "erasures": self.erasures,
+            "waiting": self.waiting.dump(),
             "models": {name: served.dump() for name, served in self.models.items()},
         }
 
@@ -129,6 +134,7 @@ class Fold:
         self.rules = (RulesOfRelease1 if state["rules"] == 1 else Rules)(state["ledger_entries"])
         self.end_of_release_1, self.erasures = state["end_of_release_1"], list(map(Erasure._make, state["erasures"]))
         self.outcomes.update(state["outcomes"])
+        self.waiting.load(state["waiting"])
         stored = state["models"]
         self.models = with_roles({name: Served.from_state(stored.pop(name)) for name in list(stored)})  # one at a time
 
@@ -142,6 +148,9 @@ class Fold:
 
     def _messages(self, entry: Messages, wants_predictions: bool) -> Folded:
         positions = entry.positions(self.position)
+        if entry.waits:
+            is_first = [wait is None or bool(self.waiting.take(wait)) for wait in entry.waits]
+            entry = replace(entry, labels=np.where(is_first, entry.labels, NO_LABEL))
         lessons = Lessons(entry, positions, self._reviser(self.model(entry.model)))
         scored = lessons.fold(wants_predictions)
         for shadow in shadows_of(self.models, entry.model):
@@ -164,6 +173,15 @@ class Fold:
                 outcome = self._erase(entry)
             case entries.LabelCluster():
                 outcome = self._label_cluster(entry)
+            case entries.Wait():
+                self.waiting.add(self.position, entry)
+                outcome = WAITING
+            case entries.ExpireWaits():
+                self.waiting.expire(entry)
+                outcome = DONE
+            case entries.CloseWaits():
+                self.waiting.close(entry.positions)
+                outcome = DONE
             case entries.Promote():
                 self.models, outcome = promoted(self.models, self.model(entry.model)), DONE
             case entries.Rename():
@@ -184,6 +202,7 @@ class Fold:
         def is_forgotten(opinion: Opinion) -> bool:
             return opinion.id == entry.id and opinion.said.teacher == entry.teacher
 
+        waited = [self.waiting.take(position) for position in self.waiting.named(entry.id)]
         if sum(served.opinions.undo(is_forgotten) for served in self.chosen(entry.model)):
             return FORGOTTEN._replace(is_personal=True)
         teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time)
@@ -194,10 +213,11 @@ class Fold:
         for served, lesson in named:
             with _sheltered(served):
                 outcomes.append(self._reviser(served).teach(lesson, teaching))
-        return FORGOTTEN if FORGOTTEN in outcomes else NOT_KNOWN
+        return FORGOTTEN if waited or FORGOTTEN in outcomes else NOT_KNOWN
 
     def _undo(self, entry: entries.Undo) -> Outcome:
         undone = self.taught(entry)
+        self.waiting.drop(partial(_fits_waiting, entry))
         for served in self.chosen(entry.model):
             served.opinions.undo(lambda opinion: _fits(entry, opinion.said))
             if keys := served.ledger.taught(entry.teacher, entry.action, entry.since).tolist():
@@ -214,6 +234,7 @@ class Fold:
             is_theirs = entry.user == hash_user(user) or entry.sender in (hash_sender(user), opinion.report.source)
             return is_theirs or entry.fits(opinion.id, opinion.alias, opinion.sender)
 
+        self.waiting.drop(lambda wait: entry.fits(hash_name(wait.id), hash_alias(wait.id), 0))
         opinions = sum(served.opinions.erase(is_erased) for served in self.models.values())
         self.erasures = [
             *self.erasures[1 - MOST_ERASURES :],
@@ -327,6 +348,11 @@ class Fold:
 
 def _fits(undo: entries.Undo, said: Teaching) -> bool:
     return undo.teacher in (0, said.teacher) and undo.action in (0, said.action) and said.time >= undo.since
+
+
+def _fits_waiting(undo: entries.Undo, wait: entries.Wait) -> bool:
+    is_of_the_model = None in (undo.model, wait.model) or undo.model == wait.model
+    return is_of_the_model and _fits(undo, Teaching(wait.label, hash_name(wait.by or wait.user), 0, 0, wait.time))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from streamnb.engine.parsing import LARGEST_MESSAGE, parse_json, parse_libsvm, too_large
+from streamnb.engine.parsing import LARGEST_MESSAGE, parse_libsvm, too_large
 from streamnb.errors import Refusal
 from streamnb.features.fields import TEXT_WITH_FEATURES, Fields
 from streamnb.features.v2.mime import attached_mails
@@ -57,7 +57,21 @@ class Message:
     `place` is where it was read, if it can be read there again. It is also the id of last resort.
     """
 
-    __slots__ = ("by", "content", "forget", "id", "kind", "label", "model", "place", "user")
+    __slots__ = (
+        "by",
+        "content",
+        "forget",
+        "hint",
+        "id",
+        "kept",
+        "kind",
+        "label",
+        "model",
+        "place",
+        "top",
+        "user",
+        "wait",
+    )
 
     def __init__(
         self, kind: str | None, content: Any, label: str | None = None, id: str | None = None, place: str | None = None
@@ -67,6 +81,10 @@ class Message:
         self.model: str | None = None
         self.user: str | None = None
         self.forget = False
+        self.kept: dict[str, Any] | None = None  # for its prediction
+        self.top: int | None = None  # how many probabilities that has
+        self.hint: str | None = None  # why it has no content, in case it was meant to
+        self.wait: int | None = None  # the position of the waiting label that it stands for
 
     @property
     def size(self) -> int:
@@ -89,9 +107,12 @@ class Message:
         if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
             raise too_large()
         if self.kind is None and self.label is None and not self.forget:
-            raise Refusal("invalid", f"no label, and no content ({', '.join(_CONTENTS)})")
+            raise self.explained(Refusal("invalid", f"no label, and no content ({', '.join(_CONTENTS)})"))
         if self.kind is None and self.id is None:
-            raise Refusal("invalid", "feedback without content needs an id")
+            raise self.explained(Refusal("invalid", "feedback without content needs an id"))
+
+    def explained(self, refusal: Refusal) -> Refusal:
+        return Refusal(refusal.cause, f"{refusal}; {self.hint}") if self.hint else refusal
 
     def _check_names(self) -> None:
         for name, value in ("id", self.id), ("label", self.label), ("by", self.by), ("model", self.model):
@@ -111,7 +132,7 @@ class Message:
     def to_json(self) -> dict[str, Any]:
         """The same message for another process."""
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
-        fields |= {"place": self.place, "user": self.user}
+        fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
         if self.kind == "email":
             return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
         if self.kind == TEXT_WITH_FEATURES:
@@ -119,21 +140,8 @@ class Message:
         return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
 
 
-def parse_message(data: bytes, renamed: Mapping[str, str], place: str | None = None) -> Message | Refusal:
-    try:
-        return from_object(parse_json(data), renamed, place)
-    except Refusal as refusal:
-        return refusal
-
-
-def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = None) -> Message | Refusal:
-    """`renamed` maps our field names to the feed's."""
-    if not isinstance(fields, dict):
-        return Refusal("malformed", "a message must be a JSON object")
-    if renamed:
-        theirs = renamed.values()
-        others = {name: value for name, value in fields.items() if name not in theirs and name not in renamed}
-        fields = others | {ours: fields.get(name) for ours, name in renamed.items()}
+def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | None = None) -> Message | Refusal:
+    """`names` are what the feed calls these fields, for errors."""
     text, label, id = fields.get("text"), fields.get("label"), fields.get("id")
     if type(text) is str and type(label) in _NAME and type(id) in _NAME and _PLAIN.issuperset(fields):
         return Message("text", text, label, id, place)  # validating it would take as long as learning it
@@ -142,7 +150,7 @@ def from_object(fields: Any, renamed: Mapping[str, str], place: str | None = Non
         incoming = Message(*_content(message), _spelling(message.label), _spelling(message.id), place)
     except ValidationError as error:
         name = str(error.errors(include_input=False)[0]["loc"][0])
-        return Refusal("invalid", f"{renamed.get(name, name)} must be {_EXPECTED.get(name, 'a string')}")
+        return Refusal("invalid", f"{names.get(name, name)} must be {_EXPECTED.get(name, 'a string')}")
     except Refusal as refusal:
         return refusal
     incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)

@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
 SCORED, LEARNED, CORRECTED, ALREADY_KNOWN, FORGOTTEN, NOT_KNOWN, DONE = map(
     Outcome, ("scored", "learned", "corrected", "already_known", "forgotten", "not_known", "done")
 )
+WAITING = Outcome("waiting")
 
 
 def unknown_id() -> Refusal:

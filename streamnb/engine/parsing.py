@@ -36,8 +36,21 @@ def parse_json(data: bytes, most_values: int = MOST_VALUES) -> Any:
     try:
         return from_json(data, cache_strings="keys")
     except ValueError as error:
+        if data[:1] == b"\0":
+            raise Refusal(
+                "malformed", "not JSON: for a schema registry's frame, the format is avro or registry-json"
+            ) from None
         decode_text(data)
         raise Refusal("malformed", f"not JSON: {str(error).replace('at line 1 ', 'at ')}") from None
+
+
+def unframed(value: bytes) -> tuple[int, bytes]:
+    """A schema registry's frame is a zero byte and a schema's id, before the value."""
+    if len(value) > LARGEST_MESSAGE:
+        raise too_large()
+    if len(value) < 5 or value[0]:
+        raise Refusal("malformed", "not in the schema registry's frame, which starts with a zero byte and a schema id")
+    return int.from_bytes(value[1:5]), value[5:]
 
 
 def parse_batch(data: bytes) -> Any:

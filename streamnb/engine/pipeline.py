@@ -1,7 +1,7 @@
 """The pipeline: the one way from messages to predictions, lessons and the history."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ from streamnb.engine.local_journal import LocalJournal
 from streamnb.engine.message import Message
 from streamnb.engine.outcomes import Outcome
 from streamnb.engine.planning import Origin, Planner
+from streamnb.engine.records import Record
 from streamnb.engine.results import Results
 from streamnb.engine.state import State
 from streamnb.errors import Refusal
@@ -40,6 +41,7 @@ class Pipeline:
     def __init__(self, state: State, local: LocalJournal, default_model: str | None) -> None:
         self._state, self._local, self._default_model = state, local, default_model
         self.journal: MainJournal = local
+        self.on_recorded: Callable[[list[Record]], None] = lambda records: None
 
     async def submit(
         self, messages: Sequence[Message | Refusal], origin: Origin, journal: Journal | None = None
@@ -94,6 +96,7 @@ class Pipeline:
             names = [name for position, *names in erasures if position >= arrived for name in names if name]
             records = [record.without(np.array(names, np.uint64)) for record in records]
         self._state.history.append(records)
+        self.on_recorded(records)
 
 
 def _chunks(messages: Sequence[Message | Refusal]) -> Iterator[tuple[Sequence[Message | Refusal], bool]]:

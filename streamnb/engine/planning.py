@@ -14,6 +14,7 @@ import numpy as np
 
 from streamnb.engine.labels import twin_warning
 from streamnb.engine.message import DEFAULT_MODELS, Message
+from streamnb.engine.outcomes import unknown_id
 from streamnb.engine.reading import extract, extract_for_shadow, read_content
 from streamnb.engine.recall import Recalled, for_a_model_that_can, recall
 from streamnb.engine.results import Results, Run, report_of
@@ -24,8 +25,9 @@ from streamnb.errors import Refusal
 from streamnb.features.contents import excerpt
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features, Floats, Keys
-from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, ForgetId, Messages, Names, Report
+from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, ForgetId, Messages, Names, Report, Wait
 from streamnb.journal.hashes import hash_alias, hash_lesson, hash_name, hash_sender
+from streamnb.journal.waiting import MOST_WAITING
 from streamnb.models.clusters.mixture import SAMPLE
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,7 @@ class Origin(NamedTuple):
     action: int = 0  # the request or command, by which its lessons can be undone together
     is_feed: bool = False
     is_sampled: bool = True  # not if its messages have been here before
+    label_wait: float = 0.0  # seconds for which a label may wait for its message
 
 
 class Planner:
@@ -51,6 +54,7 @@ class Planner:
         self.state, self.default_model, self.origin, self.is_shared = state, default_model, origin, is_shared
         self.results = Results(0)
         self._coming: defaultdict[str, list[str]] = defaultdict(list)  # new labels, by model
+        self._waiting: set[str] = set()  # the ids of this batch's labels that wait
 
     def add(self, messages: Sequence[Message | Refusal]) -> None:
         first, self.results.size = self.results.size, self.results.size + len(messages)
@@ -76,7 +80,7 @@ class Planner:
                 elif self.origin:
                     yield None, place, message, None, None
                 else:
-                    raise Refusal("invalid", "there is no content to score")
+                    raise message.explained(Refusal("invalid", "there is no content to score"))
             except Refusal as refusal:
                 self.results.refusals[place] = message.id and message.id[:200], refusal
 
@@ -113,6 +117,7 @@ class Planner:
         entry = self._entry(served, names, features, stands_for, excerpts)
         users = [message.user for message in messages]
         run = Run(served, places, ids, entry, contents, users if any(users) else [])
+        run.top, run.kept = messages[0].top, [message.kept for message in messages] if messages[0].kept else []
         if run.users and served.policy.is_personal:
             keeps_text = self.state.history.settings.text
             entry.reports.extend(map(_report, messages, (report_of(each, "", keeps_text) for each in contents)))
@@ -137,10 +142,46 @@ class Planner:
             try:
                 if name := message.model or self.default_model:
                     self.state.fold.model(name)
-                found = recall(self.state, self.results, str(message.id), name)
-                yield place, message, found if message.forget else for_a_model_that_can(self.state, found)
+                yield place, message, self._recall(message, name)
             except Refusal as refusal:
-                self.results.refusals[place] = message.id, refusal
+                if refusal.cause == "unknown_id" and self._may_wait(message):
+                    self._add_wait(place, message)
+                else:
+                    self.results.refusals[place] = message.id, message.explained(refusal)
+
+    def _recall(self, message: Message, model: str | None) -> Recalled:
+        id, fold = str(message.id), self.state.fold
+        if message.wait is None and (id in self._waiting or (fold.waiting.labels and fold.waiting.has(id))):
+            if message.forget:
+                return Recalled(model or next(iter(fold.models)), 0, hash_name(id), 0, 0, {})
+            if self._may_wait(message):  # behind the earlier one, or that would replace it
+                raise unknown_id()
+        found = recall(self.state, self.results, id, model)
+        return found if message.forget else for_a_model_that_can(self.state, found)
+
+    def _may_wait(self, message: Message) -> bool:
+        waiting = self.state.fold.waiting
+        if not (self.origin and self.origin.label_wait) or message.forget:
+            return False
+        is_full = len(waiting.labels) + len(waiting.expired) + len(self._waiting) >= MOST_WAITING
+        message.hint = f"it can't wait, since {MOST_WAITING:,} labels do already" if is_full else message.hint
+        return not is_full
+
+    def _add_wait(self, place: int, message: Message) -> None:
+        assert self.origin
+        entry = Wait(
+            time=time.time(),
+            id=str(message.id),
+            label=str(message.label),
+            by=message.by,
+            user=message.user,
+            model=message.model,
+            place=str(message.place),
+            until=time.time() + self.origin.label_wait,
+            hint=message.hint,
+        )
+        self._waiting.add(entry.id)
+        self.results.runs.append(Run(next(iter(self.state.fold.models.values())), [place], [entry.id], entry))
 
     def _add_forgetting(self, place: int, message: Message, found: Recalled) -> None:
         assert self.origin
@@ -163,6 +204,8 @@ class Planner:
         names = Names(key, id, alias, sender, *_teachers_and_places(messages))
         features = {name: Features.stack([one.features[name] for one in found]) for name in found[0].features}
         entry = self._entry(served, names, features, np.zeros(len(places)), [])
+        if messages[0].wait is not None:
+            entry.waits.extend(message.wait for message in messages)
         if served.policy.is_personal:
             entry.reports.extend(map(_report, messages, (one.report for one in found)))
         self._label(Run(served, places, [str(message.id) for message in messages], entry), entry, messages)

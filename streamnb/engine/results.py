@@ -11,11 +11,11 @@ from streamnb.engine.outcomes import SCORED, Outcome
 from streamnb.engine.records import Envelope, Record, Texts
 from streamnb.engine.scored import Scored
 from streamnb.engine.served import Served
-from streamnb.errors import Refusal
+from streamnb.errors import Refusal, Skipped
 from streamnb.features.contents import Content, keep
 from streamnb.features.letters import Letter
 from streamnb.features.sparse import Features
-from streamnb.journal.entries import FORGET, NO_LABEL, ForgetId, Messages, Report
+from streamnb.journal.entries import FORGET, NO_LABEL, ForgetId, Messages, Report, Wait
 from streamnb.journal.hashes import hash_sender, hash_user
 
 Answer = dict[str, Any]
@@ -30,10 +30,12 @@ class Run:
     served: Served
     places: list[int]  # in the batch
     ids: list[str]
-    entry: Messages | ForgetId
+    entry: Messages | ForgetId | Wait
     contents: list[Content] = field(default_factory=list)
     users: list[str | None] = field(default_factory=list)  # empty if none has one
     scored: list[Scored] = field(default_factory=list)
+    kept: list[dict[str, Any] | None] = field(default_factory=list)  # empty if none has any
+    top: int | None = None
     is_overruled: bool = False
     outcomes: list[Outcome] = field(init=False)
     model: str = field(init=False)  # the name that `served` had when they came
@@ -54,7 +56,9 @@ class Run:
     def predictions(self) -> list[Answer]:
         rows: list[Answer] = []
         for scored in self.scored:
-            rows += scored.to_json(self.model, self.ids[len(rows) : len(rows) + scored.length])
+            rows += scored.to_json(self.model, self.ids[len(rows) : len(rows) + scored.length], self.top)
+        for row, kept in zip(rows, self.kept, strict=False):
+            row["kept"] = kept
         return rows
 
     def overrule(self) -> None:
@@ -159,6 +163,8 @@ class Results:
             answers[place]["warning"] = warning
         for place, (id, refusal) in self.refusals.items():
             answers[place] = {"id": id, "outcome": "refused", "cause": refusal.cause, "error": str(refusal)}
+            if isinstance(refusal, Skipped):
+                answers[place] = {"id": id, "outcome": "skipped"}
         return answers
 
     def counts(self) -> tuple[Counter[str], Counter[tuple[str, str | None]]]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamnb.features.sparse import Ints
 from streamnb.models.clusters.mixture import Located
 from streamnb.models.predictions import Predictions
@@ -29,13 +31,13 @@ class Scored(NamedTuple):
         rules = None if self.rules is None else self.rules[rows]
         return Scored(self.predictions.select(rows), self.located.select(rows), self.positions[rows], rules)
 
-    def to_json(self, model: str, ids: Sequence[str]) -> list[dict[str, Any]]:
+    def to_json(self, model: str, ids: Sequence[str], top: int | None = None) -> list[dict[str, Any]]:
         predictions, located = self.predictions, self.located
-        labels, judgement = predictions.labels, "verdict" if predictions.sure is None else "sure"
+        judgement = "verdict" if predictions.sure is None else "sure"
         columns = zip(
             ids,
             predictions.predicted(),
-            predictions.probabilities.tolist(),
+            _probabilities(predictions, top),
             predictions.scores.tolist(),
             predictions.named_verdicts() if predictions.sure is None else predictions.sure.tolist(),
             located.ids.tolist(),
@@ -49,7 +51,7 @@ class Scored(NamedTuple):
                 "id": id,
                 "model": model,
                 "label": label,
-                "probabilities": dict(zip(labels, probabilities)),  # noqa: B905 (it is slower)
+                "probabilities": probabilities,
                 "score": score,
                 judgement: judged,
                 "cluster": None if cluster < 0 else cluster,
@@ -63,3 +65,13 @@ class Scored(NamedTuple):
             if rule:
                 rows[row]["rule"] = RULES[rule]
         return rows
+
+
+def _probabilities(predictions: Predictions, top: int | None) -> list[dict[str, float]]:
+    """With `top`, the likeliest first."""
+    labels, probabilities = predictions.labels, predictions.probabilities
+    if top is None:
+        return [dict(zip(labels, row)) for row in probabilities.tolist()]  # noqa: B905 (it is slower)
+    columns = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
+    named, values = np.array(labels, object)[columns].tolist(), np.take_along_axis(probabilities, columns, 1).tolist()
+    return list(map(dict, map(zip, named, values)))

@@ -12,7 +12,7 @@ from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message
 from streamnb.engine.planning import Origin
 from streamnb.engine.results import Answer, Results
-from streamnb.errors import Refusal
+from streamnb.errors import Refusal, Skipped
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Service:
         self.predictions: Counter[tuple[str, str | None]] = Counter()  # by model and label
         self.unscored_mail = Counter(dict.fromkeys(UNSCORED_CAUSES, 0))
         self.on_latency: Callable[[str, float], None] = lambda transport, seconds: None
-        self.input_lag: dict[int, int] = {}
+        self.input_lag: dict[tuple[str, int], int] = {}  # by topic and partition
         self.fold_lag = 0
         self.stalled_seconds = 0.0  # for which there has been lag and no progress
         self.foreign_records = 0
@@ -61,7 +61,10 @@ class Service:
         self.predictions.update(predictions)
         self.messages.update({(transport, outcome): count for outcome, count in outcomes.items()})
         for _, refusal in results.refusals.values():
-            self.messages[transport, "refused"] += 1
-            self.refusals[transport, refusal.cause] += 1
+            if isinstance(refusal, Skipped):
+                self.messages[transport, "skipped"] += 1
+            else:
+                self.messages[transport, "refused"] += 1
+                self.refusals[transport, refusal.cause] += 1
         for warning, count in Counter(results.warnings.values()).items():
             log.warning("%s", warning if count == 1 else f"{count} messages: {warning}")

@@ -1,6 +1,7 @@
 """What a daemon does by the clock. None of it is read by the fold: what it decides, it journals."""
 
 import asyncio
+import ctypes
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -53,6 +54,7 @@ class Upkeep:
                     bounded_at = state.snapshot_position
                     await engine.bound_journal(self._journal_bytes)
                 await asyncio.to_thread(state.history.expire)
+            await asyncio.to_thread(_release_free_memory)
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _tend_slow_feeds(self) -> None:
@@ -75,3 +77,9 @@ class Upkeep:
     def _searched(self) -> set[tuple[str, int]]:
         models = self._state.fold.models.items()
         return {(name, served.clusterer.mixture.searched) for name, served in models if served.clusterer}
+
+
+def _release_free_memory() -> None:
+    """glibc keeps what each thread has freed, so a daemon would otherwise stay at the sum of their peaks."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -31,6 +31,7 @@ class JournalFigures(NamedTuple):
     snapshot_time: float | None
     history_seconds: float
     history_bytes: int
+    waiting_labels: int
 
 
 class ClusterFigures(NamedTuple):
@@ -79,6 +80,7 @@ class Views:
             state.snapshot_time,
             state.history.seconds,
             state.history.bytes,
+            len(fold.waiting.labels),
         )
 
     def cluster_figures(self) -> dict[str, ClusterFigures]:

@@ -11,10 +11,12 @@ from streamnb.errors import Failure
 from streamnb.journal import frames
 from streamnb.journal.entries import (
     FORGET,
+    CloseWaits,
     Configure,
     Entry,
     Erase,
     Expire,
+    ExpireWaits,
     ForgetId,
     Kept,
     LabelCluster,
@@ -26,6 +28,7 @@ from streamnb.journal.entries import (
     Search,
     Settle,
     Undo,
+    Wait,
 )
 from streamnb.journal.v1 import entries as release_1
 
@@ -39,6 +42,9 @@ _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
     Undo: ("undo", ("time", "model", "teacher", "since", "action")),
     Erase: ("erase", ("time", "id", "alias", "sender", "user")),
     LabelCluster: ("label_cluster", ("time", "model", "cluster", "label", "teacher", "action")),
+    Wait: ("wait", ("time", "id", "label", "by", "user", "model", "place", "until", "hint")),
+    ExpireWaits: ("expire_waits", ("time", "positions", "cause", "error")),
+    CloseWaits: ("close_waits", ("time", "positions")),
     Promote: ("promote", ("time", "model")),
     Rename: ("rename", ("time", "model", "old", "new")),
     Settle: ("settle", ("time", "blocks")),
@@ -74,7 +80,7 @@ def decode(data: bytes) -> Entry:
 
 def _pieces(entry: Messages) -> list[Entry]:
     rows = np.flatnonzero(entry.is_journalled)
-    sizes = np.full(len(entry.labels), 70)
+    sizes = np.full(len(entry.labels), 90)
     for x in entry.features.values():
         sizes += 16 * x.lengths
     if entry.excerpts:
@@ -105,6 +111,7 @@ def _dump(entry: Entry) -> dict[str, Any]:
             "stands_for": entry.stands_for,
             "excerpts": entry.excerpts,
             "reports": entry.reports,
+            "waits": entry.waits,
             "action": entry.action,
             "is_feed": entry.is_feed,
         }
@@ -140,6 +147,7 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
         stands_for=stored["stands_for"].reshape(rows),
         excerpts=stored["excerpts"],
         reports=[report and Report(*report) for report in stored["reports"]],
+        waits=stored["waits"],
         action=stored["action"],
         is_feed=stored["is_feed"],
     )
@@ -147,6 +155,7 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
         rows,
         len(entry.excerpts) or rows,
         len(entry.reports) or rows,
+        len(entry.waits) or rows,
         *(len(x.ends) for x in entry.features.values()),
     }
     if len(lengths) > 1 or not FORGET <= entry.labels.min() <= entry.labels.max() < len(entry.spellings):

@@ -66,6 +66,7 @@ class Messages(Entry):
     stands_for: Floats  # how many messages of the feed it stands for in the sample, or 0
     excerpts: list[Any]  # empty, or for each message None or what describes it in the sample
     reports: list[Report | None] = field(default_factory=list)  # empty, or for each message
+    waits: list[int | None] = field(default_factory=list)  # empty, or the waiting label that each message stands for
     action: int = 0  # the request or command that taught them
     is_feed: bool = False  # whether a feed brought them, which doesn't mean to repeat itself
 
@@ -92,6 +93,7 @@ class Messages(Entry):
             stands_for=self.stands_for[rows],
             excerpts=[self.excerpts[row] for row in rows.tolist()] if self.excerpts else [],
             reports=[self.reports[row] for row in rows.tolist()] if self.reports else [],
+            waits=[self.waits[row] for row in rows.tolist()] if self.waits else [],
         )
 
 
@@ -105,6 +107,36 @@ class ForgetId(Entry):
     action: int = 0
     place: int = 0
     is_feed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wait(Entry):
+    """A label whose message hasn't been found. A lesson or an expiry names its position, and only the first counts."""
+
+    id: str
+    label: str
+    by: str | None
+    user: str | None
+    model: str | None
+    place: str
+    until: float
+    hint: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpireWaits(Entry):
+    """These labels wait no longer, and are due a dead letter with this cause and text."""
+
+    positions: list[int]
+    cause: str
+    error: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CloseWaits(Entry):
+    """Their dead letters are in the same transaction as this entry."""
+
+    positions: list[int]
 
 
 @dataclass(frozen=True, kw_only=True)

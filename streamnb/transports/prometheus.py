@@ -58,7 +58,11 @@ class Metrics(Collector):
         yield _counter("predictions", "Predictions, by predicted label.", "model label", predictions)
         yield _counter("unscored_mail", "Mail that spamd gave no verdict.", "cause", service.unscored_mail)
         yield _gauge("stalled_seconds", "Time with lag on Kafka and no progress.", "", {(): service.stalled_seconds})
-        yield _gauge("consumer_lag", "Input offsets not yet committed.", "partition", service.input_lag)
+        has_topics = len({topic for topic, _ in service.input_lag}) > 1
+        lag = {
+            (topic, str(number)) if has_topics else number: lag for (topic, number), lag in service.input_lag.items()
+        }
+        yield _gauge("consumer_lag", "Input offsets not yet committed.", "topic " * has_topics + "partition", lag)
         yield _gauge("ready", "1 when /readyz passes.", "", {(): not service.troubles})
 
     def _journal(self) -> Iterator[Metric]:
@@ -74,6 +78,7 @@ class Metrics(Collector):
             ("entries_since_snapshot", "Entries that a restart would fold again.", journal.entries_since_snapshot),
             ("snapshot_timestamp_seconds", "When the last snapshot was written.", journal.snapshot_time),
             ("history_seconds", "How far back the history reaches.", journal.history_seconds),
+            ("waiting_labels", "Labels that wait for their messages.", journal.waiting_labels),
             ("history_bytes", "The size of the history.", journal.history_bytes),
         ):
             yield _gauge(name, about, "", {(): value})

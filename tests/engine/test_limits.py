@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from streamnb.engine import parsing
-from streamnb.engine.message import MessageFields, parse_message
+from streamnb.engine.layout import Layout
+from streamnb.engine.message import MessageFields
 from streamnb.errors import Refusal
 from streamnb.features.v1 import mail, words
 
@@ -38,11 +39,11 @@ def test_values_are_counted_exactly_whatever_their_strings_hold(value):
     ids=["attributes", "an ignored field", "a LibSVM row"],
 )
 def test_too_many_values_are_refused_before_they_are_built(fields):
-    assert parse_message(json.dumps(fields).encode(), {}).cause == "too_large"
+    assert Layout().parse(json.dumps(fields).encode()).cause == "too_large"
 
 
 def test_commas_in_a_long_text_are_no_values():
-    assert len(parse_message(json.dumps({"text": '",[\\' * 300_000}).encode(), {}).content) == 1_200_000
+    assert len(Layout().parse(json.dumps({"text": '",[\\' * 300_000}).encode()).content) == 1_200_000
 
 
 @pytest.mark.parametrize("field", ["features", "counts"])

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from streamnb.engine.layout import Layout
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Failure, Refusal
 from streamnb.transports.files.grid import LONGEST_ROW, REREADS, Line, _rows
@@ -19,7 +20,7 @@ def read(tmp_path):
     def read(name, content=None, **columns):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        items = Inputs(None, {}, columns, lambda: None).read([str(tmp_path / name)])
+        items = Inputs(None, Layout(), columns, lambda: None).read([str(tmp_path / name)])
         return [
             f"{place.rpartition(':')[2]}: {m}" if isinstance(m, Refusal) else (m.label, m.content) for place, m in items
         ]

@@ -16,6 +16,7 @@ def translate(state: State) -> State:
         "rules": 1,
         "end_of_release_1": 0,
         "erasures": [],
+        "waiting": {"labels": [], "expired": []},
         "ledger_entries": state["ledger_entries"],
         "outcomes": state["outcomes"],
         "models": {name: _model(name, model, state["ledger"]) for name, model in state["models"].items()},

@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from streamnb.engine.layout import Layout
 from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Failure, Refusal
 from streamnb.transports.files.arrays import spans_lines
 from streamnb.transports.files.compression import READ_ERRORS, SUFFIXES
 from streamnb.transports.files.folders import is_programs_own, maildir_files, stored_as
-from streamnb.transports.files.lines import read_jsonl, read_libsvm
+from streamnb.transports.files.lines import read_framed, read_jsonl, read_libsvm
 from streamnb.transports.files.mailboxes import (
     is_mail,
     place_of_mail,
@@ -24,7 +25,7 @@ from streamnb.transports.files.mailboxes import (
 from streamnb.transports.files.source import Item, Row, Source, Unreadable, lasting_name, open_source
 from streamnb.transports.files.tables import Tables
 
-FORMATS = ("jsonl", "csv", "tsv", "libsvm", "eml", "mbox", "maildir", "index")
+FORMATS = ("jsonl", "csv", "tsv", "libsvm", "eml", "mbox", "maildir", "index", "registry-json")
 _SUFFIXES = {name: name for name in FORMATS} | {
     "json": "jsonl",
     "ndjson": "jsonl",
@@ -37,10 +38,10 @@ _LIBSVM = re.compile(rb"[^\s,;]+([ \t]+[^\s:,;]+:[-+.\deE]+)+\s*(#.*)?")
 
 class Inputs:
     def __init__(
-        self, format: str | None, renamed: Mapping[str, str], columns: Mapping[str, str], on_idle: Callable[[], None]
+        self, format: str | None, layout: Layout, columns: Mapping[str, str], on_idle: Callable[[], None]
     ) -> None:
-        self.format, self.renamed, self.on_idle = format and format.lower(), renamed, on_idle
-        self.tables = Tables(renamed, columns)
+        self.format, self.layout, self.on_idle = format and format.lower(), layout, on_idle
+        self.tables = Tables(layout, columns)
         if self.format not in (None, *FORMATS):
             raise Failure(f"--format must be one of {', '.join(FORMATS)}")
 
@@ -51,7 +52,13 @@ class Inputs:
                 raise Failure(
                     f"can't read {name}: {'permission denied' if os.path.exists(name) else 'no such file or folder'}"
                 )
-        return (item for name in names for item in self._input(name, alone=len(names) == 1))
+        items = (item for name in names for item in self._input(name, alone=len(names) == 1))
+        return map(self._with_top, items) if self.layout.top else items
+
+    def _with_top(self, item: Item) -> Item:
+        if isinstance(item[1], Message):
+            item[1].top = self.layout.top
+        return item
 
     def mbox(self, path: Path) -> Iterator[Item]:
         return self._input(str(path), alone=False, format="mbox")
@@ -95,7 +102,9 @@ class Inputs:
     def _rows(self, source: Source, format: str) -> Iterator[Row]:
         match format:
             case "jsonl":
-                return read_jsonl(source, self.renamed)
+                return read_jsonl(source, self.layout)
+            case "registry-json":
+                return read_framed(source, self.layout)
             case "csv" | "tsv":
                 return self.tables.read(source, "," if format == "csv" else "\t")
             case "libsvm":

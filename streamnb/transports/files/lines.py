@@ -1,24 +1,33 @@
 """Formats with a message on each line: JSON Lines and LibSVM."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from streamnb.engine.message import Message, parse_message
-from streamnb.engine.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large
+from streamnb.engine.layout import Layout
+from streamnb.engine.message import Message
+from streamnb.engine.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large, unframed
 from streamnb.errors import Refusal
 from streamnb.transports.files.arrays import spans_lines, split_values
 from streamnb.transports.files.source import Row, Source
 
 
-def read_jsonl(source: Source, renamed: Mapping[str, str]) -> Iterator[Row]:
+def read_jsonl(source: Source, layout: Layout) -> Iterator[Row]:
     if spans_lines(source):
-        yield from enumerate((parse_message(value, renamed) for value in split_values(source)), 1)
+        yield from enumerate(map(layout.parse, split_values(source)), 1)
         return
     for number, line in source.lines():
         if line.strip():
-            message = parse_message(line, renamed)
+            message = layout.parse(line)
             if number == 1 and isinstance(message, Refusal) and not line.lstrip().startswith(b"{"):
                 message = Refusal(message.cause, f"{message} (read as JSON Lines, one object a line; see --format)")
             yield number, message
+
+
+def read_framed(source: Source, layout: Layout) -> Iterator[Row]:
+    """One value in a schema registry's frame, as a Kafka client saves it."""
+    try:
+        yield 1, layout.parse(unframed(source.stream.read(LARGEST_MESSAGE + 1))[1])
+    except Refusal as refusal:
+        yield 1, refusal
 
 
 def read_libsvm(source: Source) -> Iterator[Row]:

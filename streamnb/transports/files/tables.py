@@ -1,15 +1,19 @@
-"""CSV and TSV rows as messages: a `text` column, or else every other column a feature."""
+"""CSV and TSV rows as messages: the columns that `[fields]` names; a `text` column; or else every other column."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
-from streamnb.engine.message import from_object
+from streamnb.engine.layout import Layout
+from streamnb.engine.message import Message, from_object
 from streamnb.errors import Refusal
 from streamnb.transports.files.columns import TYPED_ROWS, Column, looks_like_number
 from streamnb.transports.files.grid import LONGEST_ROW, OVER_THE_LIMIT, Cells, read_ahead, read_grid
 from streamnb.transports.files.source import Row, Source, Unreadable
+
+log = logging.getLogger(__name__)
 
 _UNDECODED = re.compile("[\udc80-\udcff\0]")
 _CELL_COST = 50  # as characters
@@ -18,8 +22,11 @@ _CELL_COST = 50  # as characters
 class Tables:
     """A column's type holds for all later files. Its decimal mark is that of each file."""
 
-    def __init__(self, renamed: Mapping[str, str], declared: Mapping[str, str]) -> None:
-        self.fields = {renamed.get(name, name).lower(): name for name in ("label", "text", "id", "by")}
+    def __init__(self, layout: Layout, declared: Mapping[str, str]) -> None:
+        names = ("label", "text", "id", "by", *layout.paths.keys() & {"user", "model"})
+        self.fields = {path.lower(): name for name in names for path in layout.paths.get(name, [name])}
+        self.attributes = [path.lower() for path in layout.paths.get("features", ())]
+        self.layout = layout
         self.columns = {name.lower(): Column(name.lower(), kind) for name, kind in declared.items()}
 
     def read(self, source: Source, preferred: str) -> Iterator[Row]:
@@ -38,15 +45,31 @@ class Tables:
             column.expect(points, separator)
         for number, cells in chain(first, rows):
             try:
-                yield number, from_object(self._fields(header, cells, features, separator), {})
+                message = from_object(self._fields(header, cells, features, separator), {})
+                if self.layout.keep and isinstance(message, Message):
+                    row = dict(zip(header, map(str.strip, cells), strict=False))
+                    message.kept = {path: row.get(path.lower()) or None for path in self.layout.keep}
+                yield number, message
             except Refusal as refusal:
                 yield number, refusal
 
     def _features(self, header: list[str]) -> dict[int, Column]:
         """By place in the row."""
-        if "text" in map(self.fields.get, header):
-            return {}
-        names = {at: name for at, name in enumerate(header) if name and name not in self.fields}
+        listed = [paths for paths in self.layout.given.values() if isinstance(paths, list)]
+        if missing := [path for paths in listed for path in paths if path.lower() not in header]:
+            raise Unreadable(f"the header has no column {missing[0]!r}, which [fields] names")
+        others = {at: name for at, name in enumerate(header) if name and name not in self.fields}
+        names = {at: name for at, name in others.items() if name in self.attributes}
+        if not names and "text" not in map(self.fields.get, header):
+            names = others
+        meant = {
+            *names.values(),
+            *map(str.lower, self.layout.keep),
+            *(n for n, c in self.columns.items() if c.kind == "ignore"),
+        }
+        if unused := [name[:40] for name in others.values() if name not in meant]:
+            advice = 'name them as text or features in [fields], or as "ignore" in [columns]'
+            log.warning("these columns are unused: %s; %s", ", ".join(unused[:20]), advice)
         return {at: self.columns.setdefault(name, Column(name)) for at, name in names.items()}
 
     def _fields(
@@ -60,11 +83,11 @@ class Tables:
             raise Refusal("malformed", "invalid UTF-8, or a NUL: save the file as UTF-8")
         row = dict(zip(header, map(str.strip, cells), strict=False))
         fields: dict[str, Any] = {field: row[name] for name, field in self.fields.items() if row.get(name)}
+        if texts := [row[name] for name, field in self.fields.items() if field == "text" and name in row]:
+            fields["text"] = "\n".join(filter(None, texts))
         if features:
             columns = (column for column in features.values() if row[column.name])
             fields["features"] = {column.name: column.value(row[column.name]) for column in columns}
-        elif "text" in map(self.fields.get, header):
-            fields.setdefault("text", "")
         return fields
 
 

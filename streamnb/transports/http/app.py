@@ -1,7 +1,7 @@
 """The routes."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -10,9 +10,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from streamnb.engine.actions import ACTION_ID, Action, Erase, LabelCluster, Promote, Rename, Settle, Undo, new_action_id
-from streamnb.engine.message import Message, MessageFields, as_user, from_object
+from streamnb.engine.layout import Layout
+from streamnb.engine.message import Message, MessageFields, as_user
 from streamnb.engine.parsing import MOST_VALUES, parse_batch, parse_json
 from streamnb.engine.planning import Origin
+from streamnb.engine.preview import preview
 from streamnb.engine.query import Query
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, Refusal
@@ -25,9 +27,7 @@ ACTION_VALUES = 100
 _Fields = TypeVar("_Fields", bound=BaseModel)
 
 
-def make_app(
-    service: Service, metrics: Callable[[], bytes], renamed: Mapping[str, str], local: bool = False
-) -> FastAPI:
+def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, local: bool = False) -> FastAPI:
     """The `local` app, on the state folder's socket, also takes what a command knows: places, and the end of a file."""
     app = FastAPI(title="streamnb", version=version("streamnb"), docs_url=None, redoc_url=None)
     bodies = Bodies()
@@ -35,8 +35,10 @@ def make_app(
     one_or_many = _body({"oneOf": [one, {"type": "array", "items": one, "maxItems": LARGEST_BATCH}]})
 
     def message_of(fields: Any) -> Message | Refusal:
-        place = fields.get("place") if local and isinstance(fields, dict) else None
-        return from_object(fields, renamed, place if isinstance(place, str) else None)
+        message = layout.message(fields)
+        if local and isinstance(message, Message):
+            message.place, message.kept, message.top, message.hint = map(fields.get, ("place", "kept", "top", "hint"))
+        return message
 
     def origin_of(request: Request) -> Origin:
         """A command sends many requests, which are one action."""
@@ -75,6 +77,11 @@ def make_app(
     async def classify(request: Request) -> Response:
         """Score and change nothing, clusters included."""
         return await answer(request, None)
+
+    @app.post("/v1/preview", openapi_extra=_body(one))
+    async def taken(request: Request) -> Response:
+        """What the config takes from a message. It changes nothing."""
+        return _json(preview(layout.parse(await bodies.read(request))))
 
     @app.post("/v1/explain", openapi_extra=_body(one), responses=_REFUSALS)
     async def explain(request: Request) -> Response:

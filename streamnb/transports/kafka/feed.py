@@ -3,23 +3,28 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import islice
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, TopicPartition
 from kafka.errors import KafkaError
 
+from streamnb.engine.matching import AT_ONCE, Matcher
 from streamnb.engine.message import Message
 from streamnb.engine.planning import Origin
 from streamnb.errors import Refusal, StorageFailure
+from streamnb.journal.waiting import Expired
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients, describe
 from streamnb.transports.kafka.internals import discard
 from streamnb.transports.kafka.mirror import Mirror
 from streamnb.transports.kafka.pacing import BatchSize
-from streamnb.transports.kafka.records import read_message
-from streamnb.transports.kafka.topics import Described, describe_topic, log_ends
+from streamnb.transports.kafka.records import Reader, at_place
+from streamnb.transports.kafka.registry import RegistryAway
+from streamnb.transports.kafka.topics import Described, describe_topic, log_ends, start_new_group
 from streamnb.transports.kafka.transaction import Offsets, Session, Transaction
 
 log = logging.getLogger(__name__)
@@ -51,16 +56,18 @@ class Feed:
     """
 
     def __init__(
-        self, clients: Clients, mirror: Mirror, stop: threading.Event, replica: str, renamed: Mapping[str, str]
+        self, clients: Clients, mirror: Mirror, stop: threading.Event, replica: str, reader: Reader, matcher: Matcher
     ) -> None:
-        self.clients, self.mirror, self.stop, self.replica, self.renamed = clients, mirror, stop, replica, renamed
+        self.clients, self.mirror, self.stop, self.replica = clients, mirror, stop, replica
+        self.reader, self.matcher = reader, matcher
         self.settings, self.service, self.mirrored = clients.settings, mirror.service, mirror.mirrored
         self.done: Offsets | None = None
         self.batches = 0
         self.last_failure: str | None = None
         self._size = BatchSize()
         self._needs_keys = False
-        self._topic, self._checked_at = Described("", 0), 0.0
+        self._topics: dict[str, Described] = {}
+        self._checked_at = 0.0
         self._admin: Any = None
         self._consumer: Any = None
 
@@ -70,10 +77,11 @@ class Feed:
         try:
             self._wait(lambda: True)
             with self.clients.admin() as self._admin:
-                self._topic = describe_topic(self._admin, self.settings.input)
+                self._topics = {name: describe_topic(self._admin, name) for name in self.settings.inputs}
+                start_new_group(self._admin, self.settings, self._topics)
                 with self.clients.consumer(auto_offset_reset="earliest", **group) as self._consumer:
                     rebalances = Rebalances()
-                    self._consumer.subscribe([self.settings.input], listener=rebalances)
+                    self._consumer.subscribe(self.settings.inputs, listener=rebalances)
                     while not self.stop.is_set():
                         self._consume(rebalances)
         except Interrupted:
@@ -105,23 +113,36 @@ class Feed:
                 if rebalances.happened or membership.generation_id < 0 or self.done is None:
                     rebalances.happened = False
                     self._rewind(is_member=membership.generation_id >= 0)
-                elif self._take(session, polled, membership, self.done):
-                    self.service.troubles.pop("input", None)
-                else:
+                    continue
+                try:
+                    went_well = self._take(session, polled, membership, self.done)
+                except RegistryAway as away:
+                    self._pause_for(away)
+                    rebalances.happened = True  # which reads the batch again
+                    continue
+                if not went_well:
                     self.stop.wait(0.5)
                     return
+                self.service.troubles.pop("input", None)
         finally:
             session.thread.shutdown(wait=False)
             discard(producer)
 
     def _check_topic(self) -> None:
         self.mirror.check_topic(self._admin)  # lessons written to another journal would never be folded
-        topic = describe_topic(self._admin, self.settings.input)
-        if topic.id != self._topic.id:
-            raise KafkaError(f"the topic {self.settings.input} was deleted and made again, and is read from its start")
-        if topic.partitions > self._topic.partitions:  # the consumer doesn't always notice
-            log.info("the topic %s has %d partitions now", self.settings.input, topic.partitions)
-            raise Interrupted
+        for name, known in self._topics.items():
+            topic = describe_topic(self._admin, name)
+            if topic.id != known.id:
+                raise KafkaError(f"the topic {name} was deleted and made again, and is read from its start")
+            if topic.partitions > known.partitions:  # the consumer doesn't always notice
+                log.info("the topic %s has %d partitions now", name, topic.partitions)
+                raise Interrupted
+
+    def _pause_for(self, away: RegistryAway) -> None:
+        if "registry" not in self.service.troubles:
+            log.error("the input waits: %s", away)
+        self.service.troubles["registry"] = self.last_failure = str(away)
+        self.stop.wait(1)
 
     def _is_cut_short(self) -> bool:
         """As after an unclean election, or on a broker whose topics have no ids."""
@@ -139,13 +160,17 @@ class Feed:
             read = self.mirrored.note(self._note(partition))
             consumer.seek(partition, max(beginnings[partition], done[partition] - REREAD, min(read, done[partition])))
         self.done = done if is_member else None
+        if not done:
+            self.service.troubles.pop("registry", None)
 
     def _committed(self, partition: TopicPartition) -> int | None:
         """The group's offset, unless it belongs to records that are no longer there."""
         committed = self._consumer.committed(partition, metadata=True, timeout_ms=2 * TIMEOUT_MS)
         if committed is None:
             return None
-        is_of_this_topic = not committed.metadata.startswith("topic ") or committed.metadata == self._offset_note
+        is_of_this_topic = (
+            not committed.metadata.startswith("topic ") or committed.metadata == self._offset_notes[partition.topic]
+        )
         if is_of_this_topic and committed.offset <= log_ends(self._admin, [partition])[partition]:
             return int(committed.offset)
         log.warning("%s partition %d has been replaced or cut short, and is read from its start", *partition)
@@ -160,12 +185,17 @@ class Feed:
         new, left = self._size.split(new)
         if old:
             self.service.call(self.service.pipeline.note(self._messages(old)))
-        if new or gaps:
-            with closing(Transaction(session, new, membership, self._offset_note, self._needs_keys)) as transaction:
+        expired = self._expired(done)
+        if new or gaps or expired:
+            with closing(Transaction(session, new, membership, self._offset_notes, self._needs_keys)) as transaction:
                 for partition, beginning in gaps.items():
                     transaction.report_gap(partition, done[partition], beginning)
+                for position, (label, owned) in expired.items():
+                    transaction.report_expired(position, label, owned, done[owned])
                 if not self._submit(transaction):
                     return False
+            causes = Counter(("kafka", label.cause) for label, _ in expired.values())
+            self.service.loop.call_soon_threadsafe(self.service.refusals.update, causes)
         for record in reversed(left):
             reached[TopicPartition(record.topic, record.partition)] = record.offset
         for partition in {TopicPartition(record.topic, record.partition) for record in left}:
@@ -173,16 +203,18 @@ class Feed:
         self.done = {partition: max(offset, reached[partition]) for partition, offset in done.items()}
         if polled or gaps:
             self.batches, self.last_failure = self.batches + 1, None
+            self.service.troubles.pop("registry", None)
             self._remember({partition: reached[partition] for partition in polled})
         return True
 
     def _submit(self, transaction: Transaction) -> bool:
         started, records = time.perf_counter(), transaction.records
         messages = self._messages(records)
+        origin = Origin(is_feed=True, label_wait=self.settings.wait_seconds)
         if any(isinstance(message, Message) and message.kind is None for message in messages):
             self._catch_up()  # a late label's lesson may have come through another replica
         try:
-            results = self.service.call(self.service.pipeline.submit(messages, Origin(is_feed=True), transaction))
+            results = self.service.call(self.service.pipeline.submit(messages, origin, transaction))
         except KafkaError as error:
             self.last_failure = describe(error)
             log.warning("a batch was not committed and will be read again: %s", self.last_failure)
@@ -195,6 +227,25 @@ class Feed:
         self.service.loop.call_soon_threadsafe(self.service.count, results, "kafka")
         self.service.on_latency("kafka", transaction.ended - started)
         return True
+
+    def _expired(self, done: Offsets) -> dict[int, tuple[Expired, TopicPartition]]:
+        """The labels whose dead letters are this replica's to write, each with the partition that makes them so."""
+
+        def ours() -> dict[int, tuple[Expired, TopicPartition]]:
+            expired, spare = self.service.call(self.matcher.expired()), TopicPartition(self.settings.inputs[0], 0)
+            sources = ((position, label, at_place(label.place)[0]) for position, label in expired.items())
+            owners = (
+                (position, label, source if source.topic in self._topics else spare)
+                for position, label, source in sources
+            )
+            return dict(
+                islice(((position, (label, owner)) for position, label, owner in owners if owner in done), AT_ONCE)
+            )
+
+        if not (self.matcher.has_expired and ours()):
+            return {}
+        self._catch_up()  # the partition's last owner may have written them
+        return ours()
 
     def _remember(self, read: Offsets) -> None:
         """How far the history has these partitions. If the disk is full, they are read again from earlier on."""
@@ -212,7 +263,7 @@ class Feed:
         return {partition: offset for partition, offset in beginnings.items() if offset > done[partition]}
 
     def _messages(self, records: list[Any]) -> list[Message | Refusal]:
-        return [read_message(record, self.settings.format, self.renamed) for record in records]
+        return list(map(self.reader.message, records))
 
     def _wait(self, ready: Callable[[], bool]) -> None:
         while "journal" not in self.service.troubles and not self.stop.is_set():
@@ -222,8 +273,8 @@ class Feed:
         raise Interrupted
 
     @property
-    def _offset_note(self) -> str:
-        return f"topic {self._topic.id}"
+    def _offset_notes(self) -> dict[str, str]:
+        return {name: topic.offset_note for name, topic in self._topics.items()}
 
     def _note(self, partition: TopicPartition) -> str:
-        return f"read {partition.topic} {partition.partition} {self._topic.id}"
+        return f"read {partition.topic} {partition.partition} {self._topics[partition.topic].id}"

@@ -1,59 +1,116 @@
 """What Kafka records hold: messages, dead letters, and runs of journal entries."""
 
+import re
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from pydantic_core import to_json
+from kafka import TopicPartition
+from pydantic_core import from_json, to_json
 
-from streamnb.engine.message import LONGEST_NAMES, Message, as_user, from_object
-from streamnb.engine.parsing import decode_text, parse_json
-from streamnb.errors import Failure, Refusal
+from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
+from streamnb.engine.message import LONGEST_NAMES, Message, as_user
+from streamnb.engine.parsing import decode_text, unframed
+from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.journal import codec
 from streamnb.journal.entries import Entry
 from streamnb.transports.kafka.clients import RECORD_BYTES
 from streamnb.transports.kafka.internals import Undecodable
+from streamnb.transports.kafka.registry import Registry
+from streamnb.transports.kafka.settings import KafkaSettings
 
 LAST_VERSION = 32  # an entry starts with its version, which will always be below this, and so is never text
+PASSED_BYTES = 2**14
 _LENGTH = struct.Struct("<I")
+_OF_THE_VALUE = re.compile(
+    r"(format|label|model|by|user|content-?(type|encoding))$|ce_|__|spring_json|apicurio\.", re.I
+)
+
+Headers = list[tuple[str, bytes | None]]
 
 
-def read_message(record: Any, format: str, renamed: Mapping[str, str]) -> Message | Refusal:
-    """Headers may give `format`, and the `label`, `model` and `by` that the value doesn't."""
-    try:
-        if isinstance(record.value, Undecodable):
-            raise Refusal(record.value.cause, f"the record can't be read: {record.value.reason}")
-        if record.value is None:
-            raise Refusal("tombstone", "the record has no value")
+class Reader:
+    """From an input topic's records to messages, by that topic's format and fields."""
+
+    def __init__(self, settings: KafkaSettings, fields: FieldPaths, output: OutputSettings) -> None:
+        own = {topic: each.fields for topic, each in settings.topics.items()}
+        self._layouts = {topic: Layout(own.get(topic) or fields, output) for topic in settings.inputs}
+        self._formats = {topic: settings.format_of(topic) for topic in settings.inputs}
+        self._registry = Registry(settings.registry) if settings.registry.url else None
+
+    def message(self, record: Any) -> Message | Refusal:
+        """Headers may give `format`, and what the value doesn't of `label`, `model`, `by` and `user`."""
+        try:
+            headers = _headers(record.headers) if record.headers else {}
+            message = self._read(record, headers.pop("format", self._formats[record.topic]).lower())
+        except Refusal as refusal:
+            return refusal
+        if isinstance(message, Message):
+            if message.id is None and record.key:
+                message.id = record.key.decode(errors="backslashreplace")
+            for name, value in headers.items():
+                if getattr(message, name) is None:
+                    setattr(message, name, as_user(value) if name == "user" else value)
+        return message
+
+    def _read(self, record: Any, format: str) -> Message | Refusal:
+        layout, value, place = self._layouts[record.topic], record.value, place_of(record)
+        if isinstance(value, Undecodable):
+            raise Refusal(value.cause, f"the record can't be read: {value.reason}")
+        if value is None:
+            raise (
+                Skipped("it follows a deletion")
+                if layout.is_debezium
+                else Refusal("tombstone", "the record has no value")
+            )
         if record.key and len(record.key) > LONGEST_NAMES["id"]:
             raise Refusal("too_large", f"the key is longer than the limit of {LONGEST_NAMES['id']} bytes")
-        headers = _headers(record.headers) if record.headers else {}
-        format = headers.get("format", format).lower()
-        place = f"{record.topic}:{record.partition}:{record.offset}"
-        if format == "json":
-            message = from_object(parse_json(record.value), renamed, place)
-        elif format in ("text", "email"):
-            message = Message(format, decode_text(record.value) if format == "text" else record.value, place=place)
-        else:
-            raise Refusal("invalid", "the format header must be json, text or email")
-    except Refusal as refusal:
-        return refusal
-    if isinstance(message, Message):
-        if message.id is None and record.key:
-            message.id = record.key.decode(errors="backslashreplace")
-        for name, value in headers.items():
-            if name == "user":
-                message.user = message.user or as_user(value)
-            elif name != "format" and getattr(message, name) is None:
-                setattr(message, name, value)
-    return message
+        if format in ("json", "registry-json"):
+            return layout.parse(value if format == "json" else unframed(value)[1], place)
+        if format == "avro" and self._registry:
+            return layout.message(self._registry.decode(value), place)
+        if format not in ("text", "email"):
+            raise Refusal(
+                "invalid", "the format header must be json, text, email, registry-json, or with a registry avro"
+            )
+        message = Message(format, decode_text(value) if format == "text" else value, place=place)
+        message.top = layout.top
+        return message
 
 
-def _headers(headers: list[tuple[str, bytes | None]]) -> dict[str, str]:
+def place_of(record: Any) -> str:
+    return f"{record.topic}:{record.partition}:{record.offset}"
+
+
+def at_place(place: str) -> tuple[TopicPartition, int]:
+    topic, partition, offset = place.split(":")
+    return TopicPartition(topic, int(partition)), int(offset)
+
+
+def passed_on(headers: Headers) -> Headers:
+    """All but those that describe the value, as far as they fit. The trace goes first."""
+    passed: Headers = []
+    room = PASSED_BYTES
+    for name, value in sorted(headers, key=lambda header: not header[0].startswith("trace")):
+        if value is not None and not _OF_THE_VALUE.match(name) and len(name) + len(value) < room:
+            passed.append((name, value))
+            room -= len(name) + len(value) + 10
+    return passed
+
+
+def _headers(headers: Headers) -> dict[str, str]:
     given = {name.lower(): value for name, value in headers if value}
-    ours = {name: decode_text(given[name]) for name in ("format", "label", "model", "by") if name in given}
-    return ours | ({"user": given["user"].decode(errors="replace")} if "user" in given else {})
+    ours = {name: _unquoted(decode_text(given[name])) for name in ("format", "label", "model", "by") if name in given}
+    return ours | ({"user": _unquoted(given["user"].decode(errors="replace"))} if "user" in given else {})
+
+
+def _unquoted(value: str) -> str:
+    """Older versions of Spring write a header's string as JSON."""
+    with suppress(ValueError):
+        return str(from_json(value)) if value.startswith('"') else value
+    return value
 
 
 def dead_letter(topic: str, partition: int, offset: int, id: str | None, refusal: Refusal) -> bytes:

@@ -4,11 +4,12 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from kafka.errors import KafkaError, TopicAuthorizationFailedError
 
+from streamnb.engine.matching import Matcher
 from streamnb.engine.mirroring import Mirrored
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, StorageFailure
@@ -19,11 +20,13 @@ from streamnb.transports.kafka.feed import Feed
 from streamnb.transports.kafka.journal import KafkaJournal
 from streamnb.transports.kafka.mirror import Mirror
 from streamnb.transports.kafka.pacing import STALL_SECONDS, Stall
+from streamnb.transports.kafka.records import Reader
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.kafka.topics import prepare_topics
 
 log = logging.getLogger(__name__)
 
+SHORT_LAG = 10_000  # records
 STOP_SECONDS, RETRY_SECONDS = 12, 5
 SNAPSHOT_RETRY_SECONDS = 60  # each try reads the whole snapshot topic
 
@@ -36,14 +39,16 @@ class Replica:
         settings: KafkaSettings,
         service: Service,
         mirrored: Mirrored,
-        renamed: Mapping[str, str],
+        matcher: Matcher,
+        reader: Reader,
         journal_bytes: int,
     ) -> None:
         self.clients, self.service, self.mirrored, self._stop = Clients(settings), service, mirrored, threading.Event()
         mirrored.claim(prepare_topics(self.clients), settings.journal)
         self.mirror = Mirror(self.clients, service, mirrored, self._stop)
         self.journal = service.pipeline.journal = KafkaJournal(self.clients, self.mirror, self._stop)
-        self.feed = Feed(self.clients, self.mirror, self._stop, mirrored.note("replica"), renamed)
+        self.feed = Feed(self.clients, self.mirror, self._stop, mirrored.note("replica"), reader, matcher)
+        self._matcher = matcher
         self._journal_bytes = journal_bytes
         self._threads: list[threading.Thread] = []
         self._journal_end: int | None = None
@@ -67,6 +72,7 @@ class Replica:
                 await asyncio.sleep(1)
         self._input_stall = Stall()
         self._spawn("input", self.feed.run)
+        self._spawn("labels", self._match_labels)
         self._spawn("snapshots", self._publish)
 
     async def stop(self) -> None:
@@ -96,7 +102,7 @@ class Replica:
             trouble = f"Kafka at {self.clients.settings.brokers} doesn't answer"
         if self.service.troubles.get(name) != trouble:
             log.error("%s: %s", name, trouble)
-        if name not in ("writer", "snapshots"):
+        if name not in ("writer", "snapshots", "labels"):
             self.service.troubles[name] = trouble
 
     def _watch(self) -> None:
@@ -116,7 +122,7 @@ class Replica:
             ends = consumer.end_offsets(list(done), 3000) if done else {}
         except KafkaError:  # the broker answers, so it is this topic that is away, and the feed says so
             ends, done = {}, None
-        service.input_lag = {p.partition: max(ends[p] - offset, 0) for p, offset in (done or {}).items()}
+        service.input_lag = {(p.topic, p.partition): max(ends[p] - offset, 0) for p, offset in (done or {}).items()}
         self._note_stall(is_input_behind=done is None or any(service.input_lag.values()))
 
     def _note_stall(self, is_input_behind: bool) -> None:
@@ -131,6 +137,13 @@ class Replica:
             self._report("stall", f"the input is making no progress: {reason}")
         elif service.troubles.pop("stall", None):
             log.info("the input is moving again")
+
+    def _match_labels(self) -> None:
+        """No label expires while its message may only be stuck in this replica's input."""
+        while not self._stop.wait(0.1):
+            is_matched = self.service.call(self._matcher.match())
+            if is_matched and not self.service.troubles and sum(self.service.input_lag.values()) < SHORT_LAG:
+                self.service.call(self._matcher.expire())
 
     def _publish(self) -> None:
         """Any replica may write a snapshot. Trimming keeps the two newest that are whole."""

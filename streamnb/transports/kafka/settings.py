@@ -1,32 +1,76 @@
 """The `[kafka]` section."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import AwareDatetime, Field, SecretStr, model_validator
 
+from streamnb.engine.layout import FieldPaths
 from streamnb.sections import Section
 
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
-class KafkaSettings(Section):
-    brokers: str | None = None
-    group: str = "streamnb"
-    input: Topic = "streamnb.input"
-    predictions: Topic = "streamnb.predictions"
-    dead_letters: Topic = "streamnb.dead-letters"
-    journal: Topic = "streamnb.journal"
-    snapshots: Topic = "streamnb.snapshots"
-    partitions: int = Field(6, ge=1)
-    format: Literal["json", "text", "email"] = "json"
-    session_timeout: float = Field(10, ge=1)
-    snapshot_entries: int = Field(50_000, ge=10)
-    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+Format = Literal["json", "text", "email", "avro", "registry-json"]
+
+
+class TopicSettings(Section):
+    fields: FieldPaths | None = None
+    format: Format | None = None
+
+
+class RegistrySettings(Section):
+    url: str | None = Field(None, pattern=r"^https?://[^@\s]+$")
     username: str | None = None
     password: SecretStr | None = None
     password_file: Path | None = None
     ca_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
+
+
+class KafkaSettings(Section):
+    brokers: str | None = None
+    group: str = "streamnb"
+    input: Topic | Annotated[list[Topic], Field(min_length=1)] = "streamnb.input"
+    topics: dict[str, TopicSettings] = Field(default_factory=dict)
+    start: Literal["beginning", "end"] | AwareDatetime = "beginning"
+    label_wait: float | None = Field(None, ge=0)
+    registry: RegistrySettings = RegistrySettings()
+    predictions: Topic = "streamnb.predictions"
+    dead_letters: Topic = "streamnb.dead-letters"
+    journal: Topic = "streamnb.journal"
+    snapshots: Topic = "streamnb.snapshots"
+    partitions: int = Field(6, ge=1)
+    format: Format = "json"
+    session_timeout: float = Field(10, ge=1)
+    snapshot_entries: int = Field(50_000, ge=10)
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "SCRAM-SHA-512"
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    token_url: str | None = Field(None, pattern=r"^https?://[^@\s]+$")
+    scope: str | None = None
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.input] if isinstance(self.input, str) else list(dict.fromkeys(self.input))
+
+    @property
+    def wait_seconds(self) -> float:
+        return self.label_wait if self.label_wait is not None else 3600.0 if len(self.inputs) > 1 else 0.0
+
+    def format_of(self, topic: str) -> str:
+        return self.topics.get(topic, TopicSettings()).format or self.format
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if others := self.topics.keys() - self.inputs:
+            raise ValueError(f"kafka.topics has {min(others)}, which is not in kafka.input")
+        if "avro" in map(self.format_of, self.inputs) and not self.registry.url:
+            raise ValueError("the format avro needs kafka.registry.url")
+        return self

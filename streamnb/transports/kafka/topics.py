@@ -1,16 +1,19 @@
 """Create the topics that are missing, and refuse ones that would lose lessons."""
 
 import logging
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from kafka import TopicPartition
-from kafka.admin import ConfigResource, OffsetSpec
+from kafka.admin import ConfigResource, OffsetSpec, OffsetTimestamp
 from kafka.errors import InvalidConfigurationError, PolicyViolationError, TopicAlreadyExistsError, for_code
+from kafka.structs import OffsetAndMetadata
 
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Failure
 from streamnb.transports.kafka.clients import RECORD_BYTES, Clients
 from streamnb.transports.kafka.internals import broker_count
+from streamnb.transports.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +33,14 @@ def prepare_topics(clients: Clients) -> str:
     """Returns the journal topic's id."""
     settings = clients.settings
     wanted: dict[str, tuple[int, list[Configs]]] = {
-        settings.input: (settings.partitions, _INPUT),
+        **dict.fromkeys(settings.inputs, (settings.partitions, _INPUT)),
         settings.predictions: (settings.partitions, [{}]),
         settings.dead_letters: (1, [{}]),
         settings.journal: (1, _TRIMMED),
         settings.snapshots: (1, _TRIMMED),
     }
-    if len(wanted) < 5:
-        raise Failure("the five Kafka topics need five different names")
+    if len(wanted) < 4 + len(settings.inputs):
+        raise Failure("the Kafka topics need different names")
     with clients.explained(), clients.admin() as admin:
         existing = admin.list_topics()
         missing = [name for name in wanted if name not in existing]
@@ -53,12 +56,33 @@ class Described(NamedTuple):
     id: str  # tells a topic from a later one of the same name
     partitions: int
 
+    @property
+    def offset_note(self) -> str:
+        """Goes with each committed offset."""
+        return f"topic {self.id}"
+
 
 def describe_topic(admin: Any, name: str) -> Described:
     (topic,) = admin.describe_topics([name])
     if topic["error_code"]:
         raise for_code(topic["error_code"])(f"the topic {name}")
     return Described(str(topic.get("topic_id")), len(topic["partitions"]))
+
+
+def start_new_group(admin: Any, settings: KafkaSettings, topics: dict[str, Described]) -> None:
+    """Commit its first offsets before anyone joins, so that no restart or rebalance can move where it starts."""
+    if settings.start == "beginning" or admin.list_group_offsets(settings.group)[settings.group]:
+        return
+    partitions = [TopicPartition(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
+    offsets = log_ends(admin, partitions)
+    if isinstance(settings.start, datetime):
+        moment = OffsetTimestamp(max(int(settings.start.timestamp() * 1000), 0))
+        found = admin.list_partition_offsets(dict.fromkeys(partitions, moment))
+        offsets |= {partition: first.offset for partition, first in found.items() if first.offset >= 0}
+    noted = {each: OffsetAndMetadata(offset, topics[each.topic].offset_note, -1) for each, offset in offsets.items()}
+    for error in admin.alter_group_offsets(settings.group, noted).values():
+        if error.errno:
+            raise error(f"can't set where the group {settings.group} starts")
 
 
 def log_ends(admin: Any, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:

@@ -9,17 +9,19 @@ from concurrent.futures import Executor, Future
 from functools import partial
 from typing import Any, NamedTuple
 
+import orjson
 from kafka import TopicPartition
 from kafka.errors import BrokerResponseError, CorruptRecordError, InvalidRecordError, KafkaError, UnknownError
 from kafka.structs import OffsetAndMetadata
-from pydantic_core import to_json
 
 from streamnb.engine.outcomes import Outcome
 from streamnb.engine.results import Results
-from streamnb.errors import Refusal
+from streamnb.errors import Refusal, Skipped
+from streamnb.journal.entries import CloseWaits
+from streamnb.journal.waiting import Expired
 from streamnb.transports.kafka.clients import RECORD_BYTES, describe, within
 from streamnb.transports.kafka.mirror import Mirror
-from streamnb.transports.kafka.records import dead_letter, journal_records
+from streamnb.transports.kafka.records import Headers, at_place, dead_letter, journal_records, passed_on
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +35,7 @@ class Output(NamedTuple):
     value: bytes
     key: bytes | None
     partition: int | None
+    headers: Headers
 
 
 class Session(NamedTuple):
@@ -52,13 +55,16 @@ class Transaction:
 
     is_shared = True
 
-    def __init__(self, session: Session, records: list[Any], membership: Any, note: str, needs_keys: bool) -> None:
+    def __init__(
+        self, session: Session, records: list[Any], membership: Any, notes: dict[str, str], needs_keys: bool
+    ) -> None:
         self.producer, self.mirror, self.settings = session.producer, session.mirror, session.mirror.clients.settings
-        self.session, self.records, self.membership, self.note = session, records, membership, note
+        self.session, self.records, self.membership, self.notes = session, records, membership, notes
         self.offsets: Offsets = {TopicPartition(each.topic, each.partition): each.offset + 1 for each in records}
         self.needs_keys, self.lacked_keys = needs_keys, False
         self.bytes = 0
         self.began = self.ended = 0.0  # the sending
+        self._closed: list[int] = []
         self._outputs: list[Output] = []
         self._folded: dict[bytes, Future[list[Outcome]]] = {}
 
@@ -84,17 +90,27 @@ class Transaction:
         self._dead_letter(partition, start, None, None, Refusal("unavailable", text))
         self.offsets.setdefault(partition, stop)
 
+    def report_expired(self, position: int, expired: Expired, owned: TopicPartition, done: int) -> None:
+        """Committing the offset of its partition, although that hasn't moved, fences a replica that has lost it."""
+        self._dead_letter(*at_place(expired.place), None, expired.id[:200], Refusal(expired.cause, expired.error))
+        self._closed.append(position)
+        self.offsets.setdefault(owned, done)
+
     def _write(self, results: Results) -> None:
         predictions = self._predictions(results)
         partitions = self._partitions(self.settings.predictions)
         for place, record in enumerate(self.records):
+            headers = passed_on(record.headers) if record.headers else []
             if place in results.refusals:
-                source = TopicPartition(record.topic, record.partition)
-                self._dead_letter(source, record.offset, record.key, *results.refusals[place])
+                id, refusal = results.refusals[place]
+                if not isinstance(refusal, Skipped):
+                    source = TopicPartition(record.topic, record.partition)
+                    self._dead_letter(source, record.offset, record.key, id, refusal, headers)
             elif place in predictions:
                 id, value = predictions[place]
-                self._send(self.settings.predictions, value, record.key, id, record.partition % partitions)
-        for entries in journal_records(run.entry for run in results.runs):
+                self._send(self.settings.predictions, value, record.key, id, record.partition % partitions, headers)
+        closing = [CloseWaits(time=time.time(), positions=self._closed)] if self._closed else []
+        for entries in journal_records([*(run.entry for run in results.runs), *closing]):
             key = os.urandom(12)  # by which this replica knows it again
             self._folded[key] = self.mirror.awaited[key] = Future()
             self._send(self.settings.journal, entries, key, "", 0)
@@ -106,20 +122,25 @@ class Transaction:
         """With their ids, by place in the batch."""
         predictions = {}
         for run in results.runs:
-            for row, value in enumerate(map(to_json, run.predictions())):
+            for row, prediction in enumerate(run.predictions()):
+                record = self.records[run.places[row]]
+                prediction["source"] = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+                value = orjson.dumps(prediction)
                 predictions[run.places[row]] = run.ids[row], value
                 if len(value) > RECORD_BYTES:
                     results.refuse(run, row, Refusal("too_large", "its prediction won't fit a record"))
         return predictions
 
     def _commit(self) -> None:
-        producer, outputs, membership, note = self.producer, self._outputs, self.membership, self.note
-        offsets = {partition: OffsetAndMetadata(end, note, -1) for partition, end in self.offsets.items()}
+        producer, outputs, membership, notes = self.producer, self._outputs, self.membership, self.notes
+        offsets = {
+            partition: OffsetAndMetadata(end, notes[partition.topic], -1) for partition, end in self.offsets.items()
+        }
         producer.begin_transaction()
         sent = []
         try:
-            for topic, value, key, partition in outputs:
-                sent.append(producer.send(topic, value, key, None, partition))
+            for topic, value, key, partition, headers in outputs:
+                sent.append(producer.send(topic, value, key, headers or None, partition))
             within(SECONDS, partial(producer.send_offsets_to_transaction, offsets, membership))
             producer.flush(SECONDS)
         except UnknownError:  # how flush reports sends that were split and tried again
@@ -144,14 +165,28 @@ class Transaction:
             raise KafkaError(f"can't write to {output.topic}: {describe(error)}")
 
     def _dead_letter(
-        self, source: TopicPartition, offset: int, key: bytes | None, id: str | None, refusal: Refusal
+        self,
+        source: TopicPartition,
+        offset: int,
+        key: bytes | None,
+        id: str | None,
+        refusal: Refusal,
+        headers: Headers | None = None,
     ) -> None:
         letter = dead_letter(source.topic, source.partition, offset, id, refusal)
         place = f"{source.topic}:{source.partition}:{offset}"
-        self._send(self.settings.dead_letters, letter, key and key[:1024], place, None)
+        self._send(self.settings.dead_letters, letter, key and key[:1024], place, None, headers)
 
-    def _send(self, topic: str, value: bytes, key: bytes | None, spare_key: str, partition: int | None) -> None:
+    def _send(
+        self,
+        topic: str,
+        value: bytes,
+        key: bytes | None,
+        spare_key: str,
+        partition: int | None,
+        headers: Headers | None = None,
+    ) -> None:
         if key is None and self.needs_keys:
             key = spare_key.encode()
-        self._outputs.append(Output(topic, value, key, partition))
+        self._outputs.append(Output(topic, value, key, partition, headers or []))
         self.bytes += len(value)

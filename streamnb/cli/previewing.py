@@ -1,0 +1,40 @@
+"""`preview`."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+
+from streamnb.cli.config import Config
+from streamnb.cli.terminal import print_line, printable
+from streamnb.engine.preview import preview
+from streamnb.errors import Failure
+from streamnb.transports.files.inputs import Inputs
+from streamnb.transports.files.source import Item
+
+
+def preview_inputs(config: Config, names: list[str], format: str | None, limit: int, as_json: bool) -> int:
+    """The first messages of each input, or without any, of each input topic."""
+    if not names and not config.kafka.brokers:
+        raise Failure("give inputs, or --kafka")
+    inputs = Inputs(format, config.layout, config.columns, lambda: None)
+    items = (item for name in names for item in islice(inputs.read([name]), limit))
+    shown = []
+    for place, message in items if names else _from_topics(config, limit):
+        shown.append(taken := preview(message))
+        if as_json:
+            print_line({"place": place} | taken)
+            continue
+        print(printable(place))
+        for name, value in taken.items():
+            print(printable(f"  {name:<9}{json.dumps(value, ensure_ascii=False)[:300]}"))
+    if not shown:
+        raise Failure("there are no messages")
+    return int(any("error" in each for each in shown))
+
+
+def _from_topics(config: Config, limit: int) -> Iterator[Item]:
+    from streamnb.transports.kafka.records import Reader, place_of
+    from streamnb.transports.kafka.sampling import first_records
+
+    reader = Reader(config.kafka, config.fields, config.output)
+    return ((place_of(record), reader.message(record)) for record in first_records(config.kafka, limit))
