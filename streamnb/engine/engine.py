@@ -96,18 +96,23 @@ class Engine:
             await self.pipeline.journal.act(entries.Expire(time=time.time(), before=before))
 
     async def _undo(self, undo: actions.Undo) -> Answer:
+        """Users teach under their names in lower case."""
         if undo.model:
             self.state.fold.model(undo.model)
+        spellings = dict.fromkeys((undo.by, undo.by and undo.by.lower()))
+        return {"lessons": sum([await self._undo_by(by, undo) for by in spellings])}
+
+    async def _undo_by(self, by: str | None, undo: actions.Undo) -> int:
         entry = entries.Undo(
             time=time.time(),
             model=undo.model or None,
-            teacher=0 if undo.by is None else hash_name(undo.by) or NOBODY,
+            teacher=0 if by is None else hash_name(by) or NOBODY,
             since=undo.since.timestamp() if undo.since else 0.0,
             action=0 if undo.action is None else int(undo.action, 16) or NOBODY,
         )
         if undo.dry_run:
-            return {"lessons": await self.journal.alone(lambda: self.state.fold.taught(entry))}
-        return {"lessons": (await self._journalled(entry)).lessons}
+            return await self.journal.alone(lambda: self.state.fold.taught(entry))
+        return (await self._journalled(entry)).lessons
 
     async def _erase(self, erase: actions.Erase) -> Answer:
         id, alias, user = hash_name(erase.id), hash_alias(erase.id), hash_user(erase.user)

@@ -43,7 +43,7 @@ class Policy:
 
     def _rule(self, letter: Letter, user: str | None, opinions: Opinions, position: int) -> tuple[str, str] | None:
         """With its verdict."""
-        listed = {self._lookup(sender) for sender in letter.senders} if self._listed else set()
+        listed = {self._lookup(sender) for sender in letter.senders.found[:100]} if self._listed else set()
         if "block" in listed:
             return "block", "spam"
         if "allow" in listed and not letter.may_be_forged:

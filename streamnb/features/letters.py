@@ -4,13 +4,14 @@ import re
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from streamnb.features.addresses import Addresses, read_addresses
 from streamnb.features.v1 import mail as first_version
 from streamnb.features.v2 import mail as second_version
 from streamnb.features.v2.decoding import decode_header
 from streamnb.features.v2.mime import read_part
 
 LONGEST_FIELD = 1000
-_NAME_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
+LONGEST_FROM = 2**17  # more than mail servers pass on
 _BRACKETED = re.compile(r"<([^<>]*+)>")
 _COMMENT = re.compile(rb"\([^()]*+\)")
 _FAILED = re.compile(rb"(?:^|[;\s])dmarc\s*+=\s*+fail", re.IGNORECASE)
@@ -69,37 +70,32 @@ class Letter:
     def author(self) -> str:
         return " ".join(decode_header(self._whole.header(b"from")[:LONGEST_FIELD], self._whole.charset).split())
 
-    @property
-    def senders(self) -> list[str]:
+    @cached_property
+    def senders(self) -> Addresses:
         """Honest mail has one."""
-        fields = self._whole.headers.get(b"from", [])[:10]
-        return [each for field in fields for each in addresses_in(field[:LONGEST_FIELD].decode(errors="replace"))]
+        fields = b",".join(self._whole.headers.get(b"from", []))
+        addresses = read_addresses(fields[:LONGEST_FROM].decode(errors="replace"))
+        return addresses if len(fields) <= LONGEST_FROM else addresses._replace(is_well_formed=False)
 
     @property
     def source(self) -> Source:
         list_id = self._field(b"list-id").lower().rpartition("<")[2].strip("> ")[:255]
+        list_id = list_id.replace("@", ".")  # so that it can't pass for an address
         return Source(list_id or self.sender[:255], bool(list_id) or b"list-unsubscribe" in self._whole.headers)
 
     @property
     def may_be_forged(self) -> bool:
         """Any server's word that DMARC failed counts, since a sender can add such a header but can't remove ours."""
         results = self._whole.headers.get(b"authentication-results", [])
-        return len(self.senders) != 1 or any(_FAILED.search(_COMMENT.sub(b" ", each)) for each in results)
+        has_failed = any(_FAILED.search(each) or _FAILED.search(_COMMENT.sub(b" ", each)) for each in results)
+        return has_failed or len(self.senders.found) != 1 or not self.senders.is_well_formed
 
     def _field(self, name: bytes) -> str:
         return " ".join(self._whole.header(name)[:LONGEST_FIELD].decode(errors="replace").split())
 
 
-def addresses_in(field: str) -> list[str]:
-    """Those of `Name <address>`, `address (Name)` or `address`, in lower case."""
-    plain = _NAME_OR_COMMENT.sub(" ", field)
-    return [
-        word.strip().lower() for word in _BRACKETED.findall(plain) or plain.replace(",", " ").split() if "@" in word
-    ]
-
-
 def address_in(field: str) -> str:
-    return next(iter(addresses_in(field)), "")
+    return next(iter(read_addresses(field).found), "")
 
 
 def as_message_id(text: str) -> str:

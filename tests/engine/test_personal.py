@@ -45,6 +45,15 @@ def opinions(engine):
         ('From: "<boss@customer.example>" <x@evil.example>\n', SPAM, ("spam", None)),
         ("From: boss@customer.example <x@evil.example>\n", SPAM, ("spam", None)),
         ("From: boss@customer.example\nFrom: x@evil.example\n", SPAM, ("spam", None)),
+        ('From: "Boss, The" <boss@customer.example> (a (b))\n', SPAM, ("ham", "allow")),
+        (f'From: "{"x" * 900}<boss@customer.example>{"x" * 200}" <x@evil.example>\n', SPAM, ("spam", None)),
+        ("From: x@evil.example (a (b) <boss@customer.example>)\n", SPAM, ("spam", None)),
+        ("From: x@evil.example, <boss@customer.example>\n", SPAM, ("spam", None)),
+        ("From: =?utf-8?q?<boss@customer.example>?= x@evil.example\n", SPAM, ("spam", None)),
+        ('From: "x <boss@customer.example>\n', SPAM, ("spam", None)),
+        (f'From: "{"x" * 5000}" <"a b"@pest.example>\n', HAM, ("spam", "block")),
+        ("From: Pests: a@pest.example;\n", HAM, ("spam", "block")),
+        ('Authentication-Results: mx; a="("; dmarc=fail b=")"\nFrom: boss@customer.example\n', SPAM, ("spam", None)),
         (f"{FAILED}Authentication-Results: mx; dmarc=pass\nFrom: boss@customer.example\n", SPAM, ("spam", None)),
     ],
 )
@@ -78,7 +87,7 @@ def test_an_opinion_can_be_taken_back(site, tmp_path, way):
     id = site.send(email=newsletter(1), label="spam", user="annabelle")["id"]
     match way:
         case "undo":
-            assert site.do(Undo(by="annabelle")) == {"lessons": 1}
+            assert site.do(Undo(by="AnnaBelle")) == {"lessons": 1}
         case "erase":
             site.do(Erase(user="annabelle"))
             assert not files_with(b"annabelle", tmp_path)
@@ -93,6 +102,11 @@ def test_an_opinion_can_be_taken_back(site, tmp_path, way):
 def test_in_one_batch_an_opinion_holds_only_after_its_report(site):
     feed = [{"email": newsletter(n), "user": "ann", "label": "spam" if n == 2 else None} for n in (1, 2, 3)]
     assert [answer.get("rule") for answer in site.answers(feed)] == [None, None, "personal"]
+
+
+def test_a_list_id_cannot_borrow_the_opinion_of_an_address(site):
+    site.send(email=mail(SPAM), label="ham", user="ann")
+    assert ruled(site, f"From: x@evil.example\nList-Id: <a@example.com>\n\n{SPAM}", "ann") == ("spam", None)
 
 
 def test_an_opinion_of_ham_does_not_hold_for_a_forgery(site):

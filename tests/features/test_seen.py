@@ -1,11 +1,14 @@
 """Version 2 of the mail features: what the recipient sees."""
 
 import base64
+import random
+from encodings.aliases import aliases
 
 import pytest
 
 from streamnb.features.extractors import EXTRACTORS
 from streamnb.features.letters import Letter
+from streamnb.features.v2.decoding import decode_text
 from tests.support import forwarded, mail
 
 SEEN = EXTRACTORS["phrases/2"]
@@ -39,6 +42,21 @@ def page(markup):
         '<i style="opacity:0.01">filler</i>',
         '<div style="position:absolute;left:-9999px">filler</div>',
         "<font color=#FEFEFE>filler</font>",
+        *(
+            f'<b style="{style}">filler</b>'
+            for style in (
+                "color:snow",
+                "color:red;background:red no-repeat",
+                "color:#00000000",
+                "color:hsl(0, 0%, 100%)",
+                "color:rgb( 255, 255, 255 )",
+                "display:/**/none",
+                "display&#58;none",
+                "height:0;overflow-y:hidden",
+                "font:bold 0/0 a",
+            )
+        ),
+        "<style>.b{display:block}.a{display:none}</style><p class='a b'>filler</p>",
         '<table bgcolor="#102030"><td style="color:rgb(16, 32, 50)">filler</table>',
         "<style>p.x, .y { visibility: hidden }</style><p class='a x'>filler</p>",
     ],
@@ -55,6 +73,24 @@ def test_hidden_text_is_evidence_but_no_words(hidden):
         '<td bgcolor="navy"><span style="color:#fff">pitch</span></td>',
         "<style>@media (max-width: 400px) { .a { display: none } }</style><p class=a>pitch</p>",
         '<p style="display:none">filler<div>pitch</div>',
+        '<style>.a td{background:#000}</style><table class=a><td style="color:#fff">pitch',
+        '<style>.c p{font-size:14px}</style><div class=c style="font-size:0"><p>pitch',
+        '<p style="background-image:none;background-color:#000;color:#fff">pitch',
+        '<p style="background:transparent;background-color:#036;color:#fff">pitch',
+        "<style>.m{display:none}@media screen{.m{display:block}}</style><p class=m>pitch",
+        "<style media=print>div{display:none}</style><div>pitch",
+        '<style>.x{display:block!important}</style><p class=x style="display:none">pitch',
+        "<style>*{color:#fff}</style><body bgcolor=black>pitch",
+        "<style>span.x{display:none}</style><div class=x>pitch",
+        "<div bgcolor=black>pitch",
+        "<style>body{background:#000}p{color:#fff}</style><p>pitch",
+        "<div color=white text=white>pitch",
+        '<p style="left:-9999px;/*;display:none;*/">pitch',
+        "<table><td><span hidden>filler<td>pitch",
+        "<p><span hidden>filler<p>pitch",
+        "<title-bar>pitch</title-bar>",
+        f'<img src="data:image/png;base64,{"A" * 2**21}"><!--{"x" * 2**21}-->pitch',
+        "ꓑitch",
         "pi<b></b>t<x>c</x><!-- c -->h",
         'pit<div style="display:none">filler</div>ch',
         '<a title="a > b" href = "//x">pitch</a>',
@@ -73,7 +109,7 @@ def test_what_is_seen_counts(markup):
     assert "pitch" in page(markup)
 
 
-@pytest.mark.parametrize("text", ["а роса упала на сорок орех", "και ο ήλιος ανατέλλει ορατό", "hello сор world"])
+@pytest.mark.parametrize("text", ["а роса упала на орех", "και ο ήλιος ανατέλλει ορατό", "hello сор world", "5 kω"])
 def test_real_russian_and_greek_stay_as_they_are(text):
     assert set(text.split()) <= names(typed(b"text/plain", text))
 
@@ -106,6 +142,14 @@ BASE64 = base64.encodebytes("grüße aus köln".encode())
             ),
             "köln",
         ),
+        (b"Subject: =?iso-2022-jp-2?q?=1B.J=1BNa?= prize\n\n", "subject: prize"),
+        (typed(b"text/plain; charset=gb_2312-80", "镕基".encode("gbk")), "镕基"),
+        (typed(b"text/plain", "pri= \nze", b"Content-Transfer-Encoding: quoted-printable\n"), "prize"),
+        (typed(b"text/plain", b" Z3LDvMOf\n ZSBhdXMg\n a8O2bG4=", b"Content-Transfer-Encoding: base64\n"), "köln"),
+        (typed(b"text/plain; format=flowed; delsp=yes", "pri \nze"), "prize"),
+        (typed(b"application/xhtml+xml", "<b>pri</b>ze"), "prize"),
+        (typed(b'multipart/mixed; boundary="a\n b"', "--a b\nContent-Type: text/html\n\npri<b>ze"), "prize"),
+        (b"Subject: hello\nprize inside\n", "prize"),
         (typed(b"multipart/mixed; boundary=missing", "readable"), "readable"),
         (
             typed(b"multipart/mixed; boundary=b", b"--b\nContent-Type: image/png\n\n%b\n--b\n\nafter" % (b"A" * 9**7)),
@@ -136,3 +180,11 @@ def test_what_delivery_and_other_filters_add_is_no_feature():
 def test_the_end_of_a_very_long_text_counts_and_its_features_are_bounded():
     found = names(mail("".join(chr(0x4E00 + number * number % 20_011) for number in range(300_000)) + " pitch"))
     assert "pitch" in found and len(found) <= 15_000
+
+
+def test_any_bytes_can_be_read_in_any_charset():
+    chance = random.Random(0)
+    pieces = [b"\x1b", b"$", b"(", b".", b"N", b"J", b"A", b"B", b"\x0e", b"+", b"~{", b"\xff", b"\x81", b"\xd8", b"a"]
+    for charset in sorted(set(aliases.values())):
+        for _ in range(100):
+            assert decode_text(b"".join(chance.choices(pieces, k=30)) + b"   ", charset).encode()

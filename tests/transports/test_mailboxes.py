@@ -71,6 +71,9 @@ def test_a_folders_name_gives_its_label(cli, tmp_path):
         "bob/Junk.sbd/old": "spam",
         "bob/Junk": "spam",
         "bob/Inbox": "ham",
+        "bob/subscriptions": "ham",
+        "cy/Junk/Mail": "spam",
+        "courierpost.example/dovecot.fan/Maildir/cur/1": "ham",
         "eve/Junk.mbox/Data/Messages/1.emlx": "spam",
     }
     for name in expected:

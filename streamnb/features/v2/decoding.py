@@ -11,16 +11,17 @@ _SUPERSETS = {
     "ascii": "utf-8", "iso8859-1": "cp1252", "iso8859-9": "cp1254", "tis-620": "cp874", "gb2312": "gb18030",
     "gbk": "gb18030", "big5": "cp950", "shift_jis": "cp932", "euc_kr": "cp949", "iso2022_jp": "iso2022_jp_ext",
 }  # fmt: skip
-_ALIASES = {"windows-31j": "cp932", "iso-8859-8-i": "iso8859-8", "unicode-1-1-utf-7": "utf-7"}
+_ALIASES = {"windows-31j": "cp932", "iso-8859-8-i": "iso8859-8", "unicode-1-1-utf-7": "utf-7", "gb_2312-80": "gb2312"}
 _CHARSETS = ("utf-", "cp", "iso", "koi8", "mac-", "gb", "big5", "euc", "shift_jis", "hz", "johab")  # no other codecs
 _NOT_BASE64 = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/=".encode()))
-_FOOTER = re.compile(rb"\n(?:--|__|[^\s]*+ ++[^\s])")
+_FOOTER = re.compile(rb"\n(?:--|__| *+[^\s]++ ++[^\s])")
+_SPACED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
 _ENCODED_WORDS = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([bBqQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
 
 
 def decode_transfer(body: bytes, encoding: str) -> bytes:
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(body)
+        return binascii.a2b_qp(_SPACED_SOFT_BREAK.sub(b"=\n", body))
     if encoding != "base64":
         return body
     if footer := _FOOTER.search(body):  # which a mailing list has added as plain text
@@ -31,7 +32,10 @@ def decode_transfer(body: bytes, encoding: str) -> bytes:
 def decode_text(data: bytes, charset: str) -> str:
     """UTF-8 where the charset is missing or unknown."""
     codec = _codec(charset[:40])
-    text = data.decode(codec, "replace")
+    try:
+        text = data.decode(codec, "replace")
+    except RuntimeError:  # from ISO-2022-JP-2, for some shifts
+        return data.decode(errors="replace")
     return text.encode(errors="replace").decode() if codec == "utf-7" else text  # which can give surrogates
 
 

@@ -4,13 +4,15 @@ import re
 from html import unescape
 from typing import NamedTuple
 
-from streamnb.features.v2.styles import Declarations, Look, declarations, read_sheet
+from streamnb.features.v2.cascade import Cascade
+from streamnb.features.v2.styles import Look, Style
 
 MOST_TAGS, DEEPEST = 50_000, 200
+MOST_UNCLOSED = 20  # elements that the next cell or paragraph ends
 
 _INSIDE = r"""(?:[^>=]++|=\s*+"[^"]*+"|=\s*+'[^']*+'|=)*+"""
 _MARKUP = re.compile(
-    rf"(<(?:!--(?:-?>|.*?(?:--!?>|\Z))|(?i:(?:style|script|title)\b.*?(?:</(?:style|script|title)[^>]*+>?|\Z))"
+    rf"(<(?:!--(?:-?>|.*?(?:--!?>|\Z))|(?i:(?:style|script|title)[\s/>].*?(?:</(?:style|script|title)[^>]*+>?|\Z))"
     rf"|/?[a-zA-Z]{_INSIDE}>?|[!?/][^>]*+>?))",
     re.DOTALL,
 )
@@ -18,76 +20,21 @@ _NAME = re.compile(r"</?([a-z][^\s/>]*+)")
 _ATTRIBUTE = re.compile(r"""([^\s=/>]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
 _LEADING_ZEROS = re.compile(r"&#0+(?=\d)")
 _LONG_NUMBER = re.compile(r"&#\d{10,}+;?")  # Python refuses to read one of 4,300 digits
-_BLOCKS = frozenset(
-    [
-        "address",
-        "article",
-        "aside",
-        "blockquote",
-        "body",
-        "br",
-        "button",
-        "caption",
-        "center",
-        "dd",
-        "div",
-        "dl",
-        "dt",
-        "figure",
-        "footer",
-        "form",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "header",
-        "hr",
-        "input",
-        "li",
-        "main",
-        "nav",
-        "ol",
-        "option",
-        "p",
-        "pre",
-        "section",
-        "select",
-        "table",
-        "tbody",
-        "td",
-        "textarea",
-        "th",
-        "thead",
-        "tr",
-        "ul",
-    ]
-)
-_EMPTY = frozenset(
-    [
-        "area",
-        "base",
-        "br",
-        "col",
-        "embed",
-        "hr",
-        "img",
-        "input",
-        "link",
-        "meta",
-        "param",
-        "script",
-        "source",
-        "style",
-        "title",
-        "track",
-        "wbr",
-    ]
-)
-_ENDED_BY = {"p": _BLOCKS - {"br", "input", "button", "select", "textarea"}, "li": {"li"}, "option": {"option"}}
-_ENDED_BY |= dict.fromkeys(("td", "th"), frozenset(("td", "th", "tr"))) | {"tr": {"tr"}}
-_AS_STYLE = {"color": "color", "text": "color", "bgcolor": "background-color", "background": "background-image"}
+_BLOCKS = frozenset((
+    "address", "article", "aside", "blockquote", "body", "br", "button", "caption", "center", "dd", "div", "dl", "dt",
+    "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "input", "li", "main", "nav", "ol",
+    "option", "p", "pre", "section", "select", "table", "tbody", "td", "textarea", "th", "thead", "tr", "ul",
+))  # fmt: skip
+_EMPTY = frozenset((
+    "area", "base", "br", "col", "embed", "head", "hr", "img", "input", "link", "meta", "param", "script", "source",
+    "style", "title", "track", "wbr",
+))  # fmt: skip
+# For a start tag, the open elements that it ends, and those beyond which it doesn't look.
+_ENDS = dict.fromkeys(_BLOCKS - {"br", "input", "button", "select", "textarea"}, (frozenset({"p"}), _BLOCKS))
+_ENDS |= dict.fromkeys(("td", "th"), (frozenset({"td", "th"}), frozenset({"table", "tr"})))
+_ENDS["tr"] = frozenset({"tr", "td", "th"}), frozenset({"table"})
+_ENDS["li"] = frozenset({"li", "p"}), frozenset({"ol", "ul", "table"})
+_ENDS["option"] = frozenset({"option"}), _BLOCKS
 
 
 class Page(NamedTuple):
@@ -100,7 +47,7 @@ class _Tag(NamedTuple):
     name: str
     is_end: bool
     gap: str  # what stands in its place in the text
-    style: Declarations
+    style: Style
     alt: str
 
 
@@ -119,10 +66,7 @@ def read_page(markup: str) -> Page:
             shown.append(text)
         else:
             hidden += len(text.strip())
-    text = "".join(shown).replace("&nbsp;", " ")
-    if "&#" in text:
-        text = _LONG_NUMBER.sub(" ", _LEADING_ZEROS.sub("&#", text))
-    return Page(unescape(text), reader.links, hidden)
+    return Page(_unescaped("".join(shown).replace("&nbsp;", " ")), reader.links, hidden)
 
 
 class _Reader:
@@ -130,12 +74,13 @@ class _Reader:
 
     def __init__(self, markup: list[str]) -> None:
         self.links: list[str] = []
-        self.names, self.looks, self._hides = [""], [Look()], [False]
-        self._rules: dict[str, Declarations] = {}
+        self._cascade = Cascade()
         distinct = dict.fromkeys(markup)
         for text in distinct:
             if text[:6].lower() == "<style":
-                read_sheet(text.lower().partition(">")[2].lstrip(), self._rules)
+                self._cascade.add_sheet(text.lower())
+        implied = Look().styled(self._cascade.style("html", {})).styled(self._cascade.style("body", {}))
+        self.names, self.looks, self._hides = [""], [Look(background=implied.background)], [False]
         self.tags = {text: self._tag(text) for text in distinct}
 
     def follow(self, tag: _Tag) -> bool:
@@ -146,8 +91,8 @@ class _Reader:
                 while self._close() != tag.name:
                     pass
         elif tag.name not in _EMPTY:
-            while names[-1] in _ENDED_BY and tag.name in _ENDED_BY[names[-1]]:
-                self._close()
+            if tag.name in _ENDS:
+                self._end_unclosed(*_ENDS[tag.name])
             if len(names) == DEEPEST:
                 del names[1:-1], self.looks[1:-1], self._hides[1:-1]
             look = self.looks[-1].styled(tag.style) if tag.style else self.looks[-1]
@@ -155,6 +100,14 @@ class _Reader:
             self.looks.append(look)
             names.append(tag.name)
         return self._hides[-1]
+
+    def _end_unclosed(self, ended: frozenset[str], bounds: frozenset[str]) -> None:
+        for name in self.names[: -MOST_UNCLOSED - 1 : -1]:
+            if name in ended:
+                while self._close() != name:
+                    pass
+            elif name in bounds:
+                return
 
     def _close(self) -> str:
         del self.looks[-1], self._hides[-1]
@@ -173,18 +126,10 @@ class _Reader:
             self.links.append(unescape(link[:300]) if "&#" in link else link[:300])
         is_button = attributes.get("type") in ("submit", "button")
         alt = attributes.get("alt", "") if name == "img" else attributes.get("value", "") if is_button else ""
-        return _Tag(name, False, gap or (alt and " "), self._style(name, attributes), alt)
+        if "&" in attributes.get("style", ""):
+            attributes["style"] = _unescaped(attributes["style"])
+        return _Tag(name, False, gap or (alt and " "), self._cascade.style(name, attributes), alt)
 
-    def _style(self, name: str, attributes: dict[str, str]) -> Declarations:
-        style = {_AS_STYLE[key]: value.strip() for key, value in attributes.items() if key in _AS_STYLE}
-        if "hidden" in attributes or name == "template":
-            style["display"] = "none"
-        if name == "a":
-            style["color"] = "blue"
-        if name == "font" and "size" in attributes:
-            style["font-size"] = "small"
-        if self._rules:
-            classes = (f".{each}" for each in attributes.get("class", "").split()[:20])
-            for selector in (name, *classes, f"#{attributes.get('id')}"):
-                style |= self._rules.get(selector, {})
-        return style | declarations(attributes["style"]) if "style" in attributes else style
+
+def _unescaped(text: str) -> str:
+    return unescape(_LONG_NUMBER.sub(" ", _LEADING_ZEROS.sub("&#", text)) if "&#" in text else text)

@@ -10,6 +10,7 @@ from streamnb.features.v2.mime import Part, leaves, read_part
 from streamnb.features.v2.spelling import respell
 
 TEXT_BYTES = 2**21  # of all text parts together, as they are encoded
+BULKY_BYTES = 2**24  # of HTML parts, before their pictures and comments are taken out
 RESPELLED = 200_000  # characters
 OPENING, ENDING = 24_000, 6000  # characters of a longer text
 DEEPEST_MAIL, MOST_MAILS = 3, 20
@@ -19,6 +20,8 @@ _SPAM_TAG = re.compile(
     r"^\s*(?:(?:[*\[{(]{1,8} ?(?:possible )?(?:spam|junk)\b[ ?:=\d./()]{0,16}[*\]})]{1,8}|spam:)\s*)+", re.I
 )
 _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.I)
+_HTML = ("text/html", "application/xhtml+xml")
+_BULK = re.compile(rb";base64,[\w+/=\s]*+|<!--.*?(?:-->|\Z)", re.DOTALL)
 _URL = re.compile(r"(://(?:[^/@\s]{0,100}+@)?([\w.-]{1,100}+))[^\s<>\"]*+")
 _INVITATION = re.compile(r"^(?:SUMMARY|DESCRIPTION|LOCATION|URL)\b[^:\n]*+:(.*)", re.M | re.I)
 
@@ -73,7 +76,7 @@ class _Body:
         self.tricks: list[str] = []
         self.clues: dict[str, list[str]] = {"part": [], "charset": [], "encoding": [], "attachment": []}
         self.charset = ""  # the first that is declared
-        self._room, self._mails = TEXT_BYTES, MOST_MAILS
+        self._room, self._bulky_room, self._mails = TEXT_BYTES, BULKY_BYTES, MOST_MAILS
 
     def add(self, mail: Part, depth: int) -> None:
         self.clues["part"].append(mail.type)
@@ -81,31 +84,41 @@ class _Body:
             self.clues["part"].append(part.type)
             if part.is_mail and depth < DEEPEST_MAIL and self._mails:
                 self._add_attached(part, depth + 1)
-            elif part.type.startswith("text/") or part.type == "application/ics":
+            elif part.type.startswith("text/") or part.type in ("application/ics", *_HTML):
                 self._add_text(part)
             if (b"name" in part.parameters or b"content-disposition" in part.headers) and (name := part.filename):
                 self.clues["attachment"] += re.findall(r"\.\w+$|[^\W\d_]+", name[-100:].lower())
 
     def _add_attached(self, part: Part, depth: int) -> None:
         self._mails -= 1
-        attached = read_part(part.content(part.stop - part.start if depth == 1 else TEXT_BYTES))
+        attached = read_part(part.content(part.stop - part.start if depth == 1 else TEXT_BYTES), is_inner=True)
         self.texts.append(decode_header(attached.header(b"subject"), attached.charset))
         self.add(attached, depth)
 
+    def _content(self, part: Part) -> bytes:
+        size, room = part.stop - part.start, self._room // 2  # so that a long part leaves room for the next
+        self._room -= min(size, room)
+        if size <= room or part.type not in _HTML:
+            return part.content(room)
+        whole = part.content(max(self._bulky_room, room))
+        self._bulky_room -= size
+        return _BULK.sub(b"", whole, 1000)[:room]
+
     def _add_text(self, part: Part) -> None:
-        data, charset = part.content(self._room // 2), part.charset  # so that a long part leaves room for the next
-        self._room -= min(part.stop - part.start, self._room // 2)
-        if not charset and part.type == "text/html" and (meta := _META_CHARSET.search(data, 0, 4096)):
+        data, charset = self._content(part), part.charset
+        if not charset and part.type in _HTML and (meta := _META_CHARSET.search(data, 0, 4096)):
             charset = "utf-8" if meta[1].lower().startswith(b"utf-") else meta[1].decode()
         self.charset = self.charset or charset
         self.clues["charset"].append(charset[:40].lower())
         self.clues["encoding"].append(part.encoding)
         text = decode_text(data, charset)
-        if part.type == "text/html":
+        if part.type in _HTML:
             text, links, hidden = read_page(text)
             self.links += links
             self.tricks += ["much-hidden-text" if hidden > MUCH_HIDDEN else "hidden-text"] if hidden else []
         elif part.type in ("text/calendar", "application/ics"):
             unfolded = re.sub(r"\r?\n[ \t]", "", text)
             text = " ".join(_INVITATION.findall(unfolded)).replace("\\n", " ").replace("\\", "")
+        elif part.parameters.get(b"delsp", b"").lower() == b"yes":
+            text = text.replace(" \r\n", "").replace(" \n", "")
         self.texts.append(text)

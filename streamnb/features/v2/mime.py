@@ -6,19 +6,22 @@ never changes.
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from streamnb.features.v2.decoding import decode_header, decode_transfer
 
 LONGEST_HEAD, LONGEST_VALUE = 2**20, 4000
-MOST_PARTS, DEEPEST = 500, 12
+MOST_PARTS, DEEPEST, MOST_INNER_FIELDS = 500, 12, 100
 
 Headers = dict[bytes, list[bytes]]  # by name in lower case, from the top
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
 _NAME = re.compile(rb"[!-9;-~]{1,100}+[ \t]*+:")
 _FIELD = re.compile(rb"\n([!-9;-~]{1,100}+)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)")
+_INNER_FIELD = re.compile(rb"\n(content-[a-z-]{1,30}+|subject)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)", re.IGNORECASE)
+_NO_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)")
 _TOKEN = re.compile(rb'(?:[\s"]|\([^()]*+\))*+([\w.+/-]*+)')
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
 
@@ -59,11 +62,11 @@ class Part(NamedTuple):
         return decode_transfer(self.source[self.start : min(self.stop, self.start + most_bytes)], self.encoding)
 
 
-def read_part(raw: bytes) -> Part:
-    """A whole mail."""
+def read_part(raw: bytes, is_inner: bool = False) -> Part:
+    """A whole mail. One within another has only its subject and the fields about its content, like any part."""
     source = raw.replace(b"\r\n", b"\n") if b"\r" in raw else raw
     preamble = _PREAMBLE.match(source)
-    return _part(source, preamble.end() if preamble else 0, len(source), "text/plain")
+    return _part(source, preamble.end() if preamble else 0, len(source), "text/plain", is_inner)
 
 
 def leaves(whole: Part) -> Iterator[Part]:
@@ -84,14 +87,18 @@ def attached_mails(raw: bytes) -> list[bytes]:
     return [part.content(len(raw)) for part in leaves(read_part(raw)) if part.is_mail]
 
 
-def _part(source: bytes, start: int, stop: int, default_type: str) -> Part:
+def _part(source: bytes, start: int, stop: int, default_type: str, is_inner: bool = True) -> Part:
     headers: Headers = {}
     if _NAME.match(source, start, stop):
         end = source.find(b"\n\n", start, stop)
-        end = stop if end < 0 else end
-        for name, value in _FIELD.findall(b"\n" + source[start : min(end, start + LONGEST_HEAD)]):
+        if end < 0:  # the body, if there is one, follows without a blank line
+            body = _NO_FIELD.search(source, start, min(stop, start + LONGEST_HEAD))
+            end = body.start() if body else stop
+        head = b"\n" + source[start : min(end, start + LONGEST_HEAD)]
+        inner = (field.groups() for field in islice(_INNER_FIELD.finditer(head), MOST_INNER_FIELDS))
+        for name, value in inner if is_inner else _FIELD.findall(head):
             headers.setdefault(name.lower(), []).append(value)
-        start = min(end + 2, stop)
+        start = min(end + (2 if source.startswith(b"\n\n", end) else 1), stop)
     declared = headers[b"content-type"][0][:LONGEST_VALUE] if b"content-type" in headers else b""
     type = _token(declared)
     return Part(headers, type if "/" in type else default_type, _parameters(declared), source, start, stop)
@@ -125,7 +132,7 @@ def _token(value: bytes) -> str:
 
 def _parameters(value: bytes) -> dict[bytes, bytes]:
     parameters: dict[bytes, bytes] = {}
-    for name, continued, quoted, plain in _PARAMETER.findall(value):
+    for name, continued, quoted, plain in _PARAMETER.findall(value.replace(b"\n", b"")):
         name, given = name.lower(), quoted or plain
         if continued.endswith(b"*"):  # charset'language'text, with percent escapes
             given = unquote_to_bytes(given.rpartition(b"'")[2])

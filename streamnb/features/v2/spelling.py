@@ -10,17 +10,19 @@ from typing import NamedTuple
 
 _CYRILLIC = dict(zip("аеорсухкіјѕһԁԛԝӏАВЕКМНОРСТХУІЈЅ", "aeopcyxkijshdqwlABEKMHOPCTXYIJS", strict=True))
 _OTHERS = dict(zip("оνιαρκυτεχϲϳΑΒΕΖΗΙΚΜΝΟΡΤΥΧοօսոհց", "oviapkutexcjABEZHIKMNOPTYXoounhg", strict=True))
-_TO_LATIN = str.maketrans(_CYRILLIC | _OTHERS)
+_CHEROKEE = dict(zip("ᎪᏴᏟᎠᎬᏀᎻᎫᏦᏞᎷᏢᎡᏚᎢᏙᎳᏃ", "ABCDEGHJKLMPRSTVWZ", strict=True))
+_LISU = dict(zip("ꓮꓐꓚꓓꓰꓝꓖꓧꓲꓙꓗꓡꓟꓠꓳꓑꓣꓢꓔꓴꓦꓪꓫꓬꓜ", "ABCDEFGHIJKLMNOPRSTUVWXYZ", strict=True))
+_TO_LATIN = str.maketrans(_CYRILLIC | _OTHERS | _CHEROKEE | _LISU | {"ɑ": "a"})
 _TO_CYRILLIC = str.maketrans({latin: letter for letter, latin in _CYRILLIC.items() if latin not in "ijshdqwlIJS"})
 _FILLERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
 _STYLED = re.compile(
     r"(?:LATIN LETTER SMALL CAPITAL|LATIN SMALL LETTER SCRIPT|(?:NEGATIVE \w+|PARENTHESIZED) LATIN \w+ LETTER) ([A-Z])"
 )
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]++")
-_FOREIGN = "\u0370-\u058f"  # Greek, Cyrillic and Armenian
+_FOREIGN = "ɑ\u0370-\u058f\u13a0-\u13f5\ua4d0-\ua4f7"  # Greek, Cyrillic, Armenian, Cherokee and Lisu
 _HAS_FOREIGN = re.compile(f"[{_FOREIGN}]")
 _FOREIGN_WORD = re.compile(f"(?<![A-Za-z{_FOREIGN}])[A-Za-z]*+[{_FOREIGN}][A-Za-z{_FOREIGN}]*+")
-_LATIN = re.compile("[A-Za-z]")
+_LATIN, _ALL_CYRILLIC = re.compile("[A-Za-z]"), re.compile("[\u0400-\u052f]++")
 _STRAY_ACCENTS = re.compile("(?<=[A-Za-z])[\u0305\u030d-\u0322\u0329-\u036f]++")  # strokes, and none that languages use
 _GONE = "\0"
 _GONE_IN_A_WORD = re.compile(f"{_GONE}(?<=[A-Za-z]{_GONE}){_GONE}*+[A-Za-z]")
@@ -59,10 +61,10 @@ def _one_script_a_word(text: str) -> tuple[str, int]:
     for word, latin in words.items():
         if word in mixed and (not latin.isascii() or len(real) > len(mixed)):
             cyrillic = word.translate(_TO_CYRILLIC)
-            words[word] = cyrillic if not _LATIN.search(cyrillic) else latin if latin.isascii() else word
+            words[word] = cyrillic if _ALL_CYRILLIC.fullmatch(cyrillic) else latin if latin.isascii() else word
         elif word not in mixed and not (is_disguised and latin.isascii()):
             words[word] = word
-    return _FOREIGN_WORD.sub(lambda word: words[word[0]], text), len(mixed)
+    return _FOREIGN_WORD.sub(lambda word: words[word[0]], text), sum(words[word] != word for word in mixed)
 
 
 @lru_cache(20_000)

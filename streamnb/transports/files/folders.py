@@ -6,7 +6,7 @@ from pathlib import Path
 from streamnb.transports.files.compression import READ_ERRORS, decompressed
 from streamnb.transports.files.mailboxes import is_gone, is_mail, without_apple_frame
 
-_OWN_PREFIXES = (".", "dovecot", "maildirfolder", "maildirsize", "subscriptions", "courier", "table_of_contents")
+_OWN_PREFIXES = ("dovecot", "maildirfolder", "maildirsize", "subscriptions", "courier", "table_of_contents")
 _OWN_SUFFIXES = (".msf", ".plist", ".emlxpart", "msgFilterRules.dat", "popstate.dat", "filterlog.html", "junklog.html")
 _NEXT_MAIL = re.compile(rb"\nFrom (-\s|.{0,300}\d:\d\d)[^\n]*\n[!-9;-~]+:")
 SMALL = 2**20
@@ -16,7 +16,9 @@ def is_programs_own(path: Path) -> bool:
     """An index, a setting, or Apple Mail's copies of attachments."""
     if path.name == "Attachments":
         return (path.parent / "Messages").is_dir() and path.parent.name.lower() != "maildir"
-    return path.name.startswith(_OWN_PREFIXES) or path.name.endswith(_OWN_SUFFIXES)
+    if path.name.startswith(_OWN_PREFIXES) and path.is_dir():  # outside a Maildir, a user's or a domain's
+        return (path.parent / "cur").is_dir()
+    return path.name.startswith((".", *_OWN_PREFIXES)) or path.name.endswith(_OWN_SUFFIXES)
 
 
 def maildir_files(folder: Path) -> list[Path] | None:

@@ -27,7 +27,7 @@ _SKIPPED = (
     "elementos eliminados, borradores, cestino, bozze, prullenbak, concepten, корзина, удаленные, черновики"
 )
 _LABELS = dict.fromkeys(_JUNK.split(", "), "spam") | dict.fromkeys(_SKIPPED.split(", "))
-_STORES = ("maildir", "mail", "imapmail")  # a name before one of these is a user's
+_STORES = ("mail", "imapmail")  # a name before one of these, or before Maildir, is a user's
 _ENDINGS = re.compile(rf"(\.sbd|\.mbox|\.mbx|{'|'.join(map(re.escape, SUFFIXES))})+$")
 _IMAP_UTF7 = re.compile(r"&([A-Za-z0-9+,]++)-")
 
@@ -107,7 +107,7 @@ class Site:
                 continue
             if path.is_dir() and (path.name.startswith(".") or not is_programs_own(path)):
                 self._walk(path)
-            elif not is_programs_own(path):
+            elif not is_programs_own(path) or stored_as(path) == "mbox":
                 files += self._file(path)
         if files:
             self.mailboxes.append(Mailbox(folder, self._label(folder), len(files), list(map(str, files))))
@@ -127,9 +127,10 @@ class Site:
     def _label(self, path: Path) -> str | None:
         """What is below Trash is skipped, and what is below Junk is spam."""
         label: str | None = "ham"
-        for part in (self._root.resolve().name, *path.relative_to(self._root).parts):
+        parts = (self._root.resolve().name, *path.relative_to(self._root).parts)
+        for depth, part in enumerate(parts, 1):
             name = _ENDINGS.sub("", _IMAP_UTF7.sub(_decoded, part).lower())
-            if name in _STORES:
+            if name == "maildir" or (name in _STORES and depth < len(parts)):
                 label = "ham"
             for level in name.split(".") if name.startswith((".", "inbox.")) else [name]:
                 label = label and _LABELS.get(level, label)

@@ -153,7 +153,7 @@ class Spamd:
         return result
 
     async def _tell(self, message: Message, headers: dict[str, str]) -> bytes:
-        message.by, message.forget = headers.get("user") or None, "local" in headers.get("remove", "")
+        message.by, message.forget = headers.get("user", "").lower() or None, "local" in headers.get("remove", "")
         if "local" in headers.get("set", ""):
             message.label = headers.get("message-class", "").lower()
             if message.forget or message.label not in ("spam", "ham"):
