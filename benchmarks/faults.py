@@ -51,7 +51,7 @@ def send(deployment: Deployment, messages: list[dict[str, str]], chance: random.
 
 
 def faults() -> None:
-    """a tenth are labelled, half of them on a second topic; the first replica is never restarted, so that its memory can be followed"""
+    """a tenth are labelled, half of them on a second topic; the memory is a replica's that is never restarted"""
     chance, done, step = random.Random(0), Counter[str](), MESSAGES // FAULTS
     messages = [
         row if n % 10 == 0 else {"id": row["id"], "text": row["text"]} for n, row in enumerate(synthetic(MESSAGES))

@@ -186,5 +186,5 @@ class Deployment:
         wanted = Counter(message["label"] for message in messages if "label" in message)
         eventually(lambda: sum(self.agreed()["classes"].values()) >= wanted.total())
         assert self.agreed()["classes"] == wanted
-        predicted = eventually(lambda: len(found := self.read("predictions")) >= len(messages) and found)
+        predicted = eventually(lambda: len(found := self.read("predictions")) >= len(messages) and found, seconds)
         assert Counter(prediction["id"] for prediction in predicted) == Counter(message["id"] for message in messages)

@@ -131,6 +131,15 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def self_signed(folder):
+    """A certificate for loopback, and its key."""
+    certificate, key = folder / "ca.pem", folder / "key.pem"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=server"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([program("openssl", "openssl"), *request, "-keyout", key, "-out", certificate], check=True)
+    return certificate, key
+
+
 def eventually(check, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := check()):

@@ -1,0 +1,87 @@
+"""Feeds of other shapes: paths, the example configs, and what goes out beside a prediction."""
+
+import json
+
+import pytest
+
+from streamnb.engine.layout import FieldPaths, Layout
+from tests.support import ROOT
+
+EVENT = {
+    "id": "e1",
+    "type": "ticket.created",
+    "data": {"subject": "card lost", "body": "help", "customer": {"tier": "gold"}, "amount": 12.5, "queue": "cards"},
+}
+
+
+@pytest.fixture
+def feed(tmp_path):
+    def write(*values):
+        (tmp_path / "feed.jsonl").write_text("".join(f"{json.dumps(value)}\n" for value in values))
+        return tmp_path / "feed.jsonl"
+
+    return write
+
+
+def nested(depth):
+    return {"a": nested(depth - 1)} if depth else 1
+
+
+def test_a_preview_shows_what_would_be_taken_and_makes_no_state(cli, feed, tmp_path):
+    shown = cli("preview", feed(EVENT), "--json", "--config", ROOT / "configs/cloudevents.toml").json
+    assert (shown["id"], shown["text"], shown["label"]) == ("e1", "card lost\nhelp", "cards")
+    assert shown["features"] == {"data.customer.tier": "gold", "data.amount": 12.5}
+    assert not (tmp_path / "state").exists()
+
+
+def test_predictions_have_what_is_kept_and_the_likeliest_classes(cli, feed):
+    events = [EVENT | {"id": n, "data": EVENT["data"] | {"queue": f"q{n % 5}"}} for n in range(20)]
+    last = cli("run", feed(*events), "--config", ROOT / "configs/cloudevents.toml").lines[-1]
+    assert last["kept"] == {"type": "ticket.created", "data.customer.tier": "gold"}
+    assert len(last["probabilities"]) == 3 and last["label"] in last["probabilities"]
+
+
+def test_http_takes_the_same_paths(daemon):
+    running = daemon("--config", ROOT / "configs/cloudevents.toml")
+    assert running.http.post("/v1/preview", json=EVENT).json()["label"] == "cards"
+    assert running.post(EVENT)["outcome"] == "learned"
+
+
+def test_a_debezium_delete_is_skipped(cli, feed):
+    changes = feed({"op": "c", "after": {"id": 7, "subject": "hi"}}, {"op": "d", "before": {"id": 7}, "after": None})
+    ran = cli("run", changes, "--config", ROOT / "configs/debezium.toml")
+    assert (ran.status, [line["id"] for line in ran.lines], "1 skipped" in ran.err) == (0, ["7"], True)
+
+
+def test_a_missing_path_is_named(cli, feed):
+    assert "data.text" in cli("run", feed(EVENT), config='fields.text = "data.text"').err
+
+
+def test_attributes_at_the_top_are_pointed_to_the_config(cli, feed):
+    assert "[fields]" in cli("run", feed({"id": "a", "tier": "gold", "label": "cards"})).err
+
+
+def test_a_tables_unused_columns_are_named_and_can_be_used(cli, tmp_path):
+    (table := tmp_path / "tickets.csv").write_text("id,Subject,text,tier,label\n1,refund,hello,gold,a\n")
+    warning = cli("run", table).err.lower()
+    assert "subject" in warning and "tier" in warning and "[fields]" in warning
+    shown = cli("preview", table, "--json", config='fields = {text = ["Subject", "text"], features = ["tier"]}').json
+    assert (shown["text"], shown["features"]) == ("refund\nhello", {"tier": "gold"})
+
+
+@pytest.mark.parametrize(
+    ("paths", "value", "reason"),
+    [
+        ({"text": "a.b"}, {"a": [{"b": "x"}]}, "meets a list at a"),
+        ({"text": "a.b.c"}, {"a": {"b": 3}}, "meets a value at a.b"),
+        ({"text": "a"}, {"a": {"b": 3}}, "a must be a string"),
+        ({"features": "a"}, nested(12), "limit of 8 levels"),
+        ({"features": ["a"]}, {"a": [1]}, "a is a list"),
+    ],
+)
+def test_a_value_of_the_wrong_shape_is_refused_with_its_path(paths, value, reason):
+    assert reason in str(Layout(FieldPaths(**paths)).message(value))
+
+
+def test_a_key_may_have_a_dot():
+    assert Layout(FieldPaths(text="a.b.c")).message({"a.b": {"c": "found"}}).content == "found"
