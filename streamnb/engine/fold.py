@@ -202,7 +202,8 @@ class Fold:
         def is_forgotten(opinion: Opinion) -> bool:
             return opinion.id == entry.id and opinion.said.teacher == entry.teacher
 
-        waited = [self.waiting.take(position) for position in self.waiting.named(entry.id)]
+        waiting = self.waiting
+        waited = [waiting.take(at) for at in waiting.named(entry.id) if _is_for(entry.model, waiting.labels[at])]
         if sum(served.opinions.undo(is_forgotten) for served in self.chosen(entry.model)):
             return FORGOTTEN._replace(is_personal=True)
         teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time)
@@ -234,7 +235,11 @@ class Fold:
             is_theirs = entry.user == hash_user(user) or entry.sender in (hash_sender(user), opinion.report.source)
             return is_theirs or entry.fits(opinion.id, opinion.alias, opinion.sender)
 
-        self.waiting.drop(lambda wait: entry.fits(hash_name(wait.id), hash_alias(wait.id), 0))
+        def is_dropped(wait: entries.Wait) -> bool:
+            is_theirs = wait.user and (entry.user == hash_user(wait.user) or entry.sender == hash_sender(wait.user))
+            return bool(is_theirs) or entry.fits(hash_name(wait.id), hash_alias(wait.id), 0)
+
+        self.waiting.drop(is_dropped)
         opinions = sum(served.opinions.erase(is_erased) for served in self.models.values())
         self.erasures = [
             *self.erasures[1 - MOST_ERASURES :],
@@ -351,8 +356,12 @@ def _fits(undo: entries.Undo, said: Teaching) -> bool:
 
 
 def _fits_waiting(undo: entries.Undo, wait: entries.Wait) -> bool:
-    is_of_the_model = None in (undo.model, wait.model) or undo.model == wait.model
-    return is_of_the_model and _fits(undo, Teaching(wait.label, hash_name(wait.by or wait.user), 0, 0, wait.time))
+    teaching = Teaching(wait.label, hash_name(wait.by or wait.user), 0, 0, wait.time)
+    return _is_for(undo.model, wait) and _fits(undo, teaching)
+
+
+def _is_for(model: str | None, wait: entries.Wait) -> bool:
+    return None in (model, wait.model) or model == wait.model
 
 
 @contextmanager

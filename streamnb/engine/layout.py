@@ -11,25 +11,25 @@ from streamnb.errors import Refusal, Skipped
 from streamnb.sections import Section
 
 Path = Annotated[str, Field(min_length=1)]
-Paths = Path | Annotated[list[Path], Field(min_length=1)]
+Paths = str | Annotated[list[Path], Field(min_length=1)]
 
 _CONTENTS = ("text", "counts", "email", "email_b64", "features")
 
 
 class FieldPaths(Section):
-    """The `[fields]` section. A field that has no path is under its own name."""
+    """The `[fields]` section. A field that has no path is under its own name, and an empty path turns it off."""
 
-    id: Path | None = None
+    id: str | None = None
     text: Paths | None = None
-    counts: Path | None = None
-    email: Path | None = None
-    email_b64: Path | None = None
+    counts: str | None = None
+    email: str | None = None
+    email_b64: str | None = None
     features: Paths | None = None
-    label: Path | None = None
-    forget: Path | None = None
-    by: Path | None = None
-    model: Path | None = None
-    user: Path | None = None
+    label: str | None = None
+    forget: str | None = None
+    by: str | None = None
+    model: str | None = None
+    user: str | None = None
 
 
 class OutputSettings(Section):
@@ -41,7 +41,9 @@ class OutputSettings(Section):
 
 class Layout:
     def __init__(self, fields: FieldPaths | None = None, output: OutputSettings | None = None) -> None:
-        self.given: dict[str, str | list[str]] = fields.model_dump(exclude_none=True) if fields else {}
+        configured = fields.model_dump(exclude_none=True) if fields else {}
+        self.given: dict[str, str | list[str]] = {name: paths for name, paths in configured.items() if paths}
+        self.unused = configured.keys() - self.given.keys()
         self.keep, self.top = (output.keep, output.top) if output else ([], None)
         self.paths = {name: [paths] if isinstance(paths, str) else paths for name, paths in self.given.items()}
         self._taken = {path for paths in self.paths.values() for path in paths}
@@ -59,10 +61,10 @@ class Layout:
         if not isinstance(value, dict):
             return Refusal("malformed", "a message must be a JSON object")
         try:
-            message = from_object(self._fields(value) if self.paths else value, self._names, place)
+            message = from_object(self._fields(value) if self.paths or self.unused else value, self._names, place)
             if isinstance(message, Message):
                 message.top = self.top
-                if self.keep:
+                if self.keep and message.kind:
                     message.kept = {path: as_json(path, value_at(value, path)) for path in self.keep}
                 if not message.kind:
                     message.hint = self._why_no_content(value)
@@ -72,14 +74,9 @@ class Layout:
 
     def _fields(self, value: dict[str, Any]) -> dict[str, Any]:
         change = value.get("payload", value)
-        if (
-            self.is_debezium
-            and isinstance(change, dict)
-            and change.get("op") in ("d", "t", "m")
-            and not change.get("after")
-        ):
+        if self.is_debezium and _has_no_row(change):
             raise Skipped("a deletion, or another change that has no row")
-        fields = {name: value[name] for name in FieldPaths.model_fields if name in value and name not in self._taken}
+        fields: dict[str, Any] = {}
         for name, paths in self.paths.items():
             found = [value_at(value, path) for path in paths]
             if name == "features":
@@ -88,7 +85,10 @@ class Layout:
                 fields[name] = _joined(paths, found)
             else:
                 fields[name] = found[0] if name == "email" else plain(found[0])
-        return fields
+        others = FieldPaths.model_fields.keys() - self._taken - self.unused
+        if any(fields.get(name) is not None for name in _CONTENTS):  # so a key such as email is the event's own
+            others -= {"counts", "email", "email_b64"}
+        return {name: value[name] for name in others if name in value} | fields
 
     def _record(self, paths: list[str], found: list[Any]) -> dict[str, Any] | None:
         """An attribute's name is its path, but a single object given without a list keeps its own keys."""
@@ -111,6 +111,12 @@ class Layout:
             names = ", ".join(key[:40] for key in others[:5])
             return f"if its content is in {names}, name that as text or features in the config's [fields]"
         return None
+
+
+def _has_no_row(change: Any) -> bool:
+    if not isinstance(change, dict):
+        return change is None
+    return change.get("op") in ("d", "t", "m") and not change.get("after")
 
 
 def _joined(paths: list[str], found: list[Any]) -> str | None:

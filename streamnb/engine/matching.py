@@ -49,8 +49,9 @@ class Matcher:
 
     async def expire(self) -> None:
         await self._engine.journal.free()
-        overdue = takewhile(lambda pair: pair[1].until < time.time(), self._waiting.labels.items())
-        if positions := [position for position, _ in islice(overdue, AT_ONCE)]:
+        now = time.time()
+        overdue = (position for position, wait in self._waiting.labels.items() if wait.until < now)
+        if positions := list(islice(overdue, AT_ONCE)):
             await self._expire(positions, "unknown_id", UNMATCHED)
 
     async def expired(self) -> dict[int, Expired]:

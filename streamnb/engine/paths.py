@@ -50,7 +50,7 @@ def as_json(name: str, value: Any, depth: int = 0) -> Any:
     if isinstance(value, list):
         _check_depth(name, depth)
         return [as_json(name, each, depth + 1) for each in value]
-    if type(value) is int and abs(value) >= 2**63:
+    if isinstance(value, Decimal) or (type(value) is int and abs(value) >= 2**63):
         return str(value)
     return None if isinstance(value, float) and not math.isfinite(value) else plain(value)
 

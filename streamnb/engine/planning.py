@@ -117,7 +117,8 @@ class Planner:
         entry = self._entry(served, names, features, stands_for, excerpts)
         users = [message.user for message in messages]
         run = Run(served, places, ids, entry, contents, users if any(users) else [])
-        run.top, run.kept = messages[0].top, [message.kept for message in messages] if messages[0].kept else []
+        kept = [message.kept for message in messages]
+        run.top, run.kept = messages[0].top, kept if any(kept) else []
         if run.users and served.policy.is_personal:
             keeps_text = self.state.history.settings.text
             entry.reports.extend(map(_report, messages, (report_of(each, "", keeps_text) for each in contents)))

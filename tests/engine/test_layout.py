@@ -4,7 +4,10 @@ import json
 
 import pytest
 
-from streamnb.engine.layout import FieldPaths, Layout
+from streamnb.engine.actions import Erase
+from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
+from streamnb.engine.message import Message
+from streamnb.engine.planning import Origin
 from tests.support import ROOT
 
 EVENT = {
@@ -47,10 +50,17 @@ def test_http_takes_the_same_paths(daemon):
     assert running.post(EVENT)["outcome"] == "learned"
 
 
+def test_a_message_is_explained_by_a_plain_id_whatever_its_path(daemon):
+    running = daemon("--config", ROOT / "configs/connect.toml")
+    running.post([{"payload": {"id": id, "text": id, "label": id}} for id in "ab"])
+    assert running.http.post("/v1/explain", json={"id": "a"}).json()["label"] == "a"
+
+
 def test_a_debezium_delete_is_skipped(cli, feed):
-    changes = feed({"op": "c", "after": {"id": 7, "subject": "hi"}}, {"op": "d", "before": {"id": 7}, "after": None})
+    created, deleted = {"op": "c", "after": {"id": 7, "subject": "hi"}}, {"op": "d", "before": {"id": 7}, "after": None}
+    changes = feed(created, deleted, {"payload": None})
     ran = cli("run", changes, "--config", ROOT / "configs/debezium.toml")
-    assert (ran.status, [line["id"] for line in ran.lines], "1 skipped" in ran.err) == (0, ["7"], True)
+    assert (ran.status, [line["id"] for line in ran.lines], "2 skipped" in ran.err) == (0, ["7"], True)
 
 
 def test_a_missing_path_is_named(cli, feed):
@@ -85,3 +95,24 @@ def test_a_value_of_the_wrong_shape_is_refused_with_its_path(paths, value, reaso
 
 def test_a_key_may_have_a_dot():
     assert Layout(FieldPaths(text="a.b.c")).message({"a.b": {"c": "found"}}).content == "found"
+
+
+def test_an_events_own_keys_are_not_taken_for_fields(cli, feed):
+    event = EVENT | {"model": "phone", "email": "bob@example.com"}
+    assert cli("run", feed(event), "--config", ROOT / "configs/cloudevents.toml").json["model"] == "text"
+
+
+def test_keep_is_for_each_message_with_content_and_no_label_alone(engine):
+    layout = Layout(None, OutputSettings(keep=["meta.tier"]))
+    values = [{"id": "a", "text": "hi", "meta": {"tier": "gold"}}, {"id": "a", "label": "x", "meta": "other"}]
+    _, scored, taught = engine.submit([Message("text", "plain"), *map(layout.message, values)])
+    assert (scored["kept"], taught["outcome"]) == ({"meta.tier": "gold"}, "learned")
+
+
+def test_a_waiting_label_goes_with_its_user_and_not_with_another_models_forget(classroom, tmp_path):
+    engine = classroom(tmp_path)
+    engine.send("labels:0:0", Origin(is_feed=True, label_wait=60), id="a", label="x", model="text", user="Ann")
+    engine.send(id="a", forget=True, model="mail")
+    assert len(engine.state.fold.waiting.labels) == 1
+    engine.do(Erase(user="ann"))
+    assert not engine.state.fold.waiting.labels

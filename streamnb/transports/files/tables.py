@@ -24,7 +24,8 @@ class Tables:
 
     def __init__(self, layout: Layout, declared: Mapping[str, str]) -> None:
         names = ("label", "text", "id", "by", *layout.paths.keys() & {"user", "model"})
-        self.fields = {path.lower(): name for name in names for path in layout.paths.get(name, [name])}
+        used = [name for name in names if name not in layout.unused]
+        self.fields = {path.lower(): name for name in used for path in layout.paths.get(name, [name])}
         self.attributes = [path.lower() for path in layout.paths.get("features", ())]
         self.layout = layout
         self.columns = {name.lower(): Column(name.lower(), kind) for name, kind in declared.items()}

@@ -89,7 +89,10 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
 
         An `id` without content names a message of the history, and `then` is what was said of it at the time.
         """
-        message = message_of(parse_json(await bodies.read(request)))
+        body = parse_json(await bodies.read(request))
+        message = message_of(body)
+        if isinstance(message, Message) and not (message.id or message.kind):  # the feed has its id elsewhere
+            message.id = str(body["id"]) if body.get("id") else None
         if isinstance(message, Message) and message.id and not message.kind:
             return _json(await service.views.explain_id(message.id, message.model))
         result = await service.views.explain(message)

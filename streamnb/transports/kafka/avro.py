@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Iterator
+from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import fastavro
@@ -16,7 +18,9 @@ class Schema:
     """`named` has the types that the schema refers to, and gets its own."""
 
     def __init__(self, definition: Any, named: dict[str, Any]) -> None:
-        self._parsed = fastavro.parse_schema(definition, named)
+        # In a record, because fastavro finds the named types only from one.
+        whole = {"type": "record", "name": "_Whole", "fields": [{"name": "value", "type": definition}]}
+        self._parsed = fastavro.parse_schema(whole, named)
         self._named = named
         lists = (each for type in [self._parsed, *named.values()] for each in _within(type) if _kind(each) == "array")
         if any(self._takes_no_bytes(each["items"], 0) for each in lists):
@@ -24,9 +28,11 @@ class Schema:
         self._most_reads = RECURSIVE_READS if any(map(self._is_recursive, named)) else 3 * MOST_VALUES
 
     def decode(self, data: bytes) -> Any:
-        source = _Counted(data, self._most_reads) if len(data) > self._most_reads else io.BytesIO(data)
         try:
-            value = fastavro.schemaless_reader(source, self._parsed)
+            try:
+                return self._read(data, self._parsed)
+            except (OverflowError, ValueError):  # such as a time beyond the year 9999
+                return self._read(data, self._plain)
         except Refusal:
             raise
         except Exception as error:  # it raises whatever the bytes lead it to
@@ -34,9 +40,22 @@ class Schema:
                 "is cut short" if isinstance(error, EOFError) else f"doesn't fit its schema ({type(error).__name__})"
             )
             raise Refusal("malformed", f"the Avro value {cause}") from None
+
+    def _read(self, data: bytes, schema: Any) -> Any:
+        source = _Counted(data, self._most_reads) if len(data) > self._most_reads else io.BytesIO(data)
+        whole: Any = fastavro.schemaless_reader(source, schema)
         if source.tell() < len(data):
             raise Refusal("malformed", "the Avro value doesn't fit its schema: bytes are left over")
-        return value
+        return whole["value"]
+
+    @cached_property
+    def _plain(self) -> Any:
+        """The schema with its times as numbers and its UUIDs as strings."""
+        parsed, named = deepcopy((self._parsed, self._named))
+        for type in (each for outer in (parsed, *named.values()) for each in _within(outer)):
+            if isinstance(type, dict) and type.get("logicalType") != "decimal":
+                type.pop("logicalType", None)
+        return parsed
 
     def _takes_no_bytes(self, type: Any, depth: int) -> bool:
         type = self._named.get(type, type) if isinstance(type, str) else type

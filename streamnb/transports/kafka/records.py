@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
 from streamnb.engine.message import LONGEST_NAMES, Message, as_user
 from streamnb.engine.parsing import decode_text, unframed
+from streamnb.engine.paths import as_json
 from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.journal import codec
 from streamnb.journal.entries import Entry
@@ -49,11 +50,19 @@ class Reader:
             return refusal
         if isinstance(message, Message):
             if message.id is None and record.key:
-                message.id = record.key.decode(errors="backslashreplace")
+                message.id = self._id(record)
             for name, value in headers.items():
                 if getattr(message, name) is None:
                     setattr(message, name, as_user(value) if name == "user" else value)
         return message
+
+    def _id(self, record: Any) -> str:
+        """An Avro key gives its value, or those of its fields."""
+        if self._registry and not record.key[0] and self._formats[record.topic] == "avro":
+            with suppress(Refusal):
+                key = as_json("the key", self._registry.decode(record.key))
+                return ",".join(map(str, key.values())) if isinstance(key, dict) else str(key)
+        return str(record.key.decode(errors="backslashreplace"))
 
     def _read(self, record: Any, format: str) -> Message | Refusal:
         layout, value, place = self._layouts[record.topic], record.value, place_of(record)

@@ -39,6 +39,8 @@ class Registry:
 
     def decode(self, value: bytes) -> Any:
         id, data = unframed(value)
+        if id >= 2**31:  # which registries answer as they do a wrong address
+            raise Refusal("malformed", f"the schema id {id} is too large to be one")
         if id not in self._decoders:
             self._learn(id)
         return self._decoders[id](data)
@@ -78,6 +80,6 @@ class Registry:
         if status == 404 and reply.get("error_code") in (40401, 40402, 40403):  # any other is a wrong address's
             raise LookupError("the registry doesn't know it")
         if status != 200 or "schema" not in reply:
-            advice = "check its username and password" if status in (401, 403) else "is that its address?"
+            advice = "check its username and password" if status in (401, 403) else "is it up, and at that address?"
             raise RegistryAway(f"the schema registry at {self._url} gives no schema, but status {status}: {advice}")
         return dict(reply)

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from streamnb.transports.kafka.avro import Schema
 from tests.registry import Gate, Registry, record
 from tests.support import eventually, rows, self_signed
 
@@ -58,6 +59,7 @@ def test_bad_values_are_dead_letters_that_name_the_cause(deploy, registry):
     chain = registry.writer(record("link", next=["null", "link"]))({"next": None})[:5]
     bad = {
         b"\0\0\x0f\0\0": "schema id 983040",
+        b"\0\xff\xff\xff\xffabc": "schema id 4294967295",
         framed(ticket(1))[:-4]: "Avro",
         b'{"id": 1}': "frame",
         framed(ticket(1))[:-1] + b"\xfe\xff\xff\xff\xff\x7f": "Avro",  # 2 ** 41 tags
@@ -83,3 +85,23 @@ def test_the_feed_waits_for_a_registry_with_tls_and_a_password_and_asks_it_once(
     assert (deployment.read("dead_letters"), list(Counter(gate.passed).values())) == ([], [1])
     assert "secret" not in replica.ready().log.read_text()
     gate.shutdown()
+
+
+def test_an_avro_key_is_the_id_of_a_value_without_one(deploy, registry):
+    deployment = deploy(format="avro")
+    configure(deployment, f'registry.url = "{registry.url}"')
+    key, value = registry.writer(record("key", id="long")), registry.writer(record("value", text="string"))
+    deployment.replica().ready()
+    deployment.send_raw([(value({"text": "hello"}), key({"id": 77}), None)])
+    deployment.verify([{"id": "77"}])
+
+
+def test_a_union_of_referenced_schemas():
+    Schema(record("x.A", text="string"), named := {})
+    assert Schema(["x.A"], named).decode(b"\0\4hi") == {"text": "hi"}
+
+
+def test_a_time_or_a_uuid_that_is_none_does_not_cost_the_message():
+    never, unset = {"type": "long", "logicalType": "timestamp-millis"}, {"type": "string", "logicalType": "uuid"}
+    schema = Schema(record("a", until=["null", never], inner=record("b", id=unset)), {})
+    assert schema.decode(b"\2\xfe" + b"\xff" * 8 + b"\1\0") == {"until": 2**63 - 1, "inner": {"id": ""}}
