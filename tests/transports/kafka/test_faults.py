@@ -99,6 +99,9 @@ def test_every_disk_deleted_and_the_newest_snapshot_corrupt(deploy):
         eventually(lambda: deployment.offsets("snapshots", "end") >= 2 * published)  # noqa: B023
     eventually(lambda: deployment.offsets("journal", "beginning") and deployment.offsets("snapshots", "beginning"))
     deployment.verify(messages)
+    messages += synthetic(1, len(messages))  # alone, so that it is the ledger's latest
+    deployment.send(messages[-1:])
+    deployment.verify(messages)
     replica.kill()
     shutil.rmtree(replica.state)
     *_, chunk, manifest = deployment.records("snapshots")
