@@ -1,6 +1,5 @@
 """How right the models are on public corpora, with their defaults."""
 
-import csv
 import json
 import random
 from collections import Counter
@@ -14,7 +13,7 @@ from benchmarks.harness import command, corpus, engine, mails, main, scratch, sp
 from streamnb import SpamFilter
 from streamnb.engine.message import Message
 from tests.disguises import DISGUISES, disguised, padding
-from tests.models.streams import burst, streamed
+from tests.models.streams import blobs, burst, streamed, table
 from tests.support import data, indexed, rows, write_jsonl
 
 SEEDS = range(5)
@@ -143,19 +142,36 @@ def sure() -> None:
         print(f"  {name:<18}{np.mean(right):.2%} of the sure are right, and {late:.1%} of the last third is sure")
 
 
+def few_labels() -> None:
+    """held-out accuracy when a share of the feed has labels: without clusters, with them, and with `review` too"""
+    for name in ("20news", "banking77"):
+        for share in (0.02, 0.1, 0.2, 1):
+            flags = data(f"{name}-train.jsonl.gz"), "--test", data(f"{name}-test.jsonl.gz"), "--label-share", share
+            figures = [evaluate(*flags, config="[models.text]\nclusters = 0"), evaluate(*flags)]
+            figures += [evaluate(*flags, "--feedback", "review")] if share < 1 else []
+            print(f"  {name:<12}{share:>5.0%}" + "".join(f"{each['accuracy']:>9.3f}" for each in figures), flush=True)
+
+
 def clusters() -> None:
     """agreement with the labels after one pass, over five seeds"""
-    posts = rows("20news-train") + rows("20news-test")
-    texts, labels = [post["text"] for post in posts], [post["label"] for post in posts]
-    for classes in (20, "auto"):
-        found = [streamed(texts, classes, seed=seed).predict_many(texts) for seed in SEEDS]
-        nmi, used = [normalized_mutual_info_score(labels, each) for each in found], [len(set(each)) for each in found]
-        print(f"  20 Newsgroups, {classes}: NMI {spread(nmi, '.3f')}, classes in use {spread(used, '.0f')}", flush=True)
+
+    def report(name: str, xs: list[Any], labels: Any, classes: int | str, kind: str) -> None:
+        found = [streamed(xs, classes, kind=kind, seed=seed).predict_many(xs) for seed in SEEDS]
+        nmi, ari = (
+            [score(labels, each) for each in found] for score in (normalized_mutual_info_score, adjusted_rand_score)
+        )
+        used = spread([len(set(each)) for each in found], ".0f")
+        print(f"  {name}, {classes}: NMI {spread(nmi, '.3f')}, ARI {spread(ari, '.3f')}, classes {used}", flush=True)
+
+    for name, classes in (("20news", 20), ("20news", "auto"), ("banking77", 77), ("banking77", "auto")):
+        posts = rows(f"{name}-train") + rows(f"{name}-test")
+        report(name, [post["text"] for post in posts], [post["label"] for post in posts], classes, "multinomial")
     for name in ("mushroom", "house-votes"):
-        table = list(csv.DictReader(data(f"tables/{name}.csv").read_text().splitlines()))
-        labels, xs = [row.pop("label") for row in table], [{k: v or None for k, v in row.items()} for row in table]
-        ari = [adjusted_rand_score(labels, streamed(xs, 2, kind="mixed", seed=s).predict_many(xs)) for s in SEEDS]
-        print(f"  {name}, 2: ARI {spread(ari, '.3f')}")
+        report(name, *table(name), 2, "mixed")
+    for name in ("iris", "wine"):
+        report(name, *table(name, float), "auto", "mixed")
+    for count in (1, 3):
+        report(f"{count} tilted blobs", *blobs(count, seed=0), "auto", "mixed")
 
 
 def bursts() -> None:
@@ -169,4 +185,4 @@ def bursts() -> None:
 
 
 if __name__ == "__main__":
-    main(ranking, disguises, verdicts, feedback, text, streams, sure, clusters, bursts)
+    main(ranking, disguises, verdicts, feedback, text, streams, sure, few_labels, clusters, bursts)

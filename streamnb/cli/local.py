@@ -12,7 +12,7 @@ from streamnb.engine.actions import Action
 from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message
 from streamnb.engine.planning import Origin
-from streamnb.engine.query import Query
+from streamnb.engine.query import Query, Review
 from streamnb.errors import Failure, Refusal
 from streamnb.journal.database import Locked
 
@@ -98,6 +98,9 @@ class Local:
 
     def history(self, query: Query) -> Answer:
         return self._wait(self._views.history(query))
+
+    def review(self, request: Review) -> Answer:
+        return self._wait(self._views.review(request))
 
     def opinions(self, user: str | None) -> Answer:
         return self._wait(self._views.opinions(user))

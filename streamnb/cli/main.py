@@ -56,6 +56,7 @@ class Feedback(StrEnum):
     ALL = "all"
     MISTAKES = "mistakes"
     UNSURE = "mistakes-and-unsure"
+    REVIEW = "review"
 
 
 def _show_version(wanted: bool) -> None:
@@ -230,6 +231,25 @@ def history(
 
 
 @app.command()
+def review(
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20,
+    json: Json = False,
+    config: ConfigFile = None,
+    state: State = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Only this model's.")] = None,
+) -> None:
+    """List the unlabelled messages whose labels would teach most."""
+    from streamnb.cli.reports import print_review
+    from streamnb.cli.session import open_session
+    from streamnb.cli.terminal import print_lines
+    from streamnb.engine.query import Review
+
+    request = _from_flags(Review, limit=limit, model=model)
+    with open_session(_load(config, state), write=False) as session:
+        (print_lines if json else print_review)(session.review(request)["messages"])
+
+
+@app.command()
 def evaluate(
     inputs: Inputs,
     test: Annotated[
@@ -237,6 +257,7 @@ def evaluate(
     ] = None,
     delay: Annotated[int, Option(metavar="N", min=0, help="Labels come N messages late.")] = 0,
     feedback: Annotated[Feedback, Option(help="Which labels come.")] = Feedback.ALL,
+    label_share: Annotated[float, Option(metavar="S", help="Only this share of them, such as 0.02.")] = 1.0,
     compare: Annotated[bool, Option("--compare", help="Add the other kinds and logistic regression.")] = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the curves.")] = None,
     json: Json = False,
@@ -248,7 +269,11 @@ def evaluate(
     from streamnb.cli.evaluating import evaluate_inputs
     from streamnb.evaluation.trials import Regime
 
-    regime = Regime(delay, feedback.value, compare)
+    if not 0 < label_share <= 1:
+        raise Failure("--label-share must be above 0 and at most 1, such as 0.02 for one message in fifty")
+    if feedback is Feedback.REVIEW and (label_share == 1 or delay or compare):
+        raise Failure("--feedback review needs --label-share, and takes neither --delay nor --compare")
+    regime = Regime(delay, feedback.value, compare, label_share)
     raise typer.Exit(evaluate_inputs(_load(config, None), inputs, test or [], format, model, regime, json, report))
 
 
@@ -268,26 +293,26 @@ def clusters(
         int | None, Option(metavar="ID", min=0, help="With --label and --model: the one to label.")
     ] = None,
     label: Annotated[str | None, Option(metavar="L", help="Teach that cluster's recent confident members.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what the label would teach.")] = False,
+    by: By = None,
     json: Json = False,
     config: ConfigFile = None,
     state: State = None,
     model: Model = None,
 ) -> None:
     """Describe the classes that Autoclass found, or label one."""
-    from streamnb.cli.reports import print_clusters
+    from streamnb.cli.reports import print_clusters, print_labelling
     from streamnb.cli.session import choose_model, open_session
     from streamnb.engine.actions import LabelCluster
 
-    if cluster is None and label is None:
+    if cluster is None and label is None and not dry_run:
         with open_session(_load(config, state), write=False) as session:
             (print_json if json else print_clusters)(choose_model(session.clusters(), model))
     elif cluster is None or not label or not model:
         raise Failure("labelling a cluster needs --model, --cluster and --label")
     else:
-        answer = _act(_load(config, state), _from_flags(LabelCluster, model=model, cluster=cluster, label=label))
-        print_json(answer) if json else print(
-            f"{answer['lessons']:,} learned; to take back: streamnb undo --action {answer['action']}"
-        )
+        request = _from_flags(LabelCluster, model=model, cluster=cluster, label=label, by=by, dry_run=dry_run)
+        (print_json if json else print_labelling)(_act(_load(config, state), request, write=not dry_run))
 
 
 @app.command()

@@ -35,6 +35,8 @@ def _print_model(name: str, model: Report) -> None:
         print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
     if quality.get("accuracy") is not None:
         print(f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each")
+    if quality.get("feed_accuracy") is not None:
+        print(f"  estimate  {quality['feed_accuracy']:.1%} of the recent feed is right, labelled or not")
     if quality.get("sure_accuracy") is not None:
         print(f"  sure      {quality['sure']:.1%} of the feed, and {quality['sure_accuracy']:.1%} of those were right")
     print(f"  digest    {model['digest']}")
@@ -49,23 +51,36 @@ def _compared(name: str, model: Report) -> tuple[str, ...]:
 
 
 def print_clusters(report: Report) -> None:
-    rows = [
-        (
-            name,
-            c["id"],
-            f"{c['size']:,}",
-            f"{c['recent_share']:.0%}",
-            c["first_seen"] or "",
-            ", ".join(c["terms"]),
-            _counts(c["labels"]),
-        )
-        for name, model in report["models"].items()
-        for c in model["clusters"]
-    ]
-    if rows:
-        print_table(("model", "cluster", "size", "recent", "first seen", "telling words", "known labels"), rows)
-    else:
+    clusters = [(name, cluster) for name, model in report["models"].items() for cluster in model["clusters"]]
+    if not clusters:
         print("no clusters yet")
+    for name, cluster in clusters:
+        since = f", first seen {_local(cluster['first_seen'])}" if cluster["first_seen"] else ""
+        size = f"{cluster['size']:,} messages, {cluster['recent_share']:.0%} of the latest"
+        print(printable(f"{name} cluster {cluster['id']}{' (new)' if cluster.get('new') else ''}: {size}{since}"))
+        lines = [("telling words", ", ".join(cluster["terms"])), ("known labels", _counts(cluster["labels"]))]
+        for title, text in [*lines, *(("typical", _about(message)[:160]) for message in cluster.get("typical", ()))]:
+            if text:
+                print(printable(f"  {title:<15}{text}"))
+
+
+def print_labelling(answer: Report) -> None:
+    if "action" not in answer:
+        corrected = f", of which {answer['corrected']:,} correct its earlier label" if answer["corrected"] else ""
+        known = _counts(answer["labels"]) or "none, so read its typical messages first"
+        print(printable(f"{answer['lessons']:,} would be learned{corrected}; its members' known labels: {known}"))
+    elif answer["lessons"]:
+        print(f"{answer['lessons']:,} learned; to take back: streamnb undo --action {answer['action']}")
+    else:
+        print("0 learned")
+
+
+def print_review(messages: list[Report]) -> None:
+    rows = [(each["model"], each["reason"], _said(each), each["id"], _about(each)[:100]) for each in messages]
+    if rows:
+        print_table(("model", "reason", "prediction", "id", "message"), rows)
+    else:
+        print("nothing to review: the history has no recent messages without labels")
 
 
 def print_explanation(place: str, answer: Report, top: int) -> None:

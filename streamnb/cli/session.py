@@ -14,7 +14,7 @@ from streamnb.cli.terminal import say
 from streamnb.engine.actions import Action
 from streamnb.engine.message import Message
 from streamnb.engine.parsing import LARGEST_MESSAGE, too_large
-from streamnb.engine.query import Query
+from streamnb.engine.query import Query, Review
 from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.models.registry import DEFAULT_KINDS
 
@@ -38,6 +38,7 @@ class Session(Protocol):
     def explain(self, message: Message) -> Answer: ...
     def explain_id(self, id: str, model: str | None) -> Answer: ...
     def history(self, query: Query) -> Answer: ...
+    def review(self, request: Review) -> Answer: ...
     def opinions(self, user: str | None) -> Answer: ...
     def status(self) -> Answer: ...
     def clusters(self) -> Answer: ...
@@ -87,7 +88,7 @@ class Remote:
         return [next(for_user) if isinstance(body, bytes) else _unsent(body) for body in bodies]
 
     def act(self, action: Action) -> Answer:
-        return self._answer(action.route, action.model_dump_json(exclude_none=True).encode())
+        return self._answer(action.route, action.model_dump_json(exclude_defaults=True).encode())
 
     def explain(self, message: Message) -> Answer:
         return dict(self._call("/v1/explain", to_json(message.to_json())))
@@ -97,6 +98,9 @@ class Remote:
 
     def history(self, query: Query) -> Answer:
         return self._answer(f"/v1/history?{urlencode(query.model_dump(mode='json', exclude_none=True))}")
+
+    def review(self, request: Review) -> Answer:
+        return self._answer(f"/v1/review?{urlencode(request.model_dump(exclude_none=True))}")
 
     def opinions(self, user: str | None) -> Answer:
         return self._answer(f"/v1/opinions?{urlencode({'user': user or ''})}")

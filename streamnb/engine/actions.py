@@ -56,16 +56,14 @@ class Erase(Action):
 
 
 class LabelCluster(Action):
-    """Teach a cluster's recent confident members."""
+    """Teach a cluster's recent confident members, and correct those that had its earlier label."""
 
     route = "/v1/clusters/label"
     model: str = Field(max_length=LONGEST_NAMES["model"])
     cluster: int = Field(ge=0, lt=2**62)
     label: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
-
-    @property
-    def by(self) -> str:
-        return f"cluster:{self.model}:{self.cluster}"
+    by: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["by"])
+    dry_run: bool = False
 
 
 class Promote(Action):

@@ -32,6 +32,20 @@ class Assurance:
         traffic = self._bands[TRAFFIC]
         return float(traffic[self._first_sure :].sum() / traffic.sum()) if traffic.any() else None
 
+    @property
+    def accuracy(self) -> float | None:
+        """Of the recent feed, how much is right, also where the labels are mostly for doubtful messages.
+
+        A band without labels counts as its neighbours that have some.
+        """
+        traffic, labels, errors = self._bands
+        judged = np.flatnonzero(labels)
+        if labels.sum() < FEW_LABELS or not traffic.any():
+            return None
+        return 1 - float(
+            np.average(np.interp(np.arange(BANDS), judged, errors[judged] / labels[judged]), weights=traffic)
+        )
+
     def mark(self, predictions: Predictions) -> Predictions:
         rows = len(predictions.scores)
         return self._marked(predictions, np.full(rows, UNLABELLED), np.zeros(rows))

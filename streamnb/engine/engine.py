@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from streamnb.engine import actions, configuring, searching
+from streamnb.engine.labelling import plan_labelling, teacher_of
 from streamnb.engine.local_journal import LocalJournal
 from streamnb.engine.outcomes import Outcome
 from streamnb.engine.pipeline import Pipeline
@@ -129,16 +130,26 @@ class Engine:
         return _with_warning({"lessons": outcome.lessons, "messages": messages}, outcome.warning)
 
     async def _label_cluster(self, request: actions.LabelCluster) -> Answer:
-        action = actions.new_action_id()
+        served, action = self.state.fold.model(request.model), actions.new_action_id()
+        label, by = served.spell(request.label), request.by or teacher_of(request.model, request.cluster)
+        if request.dry_run:
+            plan = await self.journal.alone(lambda: plan_labelling(served, request.cluster, label))
+            counts = {
+                "lessons": plan.lessons,
+                "corrected": len(plan.corrected),
+                "labels": dict(plan.known.most_common()),
+            }
+            return _with_warning(counts | {"label": plan.label}, plan.warning)
         entry = entries.LabelCluster(
             time=time.time(),
             model=request.model,
             cluster=request.cluster,
-            label=self.state.fold.model(request.model).spell(request.label),
-            teacher=hash_name(request.by),
+            label=label,
+            teacher=hash_name(by),
             action=int(action, 16),
         )
-        return {"lessons": (await self._journalled(entry)).lessons, "by": request.by, "action": action}
+        outcome = await self._journalled(entry)
+        return _with_warning({"lessons": outcome.lessons, "label": label, "by": by, "action": action}, outcome.warning)
 
     async def _promote(self, request: actions.Promote) -> Answer:
         shadow = self.state.fold.model(request.model)

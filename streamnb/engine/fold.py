@@ -17,6 +17,7 @@ import numpy as np
 
 from streamnb.engine.assurance import Assurance
 from streamnb.engine.configuring import configured
+from streamnb.engine.labelling import as_lesson_of, plan_labelling
 from streamnb.engine.lessons import Lessons
 from streamnb.engine.outcomes import DONE, FORGOTTEN, NOT_KNOWN, WAITING, Outcome
 from streamnb.engine.revisions import FeaturesAt, Reviser, is_replay
@@ -151,15 +152,15 @@ class Fold:
         if entry.waits:
             is_first = [wait is None or bool(self.waiting.take(wait)) for wait in entry.waits]
             entry = replace(entry, labels=np.where(is_first, entry.labels, NO_LABEL))
-        lessons = Lessons(entry, positions, self._reviser(self.model(entry.model)))
-        scored = lessons.fold(wants_predictions)
+        lessons = Lessons(entry, positions, self._reviser(self.model(entry.model)), wants_predictions)
+        scored = lessons.fold()
         for shadow in shadows_of(self.models, entry.model):
             rows = np.flatnonzero(
                 entry.is_journalled & [not (each.refusal or each.is_personal) for each in lessons.outcomes]
             )
             with _sheltered(shadow):
-                followed = Lessons(entry.select(rows), positions[rows], self._reviser(shadow))
-                followed.fold(wants_predictions=False)
+                followed = Lessons(entry.select(rows), positions[rows], self._reviser(shadow), wants_predictions=False)
+                followed.fold()
                 shadow.skipped += sum(bool(outcome.refusal) for outcome in followed.outcomes)
         return Folded(lessons.outcomes, scored)
 
@@ -259,23 +260,23 @@ class Fold:
                 members = clusterer.members
                 clusterer.erase([entry.fits(each.id, each.alias, each.sender) or each.key in keys for each in members])
                 clusterer.drop_excerpts(before=unknown)
-                served.clusterer = clusterer
+                served.adopt(clusterer)
             if "email" in served.extractor.reads and (served.ledger.positions() < unknown).any():
                 warning = "release 1's lessons have no sender or Message-ID: erase those by the id that classify prints"
         return Outcome("done", lessons=len(erased) + opinions, warning=warning)
 
     def _label_cluster(self, entry: entries.LabelCluster) -> Outcome:
         served = self.model(entry.model)
-        served.model.accept(entry.label)
-        if not served.clusterer or entry.cluster not in served.clusterer.mixture.ids:
-            raise Refusal("unknown_id", f"the model has no cluster {entry.cluster}")
+        plan = plan_labelling(served, entry.cluster, entry.label, corrects=self.rules.version > 1)
         teaching = Teaching(entry.label, entry.teacher, entry.action, 0, entry.time)
         with self._revising(served) as reviser:
-            taught = reviser.teach_members(served.clusterer.confident_members(entry.cluster), teaching)
+            taught = reviser.teach_all(plan.unlabelled + plan.corrected, teaching)
         for shadow in shadows_of(self.models, served.name):
             with self._revising(shadow) as reviser, suppress(Refusal):
-                reviser.teach_members(taught, teaching)
-        return Outcome("done", lessons=len(taught))
+                reviser.teach_all([own for lesson in taught if (own := as_lesson_of(shadow, lesson))], teaching)
+        if served.clusterer and taught and entry.action:
+            served.clusterer.note_labelling(entry.cluster, entry.action)
+        return Outcome("done", lessons=len(taught), warning=plan.warning)
 
     def _rename(self, entry: entries.Rename) -> Outcome:
         served = self.model(entry.model)
@@ -289,9 +290,7 @@ class Fold:
         outcome = DONE
         for served in self.chosen(None):
             if served.clusterer and served.clusterer.mixture.is_stale:
-                clusterer = served.clusterer.copy()
-                clusterer.mixture.search()
-                served.clusterer = clusterer
+                served.adopt(served.clusterer.searched(self.rules.version, is_whole=True))
             if block := entry.blocks.get(served.name) or entry.blocks.get(served.leader or ""):
                 outcome = self._mix(served, block) or outcome
         return outcome
@@ -329,9 +328,7 @@ class Fold:
     def _search(self, entry: entries.Search) -> Outcome:
         served = self.model(entry.model)
         if served.clusterer and served.clusterer.mixture.is_stale:
-            clusterer = served.clusterer.copy()
-            clusterer.mixture.advance_search()
-            served.clusterer = clusterer
+            served.adopt(served.clusterer.searched(self.rules.version, is_whole=False))
         return DONE
 
     def _expire(self, before: int) -> Outcome:

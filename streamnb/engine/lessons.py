@@ -1,7 +1,7 @@
 """Folding a run of messages: each is scored, and then learned, as if it had come alone.
 
 Most are new lessons or have no label, and the model takes a whole stretch of those at once. A stretch ends only
-at a message that the ledger knows, or at a new class.
+at a message that the ledger knows, at a new class, or where the clusters change.
 """
 
 import numpy as np
@@ -17,14 +17,13 @@ from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.journal.opinions import Opinion
 from streamnb.models.clusters.clusterer import Member
 from streamnb.models.clusters.mixture import Located
-from streamnb.models.predictions import Predictions
 from streamnb.models.protocol import Batch
 
 
 class Lessons:
     """`labels` and `stands_for` are what the model and the sample get: the entry's, less what proves not to be new."""
 
-    def __init__(self, entry: Messages, positions: Ints, reviser: Reviser) -> None:
+    def __init__(self, entry: Messages, positions: Ints, reviser: Reviser, wants_predictions: bool) -> None:
         self.entry, self.reviser, self.served = entry, reviser, reviser.served
         self.x = features_for(self.served.settings.extractor, entry.features)
         self.positions = positions
@@ -32,10 +31,10 @@ class Lessons:
         self.labels = list(map(spellings.__getitem__, entry.labels.tolist()))
         self.stands_for = entry.stands_for.copy()
         self.outcomes = [LEARNED if label else SCORED for label in self.labels]
-        self._predictions: list[Predictions] = []
+        self._wants_predictions, self._scored = wants_predictions, list[Scored]()
         self._done = 0  # messages that the model has had
 
-    def fold(self, wants_predictions: bool) -> list[Scored]:
+    def fold(self) -> list[Scored]:
         self._accept_labels()
         last = 0
         for row in self._maybe_known():
@@ -44,15 +43,7 @@ class Lessons:
             self._consult_ledger(row)
             last = row
         self._learn_up_to(len(self.labels))
-        if self.x is None:
-            return []
-        located = self._cluster(self.x, wants_predictions)
-        scored, start = [], 0
-        for predictions in self._predictions if wants_predictions else ():
-            rows = slice(start, start + len(predictions.scores))
-            scored.append(Scored(predictions, located.select(rows), self.positions[rows]))
-            start = rows.stop
-        return scored
+        return self._scored
 
     def _accept_labels(self) -> None:
         """They were accepted by the model that had the name then, which may be of another kind than this one."""
@@ -135,8 +126,9 @@ class Lessons:
         model = self.served.model
         while self.x is not None and self._done < stop:
             start = self._done
-            new_classes = set(self.labels[start:stop]).difference(model.classes, [None])
-            first_new = min((self.labels.index(label, start) for label in new_classes), default=stop)
+            end = self._end_of_clusters(self.x, start, stop)
+            new_classes = set(self.labels[start:end]).difference(model.classes, [None])
+            first_new = min((self.labels.index(label, start) for label in new_classes), default=end)
             if first_new == start:
                 try:
                     model.accept(str(self.labels[start]))
@@ -145,11 +137,25 @@ class Lessons:
             self._done = max(first_new, start + 1)
             self._learn(Batch(self.x, self.labels, self.entry.names.key, self.stands_for), start, self._done)
 
+    def _end_of_clusters(self, x: Features, start: int, stop: int) -> int:
+        """Up to which message the clusters stay as they are."""
+        sampled = start + np.flatnonzero(self.stands_for[start:stop])
+        if not self.served.clusterer or not len(sampled):
+            return stop
+        if not self.served.clusterer.mixture.seen:
+            if sampled[0] > start:
+                return int(sampled[0])
+            self.served.begin_sample(x.row(start))
+        room = self.served.clusterer.mixture.room
+        return int(sampled[room - 1]) + 1 if room <= len(sampled) else stop
+
     def _learn(self, whole: Batch, start: int, stop: int) -> None:
         served, entry, batch = self.served, self.entry, whole.rows(start, stop)
         predictions, receipts = served.model.learn(batch)
         predictions = served.assurance.mark_and_observe(predictions, list(batch.labels), batch.stands_for)
-        self._predictions.append(predictions)
+        located = self._cluster(batch.x, start)
+        if self._wants_predictions:
+            self._scored.append(Scored(predictions, located, self.positions[start:stop]))
         taught = np.array([row for row, label in enumerate(batch.labels) if label], np.int64)
         if len(taught):
             labels, rows = list(filter(None, batch.labels)), start + taught
@@ -160,19 +166,21 @@ class Lessons:
             self.reviser.rules.after_lessons(served.ledger)
             served.last_label = entry.time
 
-    def _cluster(self, x: Features, wants_predictions: bool) -> Located:
-        """The clusterer doesn't depend on the classifier, so it follows afterwards."""
-        entry, sampled = self.entry, np.flatnonzero(self.stands_for)
-        if len(sampled):
-            self.served.begin_sample(x.row(sampled[0]))
-        if clusterer := self.served.clusterer:
-            rows, names = sampled.tolist(), entry.names.select(sampled)
-            columns = [self.positions[sampled], names.key, names.id, names.alias, names.sender]
-            times, weights = [entry.time] * len(rows), self.stands_for[sampled].tolist()
-            excerpts = [entry.excerpts[row] if entry.excerpts else None for row in rows]
-            members = list(map(Member, *(column.tolist() for column in columns), times, weights, excerpts))
-            clustered = self.served.model.clustered(x, clusterer.mixture)
-            if wants_predictions:
-                return clusterer.locate_and_learn(clustered, rows, members)
-            clusterer.learn(clustered, rows, members)
-        return Located.nowhere(len(x.ends))
+    def _cluster(self, x: Features, start: int) -> Located:
+        """Locate a stretch, and then add it to the sample."""
+        if not (clusterer := self.served.clusterer):
+            return Located.nowhere(len(x.ends))
+        x = self.served.model.clustered(x, clusterer.mixture)
+        located = clusterer.locate(x) if self._wants_predictions else Located.nowhere(0)
+        if len(sampled := np.flatnonzero(self.stands_for[start : start + len(x.ends)])):
+            clusterer.mixture.use_search(self.reviser.rules.version)
+            clusterer.learn(x.select(sampled), self._members(start + sampled))
+            self.served.adopt(clusterer)
+        return located
+
+    def _members(self, rows: Ints) -> list[Member]:
+        entry, names = self.entry, self.entry.names.select(rows)
+        columns = [self.positions[rows], names.key, names.id, names.alias, names.sender]
+        times, weights = [entry.time] * len(rows), self.stands_for[rows].tolist()
+        excerpts = [entry.excerpts[row] if entry.excerpts else None for row in rows.tolist()]
+        return list(map(Member, *(column.tolist() for column in columns), times, weights, excerpts))

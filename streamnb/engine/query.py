@@ -1,4 +1,4 @@
-"""A question to the history."""
+"""Questions to the history."""
 
 from datetime import UTC, datetime
 
@@ -8,6 +8,7 @@ from streamnb.engine.message import LONGEST_NAMES
 from streamnb.sections import Section
 
 LONGEST_PAGE = 1000
+LONGEST_REVIEW = 5000
 
 
 class Query(Section):
@@ -19,3 +20,10 @@ class Query(Section):
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
     limit: int = Field(100, ge=1, le=LONGEST_PAGE)
     before: str | None = Field(None, pattern=r"^[0-9]{1,20}-[0-9]{1,20}-[0-9]{1,9}$")
+
+
+class Review(Section):
+    """The unlabelled messages of the history whose labels would teach most. Their `reason` is doubt, or random."""
+
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+    limit: int = Field(20, ge=1, le=LONGEST_REVIEW)

@@ -13,7 +13,6 @@ from streamnb.engine.served import Served
 from streamnb.errors import MissingFeatures
 from streamnb.features.sparse import Features
 from streamnb.journal.ledger import Lesson, Teaching
-from streamnb.models.clusters.clusterer import Member
 from streamnb.models.predictions import Predictions
 from streamnb.models.protocol import Batch, Model
 
@@ -66,17 +65,13 @@ class Reviser:
         self._put(lesson, teaching._replace(serial=serial, receipt=self._relearn(lesson, teaching.label, None)))
         return FORGOTTEN if teaching.label is None else CORRECTED if lesson.label else LEARNED
 
-    def teach_members(self, members: list[Member], teaching: Teaching) -> list[Member]:
-        """Of messages in the sample, those that have no label in force. Returns them."""
+    def teach_all(self, lessons: list[Lesson], teaching: Teaching) -> list[Lesson]:
+        """Returns those that it could teach."""
         teaching, taught = teaching._replace(label=self.model.accept(str(teaching.label))), []
-        for member in members:
-            lesson = self.ledger.get(member.key)
-            if not lesson and member.position >= self.served.reach:
-                lesson = Lesson(member.key, member.id, member.alias, member.sender, member.position, ())
-            if lesson and lesson.label is None:
-                with suppress(MissingFeatures):  # as a shadow, the model couldn't read it
-                    self.teach(lesson, teaching)
-                    taught.append(member)
+        for lesson in lessons:
+            with suppress(MissingFeatures):  # as a shadow, the model couldn't read it
+                self.teach(self.ledger.get(lesson.key) or lesson._replace(teachings=()), teaching)
+                taught.append(lesson)
         return taught
 
     def undo(self, lesson: Lesson, is_undone: Callable[[Teaching], bool]) -> None:

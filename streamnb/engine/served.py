@@ -34,7 +34,8 @@ class Served:
         self.settings, self.born = settings, born
         self.extractor = extractor_named(settings.extractor)
         self.model = settings.build()
-        self.clusterer = self._new_clusterer(self.model.mixture_kind(Features.empty()))
+        self.clusterer: Clusterer | None = None
+        self.adopt(self._new_clusterer(self.model.mixture_kind(Features.empty())))
         self.ledger = Ledger(self.model.receipt_width)
         self.quality = Quality()
         self.assurance = Assurance(settings.precision)
@@ -80,7 +81,12 @@ class Served:
     def begin_sample(self, first: Features) -> None:
         """The first message of the sample decides whether words or records are clustered."""
         if self.clusterer and not self.clusterer.mixture.seen:
-            self.clusterer = self._new_clusterer(self.model.mixture_kind(first))
+            self.adopt(self._new_clusterer(self.model.mixture_kind(first)))
+
+    def adopt(self, clusterer: Clusterer | None) -> None:
+        """Whenever the clusterer has been replaced, or may have found other classes."""
+        self.model.follow(clusterer.mixture if clusterer else None)
+        self.clusterer = clusterer
 
     def rename(self, old: str, new: str) -> None:
         if old not in self.model.classes:
@@ -114,7 +120,8 @@ class Served:
             "ready": model.shortcoming() is None,
             "note": model.shortcoming(),
             "clusters": len(self.clusterer.mixture.ids) if self.clusterer else 0,
-            "quality": self.quality.figures(model.positive) | {"sure": self.assurance.share},
+            "quality": self.quality.figures(model.positive)
+            | {"sure": self.assurance.share, "feed_accuracy": self.assurance.accuracy},
         } | model.figures()
 
     def dump(self) -> State:
@@ -143,6 +150,7 @@ class Served:
             if state["settings"]["clusters"] != self.settings.clusters:
                 clusterer.mixture.start_over()
             self.clusterer = clusterer
+        self.adopt(self.clusterer)
         self.quality.load(state["quality"])
         if "assurance" in state:  # release 1 had none of these
             self.opinions.load(state["opinions"])

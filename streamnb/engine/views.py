@@ -3,21 +3,22 @@
 import asyncio
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import chain, zip_longest
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from streamnb.engine import searching
+from streamnb.engine import reviewing, searching
 from streamnb.engine.local_journal import LocalJournal
 from streamnb.engine.message import Message
 from streamnb.engine.pipeline import Pipeline
-from streamnb.engine.query import Query
+from streamnb.engine.query import Query, Review
 from streamnb.engine.records import Record
 from streamnb.engine.results import Answer
 from streamnb.engine.served import Served
 from streamnb.engine.shadows import shadows_of
 from streamnb.engine.state import State
 from streamnb.errors import Refusal
-from streamnb.features.contents import Content, Kept, from_kept
+from streamnb.features.contents import Content, Kept, from_kept, shown
 from streamnb.features.extractors import extractor_named
 from streamnb.models.clusters.clusterer import Member
 from streamnb.models.predictions import named_terms
@@ -38,6 +39,8 @@ class ClusterFigures(NamedTuple):
     living: int
     born: int
     fit: float | None
+    arrivals: int
+    growing: dict[int, float]
 
 
 class Views:
@@ -86,7 +89,13 @@ class Views:
     def cluster_figures(self) -> dict[str, ClusterFigures]:
         clusterers = {name: served.clusterer for name, served in self._state.fold.models.items() if served.clusterer}
         return {
-            name: ClusterFigures(len(each.mixture.ids), each.mixture.born, fmean(each.fits) if each.fits else None)
+            name: ClusterFigures(
+                len(each.mixture.ids),
+                each.mixture.born,
+                fmean(each.fits) if each.fits else None,
+                each.arrivals,
+                each.growing(),
+            )
             for name, each in clusterers.items()
         }
 
@@ -120,6 +129,21 @@ class Views:
             self._state.fold.model(query.model)
         with self._state.store.errors():
             return await asyncio.to_thread(searching.page, history.folder, query, history.oldest)
+
+    async def review(self, request: Review) -> Answer:
+        """Without a model, the models take turns."""
+        history, fold = self._state.history, self._state.fold
+        named = [fold.model(request.model)] if request.model else fold.models.values()
+        models = {served.leader or served.name: served for served in named if request.model or not served.leader}
+        extractors = {name: served.settings.extractor for name, served in models.items()}
+        with self._state.store.errors():
+            records = await asyncio.to_thread(reviewing.unlabelled, history.folder, history.oldest, extractors)
+        queues = await self._journal.alone(
+            lambda: [
+                reviewing.queue(each, records[name], request.limit, fold.position) for name, each in models.items()
+            ]
+        )
+        return {"messages": list(filter(None, chain(*zip_longest(*queues))))[: request.limit]}
 
     async def explain(self, message: Message | Refusal) -> Answer:
         results = await self._pipeline.classify([message])
@@ -165,4 +189,5 @@ def _clusters(served: Served) -> list[dict[str, Any]]:
     def names(excerpt: Kept) -> dict[int, str]:
         return served.extractor.names(from_kept(excerpt))
 
-    return served.clusterer.describe(names, label_of) if served.clusterer else []
+    described = served.clusterer.describe(names, label_of) if served.clusterer else []
+    return [cluster | {"typical": list(map(shown, cluster["typical"]))} for cluster in described]

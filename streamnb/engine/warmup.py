@@ -29,7 +29,7 @@ def warm_up(kinds: Iterable[str] = tuple(KINDS)) -> None:
 def _message(model: str, is_record: bool, number: int) -> Message:
     content: tuple[str, Any] = "email", b"Content-Type: text/html\n\n<p>message %d</p>" % (number % 2)
     if is_record:
-        content = "features", {"number": float(number), "category": bool(number % 2)}
+        content = "features", {"number": float(number), "another": float(number % 7), "category": bool(number % 2)}
     message = Message(*content, ("ham", "spam")[number % 2], str(number))
     message.model = model
     return message

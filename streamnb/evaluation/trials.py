@@ -2,9 +2,10 @@
 
 import math
 import os
+import random
 from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import partial
@@ -15,20 +16,23 @@ from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message
 from streamnb.engine.planning import Origin
 from streamnb.engine.quality import Trial
+from streamnb.engine.query import LONGEST_REVIEW, Review
 from streamnb.engine.results import Answer, Results
 from streamnb.engine.rules import LEDGER_ENTRIES
-from streamnb.errors import Refusal
+from streamnb.errors import Refusal, Skipped
 from streamnb.features.contents import Content
 from streamnb.features.fields import Fields
 from streamnb.features.sparse import Features
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
+REVIEW_EVERY = 250  # messages
 
 
 class Regime(NamedTuple):
     delay: int
     feedback: str
     compare: bool
+    label_share: float = 1.0
 
     def reports(self, trial: Trial) -> bool:
         """A mistake is a wrong `label`. By verdicts, an empty filter would never be told of any ham."""
@@ -44,6 +48,7 @@ class Contender(ABC):
         self.name, self.kind, self.positive, self.regime = name, kind, positive, regime
         self.trials: list[Trial] = []
         self.probabilities: list[dict[str, float]] = []
+        self._lot = random.Random(0)
         self._late: deque[Callable[[], object] | None] = deque()
 
     @abstractmethod
@@ -54,6 +59,10 @@ class Contender(ABC):
         self.trials.append(Trial.of(prediction, truth))
         self.probabilities.append(prediction["probabilities"])
         return self.trials[-1]
+
+    def is_labelled(self) -> bool:
+        """Whether the next label is within the share. Every contender draws the same lots."""
+        return self._lot.random() < self.regime.label_share
 
     def later(self, lesson: Callable[[], object] | None) -> None:
         self._late.append(lesson)
@@ -80,18 +89,23 @@ class EngineContender(Contender):
         super().__init__(name, self.served.settings.kind, self.served.model.positive, regime)
         self.clustered: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
         self._unlabelled: OrderedDict[str, Answer] = OrderedDict()  # by id, in case the feed labels them later
+        self._withheld: OrderedDict[str, str] = OrderedDict()  # labels that `review` may ask for, by id
+        self._owed = 0.0  # how many of them
 
     def see(self, messages: list[Message], learn: bool) -> list[Answer]:
         if not learn:
             return self._try(messages, self.classify(messages))[0]
+        if self.regime.feedback == "review":
+            parts = (messages[start : start + REVIEW_EVERY] for start in range(0, len(messages), REVIEW_EVERY))
+            return [answer for part in parts for answer in self._see_and_review(part)]
         if self.regime.feedback == "all" and not self.regime.delay:
-            return self._try(messages, self._submit(messages))[0]
+            shown = [each if not each.label or self.is_labelled() else _unlabelled(each) for each in messages]
+            return self._try_withheld(messages, shown)
         return list(map(self._see_before_its_label, messages))
 
     def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
         super().start_test(blocks)
-        if blocks and self.served.model.depends_on_order:
-            self.engine.wait(self.engine.act(Settle(blocks=blocks)))
+        self.engine.wait(self.engine.act(Settle(blocks=blocks if self.served.model.depends_on_order else {})))
 
     def classify(self, messages: list[Message]) -> Results:
         return self.engine.wait(self.engine.pipeline.classify(messages))
@@ -108,8 +122,7 @@ class EngineContender(Contender):
             return answer
         if message.kind != "email":
             message.id = message.id or message.place or os.urandom(12).hex()  # the label has to find it
-        unlabelled = copy(message)
-        unlabelled.label = None
+        unlabelled = _unlabelled(message)
         if message.kind:
             results = self._submit([unlabelled]) if self.regime.delay else self.classify([message])
             (answer,), trials = self._try([message], results)
@@ -120,14 +133,35 @@ class EngineContender(Contender):
             return self._submit([message]).answers()[0]
         if "error" in answer or not trials:
             return answer
-        is_reported = self.regime.reports(trials[0])
+        is_reported = self.is_labelled() and self.regime.reports(trials[0])
         if self.regime.delay:
             self.later(partial(self._submit, [message], is_sampled=False) if is_reported else None)
         elif is_reported or message.kind:
             answer = self._submit([message if is_reported else unlabelled]).answers()[0]
         return answer
 
-    def _submit(self, messages: list[Message], is_sampled: bool = True) -> Results:
+    def _see_and_review(self, messages: list[Message]) -> list[Answer]:
+        """No message brings its label. Afterwards `review` is asked for as many as the share allows by now."""
+        answers = self._try_withheld(messages, [_unlabelled(each) if each.label else each for each in messages])
+        for message, answer in zip(messages, answers, strict=True):
+            if message.label and "error" not in answer:
+                self._withheld[answer["id"]] = message.label
+                self._owed += self.regime.label_share
+        while len(self._withheld) > LEDGER_ENTRIES:
+            self._withheld.popitem(last=False)
+        if self._owed >= 1:
+            asked = self.engine.wait(self.engine.views.review(Review(limit=min(int(self._owed), LONGEST_REVIEW))))
+            ids = [message["id"] for message in asked["messages"] if message["id"] in self._withheld]
+            self._submit([Message(None, None, self._withheld.pop(id), id) for id in ids])
+            self._owed -= len(ids)
+        return answers
+
+    def _try_withheld(self, messages: list[Message], shown: list[Message]) -> list[Answer]:
+        """The engine gets them as `shown`. A label that has no content and is withheld doesn't reach it."""
+        given = [each if each.kind or each.label or each.forget else Skipped("its label is withheld") for each in shown]
+        return self._try(messages, self._submit(given))[0]
+
+    def _submit(self, messages: Sequence[Message | Refusal], is_sampled: bool = True) -> Results:
         return self.engine.wait(self.engine.pipeline.submit(messages, Origin(is_sampled=is_sampled)))
 
     def _try(self, messages: list[Message], results: Results) -> tuple[list[Answer], list[Trial]]:
@@ -187,7 +221,9 @@ class LogisticContender(Contender):
         score = logs[0] - logs[1] if len(logs) > 1 else 0.0
         trial = self.record({"label": next(iter(ranking), None), "probabilities": probabilities, "score": score}, truth)
         if learn:
-            self.later(partial(self.river.learn_one, x, truth) if self.regime.reports(trial) else None)
+            self.later(
+                partial(self.river.learn_one, x, truth) if self.is_labelled() and self.regime.reports(trial) else None
+            )
 
     def _encoded(self, record: Any, learn: bool) -> dict[Any, float]:
         numbers = {name: value for name, value in record.items() if not isinstance(value, str | bool)}
@@ -203,3 +239,9 @@ def _read(results: Results) -> Iterator[tuple[int, Content, Features]]:
         for row, content in enumerate(run.contents):
             if run.places[row] not in results.refusals:
                 yield run.places[row], content, run.x.row(row)
+
+
+def _unlabelled(message: Message) -> Message:
+    twin = copy(message)
+    twin.label = None
+    return twin

@@ -151,6 +151,9 @@ class Model(ABC):
         """The model as one of the library's."""
         raise Failure(f"the library has no estimator for a {self.settings.kind} model")
 
+    def follow(self, mixture: Mixture | None) -> None:  # noqa: B027
+        """Its clusters, whenever they may have been replaced. In between, they change only between batches."""
+
     def mixture_kind(self, first: Features) -> str:
         """The clusterer's event model, given the first message that it will learn."""
         return "multinomial"

@@ -100,6 +100,8 @@ class Metrics(Collector):
             yield _gauge(name, f"{about}, over the last 1000 lessons before each was learned.", "model", values)
         sure = {model: figures["sure"] for model, figures in quality.items()}
         yield _gauge("sure_ratio", "Share of the recent feed that is sure.", "model", sure)
+        estimates = {model: figures["feed_accuracy"] for model, figures in quality.items()}
+        yield _gauge("feed_accuracy_ratio", "Estimated share of the recent feed that is right.", "model", estimates)
         errors = {(name, label): share for name, q in quality.items() for label, share in q.get("errors", {}).items()}
         errors = {key: share for key, share in errors.items() if key in classes}
         yield _gauge("class_error_ratio", "Share of a class's recent lessons predicted wrongly.", "model label", errors)
@@ -123,6 +125,10 @@ class Metrics(Collector):
         live = {name: each.living for name, each in clusters.items()}
         born = {name: each.born for name, each in clusters.items()}
         fits = {name: each.fit for name, each in clusters.items()}
+        arrivals = {name: each.arrivals for name, each in clusters.items()}
+        growing = {(name, str(id)): share for name, each in clusters.items() for id, share in each.growing.items()}
+        yield _counter("new_clusters", "Clusters that arrived as a new subject.", "model", arrivals)
+        yield _gauge("new_cluster_ratio", "A new subject's share of the recent feed.", "model cluster", growing)
         yield _gauge("clusters", "Living clusters.", "model", live)
         yield _counter("clusters_born", "Clusters born.", "model", born)
         yield _counter(

@@ -118,7 +118,7 @@ def test_a_labelled_cluster_teaches_its_members_and_is_undone_together(engine):
     action = LabelCluster(model="text", cluster=spam["id"], label="junk")
     assert engine.do(action)["lessons"] == spam["size"] == sum(row["label"] == "spam" for row in synthetic(400))
     assert {"junk": spam["size"]} in [cluster["labels"] for cluster in engine.clusters()]
-    engine.do(Undo(by=action.by))
+    engine.do(Undo(by=f"cluster:text:{spam['id']}"))
     assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)
 
 

@@ -32,10 +32,19 @@ def expected_of(name):
     return json.loads((RELEASED / name / "expected.json").read_text())
 
 
+def clusters_in(report):
+    """What is stored of them. Their telling words are worked out when they are described."""
+    stored = ("id", "size", "recent_share", "first_seen", "labels")
+    return {
+        name: [[cluster[field] for field in stored] for cluster in model["clusters"]]
+        for name, model in report["models"].items()
+    }
+
+
 def assert_as_released(running, expected):
     """The same models, clusters and scores, and the same result of undoing a teacher."""
     assert digests(running.http.get("/v1/status").json()) == digests(expected["status"])
-    assert running.http.get("/v1/clusters").json() == expected["clusters"]
+    assert clusters_in(running.http.get("/v1/clusters").json()) == clusters_in(expected["clusters"])
     predictions = running.http.post("/v1/classify", json=expected["probes"]).json()
     for field in ("label", "verdict", "cluster", "score", "novelty"):
         assert [p.get(field) for p in predictions] == pytest.approx([p.get(field) for p in expected["predictions"]])
@@ -49,7 +58,7 @@ def test_a_state_folder_and_an_export(cli, tmp_path, source):
     shutil.copytree(RELEASED / "state", tmp_path / "state") if source == "state" else cli("import", RELEASED / "export")
     expected = expected_of(".")
     assert digests(cli("status", "--json").json) == digests(expected["status"])
-    assert cli("clusters", "--json").json == expected["clusters"]
+    assert clusters_in(cli("clusters", "--json").json) == clusters_in(expected["clusters"])
     scores = [(line["score"], line["cluster"]) for line in cli("classify", RELEASED / "messages.jsonl").lines]
     assert scores == [(pytest.approx(score), cluster) for score, cluster in expected["scores"]]
     assert cli("forget", RELEASED / "messages.jsonl").out == f"{len(scores)} forgotten\n"

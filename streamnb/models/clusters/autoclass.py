@@ -12,9 +12,14 @@ from streamnb.models.batches import batch_features, like
 from streamnb.models.clusters.em import class_weights, converge, expect, maximise
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.clusters.search import Search
+from streamnb.models.clusters.solving import Solution, Task, with_covariance
+from streamnb.models.clusters.succession import recurring
+from streamnb.models.clusters.text_search import TextSearch
 from streamnb.models.textbook.events import Events
+from streamnb.models.textbook.multinomial import Multinomial
 
 Start = Sequence[tuple[float, Mapping[Any, Any]]]
+TEXT_SEARCHES = 4  # each can double the classes twice
 
 
 class Autoclass(base.Clusterer):
@@ -25,7 +30,9 @@ class Autoclass(base.Clusterer):
     n_clusters
         The number of classes, or "auto" to choose it by the Cheeseman-Stutz score.
     kind
-        The event model, as in the classifiers: "multinomial", "bernoulli", "mixed" or "categorical".
+        The event model, as in the classifiers: "multinomial", "bernoulli", "mixed" or "categorical". With
+        "mixed", up to 32 numbers may vary together, if the same score prefers that. `fit` with a number of
+        classes, or with a start, keeps them independent.
     alpha
         Smoothing. The default depends on the kind.
     seed
@@ -137,6 +144,8 @@ class Autoclass(base.Clusterer):
             starts = [self._given(start)] if start else (self._guessed(search) for _ in range(max(restarts, 1)))
             fits = ((converge(events, x, iterations, tolerance, start is not None), events) for events in starts)
             objectives, events = max(fits, key=lambda fit: fit[0][-1:])
+            if not start and mixture.classes is None:
+                objectives, events = self._covariant(x, events, iterations, tolerance) or (objectives, events)
             mixture.resume(events, x)
         self._mixture = mixture
         return objectives
@@ -258,8 +267,29 @@ class Autoclass(base.Clusterer):
 
     def _guessed(self, search: Search) -> Events:
         events = self._mixture.new_events()
-        maximise(events, search.x, search.guess(self._mixture.classes))
+        if self._mixture.classes is None and isinstance(events, Multinomial):
+            texts, shares = (
+                TextSearch(recurring(search.x), search.random.getrandbits(32)),
+                np.ones((len(search.x.ends), 1)),
+            )
+            for _ in range(TEXT_SEARCHES):
+                shares = texts.improve(shares, None)
+        else:
+            shares = search.guess(self._mixture.classes)
+        maximise(events, search.x, shares)
         return events
+
+    def _covariant(
+        self, x: Features, fitted: Events, iterations: int, tolerance: float
+    ) -> tuple[list[float], Events] | None:
+        """A fit in which numbers vary together, if its score is better."""
+        mixture, shares = self._mixture, expect(fitted, x)[0]
+        task = Task(mixture.new_events, None, is_warm=False, is_covariant=False, seed=mixture.seed)
+        best = with_covariance(task, x, Solution(mixture.new_events, shares), shares)
+        if best.new_events is mixture.new_events:
+            return None
+        maximise(events := best.new_events(), x, best.shares)
+        return converge(events, x, iterations, tolerance, given=False), events
 
     def _features(self, x: Any) -> Features:
         return self._mixture.view(self._mixture.events.features(x))

@@ -1,8 +1,7 @@
 """A model's clusterer, with what is needed to describe and to label its classes."""
 
-import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
 from datetime import UTC, datetime
 from itertools import islice
@@ -11,12 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.features.sparse import Features
+from streamnb.models.clusters.describing import telling_terms, typicality
 from streamnb.models.clusters.mixture import BATCH, SAMPLE, Located, Mixture
-from streamnb.models.table import MEAN, PARENT, VARIANCE, State
+from streamnb.models.table import State
 
 RECENT = 500  # messages behind a class's recent share
 CONFIDENT = 0.9
-TERMS = 10
+TYPICAL, NAMING = 3, 40  # messages that are shown, and that give the telling words their names
+FEW_ARRIVED, ARRIVAL = 15, 5  # a new subject has so many late members, and so many times its early ones
+MOST_LABELLINGS = 100
+NEW_FOR = 3 * SAMPLE  # messages of the sample
 
 
 class Member(NamedTuple):
@@ -39,30 +42,38 @@ class Clusterer:
         self.past: dict[int, tuple[float, float]] = {}  # size and first sighting, of members that left the sample
         self.fits: deque[float] = deque(maxlen=1000)  # held-out log-likelihood per feature
         self.fitted = 0
+        self.arrived: dict[int, int] = {}  # the classes that came as new subjects, and when, by the sample's count
+        self.arrivals = 0
+        self.labellings: dict[int, list[int]] = {}  # the actions that labelled each class
 
     def locate(self, x: Features) -> Located:
         return self.mixture.locate(self.mixture.view(x))
 
-    def locate_and_learn(self, x: Features, rows: list[int], members: list[Member]) -> Located:
-        """Locate each message as the classes are by its turn. The messages at `rows` are the `members`."""
-        located, start, learned = [], 0, 0
-        while start < len(x.ends):
-            due = learned + self.mixture.room
-            stop = rows[due - 1] + 1 if due <= len(rows) else len(x.ends)
-            located.append(self.locate(x.rows(start, stop)))
-            self.learn(x, rows[learned:due], members[learned:due])
-            start, learned = stop, due
-        return Located.join(located)
-
-    def learn(self, x: Features, rows: list[int], members: list[Member]) -> None:
-        sampled = self.mixture.view(x.select(np.array(rows, np.int64)))
-        for features, member in zip(sampled.split(), members, strict=True):
+    def learn(self, x: Features, members: list[Member]) -> None:
+        """At most as many as the mixture has room for."""
+        generation = self.mixture.generation
+        for features, member in zip(self.mixture.view(x).split(), members, strict=True):
             self.members.append(member)
             if held_out := self.mixture.learn(features):
                 self.fits.extend(held_out.fits.tolist())
                 self.fitted += len(held_out.fits)
             if len(self.members) == SAMPLE + BATCH:
                 self._retire_oldest()
+        if self.mixture.generation > generation:
+            self._note_arrivals()
+
+    def searched(self, version: int, is_whole: bool) -> "Clusterer":
+        """A copy after a search, or if not `is_whole`, after a search has begun or ended."""
+        twin = self.copy()
+        twin.mixture.use_search(version)
+        twin.mixture.search() if is_whole else twin.mixture.advance_search()
+        if twin.mixture.generation > self.mixture.generation:
+            twin._note_arrivals()
+        return twin
+
+    def note_labelling(self, cluster: int, action: int) -> None:
+        living = {id: actions for id, actions in self.labellings.items() if id in self.mixture.ids}
+        self.labellings = living | {cluster: [*living.get(cluster, [])[-MOST_LABELLINGS:], action]}
 
     def drop_excerpts(self, before: int) -> None:
         self.members = deque(each._replace(excerpt=None) if each.position < before else each for each in self.members)
@@ -84,23 +95,39 @@ class Clusterer:
     def confident_members(self, cluster: int) -> list[Member]:
         return [member for id, p, member in self._assigned(len(self.members)) if id == cluster and p >= CONFIDENT]
 
+    def growing(self) -> dict[int, float]:
+        """The new subjects, each with its share of the latest messages."""
+        new = [id for id, seen in self.arrived.items() if id in self.mixture.ids and self.mixture.seen - seen < NEW_FOR]
+        if not new:
+            return {}
+        latest = self.mixture.assign(Features.stack(list(self.mixture.sample)[-RECENT:])).ids
+        return {id: float(np.mean(latest == id)) for id in new}
+
     def describe(
         self, names: Callable[[Any], dict[int, str]], label_of: Callable[[Member], str | None]
     ) -> list[dict[str, Any]]:
-        assigned = self._assigned(len(self.members))
+        """`typical` are excerpts."""
+        assigned, growing = self._assigned(len(self.members)), self.growing()
         recent = Counter(id for id, _, _ in assigned[-RECENT:])
-        described = []
+        features = dict(
+            zip((member.position for member in reversed(self.members)), reversed(self.mixture.sample), strict=False)
+        )
+        described, events = [], self.mixture.events
         for column, cluster in enumerate(self.mixture.ids):
             members = [member for id, _, member in assigned if id == cluster]
             size, first = self.past.get(cluster, (0.0, members[0].time if members else None))
-            excerpts = [member.excerpt for member in members[-40:] if member.excerpt]
-            known = {key: name for excerpt in excerpts for key, name in names(excerpt).items()}
+            readable = [member for member in members if member.excerpt]
+            scores = typicality(events, Features.stack([features[member.position] for member in readable]), column)
+            excerpts = [readable[row].excerpt for row in np.argsort(-scores, kind="stable")[:NAMING]]
+            named = list(map(names, excerpts))
             described.append({
                 "id": cluster,
                 "size": round(size + sum(member.weight for member in members)),
                 "recent_share": recent[cluster] / max(recent.total(), 1),
                 "first_seen": first and datetime.fromtimestamp(first, UTC).isoformat(timespec="seconds"),
-                "terms": self._telling(column, known),
+                "new": cluster in growing,
+                "terms": telling_terms(events, column, {key: name for each in named for key, name in each.items()}),
+                "typical": _varied(excerpts, [set(each.values()) for each in named]),
                 "labels": dict(Counter(filter(None, map(label_of, members))).most_common()),
             })  # fmt: skip
         return sorted(described, key=lambda description: -description["size"])
@@ -113,6 +140,9 @@ class Clusterer:
             "past": list(self.past.items()),
             "fits": list(self.fits),
             "fitted": self.fitted,
+            "arrived": list(self.arrived.items()),
+            "arrivals": self.arrivals,
+            "labellings": list(self.labellings.items()),
         }
 
     def load(self, state: State) -> None:
@@ -121,6 +151,9 @@ class Clusterer:
         self.past = {cluster: (size, first) for cluster, (size, first) in state["past"]}
         self.fits.extend(state["fits"])
         self.fitted = state["fitted"]
+        if "arrived" in state:  # release 1 had none of these
+            self.arrived, self.labellings = dict(state["arrived"]), dict(state["labellings"])
+            self.arrivals = state["arrivals"]
 
     def _retire_oldest(self) -> None:
         for cluster, _, leaving in self._assigned(BATCH):
@@ -140,25 +173,24 @@ class Clusterer:
         assigned = zip(ids.tolist(), probabilities.tolist(), self.members, strict=False)
         return [(id, probability, member) for id, probability, member in assigned if member.weight]
 
-    def _telling(self, column: int, names: dict[int, str]) -> list[str]:
-        """Words and values that are common here and rare elsewhere, and numbers far from their overall mean."""
-        table = self.mixture.events.table
-        here, elsewhere = table.lessons[column] + 1e-9, table.lessons.sum() - table.lessons[column] + 1
-        rows: Iterable[int] = table.find(np.array(list(names), np.uint64)).tolist()
-        ranked = []
-        for (key, name), row in zip(names.items(), rows, strict=True):
-            if row < 0 or not table.counts[row, column]:
-                continue
-            counts = table.counts[row] * table.scale
-            if table.about[row, PARENT] >= 0 and key % 2:
-                means, deviation = table.moments[row, :, MEAN], math.sqrt(table.moments[row, column, VARIANCE])
-                gap = abs(means[column] - np.average(means, weights=counts))
-                ranked.append(
-                    (gap / (deviation + 1e-9), f"{name.rpartition('=')[0]}={means[column]:.4g} ± {deviation:.2g}")
-                )
-            else:
-                rate = counts[column] / here
-                ranked.append(
-                    (rate * math.log((rate + 0.01) / ((counts.sum() - counts[column]) / elsewhere + 0.01)), name)
-                )
-        return [name[:80] for worth, name in sorted(ranked, reverse=True)[:TERMS] if worth >= 0]
+    def _note_arrivals(self) -> None:
+        """A class is a new subject if it is in the sample's last third, and was hardly in the first.
+
+        The halves of an old class are born too, but they were there all along.
+        """
+        ids = [id for id, _, _ in self._assigned(len(self.members))]
+        third = len(ids) // 3
+        early, late = Counter(ids[:third]), Counter(ids[len(ids) - third :])
+        new = [id for id in late if late[id] >= max(FEW_ARRIVED, ARRIVAL * (early[id] + 1)) and id not in self.arrived]
+        self.arrived = {id: seen for id, seen in self.arrived.items() if id in self.mixture.ids}
+        self.arrived |= dict.fromkeys(new, self.mixture.seen)
+        self.arrivals += len(new)
+
+
+def _varied(excerpts: list[Any], words: list[set[str]]) -> list[Any]:
+    """The first few that aren't near copies of one another."""
+    chosen: list[int] = []
+    for row, own in enumerate(words):
+        if len(chosen) < TYPICAL and all(2 * len(own & words[other]) <= len(own | words[other]) for other in chosen):
+            chosen.append(row)
+    return [excerpts[row] for row in chosen]

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from copy import copy, deepcopy
 from functools import partial
@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, kernel
+from streamnb.models.clusters.covariant import Covariant
 from streamnb.models.clusters.em import expect
+from streamnb.models.clusters.solving import Task
 from streamnb.models.clusters.succession import VOCABULARY, reclassify
 from streamnb.models.table import MASS, CountTable, State
 from streamnb.models.textbook.bernoulli import Bernoulli
@@ -26,12 +28,13 @@ SEARCH_LASTS = 200  # messages
 STEP_POWER, SMALLEST_STEP = 0.9, 0.01
 WORDS = 200
 KINDS = {"multinomial": 0.2, "bernoulli": 0.1, "mixed": 1.0, "categorical": 1.0}  # with their default smoothing
+SEARCHED_KINDS = KINDS | {"multinomial": 0.7}  # for the classes of a stream's search, many of which are small
 
 
-def new_events(kind: str, alpha: float | None) -> Events:
+def new_events(kind: str, alpha: float | None, defaults: Mapping[str, float] = KINDS) -> Events:
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}")
-    alpha = KINDS[kind] if alpha is None else alpha
+    alpha = defaults[kind] if alpha is None else alpha
     if kind == "multinomial":
         return Multinomial(CountTable(None, None), alpha, background=True)
     if kind == "bernoulli":
@@ -55,10 +58,6 @@ class Located(NamedTuple):
     novelties: Floats  # how many standard deviations worse than usual it fits
 
     @classmethod
-    def join(cls, parts: Sequence["Located"]) -> "Located":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-    @classmethod
     def nowhere(cls, rows: int) -> "Located":
         return cls(np.full(rows, -1), np.zeros(rows), np.zeros(rows))
 
@@ -76,6 +75,9 @@ class Mixture:
     multiplies those gaps. A search takes effect `SEARCH_LASTS` messages after it begins, and the table stands
     still meanwhile. So the result is the same whether it is worked out then, or beforehand on `background`.
     """
+
+    version = 2  # of the search. Release 1's journal entries are folded with its own, which is 1
+    generation = 0  # rises whenever the classes are replaced
 
     def __init__(self, kind: str, classes: int | None, alpha: float | None, seed: int, patience: int = 1) -> None:
         self.kind, self.classes, self.seed, self.patience = kind, classes, seed, patience
@@ -150,6 +152,10 @@ class Mixture:
             self._begin_search()
             self._job = self.background.submit(self._search_job()) if self.background else None
 
+    def use_search(self, version: int) -> None:
+        if version != self.version:
+            self.version, self._job = version, None
+
     def start_over(self) -> None:
         """Have the next message begin a search, as after the number of classes was changed."""
         self.searched, self.searching = 0, False
@@ -169,6 +175,7 @@ class Mixture:
         if self.ids:
             self.events = deepcopy(self.events)  # a search may still be reading the old ones
             self.events.table.drop_rows(np.setdiff1d(erased.keys, Features.stack(self.sample).keys))
+            self.generation += 1
         self._job = None
 
     def copy(self) -> "Mixture":
@@ -189,7 +196,10 @@ class Mixture:
             "stepped": self.stepped,
             "fit_mean": self.fit_mean,
             "fit_variance": self.fit_variance,
+            "generation": self.generation,
+            "alpha": self.events.alpha,
             "table": self.events.table.dump(),
+            "covariant": self.events.dump() if isinstance(self.events, Covariant) else None,
             "sample": {"keys": sample.keys, "values": sample.values, "ends": sample.ends},
         }
 
@@ -197,6 +207,10 @@ class Mixture:
         self.ids, self.born, self.seen, self.stepped = state["ids"], state["born"], state["seen"], state["stepped"]
         self.searched, self.searching, self.warm = state["searched"], state["searching"], state["warm"]
         self.fit_mean, self.fit_variance = state["fit_mean"], state["fit_variance"]
+        self.generation = state.get("generation", 0)  # release 1 had none of these three
+        self.events.alpha = state.get("alpha", self.events.alpha)
+        if state.get("covariant") and isinstance(self.events, Records):
+            self.events = Covariant.from_state(self.events, state["covariant"])
         self.events.table.load(state["table"])
         self.events.table.cap = VOCABULARY
         sample = state["sample"]
@@ -209,7 +223,9 @@ class Mixture:
     def _search_job(self) -> Callable[[], tuple[Events, Ints]]:
         sample = list(self.sample)[: len(self.sample) - (self.seen - self.searched)][-SAMPLE:]
         seed = self.seed * 1_000_003 + self.searched
-        return partial(reclassify, self.new_events, self.events, sample, self.classes, self.warm, seed)
+        events = partial(self.new_events, SEARCHED_KINDS if self.version > 1 else KINDS)
+        task = Task(events, self.classes, self.warm, isinstance(self.events, Covariant), seed)
+        return partial(reclassify, task, self.version, self.events, sample)
 
     def _finish_search(self) -> None:
         events, heirs = self._job.result() if self._job else self._search_job()()
@@ -220,6 +236,7 @@ class Mixture:
     def _adopt(self, events: Events, ids: list[int | None]) -> None:
         """Classes without an id get new ones."""
         self.events, self.ids, self.stepped = events, [], self.searched
+        self.generation += 1
         for known in ids:
             self.ids.append(self.born if known is None else known)
             self.born += known is None

@@ -1,31 +1,23 @@
 """From a stream's classes and its sample to the next classes, each the heir of the one it most resembles."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints
 from streamnb.models.clusters.em import expect
-from streamnb.models.clusters.search import Search
+from streamnb.models.clusters.solving import Task, solve, solve_plainly
 from streamnb.models.table import CountTable
 from streamnb.models.textbook.events import Events
 
 VOCABULARY = 50_000
 
 
-def reclassify(
-    new_events: Callable[[], Events], old: Events, sample: list[Features], classes: int | None, warm: bool, seed: int
-) -> tuple[Events, Ints]:
+def reclassify(task: Task, version: int, old: Events, sample: list[Features]) -> tuple[Events, Ints]:
     """New counts, and the new column of each old class or -1. Changes none of its arguments."""
     x = Features.stack(sample)
     if old.width == 1:
-        x = _recurring(x)
-    search = Search(new_events, x, seed)
+        x = recurring(x)
     before = expect(old, x)[0] if old.table.classes else np.ones((len(sample), 1))
-    if classes is None:
-        after = search.choose(before)
-    else:
-        after = search.refill(before, classes) if warm else search.restart(before, classes)
+    new_events, after = (solve if version > 1 else solve_plainly)(task, x, before)
     after = np.ascontiguousarray(after[:, np.unique(after.argmax(axis=1))])
     heirs, steady = _succession(before, after)
 
@@ -38,7 +30,7 @@ def reclassify(
     return events, heirs
 
 
-def _recurring(x: Features) -> Features:
+def recurring(x: Features) -> Features:
     """Without the rare words, whose smoothing would starve the small classes."""
     table = CountTable(None, None)
     table.add_classes()

@@ -14,8 +14,8 @@ from streamnb.features.sparse import Floats, kernel
 MEMORY = 1000  # lessons
 CAUTION = 2.0  # curvature that is there without any lesson
 LONGEST_STEP = 0.2
-FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0])
-LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0])
+FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5])
+LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0, 0.0])
 GREATEST_WEIGHT = 10.0
 
 

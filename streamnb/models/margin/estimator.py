@@ -12,6 +12,7 @@ from streamnb.features.v1.roles import WORD, all_marked
 from streamnb.features.v1.tokens import Tokenised, token_features, token_names
 from streamnb.models.batches import as_counts, as_list, as_records, columns_of, is_sparse, is_table
 from streamnb.models.classifier import Classifier, Judged
+from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.margin.in_turn import Lessons
 from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, Margin
 from streamnb.models.predictions import Explanation
@@ -130,11 +131,17 @@ class MarginNB(Classifier):
 
     def __getstate__(self) -> State:
         learned = {"margin": self._margin.dump(), "receipts": self._receipts.dump()}
+        if mixture := self._margin.hints.mixture:  # of a daemon's model
+            learned["clusters"] = {"kind": mixture.kind, "mixture": mixture.dump()}
         return {"arguments": self._get_params(), "columns": self._columns, "tables_count": self._tables_count} | learned
 
     def __setstate__(self, state: State) -> None:
         self._become(type(self)(**state["arguments"]))
         self._margin.load(deepcopy(state["margin"]))  # joblib may hand over read-only arrays
+        if clusters := state.get("clusters"):
+            mixture = Mixture(clusters["kind"], None, None, 0)
+            mixture.load(deepcopy(clusters["mixture"]))
+            self._margin.hints = self._margin.hints.following(mixture)
         self._receipts.load(deepcopy(state["receipts"]))
         self._columns, self._tables_count = state["columns"], state["tables_count"]
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, Keys, chained, kernel
 from streamnb.models import table
-from streamnb.models.margin import blend, terms
+from streamnb.models.margin import blend, hints, terms
 from streamnb.models.margin.blend import Blend
-from streamnb.models.margin.terms import FOR_ANY, MARGIN, TERMS
+from streamnb.models.margin.hints import Tally
+from streamnb.models.margin.terms import CLUSTERS, FOR_ANY, MARGIN, TERMS
 from streamnb.models.table import Cells, Clock
 
 RIVALS = 8
@@ -27,6 +28,7 @@ class Lessons(NamedTuple):
     places: Ints
     weights: Floats
     are_trials: bool  # whether the model hasn't met them before, so that they can calibrate it
+    are_hints: bool = False  # whether they tell what the clusters mean
 
 
 class Turns(NamedTuple):
@@ -44,7 +46,7 @@ class Turns(NamedTuple):
         return cls(np.empty((rows, classes)), np.empty((rows, classes)), steps, rivals, np.zeros(rows, np.int64))
 
 
-@chained(table, terms, blend)
+@chained(table, terms, blend, hints)
 def in_turn(
     cells: Cells,
     clock: Clock,
@@ -52,15 +54,21 @@ def in_turn(
     mix: Blend,
     alpha: float,
     x: Features,
+    tally: Tally,
+    shares: Floats,
     lessons: Lessons,
     first: int,
     turns: Turns,
 ) -> tuple[int, Clock]:
-    """Returns early with a message whose steps are decided, if the table has no room to add them."""
+    """`shares` are P(cluster | message).
+
+    Returns early with a message whose steps are decided, if the table has no room to add them.
+    """
     found = np.empty((TERMS, len(sizes)))
     for message in range(first, len(x.ends)):
         keys, place = x.keys[x.ends[message - 1] if message else 0 : x.ends[message]], lessons.places[message]
         terms.fill_terms(cells, clock.scale, alpha, table.rows_of(cells, clock, keys), sizes, found)
+        hints.fill_term(tally, shares[message], sizes, found[CLUSTERS])
         blend.fill_scores(mix, found, sizes, turns.scores[message])
         blend.fill_softmax(turns.scores[message], turns.probabilities[message])
         if place < 0:
@@ -68,6 +76,8 @@ def in_turn(
         if lessons.are_trials and sizes[place]:
             blend.observe(mix, found, turns.probabilities[message], place)
         sizes[place] += lessons.weights[message]
+        if lessons.are_hints:
+            hints.tally_lesson(tally, shares[message], place)
         _decide(found[MARGIN], sizes, place, turns.steps[message], turns.rivals[message])
         if not table.has_room(cells, clock, len(keys)):
             return message, clock

@@ -8,11 +8,22 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from streamnb.features.sparse import Features, Floats, Ints
+from streamnb.features.sparse import Features, Floats, Ints, Keys
 from streamnb.features.v1.roles import RAW, has_role
 from streamnb.models.margin.blend import Blend
+from streamnb.models.margin.hints import Hints, fill_term, tally_lesson
 from streamnb.models.margin.in_turn import RIVALS, STEPS, Lessons, Turns, in_turn
-from streamnb.models.margin.terms import FOR_ANY, FREQUENCY, MARGIN, PRIOR, TERMS, column_against, column_for, fill_sums
+from streamnb.models.margin.terms import (
+    CLUSTERS,
+    FOR_ANY,
+    FREQUENCY,
+    MARGIN,
+    PRIOR,
+    TERMS,
+    column_against,
+    column_for,
+    fill_sums,
+)
 from streamnb.models.predictions import Explanation, Predictions, leads
 from streamnb.models.table import LESSONS, RESIDUE, CountTable, State
 
@@ -22,6 +33,7 @@ TICK, WEIGHT, OWN, FIRST_RIVAL = range(4)
 RECEIPT_WIDTH = FIRST_RIVAL + RIVALS
 _PER_SERIAL = 2 * STEPS
 MOST_DORMANT = 16
+SIMILAR = "(labels in its cluster)"  # the name of the clusters' term
 
 
 class Margin:
@@ -40,6 +52,7 @@ class Margin:
         self.sizes: Floats = np.zeros(0)  # the weight of each class's lessons
         self.born = 0
         self.blend = Blend.new()
+        self.hints = Hints()
         table.add_classes()  # FOR_ANY
 
     def places(self, labels: Sequence[Hashable]) -> Ints:
@@ -50,34 +63,54 @@ class Margin:
             self.labels, self.serials = [*self.labels, *new], [*self.serials, *range(self.born, self.born + len(new))]
             self.sizes, self.born = np.append(self.sizes, np.zeros(len(new))), self.born + len(new)
             self.table.add_classes(2 * len(new))
+            self.hints.set_places(len(self.labels))
         return np.array(list(map(known.__getitem__, labels)), np.int64)
 
     def predict(self, x: Features, positive: Hashable = None) -> Predictions:
         rows = len(x.ends)
         return self.score_and_learn(x, Lessons(np.full(rows, -1), np.zeros(rows), False), positive)[0]
 
-    def score_and_learn(self, x: Features, lessons: Lessons, positive: Hashable = None) -> tuple[Predictions, Floats]:
-        """The predictions are among the classes that had lessons before the batch."""
+    def score_and_learn(
+        self, x: Features, lessons: Lessons, positive: Hashable = None, keys: Keys | None = None
+    ) -> tuple[Predictions, Floats]:
+        """The predictions are among the classes that had lessons before the batch. Lessons with `keys` become hints."""
         if not self.labels:
             return Predictions.blank(len(x.ends)), np.zeros((len(x.ends), RECEIPT_WIDTH))
-        x, table, live = _counted(x), self.table, np.flatnonzero(self.sizes)
-        turns, done = Turns.blank(len(x.ends), len(self.labels)), 0
+        hints, table, live = self.hints, self.table, np.flatnonzero(self.sizes)
+        seen, x, lessons = hints.view(x), _counted(x), lessons._replace(are_hints=keys is not None)
+        shares, turns, done = hints.shares(seen), Turns.blank(len(x.ends), len(self.labels)), 0
         while done < len(x.ends):
-            done, clock = in_turn(table.cells, table.clock, self.sizes, self.blend, self.alpha, x, lessons, done, turns)
+            done, clock = in_turn(
+                table.cells,
+                table.clock,
+                self.sizes,
+                self.blend,
+                self.alpha,
+                x,
+                hints.tally,
+                shares,
+                lessons,
+                done,
+                turns,
+            )
             table.advance(clock)
             if done < len(x.ends):
                 self._add(x.row(done), lessons.places[done], self._receipts(turns, lessons, slice(done, done + 1))[0])
                 turns.ticks[done] = table.tick
                 done += 1
+        if keys is not None and (taught := lessons.places >= 0).any():
+            hints.keep(seen.select(taught), keys[taught])
         return self._predictions(turns, live, positive), self._receipts(turns, lessons, slice(None))
 
-    def restore(self, x: Features, label: Hashable, receipt: Floats) -> Floats:
+    def restore(self, x: Features, label: Hashable, receipt: Floats, key: int) -> Floats:
         """Add again what was unlearned, as it would have faded by now. Returns its new receipt."""
         place, receipt = int(self.places([label])[0]), receipt.copy()
         self.sizes[place] += 1
         receipt[WEIGHT] *= self.table.decay ** (self.table.tick - int(receipt[TICK]))
         self._add(_counted(x), place, receipt)
-        receipt[TICK] = self.table.tick
+        receipt[TICK], seen = self.table.tick, self.hints.view(x)
+        tally_lesson(self.hints.tally, self.hints.shares(seen)[0], place)
+        self.hints.keep(seen, np.array([key], np.uint64))
         return receipt
 
     def unlearn(self, x: Features, label: Hashable, receipt: Floats, size: float) -> None:
@@ -101,12 +134,13 @@ class Margin:
         prediction = self.predict(x)
         if len(prediction.labels) < 2:
             return Explanation(next(iter(prediction.labels), None), None, 0.0, 0.0, [])
+        hinted = self._hinted(x)
         parts, baseline = self._parts(x := _counted(x))
         live = np.flatnonzero(self.sizes)
-        ranking = live[np.argsort(-(parts.sum(axis=0) + baseline)[live], kind="stable")].tolist()
+        ranking = live[np.argsort(-(parts.sum(axis=0) + baseline + hinted)[live], kind="stable")].tolist()
         first = self.labels.index(positive) if positive in prediction.labels else ranking[0]
         second = ranking[ranking[0] == first]
-        terms: Counter[str] = Counter()
+        terms: Counter[str] = Counter({SIMILAR: hinted[first] - hinted[second]})
         for key, part in zip(x.keys.tolist(), (parts[:, first] - parts[:, second]).tolist(), strict=True):
             terms[names.get(key, "?")] += part
         ranked = sorted(((name, float(part)) for name, part in terms.items() if part), key=lambda term: -abs(term[1]))
@@ -126,6 +160,7 @@ class Margin:
             "born": self.born,
             "weights": self.blend.weights,
             "curvature": self.blend.curvature,
+            "hints": self.hints.dump(),
             "table": self.table.dump(),
         }
 
@@ -133,6 +168,7 @@ class Margin:
         self.labels, self.serials, self.born = state["labels"], state["serials"], state["born"]
         self.sizes = state["sizes"]
         self.blend = Blend(state["weights"], state["curvature"])
+        self.hints.load(state["hints"])
         self.table.load(state["table"])
 
     def _predictions(self, turns: Turns, live: Ints, positive: Hashable) -> Predictions:
@@ -168,6 +204,13 @@ class Margin:
         self.labels = self.labels[:place] + self.labels[place + 1 :]
         self.serials = self.serials[:place] + self.serials[place + 1 :]
         self.sizes = np.delete(self.sizes, place)
+        self.hints.set_places(len(self.labels), dropped=place)
+
+    def _hinted(self, x: Features) -> Floats:
+        """The clusters' part in each class's score."""
+        hints, term = self.hints, np.empty(len(self.labels))
+        fill_term(hints.tally, hints.shares(hints.view(x))[0], self.sizes, term)
+        return np.asarray(self.blend.weights[CLUSTERS] * term)
 
     def _parts(self, x: Features) -> tuple[Floats, Floats]:
         """Each token's part in each class's score, and what an empty message scores."""

@@ -9,10 +9,11 @@ import numpy as np
 from streamnb.features.contents import Content
 from streamnb.features.sparse import Features, Floats
 from streamnb.features.v1.roles import RAW, WORD, all_marked, has_role
-from streamnb.models.clusters.mixture import WORDS, Mixture
+from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import features_in_budget
 from streamnb.models.doubts import Retyping
 from streamnb.models.margin.blend import Blend
+from streamnb.models.margin.hints import clustered
 from streamnb.models.margin.in_turn import Lessons
 from streamnb.models.margin.learner import RECEIPT_WIDTH, Margin
 from streamnb.models.predictions import Explanation, Predictions
@@ -43,15 +44,16 @@ class MarginModel(Model):
         if not self._attributes.issuperset(_attributes(batch.x)):
             new = (key for key in _attributes(batch.x.select(lessons.places >= 0)) if key not in self._attributes)
             self._attributes |= set(islice(new, MOST_ATTRIBUTES - len(self._attributes)))
-        return self.margin.score_and_learn(batch.x, lessons, self.positive)
+        return self.margin.score_and_learn(batch.x, lessons, self.positive, batch.keys)
 
     def add_again(self, batch: Batch, earlier: Receipts | None) -> Receipts:
         lessons = self._lessons(batch, are_trials=False)
         if earlier is None:
-            return self.margin.score_and_learn(batch.x, lessons)[1]
-        return np.array(list(map(self.margin.restore, batch.x.split(), batch.labels, earlier)))
+            return self.margin.score_and_learn(batch.x, lessons, keys=batch.keys)[1]
+        return np.array(list(map(self.margin.restore, batch.x.split(), batch.labels, earlier, batch.keys.tolist())))
 
     def subtract(self, x: Features, label: str, key: int, receipt: Floats) -> None:
+        self.margin.hints.forget(key)
         self.margin.unlearn(x, label, receipt, size=1.0)
         self._fit_budget()
 
@@ -85,7 +87,15 @@ class MarginModel(Model):
         return "mixed" if has_role(first.keys, RAW).any() and not has_role(first.keys, WORD).any() else "multinomial"
 
     def clustered(self, x: Features, mixture: Mixture) -> Features:
-        return x.where(has_role(x.keys, RAW if mixture.kind == "mixed" else WORD)).head(WORDS)
+        return clustered(x, mixture)
+
+    def follow(self, mixture: Mixture | None) -> None:
+        self.margin.hints = self.margin.hints.following(mixture)
+
+    def copy(self) -> Model:
+        twin = super().copy()
+        twin.follow(self.margin.hints.mixture)
+        return twin
 
     def estimator(self) -> Any:
         from streamnb.models.margin.estimator import MarginNB

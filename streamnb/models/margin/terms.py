@@ -15,8 +15,8 @@ import numpy as np
 from streamnb.features.sparse import Flags, Floats, Ints, kernel
 from streamnb.models.table import MASS, Cells
 
-MARGIN, FREQUENCY, PRIOR = range(3)
-TERMS = 3
+MARGIN, FREQUENCY, PRIOR, CLUSTERS = range(4)  # the last is from `hints`
+TERMS = 4
 SMOOTHING = 3.0  # S
 FOR_ANY = 0  # the table's first column. After it, each class has its column for, and then its column against
 _FADED = 0.01  # a token whose counts have decayed far below this says nothing

@@ -83,8 +83,12 @@ class Records(Events):
         return self.alpha * float(self.log_likelihood(Features.one(keys, np.ones(len(keys)))).sum())
 
     def log_marginal(self) -> float:
+        return self.log_marginal_without(np.zeros(0, np.uint64))
+
+    def log_marginal_without(self, numbers: Keys) -> float:
         table = self.table
-        counts = table.counts[: table.used] * table.scale
+        counts, rows = table.counts[: table.used] * table.scale, table.find(numbers)
+        counts[rows[rows >= 0]] = 0.0
         return _log_marginal(table.keys, table.about, counts, table.moments, self.alpha, self.variance_floor)
 
     def _named(self, record: Mapping[Any, Any]) -> Mapping[Any, Any]:

@@ -15,7 +15,7 @@ from streamnb.engine.message import Message, MessageFields, as_user
 from streamnb.engine.parsing import MOST_VALUES, parse_batch, parse_json
 from streamnb.engine.planning import Origin
 from streamnb.engine.preview import preview
-from streamnb.engine.query import Query
+from streamnb.engine.query import Query, Review
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, Refusal
 from streamnb.transports.http.bodies import Bodies
@@ -101,6 +101,10 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
     @app.get("/v1/history", description=Query.__doc__, openapi_extra=_parameters(Query))
     async def history(request: Request) -> Response:
         return _json(await service.views.history(_validated(Query, dict(request.query_params))))
+
+    @app.get("/v1/review", description=Review.__doc__, openapi_extra=_parameters(Review))
+    async def review(request: Request) -> Response:
+        return _json(await service.views.review(_validated(Review, dict(request.query_params))))
 
     def offer(kind: type[Action]) -> None:
         @app.post(

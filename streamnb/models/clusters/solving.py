@@ -1,0 +1,65 @@
+"""Which search a sample gets, and which event model explains it best."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.features.sparse import Features, Floats
+from streamnb.models.clusters.covariant import Covariant, Numbers
+from streamnb.models.clusters.em import cheeseman_stutz
+from streamnb.models.clusters.search import Search
+from streamnb.models.clusters.text_search import TextSearch
+from streamnb.models.textbook.events import Events
+from streamnb.models.textbook.multinomial import Multinomial
+from streamnb.models.textbook.records import Records
+
+SMALL_SAMPLE = 600  # has many near solutions, so each model also starts from those of the simpler ones
+
+NewEvents = Callable[[], Events]
+
+
+class Task(NamedTuple):
+    new_events: NewEvents  # with independent attributes
+    classes: int | None  # None for as many as are worth having
+    is_warm: bool  # whether the current classes come from a full sample
+    is_covariant: bool  # whether they are covariant
+    seed: int
+
+
+class Solution(NamedTuple):
+    new_events: NewEvents
+    shares: Floats  # a row for each message, and a column for each class
+
+
+def solve(task: Task, x: Features, current: Floats) -> Solution:
+    plain = task.new_events()
+    if isinstance(plain, Multinomial):
+        return Solution(task.new_events, TextSearch(x, task.seed).improve(current, task.classes))
+    return with_covariance(task, x, solve_plainly(task, x, current), current)
+
+
+def solve_plainly(task: Task, x: Features, current: Floats) -> Solution:
+    """With the task's own event model, and nothing but EM. It is all that release 1 did."""
+    search = Search(task.new_events, x, task.seed)
+    if task.classes is None:
+        return Solution(task.new_events, search.choose(current))
+    improve = search.refill if task.is_warm else search.restart
+    return Solution(task.new_events, improve(current, task.classes))
+
+
+def with_covariance(task: Task, x: Features, independent: Solution, current: Floats) -> Solution:
+    """The best by the Cheeseman-Stutz score of three: independent numbers, one covariance, and one for each class."""
+    plain = task.new_events()
+    if not isinstance(plain, Records) or not plain.measure or len((numbers := Numbers.of(x)).keys) < 2:
+        return independent
+    solutions = [independent]
+    start = current if task.classes or task.is_covariant else np.ones((len(current), 1))  # merging many takes long
+    for is_shared in (True, False):
+        covariant = task._replace(new_events=partial(Covariant, plain, numbers, is_shared))
+        starts = [start, *(each.shares for each in solutions)] if len(current) <= SMALL_SAMPLE else [start]
+        solutions += [solve_plainly(covariant, x, each) for each in starts]
+    judged = Search(task.new_events, x, task.seed).x
+    scores = [cheeseman_stutz(each.new_events(), judged, each.shares) for each in solutions]
+    return solutions[int(np.argmax(scores))]

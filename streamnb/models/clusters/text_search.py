@@ -1,0 +1,133 @@
+"""The search for classes among texts: split on a hint, let every text choose again, and merge what doesn't hold."""
+
+import math
+import random
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.features.sparse import Features, Floats, Ints
+from streamnb.models.clusters.texts import Texts, gain, reassign, texts_of, weighted_counts
+
+MOST_CLASSES = 32  # that "auto" keeps
+SPARE = 2  # classes on trial beyond the most, so that a new subject can push out an old division
+ROUNDS = 2
+ALPHA, HALVING_ALPHA, JUDGING_ALPHA = 0.5, 1.0, 1.0
+# The words that a text counts for at most: in each sweep, and when two solutions are compared.
+HALVING = np.geomspace(12, 60, 6)
+REFINING = np.array([30.0, 40.0, 60.0, 60.0])
+JUDGED = 60.0
+# Any set of texts splits into threads and phrasings with some gain. Two classes need a nat for each word of so
+# many typical texts, or of this share of their own.
+NEEDED_TEXTS, NEEDED_SHARE = 16.0, 0.2
+HINT, KEPT = 0.25, 0.7  # the shares of that for which a split is tried, and for which an older class stays
+HALF_LEAST = 2  # texts of a class that must have a word for it to count in halving that class
+# A subject that arrives is a class sooner than its words alone would make it one. The sample is cut into periods,
+# and each nat by which two classes differ in those, up to a limit, counts as so many typical words.
+PERIODS, TIMING, MOST_TIMING = 6, 1.0, 100.0
+TRIES = 2  # at halving each class
+
+
+class Counted(NamedTuple):
+    """A row for each class."""
+
+    words: Floats
+    periods: Floats
+    sizes: Ints
+
+
+class Split(NamedTuple):
+    worth: float
+    leaving: Ints  # rows
+
+
+class TextSearch:
+    """A solution gives each text a class. Classes are numbered without gaps, the older first."""
+
+    def __init__(self, x: Features, seed: int) -> None:
+        words = np.unique(x.keys, return_inverse=True)[1].astype(np.uint32)
+        self.texts = texts_of(words, x.ends, np.arange(len(x.ends)), 1, ALPHA)
+        self.random = random.Random(seed)  # Python promises this stream across versions; NumPy doesn't
+        self.periods = np.arange(len(x.ends)) * PERIODS // len(x.ends)
+        self.smallest = max(3, len(x.ends) // 200)
+        self.typical = float(np.minimum(x.lengths, JUDGED).mean())
+
+    def improve(self, current: Floats, wanted: int | None) -> Floats:
+        """From responsibilities to better ones, with so many classes or as many as are worth having."""
+        classes = _renumbered(current.argmax(axis=1))
+        older = int(classes.max()) + 1
+        for round in range(20):
+            before = classes.max()
+            classes = self._split(classes, (wanted or MOST_CLASSES) + SPARE, -math.inf if wanted else HINT)
+            seconds = self._reassign(self.texts, classes, REFINING)
+            while (merged := self._merge(classes, seconds, wanted, older)) is not None:
+                classes = _renumbered(merged)
+                seconds = self._reassign(self.texts, classes, REFINING[-1:])
+            classes = _renumbered(classes)
+            if classes.max() <= before or (round + 1 >= ROUNDS and not wanted):
+                break
+        return np.asarray(np.eye(classes.max() + 1)[classes])
+
+    def _reassign(self, texts: Texts, classes: Ints, heats: Floats) -> Ints:
+        return reassign(texts, classes, int(classes.max()) + 1, heats, self._chances(len(classes) * len(heats)))
+
+    def _chances(self, count: int) -> Floats:
+        return np.asarray(np.frombuffer(self.random.randbytes(2 * count), "<u2") / 2**16)
+
+    def _worth(self, counted: Counted, a: int, b: int) -> float:
+        """The gain from keeping two classes apart, as a share of what they need."""
+        words, periods, sizes = counted
+        if min(sizes[a], sizes[b]) < self.smallest:
+            return -math.inf
+        by_words = gain(words[a], words[b], JUDGING_ALPHA) - _cost_of_naming(sizes[a], sizes[b])
+        by_timing = TIMING * self.typical * min(max(gain(periods[a], periods[b], 1.0), 0), MOST_TIMING)
+        needed = self.typical * min(NEEDED_TEXTS, NEEDED_SHARE * (sizes[a] + sizes[b]))
+        return float(by_words + by_timing) / max(float(needed), 1)
+
+    def _split(self, classes: Ints, most: int, least_worth: float) -> Ints:
+        sizes, classes = np.bincount(classes), classes.copy()
+        members = (np.flatnonzero(classes == c) for c in np.flatnonzero(sizes >= 2 * self.smallest))
+        splits = [max((self._halve(rows) for _ in range(TRIES)), key=lambda split: split.worth) for rows in members]
+        for worth, leaving in sorted(splits, key=lambda split: -split.worth)[: max(most - len(sizes), 0)]:
+            if worth > least_worth:
+                classes[leaving] = classes.max() + 1
+        return classes
+
+    def _halve(self, rows: Ints) -> Split:
+        texts = texts_of(self.texts.words, self.texts.ends, rows, HALF_LEAST, HALVING_ALPHA)
+        lateness = np.linspace(0, 1, len(rows)) ** 2  # a new subject is among the latest
+        halves = (self._chances(len(rows)) < (0.5 + lateness) / 2).astype(np.int64)
+        self._reassign(texts, halves, HALVING)
+        worth = self._worth(_counted(texts, self.periods[rows], halves, 2), 0, 1)
+        return Split(worth, rows[halves == 1])
+
+    def _merge(self, classes: Ints, seconds: Ints, wanted: int | None, older: int) -> Ints | None:
+        """Try each class with the one that its members like next best. None if no two should be one."""
+        count = max(classes.max(), seconds.max()) + 1
+        counted, votes = _counted(self.texts, self.periods, classes, count), np.zeros((count, count))
+        living = np.flatnonzero(counted.sizes).tolist()
+        np.add.at(votes, (classes, seconds), 1)
+        rivals = {a: max((b for b in living if b != a), key=votes[a].__getitem__, default=a) for a in living}
+        pairs = {(min(pair), max(pair)) for pair in rivals.items() if pair[0] != pair[1]}
+        worths = sorted((self._worth(counted, a, b) / (KEPT if b < older else 1), a, b) for a, b in pairs)
+        merged, touched, left = classes.copy(), set[int](), len(living)
+        for worth, a, b in worths:
+            is_needless = worth == -math.inf if wanted else worth < 1
+            if (is_needless or left > (wanted or MOST_CLASSES)) and touched.isdisjoint((a, b)):
+                merged[merged == b] = a
+                touched, left = touched | {a, b}, left - 1
+        return merged if touched else None
+
+
+def _counted(texts: Texts, periods: Ints, classes: Ints, count: int) -> Counted:
+    by_period = np.bincount(classes * PERIODS + periods, minlength=count * PERIODS).reshape(count, PERIODS)
+    return Counted(weighted_counts(texts, classes, count, JUDGED), by_period.astype(np.float64), by_period.sum(axis=1))
+
+
+def _cost_of_naming(first: int, second: int) -> float:
+    """In nats, of saying for each text which of two classes of these sizes it is in."""
+    return math.lgamma(first + second + 2) - math.lgamma(first + 1) - math.lgamma(second + 1)
+
+
+def _renumbered(classes: Ints) -> Ints:
+    return np.asarray(np.cumsum(np.bincount(classes) > 0)[classes] - 1)
