@@ -116,7 +116,7 @@ def streams() -> None:
     """test-then-train accuracy, beside the textbook model"""
     tables = ["adult.csv.gz", "iris.csv", "wine.csv", "mushroom.csv", "house-votes.csv"]
     sets = {"sms.jsonl.gz": "multinomial", "banking77-train.jsonl.gz": "multinomial"}
-    for name, textbook in (sets | {f"tables/{table}": "mixed" for table in tables}).items():
+    for name, textbook in (sets | {f"tables/{name}": "mixed" for name in tables}).items():
         ours, theirs = (
             evaluate(data(name), "--model", "one", config=f'[models.one]\nkind = "{kind}"\nclusters = 0')["accuracy"]
             for kind in ("margin", textbook)
@@ -179,8 +179,7 @@ def bursts() -> None:
     posts = rows("20news-train") + rows("20news-test")
     subjects = sorted({post["label"] for post in posts})
     for subject in subjects:
-        rest = [other for other in subjects if other != subject]
-        found = [burst(posts, random.Random(f"{subject}{seed}").sample(rest, 6), subject, seed) for seed in SEEDS]
+        found = [burst(posts, subject, seed) for seed in SEEDS]
         print(f"  {subject:<26}" + "  ".join(f"{share:.0%}" for share in np.median(found, axis=0)), flush=True)
 
 

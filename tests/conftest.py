@@ -13,7 +13,7 @@ from streamnb.cli.main import main
 from streamnb.engine.engine import Engine
 from streamnb.engine.message import Message, from_object
 from streamnb.engine.planning import Origin
-from streamnb.engine.query import Query
+from streamnb.engine.query import Query, Review
 from streamnb.engine.warmup import warm_up
 from streamnb.models.registry import DEFAULT_KINDS
 from tests.broker import Broker, Deployment, OldBroker
@@ -117,6 +117,9 @@ class Classroom(Engine):
 
     def history(self, **query):
         return self.wait(self.views.history(Query(**query)))["messages"]
+
+    def review(self, **request):
+        return self.wait(self.views.review(Review(**request)))["messages"]
 
 
 @pytest.fixture

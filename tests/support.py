@@ -64,6 +64,10 @@ def synthetic(count, start=0, labels=("ham", "spam")):
         yield {"id": f"m{number}", "text": " ".join(words), "label": label}
 
 
+def unlabelled(messages):
+    return [message | {"label": None} for message in messages]
+
+
 def mail(body, subject="hello", headers=""):
     return f"From: a@example.com\nTo: b@example.com\nSubject: {subject}\n{headers}\n{body}\n".encode()
 

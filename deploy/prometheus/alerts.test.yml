@@ -87,13 +87,15 @@ tests:
     input_series:
       - {series: 'streamnb_accuracy_ratio{instance="bad"}', values: '0.5x60'}
       - {series: 'streamnb_accuracy_ratio{instance="good"}', values: '0.97x60'}
+      - {series: 'streamnb_accuracy_ratio{instance="reviewed"}', values: '0.4x60'}
+      - {series: 'streamnb_feed_accuracy_ratio{instance="reviewed"}', values: '0.9x60'}
     alert_rule_test:
       - eval_time: 55m
         alertname: StreamnbAccuracyLow
         exp_alerts:
           - exp_labels: {instance: bad, severity: ticket}
             exp_annotations:
-              summary: "Fewer than 80% of recent lessons were predicted rightly."
+              summary: "Fewer than 80% of recent predictions were right."
               action: "Look for a bad teacher and use streamnb undo. If labels come only for mistakes, remove this rule."
   - interval: 1m
     input_series:
@@ -169,3 +171,15 @@ tests:
             exp_annotations:
               summary: "Something else is writing to the journal topic."
               action: "Its records are skipped, and the log has their offsets. Point that producer at the input topic."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_new_clusters_total{model="text",instance="bad"}', values: '2x30 3x30'}
+      - {series: 'streamnb_new_clusters_total{model="text",instance="good"}', values: '2x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbNewCluster
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: ticket, model: text}
+            exp_annotations:
+              summary: "A new subject has arrived, and its cluster is growing."
+              action: "Read its typical messages with streamnb clusters or in the console, and label it if it is a class."

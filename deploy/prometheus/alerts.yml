@@ -45,11 +45,12 @@ groups:
           summary: "Snapshots aren't being written, so the journal grows and a restart is slow."
           action: "Free space in the state folder. The log has the error."
       - alert: StreamnbAccuracyLow
-        expr: streamnb_accuracy_ratio < 0.8
+        # Labels from review are mostly for doubtful messages, which the estimate allows for. A filter has none.
+        expr: (streamnb_feed_accuracy_ratio or streamnb_accuracy_ratio) < 0.8
         for: 15m
         labels: {severity: ticket}
         annotations:
-          summary: "Fewer than 80% of recent lessons were predicted rightly."
+          summary: "Fewer than 80% of recent predictions were right."
           action: "Look for a bad teacher and use streamnb undo. If labels come only for mistakes, remove this rule."
       - alert: StreamnbDrift
         expr: streamnb_drift == 1
@@ -93,3 +94,10 @@ groups:
         annotations:
           summary: "Something else is writing to the journal topic."
           action: "Its records are skipped, and the log has their offsets. Point that producer at the input topic."
+      - alert: StreamnbNewCluster
+        expr: increase(streamnb_new_clusters_total[1h]) > 0
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: "A new subject has arrived, and its cluster is growing."
+          action: "Read its typical messages with streamnb clusters or in the console, and label it if it is a class."

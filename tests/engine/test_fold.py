@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from streamnb.engine.actions import LabelCluster, Settle, Undo
+from streamnb.engine.actions import Undo
 from streamnb.engine.message import from_object
 from streamnb.errors import Failure
 from streamnb.journal import snapshots
@@ -107,19 +107,6 @@ def test_undo_spares_a_later_correction_and_restores_what_was_forgotten(engine):
     engine.teach([{"id": "2", "text": "b", "label": "z", "by": "good"}, {"id": "2", "forget": True, "by": "bad"}])
     engine.do(Undo(by="bad"))
     assert engine.model()["classes"] == {"y": 1, "z": 1}
-
-
-def test_a_labelled_cluster_teaches_its_members_and_is_undone_together(engine):
-    engine.teach([{"text": row["text"]} for row in synthetic(400)])
-    engine.do(Settle())
-    clusters = engine.clusters()
-    spam = next(cluster for cluster in clusters if cluster["terms"][0].startswith("spam"))
-    assert sum(cluster["size"] for cluster in clusters) == 400
-    action = LabelCluster(model="text", cluster=spam["id"], label="junk")
-    assert engine.do(action)["lessons"] == spam["size"] == sum(row["label"] == "spam" for row in synthetic(400))
-    assert {"junk": spam["size"]} in [cluster["labels"] for cluster in engine.clusters()]
-    engine.do(Undo(by=f"cluster:text:{spam['id']}"))
-    assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)
 
 
 def test_the_ledger_and_the_journal_stay_bounded(classroom, tmp_path):

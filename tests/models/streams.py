@@ -17,8 +17,9 @@ def streamed(xs, *arguments, **options):
     return model
 
 
-def burst(posts, usual, subject, seed):
-    """200 posts on the subject among 2,000: their share in one class, and their share of that class."""
+def burst(posts, subject, seed):
+    """200 posts on the subject among 2,000 on six others: their share in one class, and their share of that class."""
+    usual = random.Random(f"{subject}{seed}").sample(sorted({post["label"] for post in posts} - {subject}), 6)
     settled = [post["text"] for post in posts if post["label"] in usual][:5000]
     new = [post["text"] for post in posts if post["label"] == subject][:200]
     mixed = random.Random(seed).sample(settled[-2000:] + new, 2200)

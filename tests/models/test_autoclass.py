@@ -1,5 +1,5 @@
-import csv
 import math
+import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from streamnb import Autoclass
-from tests.models.streams import burst, streamed
+from tests.models.streams import blobs, burst, streamed, table
 from tests.support import data, rows, synthetic
 
 KINDS = ["multinomial", "bernoulli", "mixed", "categorical"]
@@ -44,15 +44,14 @@ def test_20_newsgroups_in_one_pass():
     posts = rows("20news-train") + rows("20news-test")
     xs, labels = [post["text"] for post in posts], [post["label"] for post in posts]
     found = [streamed(xs, 20, seed=seed).predict_many(xs) for seed in range(5)]
-    assert median(normalized_mutual_info_score(labels, clusters) for clusters in found) >= 0.6
+    assert median(normalized_mutual_info_score(labels, clusters) for clusters in found) >= 0.65
     assert median(len(set(clusters)) for clusters in found) >= 18
 
 
 @pytest.mark.accuracy
-@pytest.mark.parametrize(("name", "least"), [("mushroom", 0.58), ("house-votes", 0.53)])
+@pytest.mark.parametrize(("name", "least"), [("mushroom", 0.6), ("house-votes", 0.53)])
 def test_two_classes_in_tables(name, least):
-    table = list(csv.DictReader(data(f"tables/{name}.csv").read_text().splitlines()))
-    labels, xs = [row.pop("label") for row in table], [{k: v or None for k, v in row.items()} for row in table]
+    xs, labels = table(name)
     found = [streamed(xs, 2, kind="mixed", seed=seed).predict_many(xs) for seed in range(5)]
     assert median(adjusted_rand_score(labels, clusters) for clusters in found) >= least
 
@@ -64,11 +63,52 @@ def test_auto_finds_two_gaussians(cli, seed):
 
 
 @pytest.mark.accuracy
-def test_a_burst_on_a_distinct_subject_gets_a_class_of_its_own():
-    """Many subjects do less well: the `bursts` benchmark tries all twenty."""
+@pytest.mark.parametrize(("name", "least"), [("20news", 0.64), ("banking77", 0.5)])
+def test_auto_on_long_and_short_text(name, least):
+    posts = rows(f"{name}-train") + rows(f"{name}-test")
+    xs, labels = [post["text"] for post in posts], [post["label"] for post in posts]
+    found = [streamed(xs, seed=seed).predict_many(xs) for seed in range(3)]
+    assert median(normalized_mutual_info_score(labels, clusters) for clusters in found) >= least
+
+
+@pytest.mark.accuracy
+def test_most_subjects_that_arrive_as_a_burst_get_a_class_of_their_own():
     posts = rows("20news-train") + rows("20news-test")
-    usual = ["comp.graphics", "misc.forsale", "rec.autos", "sci.crypt", "soc.religion.christian", "talk.politics.guns"]
-    assert median(min(burst(posts, usual, "rec.sport.hockey", seed)) for seed in range(5)) >= 0.8
+    subjects = sorted({post["label"] for post in posts})
+    found = [burst(posts, subject, seed=0) for subject in subjects]
+    assert sum(min(shares) >= 0.7 for shares in found) >= 12
+
+
+@pytest.mark.accuracy
+@pytest.mark.parametrize(("name", "least"), [("iris", 0.55), ("wine", 0.75)])
+def test_auto_on_tables_of_correlated_numbers(name, least):
+    xs, labels = table(name, float)
+    found = [streamed(xs, kind="mixed", seed=seed).predict_many(xs) for seed in range(5)]
+    assert median(adjusted_rand_score(labels, clusters) for clusters in found) >= least
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_auto_finds_as_many_classes_as_there_are_tilted_blobs(count, missing):
+    xs, labels = blobs(count, seed=count, size=600, missing=missing)
+    model = streamed(xs, kind="mixed")
+    assert len(model.weights) == count
+    assert adjusted_rand_score(labels, model.predict_many(xs)) > 0.7
+    assert pickle.loads(pickle.dumps(model)).predict_proba_one(xs[0]) == model.predict_proba_one(xs[0])
+
+
+def test_a_point_off_the_blobs_axis_is_novel_though_each_of_its_numbers_is_usual():
+    model = streamed(blobs(1, seed=0, size=600)[0], kind="mixed")
+    assert model.novelty_one({"x": 3, "y": -3, "z": 0}) > 10 > 3 > model.novelty_one({"x": 3, "y": 3, "z": 2})
+
+
+def test_numbers_that_are_copies_constant_or_beyond_the_limit_do_no_harm():
+    chance = random.Random(0)
+    sizes = [chance.gauss(20 * (i % 2), 1) for i in range(300)]
+    xs = [
+        {"size": size, "twice": 2 * size, "one": 1.0} | {f"n{n}": chance.random() for n in range(40)} for size in sizes
+    ]
+    assert adjusted_rand_score([0, 1] * 150, streamed(xs, 2, kind="mixed").predict_many(xs)) == 1
 
 
 @pytest.mark.parametrize("step", [1, 0.1])

@@ -1,0 +1,81 @@
+"""Describing a model's clusters, labelling them, and noticing a new one."""
+
+import pytest
+
+from streamnb.engine.actions import LabelCluster, Settle, Undo
+from tests.support import synthetic, unlabelled
+
+FILLER = "hello i have a question about"
+
+
+@pytest.fixture
+def spam(engine):
+    """The cluster of synthetic spam, in an engine that has no labels."""
+    engine.teach({"id": row["id"], "text": f"{FILLER} {row['text']}"} for row in synthetic(400))
+    engine.do(Settle())
+    return next(cluster for cluster in engine.clusters() if cluster["terms"][0].startswith("spam"))
+
+
+def label(engine, cluster, label, **fields):
+    return engine.do(LabelCluster(model="text", cluster=cluster["id"], label=label, **fields))
+
+
+def spam_ids():
+    return [row["id"] for row in synthetic(400) if row["label"] == "spam"]
+
+
+def test_a_cluster_is_told_by_its_own_words_and_by_typical_messages(spam):
+    assert len(spam["terms"]) == 10
+    assert all(term.startswith("spam") for term in spam["terms"])
+    assert len({message["text"] for message in spam["typical"]}) == 3
+    assert all(message["text"].startswith(f"{FILLER} spam") for message in spam["typical"])
+
+
+def test_a_label_teaches_the_members_and_is_undone_together(engine, spam):
+    assert sum(cluster["size"] for cluster in engine.clusters()) == 400
+    assert label(engine, spam, "junk")["lessons"] == spam["size"] == len(spam_ids())
+    assert {"junk": spam["size"]} in [cluster["labels"] for cluster in engine.clusters()]
+    engine.do(Undo(by=f"cluster:text:{spam['id']}"))
+    assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)
+
+
+def test_a_dry_run_teaches_nothing_and_warns_of_mixed_labels(engine, spam):
+    engine.teach({"id": id, "label": ("pills", "loans")[number % 2]} for number, id in enumerate(spam_ids()[:10]))
+    before = engine.status()
+    answer = label(engine, spam, "pills", dry_run=True)
+    assert engine.status() == before
+    assert (answer["lessons"], answer["labels"]) == (spam["size"] - 10, {"pills": 5, "loans": 5})
+    assert "is mixed: 5 of its 10 known labels" in answer["warning"]
+    taught = label(engine, spam, "pills")
+    assert (taught["lessons"], taught["warning"]) == (answer["lessons"], answer["warning"])
+
+
+def test_a_label_that_teaches_nothing_says_why(engine, spam):
+    assert "warning" not in label(engine, spam, "junk")
+    again = label(engine, spam, "junk")
+    assert again["lessons"] == 0
+    assert "members have labels" in again["warning"]
+
+
+@pytest.mark.parametrize("by", [None, "ann"])
+def test_a_second_label_corrects_the_first_and_leaves_what_people_said(engine, spam, by):
+    label(engine, spam, "jnuk", by=by)
+    engine.send(id=spam_ids()[0], label="other", by="bob")
+    others = spam["size"] - 1
+    assert label(engine, spam, "junk", by=by, dry_run=True)["corrected"] == others
+    correction = label(engine, spam, "junk", by=by)
+    assert engine.model()["classes"] == {"junk": others, "other": 1}
+    engine.do(Undo(action=correction["action"]))
+    assert engine.model()["classes"] == {"jnuk": others, "other": 1}
+
+
+def test_the_metrics_say_when_a_new_subject_is_growing(daemon):
+    running = daemon()
+    running.post(unlabelled(synthetic(3300, labels=("a", "b", "c"))))
+    assert running.metric("new_clusters_total") == running.metric("new_cluster_ratio") == 0
+    running.post(unlabelled(synthetic(1200, 3300, labels=("a", "b", "c", "new"))))
+    clusters = running.http.get("/v1/clusters").json()["models"]["text"]["clusters"]
+    (new,) = (cluster for cluster in clusters if cluster["new"])
+    assert new["terms"][0].startswith("new")
+    assert running.metric("new_clusters_total", model="text") == 1
+    assert running.metric("new_cluster_ratio", cluster=str(new["id"])) == pytest.approx(0.25, abs=0.06)
