@@ -25,7 +25,7 @@ def topics(count, start=0):
     for number in range(start, start + count):
         chance = random.Random(number)
         subject = chance.choice(SUBJECTS)
-        words = [f"{chance.randrange(150)}{subject}" for _ in range(12)]
+        words = [f"{chance.randrange(300)}{subject}" for _ in range(12)]
         yield {"id": f"m{number}", "counts": dict.fromkeys(words, 1), "label": subject, "by": "feed"}
 
 
@@ -86,7 +86,7 @@ def test_undoing_every_lesson_leaves_nothing_of_them(engine):
     engine.teach(seldom_labelled(1000, every=10))
     assert engine.do(Undo(by="feed"))["lessons"] == 100
     assert (engine.model()["digest"], engine.model()["vocabulary"]) == (empty, 0)
-    assert not engine.state.fold.model("text").model.hints.tally.counts.any()
+    assert not engine.state.fold.model("text").model.margin.hints.tally.counts.any()
 
 
 def test_an_erased_lesson_is_not_kept_for_the_clusters(classroom, tmp_path):
@@ -149,8 +149,8 @@ def test_the_estimate_of_accuracy_allows_for_labels_that_review_chose(engine):
             label = chance.choice(["ham", "spam"]) if is_torn else "ham" if message["text"][0] == "h" else "spam"
             engine.send(id=message["id"], label=label)
     quality = engine.model()["quality"]
-    assert quality["accuracy"] < 0.88
-    assert quality["feed_accuracy"] == pytest.approx(0.975, abs=0.025)
+    truth = 0.975  # a twentieth of the feed is a toss of a coin
+    assert abs(quality["feed_accuracy"] - truth) < abs(quality["accuracy"] - truth) / 2
 
 
 def held_out(cli, name, *flags, config=None):

@@ -28,7 +28,7 @@ SEARCH_LASTS = 200  # messages
 STEP_POWER, SMALLEST_STEP = 0.9, 0.01
 WORDS = 200
 KINDS = {"multinomial": 0.2, "bernoulli": 0.1, "mixed": 1.0, "categorical": 1.0}  # with their default smoothing
-SEARCHED_KINDS = KINDS | {"multinomial": 0.7}  # for the classes of a stream's search, many of which are small
+SEARCHED_KINDS = KINDS | {"multinomial": 0.5}  # for the classes of a stream's search, many of which are small
 
 
 def new_events(kind: str, alpha: float | None, defaults: Mapping[str, float] = KINDS) -> Events:

@@ -19,12 +19,12 @@ REFINING = np.array([30.0, 40.0, 60.0, 60.0])
 JUDGED = 60.0
 # Any set of texts splits into threads and phrasings with some gain. Two classes need a nat for each word of so
 # many typical texts, or of this share of their own.
-NEEDED_TEXTS, NEEDED_SHARE = 16.0, 0.2
-HINT, KEPT = 0.25, 0.7  # the shares of that for which a split is tried, and for which an older class stays
+NEEDED_TEXTS, NEEDED_SHARE = 13.0, 0.2
+HINT, KEPT = 0.3, 0.7  # the shares of that for which a split is tried, and for which an older class stays
 HALF_LEAST = 2  # texts of a class that must have a word for it to count in halving that class
 # A subject that arrives is a class sooner than its words alone would make it one. The sample is cut into periods,
 # and each nat by which two classes differ in those, up to a limit, counts as so many typical words.
-PERIODS, TIMING, MOST_TIMING = 6, 1.0, 100.0
+PERIODS, TIMING, MOST_TIMING = 6, 2.0, 100.0
 TRIES = 2  # at halving each class
 
 
