@@ -17,7 +17,8 @@ from streamnb.engine.layout import Layout
 from streamnb.engine.message import DEFAULT_MODELS, Message
 from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.evaluation.figures import figures
-from streamnb.evaluation.page import Table, render
+from streamnb.evaluation.page import method, render
+from streamnb.evaluation.tables import tables
 from streamnb.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
 from streamnb.models.registry import peers, with_defaults
 from streamnb.transports.files.inputs import Inputs
@@ -74,15 +75,15 @@ def evaluate_inputs(
     results = [figures(contender) for contender in contenders]
     if page:
         try:
-            page.write_text(render(contenders, _tables(results)), "utf-8")
+            page.write_text(render(contenders, tables(results), method(train, test, regime)), "utf-8", "replace")
         except OSError as error:
             raise Failure(f"can't write {page}: {error.strerror}") from None
     if as_json:
         print_json(results[0] | {"refused": refused} | ({"compare": results} if regime.compare else {}))
-    for title, header, rows in () if as_json else _tables(results):
-        print(title)
-        print_table(header, rows)
-        print()
+    for table in () if as_json else tables(results):
+        print(table.title)
+        print_table(table.header, table.rows)
+        print(f"{table.note}\n" if table.note else "")
     return 1 if refused else 0
 
 
@@ -126,62 +127,3 @@ def _contenders(config: Config, first: Message, model: str | None, regime: Regim
         with suppress(ValidationError):  # the settings are a textbook model's
             by_kind[kind] = by_kind.get(kind) or EngineContender(name, shared | {"kind": kind}, regime)
     return [*by_kind.values(), LogisticContender(by_kind.get(kinds[0], chosen))]
-
-
-def _tables(results: list[dict[str, Any]]) -> Iterator[Table]:
-    first = results[0]
-    yield (
-        f"The {first['model']} model",
-        ("kind", "right", "accuracy", "log-loss", "ROC area"),
-        [
-            (
-                r["kind"],
-                f"{r['correct']} of {r['messages']}",
-                _fixed(r["accuracy"]),
-                _fixed(r["log_loss"]),
-                _fixed(r["roc_area"], 5),
-            )
-            for r in results
-        ],
-    )
-    classes = [
-        (label, c["messages"], _fixed(c["precision"]), _fixed(c["recall"])) for label, c in first["classes"].items()
-    ]
-    yield "Classes", ("label", "messages", "precision", "recall"), classes
-    labels = list(first["confusion"])
-    numbered = len(labels) > 8
-    rows = [
-        (f"{i} {label}" if numbered else label, *first["confusion"][label].values())
-        for i, label in enumerate(labels, 1)
-    ]
-    yield (
-        "Confusion matrix",
-        ("true \\ predicted", *(str(i) if numbered else label for i, label in enumerate(labels, 1))),
-        rows,
-    )
-    if "verdicts" in first:
-        verdicts = ("ham", "unsure", "spam")
-        rows = [
-            (truth, *(counts.get(verdict, 0) for verdict in verdicts)) for truth, counts in first["verdicts"].items()
-        ]
-        yield (
-            f"Verdicts, with a calibration error of {first['calibration_error']:.4f}",
-            ("true \\ verdict", *verdicts),
-            rows,
-        )
-    if sure := first.get("sure"):
-        row = sure["precision"], _fixed(sure["share"]), _fixed(sure["accuracy"])
-        yield "Sure, as the daemon would have said at the time", ("precision asked", "share", "right"), [row]
-    precisions = [f"at {point['precision']:.0%}" for point in first["coverage"]]
-    yield (
-        "Coverage by precision: the share of messages that the best threshold would answer",
-        ("kind", *precisions, "calibration error"),
-        [(r["kind"], *(_fixed(p["coverage"]) for p in r["coverage"]), _fixed(r["calibration_error"])) for r in results],
-    )
-    if "nmi" in first:
-        row = (first["clusters"], _fixed(first["nmi"]), _fixed(first["ari"]))
-        yield "Clusters, found without the labels", ("clusters", "NMI", "ARI"), [row]
-
-
-def _fixed(value: float | None, places: int = 4) -> str:
-    return "-" if value is None else f"{value:.{places}f}"

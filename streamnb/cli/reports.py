@@ -130,8 +130,8 @@ def _said(prediction: Report) -> str:
         return f"{prediction['verdict']}, by the {prediction['rule']} rule"
     if (label := prediction["label"]) is None:
         return "nothing learned yet"
-    share = f"{prediction['probabilities'][label]:.1%} {label}"
-    return f"{prediction.get('verdict', label)}, {share}"
+    share = f"{prediction['probabilities'][label]:.1%}"
+    return f"{prediction['verdict']}, {share} {label}" if "verdict" in prediction else f"{label}, {share}"
 
 
 def _about(message: Report) -> str:

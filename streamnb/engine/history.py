@@ -60,13 +60,13 @@ class History:
             self._is_failing = self._is_failing and not blocks
 
     def latest(
-        self, model: str | None, id: int = 0, alias: int = 0, with_texts: bool = False
+        self, model: str | None, id: int = 0, alias: int = 0, key: int = 0, with_texts: bool = False
     ) -> tuple[Record, int] | None:
         """The last message with this name, as a record and a row in that."""
         with self._lock:
             for block in blocks_named(self._segments, id or alias, self.oldest):
                 record = Record.from_block(block, with_texts)
-                if model in (None, record.model) and len(rows := np.flatnonzero(record.named(id, alias))):
+                if model in (None, record.model) and len(rows := record.rows_of(id, alias, key)):
                     return record, int(rows[-1])
         return None
 

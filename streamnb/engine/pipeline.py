@@ -39,7 +39,7 @@ class MainJournal(Journal, Protocol):
 
 class Pipeline:
     def __init__(self, state: State, local: LocalJournal, default_model: str | None) -> None:
-        self._state, self._local, self._default_model = state, local, default_model
+        self._state, self._local, self.default_model = state, local, default_model
         self.journal: MainJournal = local
         self.on_recorded: Callable[[list[Record]], None] = lambda records: None
 
@@ -71,7 +71,7 @@ class Pipeline:
     async def _plan(self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool) -> Results:
         if not self._state.fold.models:
             messages = [Refusal("unavailable", "the models are still being restored")] * len(messages)
-        planner = Planner(self._state, self._default_model, origin, is_shared)
+        planner = Planner(self._state, self.default_model, origin, is_shared)
         for chunk, has_feedback in _chunks(messages):
             await asyncio.sleep(0)
             if has_feedback and origin:

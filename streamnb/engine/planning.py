@@ -16,7 +16,7 @@ from streamnb.engine.labels import twin_warning
 from streamnb.engine.message import DEFAULT_MODELS, Message
 from streamnb.engine.outcomes import unknown_id
 from streamnb.engine.reading import extract, extract_for_shadow, read_content
-from streamnb.engine.recall import Recalled, for_a_model_that_can, recall
+from streamnb.engine.recall import Recalled, for_a_model_that_can, recall, recall_by_key
 from streamnb.engine.results import Results, Run, report_of
 from streamnb.engine.served import Served
 from streamnb.engine.shadows import shadows_of
@@ -157,7 +157,11 @@ class Planner:
                 return Recalled(model or next(iter(fold.models)), 0, hash_name(id), 0, 0, {})
             if self._may_wait(message):  # behind the earlier one, or that would replace it
                 raise unknown_id()
-        found = recall(self.state, self.results, id, model)
+        found = (
+            recall_by_key(self.state, id, model, message.key)
+            if message.key
+            else recall(self.state, self.results, id, model)
+        )
         return found if message.forget else for_a_model_that_can(self.state, found)
 
     def _may_wait(self, message: Message) -> bool:

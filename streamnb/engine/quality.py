@@ -5,6 +5,7 @@ import operator
 from collections import Counter, deque
 from collections.abc import Sequence
 from itertools import starmap
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +77,7 @@ class Quality:
             )
         errors = Counter(trial.truth for trial in trials if trial.truth != trial.predicted)
         ranking, sure = two_class_ranking(trials, positive), [trial for trial in trials if trial.sure]
+        latest = list(self.rights)[-CURVE_STEP:]  # the curve ends with these, though they may overlap its last step
         return {
             "window": len(trials),
             "accuracy": accuracy(trials),
@@ -84,7 +86,7 @@ class Quality:
             "log_loss": log_loss(trials),
             "unsure": sum(trial.verdict == "unsure" for trial in trials) / len(trials),
             "sure_accuracy": accuracy(sure) if sure else None,
-            "accuracy_curve": list(self.curve),
+            "accuracy_curve": [*self.curve, fmean(latest)] if self.count % CURVE_STEP else list(self.curve),
         }
 
     def dump(self) -> State:

@@ -36,6 +36,15 @@ def recall(state: State, batch: Results, id: str, model: str | None) -> Recalled
     return found
 
 
+def recall_by_key(state: State, id: str, model: str | None, key: int) -> Recalled:
+    served = state.fold.model(model)
+    if lesson := served.ledger.get(key):
+        return Recalled(served.name, key, lesson.id, lesson.alias, lesson.sender, {})
+    if not (found := _in_history(state, model, hash_name(id), 0, key)):
+        raise unknown_id()
+    return found
+
+
 def for_a_model_that_can(state: State, found: Recalled) -> Recalled:
     """A message from before a promotion may be known only to the model that is the shadow now."""
     for served in (state.fold.model(found.model), *shadows_of(state.fold.models, found.model)):
@@ -73,9 +82,9 @@ def _in_batch(batch: Results, model: str | None, id: int, alias: int, keeps_text
     return None
 
 
-def _in_history(state: State, model: str | None, id: int, alias: int) -> Recalled | None:
+def _in_history(state: State, model: str | None, id: int, alias: int, key: int = 0) -> Recalled | None:
     is_personal = any(served.policy.is_personal for served in state.fold.models.values())
-    if not (found := state.history.latest(model, id, alias, with_texts=is_personal)):
+    if not (found := state.history.latest(model, id, alias, key, with_texts=is_personal)):
         return None
     record, row = found
     features = {} if record.was_taught[row] else record.select(np.array([row])).features

@@ -94,6 +94,11 @@ class Record(NamedTuple):
         wanted = np.array([[id], [alias], [sender], [user]], np.uint64)
         return np.asarray(((self.names[ID:] == wanted) & (wanted > 0)).any(axis=0))
 
+    def rows_of(self, id: int, alias: int, key: int) -> Ints:
+        """Those with either name, and with this key unless it is 0."""
+        named = self.named(id, alias)
+        return np.flatnonzero(named & (self.names[KEY] == np.uint64(key)) if key else named)
+
     def to_json(self) -> list[dict[str, Any]]:
         """Each prediction as it was, with its time and what was kept of its message."""
         texts = self.texts
@@ -101,6 +106,7 @@ class Record(NamedTuple):
         time = datetime.fromtimestamp(self.time, UTC).isoformat(timespec="microseconds")
         for number, row in enumerate(rows):
             row |= {"time": time, "given_label": texts.given[number] if texts.given else None}
+            row["key"] = f"{self.names.item(KEY, number):016x}"
             if texts.envelopes and (envelope := texts.envelopes[number]):
                 row |= dict(zip(("message_id", "from", "subject"), envelope, strict=True))
             if texts.users and texts.users[number]:

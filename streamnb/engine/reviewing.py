@@ -1,15 +1,14 @@
 """The review queue: the history's unlabelled messages whose labels would teach most."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamnb.engine.records import KEY, Record
+from streamnb.engine.searching import newest_first
 from streamnb.engine.served import Served
 from streamnb.features.sparse import Features
-from streamnb.journal.segments import Segment
 from streamnb.models.asking import ask
 
 CANDIDATES, MOST_FEATURES = 5000, 2_000_000  # of the latest unlabelled messages, for each model
@@ -26,7 +25,7 @@ def unlabelled(folder: Path, oldest: float, extractors: dict[str, str]) -> dict[
     found: dict[str, list[Record]] = {model: [] for model in extractors}
     messages, features, read = dict.fromkeys(extractors, 0), dict.fromkeys(extractors, 0), 0
     wanting = set(extractors)
-    for record in _newest_first(folder, oldest):
+    for record in newest_first(folder, oldest):
         read += len(record.was_taught)
         if record.model in wanting and record.scored and extractors[record.model] in record.features:
             record = record.select(np.flatnonzero(~record.was_taught))
@@ -64,11 +63,3 @@ def queue(served: Served, records: list[Record], count: int, position: int) -> l
         message | prediction | {"reason": reason}
         for message, prediction, reason in zip(then, now, reasons, strict=True)
     ]
-
-
-def _newest_first(folder: Path, oldest: float) -> Iterator[Record]:
-    for segment in reversed(Segment.all_in(folder)):
-        for _, block in reversed(segment.blocks()):
-            if block.time < oldest:
-                return
-            yield Record.from_block(block)

@@ -31,15 +31,27 @@ def page(folder: Path, query: Query, oldest: float) -> dict[str, Any]:
     return {"messages": messages, "next": None}
 
 
-def latest(folder: Path, id: str, model: str | None, oldest: float) -> Record | None:
+def latest(folder: Path, id: str, model: str | None, oldest: float, key: int = 0) -> Record | None:
     """The last message with this id, or else with this Message-ID, as a record of its own."""
     segments = Segment.all_in(folder)
-    for names in ((hash_name(id), 0), (0, hash_alias(id))):
-        for record in map(Record.from_block, blocks_named(segments, max(names), oldest)):
-            rows = np.flatnonzero(record.named(*names))
-            if record.scored and model in (None, record.model) and len(rows):
-                return record.select(rows[-1:])
+    found = (named(segments, *names, key, model, oldest) for names in ((hash_name(id), 0), (0, hash_alias(id))))
+    return next(filter(None, found), None)
+
+
+def named(segments: list[Segment], id: int, alias: int, key: int, model: str | None, oldest: float) -> Record | None:
+    for record in map(Record.from_block, blocks_named(segments, id or alias, oldest)):
+        rows = record.rows_of(id, alias, key)
+        if record.scored and model in (None, record.model) and len(rows):
+            return record.select(rows[-1:])
     return None
+
+
+def newest_first(folder: Path, oldest: float) -> Iterator[Record]:
+    for segment in reversed(Segment.all_in(folder)):
+        for _, block in reversed(segment.blocks()):
+            if block.time < oldest:
+                return
+            yield Record.from_block(block)
 
 
 def count(folder: Path, id: int, alias: int, sender: int, user: int) -> int:

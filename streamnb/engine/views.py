@@ -17,6 +17,7 @@ from streamnb.engine.results import Answer
 from streamnb.engine.served import Served
 from streamnb.engine.shadows import shadows_of
 from streamnb.engine.state import State
+from streamnb.engine.taught import Taught
 from streamnb.errors import Refusal
 from streamnb.features.contents import Content, Kept, from_kept, shown
 from streamnb.features.extractors import extractor_named
@@ -46,10 +47,15 @@ class ClusterFigures(NamedTuple):
 class Views:
     def __init__(self, state: State, journal: LocalJournal, pipeline: Pipeline) -> None:
         self._state, self._journal, self._pipeline = state, journal, pipeline
+        self.taught = Taught(state, journal, pipeline.default_model)
 
     @property
     def has_models(self) -> bool:
         return bool(self._state.fold.models)
+
+    @property
+    def is_replica(self) -> bool:
+        return self._state.is_replica
 
     def status(self) -> Answer:
         fold = self._state.fold
@@ -154,11 +160,11 @@ class Views:
         explanation = run.served.model.explain(run.x, run.served.extractor.names(run.contents[0]))
         return answer | {"explanation": explanation._asdict()}
 
-    async def explain_id(self, id: str, model: str | None) -> Answer:
+    async def explain_id(self, id: str, model: str | None, key: int = 0) -> Answer:
         """What the model makes of a message of the history now, and under `then`, what it made of it at the time."""
         history, fold = self._state.history, self._state.fold
         with self._state.store.errors():
-            record = await asyncio.to_thread(searching.latest, history.folder, id, model, history.oldest)
+            record = await asyncio.to_thread(searching.latest, history.folder, id, model, history.oldest, key)
         if not record:
             raise Refusal("unknown_id", "no message in the history has this id or Message-ID")
         family = [fold.model(record.model), *shadows_of(fold.models, record.model)]  # it may have been promoted since

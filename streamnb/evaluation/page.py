@@ -1,99 +1,120 @@
-"""The evaluation as one self-contained HTML page."""
+"""The evaluation as one self-contained HTML page. A colour stands for the same contender in every plot."""
 
+import math
 from collections.abc import Iterable, Sequence
 from html import escape
-from itertools import cycle, starmap
 from typing import Any
 
 import numpy as np
 
 from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.figures import rankings
-from streamnb.evaluation.trials import Contender
+from streamnb.evaluation.plots import Axis, Curve, plot
+from streamnb.evaluation.tables import Table
+from streamnb.evaluation.trials import Contender, Regime
 from streamnb.features.sparse import Flags, Floats
 
-Table = tuple[str, Sequence[str], Sequence[Sequence[Any]]]
-Curve = tuple[str, Floats, Floats]
+Points = tuple[Floats, Floats]
 
-_COLOURS = ("#1763b8", "#c2481f", "#2c8a4b", "#8246af", "#8a6d00", "#007f86", "#b0306a", "#555")
-_STYLE = """body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-figure { display: inline-block; margin: 0 2rem 1rem 0; vertical-align: top; width: 27rem; max-width: 100% }
-div { overflow-x: auto } table { border-collapse: collapse } svg { font-size: 11px }
-td, th { padding: .2rem .6rem; border-bottom: 1px solid #ddd; text-align: right } td:first-child { text-align: left }"""
+NAMED_INPUTS = 5
+_COLOURS = ("#1763b8", "#c2481f", "#2c8a4b", "#8246af", "#8a6d00", "#007f86")  # more than there are contenders
+_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1"><title>streamnb evaluation</title>
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 1rem auto; padding: 0 1rem }
+h1 { font-size: 1.5rem } h2 { font-size: 1.1rem } p { overflow-wrap: anywhere; color: #555 }
+figure { display: inline-block; margin: 0 2rem 0 0; vertical-align: top; width: 28rem; max-width: 100% }
+svg { font-size: 12px } path { stroke: #ddd } polyline { fill: none; stroke-width: 2 }
+div { overflow-x: auto } table { border-collapse: collapse }
+td, th { padding: .2rem .6rem; border-bottom: 1px solid #ddd; text-align: right; white-space: nowrap }
+td:first-child, th:first-child { text-align: left }
+</style><h1>streamnb evaluation</h1>"""
 
 
-def render(contenders: Sequence[Contender], tables: Iterable[Table]) -> str:
-    learning = [_learning_curve(contender) for contender in contenders]
-    roc = [
-        (f"{contender.kind}: {label}", *_roc_curve(*ranking))
-        for contender in contenders
-        for label, ranking in rankings(contender).items()
-        if contender is contenders[0] or len({trial.truth for trial in contender.trials}) == 2
+def method(train: Sequence[str], test: Sequence[str], regime: Regime) -> str:
+    """What was measured, in words."""
+    sentences = [f"Each message of {_listed(train)} was scored, and then learned."]
+    if test:
+        sentences = [f"The models learned {_listed(train)}, and were tested on {_listed(test)}."]
+    if regime.label_share < 1:
+        sentences.append(f"Only {100 * regime.label_share:g}% of the labels came.")
+    if regime.feedback != "all":
+        sentences.append(f"Feedback: {regime.feedback}.")
+    if regime.delay:
+        sentences.append(f"Labels came {regime.delay:,} messages late.")
+    return " ".join(sentences)
+
+
+def render(contenders: Sequence[Contender], tables: Iterable[Table], method: str) -> str:
+    summary, *details = map(_table, tables)
+    confidences = list(map(Confidence.of, contenders))
+    learning = _curves(contenders, map(_learning_curve, contenders))
+    coverage = _curves(contenders, (confidence.curve() for confidence in confidences))
+    reliability = _curves(contenders, map(_reliability_curve, confidences))
+    ideal = Curve("ideal", "#777", np.array([0.0, 1.0]), np.array([0.0, 1.0]), is_dashed=True)
+    messages = Axis("messages", 0, max(len(contenders[0].trials), 2))
+    answered = Axis("share answered, the most confident first")
+    plots = [
+        plot("Learning curve", messages, _share_right(learning), learning),
+        _roc_plot(contenders),
+        plot("Precision against coverage", answered, _share_right(coverage), coverage),
+        plot("Reliability", Axis("probability given"), Axis("share right"), [*reliability, ideal]),
     ]
-    plots = _plot("Learning curve", "messages", "accuracy", learning)
-    plots += _plot("ROC curve", "false positive rate", "true positive rate", roc) if roc else ""
-    confidences = {contender.kind: Confidence.of(contender) for contender in contenders}
-    coverage = [(kind, *confidence.curve()) for kind, confidence in confidences.items()]
-    reliability = [(kind, *_reliability_curve(confidence)) for kind, confidence in confidences.items()]
-    plots += _plot("Precision against coverage", "share answered, the most confident first", "share right", coverage)
-    ideal = "ideal", np.array([0.0, 1.0]), np.array([0.0, 1.0])
-    plots += _plot("Reliability", "probability given", "share right", [*reliability, ideal])
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>streamnb evaluation</title>'
-        f"<style>{_STYLE}</style><h1>streamnb evaluation</h1>{plots}{''.join(starmap(_table, tables))}</html>"
-    )
+    return "".join([_HEAD, f"<p>{escape(method)}</p>", summary, *plots, *details, "</html>"])
 
 
-def _learning_curve(contender: Contender) -> Curve:
+def _listed(inputs: Sequence[str]) -> str:
+    names = ", ".join("standard input" if name == "-" else name for name in inputs[:NAMED_INPUTS])
+    return names + (f" and {len(inputs) - NAMED_INPUTS:,} more" if len(inputs) > NAMED_INPUTS else "")
+
+
+def _curves(contenders: Sequence[Contender], points: Iterable[Points]) -> list[Curve]:
+    return [Curve(each.kind, colour, *own) for each, colour, own in zip(contenders, _COLOURS, points, strict=False)]
+
+
+def _share_right(curves: list[Curve]) -> Axis:
+    return Axis.of_shares("share right", [curve.ys for curve in curves])
+
+
+def _learning_curve(contender: Contender) -> Points:
     right = np.array([trial.truth == trial.predicted for trial in contender.trials], np.float64)
     parts = np.array_split(right, min(max(len(right) // 20, 2), 50, len(right)))
-    return (
-        contender.kind,
-        np.cumsum([len(part) for part in parts], dtype=np.float64),
-        np.array([part.mean() for part in parts]),
-    )
+    return np.cumsum([len(part) for part in parts], dtype=np.float64), np.array([part.mean() for part in parts])
 
 
-def _reliability_curve(confidence: Confidence) -> tuple[Floats, Floats]:
+def _reliability_curve(confidence: Confidence) -> Points:
     bins = confidence.reliability() or [{"probability": 0.0, "accuracy": 0.0}]
     return np.array([each["probability"] for each in bins]), np.array([each["accuracy"] for each in bins])
 
 
-def _roc_curve(scores: Floats, positive: Flags) -> tuple[Floats, Floats]:
-    order = np.argsort(-scores)
-    steps = np.flatnonzero(np.append(np.diff(scores[order]) != 0, True))
-    false, true = (np.append(0.0, np.cumsum(flags[order])[steps] / flags.sum()) for flags in (~positive, positive))
-    return false, true
+def _roc_plot(contenders: Sequence[Contender]) -> str:
+    """Both kinds of error, on logarithmic scales: on plain ones a good model's curve lies on the axes."""
+    ranked = list(map(rankings, contenders))
+    if not all(ranked):
+        return ""
+    least = 10.0 ** -min(math.ceil(math.log10(len(contenders[0].trials))), 4)
+    rates = np.geomspace(least, 1, 300)
+    missed = [np.mean([_missed(*ranking, rates) for ranking in each.values()], axis=0) for each in ranked]
+    classes = f"For {next(iter(ranked[0]))}" if len(ranked[0]) == 1 else "The mean of each class against the rest"
+    return plot(
+        "ROC curve",
+        Axis("false positives", least, is_logarithmic=True),
+        Axis("missed", least, is_logarithmic=True),
+        _curves(contenders, ((rates, each) for each in missed)),
+        f"{classes}. Lower is better.",
+    )
 
 
-def _plot(title: str, across: str, up: str, curves: Sequence[Curve]) -> str:
-    right = max(float(xs.max()) for _, xs, _ in curves)
-    low = min(np.floor(10 * min(float(ys.min()) for _, _, ys in curves)) / 10, 0.9)
-    drawing = [f'<text x="230" y="315" text-anchor="middle">{across}</text>']
-    drawing += [f'<text transform="translate(10 145) rotate(-90)" text-anchor="middle">{up}</text>']
-    for share in (0, 0.25, 0.5, 0.75, 1):
-        x, y = 50 + 360 * share, 280 - 270 * share
-        drawing += [
-            f'<path d="M50 {y}H410M{x} 10V280" stroke="#ddd"/>',
-            f'<text x="45" y="{y + 4}" text-anchor="end">{low + (1 - low) * share:.2f}</text>',
-            f'<text x="{x}" y="296" text-anchor="middle">{right * share:,.{2 if right <= 1 else 0}f}</text>',
-        ]
-    legend = []
-    for (name, xs, ys), colour in zip(curves, cycle(_COLOURS)):
-        pixels = (
-            f"{50 + 360 * x / right:.0f},{280 - 270 * (y - low) / (1 - low):.0f}" for x, y in zip(xs, ys, strict=True)
-        )
-        drawing.append(
-            f'<polyline points="{" ".join(dict.fromkeys(pixels))}" fill="none" stroke="{colour}" stroke-width="2"/>'
-        )
-        legend.append(f'<span style="color: {colour}">■&nbsp;{escape(name)}</span>')
-    image = f'<svg viewBox="0 0 430 322" role="img" aria-label="{title}">{"".join(drawing)}</svg>'
-    return f"<figure><h2>{title}</h2>{image}<figcaption>{' '.join(legend)}</figcaption></figure>"
+def _missed(scores: Floats, positive: Flags, rates: Floats) -> Floats:
+    """The share of positives that is missed, at a threshold that allows each rate of false positives."""
+    negatives = np.append(-np.sort(-scores[~positive]), -math.inf)
+    thresholds = negatives[(rates * (len(negatives) - 1)).astype(np.int64)]
+    return np.asarray(np.searchsorted(np.sort(scores[positive]), thresholds, "right") / positive.sum())
 
 
-def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+def _table(table: Table) -> str:
     def line(tag: str, cells: Sequence[Any]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
-    lines = "".join(line("td", row) for row in rows)
-    return f"<h2>{escape(title)}</h2><div><table>{line('th', header)}{lines}</table></div>"
+    lines = line("th", table.header) + "".join(line("td", row) for row in table.rows)
+    return f"<h2>{escape(table.title)}</h2><div><table>{lines}</table></div><p>{escape(table.note)}</p>"

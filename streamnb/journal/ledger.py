@@ -1,6 +1,7 @@
 """A model's ledger: who said what of each recent lesson, so that it can be corrected or taken back."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -47,6 +48,15 @@ class Lesson(NamedTuple):
     @property
     def label(self) -> str | None:
         return teaching.label if (teaching := self.in_force) else None
+
+
+class ActionLessons(NamedTuple):
+    """What is left of one action: so many lessons, of which `lesson` is one."""
+
+    action: int
+    time: float
+    labels: Counter[str | None]
+    lesson: Lesson
 
 
 _OF_LESSON = {"key": "u8", "id": "u8", "alias": "u8", "sender": "u8", "position": "i8"}
@@ -104,14 +114,22 @@ class Ledger:
 
     def taught(self, teacher: int, action: int, since: float) -> Keys:
         """The keys of the lessons with such a teaching, in the journal's order. 0 is any teacher or action."""
-        found = self._column("is_held") & ~self._column("is_undone") & (self._column("time") >= since)
-        for column, name in (("teacher", teacher), ("action", action)):
-            if name:
-                found &= self._column(column) == np.uint64(name)
-        found &= self._column("position") >= self.floor
+        found = self._teachings_of(teacher, action, since)
         _, firsts = np.unique(self._column("position")[found], return_index=True)
         keys: Keys = self._column("key")[found][firsts]
         return keys
+
+    def actions(self, teacher: int, most: int) -> list[ActionLessons]:
+        """The teacher's latest that haven't been undone."""
+        rows = np.flatnonzero(self._teachings_of(teacher, 0, -math.inf) & (self._column("action") > 0))
+        rows = rows[np.argsort(-self._column("time")[rows], kind="stable")]
+        actions, found = self._column("action")[rows], []
+        for first in np.sort(np.unique(actions, return_index=True)[1])[:most].tolist():
+            own = rows[actions == actions[first]]
+            labels = Counter(map(self._labels.__getitem__, self._column("label")[own].tolist()))
+            lesson = self._lesson(int(self._find(self._column("key")[own[:1]])[0]))
+            found.append(ActionLessons(actions.item(first), self._column("time").item(own[0]), labels, lesson))
+        return found
 
     def keys(self) -> Keys:
         """In the journal's order."""
@@ -203,6 +221,14 @@ class Ledger:
 
     def _column(self, name: str) -> Any:
         return self._columns[name][: self._used]
+
+    def _teachings_of(self, teacher: int, action: int, since: float) -> Flags:
+        found: Flags = self._column("is_held") & ~self._column("is_undone") & (self._column("time") >= since)
+        for column, name in (("teacher", teacher), ("action", action)):
+            if name:
+                found &= self._column(column) == np.uint64(name)
+        found &= self._column("position") >= self.floor
+        return found
 
     def _firsts(self) -> Flags:
         firsts: Flags = self._column("is_held") & (self._column("size") > 0)

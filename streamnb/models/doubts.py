@@ -32,5 +32,8 @@ class Retyping:
                 doubts.append(f"{name[:80]!a} is a {now} here, but was learned as a {before}; {advice}")
         return doubts
 
+    def type_of(self, name: str) -> str | None:
+        return "number" if self._has(name, False) else "category" if self._has(name, True) else None
+
     def _has(self, name: str, as_category: bool) -> bool:
         return self._knows(record_features({name: "" if as_category else 0.0}).keys[:1])

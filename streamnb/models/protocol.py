@@ -107,6 +107,11 @@ class Model(ABC):
         """The class that the score is the evidence for."""
         return self.settings.positive
 
+    @property
+    def choices(self) -> list[str]:
+        """The labels to offer to someone who teaches it."""
+        return sorted(self.classes)
+
     def accept(self, label: str, coming: Collection[str] = ()) -> str:
         """The label as it is stored, or a refusal. `coming` are new labels on their way to the journal."""
         is_new = label not in self.classes and label not in coming
@@ -126,6 +131,10 @@ class Model(ABC):
     def figures(self) -> dict[str, Any]:
         """For `status` and the metrics."""
         return {"vocabulary": 0, "max_features": self.settings.max_features}
+
+    def attribute_type(self, name: str) -> str | None:
+        """Whether it has learned this attribute of records as a "number", as a "category", or not at all."""
+        return None
 
     def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
         """Warnings for the log, about input that is probably not what its sender meant."""

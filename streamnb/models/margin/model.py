@@ -64,6 +64,9 @@ class MarginModel(Model):
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
         return self.margin.explain(x, names, self.positive)
 
+    def attribute_type(self, name: str) -> str | None:
+        return self._retyping.type_of(name)
+
     def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
         return [] if self._attributes.issuperset(_attributes(x)) else self._retyping.doubts(contents)
 

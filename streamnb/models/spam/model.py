@@ -41,6 +41,10 @@ class FilterModel(CountingModel):
     def positive(self) -> str:
         return "spam"
 
+    @property
+    def choices(self) -> list[str]:
+        return sorted(LABELS)
+
     def accept(self, label: str, coming: Collection[str] = ()) -> str:
         if label.strip().lower() not in LABELS:
             raise Refusal("label", "a filter's labels are spam and ham")

@@ -89,6 +89,9 @@ class RecordsModel(TextbookModel):
         self._retyping = Retyping(self._knows)
         super().__init__(settings, Records(table, settings.alpha, settings.m, measure=self._measures))
 
+    def attribute_type(self, name: str) -> str | None:
+        return self._retyping.type_of(name)
+
     def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
         return self._retyping.doubts(contents) if self._measures and not self._knows(x.keys[::2]) else []
 

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
+from pydantic import BaseModel
 
 from streamnb.engine.actions import ACTION_ID, Action, Erase, LabelCluster, Promote, Rename, Settle, Undo, new_action_id
 from streamnb.engine.layout import Layout
@@ -19,12 +18,11 @@ from streamnb.engine.query import Query, Review
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, Refusal
 from streamnb.transports.http.bodies import Bodies
-from streamnb.transports.http.console import console_page
+from streamnb.transports.http.console.routes import console_routes
+from streamnb.transports.http.json_api import json_response, validated
 
 LARGEST_BATCH = 10_000
 ACTION_VALUES = 100
-
-_Fields = TypeVar("_Fields", bound=BaseModel)
 
 
 def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, local: bool = False) -> FastAPI:
@@ -55,10 +53,10 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
             raise
         if not isinstance(body, list):
             (result,) = await service.handle([message_of(body)], transport, origin)
-            return _json(result, _status(result.get("cause")))
+            return json_response(result, _status(result.get("cause")))
         if len(body) > LARGEST_BATCH:
             raise Refusal("too_large", f"a batch holds at most {LARGEST_BATCH:,} messages")
-        return _json(await service.handle(list(map(message_of, body)), transport, origin))
+        return json_response(await service.handle(list(map(message_of, body)), transport, origin))
 
     @app.post("/v1/messages", openapi_extra=one_or_many, responses=_REFUSALS)
     async def messages(request: Request) -> Response:
@@ -71,7 +69,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         wrapper = Message("email", await bodies.read(request), label)
         wrapper.user, wrapper.by = as_user(user), by
         wrapper.check()
-        return _json(await service.handle(wrapper.attached(), "http", origin_of(request)))
+        return json_response(await service.handle(wrapper.attached(), "http", origin_of(request)))
 
     @app.post("/v1/classify", openapi_extra=one_or_many, responses=_REFUSALS)
     async def classify(request: Request) -> Response:
@@ -81,7 +79,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
     @app.post("/v1/preview", openapi_extra=_body(one))
     async def taken(request: Request) -> Response:
         """What the config takes from a message. It changes nothing."""
-        return _json(preview(layout.parse(await bodies.read(request))))
+        return json_response(preview(layout.parse(await bodies.read(request))))
 
     @app.post("/v1/explain", openapi_extra=_body(one), responses=_REFUSALS)
     async def explain(request: Request) -> Response:
@@ -94,17 +92,17 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         if isinstance(message, Message) and not (message.id or message.kind):  # the feed has its id elsewhere
             message.id = str(body["id"]) if body.get("id") else None
         if isinstance(message, Message) and message.id and not message.kind:
-            return _json(await service.views.explain_id(message.id, message.model))
+            return json_response(await service.views.explain_id(message.id, message.model))
         result = await service.views.explain(message)
-        return _json(result, _status(result.get("cause")))
+        return json_response(result, _status(result.get("cause")))
 
     @app.get("/v1/history", description=Query.__doc__, openapi_extra=_parameters(Query))
     async def history(request: Request) -> Response:
-        return _json(await service.views.history(_validated(Query, dict(request.query_params))))
+        return json_response(await service.views.history(validated(Query, dict(request.query_params))))
 
     @app.get("/v1/review", description=Review.__doc__, openapi_extra=_parameters(Review))
     async def review(request: Request) -> Response:
-        return _json(await service.views.review(_validated(Review, dict(request.query_params))))
+        return json_response(await service.views.review(validated(Review, dict(request.query_params))))
 
     def offer(kind: type[Action]) -> None:
         @app.post(
@@ -112,7 +110,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         )
         async def act(request: Request) -> Response:
             body = parse_json(await bodies.read(request), MOST_VALUES if local else ACTION_VALUES)
-            return _json(await service.act(_validated(kind, body)))
+            return json_response(await service.act(validated(kind, body)))
 
     for kind in (Undo, Erase, LabelCluster, Promote, Rename):
         offer(kind)
@@ -122,17 +120,17 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
     @app.get("/v1/status")
     async def status() -> Response:
         """Each model's classes, position, digest and recent quality."""
-        return _json(service.views.status())
+        return json_response(service.views.status())
 
     @app.get("/v1/opinions")
     async def opinions(user: str | None = None) -> Response:
         """Users' opinions of senders, the newest first."""
-        return _json(await service.views.opinions(user))
+        return json_response(await service.views.opinions(user))
 
     @app.get("/v1/clusters")
     async def clusters() -> Response:
         """Each model's clusters, largest first."""
-        return _json(await service.views.clusters())
+        return json_response(await service.views.clusters())
 
     @app.get("/metrics")
     async def scrape() -> Response:
@@ -142,13 +140,13 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
     @app.get("/healthz")
     async def healthz() -> Response:
         """503 if the daemon should be restarted."""
-        return _json({"alive": service.alive()}, 200 if service.alive() else 503)
+        return json_response({"alive": service.alive()}, 200 if service.alive() else 503)
 
     @app.get("/readyz")
     async def readyz() -> Response:
         """503, with the reasons, while the daemon is catching up or can't learn."""
         troubles = list(service.troubles.values())
-        return _json({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
+        return json_response({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
 
     @app.get("/readyz/scoring")
     async def scoring() -> Response:
@@ -156,18 +154,16 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         troubles = [service.troubles[part] for part in ("start", "stop") if part in service.troubles]
         if not service.views.has_models:
             troubles.append("the models are being restored")
-        return _json({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
+        return json_response({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
 
-    @app.get("/", include_in_schema=False)
-    async def console() -> Response:
-        return console_page()
+    app.include_router(console_routes(service, layout, bodies), include_in_schema=False)
 
     @app.exception_handler(Refusal)
     @app.exception_handler(Failure)
     async def refuse(request: Request, error: Exception) -> Response:
         refusal = error if isinstance(error, Refusal) else Refusal("unavailable", str(error))
         status = 413 if refusal.cause == "too_large" else _status(refusal.cause)
-        return _json({"outcome": "refused", "cause": refusal.cause, "error": str(refusal)}, status)
+        return json_response({"outcome": "refused", "cause": refusal.cause, "error": str(refusal)}, status)
 
     schema = app.openapi()
     schema.setdefault("components", {})["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -182,23 +178,8 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def _validated(kind: type[_Fields], fields: Any) -> _Fields:
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
-        where = ".".join(map(str, fault["loc"]))[:80]
-        raise Refusal(
-            "invalid", f"{where}: {fault['msg']}" if where else fault["msg"].removeprefix("Value error, ")
-        ) from None
-
-
 def _status(cause: str | None) -> int:
     return 200 if cause is None else 503 if cause == "unavailable" else 422
-
-
-def _json(content: Any, status: int = 200) -> Response:
-    return Response(to_json(content), status, {"X-Content-Type-Options": "nosniff"}, "application/json")
 
 
 def _body(schema: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from streamnb.transports.http.console import console_page
+from streamnb.transports.http.console.page import STATIC, console_page
 
 PROBES = ("/healthz", "/readyz", "/readyz/scoring")
 OPEN_PATHS = (*PROBES, "/metrics")
@@ -26,11 +26,15 @@ class Guard:
         if not self.token and not is_loopback(host) and path not in PROBES:
             # A page can point its own name at 127.0.0.1, and would then count as the same origin.
             return JSONResponse({"error": "without a token, the Host must be localhost or a loopback address"}, 403)
-        if path in OPEN_PATHS:
+        if path in OPEN_PATHS or path.startswith(STATIC):
             return None
-        foreign = origin is not None and origin.partition("://")[2] != host
-        if foreign or (path != "/" and headers.get(b"sec-fetch-site") in ("cross-site", "same-site")):
-            return JSONResponse({"error": "requests from another site's page are refused"}, 403)
+        site = headers.get(
+            b"sec-fetch-site"
+        )  # the browser's own word, which holds behind a proxy that changes the Host
+        is_foreign = site != "same-origin" and origin is not None and origin.partition("://")[2] != host
+        if is_foreign or (path != "/" and site in ("cross-site", "same-site")):
+            advice = "a proxy must pass the Host header on, with its port"
+            return JSONResponse({"error": f"requests from another site's page are refused; {advice}"}, 403)
         scheme, _, given = headers.get(b"authorization", "").partition(" ")
         if not self.token or (
             scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), self.token.encode())

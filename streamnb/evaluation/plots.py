@@ -1,0 +1,72 @@
+"""Line plots as SVG."""
+
+import math
+from collections.abc import Sequence
+from html import escape
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.features.sparse import Floats
+
+LEFT, RIGHT, TOP, BOTTOM = 62, 346, 10, 240
+
+
+class Curve(NamedTuple):
+    name: str
+    colour: str
+    xs: Floats
+    ys: Floats
+    is_dashed: bool = False
+
+
+class Axis(NamedTuple):
+    title: str
+    low: float = 0.0
+    high: float = 1.0
+    is_logarithmic: bool = False
+
+    @classmethod
+    def of_shares(cls, title: str, values: Sequence[Floats]) -> "Axis":
+        """From a round figure below the lowest."""
+        lowest = min(float(each.min()) for each in values)
+        return cls(title, 0.98 if lowest >= 0.98 else min(math.floor(5 * lowest) / 5, 0.8))
+
+    def places(self, values: Floats) -> Floats:
+        """From 0 at the low end to 1 at the high one."""
+        values = values.clip(self.low, self.high)
+        if self.is_logarithmic:
+            return np.asarray(np.log(values / self.low) / math.log(self.high / self.low))
+        return (values - self.low) / (self.high - self.low)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        decades = round(math.log10(self.high / self.low)) if self.is_logarithmic else 0
+        values = np.geomspace(self.low, self.high, decades + 1) if decades else np.linspace(self.low, self.high, 5)
+        texts = [f"{100 * value:.3g}%" if self.high == 1 else f"{value:,.0f}" for value in values]
+        return list(zip(self.places(values).tolist(), texts, strict=True))
+
+
+def plot(title: str, across: Axis, up: Axis, curves: Sequence[Curve], note: str = "") -> str:
+    parts = [
+        f'<text x="{(LEFT + RIGHT) / 2}" y="{BOTTOM + 36}" text-anchor="middle">{across.title}</text>',
+        f'<text transform="translate(11 {(TOP + BOTTOM) / 2}) rotate(-90)" text-anchor="middle">{up.title}</text>',
+    ]
+    for place, text in across.ticks():
+        x = LEFT + (RIGHT - LEFT) * place
+        parts.append(
+            f'<path d="M{x} {TOP}V{BOTTOM}"/><text x="{x}" y="{BOTTOM + 17}" text-anchor="middle">{text}</text>'
+        )
+    for place, text in up.ticks():
+        y = BOTTOM - (BOTTOM - TOP) * place
+        parts.append(f'<path d="M{LEFT} {y}H{RIGHT}"/><text x="{LEFT - 5}" y="{y + 4}" text-anchor="end">{text}</text>')
+    parts += [_line(curve, across, up) for curve in reversed(curves)]
+    legend = " ".join(f'<span style="color: {curve.colour}">■&nbsp;{escape(curve.name)}</span>' for curve in curves)
+    image = f'<svg viewBox="0 0 370 284" role="img" aria-label="{title}">{"".join(parts)}</svg>'
+    return f"<figure><h2>{title}</h2>{image}<figcaption>{legend}<p>{escape(note)}</p></figcaption></figure>"
+
+
+def _line(curve: Curve, across: Axis, up: Axis) -> str:
+    xs, ys = LEFT + (RIGHT - LEFT) * across.places(curve.xs), BOTTOM - (BOTTOM - TOP) * up.places(curve.ys)
+    pixels = dict.fromkeys(f"{x:.0f},{y:.0f}" for x, y in zip(xs, ys, strict=True))
+    dashes = ' stroke-dasharray="4"' if curve.is_dashed else ""
+    return f'<polyline points="{" ".join(pixels)}" stroke="{curve.colour}"{dashes}/>'

@@ -1,0 +1,120 @@
+"""Reading what someone has pasted or dropped: a text, a mail, a record, or a line of the feed."""
+
+import codecs
+import csv
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from streamnb.engine.layout import FieldPaths, Layout
+from streamnb.engine.message import Message, from_object
+from streamnb.engine.parsing import decode_text, parse_json
+from streamnb.errors import Refusal, Skipped
+from streamnb.features.v2.mime import read_part
+
+Format = Literal["text", "mail", "record", "feed"]
+
+LONGEST_TABLE = 100_000  # characters
+NAME_WORDS = 3  # in a column's name, and in each cell of a row that has no header
+_OWN_KEYS = ("id", "label")  # which are no attributes of a record
+_NEXT_MAIL = re.compile(rb"\nFrom \S++ [^\n]*\d\d:\d\d[^\n]*+\n[\w-]++:")
+_ONE_AT_A_TIME = "this holds several messages: give one at a time, or use `streamnb learn` for a file"
+
+
+class Pasted(NamedTuple):
+    format: Format
+    message: Message
+    unread: tuple[str, ...] = ()  # keys of a line that streamnb doesn't take
+
+
+def read_pasted(data: bytes, format: Format | None, layout: Layout, is_category: Callable[[str], bool]) -> Pasted:
+    """Without a `format` it is guessed. `is_category` says of a column that its digits are no number."""
+    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not data:
+        raise Refusal("invalid", "there is no message")
+    if format == "mail" or (not format and _is_mail(data)):
+        if data.startswith(b"From ") and _NEXT_MAIL.search(data):
+            raise Refusal("invalid", _ONE_AT_A_TIME)
+        return Pasted("mail", Message("email", data))
+    text = decode_text(data).replace("\r\n", "\n").rstrip()
+    fields = None if format == "text" else _as_object(text) or _as_row(text, bool(format), is_category)
+    if fields is None and format in ("record", "feed"):
+        raise Refusal("invalid", "give a JSON object, or a table's header line with one row under it")
+    if fields is None:
+        return Pasted("text", Message("text", text))
+    if format != "record" and (line := _as_line_of_feed(fields, layout, is_sure=format == "feed")):
+        return line
+    return Pasted("record", _as_record(fields))
+
+
+def _is_mail(data: bytes) -> bool:
+    """A ticket may start with "Subject:" too."""
+    mail = read_part(data)
+    has_sender = b"@" in mail.header(b"from") and len(mail.headers) > 1
+    return has_sender or ((b"message-id" in mail.headers or b"received" in mail.headers) and len(mail.headers) > 2)
+
+
+def _as_object(text: str) -> dict[str, Any] | None:
+    if re.match(r'\[\s*\{\s*"', text) or re.match(r'\{\s*"[^\n]*\}\s*\n\{', text):
+        raise Refusal("invalid", _ONE_AT_A_TIME)
+    return parse_json(text.encode()) if re.match(r"""\{\s*["']""", text) else None
+
+
+def _as_row(text: str, is_sure: bool, is_category: Callable[[str], bool]) -> dict[str, Any] | None:
+    if len(text) > LONGEST_TABLE or "\r" in text:
+        return None
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    header, *rows = [row for row in csv.reader(text.splitlines(True), delimiter=separator) if any(row)] or [[]]
+    has_numbers = any(_number(cell) is not None for row in [header, *rows[:1]] for cell in row)
+    is_prose = any(len(cell.split()) > NAME_WORDS or (cell.startswith(" ") and not has_numbers) for cell in header)
+    if len(header) < 2 or (is_prose and not is_sure) or any(len(row) != len(header) for row in rows):
+        return None
+    names = [name.strip() for name in header]
+    if not rows or any(_number(name) is not None for name in names):
+        if len(header) > 2:
+            raise Refusal("invalid", "this looks like a row of a table: put its header line above it, or choose Text")
+        return None
+    if not all(names):
+        return None
+    if len(rows) > 1:
+        raise Refusal("invalid", _ONE_AT_A_TIME)
+    fields: dict[str, Any] = {}
+    for name, cell in zip(names, map(str.strip, rows[0]), strict=True):
+        is_field = name.lower() in FieldPaths.model_fields
+        number = None if is_field or is_category(name) else _number(cell)
+        fields[name.lower() if is_field else name] = (cell or None) if number is None else number
+    return fields
+
+
+def _number(cell: str) -> float | None:
+    with suppress(ValueError):
+        return number if math.isfinite(number := float(cell)) else None
+    return None
+
+
+def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> Pasted | None:
+    """As the config's `[fields]` has it, or else as a plain message."""
+    readings = [(each, each.message(fields)) for each in (layout, Layout())]
+    for each, message in readings:
+        if isinstance(message, Message) and message.kind:
+            is_address = message.kind == "email" and b"\n" not in message.content
+            if is_sure or not is_address:
+                unread = () if each.paths else tuple(key for key in fields if key not in FieldPaths.model_fields)
+                return Pasted("feed", message, unread)
+    _, first = readings[0]
+    if is_sure or isinstance(first, Skipped):
+        raise first if isinstance(first, Refusal) else first.explained(Refusal("invalid", "this line has no content"))
+    return None
+
+
+def _as_record(fields: dict[str, Any]) -> Message:
+    own = {name.lower(): value for name, value in fields.items() if name.lower() in _OWN_KEYS}
+    attributes = {name: value for name, value in fields.items() if name.lower() not in _OWN_KEYS}
+    if not attributes:
+        raise Refusal("invalid", "this has no content: to label a message by its id, find it in the history")
+    message = from_object(own | {"features": attributes}, {"features": "a record"})
+    if isinstance(message, Refusal):
+        raise message
+    return message

@@ -1,0 +1,94 @@
+"""The page, and the routes under /console. Those are no part of the API: they change with the page."""
+
+from typing import TypeVar
+
+from fastapi import APIRouter, Request, Response
+
+from streamnb.engine.layout import Layout
+from streamnb.engine.query import Query
+from streamnb.engine.results import Answer
+from streamnb.engine.service import Service
+from streamnb.sections import Section
+from streamnb.transports.http.bodies import Bodies
+from streamnb.transports.http.console.page import STATIC, console_page, static_file
+from streamnb.transports.http.console.teaching import Label, Reading, Reference, Teacher, Teaching
+from streamnb.transports.http.json_api import json_response, validated
+
+LISTED_ACTIONS = 100
+
+_Parameters = TypeVar("_Parameters", bound=Section)
+
+
+def console_routes(service: Service, layout: Layout, bodies: Bodies) -> APIRouter:
+    router, views, teaching = APIRouter(), service.views, Teaching(service, layout)
+
+    @router.get("/")
+    async def page() -> Response:
+        return console_page()
+
+    @router.get(STATIC + "{name}")
+    async def static(name: str) -> Response:
+        return static_file(name)
+
+    @router.get("/console/health")
+    async def health() -> Response:
+        return json_response(_health(service))
+
+    @router.get("/console/history")
+    async def history(request: Request) -> Response:
+        found = await views.history(_taken(Query, request))
+        labels = await views.taught.labels((each["model"], int(each["key"], 16)) for each in found["messages"])
+        for message, label in zip(found["messages"], labels, strict=True):
+            message["current_label"] = label
+        return json_response(found)
+
+    @router.get("/console/explain")
+    async def explain(request: Request) -> Response:
+        picked = _taken(Reference, request)
+        key = int(picked.key, 16)
+        (label,) = await views.taught.labels([(picked.model, key)])
+        return json_response(await views.explain_id(picked.id, picked.model, key) | {"current_label": label})
+
+    @router.get("/console/actions")
+    async def actions(request: Request) -> Response:
+        return json_response({"actions": await views.taught.actions(_taken(Teacher, request).by, LISTED_ACTIONS)})
+
+    @router.post("/console/read")
+    async def read(request: Request) -> Response:
+        return json_response(await teaching.read(await bodies.read(request), _taken(Reading, request)))
+
+    @router.post("/console/teach")
+    async def teach(request: Request) -> Response:
+        data = await bodies.read(request)
+        return json_response(await teaching.teach_pasted(data, _taken(Reading, request), _taken(Label, request)))
+
+    @router.post("/console/label")
+    async def label(request: Request) -> Response:
+        return json_response(await teaching.teach_picked(_taken(Reference, request), _taken(Label, request)))
+
+    return router
+
+
+def _taken(kind: type[_Parameters], request: Request) -> _Parameters:
+    return validated(kind, {name: value for name, value in request.query_params.items() if name in kind.model_fields})
+
+
+def _health(service: Service) -> Answer:
+    """It waits for nothing, so it answers while a long undo is folded."""
+    views, detectors = service.views, service.drift.detectors if service.drift else {}
+    journal, clusters, models = views.journal(), views.cluster_figures(), views.models()
+    for name, model in models.items():
+        model["choices"] = views.taught.choices(name)
+        model["drift"] = [signal for (of, signal), detector in detectors.items() if of == name and detector.raised]
+        model["new_clusters"] = clusters[name].growing if name in clusters else {}
+    return {
+        "troubles": list(service.troubles.values()),
+        "input_lag": sum(service.input_lag.values()) if views.is_replica else None,
+        "fold_lag": service.fold_lag if views.is_replica else None,
+        "waiting_labels": journal.waiting_labels,
+        "history_seconds": journal.history_seconds,
+        "messages": service.messages.total(),
+        "refused": service.refusals.total(),
+        "unscored_mail": service.unscored_mail.total(),
+        "models": models,
+    }

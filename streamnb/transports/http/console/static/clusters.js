@@ -1,0 +1,109 @@
+// Clusters: what each holds, and teaching its members a label after a preview.
+import { act, get } from "./api.js";
+import { check } from "./daemon.js";
+import { alarm, aside, button, fill, make, named, paragraph, refill } from "./dom.js";
+import { LabelBox } from "./labelbox.js";
+import { brief } from "./message.js";
+import { Outcome } from "./outcome.js";
+import { teacher } from "./teacher.js";
+import { counted, moment, number, percent, sentence, tally } from "./words.js";
+
+const EVERY = 10; // seconds
+
+export class Clusters {
+  #cards = new Map();
+  #askedAt = 0;
+  #outcome = new Outcome();
+  #list = make("div");
+  element = make("div", {}, this.#outcome.element, this.#list);
+
+  open() {
+    this.#cards.clear();
+    fill(this.#list);
+    this.#load("Describing the clusters…");
+  }
+
+  refresh() {
+    if (Date.now() - this.#askedAt > 1000 * EVERY) this.#load();
+  }
+
+  async #load(meanwhile) {
+    this.#askedAt = Infinity; // one request at a time, however long it takes
+    await this.#outcome.load(get("v1/clusters"), (answer) => this.#show(answer.models), meanwhile);
+    this.#askedAt = Date.now();
+  }
+
+  /** Cards stay where they are, so that nothing moves under someone who is typing. */
+  #show(models) {
+    const clusters = Object.entries(models).flatMap(([model, found]) => found.clusters.map((each) => ({ ...each, model })));
+    const living = new Map(clusters.sort((a, b) => b.new - a.new).map((each) => [`${each.model} ${each.id}`, each]));
+    for (const [name, cluster] of living) {
+      if (!this.#cards.has(name)) {
+        this.#cards.set(name, new Card(cluster, () => this.#load()));
+        this.#list.append(this.#cards.get(name).element);
+      }
+      this.#cards.get(name).show(cluster);
+    }
+    for (const [name, card] of this.#cards) if (!living.has(name)) card.retire();
+    if (!this.#cards.size) this.#outcome.say("There are no clusters yet. They appear after a few hundred messages, labelled or not.");
+  }
+}
+
+class Card {
+  #description = make("div", { class: "figures" });
+  #preview = make("div");
+  #outcome = new Outcome();
+
+  constructor({ model, id }, changed) {
+    this.target = { model, cluster: id };
+    this.changed = changed;
+    this.box = new LabelBox("Preview", () => model, (label) => this.#ask(label));
+    this.box.input.addEventListener("input", () => fill(this.#preview));
+    const parts = [this.#description, this.box.element, this.#preview, this.#outcome.element];
+    this.element = make("section", { class: "card", "aria-label": `${model} cluster ${id}` }, parts);
+  }
+
+  show(cluster) {
+    const since = cluster.first_seen ? `, since ${moment(cluster.first_seen)}` : "";
+    const size = `${counted(cluster.size, "message")}, ${percent(cluster.recent_share)} of the latest${since}`;
+    refill(
+      this.#description,
+      make("h2", {}, make("bdi", {}, cluster.terms.join(", ") || "No telling words"), " ", cluster.new && make("span", { class: "badge bad" }, "New")),
+      aside(`${cluster.model} cluster ${cluster.id}: ${size}`),
+      cluster.typical.length > 0 && make("div", { class: "content" }, cluster.typical.map(brief)),
+      aside(Object.keys(cluster.labels).length ? `Known labels: ${tally(cluster.labels, 5)}` : "None of its recent members has a label."),
+    );
+  }
+
+  retire() {
+    refill(this.#description, aside(`${this.target.model} cluster ${this.target.cluster} has been merged into others.`));
+    this.box.element.hidden = this.#preview.hidden = true;
+  }
+
+  #ask(label) {
+    this.#outcome.attempt(async () => {
+      const plan = await act("v1/clusters/label", { ...this.target, label, dry_run: true });
+      const corrections = plan.corrected ? `, of which ${number(plan.corrected)} correct its earlier label` : "";
+      const teach = button(`Teach ${counted(plan.lessons, "message")}`, () => this.#teach(plan.label), plan.warning ? null : "main");
+      fill(
+        this.#preview,
+        plan.warning && alarm(sentence(plan.warning)),
+        plan.lessons > 0 && paragraph(`This would make ${counted(plan.lessons, "lesson")} for `, named(plan.label), `${corrections}. `, teach),
+      );
+    });
+  }
+
+  #teach(label) {
+    this.#outcome.attempt(async () => {
+      const { lessons, by, action, warning } = await act("v1/clusters/label", { ...this.target, label, by: await teacher() });
+      fill(this.#preview);
+      this.box.reset();
+      this.box.input.focus({ preventScroll: true });
+      const words = [`Taught ${counted(lessons, "message")} as `, named(label), " by ", named(by), "."];
+      if (lessons) this.#outcome.offerUndo(words, action, this.changed);
+      else this.#outcome.say(sentence(warning ?? "there was nothing to teach"));
+      check();
+      this.changed();
+    });
+  }
+}

@@ -1,0 +1,126 @@
+"""Teaching one message: pasted, or picked from the history. The same label again changes nothing."""
+
+from difflib import get_close_matches
+from itertools import islice
+
+from pydantic import Field
+
+from streamnb.engine.actions import new_action_id
+from streamnb.engine.layout import Layout
+from streamnb.engine.message import LONGEST_NAMES, Message
+from streamnb.engine.planning import Origin
+from streamnb.engine.results import Answer
+from streamnb.engine.service import Service
+from streamnb.engine.taught import Identity
+from streamnb.errors import Refusal
+from streamnb.features.contents import keep, shown
+from streamnb.features.fields import Fields
+from streamnb.features.letters import Letter
+from streamnb.sections import Section
+from streamnb.transports.http.console.pasted import Format, Pasted, read_pasted
+
+MOST_CHECKED, MOST_NOTES = 200, 10  # of a record's attributes
+
+
+class Reading(Section):
+    """How to take what is pasted. What isn't given is guessed."""
+
+    format: Format | None = None
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+
+
+class Reference(Section):
+    """A message of the history."""
+
+    model: str = Field(max_length=LONGEST_NAMES["model"])
+    id: str = Field(min_length=1, max_length=LONGEST_NAMES["id"])
+    key: str = Field(pattern="^[0-9a-f]{16}$")
+
+
+class Teacher(Section):
+    by: str = Field(min_length=1, max_length=LONGEST_NAMES["by"])
+
+
+class Label(Teacher):
+    label: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+
+
+class Teaching:
+    def __init__(self, service: Service, layout: Layout) -> None:
+        self._service, self._taught, self._layout = service, service.views.taught, layout
+
+    async def read(self, data: bytes, reading: Reading) -> Answer:
+        """What it is taken for, and what the model makes of it. Nothing changes."""
+        pasted = self._pasted(data, reading)
+        identity = await self._taught.identify(pasted.message)
+        prediction = await self._service.views.explain(pasted.message)
+        if "error" in prediction:
+            raise Refusal(prediction["cause"], prediction["error"])
+        example = await self._taught.example(identity.model)
+        return prediction | _content(pasted.message) | {
+            "format": pasted.format,
+            "given_label": pasted.message.label,
+            "current_label": identity.label,
+            "notes": self._notes(pasted, identity.model, example)[:MOST_NOTES],
+            "example": example,
+        }  # fmt: skip
+
+    async def teach_pasted(self, data: bytes, reading: Reading, label: Label) -> Answer:
+        given = self._pasted(data, reading).message
+        identity = await self._taught.identify(given)
+        return await self._teach(
+            Message(None, None) if identity.label else Message(given.kind, given.content), identity, label
+        )
+
+    async def teach_picked(self, picked: Reference, label: Label) -> Answer:
+        key = int(picked.key, 16)
+        (current,) = await self._taught.labels([(picked.model, key)])
+        return await self._teach(Message(None, None), Identity(picked.model, picked.id, key, current), label)
+
+    async def _teach(self, message: Message, identity: Identity, label: Label) -> Answer:
+        message.model, message.id, message.key = identity.model, identity.id, identity.key
+        message.label, message.by = self._taught.spell(identity.model, label.label), label.by
+        said = {"label": message.label, "was": identity.label, "by": label.by}
+        if message.label == identity.label:
+            return said | {"outcome": "already_known"}
+        (answer,) = await self._service.handle([message], "http", Origin(int(new_action_id(), 16)))
+        if "error" in answer:
+            raise Refusal(answer["cause"], answer["error"])
+        return said | {"outcome": answer["outcome"], "action": answer.get("action")}
+
+    def _pasted(self, data: bytes, reading: Reading) -> Pasted:
+        def is_category(name: str) -> bool:
+            return self._taught.attribute_type(self._taught.model_for(reading.model, "features"), name) == "category"
+
+        pasted = read_pasted(data, reading.format, self._layout, is_category)
+        pasted.message.model = reading.model or pasted.message.model
+        pasted.message.check()
+        return pasted
+
+    def _notes(self, pasted: Pasted, model: str, example: Answer | None) -> list[str]:
+        notes = [f"These keys are not read: {', '.join(pasted.unread)[:200]}."] if pasted.unread else []
+        if not self._taught.choices(model):
+            return notes
+        usual = list(example.get("features", ())) if example else []
+        for name, value in islice(_attributes(pasted.message).items(), MOST_CHECKED):
+            learned = self._taught.attribute_type(model, name)
+            if not learned:
+                guesses = "".join(f" Is it “{each}”?" for each in get_close_matches(name[:80].lower(), usual, 1))
+                notes.append(f"The model has never learned the attribute “{name[:80]}”.{guesses}")
+            elif learned == "number" and isinstance(value, str | bool):
+                notes.append(f"The model has learned “{name[:80]}” as a number, and this is none.")
+        return notes
+
+
+def _attributes(message: Message) -> Answer:
+    if isinstance(message.content, Fields):
+        return message.content.values
+    return message.content if message.kind == "features" else {}
+
+
+def _content(message: Message) -> Answer:
+    """As the history would show it."""
+    if message.kind != "email":
+        return shown(keep(Fields(message.content, None) if message.kind == "features" else message.content))
+    letter = Letter(message.content)
+    return {"from": letter.author, "subject": letter.read.subject} | shown(keep(letter))

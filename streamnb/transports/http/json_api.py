@@ -1,0 +1,25 @@
+"""Checking a request's fields, and answering in JSON."""
+
+from typing import Any, TypeVar
+
+from fastapi import Response
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from streamnb.errors import Refusal
+
+_Fields = TypeVar("_Fields", bound=BaseModel)
+
+
+def validated(kind: type[_Fields], fields: Any) -> _Fields:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        where = ".".join(map(str, fault["loc"]))[:80]
+        reason = f"{where}: {fault['msg']}" if where else fault["msg"].removeprefix("Value error, ")
+        raise Refusal("invalid", reason) from None
+
+
+def json_response(content: Any, status: int = 200) -> Response:
+    return Response(to_json(content), status, {"X-Content-Type-Options": "nosniff"}, "application/json")
