@@ -40,7 +40,7 @@ def test_installed_outside_the_checkout_it_runs_its_main_job(source, tmp_path):
 
     ran = run(tmp_path / "venv/bin/streamnb", "run", ROOT / "examples/feed.jsonl")
     assert (len(ran.stdout.splitlines()), ran.stderr.splitlines()[1]) == (300, "300 learned")
-    assert (packages / "streamnb/transports/http/console.html").exists()
+    assert (packages / "streamnb/transports/http/console/static/app.js").exists()
 
 
 def test_with_the_lowest_versions_that_are_allowed_it_runs(tmp_path):

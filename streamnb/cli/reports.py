@@ -7,6 +7,8 @@ from streamnb.cli.terminal import print_table, printable
 
 Report = dict[str, Any]
 
+_NO_TEXT = "(no text is kept)"
+
 
 def print_status(status: Report) -> None:
     print(f"{status['journal']} journal at position {status['position']:,}")
@@ -58,7 +60,8 @@ def print_clusters(report: Report) -> None:
         since = f", first seen {_local(cluster['first_seen'])}" if cluster["first_seen"] else ""
         size = f"{cluster['size']:,} messages, {cluster['recent_share']:.0%} of the latest"
         print(printable(f"{name} cluster {cluster['id']}{' (new)' if cluster.get('new') else ''}: {size}{since}"))
-        lines = [("telling words", ", ".join(cluster["terms"])), ("known labels", _counts(cluster["labels"]))]
+        terms = ", ".join(cluster["terms"]) or ("" if cluster.get("typical") else _NO_TEXT)
+        lines = [("telling words", terms), ("known labels", _counts(cluster["labels"]))]
         for title, text in [*lines, *(("typical", _about(message)[:160]) for message in cluster.get("typical", ()))]:
             if text:
                 print(printable(f"  {title:<15}{text}"))
@@ -76,7 +79,9 @@ def print_labelling(answer: Report) -> None:
 
 
 def print_review(messages: list[Report]) -> None:
-    rows = [(each["model"], each["reason"], _said(each), each["id"], _about(each)[:100]) for each in messages]
+    rows = [
+        (each["model"], each["reason"], _said(each), each["id"], _about(each)[:100] or _NO_TEXT) for each in messages
+    ]
     if rows:
         print_table(("model", "reason", "prediction", "id", "message"), rows)
     else:

@@ -17,6 +17,7 @@ class Labelling(NamedTuple):
     members: int  # that are confident
     unlabelled: list[Lesson]
     corrected: list[Lesson]  # that have another label from an earlier labelling of the cluster
+    repeated: int  # that have this label from one
     known: Counter[str]  # the members' labels from anywhere else
 
     @property
@@ -27,8 +28,10 @@ class Labelling(NamedTuple):
     def warning(self) -> str | None:
         if not self.members:
             return "nothing to teach: none of the latest messages clearly belongs to this cluster"
+        if not self.lessons and self.known.total() + self.repeated >= self.members:
+            return f"nothing to teach: its {self.members:,} recent members all have labels"
         if not self.lessons:
-            return f"nothing to teach: its {self.members:,} recent members have labels, or are too old for the ledger"
+            return "nothing to teach: those of its members that have no label are too old for the ledger"
         if self.known[self.label] >= AGREEMENT * self.known.total():
             return None
         commonest = ", ".join(f"{label} {count:,}" for label, count in self.known.most_common(4))
@@ -56,7 +59,7 @@ def plan_labelling(served: Served, cluster: int, label: str, corrects: bool = Tr
         elif lesson and key not in earlier:
             known[str(lesson.label)] += 1
     corrected = [lesson for lesson in earlier.values() if lesson.label != label]
-    return Labelling(label, len(members), unlabelled, corrected, known)
+    return Labelling(label, len(members), unlabelled, corrected, len(earlier) - len(corrected), known)
 
 
 def as_lesson_of(served: Served, message: Member | Lesson) -> Lesson | None:

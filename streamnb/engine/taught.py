@@ -85,7 +85,10 @@ class Taught:
                 (shown(each.texts.kept[-1]) for each in records if each.model == model and each.texts.kept), None
             )
 
-        history = self._state.history
+        await self._journal.free()
+        history, clusterer = self._state.history, self._state.fold.model(model).clusterer
+        if clusterer and clusterer.members and (excerpt := clusterer.members[-1].excerpt):
+            return shown(excerpt)
         with self._state.store.errors():
             return await asyncio.to_thread(latest)
 

@@ -26,7 +26,7 @@ def figures(contender: Contender) -> dict[str, Any]:
         "messages": len(trials),
         "correct": sum(pairs[label, label] for label in labels),
         "accuracy": accuracy(trials),
-        "log_loss": log_loss(trials),
+        "log_loss": log_loss(trials) if predicted[None] < len(trials) else None,
         "roc_area": sum(areas) / len(areas) if areas else None,
         "classes": {
             label: {

@@ -28,6 +28,8 @@ svg { font-size: 12px } path { stroke: #ddd } polyline { fill: none; stroke-widt
 div { overflow-x: auto } table { border-collapse: collapse }
 td, th { padding: .2rem .6rem; border-bottom: 1px solid #ddd; text-align: right; white-space: nowrap }
 td:first-child, th:first-child { text-align: left }
+@media (max-width: 32rem) { figure { margin: 0 } }
+figcaption span { white-space: nowrap }
 </style><h1>streamnb evaluation</h1>"""
 
 

@@ -30,7 +30,7 @@ class Axis(NamedTuple):
     def of_shares(cls, title: str, values: Sequence[Floats]) -> "Axis":
         """From a round figure below the lowest."""
         lowest = min(float(each.min()) for each in values)
-        return cls(title, 0.98 if lowest >= 0.98 else min(math.floor(5 * lowest) / 5, 0.8))
+        return cls(title, next(low for low in (0.98, 0.96, 0.92, 0.8, 0.6, 0.2, 0.0) if low <= lowest))
 
     def places(self, values: Floats) -> Floats:
         """From 0 at the low end to 1 at the high one."""

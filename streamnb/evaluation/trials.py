@@ -25,7 +25,7 @@ from streamnb.features.fields import Fields
 from streamnb.features.sparse import Features
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
-REVIEW_EVERY = 250  # messages
+FIRST_REVIEW, REVIEW_EVERY = 10, 250  # messages. In between, whenever the feed has doubled
 
 
 class Regime(NamedTuple):
@@ -96,8 +96,11 @@ class EngineContender(Contender):
         if not learn:
             return self._try(messages, self.classify(messages))[0]
         if self.regime.feedback == "review":
-            parts = (messages[start : start + REVIEW_EVERY] for start in range(0, len(messages), REVIEW_EVERY))
-            return [answer for part in parts for answer in self._see_and_review(part)]
+            answers: list[Answer] = []
+            while len(answers) < len(messages):
+                size = min(max(len(self.trials), FIRST_REVIEW), REVIEW_EVERY)
+                answers += self._see_and_review(messages[len(answers) : len(answers) + size])
+            return answers
         if self.regime.feedback == "all" and not self.regime.delay:
             shown = [each if not each.label or self.is_labelled() else _unlabelled(each) for each in messages]
             return self._try_withheld(messages, shown)

@@ -1,5 +1,7 @@
 """Which labels would teach a model most."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,28 +22,38 @@ class Question(NamedTuple):
 
 
 def ask(x: Features, keys: Keys, predictions: Predictions, count: int) -> list[Question]:
-    """Those that the model is most torn over, taking the pairs of classes in turn, with no near copies.
+    """Those that the model is most torn over, taking the pairs of classes in turn, and some drawn by lot from all.
 
     The lot is in the keys, which are hashes, so the same messages give the same questions.
     """
-    by_lot = np.argsort(keys << np.uint64(32), kind="stable")  # the sample goes by their first bits
-    knows_nothing = len(predictions.labels) < 2
-    queues = {True: iter(by_lot.tolist()), False: iter((by_lot if knows_nothing else _by_doubt(predictions)).tolist())}
-    questions: list[Question] = []
-    asked: dict[int, set[int]] = {}
+    by_lot = iter(np.argsort(keys << np.uint64(32), kind="stable").tolist())  # the sample goes by their first bits
+    if len(predictions.labels) < 2:
+        return [Question(row, is_random=True) for row in islice(_varied(x, by_lot), count)]
+    doubtful, questions = _varied(x, _by_doubt(predictions).tolist()), dict[int, Question]()
     while len(questions) < count:
         is_random = len(questions) % RANDOM_EVERY == RANDOM_EVERY - 1
-        for row in queues[is_random]:
-            own = set(x.row(row).keys.tolist())
-            if row not in asked and not any(
-                _are_near(own, other) for other in islice(reversed(asked.values()), COMPARED)
-            ):
-                break
-        else:
+        row = next((row for row in (by_lot if is_random else doubtful) if row not in questions), None)
+        if row is None:
             break
-        asked[row] = own
-        questions.append(Question(row, is_random or knows_nothing))
-    return questions
+        questions[row] = Question(row, is_random)
+    return list(questions.values())
+
+
+def _varied(x: Features, rows: Iterable[int]) -> Iterator[int]:
+    """Near copies of an earlier one come after all the others, and exact copies never."""
+    latest, seen, waiting = deque[set[int]](maxlen=COMPARED), set[bytes](), []
+    for row in rows:
+        features = x.row(row)
+        if (content := features.keys.tobytes() + features.values.tobytes()) in seen:
+            continue
+        seen.add(content)
+        own = set(features.keys.tolist())
+        if any(_are_near(own, other) for other in latest):
+            waiting.append(row)
+        else:
+            latest.append(own)
+            yield row
+    yield from waiting
 
 
 def _by_doubt(predictions: Predictions) -> Ints:

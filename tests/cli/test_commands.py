@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import select
 import socket
 import subprocess
@@ -200,3 +201,12 @@ def test_a_filters_roc_area_is_the_same_whichever_class_is_called_positive(cli, 
     assert cli("evaluate", feed, "--model", "mail", "--json", config=config).json["roc_area"] > 0.95
     cli("learn", feed, "--model", "mail", config=config)
     assert cli("status", "--json").json["models"]["mail"]["quality"]["roc_area"] > 0.95
+
+
+def test_the_report_says_whose_figures_it_shows_and_its_rows_add_up(cli, tmp_path):
+    feed = write_jsonl(tmp_path / "a.jsonl", synthetic(300, labels=[f"class{n}x" for n in range(12)]))
+    out = cli("evaluate", feed, "--compare", "--report", tmp_path / "page.html").out
+    matrix = out.split("Confusion matrix of the margin model\n")[1].splitlines()[1:13]
+    assert sum(int(cell) for row in matrix for cell in row.split()[2:]) == 300
+    legend = set(re.findall(r"color: (#\w+)\">■&nbsp;([^<]+)", (tmp_path / "page.html").read_text()))
+    assert len(legend) == len({colour for colour, _ in legend}) == len({name for _, name in legend}) == 5

@@ -54,7 +54,7 @@ def test_a_label_that_teaches_nothing_says_why(engine, spam):
     assert "warning" not in label(engine, spam, "junk")
     again = label(engine, spam, "junk")
     assert again["lessons"] == 0
-    assert "members have labels" in again["warning"]
+    assert "members all have labels" in again["warning"]
 
 
 @pytest.mark.parametrize("by", [None, "ann"])

@@ -117,8 +117,23 @@ def test_review_asks_for_doubtful_messages_once_each_and_for_some_by_lot(engine)
     asked = engine.review(limit=10)
     assert [message["reason"] for message in asked] == ["doubt"] * 4 + ["random"] + ["doubt"] * 4 + ["random"]
     assert all(message["id"].startswith(("torn", "copy")) for message in asked if message["reason"] == "doubt")
-    assert sum(message["id"].startswith("copy") for message in engine.review(limit=100)) == 1
+    assert sum(each["id"].startswith("copy") for each in engine.review(limit=100) if each["reason"] == "doubt") == 1
     assert all(message["text"] for message in asked)
+
+
+def test_the_lot_is_drawn_from_all_and_near_copies_come_last(engine):
+    engine.teach(synthetic(100))
+    bulk = [{"id": f"bulk{n}", "text": f"your parcel is on its way to you today, number {n}"} for n in range(900)]
+    engine.teach([*unlabelled(synthetic(100, 100)), *bulk])
+    asked = [(each["reason"], each["id"].startswith("bulk")) for each in engine.review(limit=100)]
+    assert asked.count(("random", True)) >= 15 and asked.count(("doubt", True)) <= 1
+    assert len(engine.review(limit=500)) == 500
+
+
+def test_review_is_simulated_on_a_short_feed_too(cli, tmp_path):
+    feed = write_jsonl(tmp_path / "feed.jsonl", synthetic(150))
+    assert cli("evaluate", feed, "--label-share", 0.2, "--feedback", "review", "--json").json["accuracy"] > 0.6
+    assert cli("evaluate", feed, "--label-share", 0.0001, "--json").json["log_loss"] is None
 
 
 def test_a_labelled_message_leaves_the_queue_and_returns_when_that_is_undone(engine):

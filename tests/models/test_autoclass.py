@@ -149,3 +149,11 @@ def test_degenerate_streams_give_a_sensible_answer(kind, classes, xs):
         assert sum(model.predict_proba_one({"a": 1}).values()) == pytest.approx(float(bool(xs)))
         assert math.isfinite(model.novelty_one({"z": 1}))
         assert len(set(model.predict_many(xs))) <= len({str(x) for x in xs})
+
+
+@pytest.mark.parametrize("wild", [99999, 1e99])
+def test_one_wild_number_hides_no_class(wild):
+    chance = random.Random(0)
+    xs = [{"a": chance.gauss(6 * (n % 2), 1), "b": chance.gauss(0, 1)} for n in range(600)]
+    model = streamed([*xs[:300], {"a": wild, "b": 0.0}, *xs[300:]], kind="mixed")
+    assert adjusted_rand_score([0, 1] * 300, model.predict_many(xs)) > 0.95

@@ -19,6 +19,7 @@ CONFIDENT = 0.9
 TYPICAL, NAMING = 3, 40  # messages that are shown, and that give the telling words their names
 FEW_ARRIVED, ARRIVAL = 15, 5  # a new subject has so many late members, and so many times its early ones
 MOST_LABELLINGS = 100
+STILL_THERE = 0.01  # of the latest messages
 NEW_FOR = 3 * SAMPLE  # messages of the sample
 
 
@@ -101,7 +102,7 @@ class Clusterer:
         if not new:
             return {}
         latest = self.mixture.assign(Features.stack(list(self.mixture.sample)[-RECENT:])).ids
-        return {id: float(np.mean(latest == id)) for id in new}
+        return {id: share for id in new if (share := float(np.mean(latest == id))) >= STILL_THERE}
 
     def describe(
         self, names: Callable[[Any], dict[int, str]], label_of: Callable[[Member], str | None]

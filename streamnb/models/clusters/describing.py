@@ -10,6 +10,7 @@ from streamnb.models.table import MASS, MEAN, PARENT, VARIANCE, CountTable
 from streamnb.models.textbook.events import Events
 
 TERMS = 10
+LEAST_GAP = 0.25  # standard deviations, between a telling number's mean here and overall
 LEAST_LIFT = 2.0  # a telling word is so many times as frequent in the cluster as elsewhere
 COMMON = 0.15  # and is in less than this share of the other messages
 
@@ -29,7 +30,7 @@ def telling_terms(events: Events, column: int, names: Mapping[int, str]) -> list
         else:
             here, elsewhere = _rates(table.counts[row] * table.scale, table.lessons, column)
             ranked.append((here * math.log((here + 0.01) / (elsewhere + 0.01)), name))
-    best = (name[:80] for worth, name in sorted(ranked, reverse=True) if worth >= 0)
+    best = (name[:80] for worth, name in sorted(ranked, reverse=True) if worth > 0)
     return list(dict.fromkeys(best))[:TERMS]
 
 
@@ -63,4 +64,5 @@ def _worth_of_word(table: CountTable, row: int, column: int) -> float:
 def _number(table: CountTable, row: int, column: int, name: str) -> tuple[float, str]:
     means, deviation = table.moments[row, :, MEAN], math.sqrt(table.moments[row, column, VARIANCE])
     gap = abs(means[column] - np.average(means, weights=table.counts[row]))
-    return gap / (deviation + 1e-9), f"{name}={means[column]:.4g} ± {deviation:.2g}"
+    digits = 2 + math.ceil(math.log10(max(abs(means[column]) / (deviation or math.inf), 100)))
+    return gap / (deviation + 1e-9) - LEAST_GAP, f"{name}={means[column]:.{min(digits, 12)}g} ± {deviation:.2g}"

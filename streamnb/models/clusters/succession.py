@@ -9,13 +9,14 @@ from streamnb.models.table import CountTable
 from streamnb.models.textbook.events import Events
 
 VOCABULARY = 50_000
+WILD = 30  # standard deviations, of all values but the outermost hundredth at each end
 
 
 def reclassify(task: Task, version: int, old: Events, sample: list[Features]) -> tuple[Events, Ints]:
     """New counts, and the new column of each old class or -1. Changes none of its arguments."""
-    x = Features.stack(sample)
-    if old.width == 1:
-        x = recurring(x)
+    whole = Features.stack(sample)
+    x = recurring(whole) if old.width == 1 else tame(whole) if version > 1 else whole
+    is_spoiled = old.width > 1 and len(x.keys) < len(whole.keys)  # a wild value is in the old variances
     before = expect(old, x)[0] if old.table.classes else np.ones((len(sample), 1))
     new_events, after = (solve if version > 1 else solve_plainly)(task, x, before)
     after = np.ascontiguousarray(after[:, np.unique(after.argmax(axis=1))])
@@ -25,7 +26,8 @@ def reclassify(task: Task, version: int, old: Events, sample: list[Features]) ->
     events.table.cap = VOCABULARY
     events.table.add_classes(after.shape[1])
     events.add(x, after)
-    if (held := old.table.lessons.sum()) > len(sample) + 1:  # what the stream taught before the sample began
+    held = old.table.lessons.sum()
+    if held > len(sample) + 1 and not is_spoiled:  # add what the stream taught before the sample began
         events.table.merge(old.table, steady, 1 - len(sample) / held)
     return events, heirs
 
@@ -36,6 +38,18 @@ def recurring(x: Features) -> Features:
     table.add_classes()
     table.add(x, np.ones((len(x.ends), 1)))
     return x.where(table.counts[table.find(x.keys), 0] >= min(3, 1 + len(x.ends) // 50))
+
+
+def tame(x: Features) -> Features:
+    """Records without their wild numbers, such as 99999 for "unknown". One of those would hide every class."""
+    keys, values = x.keys[1::2], x.values[1::2]
+    is_wild, order = np.zeros(len(keys), np.bool_), np.lexsort((values, keys))
+    for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(rows) >= 50 and keys[rows[0]] & np.uint64(1):
+            ends = len(rows) // 100 + 1
+            inner = values[rows[ends:-ends]]
+            is_wild[rows] = np.abs(values[rows] - inner.mean()) > (WILD * inner.std() or np.inf)
+    return x.where(np.repeat(~is_wild, 2))
 
 
 def _succession(before: Floats, after: Floats) -> tuple[Ints, Ints]:

@@ -66,9 +66,11 @@ def _as_row(text: str, is_sure: bool, is_category: Callable[[str], bool]) -> dic
     if len(text) > LONGEST_TABLE or "\r" in text:
         return None
     separator = max(",;\t", key=text.partition("\n")[0].count)
-    header, *rows = [row for row in csv.reader(text.splitlines(True), delimiter=separator) if any(row)] or [[]]
+    lines = csv.reader(text.splitlines(True), delimiter=separator, skipinitialspace=True)
+    header, *rows = [row for row in lines if any(row)] or [[]]
     has_numbers = any(_number(cell) is not None for row in [header, *rows[:1]] for cell in row)
-    is_prose = any(len(cell.split()) > NAME_WORDS or (cell.startswith(" ") and not has_numbers) for cell in header)
+    is_spaced = f"{separator} " in text.partition("\n")[0]
+    is_prose = any(len(cell.split()) > NAME_WORDS for cell in header) or (is_spaced and not has_numbers)
     if len(header) < 2 or (is_prose and not is_sure) or any(len(row) != len(header) for row in rows):
         return None
     names = [name.strip() for name in header]

@@ -1,6 +1,6 @@
 // Clusters: what each holds, and teaching its members a label after a preview.
 import { act, get } from "./api.js";
-import { check } from "./daemon.js";
+import { check, modelMenu, modelNamed } from "./daemon.js";
 import { alarm, aside, button, fill, make, named, paragraph, refill } from "./dom.js";
 import { LabelBox } from "./labelbox.js";
 import { brief } from "./message.js";
@@ -15,7 +15,8 @@ export class Clusters {
   #askedAt = 0;
   #outcome = new Outcome();
   #list = make("div");
-  element = make("div", {}, this.#outcome.element, this.#list);
+  #model = modelMenu("all models", () => this.open());
+  element = make("div", {}, paragraph(this.#model), this.#outcome.element, this.#list);
 
   open() {
     this.#cards.clear();
@@ -35,7 +36,8 @@ export class Clusters {
 
   /** Cards stay where they are, so that nothing moves under someone who is typing. */
   #show(models) {
-    const clusters = Object.entries(models).flatMap(([model, found]) => found.clusters.map((each) => ({ ...each, model })));
+    const chosen = this.#model.value ? [this.#model.value] : Object.keys(models).filter((name) => !modelNamed(name).shadows);
+    const clusters = chosen.flatMap((model) => models[model].clusters.map((each) => ({ ...each, model })));
     const living = new Map(clusters.sort((a, b) => b.new - a.new).map((each) => [`${each.model} ${each.id}`, each]));
     for (const [name, cluster] of living) {
       if (!this.#cards.has(name)) {

@@ -14,7 +14,7 @@ export function explanation({ label, against, score, baseline, terms }) {
   const rows = turned.slice(0, SHOWN);
   if (rest.length) rows.push([`(${counted(rest.length, "smaller term")})`, rest.reduce((sum, [, each]) => sum + each, 0)]);
   if (baseline) rows.push(["(any message starts with)", sign * baseline]);
-  const largest = Math.max(...rows.map(([, weight]) => Math.abs(weight)));
+  const largest = Math.abs(terms[0]?.[1] ?? baseline);
   const total = make("tr", {}, make("th", {}, "Score"), make("td", { class: "number" }, signed(sign * score)), make("td"));
   return [
     make("h3", {}, "Why ", make("span", { class: "first" }, named(winner)), " rather than ", make("span", { class: "second" }, named(loser))),
@@ -25,7 +25,7 @@ export function explanation({ label, against, score, baseline, terms }) {
 function termRow([name, weight], largest) {
   const side = weight > 0 ? "first" : "second";
   const bar = make("span");
-  bar.style.width = `${(100 * Math.abs(weight)) / largest}%`;
+  bar.style.width = `${100 * Math.min(Math.abs(weight) / largest, 1)}%`;
   return make(
     "tr",
     {},

@@ -93,6 +93,7 @@ export class Review {
     this.#outcome.attempt(async () => {
       const answer = await post("console/label", { ...reference(message), label, by: await teacher() });
       this.#outcome.taught(answer, () => this.#bringBack(message));
+      this.#outcome.element.prepend("The message before: ");
       this.#leave(message);
     });
   }
