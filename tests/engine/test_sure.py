@@ -49,7 +49,8 @@ def test_it_holds_when_people_label_only_what_was_not_sure(engine):
         )
         answers += batch
     share, right = sure_and_right(answers[2000:], feed[2000:])
-    assert (share > 0.65, right > 0.93) == (True, True)
+    assert share > 0.65
+    assert right > 0.93
 
 
 def test_after_a_swap_of_the_labels_it_soon_stops_being_sure(engine):

@@ -1,11 +1,23 @@
 """The console in Chromium, at a desktop's width and a phone's."""
 
 import re
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import ROOT, eventually, free_port, listening, mail, program, synthetic, unlabelled, write_jsonl
+from tests.support import (
+    ROOT,
+    STREAMNB,
+    eventually,
+    free_port,
+    listening,
+    mail,
+    program,
+    synthetic,
+    unlabelled,
+    write_jsonl,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -154,10 +166,9 @@ def test_a_clusters_label_is_previewed_taught_once_and_undone_alone(daemon, cons
 
     first = teach()
     assert lessons(running) == 4 + first > 100
-    described = card.locator(".figures").inner_text()
     running.post(unlabelled(synthetic(20, 300)))
     other.get_by_label("Label").focus()
-    expect(card.locator(".figures")).to_contain_text(f"{int(described.split(': ')[1].split()[0]) + 11} messages")
+    expect(card.locator(".figures")).to_contain_text(f"{sum(row['label'] == 'ham' for row in synthetic(320))} messages")
     expect(other.get_by_label("Label")).to_be_focused()
     expect(other.get_by_label("Label")).to_have_value("left here")
     second = teach()
@@ -261,9 +272,9 @@ def test_what_is_taught_on_one_replica_is_undone_on_another(deploy, console):
     assert deployment.agreed()["digest"] == before["digest"]
 
 
-def test_the_report_fits_the_screen(cli, console, tmp_path):
+def test_the_report_fits_the_screen(console, tmp_path):
     feed = write_jsonl(tmp_path / "tickets.jsonl", synthetic(300, labels=[f"class{n}x" for n in range(12)]))
-    cli("evaluate", feed, "--compare", "--report", tmp_path / "report.html")
+    subprocess.run([*STREAMNB, "evaluate", feed, "--compare", "--report", tmp_path / "report.html"], check=True)
     console.page.goto((tmp_path / "report.html").as_uri())
     console.shows("tickets.jsonl")
     assert console.page.locator("svg").first.bounding_box()["width"] > 340
