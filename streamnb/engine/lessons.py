@@ -36,6 +36,7 @@ class Lessons:
 
     def fold(self) -> list[Scored]:
         self._accept_labels()
+        self.served.sampled += int(np.count_nonzero(self.entry.stands_for))
         last = 0
         for row in self._maybe_known():
             if any(self.labels[last:row]):  # the ledger has to hold the new lessons before this one

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -28,11 +28,11 @@ from streamnb.features.sparse import Features, Floats, Keys
 from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, ForgetId, Messages, Names, Report, Wait
 from streamnb.journal.hashes import hash_alias, hash_lesson, hash_name, hash_sender
 from streamnb.journal.waiting import MOST_WAITING
-from streamnb.models.clusters.mixture import SAMPLE
 
 log = logging.getLogger(__name__)
 
-KAFKA_SAMPLE_RATE = 0.1  # every replica folds the sample, so it limits how far they scale
+SAMPLE_RATE = 0.1  # by default, after a model's first messages
+ALL_SAMPLED, ALL_SAMPLED_ON_KAFKA = 10_000, 3000  # every replica folds the sample, so it limits how far they scale
 
 
 class Origin(NamedTuple):
@@ -54,6 +54,7 @@ class Planner:
         self.state, self.default_model, self.origin, self.is_shared = state, default_model, origin, is_shared
         self.results = Results(0)
         self._coming: defaultdict[str, list[str]] = defaultdict(list)  # new labels, by model
+        self._sampled = Counter[str]()  # by model: how many of this batch were offered to the sample
         self._waiting: set[str] = set()  # the ids of this batch's labels that wait
 
     def add(self, messages: Sequence[Message | Refusal]) -> None:
@@ -266,9 +267,12 @@ class Planner:
         """How many messages each stands for in the sample, or 0. Its key decides, so neither time nor load does."""
         if not (self.origin and self.origin.is_sampled and (served.clusterer or served.model.watches_unlabelled)):
             return np.zeros(len(keys))
-        is_young = served.clusterer and served.clusterer.mixture.seen < SAMPLE
-        rate = served.settings.sample_rate or (KAFKA_SAMPLE_RATE if self.state.is_replica and not is_young else 1.0)
-        return np.where((keys >> np.uint64(11)) < rate * 2**53, 1 / rate, 0.0)
+        rates = np.full(len(keys), served.settings.sample_rate or SAMPLE_RATE)
+        if not served.settings.sample_rate:
+            first = ALL_SAMPLED_ON_KAFKA if self.state.is_replica else ALL_SAMPLED
+            rates[: max(first - served.sampled - self._sampled[served.name], 0)] = 1.0
+            self._sampled[served.name] += len(keys)
+        return np.where((keys >> np.uint64(11)) < rates * 2**53, 1 / rates, 0.0)
 
 
 def _report(message: Message, report: Report | None) -> Report | None:

@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic_core import from_json, to_json
+import orjson
+from pydantic_core import from_json
 
 from streamnb.engine.scored import Scored
 from streamnb.features.contents import Kept, shown
@@ -72,7 +73,7 @@ class Record(NamedTuple):
         }
         texts, names = self.texts, self.names[ID:].ravel()
         text = dict(zip(_TEXT_KEYS, texts, strict=True))
-        return Block(self.time, names[names > 0], to_json(text), b"".join(frames.pack(stored)))
+        return Block(self.time, names[names > 0], orjson.dumps(text, default=list), b"".join(frames.pack(stored)))
 
     def select(self, rows: Ints) -> "Record":
         if len(rows) == len(self.was_taught):

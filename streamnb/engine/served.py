@@ -41,6 +41,7 @@ class Served:
         self.assurance = Assurance(settings.precision)
         self.sorted_run = SortedRun()
         self.policy, self.opinions = Policy(settings), Opinions()  # these stay with the name
+        self.sampled = 0  # messages that have come for its sample
         self.last_label: float | None = None
         self.leader: str | None = None  # the model that it shadows
         self.skipped = 0  # labels that it couldn't take as a shadow
@@ -137,6 +138,7 @@ class Served:
             "sorted_run": self.sorted_run.dump(),
             "opinions": self.opinions.dump(),
             "last_label": self.last_label,
+            "sampled": self.sampled,
             "skipped": self.skipped,
             "failure": self.failure,
             "ledger": self.ledger.dump(),
@@ -153,6 +155,7 @@ class Served:
         self.adopt(self.clusterer)
         self.quality.load(state["quality"])
         if "assurance" in state:  # release 1 had none of these
+            self.sampled = state["sampled"]
             self.opinions.load(state["opinions"])
             self.assurance.load(state["assurance"])
             self.sorted_run.load(state["sorted_run"])

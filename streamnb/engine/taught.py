@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+import numpy as np
+
 from streamnb.engine import searching
 from streamnb.engine.history import blocks_named
 from streamnb.engine.local_journal import LocalJournal
@@ -17,10 +19,12 @@ from streamnb.engine.served import Served
 from streamnb.engine.state import State
 from streamnb.features.contents import shown
 from streamnb.features.letters import Letter
+from streamnb.features.sparse import Features
 from streamnb.journal.hashes import hash_alias, hash_lesson, hash_name, hash_sender
 from streamnb.journal.ledger import ActionLessons, Lesson
 from streamnb.journal.segments import Segment
 
+ALIKE = 0.75  # the share of its features that a damaged copy has kept
 MOST_RECORDS = 100  # of the history, that are read for a copy of a mail or for an example
 
 
@@ -31,6 +35,14 @@ class Identity(NamedTuple):
     id: str
     key: int
     label: str | None
+    came_before: bool = False  # so that the ledger or the history has its features
+    has_namesake: bool = False  # another mail with its Message-ID
+
+
+class _Earlier(NamedTuple):
+    id: str
+    key: int
+    x: Features
 
 
 class Taught:
@@ -61,20 +73,23 @@ class Taught:
         """The same content always gets the same names, so that teaching it again makes no second lesson.
 
         A mail may have come under any id, and may have lost bytes in a clipboard. It is known by its content, or else
-        by its Message-ID and its sender.
+        by its Message-ID and most of its features.
         """
         served = self._state.fold.model(self.model_for(message.model, str(message.kind)))
         content, hash = read_content(served, message)
-        ids = [message.id or (hash if isinstance(content, Letter) else f"pasted-{hash}")]
+        id = message.id or (hash if isinstance(content, Letter) else f"pasted-{hash}")
+        names, others = [(id, hash_lesson(id, hash), False)], list[_Earlier]()
         if isinstance(content, Letter):
-            with self._state.store.errors():
-                ids[:0] = await asyncio.to_thread(self._ids_of_copies, content, hash)
-        keys = [hash_lesson(id, hash) for id in ids]
-        labels = await self.labels((served.name, key) for key in keys)
-        copies = [Identity(served.name, *names) for names in zip(ids, keys, labels, strict=True)]
-        if isinstance(content, Letter):
-            copies += _with_the_same_names(served, content)
-        return next((copy for copy in copies if copy.label), copies[0])
+            x, earlier = served.extractor.extract([content]), await self._earlier_mails(served, content)
+            copies = [each for each in earlier if _is_copy(each, hash, x if content.message_id else None)]
+            names[:0] = [(each.id, each.key, True) for each in copies]
+            others = earlier if content.message_id and not copies else []
+        labels = await self.labels((served.name, key) for _, key, _ in names)
+        identities = [
+            Identity(served.name, id, key, label, came_before, has_namesake=bool(others))
+            for (id, key, came_before), label in zip(names, labels, strict=True)
+        ]
+        return next((each for each in identities if each.label), identities[0])
 
     async def example(self, model: str) -> Answer | None:
         """The content of a recent message, if text is kept."""
@@ -100,21 +115,36 @@ class Taught:
             return [self._described(served, action, segments) for served, action in latest]
 
         await self._journal.free()
-        leaders = [served for served in self._state.fold.models.values() if not served.leader]
-        found = [(served, action) for served in leaders for action in served.ledger.actions(hash_name(by), most)]
-        latest = sorted(found, key=lambda pair: -pair[1].time)[:most]
+        found: dict[int, tuple[Served, ActionLessons]] = {}
+        for served in sorted(self._state.fold.models.values(), key=lambda served: bool(served.leader)):
+            for action in served.ledger.actions(hash_name(by), most):
+                found.setdefault(action.action, (served, action))  # a shadow has most of its model's too
+        latest = sorted(found.values(), key=lambda pair: -pair[1].time)[:most]
         with self._state.store.errors():
             return await asyncio.to_thread(described)
 
-    def _ids_of_copies(self, letter: Letter, hash: str) -> list[str]:
-        history, name = self._state.history, hash_alias(letter.message_id) or hash_sender(letter.sender)
-        blocks = islice(blocks_named(Segment.all_in(history.folder), name, history.oldest), MOST_RECORDS)
-        return [
-            id
-            for record in map(Record.from_block, blocks)
-            for id, key in zip(record.texts.ids, record.names[KEY].tolist(), strict=True)
-            if key == hash_lesson(id, hash)
-        ]
+    async def _earlier_mails(self, served: Served, letter: Letter) -> list[_Earlier]:
+        """With its Message-ID, or if it has none, from its sender."""
+
+        def in_history() -> list[_Earlier]:
+            blocks = blocks_named(Segment.all_in(history.folder), alias or sender, history.oldest)
+            return [
+                _Earlier(record.texts.ids[row], record.names.item(KEY, row), record.features[extractor].row(row))
+                for record in map(Record.from_block, islice(blocks, MOST_RECORDS))
+                if record.model == served.name and extractor in record.features
+                for row in np.flatnonzero(record.named(0, alias, sender)).tolist()
+            ]
+
+        history, extractor, alias = self._state.history, served.settings.extractor, hash_alias(letter.message_id)
+        sender = 0 if alias else hash_sender(letter.sender)
+        with self._state.store.errors():
+            found = await asyncio.to_thread(in_history)
+            await self._journal.free()
+            for lesson in served.ledger.named(alias=alias)[:MOST_RECORDS]:
+                found.append(
+                    _Earlier(letter.message_id, lesson.key, self._state.fold.features_at(extractor, lesson.position))
+                )
+        return found
 
     def _described(self, served: Served, action: ActionLessons, segments: list[Segment]) -> Answer:
         labellings = dict(served.clusterer.labellings) if served.clusterer else {}
@@ -133,10 +163,12 @@ class Taught:
         return described
 
 
-def _with_the_same_names(served: Served, letter: Letter) -> list[Identity]:
-    lessons = served.ledger.named(alias=hash_alias(letter.message_id))
-    theirs = (lesson for lesson in lessons if lesson.sender == hash_sender(letter.sender))
-    return [Identity(served.name, letter.message_id, lesson.key, lesson.label) for lesson in theirs]
+def _is_copy(earlier: _Earlier, hash: str, x: Features | None) -> bool:
+    if earlier.key == hash_lesson(earlier.id, hash):
+        return True
+    return x is not None and len(np.intersect1d(x.keys, earlier.x.keys)) >= ALIKE * max(
+        len(x.keys), len(earlier.x.keys)
+    )
 
 
 def _label_before(lesson: Lesson, action: int) -> str | None:

@@ -57,6 +57,10 @@ class Views:
     def is_replica(self) -> bool:
         return self._state.is_replica
 
+    @property
+    def keeps_text(self) -> bool:
+        return self._state.history.settings.text
+
     def status(self) -> Answer:
         fold = self._state.fold
         models = {

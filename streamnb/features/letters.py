@@ -13,6 +13,9 @@ from streamnb.features.v2.mime import read_part
 LONGEST_FIELD = 1000
 LONGEST_FROM = 2**17  # more than mail servers pass on
 _BRACKETED = re.compile(r"<([^<>]*+)>")
+_USUAL_SENDER = re.compile(
+    r'(?:"[^"\\]*+" |[\w .\'-]*+)<([\w.+=-]++@[\w.-]++)>|([\w.+=-]++@[\w.-]++)(?: \([^()\\]*+\))?'
+)
 _COMMENT = re.compile(rb"\([^()]*+\)")
 _FAILED = re.compile(rb"(?:^|[;\s])dmarc\s*+=\s*+fail", re.IGNORECASE)
 
@@ -32,8 +35,14 @@ class Letter:
 
     def __init__(self, raw: bytes) -> None:
         self._raw, self._whole = raw, read_part(raw)
-        self.sender = address_in(self._field(b"from"))
-        self.message_id = as_message_id(self._field(b"message-id"))
+
+    @cached_property
+    def sender(self) -> str:
+        return address_in(self._field(b"from"))
+
+    @cached_property
+    def message_id(self) -> str:
+        return as_message_id(self._field(b"message-id"))
 
     @classmethod
     def from_kept(cls, first: list[Any] | None, second: list[Any] | None) -> "Letter":
@@ -73,7 +82,7 @@ class Letter:
     @cached_property
     def senders(self) -> Addresses:
         """Honest mail has one."""
-        fields = b",".join(self._whole.headers.get(b"from", []))
+        fields = b",".join(self._whole.headers(b"from"))
         addresses = read_addresses(fields[:LONGEST_FROM].decode(errors="replace"))
         return addresses if len(fields) <= LONGEST_FROM else addresses._replace(is_well_formed=False)
 
@@ -81,12 +90,12 @@ class Letter:
     def source(self) -> Source:
         list_id = self._field(b"list-id").lower().rpartition("<")[2].strip("> ")[:255]
         list_id = list_id.replace("@", ".")  # so that it can't pass for an address
-        return Source(list_id or self.sender[:255], bool(list_id) or b"list-unsubscribe" in self._whole.headers)
+        return Source(list_id or self.sender[:255], bool(list_id) or self._whole.has(b"list-unsubscribe"))
 
     @property
     def may_be_forged(self) -> bool:
         """Any server's word that DMARC failed counts, since a sender can add such a header but can't remove ours."""
-        results = self._whole.headers.get(b"authentication-results", [])
+        results = self._whole.headers(b"authentication-results")
         has_failed = any(_FAILED.search(each) or _FAILED.search(_COMMENT.sub(b" ", each)) for each in results)
         return has_failed or len(self.senders.found) != 1 or not self.senders.is_well_formed
 
@@ -95,6 +104,8 @@ class Letter:
 
 
 def address_in(field: str) -> str:
+    if usual := _USUAL_SENDER.fullmatch(field):
+        return (usual[1] or usual[2]).lower()
     return next(iter(read_addresses(field).found), "")
 
 

@@ -21,7 +21,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile a hot loop. Kernels that call each other share a file: numba's cache watches only one."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # a user with no folder to write to compiles at each start
         compiled.enable_caching()
     return cast(_Function, compiled)
@@ -93,25 +93,55 @@ class Features(NamedTuple):
 
     def where(self, keep: Flags) -> "Features":
         """The same messages, with only the marked features."""
-        kept = np.flatnonzero(keep)
-        return Features(self.keys[kept], self.values[kept], np.searchsorted(kept, self.ends))
+        return Features(*_where(*self, keep))
 
     def head(self, most: int) -> "Features":
         """The same messages, with only their first features."""
         if len(self.keys) <= most:
             return self
-        return self.where(np.arange(len(self.keys)) - np.repeat(self.ends - self.lengths, self.lengths) < most)
+        lengths = self.lengths
+        return self if lengths.max() <= most else self._gathered(self.ends - lengths, np.minimum(lengths, most))
 
     def select(self, keep: Flags | Ints) -> "Features":
         """Only the marked messages, or those with these numbers."""
         lengths = self.lengths[keep]
-        ends = np.cumsum(lengths)
-        kept = np.repeat(self.ends[keep] - ends, lengths) + np.arange(lengths.sum())
-        return Features(self.keys[kept], self.values[kept], ends)
+        return self._gathered(self.ends[keep] - lengths, lengths)
 
     def split(self) -> list["Features"]:
-        return list(map(Features.one, np.split(self.keys, self.ends), np.split(self.values, self.ends)))[:-1]
+        stops, lengths = self.ends.tolist(), self.lengths[:, None]
+        spans = map(slice, [0, *stops], stops)
+        return [Features(self.keys[span], self.values[span], end) for span, end in zip(spans, lengths, strict=True)]
 
     def apart(self, width: int = 1) -> "Features":
         """Each run of `width` features as a message of its own."""
         return Features(self.keys, self.values, np.arange(width, len(self.keys) + 1, width))
+
+    def _gathered(self, starts: Ints, lengths: Ints) -> "Features":
+        ends = np.cumsum(lengths)
+        return Features(*_gather(self.keys, self.values, starts, ends), ends)
+
+
+@kernel
+def _gather(keys: Keys, values: Floats, starts: Ints, ends: Ints) -> tuple[Keys, Floats]:
+    size, first = ends[-1] if len(ends) else 0, 0
+    new_keys, new_values = np.empty(size, np.uint64), np.empty(size)
+    for message in range(len(ends)):
+        for step in range(ends[message] - first):
+            source, target = np.uint64(starts[message] + step), np.uint64(first + step)
+            new_keys[target], new_values[target] = keys[source], values[source]
+        first = ends[message]
+    return new_keys, new_values
+
+
+@kernel
+def _where(keys: Keys, values: Floats, ends: Ints, keep: Flags) -> tuple[Keys, Floats, Ints]:
+    size, count, first = 1, 0, 0
+    for is_kept in keep:
+        size += is_kept
+    new_keys, new_values, new_ends = np.empty(size, np.uint64), np.empty(size), np.empty(len(ends), np.int64)
+    for message in range(len(ends)):
+        for at in range(first, ends[message]):  # each is written, and kept by counting it, since a branch costs more
+            new_keys[np.uint64(count)], new_values[np.uint64(count)] = keys[np.uint64(at)], values[np.uint64(at)]
+            count += keep[np.uint64(at)]
+        first, new_ends[message] = ends[message], count
+    return new_keys[:count], new_values[:count], new_ends

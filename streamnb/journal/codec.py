@@ -4,6 +4,7 @@ import struct
 from typing import Any
 
 import numpy as np
+import orjson
 from pydantic_core import to_json
 from xxhash import xxh3_64_intdigest
 
@@ -84,7 +85,7 @@ def _pieces(entry: Messages) -> list[Entry]:
     for x in entry.features.values():
         sizes += 16 * x.lengths
     if entry.excerpts:
-        sizes += [len(to_json(excerpt)) for excerpt in entry.excerpts]
+        sizes += [len(orjson.dumps(excerpt, default=list)) if excerpt else 4 for excerpt in entry.excerpts]
     if entry.reports:
         sizes += [len(to_json(report)) for report in entry.reports]
     if len(rows) == len(sizes) and sizes.sum() <= ENTRY_BYTES:

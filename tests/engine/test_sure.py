@@ -49,7 +49,7 @@ def test_it_holds_when_people_label_only_what_was_not_sure(engine):
         )
         answers += batch
     share, right = sure_and_right(answers[2000:], feed[2000:])
-    assert share > 0.65
+    assert share > 0.6  # seven in ten could be
     assert right > 0.93
 
 

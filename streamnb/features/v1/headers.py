@@ -31,9 +31,9 @@ _NAMED = _patterns(
 _IDENTITY, _RECEIVED = 3, 7  # the names before the first make the identity, and those in between go to the parser
 
 
-def read_headers(head: bytes) -> tuple[bytes, bytes, bytes]:
+def read_headers(head: bytes, wants_evidence: bool = True) -> tuple[bytes, bytes, bytes]:
     """The evidence, the identifying fields without space or case, and the fields that the parser needs."""
-    out, evidence, identity = _read(head)
+    out, evidence, identity = _read(head, wants_evidence)
     data = out.tobytes()
     return data[:evidence][:ALL_HEADER_BYTES], data[evidence:identity], data[identity:]
 
@@ -79,7 +79,7 @@ def _copy(head: bytes, start: int, stop: int, out: Bytes, size: int) -> int:
 
 
 @kernel
-def _read(head: bytes) -> tuple[Bytes, int, int]:
+def _read(head: bytes, wants_evidence: bool) -> tuple[Bytes, int, int]:
     out, name = np.empty(2 * len(head) + 16, np.uint8), np.full(LONGEST_NAME + 2, 94, np.uint8)
     named: Ints = np.zeros((len(_NAMED), 2), np.int64)
     start, size = 0, 0
@@ -93,7 +93,7 @@ def _read(head: bytes) -> tuple[Bytes, int, int]:
         which = _match(name, length, _NAMED)
         if which >= 0 and not named[which, 1]:
             named[which, 0], named[which, 1] = start, stop
-        if _match(name, length, _NOT_EVIDENCE) < 0:
+        if wants_evidence and _match(name, length, _NOT_EVIDENCE) < 0:
             date = stop - 1
             while which == _RECEIVED and date > start and head[date] != 59:  # ;
                 date -= 1

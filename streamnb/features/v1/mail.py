@@ -41,7 +41,8 @@ class Mail(NamedTuple):
 def identity_of(raw: bytes) -> str:
     """The same for every copy of a message."""
     head, body = _split(raw)
-    return xxh3_128_hexdigest(read_headers(head[:PARSED_BYTES])[1] + body.rstrip(b"\n"))
+    _, identifying, _ = read_headers(head[:PARSED_BYTES], wants_evidence=False)
+    return xxh3_128_hexdigest(identifying + body.rstrip(b"\n"))
 
 
 def read_mail(raw: bytes) -> Mail:

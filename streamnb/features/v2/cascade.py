@@ -4,13 +4,22 @@ A rule that may or may not apply, such as one for some screens or with a longer 
 """
 
 import re
+import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
+from streamnb.features.sparse import Ints
 from streamnb.features.v2.colours import COLOUR
-from streamnb.features.v2.styles import PROPERTIES, UNKNOWN, Look, Style
+from streamnb.features.v2.decoding import decode_entities
+from streamnb.features.v2.looks import KEPT, WHITE, WIDTH, Effect, look_of_page
+from streamnb.features.v2.styles import PROPERTIES, UNKNOWN, Style, effect_of
+from streamnb.features.v2.tags import NEXT_PIECE, NEXT_TAG
 
 MOST_SELECTORS = 20_000
+LONGEST_REMEMBERED, REMEMBERED_SHEETS, REMEMBERED_BYTES = 50_000, 32, 2**18  # senders reuse their templates
 INLINE = 1000  # its specificity
 
 _DECLARATION = re.compile(r"(?:^|;)\s*+([a-z-]{1,20}+)\s*+:\s*+([^;!]*+)(!\s*+important)?")
@@ -33,12 +42,39 @@ class _Ranked(NamedTuple):
     value: str
 
 
-class Cascade:
-    def __init__(self) -> None:
+def effects_of(sheets: bytes, descriptions: bytes) -> Ints:
+    """The page's own look, and then the effect of each tag that `read_tags` has described."""
+    cascade = _remembered(sheets) if len(sheets) <= LONGEST_REMEMBERED else _Cascade(sheets)
+    effects = [cascade.page, *map(cascade.effect, descriptions.split(NEXT_TAG)[:-1])]
+    return np.frombuffer(b"".join(effects), np.int64).reshape(-1, WIDTH)
+
+
+class _Cascade:
+    """Effects are packed as rows of an array."""
+
+    def __init__(self, sheets: bytes) -> None:
         self._rules: dict[str, dict[str, _Ranked]] = {}  # by selector and property
         self._selectors = 0
+        self._effects: dict[bytes, bytes] = {}
+        self._described = 0  # bytes
+        for sheet in dict.fromkeys(sheets.split(NEXT_TAG)[:-1]):
+            self._add_sheet(sheet.decode())
+        backgrounds = (effect_of(self._style(name, {})).background for name in ("body", "html"))
+        self.page = _packed(look_of_page(next((each for each in backgrounds if each != KEPT), WHITE)))
 
-    def add_sheet(self, element: str) -> None:
+    def effect(self, description: bytes) -> bytes:
+        if known := self._effects.get(description):
+            return known
+        name, *pieces = (piece.decode() for piece in description.split(NEXT_PIECE))
+        effect = _packed(effect_of(self._style(name, dict(zip(pieces[::2], pieces[1::2], strict=True)))))
+        self._described += len(description) + len(effect)
+        if self._described > REMEMBERED_BYTES:
+            self._effects, self._described = {}, 0
+        else:
+            self._effects[description] = effect
+        return effect
+
+    def _add_sheet(self, element: str) -> None:
         tag, _, text = element.partition(">")
         is_for_some_media, depth, selectors = bool(_MEDIA.search(tag)), 0, ""
         for before, brace in _BLOCK.findall(_COMMENT.sub("", text).replace("<!--", "")):
@@ -48,10 +84,10 @@ class Cascade:
                     self._add_rule(selector.strip()[-200:], declared, is_for_some_media or depth > 1)
             depth, selectors = (depth + 1, before.rpartition(";")[2]) if brace == "{" else (max(depth - 1, 0), "")
 
-    def style(self, name: str, attributes: dict[str, str]) -> Style:
+    def _style(self, name: str, attributes: dict[str, str]) -> Style:
         ranked: dict[str, _Ranked] = {}
         if "style" in attributes:
-            for order, (key, value, is_important) in enumerate(_declarations(attributes["style"])):
+            for order, (key, value, is_important) in enumerate(_declarations(decode_entities(attributes["style"]))):
                 _offer(ranked, key, _Ranked(False, is_important, INLINE, order, value))
         if self._rules:
             own = ["", *(f".{each}" for each in attributes.get("class", "").split()[:20]), f"#{attributes.get('id')}"]
@@ -77,6 +113,13 @@ class Cascade:
                 rule[name] = _Ranked(True, False, 0, 0, UNKNOWN)
 
 
+_remembered = lru_cache(REMEMBERED_SHEETS)(_Cascade)
+
+
+def _packed(effect: Effect) -> bytes:
+    return struct.pack(f"{WIDTH}q", *effect)
+
+
 def _offer(winners: dict[str, _Ranked], name: str, ranked: _Ranked) -> None:
     winners[name] = max(ranked, winners.get(name, ranked))
 
@@ -84,7 +127,10 @@ def _offer(winners: dict[str, _Ranked], name: str, ranked: _Ranked) -> None:
 def _may_reveal(name: str, value: str) -> bool:
     if name in ("color", "background-color", "background-image"):
         return value != "none"
-    return name != "position" and not Look().styled({name: value}).hides_text and value != "hidden"
+    effect = effect_of({name: value})
+    return (
+        name != "position" and value != "hidden" and True not in (effect.removes, effect.is_invisible, effect.is_tiny)
+    )
 
 
 def _declarations(text: str) -> Iterator[tuple[str, str, bool]]:

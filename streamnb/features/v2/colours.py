@@ -2,8 +2,9 @@
 
 import colorsys
 import re
+from typing import NamedTuple
 
-Colour = tuple[int, ...] | None  # red, green and blue; None is one that we can't tell, such as a picture's
+from streamnb.features.v2.looks import BEHIND, UNTOLD
 
 COLOUR = re.compile(r"(?:rgb|hsl)a?\([^()]{0,60}+\)|#\w++|[a-z-]++")
 CLEAR = 0.1  # opacity
@@ -22,16 +23,25 @@ _NAMED = {
 }  # fmt: skip
 
 
-def read_colour(text: str, behind: Colour) -> Colour:
-    """A clear colour is what is `behind` it."""
+class _Number(NamedTuple):
+    digits: str
+    percent: str
+
+
+def read_colour(text: str) -> int:
+    """As 0xRRGGBB, `BEHIND` or `UNTOLD`."""
     if found := _HEX.fullmatch(_NAMED.get(text, text)):
         channels = bytes.fromhex(found[1] if len(found[1]) > 4 else "".join(2 * digit for digit in found[1]))
-        return behind if len(channels) == 4 and channels[3] < 255 * CLEAR else tuple(channels[:3])
+        return BEHIND if len(channels) == 4 and channels[3] < 255 * CLEAR else int.from_bytes(channels[:3])
     if not (found := _FUNCTION.fullmatch(text)):
-        return None
-    if found[8] and float(found[8]) / (100 if found[9] else 1) < CLEAR:
-        return behind
-    if found[1] == "rgb":
-        return tuple(min(round(float(found[at]) * (2.55 if found[at + 1] else 1)), 255) for at in (2, 4, 6))
-    hue, saturation, lightness = float(found[2]) / 360, min(float(found[4]) / 100, 1), min(float(found[6]) / 100, 1)
-    return tuple(round(255 * channel) for channel in colorsys.hls_to_rgb(hue, lightness, saturation))
+        return UNTOLD
+    function, *numbers = found.groups()
+    first, second, third, opacity = (_Number(*numbers[at : at + 2]) for at in range(0, 8, 2))
+    if opacity.digits and float(opacity.digits) / (100 if opacity.percent else 1) < CLEAR:
+        return BEHIND
+    if function == "rgb":
+        levels = [float(each.digits) * (2.55 if each.percent else 1) for each in (first, second, third)]
+    else:
+        saturation, lightness = (min(float(each.digits) / 100, 1) for each in (second, third))
+        levels = [255 * level for level in colorsys.hls_to_rgb(float(first.digits) / 360, lightness, saturation)]
+    return int.from_bytes(min(round(level), 255) for level in levels)

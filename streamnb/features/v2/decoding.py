@@ -5,6 +5,7 @@ import codecs
 import re
 import string
 from functools import lru_cache
+from html import unescape
 
 # What mail programs mean by these names.
 _SUPERSETS = {
@@ -16,6 +17,8 @@ _CHARSETS = ("utf-", "cp", "iso", "koi8", "mac-", "gb", "big5", "euc", "shift_ji
 _NOT_BASE64 = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/=".encode()))
 _FOOTER = re.compile(rb"\n(?:--|__| *+[^\s]++ ++[^\s])")
 _SPACED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
+_LEADING_ZEROS = re.compile(r"&#0+(?=\d)")
+_LONG_NUMBER = re.compile(r"&#\d{10,}+;?")  # Python refuses to read one of 4,300 digits
 _ENCODED_WORDS = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([bBqQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
 
 
@@ -52,6 +55,10 @@ def decode_header(value: bytes, charset: str) -> str:
             text += decode_text(data, own_charset.decode("latin-1")), _decode_raw(following, charset)
             data = b""
     return "".join(text)
+
+
+def decode_entities(text: str) -> str:
+    return unescape(_LONG_NUMBER.sub(" ", _LEADING_ZEROS.sub("&#", text)) if "&#" in text else text)
 
 
 def _decode_raw(value: bytes, charset: str) -> str:

@@ -1,135 +1,109 @@
 """What a reader sees of an HTML body, and where its links lead. One pass, however the markup nests."""
 
-import re
-from html import unescape
 from typing import NamedTuple
 
-from streamnb.features.v2.cascade import Cascade
-from streamnb.features.v2.styles import Look, Style
+import numpy as np
 
-MOST_TAGS, DEEPEST = 50_000, 200
+from streamnb.features.sparse import Ints, chained
+from streamnb.features.v2 import elements, looks, scanning
+from streamnb.features.v2 import tags as tag_columns
+from streamnb.features.v2.cascade import effects_of
+from streamnb.features.v2.decoding import decode_entities
+from streamnb.features.v2.elements import BLOCK, BOUNDS, ELEMENTS, EMPTY, ENDS, TRAITS
+from streamnb.features.v2.links import hosts_of
+from streamnb.features.v2.looks import HIDES, REMOVED, WIDTH, fill_look
+from streamnb.features.v2.scanning import SPACE, ZERO, Bytes, is_of, skip
+from streamnb.features.v2.tags import ALT, ALT_STOP, ELEMENT, IS_END, LOOK, NAME, START, STOP, read_tags
+
+DEEPEST = 200
 MOST_UNCLOSED = 20  # elements that the next cell or paragraph ends
-
-_INSIDE = r"""(?:[^>=]++|=\s*+"[^"]*+"|=\s*+'[^']*+'|=)*+"""
-_MARKUP = re.compile(
-    rf"(<(?:!--(?:-?>|.*?(?:--!?>|\Z))|(?i:(?:style|script|title)[\s/>].*?(?:</(?:style|script|title)[^>]*+>?|\Z))"
-    rf"|/?[a-zA-Z]{_INSIDE}>?|[!?/][^>]*+>?))",
-    re.DOTALL,
-)
-_NAME = re.compile(r"</?([a-z][^\s/>]*+)")
-_ATTRIBUTE = re.compile(r"""([^\s=/>]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
-_LEADING_ZEROS = re.compile(r"&#0+(?=\d)")
-_LONG_NUMBER = re.compile(r"&#\d{10,}+;?")  # Python refuses to read one of 4,300 digits
-_BLOCKS = frozenset((
-    "address", "article", "aside", "blockquote", "body", "br", "button", "caption", "center", "dd", "div", "dl", "dt",
-    "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "input", "li", "main", "nav", "ol",
-    "option", "p", "pre", "section", "select", "table", "tbody", "td", "textarea", "th", "thead", "tr", "ul",
-))  # fmt: skip
-_EMPTY = frozenset((
-    "area", "base", "br", "col", "embed", "head", "hr", "img", "input", "link", "meta", "param", "script", "source",
-    "style", "title", "track", "wbr",
-))  # fmt: skip
-# For a start tag, the open elements that it ends, and those beyond which it doesn't look.
-_ENDS = dict.fromkeys(_BLOCKS - {"br", "input", "button", "select", "textarea"}, (frozenset({"p"}), _BLOCKS))
-_ENDS |= dict.fromkeys(("td", "th"), (frozenset({"td", "th"}), frozenset({"table", "tr"})))
-_ENDS["tr"] = frozenset({"tr", "td", "th"}), frozenset({"table"})
-_ENDS["li"] = frozenset({"li", "p"}), frozenset({"ol", "ul", "table"})
-_ENDS["option"] = frozenset({"option"}), _BLOCKS
 
 
 class Page(NamedTuple):
     text: str
-    links: list[str]
+    hosts: list[str]
     hidden: int  # characters
 
 
-class _Tag(NamedTuple):
-    name: str
-    is_end: bool
-    gap: str  # what stands in its place in the text
-    style: Style
-    alt: str
-
-
 def read_page(markup: str) -> Page:
-    pieces = _MARKUP.split(markup, MOST_TAGS)
-    reader = _Reader(pieces[1::2])
-    shown, hidden, hides = [pieces[0]], 0, False
-    for at in range(1, len(pieces), 2):
-        tag, text = reader.tags[pieces[at]], pieces[at + 1]
-        was_removed = reader.looks[-1].is_removed
-        if tag.name:
-            hides = reader.follow(tag)
-        if tag.gap and not (was_removed if tag.is_end else reader.looks[-1].is_removed):
-            shown.append(f" {tag.alt} " if tag.alt and not reader.looks[-1].styled(tag.style).is_removed else tag.gap)
-        if not hides:
-            shown.append(text)
+    data = markup.encode()
+    tags, links, sheets, descriptions = read_tags(data)
+    shown, hidden = _walk(data, tags, effects_of(sheets.tobytes(), descriptions.tobytes()))
+    text = decode_entities(shown.tobytes().decode().replace("&nbsp;", " "))
+    linked = links.tobytes().decode(errors="replace")
+    return Page(text, hosts_of(decode_entities(linked) if "&#" in linked else linked), hidden)
+
+
+@chained(scanning, elements, looks, tag_columns)
+def _walk(data: bytes, tags: Ints, effects: Ints) -> tuple[Bytes, int]:
+    """The text that is seen, and how many characters aren't. The first of the `effects` is the page's own look."""
+    shown, size, hidden = np.empty(len(data) + 2 * len(tags) + 1, np.uint8), ZERO, 0
+    opened, their_looks, top = np.zeros(DEEPEST, np.int64), np.empty((DEEPEST, WIDTH), np.int64), ZERO
+    their_looks[0] = effects[0]
+    size = _put_text(shown, size, data, ZERO, tags[0, START] if len(tags) else len(data))
+    for number in range(len(tags)):
+        tag, was_removed = tags[number], their_looks[top, REMOVED]
+        traits = ELEMENTS[tag[ELEMENT], TRAITS]
+        if tag[NAME] and tag[IS_END]:
+            top = _close(tags, opened, top, tag[NAME])
+        elif tag[NAME] and not traits & EMPTY:
+            top = _end_unclosed(tags, opened, top, tag[ELEMENT])
+            if top + 1 == DEEPEST:  # all but the innermost are forgotten
+                opened[1], their_looks[1], top = opened[top], their_looks[top], 1
+            top += 1
+            opened[top] = number
+            fill_look(their_looks[top], their_looks[top - 1], effects[tag[LOOK]])
+        has_alt = tag[ALT] < tag[ALT_STOP]
+        if (traits & BLOCK or has_alt) and not (was_removed if tag[IS_END] else their_looks[top, REMOVED]):
+            shown[size], size = ord(" "), size + 1
+            if has_alt and not effects[tag[LOOK], REMOVED]:
+                size = _put_text(shown, size, data, tag[ALT], tag[ALT_STOP])
+                shown[size], size = ord(" "), size + 1
+        stop = tags[number + 1, START] if number + 1 < len(tags) else len(data)
+        if their_looks[top, HIDES]:
+            hidden += _characters(data, tag[STOP], stop)
         else:
-            hidden += len(text.strip())
-    return Page(_unescaped("".join(shown).replace("&nbsp;", " ")), reader.links, hidden)
+            size = _put_text(shown, size, data, tag[STOP], stop)
+    return shown[:size], hidden
 
 
-class _Reader:
-    """`names` and `looks` are those of the open elements."""
-
-    def __init__(self, markup: list[str]) -> None:
-        self.links: list[str] = []
-        self._cascade = Cascade()
-        distinct = dict.fromkeys(markup)
-        for text in distinct:
-            if text[:6].lower() == "<style":
-                self._cascade.add_sheet(text.lower())
-        implied = Look().styled(self._cascade.style("html", {})).styled(self._cascade.style("body", {}))
-        self.names, self.looks, self._hides = [""], [Look(background=implied.background)], [False]
-        self.tags = {text: self._tag(text) for text in distinct}
-
-    def follow(self, tag: _Tag) -> bool:
-        """Returns whether the text after it is hidden."""
-        names = self.names
-        if tag.is_end:
-            if tag.name in names:
-                while self._close() != tag.name:
-                    pass
-        elif tag.name not in _EMPTY:
-            if tag.name in _ENDS:
-                self._end_unclosed(*_ENDS[tag.name])
-            if len(names) == DEEPEST:
-                del names[1:-1], self.looks[1:-1], self._hides[1:-1]
-            look = self.looks[-1].styled(tag.style) if tag.style else self.looks[-1]
-            self._hides.append(look.hides_text if tag.style else self._hides[-1])
-            self.looks.append(look)
-            names.append(tag.name)
-        return self._hides[-1]
-
-    def _end_unclosed(self, ended: frozenset[str], bounds: frozenset[str]) -> None:
-        for name in self.names[: -MOST_UNCLOSED - 1 : -1]:
-            if name in ended:
-                while self._close() != name:
-                    pass
-            elif name in bounds:
-                return
-
-    def _close(self) -> str:
-        del self.looks[-1], self._hides[-1]
-        return self.names.pop()
-
-    def _tag(self, text: str) -> _Tag:
-        lowered = text.lower()
-        if not (named := _NAME.match(lowered)):
-            return _Tag("", False, "", {}, "")
-        name, is_end = named[1], text[1] == "/"
-        gap = " " if name in _BLOCKS else ""
-        if is_end or name in ("style", "script", "title"):
-            return _Tag(name, is_end, gap, {}, "")
-        attributes = {key: a or b or c for key, a, b, c in reversed(_ATTRIBUTE.findall(lowered, named.end()))}
-        if link := attributes.get("href") or attributes.get("src") or attributes.get("action"):
-            self.links.append(unescape(link[:300]) if "&#" in link else link[:300])
-        is_button = attributes.get("type") in ("submit", "button")
-        alt = attributes.get("alt", "") if name == "img" else attributes.get("value", "") if is_button else ""
-        if "&" in attributes.get("style", ""):
-            attributes["style"] = _unescaped(attributes["style"])
-        return _Tag(name, False, gap or (alt and " "), self._cascade.style(name, attributes), alt)
+@chained(tag_columns)
+def _close(tags: Ints, opened: Ints, top: int, named: int) -> int:
+    """`opened` holds the numbers of the open elements' tags, from place 1 up to `top`. Returns the new top."""
+    for place in range(top, 0, -1):
+        if tags[opened[place], NAME] == named:
+            return place - 1
+    return top
 
 
-def _unescaped(text: str) -> str:
-    return unescape(_LONG_NUMBER.sub(" ", _LEADING_ZEROS.sub("&#", text)) if "&#" in text else text)
+@chained(elements, tag_columns)
+def _end_unclosed(tags: Ints, opened: Ints, top: int, starting: int) -> int:
+    for place in range(top, max(top - MOST_UNCLOSED, 0) if ELEMENTS[starting, ENDS] else top, -1):
+        traits = ELEMENTS[tags[opened[place], ELEMENT], TRAITS]
+        if traits & ELEMENTS[starting, ENDS]:
+            top = place - 1
+        elif traits & ELEMENTS[starting, BOUNDS]:
+            break
+    return top
+
+
+@chained(scanning)
+def _put_text(shown: Bytes, size: int, data: bytes, start: int, stop: int) -> int:
+    """With one space for many."""
+    follows_space = size > 0 and shown[size - 1] == ord(" ")
+    for at in range(start, stop):
+        is_space = is_of(data, at, SPACE)
+        shown[np.uint64(size)] = ord(" ") if is_space else data[np.uint64(at)]
+        size, follows_space = size + (not (is_space and follows_space)), is_space
+    return size
+
+
+@chained(scanning)
+def _characters(data: bytes, start: int, stop: int) -> int:
+    """Without the spaces at either end."""
+    start, count = skip(data, start, stop, SPACE), 0
+    while stop > start and is_of(data, stop - 1, SPACE):
+        stop -= 1
+    for at in range(start, stop):
+        count += data[at] & 0xC0 != 0x80
+    return count

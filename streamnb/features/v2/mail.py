@@ -1,11 +1,13 @@
 """What a mail says to its recipient. Any bytes give a result, and the work is bounded whatever their size."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from streamnb.features.v2.clues import Clues, header_clues, linked_domains
+from streamnb.features.v2.clues import header_clues
 from streamnb.features.v2.decoding import decode_header, decode_text
 from streamnb.features.v2.html import read_page
+from streamnb.features.v2.links import linked_domains
 from streamnb.features.v2.mime import Part, leaves, read_part
 from streamnb.features.v2.spelling import respell
 
@@ -14,6 +16,7 @@ BULKY_BYTES = 2**24  # of HTML parts, before their pictures and comments are tak
 RESPELLED = 200_000  # characters
 OPENING, ENDING = 24_000, 6000  # characters of a longer text
 DEEPEST_MAIL, MOST_MAILS = 3, 20
+MOST_PART_CLUES = 20
 MUCH_HIDDEN = 500  # characters; a newsletter's preview line is shorter
 
 _SPAM_TAG = re.compile(
@@ -22,12 +25,12 @@ _SPAM_TAG = re.compile(
 _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.I)
 _HTML = ("text/html", "application/xhtml+xml")
 _BULK = re.compile(rb";base64,[\w+/=\s]*+|<!--.*?(?:-->|\Z)", re.DOTALL)
-_URL = re.compile(r"(://(?:[^/@\s]{0,100}+@)?([\w.-]{1,100}+))[^\s<>\"]*+")
+_URL = re.compile(r"://(?:[^/@\s]{0,100}+@)?([\w.-]{1,100}+)[^\s<>\"]*+")
 _INVITATION = re.compile(r"^(?:SUMMARY|DESCRIPTION|LOCATION|URL)\b[^:\n]*+:(.*)", re.M | re.I)
 
 
 class Reading(NamedTuple):
-    clues: Clues
+    clues: str
     author: str  # the From field's display name
     subject: str
     body: str
@@ -43,14 +46,14 @@ def read_mail(mail: Part) -> Reading:
     body.add(mail, 0)
     subject = respell(_SPAM_TAG.sub("", decode_header(mail.header(b"subject"), body.charset)[:600]).strip())
     author = respell(decode_header(mail.header(b"from").rpartition(b"<")[0], body.charset)[:200].strip(' "\n\t'))
-    reading = read_text(" ".join(body.texts), body.links, [*body.tricks, *subject.tricks, *author.tricks])
-    parts = {name: " ".join(values[:20]) for name, values in body.clues.items()}
+    reading = read_text(" ".join(body.texts), body.hosts, [*body.tricks, *subject.tricks, *author.tricks])
+    of_parts = "".join([_clue(name, values[:MOST_PART_CLUES]) for name, values in body.clues.items()])
     return Reading(
-        header_clues(mail) | parts | reading.clues, author.text, subject.text[:300], reading.body, reading.links
+        header_clues(mail) + of_parts + reading.clues, author.text, subject.text[:300], reading.body, reading.links
     )
 
 
-def read_text(text: str, links: list[str] | None = None, tricks: list[str] | None = None) -> Reading:
+def read_text(text: str, hosts: Sequence[str] = (), tricks: Sequence[str] = ()) -> Reading:
     """A link in the text leaves only its host there."""
     if len(text) > OPENING:
         text = " ".join(text.split())
@@ -59,20 +62,21 @@ def read_text(text: str, links: list[str] | None = None, tricks: list[str] | Non
     text, own_tricks = respell(text)
     if "://" in text:
         pieces = _URL.split(text)
-        links = [*(links or ()), *(link[1:].lower() for link in pieces[1::3])]
-        del pieces[1::3]
-        text = " ".join(pieces)
+        text, hosts = " ".join(pieces), [*hosts, *pieces[1::2]]
     if len(text) > OPENING + ENDING:
         text = " ".join(text.split())
         text = f"{text[:OPENING]} {text[max(OPENING, len(text) - ENDING) :]}"
-    found = " ".join([*(tricks or ()), *own_tricks])
-    return Reading({"trick": found} if found else {}, "", "", text, linked_domains(links) if links else "")
+    return Reading(_clue("trick", [*tricks, *own_tricks]), "", "", text, linked_domains(hosts) if hosts else "")
+
+
+def _clue(name: str, values: list[str]) -> str:
+    return f"\n{name}:" + " ".join(values).replace("\n", " ") if values else ""
 
 
 class _Body:
     def __init__(self) -> None:
         self.texts: list[str] = []
-        self.links: list[str] = []
+        self.hosts: list[str] = []
         self.tricks: list[str] = []
         self.clues: dict[str, list[str]] = {"part": [], "charset": [], "encoding": [], "attachment": []}
         self.charset = ""  # the first that is declared
@@ -86,12 +90,12 @@ class _Body:
                 self._add_attached(part, depth + 1)
             elif part.type.startswith("text/") or part.type in ("application/ics", *_HTML):
                 self._add_text(part)
-            if (b"name" in part.parameters or b"content-disposition" in part.headers) and (name := part.filename):
+            if (b"name" in part.parameters or part.has(b"content-disposition")) and (name := part.filename):
                 self.clues["attachment"] += re.findall(r"\.\w+$|[^\W\d_]+", name[-100:].lower())
 
     def _add_attached(self, part: Part, depth: int) -> None:
         self._mails -= 1
-        attached = read_part(part.content(part.stop - part.start if depth == 1 else TEXT_BYTES), is_inner=True)
+        attached = read_part(part.content(part.stop - part.start if depth == 1 else TEXT_BYTES))
         self.texts.append(decode_header(attached.header(b"subject"), attached.charset))
         self.add(attached, depth)
 
@@ -113,8 +117,8 @@ class _Body:
         self.clues["encoding"].append(part.encoding)
         text = decode_text(data, charset)
         if part.type in _HTML:
-            text, links, hidden = read_page(text)
-            self.links += links
+            text, hosts, hidden = read_page(text)
+            self.hosts += hosts
             self.tricks += ["much-hidden-text" if hidden > MUCH_HIDDEN else "hidden-text"] if hidden else []
         elif part.type in ("text/calendar", "application/ics"):
             unfolded = re.sub(r"\r?\n[ \t]", "", text)

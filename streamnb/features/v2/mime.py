@@ -5,34 +5,34 @@ never changes.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from streamnb.features.v2.decoding import decode_header, decode_transfer
+from streamnb.features.v2.head import INDEXED, first_values
 
 LONGEST_HEAD, LONGEST_VALUE = 2**20, 4000
-MOST_PARTS, DEEPEST, MOST_INNER_FIELDS = 500, 12, 100
-
-Headers = dict[bytes, list[bytes]]  # by name in lower case, from the top
+MOST_PARTS, DEEPEST = 500, 12
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
 _NAME = re.compile(rb"[!-9;-~]{1,100}+[ \t]*+:")
-_FIELD = re.compile(rb"\n([!-9;-~]{1,100}+)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)")
-_INNER_FIELD = re.compile(rb"\n(content-[a-z-]{1,30}+|subject)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)", re.IGNORECASE)
+_PLACES = {name: place for place, name in enumerate(INDEXED)}
 _NO_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)")
 _TOKEN = re.compile(rb'(?:[\s"]|\([^()]*+\))*+([\w.+/-]*+)')
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
 
 
 class Part(NamedTuple):
-    """Its body is `source[start:stop]`."""
+    """Its header block is `source[head:head_stop]`, and its body `source[start:stop]`."""
 
-    headers: Headers
     type: str
-    parameters: dict[bytes, bytes]
+    parameters: Mapping[bytes, bytes]
+    spans: list[list[int]]  # of the first values of `INDEXED`
     source: bytes
+    head: int
+    head_stop: int
     start: int
     stop: int
 
@@ -55,18 +55,28 @@ class Part(NamedTuple):
             return self.filename.lower().endswith(".eml")
         return self.type in ("message/rfc822", "message/global")
 
+    def has(self, name: bytes) -> bool:
+        return self.spans[_PLACES[name]][0] > 0
+
     def header(self, name: bytes) -> bytes:
-        return self.headers[name][0][:LONGEST_VALUE] if name in self.headers else b""
+        """The first value."""
+        start, stop = self.spans[_PLACES[name]]
+        return self.source[start:stop][:LONGEST_VALUE]
+
+    def headers(self, name: bytes) -> list[bytes]:
+        """All values, from the top."""
+        field = re.compile(rb"\n%b[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)" % name, re.IGNORECASE)
+        return field.findall(b"\n" + self.source[self.head : self.head_stop])
 
     def content(self, most_bytes: int) -> bytes:
         return decode_transfer(self.source[self.start : min(self.stop, self.start + most_bytes)], self.encoding)
 
 
-def read_part(raw: bytes, is_inner: bool = False) -> Part:
-    """A whole mail. One within another has only its subject and the fields about its content, like any part."""
+def read_part(raw: bytes) -> Part:
+    """A whole mail."""
     source = raw.replace(b"\r\n", b"\n") if b"\r" in raw else raw
     preamble = _PREAMBLE.match(source)
-    return _part(source, preamble.end() if preamble else 0, len(source), "text/plain", is_inner)
+    return _part(source, preamble.end() if preamble else 0, len(source), "text/plain")
 
 
 def leaves(whole: Part) -> Iterator[Part]:
@@ -87,21 +97,21 @@ def attached_mails(raw: bytes) -> list[bytes]:
     return [part.content(len(raw)) for part in leaves(read_part(raw)) if part.is_mail]
 
 
-def _part(source: bytes, start: int, stop: int, default_type: str, is_inner: bool = True) -> Part:
-    headers: Headers = {}
-    if _NAME.match(source, start, stop):
-        end = source.find(b"\n\n", start, stop)
+def _part(source: bytes, head: int, stop: int, default_type: str) -> Part:
+    head_stop = start = head
+    if _NAME.match(source, head, stop):
+        end = source.find(b"\n\n", head, stop)
         if end < 0:  # the body, if there is one, follows without a blank line
-            body = _NO_FIELD.search(source, start, min(stop, start + LONGEST_HEAD))
+            body = _NO_FIELD.search(source, head, min(stop, head + LONGEST_HEAD))
             end = body.start() if body else stop
-        head = b"\n" + source[start : min(end, start + LONGEST_HEAD)]
-        inner = (field.groups() for field in islice(_INNER_FIELD.finditer(head), MOST_INNER_FIELDS))
-        for name, value in inner if is_inner else _FIELD.findall(head):
-            headers.setdefault(name.lower(), []).append(value)
-        start = min(end + (2 if source.startswith(b"\n\n", end) else 1), stop)
-    declared = headers[b"content-type"][0][:LONGEST_VALUE] if b"content-type" in headers else b""
+        head_stop, start = min(end, head + LONGEST_HEAD), min(end + (2 if source.startswith(b"\n\n", end) else 1), stop)
+    spans = first_values(source, head, head_stop).tolist()
+    first, last = spans[_PLACES[b"content-type"]]
+    declared = source[first:last][:LONGEST_VALUE]
     type = _token(declared)
-    return Part(headers, type if "/" in type else default_type, _parameters(declared), source, start, stop)
+    return Part(
+        type if "/" in type else default_type, _parameters(declared), spans, source, head, head_stop, start, stop
+    )
 
 
 def _children(part: Part, most: int) -> list[Part]:
@@ -124,13 +134,15 @@ def _children(part: Part, most: int) -> list[Part]:
     return children if start is None else [*children, _part(source, start, part.stop, default_type)]
 
 
+@lru_cache(200)
 def _token(value: bytes) -> str:
     """The first word, outside any comment."""
     token = _TOKEN.match(value)
     return token[1][:100].decode().lower() if token else ""
 
 
-def _parameters(value: bytes) -> dict[bytes, bytes]:
+@lru_cache(200)
+def _parameters(value: bytes) -> Mapping[bytes, bytes]:
     parameters: dict[bytes, bytes] = {}
     for name, continued, quoted, plain in _PARAMETER.findall(value.replace(b"\n", b"")):
         name, given = name.lower(), quoted or plain

@@ -26,7 +26,8 @@ def spam_features(readings: Sequence[Reading]) -> Features:
 
 
 def spam_names(reading: Reading) -> dict[int, str]:
-    names = [f"{name}: {value.decode()}" for name, values in reading.clues.items() for value in _values(values)]
+    clues = (line.partition(":") for line in reading.clues.split("\n"))
+    names = [f"{name}: {value.decode()}" for name, _, values in clues for value in _values(values)]
     for prefix, text in (("from name: ", reading.author), ("subject: ", reading.subject), ("", reading.text)):
         tokens = words._tokens(text, words._WORDS_AND_MARKS)
         for before, token in zip(["^", *tokens], tokens, strict=False):
@@ -42,10 +43,9 @@ def _values(values: str) -> list[bytes]:
 
 
 def _sections(reading: Reading) -> list[bytes]:
-    """The clues are a name, a NUL and the values, each time after a 0xFF, which UTF-8 never has."""
-    clues = b"".join([b"\xff%b\0%b" % (name.encode(), values.encode()) for name, values in reading.clues.items()])
-    texts = map(words.encode, (reading.author, reading.subject, reading.text))
-    return [clues, *texts, b"\xfflink\0" + reading.links.encode()]
+    clues, author, subject, body, links = reading
+    text = words.encode(f"{subject}\n{body}")
+    return [clues.encode(), words.encode(author), words.encode(subject), text, f"\nlink:{links}".encode()]
 
 
 @chained(words)
@@ -94,15 +94,15 @@ def _all_keys(data: bytes, at: int, sizes: Ints, runs: Keys, keys: Keys) -> int:
 def _clue_keys(data: bytes, start: int, stop: int, keys: Keys, count: int) -> int:
     name, key, length, is_name = words._SEED, words._SEED, 0, False
     for at in range(start, stop + 1):
-        byte = data[at] if at < stop else 0xFF
+        byte = data[at] if at < stop else ord("\n")
         if is_name:
             name = key = (name ^ np.uint64(byte)) * words._PRIME
-            is_name = byte != 0
-        elif byte == 0xFF or byte == 32 or 9 <= byte <= 13:
+            is_name = byte != ord(":")
+        elif byte == 32 or 9 <= byte <= 13:
             if length:
                 keys[count], count = words._mix(key) | _ONE, count + 1
-            name = words._SEED if byte == 0xFF else name
-            key, length, is_name = name, 0, byte == 0xFF
+            name = words._SEED if byte == ord("\n") else name
+            key, length, is_name = name, 0, byte == ord("\n")
         else:
             key, length = (key ^ np.uint64(byte)) * words._PRIME, length + 1
     return count

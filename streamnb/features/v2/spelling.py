@@ -23,7 +23,9 @@ _FOREIGN = "ɑ\u0370-\u058f\u13a0-\u13f5\ua4d0-\ua4f7"  # Greek, Cyrillic, Armen
 _HAS_FOREIGN = re.compile(f"[{_FOREIGN}]")
 _FOREIGN_WORD = re.compile(f"(?<![A-Za-z{_FOREIGN}])[A-Za-z]*+[{_FOREIGN}][A-Za-z{_FOREIGN}]*+")
 _LATIN, _ALL_CYRILLIC = re.compile("[A-Za-z]"), re.compile("[\u0400-\u052f]++")
-_STRAY_ACCENTS = re.compile("(?<=[A-Za-z])[\u0305\u030d-\u0322\u0329-\u036f]++")  # strokes, and none that languages use
+_ACCENT = re.compile("[\u0305\u030d-\u0322\u0329-\u036f]")  # strokes, and none that languages use
+_STRAY_ACCENTS = re.compile(f"(?<=[A-Za-z]){_ACCENT.pattern}++")
+_ASCII = bytes(range(128))
 _GONE = "\0"
 _GONE_IN_A_WORD = re.compile(f"{_GONE}(?<=[A-Za-z]{_GONE}){_GONE}*+[A-Za-z]")
 MANY = 3
@@ -37,19 +39,32 @@ class Spelled(NamedTuple):
 def respell(text: str) -> Spelled:
     if text.isascii():
         return Spelled(text, [])
-    text, tricks = _BEYOND_ASCII.sub(lambda run: "".join(map(_plain, run[0])), text), []
+    text, tricks = _with_plain_letters(text), []
     if _GONE in text:
         if len(_GONE_IN_A_WORD.findall(text)) >= MANY:
             tricks.append("invisible-characters-in-words")
         elif text.count(_GONE) >= 10 * MANY:
             tricks.append("invisible-characters")
         text = text.replace(_GONE, "")
-    if not text.isascii():
+    others = _beyond_ascii(text)
+    if _ACCENT.search(others):
         text = _STRAY_ACCENTS.sub("", text)
-    if not text.isascii() and _HAS_FOREIGN.search(text):
+    if _HAS_FOREIGN.search(others):
         text, mixed = _one_script_a_word(text)
         tricks += ["look-alike-letters"] if mixed >= MANY else []
     return Spelled(text, tricks)
+
+
+def _beyond_ascii(text: str) -> str:
+    """Most texts have few such characters, and a pattern is slow to pass over the rest."""
+    return text.encode(errors="replace").translate(None, _ASCII).decode()
+
+
+def _with_plain_letters(text: str) -> str:
+    changed = [character for character in set(_beyond_ascii(text)) if _plain(character) != character]
+    if len(changed) > 1:
+        return _BEYOND_ASCII.sub(lambda run: "".join(map(_plain, run[0])), text)
+    return text.replace(changed[0], _plain(changed[0])) if changed else text
 
 
 def _one_script_a_word(text: str) -> tuple[str, int]:

@@ -1,14 +1,13 @@
-"""Whether text of a style can be seen. Where that is in doubt, it can."""
+"""What CSS properties do to the look of text."""
 
 import re
-from typing import NamedTuple
 
-from streamnb.features.v2.colours import CLEAR, Colour, read_colour
+from streamnb.features.v2.colours import CLEAR, read_colour
+from streamnb.features.v2.looks import BEHIND, KEPT, UNTOLD, Effect
 
 Style = dict[str, str]
 
 SMALLEST_PIXELS = 3
-LEAST_CONTRAST = 24  # in the channel that differs most
 UNKNOWN = "unknown"  # a value that hides nothing
 
 _SIZES = ("height", "max-height", "width", "max-width")
@@ -16,43 +15,30 @@ PROPERTIES = frozenset(
     (*_SIZES, "display", "visibility", "opacity", "overflow", "position", "left", "top", "text-indent", "margin-left",
      "font-size", "color", "background-color", "background-image")
 )  # fmt: skip
+_REMOVING = frozenset(("display", "opacity", "overflow", "position", "text-indent", "margin-left"))
 _LENGTH = re.compile(r"(-?[\d.]{1,12}+)\s*+([a-z%]*+)")
 _PIXELS = {"pt": 4 / 3, "em": 16.0, "rem": 16.0, "%": 0.16, "px": 1.0, "": 1.0}
 
 
-class Look(NamedTuple):
-    """What an element passes on to its children. They can undo all of it but `is_removed`."""
-
-    is_removed: bool = False
-    is_invisible: bool = False
-    is_tiny: bool = False
-    colour: Colour = (0, 0, 0)
-    background: Colour = (255, 255, 255)
-
-    @property
-    def hides_text(self) -> bool:
-        if self.is_removed or self.is_invisible or self.is_tiny:
-            return True
-        if not self.colour or not self.background:
-            return False
-        return max(abs(a - b) for a, b in zip(self.colour, self.background, strict=True)) < LEAST_CONTRAST
-
-    def styled(self, style: Style) -> "Look":
-        is_removed, is_invisible, is_tiny, colour, background = self
-        if "visibility" in style:
-            is_invisible = style["visibility"] in ("hidden", "collapse")
-        if size := style.get("font-size"):
-            is_tiny = _is_below(size, SMALLEST_PIXELS) or (is_tiny and size.endswith(("em", "%")) and "rem" not in size)
-        if style.get("background-image", "none") != "none":
-            background = None
-        elif style.get("background-color", "inherit") != "inherit":
-            background = read_colour(style["background-color"], background)
-        if style.get("color", "inherit") != "inherit":
-            colour = read_colour(style["color"], background)
-        return Look(is_removed or _removes(style), is_invisible, is_tiny, colour, background)
+def effect_of(style: Style) -> Effect:
+    is_invisible = is_tiny = colour = background = KEPT
+    if "visibility" in style:
+        is_invisible = style["visibility"] in ("hidden", "collapse")
+    if size := style.get("font-size"):
+        is_relative = size.endswith(("em", "%")) and "rem" not in size
+        is_tiny = _is_below(size, SMALLEST_PIXELS) or (KEPT if is_relative else False)
+    if style.get("background-image", "none") != "none":
+        background = UNTOLD
+    elif style.get("background-color", "inherit") != "inherit":
+        background = read_colour(style["background-color"])
+    if style.get("color", "inherit") != "inherit":
+        colour = read_colour(style["color"])
+    return Effect(_removes(style), is_invisible, is_tiny, colour, KEPT if background == BEHIND else background)
 
 
 def _removes(style: Style) -> bool:
+    if _REMOVING.isdisjoint(style):
+        return False
     if style.get("display") == "none" or ("opacity" in style and _is_below(style["opacity"], CLEAR)):
         return True
     if style.get("overflow") == "hidden" and any(_is_below(style[name], 2) for name in _SIZES if name in style):

@@ -5,14 +5,12 @@ import re
 from contextlib import suppress
 
 from streamnb.engine.labels import plainly
+from streamnb.engine.numbers import CODE, MISSING, read_number
 from streamnb.errors import Refusal
-from streamnb.transports.files.numbers import read_number
 
 log = logging.getLogger(__name__)
 
 TYPED_ROWS = 1000
-_MISSING_NUMBER = {"?", "-", "na", "n/a", "nan", "null", "none", "#n/a"}
-_CODE = re.compile(r"[+-]?0\d")  # such as a postcode
 _PLAIN = re.compile(r"[+-]?\d+(\.\d{1,2}|\.\d{4,})?", re.ASCII)
 _MEASURED = re.compile(r"([A-Z]{3} ?)?[+-]?\d[\d.,]{0,30}(\D{0,12})")
 _CURRENCIES_WITH_POINTS = ("$", "£", "¥", "₹")
@@ -21,7 +19,7 @@ _MANY_VALUES = 10  # from which on numbers with one unit are hardly the names of
 
 def looks_like_number(cell: str) -> bool:
     """With a unit it may as well be a category, such as a price band, so there only the user can say."""
-    if _CODE.match(cell):
+    if CODE.match(cell):
         return False
     return bool(_PLAIN.fullmatch(cell) or ((number := read_number(cell)) and not number.unit))
 
@@ -40,7 +38,7 @@ class Column:
         self._advice = f'[columns] "{name}" = "category" or "number" in the config settles it'
 
     def begin_file(self, first_cells: list[str]) -> None:
-        given = [cell for cell in first_cells if cell and cell.lower() not in _MISSING_NUMBER]
+        given = [cell for cell in first_cells if cell and cell.lower() not in MISSING]
         self._infer(given)
         self.points = set()
         if self.kind == "number":
@@ -53,7 +51,7 @@ class Column:
         self._expected_points, self._has_semicolons = points, separator == ";"
 
     def value(self, cell: str) -> str | float | None:
-        is_missing = cell.lower() in _MISSING_NUMBER
+        is_missing = cell.lower() in MISSING
         if self.kind is None and not is_missing:
             self._infer([cell])
         if self.kind == "category":

@@ -9,7 +9,7 @@ from tests.support import mail, synthetic
 
 
 def read(text, format=None, layout=None):
-    return read_pasted(text.encode(), format, layout or Layout(), lambda name: name == "zip")
+    return read_pasted(text.encode(), format, layout or Layout(), {"zip": "category"}.get)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,8 @@ def test_a_mail_may_start_untidily(start):
         '{"age": 39, "zip": "0150", "email": "a@b.example", "Label": "yes"}',
         "age,zip,email,label\n39,0150,a@b.example,yes",
         "age;zip;email;LABEL\r\n\r\n39;0150;a@b.example;yes\r\n;;;\r\n",
+        "age|zip|email|label|by\n39.0|0150|a@b.example|yes|bob",
+        "age;zip;email;label;height\n39,0;0150;a@b.example;yes;NA",
         "age\tzip\temail\tlabel\n39\t0150\ta@b.example\tyes",
         'age, zip, email, label\n39, "0150", a@b.example, yes',
     ],
@@ -94,18 +96,24 @@ def test_a_message_is_one_lesson_however_it_came_before(daemon):
         return answer["outcome"], answer["was"]
 
     with_id, without = mail("a", headers="Message-ID: <1@x>\n"), mail("b")
-    latin = mail("c", headers="Message-ID: <2@x>\n") + b"caf\xe9"
+    latin = mail("see you at the usual place", headers="Message-ID: <2@x>\n") + b"caf\xe9"
     for number, raw in enumerate((with_id, without, latin)):
         running.post({"id": number, "email_b64": base64.b64encode(raw).decode(), "label": "ham"})
         assert teach(raw.decode(errors="replace").encode(), "spam") == ("corrected", "ham")
     assert running.model("mail")["classes"] == {"spam": 3}
-    assert teach(with_id.replace(b"a@example", b"other@example"), "ham") == ("learned", None)
+    namesake = mail("quite another text, which has the same sender and id", "other", "Message-ID: <1@x>\n")
+    assert "earlier mail has this Message-ID" in running.http.post("/console/read", content=namesake).json()["notes"][0]
+    assert teach(namesake, "ham") == ("learned", None)
+    scored = latin.replace(b"<2@x>", b"<3@x>")
+    running.post({"id": "scored", "email_b64": base64.b64encode(scored).decode()})
+    assert teach(scored.decode("latin-1").encode(), "ham") == ("learned", None)
+    assert running.post({"id": "scored", "label": "ham"})["outcome"] == "already_known"
 
     assert teach(b'{"a": 1, "b": "x"}', "yes") == ("learned", None)
     assert teach(b"B,a\nx,1.0", "yes ") == ("already_known", "yes")
     running.post(list(synthetic(1)))
     assert teach(b'{"id": "m0", "text": "%b"}' % next(synthetic(1))["text"].encode(), "new")[0] == "corrected"
-    assert len(running.http.get("/console/actions?by=ann").json()["actions"]) == 6
+    assert len(running.http.get("/console/actions?by=ann").json()["actions"]) == 7
 
 
 def test_the_consoles_data_needs_the_token_and_its_files_do_not(daemon):

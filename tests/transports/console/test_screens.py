@@ -149,6 +149,32 @@ def test_the_review_queue_is_labelled_by_keyboard(daemon, console):
     expect(message).to_have_text(skipped)
 
 
+def test_reviews_keys_keep_their_meaning_and_its_undo_is_for_the_last_message(daemon, console):
+    running = daemon()
+    running.post([*synthetic(60), *unlabelled(synthetic(4, 60))])
+    page = console.open(running, "review")
+    console.label("advert")
+    console.button("Make a new class").click()
+    expect(page.locator("[aria-keyshortcuts]")).to_have_text([re.compile(each) for each in ("ham", "spam", "advert")])
+    shown = page.locator(".content").inner_text()
+    running.post({"id": next(row["id"] for row in synthetic(4, 60) if row["text"] == shown), "label": "ham"})
+    page.keyboard.press("1")
+    console.shows("already learned as ham")
+    expect(console.button("Undo")).to_have_count(0)
+
+
+def test_a_cluster_that_has_changed_since_its_preview_is_not_taught(daemon, console):
+    running = daemon()
+    running.post([*synthetic(4), *unlabelled(synthetic(296, 4))])
+    card = console.open(running, "clusters").locator("section").first
+    console.label("ham", card)
+    console.shows("This would make")
+    running.post(unlabelled(synthetic(90, 300)))
+    card.get_by_role("button", name=re.compile("Teach")).click()
+    console.shows("the cluster has changed")
+    assert lessons(running) == 4
+
+
 def test_a_clusters_label_is_previewed_taught_once_and_undone_alone(daemon, console):
     running = daemon()
     running.post([*synthetic(4), *unlabelled(synthetic(296, 4))])

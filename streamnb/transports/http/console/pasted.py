@@ -2,23 +2,23 @@
 
 import codecs
 import csv
-import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from streamnb.engine.layout import FieldPaths, Layout
 from streamnb.engine.message import Message, from_object
+from streamnb.engine.numbers import CODE, MISSING, read_number
 from streamnb.engine.parsing import decode_text, parse_json
 from streamnb.errors import Refusal, Skipped
 from streamnb.features.v2.mime import read_part
 
 Format = Literal["text", "mail", "record", "feed"]
+TypeOf = Callable[[str], str | None]  # as what the model has learned an attribute
 
 LONGEST_TABLE = 100_000  # characters
 NAME_WORDS = 3  # in a column's name, and in each cell of a row that has no header
-_OWN_KEYS = ("id", "label")  # which are no attributes of a record
+_OWN_KEYS = ("id", "label", "by", "model")  # which are no attributes of a record
 _NEXT_MAIL = re.compile(rb"\nFrom \S++ [^\n]*\d\d:\d\d[^\n]*+\n[\w-]++:")
 _ONE_AT_A_TIME = "this holds several messages: give one at a time, or use `streamnb learn` for a file"
 
@@ -29,8 +29,8 @@ class Pasted(NamedTuple):
     unread: tuple[str, ...] = ()  # keys of a line that streamnb doesn't take
 
 
-def read_pasted(data: bytes, format: Format | None, layout: Layout, is_category: Callable[[str], bool]) -> Pasted:
-    """Without a `format` it is guessed. `is_category` says of a column that its digits are no number."""
+def read_pasted(data: bytes, format: Format | None, layout: Layout, type_of: TypeOf) -> Pasted:
+    """Without a `format` it is guessed."""
     data = data.removeprefix(codecs.BOM_UTF8).lstrip()
     if not data:
         raise Refusal("invalid", "there is no message")
@@ -39,21 +39,25 @@ def read_pasted(data: bytes, format: Format | None, layout: Layout, is_category:
             raise Refusal("invalid", _ONE_AT_A_TIME)
         return Pasted("mail", Message("email", data))
     text = decode_text(data).replace("\r\n", "\n").rstrip()
-    fields = None if format == "text" else _as_object(text) or _as_row(text, bool(format), is_category)
+    fields = None if format == "text" else _as_object(text) or _as_row(text, bool(format), type_of)
     if fields is None and format in ("record", "feed"):
         raise Refusal("invalid", "give a JSON object, or a table's header line with one row under it")
     if fields is None:
         return Pasted("text", Message("text", text))
     if format != "record" and (line := _as_line_of_feed(fields, layout, is_sure=format == "feed")):
         return line
-    return Pasted("record", _as_record(fields))
+    if isinstance(record := _as_record(fields), Message):
+        return Pasted("record", record)
+    as_feed = layout.message(fields)
+    raise as_feed.explained(record) if layout.paths and isinstance(as_feed, Message) else record
 
 
 def _is_mail(data: bytes) -> bool:
     """A ticket may start with "Subject:" too."""
     mail = read_part(data)
-    has_sender = b"@" in mail.header(b"from") and len(mail.headers) > 1
-    return has_sender or ((b"message-id" in mail.headers or b"received" in mail.headers) and len(mail.headers) > 2)
+    fields = mail.source.count(b"\n", mail.head, mail.head_stop) + 1
+    has_sender = b"@" in mail.header(b"from") and fields > 1
+    return has_sender or ((mail.has(b"message-id") or mail.has(b"received")) and fields > 2)
 
 
 def _as_object(text: str) -> dict[str, Any] | None:
@@ -62,19 +66,19 @@ def _as_object(text: str) -> dict[str, Any] | None:
     return parse_json(text.encode()) if re.match(r"""\{\s*["']""", text) else None
 
 
-def _as_row(text: str, is_sure: bool, is_category: Callable[[str], bool]) -> dict[str, Any] | None:
+def _as_row(text: str, is_sure: bool, type_of: TypeOf) -> dict[str, Any] | None:
     if len(text) > LONGEST_TABLE or "\r" in text:
         return None
-    separator = max(",;\t", key=text.partition("\n")[0].count)
+    separator = max(",;\t|", key=text.partition("\n")[0].count)
     lines = csv.reader(text.splitlines(True), delimiter=separator, skipinitialspace=True)
     header, *rows = [row for row in lines if any(row)] or [[]]
-    has_numbers = any(_number(cell) is not None for row in [header, *rows[:1]] for cell in row)
+    has_numbers = any(read_number(cell.strip()) for row in [header, *rows[:1]] for cell in row)
     is_spaced = f"{separator} " in text.partition("\n")[0]
     is_prose = any(len(cell.split()) > NAME_WORDS for cell in header) or (is_spaced and not has_numbers)
     if len(header) < 2 or (is_prose and not is_sure) or any(len(row) != len(header) for row in rows):
         return None
     names = [name.strip() for name in header]
-    if not rows or any(_number(name) is not None for name in names):
+    if not rows or any(map(read_number, names)):
         if len(header) > 2:
             raise Refusal("invalid", "this looks like a row of a table: put its header line above it, or choose Text")
         return None
@@ -84,16 +88,21 @@ def _as_row(text: str, is_sure: bool, is_category: Callable[[str], bool]) -> dic
         raise Refusal("invalid", _ONE_AT_A_TIME)
     fields: dict[str, Any] = {}
     for name, cell in zip(names, map(str.strip, rows[0]), strict=True):
-        is_field = name.lower() in FieldPaths.model_fields
-        number = None if is_field or is_category(name) else _number(cell)
-        fields[name.lower() if is_field else name] = (cell or None) if number is None else number
+        if name.lower() in FieldPaths.model_fields:
+            fields[name.lower()] = cell or None
+        else:
+            fields[name] = _value(cell, type_of(name), point="," if separator == ";" else ".")
     return fields
 
 
-def _number(cell: str) -> float | None:
-    with suppress(ValueError):
-        return number if math.isfinite(number := float(cell)) else None
-    return None
+def _value(cell: str, learned_as: str | None, point: str) -> str | float | None:
+    """As in a file, where the other rows would show the column's type."""
+    if not cell or (cell.lower() in MISSING and learned_as != "category"):
+        return None
+    number = read_number(cell)
+    if not number or learned_as == "category" or (not learned_as and (number.unit or CODE.match(cell))):
+        return cell.lower() if cell.lower() in ("true", "false") else cell
+    return number.readings[number.point or point]
 
 
 def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> Pasted | None:
@@ -111,12 +120,9 @@ def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> P
     return None
 
 
-def _as_record(fields: dict[str, Any]) -> Message:
+def _as_record(fields: dict[str, Any]) -> Message | Refusal:
     own = {name.lower(): value for name, value in fields.items() if name.lower() in _OWN_KEYS}
     attributes = {name: value for name, value in fields.items() if name.lower() not in _OWN_KEYS}
     if not attributes:
-        raise Refusal("invalid", "this has no content: to label a message by its id, find it in the history")
-    message = from_object(own | {"features": attributes}, {"features": "a record"})
-    if isinstance(message, Refusal):
-        raise message
-    return message
+        return Refusal("invalid", "this has no content: to label a message by its id, find it in the history")
+    return from_object(own | {"features": attributes}, {"features": "a record"})

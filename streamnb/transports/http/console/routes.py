@@ -1,5 +1,6 @@
 """The page, and the routes under /console. Those are no part of the API: they change with the page."""
 
+from collections import Counter
 from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -81,6 +82,9 @@ def _health(service: Service) -> Answer:
         model["choices"] = views.taught.choices(name)
         model["drift"] = [signal for (of, signal), detector in detectors.items() if of == name and detector.raised]
         model["new_clusters"] = clusters[name].growing if name in clusters else {}
+    refused = Counter[str]()
+    for (_, cause), count in service.refusals.items():
+        refused[cause] += count
     return {
         "troubles": list(service.troubles.values()),
         "input_lag": sum(service.input_lag.values()) if views.is_replica else None,
@@ -88,7 +92,8 @@ def _health(service: Service) -> Answer:
         "waiting_labels": journal.waiting_labels,
         "history_seconds": journal.history_seconds,
         "messages": service.messages.total(),
-        "refused": service.refusals.total(),
+        "refused": refused,
+        "keeps_text": views.keeps_text,
         "unscored_mail": service.unscored_mail.total(),
         "models": models,
     }

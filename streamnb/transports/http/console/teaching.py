@@ -20,6 +20,10 @@ from streamnb.sections import Section
 from streamnb.transports.http.console.pasted import Format, Pasted, read_pasted
 
 MOST_CHECKED, MOST_NOTES = 200, 10  # of a record's attributes
+_NAMESAKE = (
+    "An earlier mail has this Message-ID, but reads differently, so this would be a lesson of its own. "
+    "If they are the same mail, drop its file here, or label it under History."
+)
 
 
 class Reading(Section):
@@ -61,7 +65,7 @@ class Teaching:
             "format": pasted.format,
             "given_label": pasted.message.label,
             "current_label": identity.label,
-            "notes": self._notes(pasted, identity.model, example)[:MOST_NOTES],
+            "notes": [_NAMESAKE] if identity.has_namesake else self._notes(pasted, identity.model, example)[:MOST_NOTES],
             "example": example,
         }  # fmt: skip
 
@@ -69,7 +73,7 @@ class Teaching:
         given = self._pasted(data, reading).message
         identity = await self._taught.identify(given)
         return await self._teach(
-            Message(None, None) if identity.label else Message(given.kind, given.content), identity, label
+            Message(None, None) if identity.came_before else Message(given.kind, given.content), identity, label
         )
 
     async def teach_picked(self, picked: Reference, label: Label) -> Answer:
@@ -89,10 +93,10 @@ class Teaching:
         return said | {"outcome": answer["outcome"], "action": answer.get("action")}
 
     def _pasted(self, data: bytes, reading: Reading) -> Pasted:
-        def is_category(name: str) -> bool:
-            return self._taught.attribute_type(self._taught.model_for(reading.model, "features"), name) == "category"
+        def type_of(name: str) -> str | None:
+            return self._taught.attribute_type(self._taught.model_for(reading.model, "features"), name)
 
-        pasted = read_pasted(data, reading.format, self._layout, is_category)
+        pasted = read_pasted(data, reading.format, self._layout, type_of)
         pasted.message.model = reading.model or pasted.message.model
         pasted.message.check()
         return pasted

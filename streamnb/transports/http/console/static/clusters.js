@@ -9,6 +9,7 @@ import { teacher } from "./teacher.js";
 import { counted, moment, number, percent, sentence, tally } from "./words.js";
 
 const EVERY = 10; // seconds
+const LEEWAY = 0.1; // by which a live feed may change a label's lessons after the preview
 
 export class Clusters {
   #cards = new Map();
@@ -38,7 +39,7 @@ export class Clusters {
   #show(models) {
     const chosen = this.#model.value ? [this.#model.value] : Object.keys(models).filter((name) => !modelNamed(name).shadows);
     const clusters = chosen.flatMap((model) => models[model].clusters.map((each) => ({ ...each, model })));
-    const living = new Map(clusters.sort((a, b) => b.new - a.new).map((each) => [`${each.model} ${each.id}`, each]));
+    const living = new Map(clusters.sort((a, b) => b.new - a.new).map((each) => [`${modelNamed(each.model).section} ${each.id}`, each]));
     for (const [name, cluster] of living) {
       if (!this.#cards.has(name)) {
         this.#cards.set(name, new Card(cluster, () => this.#load()));
@@ -58,6 +59,7 @@ class Card {
 
   constructor({ model, id }, changed) {
     this.target = { model, cluster: id };
+    this.section = modelNamed(model).section; // a promotion gives the name to another model, with other clusters
     this.changed = changed;
     this.box = new LabelBox("Preview", () => model, (label) => this.#ask(label));
     this.box.input.addEventListener("input", () => fill(this.#preview));
@@ -78,25 +80,39 @@ class Card {
   }
 
   retire() {
-    refill(this.#description, aside(`${this.target.model} cluster ${this.target.cluster} has been merged into others.`));
+    refill(this.#description, aside(`${this.target.model} cluster ${this.target.cluster} is gone: it was merged into others, or its model was replaced.`));
     this.box.element.hidden = this.#preview.hidden = true;
   }
 
   #ask(label) {
-    this.#outcome.attempt(async () => {
-      const plan = await act("v1/clusters/label", { ...this.target, label, dry_run: true });
-      const corrections = plan.corrected ? `, of which ${number(plan.corrected)} correct its earlier label` : "";
-      const teach = button(`Teach ${counted(plan.lessons, "message")}`, () => this.#teach(plan.label), plan.warning ? null : "main");
-      fill(
-        this.#preview,
-        plan.warning && alarm(sentence(plan.warning)),
-        plan.lessons > 0 && paragraph(`This would make ${counted(plan.lessons, "lesson")} for `, named(plan.label), `${corrections}. `, teach),
-      );
-    });
+    this.#outcome.attempt(async () => this.#offer(await this.#plan(label)));
   }
 
-  #teach(label) {
+  async #plan(label) {
+    await check();
+    if (modelNamed(this.target.model).section !== this.section) throw new Error("Another model has been promoted since.");
+    return act("v1/clusters/label", { ...this.target, label, dry_run: true });
+  }
+
+  #offer(plan) {
+    const corrections = plan.corrected ? `, of which ${number(plan.corrected)} correct its earlier label` : "";
+    const teach = button(`Teach ${counted(plan.lessons, "message")}`, () => this.#teach(plan), plan.warning ? null : "main");
+    fill(
+      this.#preview,
+      plan.warning && alarm(sentence(plan.warning)),
+      plan.lessons > 0 && paragraph(`This would make ${counted(plan.lessons, "lesson")} for `, named(plan.label), `${corrections}. `, teach),
+    );
+  }
+
+  #teach(previewed) {
+    const { label } = previewed;
     this.#outcome.attempt(async () => {
+      await teacher();
+      const plan = await this.#plan(label);
+      if (Math.abs(plan.lessons - previewed.lessons) > LEEWAY * previewed.lessons || (plan.warning && !previewed.warning)) {
+        this.#offer(plan);
+        return this.#outcome.say("Nothing was taught, since the cluster has changed. Above is a new preview.");
+      }
       const { lessons, by, action, warning } = await act("v1/clusters/label", { ...this.target, label, by: await teacher() });
       fill(this.#preview);
       this.box.reset();

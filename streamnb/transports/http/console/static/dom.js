@@ -21,10 +21,13 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** For figures that are refreshed: a selection or the focus within them stays unless they have changed. */
+/** For figures that are refreshed: a selection stays unless they have changed, and a link keeps the focus. */
 export function refill(element, ...children) {
   const fresh = fill(element.cloneNode(), ...children);
-  if (!fresh.isEqualNode(element)) element.replaceChildren(...fresh.childNodes);
+  if (fresh.isEqualNode(element)) return;
+  const focused = [...element.querySelectorAll("a")].indexOf(document.activeElement);
+  element.replaceChildren(...fresh.childNodes);
+  element.querySelectorAll("a")[focused]?.focus({ preventScroll: true });
 }
 
 export const paragraph = (...children) => make("p", {}, ...children);

@@ -49,7 +49,7 @@ function daemonCard(health) {
     unscored_mail > 0 && alarm(`${counted(unscored_mail, "mail")} passed without a verdict since it started.`),
     facts([
       ["Messages since it started", number(health.messages)],
-      ["Refused", number(health.refused)],
+      ["Refused", tally(health.refused) || "none"],
       input_lag !== null && ["Input lag", number(input_lag)],
       fold_lag !== null && ["Journal lag", number(fold_lag)],
       waiting_labels > 0 && ["Waiting labels", number(waiting_labels)],
@@ -67,6 +67,7 @@ function modelCard(model, shadows) {
   return card(
     [model.name, " ", make("span", { class: "soft" }, model.kind), " ", badge(state, state === "Ready")],
     !model.ready && paragraph(sentence(model.note)),
+    Object.keys(model.classes).length >= model.settings.max_classes && alarm("It has max_classes classes, and refuses new labels."),
     model.drift.map((signal) => alarm(DRIFT[signal])),
     newSubjects,
     make("div", { class: "halves" }, make("div", {}, quality(model), aside(lessons(model))), accuracyPlot(curves)),
@@ -81,8 +82,8 @@ function quality(model) {
     [`Right, of the last ${counted(window, "lesson")}`, percent(accuracy)],
     window > 50 && ["Of the last 50", percent(accuracy_curve.at(-1))],
     feed_accuracy !== null && ["Of the feed, estimated", percent(feed_accuracy)],
-    model.gives_verdicts ? ["Unsure", percent(unsure)] : ["Share that is sure", percent(sure)],
-    !model.gives_verdicts && ["Right when sure", percent(sure_accuracy)],
+    model.gives_verdicts ? ["Unsure", percent(unsure)] : ["Share that is sure now", percent(sure)],
+    !model.gives_verdicts && ["Right, of lessons that were sure", percent(sure_accuracy)],
   ]);
 }
 

@@ -1,12 +1,12 @@
 // History: find a message, read why it got its prediction, and correct it.
-import { get, post } from "./api.js";
-import { modelMenu } from "./daemon.js";
+import { get } from "./api.js";
+import { daemon, modelMenu } from "./daemon.js";
 import { aside, button, fill, form, make, named, paragraph } from "./dom.js";
 import { explanation } from "./explanation.js";
 import { LabelBox } from "./labelbox.js";
 import { brief, content, reference, said } from "./message.js";
 import { Outcome } from "./outcome.js";
-import { teacher } from "./teacher.js";
+import { teach } from "./teach.js";
 import { moment } from "./words.js";
 
 const PAGE = 50;
@@ -39,7 +39,8 @@ export class History {
       if (query.before) entries[0]?.querySelector("summary").focus();
       if (next) fill(this.#more, button("Show older", () => this.#page({ ...query, before: next })));
       if (!this.#list.children.length) {
-        this.#outcome.say(query.search ? "No message in this daemon's history has that." : "This daemon has scored no message yet.");
+        const limit = !daemon.health.keeps_text && " It keeps no text, so only an id, a whole address or a Message-ID is found.";
+        this.#outcome.say(query.search ? ["No message in this daemon's history has that.", limit] : "This daemon has scored no message yet.");
       }
     };
     this.#outcome.load(get("console/history", query), show, "Searching…");
@@ -56,7 +57,7 @@ class Entry {
     this.message = message;
     const about = aside(`${moment(message.time)} · ${message.model} said `, said(message), this.#label);
     this.element = make("details", { class: "card", ontoggle: () => this.#toggled() }, make("summary", {}, brief(message), about));
-    this.#showLabel(message.current_label ?? message.given_label);
+    this.#showLabel(message.current_label);
   }
 
   #toggled() {
@@ -86,7 +87,7 @@ class Entry {
 
   #teach(label) {
     this.#outcome.attempt(async () => {
-      const answer = await post("console/label", { ...reference(this.message), label, by: await teacher() });
+      const answer = await teach("console/label", { ...reference(this.message), label });
       this.#outcome.taught(answer, () => this.#explain());
       this.#explain();
     });

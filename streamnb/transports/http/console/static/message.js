@@ -21,7 +21,7 @@ export function content(message) {
   const head = "from" in message ? [`From: ${message.from}`, `Subject: ${message.subject}`] : attributes(message);
   const text = "from" in message && message.text?.startsWith(message.subject) ? message.text.slice(message.subject.length) : message.text;
   const whole = [head.join("\n"), text?.trim().replace(/\s*\n\s*\n/g, "\n\n")].filter(Boolean).join("\n\n");
-  return whole ? make("p", { class: "content", dir: "auto" }, whole) : aside("It has no text, or text isn't kept.");
+  return whole ? make("p", { class: "content", dir: "auto" }, whole) : aside(`Message ${message.id} has no text here. The history may be set to keep none.`);
 }
 
 export function said(prediction) {

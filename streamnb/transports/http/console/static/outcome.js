@@ -5,11 +5,12 @@ import { button, fill, make, named } from "./dom.js";
 import { counted } from "./words.js";
 
 export class Outcome {
-  element = make("p", { role: "status" });
+  element = make("p", { role: "status", tabindex: -1 });
   #isBusy = false;
   #latest = 0;
 
   say(...words) {
+    if (this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
     fill(this.element, ...words);
   }
 
@@ -64,15 +65,15 @@ export class Outcome {
     this.say(words, " ", action ? button("Undo", undo) : null);
   }
 
-  /** After one message was taught. */
-  taught({ outcome, label, was, by, action }, undone) {
-    check();
+  /** After one message was taught. If the page has moved on, it says so. */
+  taught({ outcome, label, was, by, action }, undone, hasMovedOn = false) {
+    const which = hasMovedOn && "The message before: ";
     if (outcome === "already_known") {
-      const earlier = this.element.querySelector("button");
-      return this.say("It is already learned as ", named(label), ", so nothing changed. ", earlier);
+      const earlier = !hasMovedOn && this.element.querySelector("button");
+      return this.say(which, "It is already learned as ", named(label), ", so nothing changed. ", earlier);
     }
     const what = was ? ["Corrected from ", named(was), " to ", named(label)] : ["Taught as ", named(label)];
-    this.offerUndo([what, " by ", named(by), "."], action, undone);
+    this.offerUndo([which, what, " by ", named(by), "."], action, undone);
   }
 
   #complain(text) {

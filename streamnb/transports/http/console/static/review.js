@@ -1,11 +1,11 @@
 // Review: label the messages that would teach most, one after another, by keyboard.
-import { get, post } from "./api.js";
+import { get } from "./api.js";
 import { modelMenu, modelNamed } from "./daemon.js";
 import { aside, button, fill, make, paragraph } from "./dom.js";
 import { LabelBox } from "./labelbox.js";
 import { content, reference } from "./message.js";
 import { Outcome } from "./outcome.js";
-import { teacher } from "./teacher.js";
+import { teach } from "./teach.js";
 import { chance, largestFirst, moment } from "./words.js";
 
 const ASKED = 20; // at a time, since each label changes what is worth asking
@@ -15,6 +15,7 @@ const REASONS = { doubt: "the model is torn over it", random: "drawn by lot, as 
 export class Review {
   #queue = [];
   #skipped = new Set();
+  #order = new Set(); // of the classes, as they were first offered
   #model = modelMenu("all models", () => this.open());
   #message = make("div");
   #choices = make("p", { class: "row" });
@@ -65,7 +66,9 @@ export class Review {
   /** A few classes keep their keys from one message to the next. Of many, the likeliest are offered. */
   #offers({ model, probabilities }) {
     const { choices } = modelNamed(model);
-    const labels = choices.length <= OFFERED ? choices : largestFirst(probabilities).slice(0, OFFERED).map(([label]) => label);
+    for (const label of choices) this.#order.add(label);
+    const likeliest = largestFirst(probabilities).slice(0, OFFERED).map(([label]) => label);
+    const labels = choices.length <= OFFERED ? [...this.#order].filter((label) => choices.includes(label)) : likeliest;
     return labels.map((label, place) => {
       const isScored = Object.hasOwn(probabilities, label) && Object.keys(probabilities).length > 1;
       const likelihood = isScored && make("span", { class: "soft" }, ` ${chance(probabilities[label])}`);
@@ -91,9 +94,8 @@ export class Review {
   #teach(label) {
     const [message] = this.#queue;
     this.#outcome.attempt(async () => {
-      const answer = await post("console/label", { ...reference(message), label, by: await teacher() });
-      this.#outcome.taught(answer, () => this.#bringBack(message));
-      this.#outcome.element.prepend("The message before: ");
+      const answer = await teach("console/label", { ...reference(message), label });
+      this.#outcome.taught(answer, () => this.#bringBack(message), true);
       this.#leave(message);
     });
   }

@@ -6,7 +6,7 @@ import { explanation } from "./explanation.js";
 import { LabelBox } from "./labelbox.js";
 import { brief, content, said } from "./message.js";
 import { Outcome } from "./outcome.js";
-import { teacher } from "./teacher.js";
+import { teach } from "./teach.js";
 
 const LARGEST = 48 * 2 ** 20;
 const PAUSE = 250; // milliseconds after typing
@@ -14,7 +14,7 @@ const FORMATS = {
   text: { title: "Text", noun: "a text", example: "Where is my parcel?" },
   mail: { title: "Mail", noun: "a mail", example: "From: ann@example.com\nSubject: Lunch\n\nAt noon?" },
   record: { title: "Record", noun: "a record", example: '{"tier": "gold", "amount": 12.5}\nor\ntier,amount\ngold,12.5' },
-  feed: { title: "Line of the feed", noun: "a line of the feed", example: '{"id": "t1", "text": "Where is my parcel?"}' },
+  feed: { title: "Line of the feed", noun: "a line of the feed", example: '{"id": "t1", "text": "Where is my parcel?"}\nor as the [fields] of the config say' },
 };
 
 export class Try {
@@ -101,9 +101,10 @@ export class Try {
   #teach(label) {
     const { format, model, body } = this.#reading;
     this.#outcome.attempt(async () => {
-      const answer = await post("console/teach", { format, model, label, by: await teacher() }, body);
-      this.#outcome.taught(answer, () => this.#read());
-      this.#read();
+      const answer = await teach("console/teach", { format, model, label }, body);
+      const isShown = () => body === (this.#file ?? this.#text.value);
+      this.#outcome.taught(answer, () => isShown() && this.#read(), !isShown());
+      if (isShown()) this.#read();
     });
   }
 }

@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 
 LONGEST = 400  # characters
+MISSING = {"?", "-", "na", "n/a", "nan", "null", "none", "#n/a"}
+CODE = re.compile(r"[+-]?0\d")  # such as a postcode, which is no number
 _UNIT = r"[$¢£¤¥%\u20a0-\u20c0]"
 _CELL = re.compile(
     rf"(?P<sign>[-+−]?)(?:(?P<before>{_UNIT})\s?(?P<inner_sign>[-−]?))?"
