@@ -2,9 +2,10 @@
 
 import email
 import json
+import re
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,20 @@ def vowpal_wabbit(batches: Iterable[tuple[list[str], list[str]]], folder: Path) 
                 for text, label in zip(texts, labels, strict=True)
             )
     Workspace(f"-d {folder}/examples -p {folder}/predictions --loss_function logistic --quiet").finish()
+
+
+def vowpal_wabbit_with_grams(messages: list[tuple[str, str]], folder: Path) -> Callable[[], None]:
+    """One against all, on words, their pairs and their letter 4-grams. It can't make the last itself."""
+    from vowpalwabbit import Workspace
+
+    classes = {label: number for number, label in enumerate(sorted({label for _, label in messages}), 1)}
+    with (folder / "examples").open("w") as file:
+        for text, label in messages:
+            words = re.findall(r"\w+", text.lower())
+            grams = dict.fromkeys(f"^{word}$"[at : at + 4] for word in words for at in range(len(word) - 1))
+            file.write(f"{classes[label]} |w {' '.join(words)} |g {' '.join(grams)}\n")
+    flags = f"-d {folder}/examples -p {folder}/predictions --oaa {len(classes)} --ngram w2 -b 22 --quiet"
+    return lambda: Workspace(flags).finish()
 
 
 def bogofilter(words: Path, *flags: str, input: bytes) -> bytes:

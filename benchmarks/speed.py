@@ -6,10 +6,11 @@ import subprocess
 import sys
 import time
 from functools import partial
+from typing import Any
 
 from benchmarks import peers
 from benchmarks.harness import broker, command, compare, corpus, mails, main, on_cores, scratch, seconds
-from streamnb import MultinomialNB
+from streamnb import MarginNB, MultinomialNB, SpamFilter
 from tests.broker import Deployment
 from tests.support import eventually, rows, write_jsonl
 
@@ -58,26 +59,69 @@ def mail() -> None:
     )
 
 
+def spam_filter() -> None:
+    """parse, score and learn the SpamAssassin corpus as a library; batches are of 100"""
+
+    def one_by_one() -> None:
+        model = SpamFilter()
+        for label, raw in mails():
+            model.predict_proba_one(raw)
+            model.learn_one(raw, label)
+
+    def river() -> None:
+        model = peers.River(pipeline=False)
+        for label, raw in mails():
+            model.see(peers.mail_text(raw), label)
+
+    batches = _batches([(raw, label) for label, raw in mails()], 100)
+    one_by_one()
+    compare(
+        {
+            "one by one": lambda: len(mails()) / seconds(one_by_one),
+            "in batches": lambda: len(mails()) / seconds(_score_and_learn, SpamFilter(), batches),
+            "River, tokenising once": lambda: len(mails()) / seconds(river),
+        },
+        ("one by one", "River, tokenising once"),
+        ("in batches", "River, tokenising once"),
+    )
+
+
+def margin() -> None:
+    """tokenise, score and learn Banking77 in batches of 1,000; Vowpal Wabbit's file of n-grams is written beforehand"""
+    messages = [(row["text"], row["label"]) for row in rows("banking77-train")]
+    batches, driver = _batches(messages, 1000), peers.vowpal_wabbit_with_grams(messages, scratch())
+    _score_and_learn(MarginNB(), batches[:2])
+    compare(
+        {
+            "MarginNB": lambda: len(messages) / seconds(_score_and_learn, MarginNB(), batches),
+            "Vowpal Wabbit": lambda: len(messages) / seconds(driver),
+        },
+        ("MarginNB", "Vowpal Wabbit"),
+    )
+
+
+def _batches(messages: list[tuple[Any, str]], size: int) -> list[tuple[list[Any], list[str]]]:
+    parts = (messages[start : start + size] for start in range(0, len(messages), size))
+    return [([content for content, _ in part], [label for _, label in part]) for part in parts]
+
+
+def _score_and_learn(model: Any, batches: list[tuple[list[Any], list[str]]]) -> None:
+    for contents, labels in batches:
+        model.predict_many(contents)
+        model.learn_many(contents, labels)
+
+
 def text() -> None:
     """tokenise, score and learn the SMS set as a library; batches are of 1,000, over the set ten times"""
     messages = [(row["text"], row["label"]) for row in rows("sms")]
     many = [(f"{text} {copy}", label) for copy in range(10) for text, label in messages]
-    batches = [
-        ([text for text, _ in many[at : at + 1000]], [label for _, label in many[at : at + 1000]])
-        for at in range(0, len(many), 1000)
-    ]
+    batches = _batches(many, 1000)
 
     def one_by_one() -> None:
         model = MultinomialNB()
         for text, label in messages:
             model.predict_proba_one(text)
             model.learn_one(text, label)
-
-    def in_batches() -> None:
-        model = MultinomialNB()
-        for texts, labels in batches:
-            model.predict_many(texts)
-            model.learn_many(texts, labels)
 
     def river(pipeline: bool) -> None:
         model = peers.River(pipeline)
@@ -92,7 +136,7 @@ def text() -> None:
             "one by one": lambda: len(messages) / seconds(one_by_one),
             "River": lambda: len(messages) / seconds(river, True),
             "River, tokenising once": lambda: len(messages) / seconds(river, False),
-            "in batches": lambda: len(many) / seconds(in_batches),
+            "in batches": lambda: len(many) / seconds(_score_and_learn, MultinomialNB(), batches),
             "Vowpal Wabbit": lambda: len(many) / seconds(peers.vowpal_wabbit, batches, scratch()),
             "scikit-learn": lambda: len(many) / seconds(peers.scikit_learn, batches),
         },
@@ -183,4 +227,4 @@ def _through_kafka(records: list[Record], format: str) -> None:
 
 
 if __name__ == "__main__":
-    main(mail, text, run_text, kafka_mail, kafka_text)
+    main(mail, spam_filter, margin, text, run_text, kafka_mail, kafka_text)

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+import orjson
+
 T = TypeVar("T")
 
 
@@ -29,15 +31,14 @@ def print_line(content: Any) -> None:
 
 def print_lines(rows: list[Any]) -> None:
     """JSON Lines, in ASCII."""
-    import orjson
-
-    lines = (line if line.isascii() else _escaped(row) for line, row in zip(map(orjson.dumps, rows), rows, strict=True))
-    sys.stdout.write(b"\n".join([*lines, b""]).decode())
+    lines = b"\n".join([*map(orjson.dumps, rows), b""])
+    sys.stdout.write(lines.decode() if lines.isascii() else "".join(f"{_escaped(row)}\n" for row in rows))
     sys.stdout.flush()
 
 
-def _escaped(row: Any) -> bytes:
-    return json.dumps(row, separators=(",", ":")).encode()
+def _escaped(row: Any) -> str:
+    line = orjson.dumps(row)
+    return line.decode() if line.isascii() else json.dumps(row, separators=(",", ":"))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -34,7 +34,7 @@ class Texts(NamedTuple):
 
     def select(self, rows: Ints) -> "Texts":
         numbers = rows.tolist()
-        columns: list[Any] = [[column[row] for row in numbers] if column else [] for column in self]
+        columns: list[Any] = [list(map(column.__getitem__, numbers)) if column else [] for column in self]
         return Texts(*columns)
 
 

@@ -2,7 +2,7 @@
 
 import random
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ class Classifier(base.MiniBatchClassifier):
     """A call that raises leaves the model as it was."""
 
     _depends_on_order = True
+    _last_read: tuple[Any, Features] | None = None
     _columns: Sequence[Any] | None = None  # of the last table that was learned
 
     @abstractmethod
@@ -190,6 +191,7 @@ class Classifier(base.MiniBatchClassifier):
             order = np.argsort([chance.random() for _ in labels])
             x, labels, weights = x.select(order), [labels[at] for at in order.tolist()], weights[order]
         fresh._learn(x, labels, weights)
+        fresh._last_read = None
         return self._become(fresh)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -325,6 +327,15 @@ class Classifier(base.MiniBatchClassifier):
 
     def _read(self, X: Any) -> Features:
         return self._features_many(with_names(X, self._columns) if is_table(X) else X)
+
+    def _read_once(self, messages: list[Any], read: Callable[[list[Any]], Features]) -> Features:
+        """Messages are mostly learned right after they are predicted, and reading them is much of the work."""
+        if not {str, bytes}.issuperset(map(type, messages)):  # any other may have been changed since
+            return read(messages)
+        last = self._last_read
+        if not last or last[0] != messages:
+            last = self._last_read = list(messages), read(messages)
+        return last[1]
 
     def _fitted_classes(self) -> Any:
         if not self.class_counts:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from streamnb.features.sparse import Features, Floats, Keys
+from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
 from streamnb.models.table import State
 
 KEPT = 100_000
@@ -47,6 +47,12 @@ class Receipts:
 def example_keys(x: Features, labels: Sequence[Any]) -> Keys:
     """Never 0."""
     hashes = {label: xxh3_64_intdigest(str(label).encode(errors="replace")) for label in dict.fromkeys(labels)}
-    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(x.keys)])
-    keys: Keys = sums[x.ends] - sums[x.ends - x.lengths] + np.array(list(map(hashes.__getitem__, labels)), np.uint64)
-    return keys | np.uint64(1)
+    return _sums(x.keys, x.ends, np.array(list(map(hashes.__getitem__, labels)), np.uint64))
+
+
+@kernel
+def _sums(keys: Keys, ends: Ints, labels: Keys) -> Keys:
+    for message in range(len(ends)):
+        labels[message] += keys[ends[message - 1] if message else 0 : ends[message]].sum()
+        labels[message] |= np.uint64(1)
+    return labels

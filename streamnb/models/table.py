@@ -66,6 +66,7 @@ class CountTable:
         self.counts: Floats = np.zeros((0, 0))
         self.moments: Floats = np.zeros((0, 0, 2 if records else 0))
         self.totals: Floats = np.zeros((2, 0))
+        self.slots: Slots = np.zeros(0, np.int32)
         self._keep(np.zeros(0, np.bool_))
 
     @property
@@ -100,7 +101,7 @@ class CountTable:
                 self._tidy()
             elif done < len(shares):
                 rows = self.used + max(min(self.used, 2**14), self.used // 8)
-                self._resize(min(rows, self.cap) + 2 * int(x.lengths[done]))
+                self._resize(min(rows, self.cap) + 2 * int(x.lengths[done]), is_indexed=True)
             if done == len(shares):
                 return
 
@@ -244,7 +245,7 @@ class CountTable:
         self._resize(self.used + self.used // 8)
         self.tidied += 1
 
-    def _resize(self, rows: int) -> None:
+    def _resize(self, rows: int, is_indexed: bool = False) -> None:
         rows = max(rows, 256)
         for name in _ROWS:
             shape = rows, *getattr(self, name).shape[1:]
@@ -254,8 +255,10 @@ class CountTable:
                 old, new = getattr(self, name), np.zeros(shape, getattr(self, name).dtype)
                 new[: self.used] = old[: self.used]
                 setattr(self, name, new)
-        self.slots: Slots = np.full(2 ** (2 * rows - 1).bit_length(), -1, np.int32)
-        _index(self.slots, self.keys[: self.used])
+        slots = 2 ** (2 * rows - 1).bit_length()
+        if not is_indexed or slots != len(self.slots):
+            self.slots = np.full(slots, -1, np.int32)
+            _index(self.slots, self.keys[: self.used])
 
 
 def _pool(weight_a: Floats, a: Floats, weight_b: Floats, b: Floats) -> Floats:

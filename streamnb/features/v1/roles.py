@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamnb.features.sparse import Flags, Keys, kernel
+from streamnb.features.sparse import Features, Flags, Keys, kernel
 
 WORD, DERIVED, RAW = np.uint64(0), np.uint64(1), np.uint64(2)  # RAW is a record's attribute or value as it came
 _SHIFT = np.uint64(62)
@@ -18,6 +18,21 @@ def all_marked(keys: Keys, role: np.uint64) -> Keys:
     return keys & _REST | role << _SHIFT
 
 
+def with_role(x: Features, role: np.uint64) -> Features:
+    return x.where(has_role(x.keys, role))
+
+
+@kernel
 def has_role(keys: Keys, role: np.uint64) -> Flags:
-    matching: Flags = keys >> _SHIFT == role
+    matching = np.empty(len(keys), np.bool_)
+    for at in range(len(keys)):
+        matching[at] = keys[at] >> _SHIFT == role
     return matching
+
+
+@kernel
+def has_any(keys: Keys, role: np.uint64) -> bool:
+    count = 0
+    for at in range(len(keys)):
+        count += keys[at] >> _SHIFT == role
+    return count > 0

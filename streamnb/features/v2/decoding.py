@@ -14,6 +14,7 @@ _SUPERSETS = {
 }  # fmt: skip
 _ALIASES = {"windows-31j": "cp932", "iso-8859-8-i": "iso8859-8", "unicode-1-1-utf-7": "utf-7", "gb_2312-80": "gb2312"}
 _CHARSETS = ("utf-", "cp", "iso", "koi8", "mac-", "gb", "big5", "euc", "shift_jis", "hz", "johab")  # no other codecs
+_USUAL = ("cp1252", "iso8859-15")  # which extend ASCII, and whose decoders are slow
 _NOT_BASE64 = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/=".encode()))
 _FOOTER = re.compile(rb"\n(?:--|__| *+[^\s]++ ++[^\s])")
 _SPACED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
@@ -35,6 +36,8 @@ def decode_transfer(body: bytes, encoding: str) -> bytes:
 def decode_text(data: bytes, charset: str) -> str:
     """UTF-8 where the charset is missing or unknown."""
     codec = _codec(charset[:40])
+    if codec in _USUAL and data.isascii():
+        return data.decode()
     try:
         text = data.decode(codec, "replace")
     except RuntimeError:  # from ISO-2022-JP-2, for some shifts

@@ -6,7 +6,7 @@ from streamnb.features.sparse import Ints, chained
 from streamnb.features.v2 import scanning
 from streamnb.features.v2.scanning import BLANK, FIELD_NAME, NEWLINE, code, code_of, find, is_of, skip
 
-LONGEST_NAME = 100
+LONGEST_NAME, LONGEST_VALUE = 100, 4000
 INDEXED = (
     b"content-type", b"content-transfer-encoding", b"content-disposition", b"subject", b"from", b"message-id",
     b"list-id", b"list-unsubscribe", b"authentication-results", b"received",
@@ -38,6 +38,6 @@ def first_values(source: bytes, start: int, stop: int) -> Ints:
         named = code_of(source, name, name_stop)
         for place in range(len(_INDEXED)):
             if named == _INDEXED[place] and not spans[place, 0]:
-                spans[place, 0], spans[place, 1] = value, end
+                spans[place, 0], spans[place, 1] = value, min(end, value + LONGEST_VALUE)
         name, name_stop, value, end = next_field(source, end + 1, stop)
     return spans

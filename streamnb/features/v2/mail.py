@@ -16,7 +16,7 @@ BULKY_BYTES = 2**24  # of HTML parts, before their pictures and comments are tak
 RESPELLED = 200_000  # characters
 OPENING, ENDING = 24_000, 6000  # characters of a longer text
 DEEPEST_MAIL, MOST_MAILS = 3, 20
-MOST_PART_CLUES = 20
+MOST_PART_CLUES = 80
 MUCH_HIDDEN = 500  # characters; a newsletter's preview line is shorter
 
 _SPAM_TAG = re.compile(
@@ -26,6 +26,7 @@ _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w-]+)""",
 _HTML = ("text/html", "application/xhtml+xml")
 _BULK = re.compile(rb";base64,[\w+/=\s]*+|<!--.*?(?:-->|\Z)", re.DOTALL)
 _URL = re.compile(r"://(?:[^/@\s]{0,100}+@)?([\w.-]{1,100}+)[^\s<>\"]*+")
+_NAME_PARTS = re.compile(r"\.\w+$|[^\W\d_]+")
 _INVITATION = re.compile(r"^(?:SUMMARY|DESCRIPTION|LOCATION|URL)\b[^:\n]*+:(.*)", re.M | re.I)
 
 
@@ -47,7 +48,7 @@ def read_mail(mail: Part) -> Reading:
     subject = respell(_SPAM_TAG.sub("", decode_header(mail.header(b"subject"), body.charset)[:600]).strip())
     author = respell(decode_header(mail.header(b"from").rpartition(b"<")[0], body.charset)[:200].strip(' "\n\t'))
     reading = read_text(" ".join(body.texts), body.hosts, [*body.tricks, *subject.tricks, *author.tricks])
-    of_parts = "".join([_clue(name, values[:MOST_PART_CLUES]) for name, values in body.clues.items()])
+    of_parts = "".join(body.clues[:MOST_PART_CLUES])
     return Reading(
         header_clues(mail) + of_parts + reading.clues, author.text, subject.text[:300], reading.body, reading.links
     )
@@ -55,7 +56,7 @@ def read_mail(mail: Part) -> Reading:
 
 def read_text(text: str, hosts: Sequence[str] = (), tricks: Sequence[str] = ()) -> Reading:
     """A link in the text leaves only its host there."""
-    if len(text) > OPENING:
+    if len(text) > OPENING + ENDING:
         text = " ".join(text.split())
     if len(text) > RESPELLED:
         text = f"{text[: RESPELLED - 4 * ENDING]} {text[-4 * ENDING :]}"
@@ -78,20 +79,20 @@ class _Body:
         self.texts: list[str] = []
         self.hosts: list[str] = []
         self.tricks: list[str] = []
-        self.clues: dict[str, list[str]] = {"part": [], "charset": [], "encoding": [], "attachment": []}
+        self.clues: list[str] = []
         self.charset = ""  # the first that is declared
         self._room, self._bulky_room, self._mails = TEXT_BYTES, BULKY_BYTES, MOST_MAILS
 
     def add(self, mail: Part, depth: int) -> None:
-        self.clues["part"].append(mail.type)
+        self.clues.append(f"\npart:{mail.type}")
         for part in leaves(mail):
-            self.clues["part"].append(part.type)
+            self.clues.append(f"\npart:{part.type}")
             if part.is_mail and depth < DEEPEST_MAIL and self._mails:
                 self._add_attached(part, depth + 1)
             elif part.type.startswith("text/") or part.type in ("application/ics", *_HTML):
                 self._add_text(part)
             if (b"name" in part.parameters or part.has(b"content-disposition")) and (name := part.filename):
-                self.clues["attachment"] += re.findall(r"\.\w+$|[^\W\d_]+", name[-100:].lower())
+                self.clues.append(_clue("attachment", _NAME_PARTS.findall(name[-100:].lower())))
 
     def _add_attached(self, part: Part, depth: int) -> None:
         self._mails -= 1
@@ -113,8 +114,7 @@ class _Body:
         if not charset and part.type in _HTML and (meta := _META_CHARSET.search(data, 0, 4096)):
             charset = "utf-8" if meta[1].lower().startswith(b"utf-") else meta[1].decode()
         self.charset = self.charset or charset
-        self.clues["charset"].append(charset[:40].lower())
-        self.clues["encoding"].append(part.encoding)
+        self.clues.append(f"\ncharset:{' '.join(charset[:40].lower().split())}\nencoding:{part.encoding}")
         text = decode_text(data, charset)
         if part.type in _HTML:
             text, hosts, hidden = read_page(text)

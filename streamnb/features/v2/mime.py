@@ -13,7 +13,7 @@ from urllib.parse import unquote_to_bytes
 from streamnb.features.v2.decoding import decode_header, decode_transfer
 from streamnb.features.v2.head import INDEXED, first_values
 
-LONGEST_HEAD, LONGEST_VALUE = 2**20, 4000
+LONGEST_HEAD = 2**20
 MOST_PARTS, DEEPEST = 500, 12
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
@@ -61,7 +61,7 @@ class Part(NamedTuple):
     def header(self, name: bytes) -> bytes:
         """The first value."""
         start, stop = self.spans[_PLACES[name]]
-        return self.source[start:stop][:LONGEST_VALUE]
+        return self.source[start:stop]
 
     def headers(self, name: bytes) -> list[bytes]:
         """All values, from the top."""
@@ -107,7 +107,7 @@ def _part(source: bytes, head: int, stop: int, default_type: str) -> Part:
         head_stop, start = min(end, head + LONGEST_HEAD), min(end + (2 if source.startswith(b"\n\n", end) else 1), stop)
     spans = first_values(source, head, head_stop).tolist()
     first, last = spans[_PLACES[b"content-type"]]
-    declared = source[first:last][:LONGEST_VALUE]
+    declared = source[first:last]
     type = _token(declared)
     return Part(
         type if "/" in type else default_type, _parameters(declared), spans, source, head, head_stop, start, stop

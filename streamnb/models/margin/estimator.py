@@ -153,13 +153,16 @@ class MarginNB(Classifier):
         return {base.tags.TEXT_INPUT, *([base.tags.POSITIVE_INPUT] if self.counts else [])}
 
     def _features(self, x: Any) -> Features:
-        return token_features([self._content(x)])
+        return self._read_once([x], self._extract)
 
     def _features_many(self, X: Any) -> Features:
         if is_table(X) and self._holds_counts(X):
             x = as_counts(X)
             return x._replace(keys=all_marked(x.keys, WORD), values=x.values / x.values)
-        return token_features(list(map(self._content, as_records(X) if is_table(X) else as_list(X))))
+        return self._read_once(as_records(X) if is_table(X) else as_list(X), self._extract)
+
+    def _extract(self, messages: list[Any]) -> Features:
+        return token_features(list(map(self._content, messages)))
 
     def _examples(self, X: Any, y: Any, w: Any) -> tuple[Features, list[Any], Floats]:
         examples = super()._examples(X, y, w)

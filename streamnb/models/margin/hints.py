@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.features.sparse import Features, Floats, Ints, Keys, kernel
-from streamnb.features.v1.roles import RAW, WORD, has_role
+from streamnb.features.v1.roles import RAW, WORD, with_role
 from streamnb.models.clusters.em import expect_gently
 from streamnb.models.clusters.mixture import WORDS, Mixture
 from streamnb.models.table import State
@@ -34,7 +34,7 @@ class Tally(NamedTuple):
 
 def clustered(x: Features, mixture: Mixture) -> Features:
     """A record's raw values, or a text's first words."""
-    return x.where(has_role(x.keys, RAW if mixture.kind == "mixed" else WORD)).head(WORDS)
+    return with_role(x, RAW if mixture.kind == "mixed" else WORD).head(WORDS)
 
 
 class Hints:

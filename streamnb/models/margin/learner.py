@@ -9,7 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from streamnb.features.sparse import Features, Floats, Ints, Keys
-from streamnb.features.v1.roles import RAW, has_role
+from streamnb.features.v1.roles import RAW, has_any, has_role
 from streamnb.models.margin.blend import Blend
 from streamnb.models.margin.hints import Hints, fill_term, tally_lesson
 from streamnb.models.margin.in_turn import RIVALS, STEPS, Lessons, Turns, in_turn
@@ -223,5 +223,4 @@ class Margin:
 
 
 def _counted(x: Features) -> Features:
-    raw = has_role(x.keys, RAW)
-    return x.where(~raw) if raw.any() else x
+    return x.where(~has_role(x.keys, RAW)) if has_any(x.keys, RAW) else x

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamnb.features.contents import Content
 from streamnb.features.sparse import Features, Floats
-from streamnb.features.v1.roles import RAW, WORD, all_marked, has_role
+from streamnb.features.v1.roles import RAW, WORD, all_marked, has_any, with_role
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import features_in_budget
 from streamnb.models.doubts import Retyping
@@ -87,7 +87,7 @@ class MarginModel(Model):
         return {"vocabulary": self.table.live, "max_features": self.table.cap}
 
     def mixture_kind(self, first: Features) -> str:
-        return "mixed" if has_role(first.keys, RAW).any() and not has_role(first.keys, WORD).any() else "multinomial"
+        return "mixed" if has_any(first.keys, RAW) and not has_any(first.keys, WORD) else "multinomial"
 
     def clustered(self, x: Features, mixture: Mixture) -> Features:
         return clustered(x, mixture)
@@ -124,4 +124,4 @@ class MarginModel(Model):
 
 def _attributes(x: Features) -> dict[int, None]:
     """The keys of the records' attributes, in the order in which they first appear."""
-    return dict.fromkeys(x.keys[has_role(x.keys, RAW)][::2].tolist())
+    return dict.fromkeys(with_role(x, RAW).keys[::2].tolist()) if has_any(x.keys, RAW) else {}

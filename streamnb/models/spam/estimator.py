@@ -170,12 +170,15 @@ class SpamFilter(Classifier):
         return {base.tags.POSITIVE_INPUT, base.tags.TEXT_INPUT}
 
     def _features(self, x: Any) -> Features:
-        return extractor_named(self._model.settings.extractor).extract([_content(x)])
+        return self._read_once([x], self._extract)
 
     def _features_many(self, X: Any) -> Features:
         if is_table(X):
             return as_words(as_counts(X))
-        return extractor_named(self._model.settings.extractor).extract(list(map(_content, as_list(X))))
+        return self._read_once(as_list(X), self._extract)
+
+    def _extract(self, messages: list[Any]) -> Features:
+        return extractor_named(self._model.settings.extractor).extract(list(map(_content, messages)))
 
     def _learn(self, x: Features, labels: list[Any], weights: Floats) -> None:
         if (weights != 1).any():

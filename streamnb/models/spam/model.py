@@ -26,6 +26,10 @@ class Judged(NamedTuple):
     probability: float  # of spam
     verdict: str
 
+    @property
+    def is_spam(self) -> bool:
+        return self.probability > 0.5 if self.verdict == "unsure" else self.verdict == "spam"
+
 
 class FilterModel(CountingModel):
     watches_unlabelled = depends_on_order = True
@@ -126,10 +130,10 @@ class FilterModel(CountingModel):
         verdicts = np.array([VERDICTS.index(each.verdict) for each in judged], np.int64)
         if not self.classes:
             return Predictions.blank(len(judged))._replace(verdicts=verdicts)
-        scores, spam = np.array([each.score for each in judged]), np.array([each.probability for each in judged])
-        best = np.where(verdicts == VERDICTS.index("unsure"), spam > 0.5, verdicts == VERDICTS.index("spam"))
+        probabilities = np.array([(1 - each.probability, each.probability) for each in judged]).reshape(-1, 2)
+        best = np.array([each.is_spam for each in judged], np.int64)
         return Predictions(
-            LABELS, np.column_stack([1 - spam, spam]), best.astype(np.int64), scores, verdicts, turns.evidence
+            LABELS, probabilities, best, np.array([each.score for each in judged]), verdicts, turns.evidence
         )
 
 

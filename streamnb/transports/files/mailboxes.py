@@ -41,9 +41,12 @@ def without_apple_frame(data: bytes) -> bytes:
 
 def read_mail_file(path: str, label: str | None = None, must_be_mail: bool = False) -> Message | Refusal:
     try:
-        with open(path, "rb", 0) as file:
-            status = os.fstat(file.fileno())
-            data = file.read(min(status.st_size, LARGEST_MESSAGE) + 1)
+        file = os.open(path, os.O_RDONLY)  # a file object would take as long as the reading
+        try:
+            status = os.fstat(file)
+            data = os.read(file, min(status.st_size, LARGEST_MESSAGE) + 1)
+        finally:
+            os.close(file)
         if data.startswith(MAGICS):
             data = decompressed(io.BufferedReader(io.BytesIO(data))).read(LARGEST_MESSAGE + 1)
     except READ_ERRORS as error:

@@ -65,7 +65,7 @@ class Teaching:
             "format": pasted.format,
             "given_label": pasted.message.label,
             "current_label": identity.label,
-            "notes": [_NAMESAKE] if identity.has_namesake else self._notes(pasted, identity.model, example)[:MOST_NOTES],
+            "notes": [_NAMESAKE] if identity.has_namesake else self._notes(pasted, identity.model, example),
             "example": example,
         }  # fmt: skip
 
@@ -113,7 +113,7 @@ class Teaching:
                 notes.append(f"The model has never learned the attribute “{name[:80]}”.{guesses}")
             elif learned == "number" and isinstance(value, str | bool):
                 notes.append(f"The model has learned “{name[:80]}” as a number, and this is none.")
-        return notes
+        return notes[:MOST_NOTES]
 
 
 def _attributes(message: Message) -> Answer:
