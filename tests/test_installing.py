@@ -39,7 +39,7 @@ def test_installed_outside_the_checkout_it_runs_its_main_job(source, tmp_path):
     shutil.rmtree(project / "streamnb")
 
     ran = run(tmp_path / "venv/bin/streamnb", "run", ROOT / "examples/feed.jsonl")
-    assert (len(ran.stdout.splitlines()), ran.stderr.splitlines()[1]) == (300, "300 learned")
+    assert (len(ran.stdout.splitlines()), "compiling kernels" in ran.stderr) == (3000, True)
     assert (packages / "streamnb/transports/http/console/static/app.js").exists()
 
 

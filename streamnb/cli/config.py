@@ -6,8 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import BaseModel, Field, SecretStr, ValidationError
 
 from streamnb.engine.history_settings import HistorySettings
 from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
@@ -17,10 +16,8 @@ from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
 
 
-class Config(BaseSettings):
+class Config(BaseModel, extra="forbid"):
     """`models` holds only the keys that were set explicitly, since stored settings win over defaults."""
-
-    model_config = SettingsConfigDict(env_prefix="STREAMNB_", env_nested_delimiter="__", env_ignore_empty=True)
 
     state: Path = Field(default_factory=lambda: Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "streamnb")
     listen: str | None = None
@@ -36,10 +33,6 @@ class Config(BaseSettings):
     kafka: KafkaSettings = KafkaSettings()
     spamd: SpamdSettings = SpamdSettings()
 
-    @classmethod
-    def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> tuple[Any, ...]:
-        return (init_settings,)  # `load_config` layers the sources
-
     @property
     def layout(self) -> Layout:
         return Layout(self.fields, self.output)
@@ -52,14 +45,12 @@ class Config(BaseSettings):
 def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
     try:
         file = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-        layered = _overlay(_overlay(file, EnvSettingsSource(Config)()), flags)
+        layered = _overlay(_overlay(file, _environment()), flags)
         config = Config(**layered)
     except OSError as error:
         raise Failure(f"can't read the config {path}: {error.strerror}") from None
     except ValidationError as error:
         raise Failure(_explain(error)) from None
-    except SettingsError as error:
-        raise Failure(f'{error}: a list or a table in a STREAMNB_ variable is JSON, such as ["10.0.0.0/8"]') from None
     except ValueError as error:
         raise Failure(f"can't read the config {path or 'in the environment'}: {error}") from None
     config.state = config.state.expanduser()
@@ -72,6 +63,21 @@ def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
         update={"password": _secret(kafka.password, kafka.password_file), "registry": registry}
     )
     return config
+
+
+def _environment() -> dict[str, Any]:
+    """Importing the library that reads it would take a third of a quick command's time, and is seldom needed."""
+    if {name for name in os.environ if name.upper().startswith("STREAMNB_")} <= {"STREAMNB_STATE", "STREAMNB_CONFIG"}:
+        return {"state": os.environ.get("STREAMNB_STATE") or None}
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+    class Variables(BaseSettings, Config, env_prefix="STREAMNB_", env_nested_delimiter="__", env_ignore_empty=True):
+        pass
+
+    try:
+        return EnvSettingsSource(Variables)()
+    except SettingsError as error:
+        raise Failure(f'{error}: a list or a table in a STREAMNB_ variable is JSON, such as ["10.0.0.0/8"]') from None
 
 
 def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

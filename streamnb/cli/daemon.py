@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 DEFAULT_LISTEN = "127.0.0.1:8470"
 
 
-def run_daemon(config: Config, model: str | None) -> None:
+def run_daemon(config: Config, model: str | None, logs_json: bool = True) -> None:
     address = config.listen or (None if config.kafka.brokers or config.spamd.listen else DEFAULT_LISTEN)
     if address and not config.token and not _is_local(address):
         raise Failure(f"listening on {address}, beyond loopback, needs a token: set STREAMNB_TOKEN or token_file")
@@ -47,6 +47,7 @@ def run_daemon(config: Config, model: str | None) -> None:
         if not config.kafka.brokers:
             configure(engine, config)
         sockets["commands"] = listen(f"{config.state}/{API_SOCKET}", 0o600)
+        start_logging(structured=logs_json)
         try:
             asyncio.run(_serve(config, engine, sockets))
         finally:
@@ -55,7 +56,6 @@ def run_daemon(config: Config, model: str | None) -> None:
 
 async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socket]) -> None:
     service, stop = Service(engine), asyncio.Event()
-    start_logging(structured=True)
     replica, is_new = None, engine.state.is_blank and not engine.state.is_replica
     if config.kafka.brokers:
         from streamnb.transports.kafka.records import Reader

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from streamnb.cli.compiling import report_compiling
 from streamnb.cli.config import Config
 from streamnb.cli.feeding import BATCH_BYTES, BATCH_MESSAGES
 from streamnb.cli.session import choose_model
@@ -36,6 +37,7 @@ def evaluate_inputs(
     page: Path | None,
 ) -> int:
     """One model is evaluated: the one named, or else the one for the first message."""
+    report_compiling()
     choose_model({"models": config.models}, model)
     if page and not _is_replaceable(page, [*train, *test]):
         raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")

@@ -7,11 +7,12 @@ from streamnb.cli.reports import print_explanation, print_then
 from streamnb.cli.session import choose_model, open_session
 from streamnb.cli.terminal import say
 from streamnb.errors import Failure, Refusal, Skipped
-from streamnb.transports.files.inputs import Inputs
 
 
 def explain_inputs(config: Config, names: list[str], format: str | None, model: str | None, top: int | None) -> int:
     """Without `top`, as JSON lines."""
+    from streamnb.transports.files.inputs import Inputs  # `explain --id` is quicker without it
+
     items, status = Inputs(format, config.layout, config.columns, lambda: print(end="", flush=True)).read(names), 0
     with open_session(config, write=False) as session:
         choose_model(session.status(), model)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from streamnb.cli.compiling import report_compiling
 from streamnb.cli.config import Config
 from streamnb.cli.session import Answer, Teaching
 from streamnb.cli.terminal import say
@@ -38,6 +39,7 @@ def open_local(config: Config, write: bool) -> Iterator["Local"]:
 
 
 def open_engine(config: Config, write: bool, model: str | None = None, patience: float = 0) -> Engine:
+    report_compiling()
     if write and not config.state.exists() and any("shadows" in keys for keys in config.models.values()):
         with closing(Engine(None, write=False)) as trial:  # so that a mistake leaves no folder
             trial.configuration(config.models, config.ledger_entries)

@@ -103,6 +103,14 @@ def run(
 
 
 @app.command()
+def demo(listen: Annotated[str, Option(metavar="HOST:PORT", help="For the console.")] = "127.0.0.1:8470") -> None:
+    """Open the console on a live feed of synthetic tickets. Nothing is kept."""
+    from streamnb.cli.demo import run_demo
+
+    run_demo(listen)
+
+
+@app.command()
 def learn(
     inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
     label: Annotated[str | None, Option(metavar="L", help="For every message. [default: the input's own]")] = None,

@@ -2,7 +2,7 @@
 
 import http.client
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlencode
 
@@ -110,6 +110,11 @@ class Remote:
 
     def clusters(self) -> Answer:
         return dict(self._call("/v1/clusters"))
+
+    def is_ready(self) -> bool:
+        with suppress(Failure):
+            return bool(self._call("/readyz")["ready"])
+        return False
 
     def _answer(self, route: str, body: bytes | None = None) -> Answer:
         answer = dict(self._call(route, body))

@@ -12,7 +12,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from streamnb.engine.parsing import LARGEST_MESSAGE, parse_libsvm, too_large
 from streamnb.errors import Refusal
 from streamnb.features.fields import TEXT_WITH_FEATURES, Fields
-from streamnb.features.v2.mime import attached_mails
 
 DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
 LONGEST_TEXT = 2_000_000
@@ -123,6 +122,8 @@ class Message:
 
     def attached(self) -> list["Message"]:
         """The mails that are attached to this one, each with its label and its teacher."""
+        from streamnb.features.v2.mime import attached_mails  # its kernels would slow every command's start
+
         mails = attached_mails(self.content) if self.kind == "email" else []
         if not mails:
             raise Refusal("invalid", "no mail is attached to it: forward it as an attachment (.eml), not inline")

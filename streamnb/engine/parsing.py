@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 from pydantic_core import from_json
 
 from streamnb.errors import Refusal
@@ -89,6 +88,8 @@ def _has_more_values(data: bytes, most: int) -> bool:
 
 
 def _has_a_large_element(data: bytes) -> bool:
+    import numpy as np  # it would slow every command's start
+
     depth = values = 0  # of the element in hand
     for piece in filter(None, _outside_strings(data)):
         marks = np.frombuffer(piece, np.uint8)
