@@ -66,6 +66,7 @@ class Message:
         "key",
         "kind",
         "label",
+        "letter",
         "model",
         "place",
         "top",
@@ -84,6 +85,7 @@ class Message:
         self.kept: dict[str, Any] | None = None  # for its prediction
         self.top: int | None = None  # how many probabilities that has
         self.hint: str | None = None  # why it has no content, in case it was meant to
+        self.letter: Any = None  # its mail, if that has been read ahead
         self.key: int | None = None  # which of the messages with its id a label is for, if not the latest
         self.wait: int | None = None  # the position of the waiting label that it stands for
 

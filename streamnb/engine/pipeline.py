@@ -7,13 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from streamnb.engine.local_journal import LocalJournal
-from streamnb.engine.message import Message
+from streamnb.engine.message import DEFAULT_MODELS, Message
 from streamnb.engine.outcomes import Outcome
 from streamnb.engine.planning import Origin, Planner
 from streamnb.engine.records import Record
 from streamnb.engine.results import Results
 from streamnb.engine.state import State
 from streamnb.errors import Refusal
+from streamnb.features.letters import Letter
 from streamnb.journal.entries import Entry
 
 CHUNK_MESSAGES, CHUNK_BYTES = 2000, 2**20  # between turns for other clients
@@ -67,6 +68,15 @@ class Pipeline:
         """Only keep what late labels need: another replica has dealt with these."""
         contents = [message for message in messages if isinstance(message, Message) and message.kind]
         self._record(await self._plan(contents, Origin(is_sampled=False), is_shared=False), keeps_text=False, arrived=0)
+
+    def read_ahead(self, messages: Sequence[Message | Refusal]) -> None:
+        """On any thread: do the slow part of reading mail, before it is submitted."""
+        for message in messages:
+            if isinstance(message, Message) and message.kind == "email" and not message.letter:
+                served = self._state.fold.models.get(message.model or self.default_model or DEFAULT_MODELS["email"])
+                if served and len(message.content) <= CHUNK_BYTES:
+                    message.letter = Letter(message.content)
+                    served.extractor.read(message.letter)
 
     async def _plan(self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool) -> Results:
         if not self._state.fold.models:

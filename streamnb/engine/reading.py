@@ -31,7 +31,7 @@ def read_content(served: Served, message: Message) -> tuple[Content, str]:
     if kind == "text":
         return content, xxh3_64_hexdigest(content.encode(errors="replace"))
     if kind == "email":
-        letter = Letter(content)
+        letter = message.letter or Letter(content)
         return letter, letter.identity
     if kind == "counts":
         if len(content) > MOST_FEATURES:

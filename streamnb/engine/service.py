@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from streamnb.engine.drift import Drift
@@ -54,7 +55,10 @@ class Service:
 
     def call(self, work: Coroutine[Any, Any, T]) -> T:
         """From another thread: run this on the one that owns the models."""
-        return asyncio.run_coroutine_threadsafe(work, self.loop).result()
+        return self.start(work).result()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
 
     def count(self, results: Results, transport: str) -> None:
         outcomes, predictions = results.counts()

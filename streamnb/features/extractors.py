@@ -33,6 +33,10 @@ class Extractor(ABC):
     def names(self, content: Content) -> dict[int, str]:
         """What people call the features, by key."""
 
+    def read(self, letter: Letter) -> Any:
+        """The version of a mail's reading that it takes."""
+        return letter.v1
+
 
 class Words(Extractor):
     """Each word with its count."""
@@ -77,6 +81,9 @@ class Seen(Extractor):
             return spam_names(content)
         return v2.spam_names(content.v2 if isinstance(content, Letter) else read_text(content))
 
+    def read(self, letter: Letter) -> Any:
+        return letter.v2
+
 
 class Attributes(Extractor):
     """Each attribute and its value. Unless they are `measured`, numbers are categories."""
@@ -104,6 +111,9 @@ class Tokens(Extractor):
 
     def names(self, content: Content) -> dict[int, str]:
         return token_names(content.v2.text if isinstance(content, Letter) else content)
+
+    def read(self, letter: Letter) -> Any:
+        return letter.v2
 
 
 EXTRACTORS: dict[str, Extractor] = {

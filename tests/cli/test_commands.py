@@ -41,8 +41,8 @@ def test_a_terminal_shows_progress():
     shown = b""
     while select.select([ours], [], [], 0.2)[0]:
         shown += os.read(ours, 2**16)
-    assert b"300 messages" in shown
-    assert done.stdout.count(b"\n") == 300
+    assert b"3,000 messages" in shown
+    assert done.stdout.count(b"\n") == 3000
 
 
 def test_refusals_name_their_place_and_equal_rows_both_count(cli, tmp_path):

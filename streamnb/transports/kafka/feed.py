@@ -1,13 +1,16 @@
-"""The input loop: poll a batch, score it, commit its transaction, and wait for its lessons to be folded."""
+"""The input loop: poll a batch, score it, commit its transaction, and wait for its lessons to be folded.
+
+While it waits for the broker, it reads the next batch.
+"""
 
 import logging
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, TopicPartition
@@ -16,12 +19,13 @@ from kafka.errors import KafkaError
 from streamnb.engine.matching import AT_ONCE, Matcher
 from streamnb.engine.message import Message
 from streamnb.engine.planning import Origin
-from streamnb.errors import Refusal, StorageFailure
+from streamnb.errors import StorageFailure
 from streamnb.journal.waiting import Expired
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients, describe
 from streamnb.transports.kafka.internals import discard
 from streamnb.transports.kafka.mirror import Mirror
 from streamnb.transports.kafka.pacing import BatchSize
+from streamnb.transports.kafka.polling import Polled
 from streamnb.transports.kafka.records import Reader, at_place
 from streamnb.transports.kafka.registry import RegistryAway
 from streamnb.transports.kafka.topics import Described, describe_topic, log_ends, start_new_group
@@ -65,6 +69,7 @@ class Feed:
         self.batches = 0
         self.last_failure: str | None = None
         self._size = BatchSize()
+        self._next: Polled | None = None
         self._needs_keys = False
         self._topics: dict[str, Described] = {}
         self._checked_at = 0.0
@@ -99,26 +104,25 @@ class Feed:
         session = Session(producer, self.mirror, self.stop, ThreadPoolExecutor(1, "transaction"))
         try:
             producer.init_transactions()
-            rebalances.happened = True
+            rebalances.happened, self._next = True, None
             while not self.stop.is_set():
                 self._wait(lambda: self.service.fold_lag <= FOLD_LAG)
-                polled = consumer.poll(100, self._size.records)
-                # Taken before looking for a rebalance, or it could name a generation that doesn't own these records.
-                membership = consumer.group_metadata()
+                polled, self._next = self._next or Polled.by(consumer, 100, self._size.records), None
+                is_member = polled.membership.generation_id >= 0
                 is_due = time.monotonic() > self._checked_at + CHECK_SECONDS and "broker" not in self.service.troubles
-                if polled or is_due:
+                if polled.records or is_due:
                     self._check_topic()
                 if is_due and self._is_cut_short():
                     rebalances.happened = True
-                if rebalances.happened or membership.generation_id < 0 or self.done is None:
+                if rebalances.happened or not is_member or self.done is None:
                     rebalances.happened = False
-                    self._rewind(is_member=membership.generation_id >= 0)
+                    self._rewind(is_member)
                     continue
                 try:
-                    went_well = self._take(session, polled, membership, self.done)
+                    went_well = self._take(session, polled, self.done)
                 except RegistryAway as away:
                     self._pause_for(away)
-                    rebalances.happened = True  # which reads the batch again
+                    rebalances.happened, self._next = True, None  # which reads the batch again
                     continue
                 if not went_well:
                     self.stop.wait(0.5)
@@ -176,45 +180,51 @@ class Feed:
         log.warning("%s partition %d has been replaced or cut short, and is read from its start", *partition)
         return None
 
-    def _take(self, session: Session, polled: dict[TopicPartition, list[Any]], membership: Any, done: Offsets) -> bool:
-        """Returns whether all went well. What doesn't fit one transaction is left to be read again."""
-        reached = {partition: self._consumer.position(partition, TIMEOUT_MS) or 0 for partition in done}
-        gaps = self._gaps(reached | {partition: run[0].offset for partition, run in polled.items()}, done)
-        old = [record for partition, run in polled.items() for record in run if record.offset < done[partition]]
-        new = [record for partition, run in polled.items() for record in run if record.offset >= done[partition]]
+    def _take(self, session: Session, polled: Polled, done: Offsets) -> bool:
+        """Returns whether all went well. What doesn't fit one transaction is left for the next."""
+        reached, runs = polled.reached(self._consumer, done), polled.records.items()
+        gaps = self._gaps(reached | {partition: run[0].offset for partition, run in runs}, done)
+        old = [record for partition, run in runs for record in run if record.offset < done[partition]]
+        new = [record for partition, run in runs for record in run if record.offset >= done[partition]]
         new, left = self._size.split(new)
+        if left:
+            self._next = polled.only(left)
+            reached = reached | {partition: run[0].offset for partition, run in self._next.records.items()}
         if old:
-            self.service.call(self.service.pipeline.note(self._messages(old)))
+            self.service.call(self.service.pipeline.note(polled.messages(self.reader, old)))
         expired = self._expired(done)
         if new or gaps or expired:
-            with closing(Transaction(session, new, membership, self._offset_notes, self._needs_keys)) as transaction:
+            transaction = Transaction(session, new, polled.membership, self._offset_notes, self._needs_keys)
+            with closing(transaction):
                 for partition, beginning in gaps.items():
                     transaction.report_gap(partition, done[partition], beginning)
                 for position, (label, owned) in expired.items():
                     transaction.report_expired(position, label, owned, done[owned])
-                if not self._submit(transaction):
+                if not self._submit(transaction, polled):
                     return False
             causes = Counter(("kafka", label.cause) for label, _ in expired.values())
             self.service.loop.call_soon_threadsafe(self.service.refusals.update, causes)
-        for record in reversed(left):
-            reached[TopicPartition(record.topic, record.partition)] = record.offset
-        for partition in {TopicPartition(record.topic, record.partition) for record in left}:
-            self._consumer.seek(partition, reached[partition])
         self.done = {partition: max(offset, reached[partition]) for partition, offset in done.items()}
-        if polled or gaps:
+        if polled.records or gaps:
             self.batches, self.last_failure = self.batches + 1, None
             self.service.troubles.pop("registry", None)
-            self._remember({partition: reached[partition] for partition in polled})
+            self._remember({partition: reached[partition] for partition in polled.records})
         return True
 
-    def _submit(self, transaction: Transaction) -> bool:
+    def _submit(self, transaction: Transaction, polled: Polled) -> bool:
         started, records = time.perf_counter(), transaction.records
-        messages = self._messages(records)
+        messages = polled.messages(self.reader, records)
         origin = Origin(is_feed=True, label_wait=self.settings.wait_seconds)
         if any(isinstance(message, Message) and message.kind is None for message in messages):
             self._catch_up()  # a late label's lesson may have come through another replica
+        submitted: Future[Any] = self.service.start(self.service.pipeline.submit(messages, origin, transaction))
         try:
-            results = self.service.call(self.service.pipeline.submit(messages, origin, transaction))
+            wait([submitted, transaction.sent], return_when=FIRST_COMPLETED)
+            self._read_ahead(len(records))
+        finally:
+            wait([submitted])
+        try:
+            results = submitted.result()
         except KafkaError as error:
             self.last_failure = describe(error)
             log.warning("a batch was not committed and will be read again: %s", self.last_failure)
@@ -227,6 +237,16 @@ class Feed:
         self.service.loop.call_soon_threadsafe(self.service.count, results, "kafka")
         self.service.on_latency("kafka", transaction.ended - started)
         return True
+
+    def _read_ahead(self, in_hand: int) -> None:
+        """Only with a backlog. Otherwise the next batch would lack what arrives meanwhile."""
+        if not self._next and sum(self.service.input_lag.values()) > 2 * in_hand:
+            self._next = Polled.by(self._consumer, 0, self._size.records)
+        if self._next:
+            with suppress(RegistryAway):  # it is asked again, when this batch's turn has come
+                self.service.pipeline.read_ahead(
+                    self._next.messages(self.reader, list(chain(*self._next.records.values())))
+                )
 
     def _expired(self, done: Offsets) -> dict[int, tuple[Expired, TopicPartition]]:
         """The labels whose dead letters are this replica's to write, each with the partition that makes them so."""
@@ -261,9 +281,6 @@ class Feed:
         jumped = [partition for partition, offset in reached.items() if offset > done[partition]]
         beginnings = self._consumer.beginning_offsets(jumped, TIMEOUT_MS) if jumped else {}
         return {partition: offset for partition, offset in beginnings.items() if offset > done[partition]}
-
-    def _messages(self, records: list[Any]) -> list[Message | Refusal]:
-        return list(map(self.reader.message, records))
 
     def _wait(self, ready: Callable[[], bool]) -> None:
         while "journal" not in self.service.troubles and not self.stop.is_set():

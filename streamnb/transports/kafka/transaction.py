@@ -64,6 +64,7 @@ class Transaction:
         self.needs_keys, self.lacked_keys = needs_keys, False
         self.bytes = 0
         self.began = self.ended = 0.0  # the sending
+        self.sent: Future[Any] = Future()  # from then on it mostly waits
         self._closed: list[int] = []
         self._outputs: list[Output] = []
         self._folded: dict[bytes, Future[list[Outcome]]] = {}
@@ -141,6 +142,7 @@ class Transaction:
         try:
             for topic, value, key, partition, headers in outputs:
                 sent.append(producer.send(topic, value, key, headers or None, partition))
+            self.sent.set_result(None)
             within(SECONDS, partial(producer.send_offsets_to_transaction, offsets, membership))
             producer.flush(SECONDS)
         except UnknownError:  # how flush reports sends that were split and tried again
