@@ -1,11 +1,10 @@
 """How long one message waits, and how long a command takes to start."""
 
-import http.client
+import asyncio
 import json
-import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -14,9 +13,10 @@ from kafka import KafkaProducer
 
 from benchmarks.harness import broker, command, corpus, mails, main, on_cores, scratch, seconds, spread
 from tests.broker import Deployment
-from tests.support import ROOT, Daemon, data, eventually, free_port, rows, write_jsonl
+from tests.support import ROOT, Daemon, data, eventually, free_port, rows
 
-HALF_LOAD = 3000  # about half of what `speed kafka_text` reaches
+HALF_LOAD = 4000  # about half of what `speed kafka_text` reaches
+CLIENTS = 2
 
 
 def report(name: str, rate: float, waits: Sequence[float]) -> None:
@@ -24,18 +24,28 @@ def report(name: str, rate: float, waits: Sequence[float]) -> None:
     print(f"  {name:<8}at {rate:>6,.0f} a second: p50 {p50:.1f} ms, p99 {p99:.1f} ms, longest {longest:.0f} ms")
 
 
-def at_half_load(name: str, ask: Callable[[Any], None], messages: list[Any]) -> None:
-    """One client. The first third of the messages finds its full rate; then it rests as long as it waits."""
-    first, rest = messages[: len(messages) // 3], messages[len(messages) // 3 :]
-    with on_cores(measured=False):
-        pause, waits = seconds(lambda: list(map(ask, first))) / len(first), []
-        started = time.perf_counter()
-        for message in rest:
-            asked = time.perf_counter()
-            ask(message)
-            waits.append(time.perf_counter() - asked)
-            time.sleep(pause)
-    report(name, len(rest) / (time.perf_counter() - started), waits)
+async def at_half_load(name: str, ask: Callable[[Any], Awaitable[None]], messages: list[Any]) -> None:
+    """A few clients find the full rate with a third of the messages. The rest go on a schedule, whether or not
+    earlier ones have been answered, and each wait counts from when its message was due.
+    """
+    first, rest = iter(messages[: len(messages) // 3]), messages[len(messages) // 3 :]
+
+    async def client() -> None:
+        for message in first:
+            await ask(message)
+
+    async def timed(message: Any, due: float) -> float:
+        await ask(message)
+        return time.perf_counter() - due
+
+    started = time.perf_counter()
+    await asyncio.gather(*(client() for _ in range(CLIENTS)))
+    rate = len(messages) // 3 / (time.perf_counter() - started) / 2
+    started, asked = time.perf_counter(), []
+    for number, message in enumerate(rest):
+        await asyncio.sleep(started + number / rate - time.perf_counter())
+        asked.append(asyncio.create_task(timed(message, started + number / rate)))
+    report(name, rate, await asyncio.gather(*asked))
 
 
 def listeners() -> None:
@@ -44,21 +54,27 @@ def listeners() -> None:
     command("learn", corpus() / "index", data("sms.jsonl.gz"), "--state", state)
     with on_cores(measured=True):
         daemon = Daemon(state, "--spamd", f"127.0.0.1:{port}").ready()
-    connection = http.client.HTTPConnection("127.0.0.1", daemon.port)
+    idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
-    def check(raw: bytes) -> None:
-        with socket.create_connection(("127.0.0.1", port)) as client:
-            client.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (len(raw), raw))
-            assert b"Spam: " in client.makefile("rb").read()
+    async def check(raw: bytes) -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (len(raw), raw))
+        assert b"Spam: " in await reader.read()
+        writer.close()
 
-    def post(text: str) -> None:
-        connection.request("POST", "/v1/messages", json.dumps({"text": text}).encode())
-        assert b'"scored"' in connection.getresponse().read()
+    async def post(body: bytes) -> None:
+        reader, writer = idle.pop() if idle else await asyncio.open_connection("127.0.0.1", daemon.port)
+        writer.write(b"POST /v1/messages HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+        await reader.readuntil(b'"outcome":"scored"}')
+        idle.append((reader, writer))
 
+    checked = [b"Message-ID: <%d>\n%b" % (n, raw) for n, (_, raw) in enumerate(mails() * 2)]
+    posted = [json.dumps({"text": row["text"]}).encode() for row in rows("sms") * 3]
     try:
         time.sleep(3)  # for the drift detector's import
-        at_half_load("spamd", check, [b"Message-ID: <%d>\n%b" % (n, raw) for n, (_, raw) in enumerate(mails() * 2)])
-        at_half_load("HTTP", post, [row["text"] for row in rows("sms") * 3])
+        with on_cores(measured=False):
+            asyncio.run(at_half_load("spamd", check, checked))
+            asyncio.run(at_half_load("HTTP", post, posted))
     finally:
         daemon.kill()
 
@@ -97,11 +113,22 @@ def kafka() -> None:
 
 
 def start_up() -> None:
-    """seconds, with the kernels in numba's cache"""
-    state, one = scratch(), write_jsonl(scratch() / "one.jsonl", [{"text": "hello"}])
+    """seconds for a command, with the kernels in numba's cache: by itself, and answered by a running daemon"""
+    state = scratch() / "state"
     command("run", ROOT / "examples/feed.jsonl", "--state", state)
-    for arguments in ["--help"], ["status", "--state", state], ["classify", one, "--state", state]:
-        print(f"  {arguments[0]:<10}{spread([seconds(command, *arguments) for _ in range(7)])}")
+
+    def timed(*arguments: str) -> None:
+        print(
+            f"  {' '.join(arguments):<20}{spread([seconds(command, *arguments, '--state', state) for _ in range(7)])}"
+        )
+
+    timed("status")
+    daemon = Daemon(state).ready()
+    try:
+        for arguments in ("status", "history", "explain --id t5", "review", "clusters", "undo --by nobody"):
+            timed(*arguments.split())
+    finally:
+        daemon.kill()
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from streamnb import BernoulliNB, MultinomialNB
 from streamnb.engine.state import State
 from streamnb.journal import codec
 from streamnb.journal.store import Piece, Store
-from tests.support import STREAMNB, Daemon, data, synthetic, write_jsonl
+from tests.support import STREAMNB, Daemon, data, newsletter, synthetic, synthetic_mail, write_jsonl
 
 
 def texts(count: int, words: int, vocabulary: int, classes: int = 2) -> Iterator[tuple[str, str]]:
@@ -81,6 +81,28 @@ def tenfold() -> None:
         assert process.returncode == 0
         taken = time.perf_counter() - started
         print(f"  {count:>7,} messages, {size:>7,} words, {classes:>3} classes: {taken:.1f} s, {peak} MB", flush=True)
+
+
+def users_and_history() -> None:
+    """a daemon in which each user has reported ten senders, and has been sent ten more mails"""
+    (config := scratch() / "config.toml").write_text("models.mail.personal = true")
+    for users in (500, 5000):
+        daemon = Daemon(scratch() / "state", "--config", config).ready()
+        try:
+            daemon.post([{"email": raw.decode(), "label": label} for label, raw in synthetic_mail(300)])
+            taken = 0.0
+            for start in range(0, 20 * users, 2000):
+                taken += seconds(daemon.post, [_for_user(number, users) for number in range(start, start + 2000)])
+            search = seconds(partial(daemon.http.get, "/v1/history?search=nowhere"))
+            memory = megabytes(daemon.process.pid, "VmHWM")
+            print(f"  {users:>5,} users: {taken:.1f} s, {memory} MB; {search:.2f} s to search the history", flush=True)
+        finally:
+            daemon.kill()
+
+
+def _for_user(number: int, users: int) -> dict[str, Any]:
+    raw = newsletter(number, f"List-Id: <list{number // users % 10}.example>\n")
+    return {"email": raw.decode(), "user": f"u{number % users}", "label": "spam" if number < 10 * users else None}
 
 
 def million() -> None:
@@ -180,4 +202,4 @@ def caps() -> None:
 
 
 if __name__ == "__main__":
-    main(learning, vocabulary, tenfold, million, mail_daemon, text_daemon, restart, fold, caps)
+    main(learning, vocabulary, tenfold, users_and_history, million, mail_daemon, text_daemon, restart, fold, caps)

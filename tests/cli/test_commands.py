@@ -3,15 +3,19 @@ import os
 import pty
 import re
 import select
+import signal
 import socket
 import subprocess
+import sys
 from html.parser import HTMLParser
 
+import httpx
 import pytest
 from sklearn import metrics
 
+from streamnb.cli.tickets import tickets
 from streamnb.evaluation.figures import agreement
-from tests.support import ROOT, STREAMNB, data, synthetic, write_jsonl
+from tests.support import ROOT, STREAMNB, data, eventually, free_port, synthetic, write_jsonl
 
 
 def test_the_real_corpus_through_run_and_a_restart(cli, corpus):
@@ -210,3 +214,30 @@ def test_the_report_says_whose_figures_it_shows_and_its_rows_add_up(cli, tmp_pat
     assert sum(int(cell) for row in matrix for cell in row.split()[2:]) == 300
     legend = set(re.findall(r"color: (#\w+)\">■&nbsp;([^<]+)", (tmp_path / "page.html").read_text()))
     assert len(legend) == len({colour for colour, _ in legend}) == len({name for _, name in legend}) == 5
+
+
+def test_the_example_feed_is_the_demos():
+    assert list(map(json.loads, (ROOT / "examples/feed.jsonl").read_text().splitlines())) == list(tickets())
+
+
+@pytest.mark.slow
+def test_the_demo_feeds_a_daemon_and_leaves_nothing_behind(tmp_path):
+    port, environment = free_port(), os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([*STREAMNB, "demo", "--listen", str(port)], env=environment, stderr=subprocess.PIPE) as demo:
+        try:
+            assert any(f"http://127.0.0.1:{port}/".encode() in line for line in demo.stderr)
+            eventually(
+                lambda: httpx.get(f"http://127.0.0.1:{port}/v1/status", trust_env=False).json()["position"] > 100
+            )
+        finally:
+            demo.send_signal(signal.SIGINT)
+        assert b"Traceback" not in demo.stderr.read()
+    assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])
+
+
+def test_a_command_that_a_daemon_answers_imports_no_kernels(daemon):
+    daemon()
+    imported = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "streamnb", "history"], capture_output=True
+    ).stderr
+    assert b"streamnb.cli.session" in imported and b"numpy" not in imported

@@ -65,7 +65,7 @@ def test_the_clusters_term_is_in_the_explanation_and_all_adds_up(engine):
     assert explanation["baseline"] + sum(terms.values()) == pytest.approx(explanation["score"])
 
 
-@pytest.mark.parametrize("content", ["words", "records"])
+@pytest.mark.parametrize("content", ["words", pytest.param("records", marks=pytest.mark.slow)])
 def test_the_result_depends_on_neither_batches_nor_restarts(classroom, tmp_path, content):
     feed = seldom_labelled(900, every=7)
     if content == "records":

@@ -224,3 +224,11 @@ def test_the_more_classes_the_fewer_features_fit_the_budget(classroom, kind, cou
     engine = classroom(text={"kind": kind, "max_counts": counts, "clusters": 0})
     engine.teach(synthetic(300, labels=[f"class{number}x" for number in range(20)]))
     assert 80 < engine.model()["vocabulary"] <= engine.model()["max_features"] == 100
+
+
+def test_a_long_feed_is_sampled_by_count_whatever_the_batches(classroom, monkeypatch):
+    monkeypatch.setattr("streamnb.engine.planning.ALL_SAMPLED", 250)
+    feed, whole, parts = [row | {"label": None} for row in synthetic(1250)], classroom(), classroom()
+    answers = [answer for start in range(0, 1250, 170) for answer in parts.answers(feed[start : start + 170])]
+    assert answers == whole.answers(feed)
+    assert whole.status()["position"] == pytest.approx(250 + 100, abs=25)

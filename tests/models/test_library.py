@@ -142,3 +142,16 @@ def test_every_public_class_and_method_documents_its_parameters_with_an_example(
         parameters = set(inspect.signature(public).parameters) - {"self", "kwargs"}
         named = {word.strip("*,") for line in text.splitlines() if not line.startswith(" ") for word in line.split()}
         assert ">>> " in text and parameters <= named, public
+
+
+def test_a_message_that_is_changed_between_predicting_and_learning_is_read_again():
+    model, batch, record = MarginNB(), ["card declined"], {"text": "card"}
+    model.predict_many(batch)
+    batch[0] = "parcel lost"
+    model.learn_many(batch, ["post"])
+    model.predict_one(record)
+    record["text"] = "invoice"
+    model.learn_one(record, "billing")
+    model.unlearn_one("parcel lost", "post")
+    model.unlearn_one({"text": "invoice"}, "billing")
+    assert model.vocabulary_size == 0

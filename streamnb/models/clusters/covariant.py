@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Flags, Floats, Keys
+from streamnb.features.sparse import Features, Flags, Floats, Keys, kernel
 from streamnb.models.clusters.gaussians import Fit, Gaussians, fit, log_densities
 from streamnb.models.table import CountTable, State
 from streamnb.models.textbook.records import Records
@@ -36,18 +36,32 @@ class Numbers(NamedTuple):
         chosen.sort()
         return cls(*(np.array([each[i] for each in chosen], kind) for i, kind in enumerate(("u8", "f8", "f8"))))
 
-    def split(self, x: Features) -> tuple[Floats, Features]:
-        """A row of standardised values for each record, and its other attributes."""
-        columns = np.minimum(np.searchsorted(self.keys, x.keys[1::2]), len(self.keys) - 1)
-        is_joint: Flags = self.keys[columns] == x.keys[1::2]
-        records, columns = np.repeat(np.arange(len(x.ends)), x.lengths // 2)[is_joint], columns[is_joint]
-        values = np.full((len(x.ends), len(self.keys)), np.nan)
-        values[records, columns] = (x.values[1::2][is_joint] - self.centres[columns]) / self.scales[columns]
-        return values.clip(-FARTHEST, FARTHEST), x.where(np.repeat(~is_joint, 2))
+    def split(self, x: Features) -> "Split":
+        values, log_units, is_other = _split(self, x)
+        return Split(values, log_units, x.where(is_other))
 
-    def log_units(self, values: Floats) -> Floats:
-        """For each record, what turns a log density of its standardised values into one of its own."""
-        return np.asarray(-(~np.isnan(values) * list(map(math.log, self.scales))).sum(axis=1))
+
+class Split(NamedTuple):
+    """A row for each record."""
+
+    values: Floats  # standardised, with NaN for a missing one
+    log_units: Floats  # what turns a log density of those into one of its own values
+    others: Features  # its other attributes
+
+
+@kernel
+def _split(numbers: Numbers, x: Features) -> tuple[Floats, Floats, Flags]:
+    values, log_units = np.full((len(x.ends), len(numbers.keys)), np.nan), np.zeros(len(x.ends))
+    is_other = np.ones(len(x.keys), np.bool_)
+    for record in range(len(x.ends)):
+        for at in range((x.ends[record - 1] if record else 0) + 1, x.ends[record], 2):
+            for column in range(len(numbers.keys)):
+                if numbers.keys[column] == x.keys[at]:
+                    standardised = (x.values[at] - numbers.centres[column]) / numbers.scales[column]
+                    values[record, column] = min(max(standardised, -FARTHEST), FARTHEST)
+                    log_units[record] -= math.log(numbers.scales[column])
+                    is_other[at - 1] = is_other[at] = False
+    return values, log_units, is_other
 
 
 class Covariant(Records):
@@ -82,14 +96,14 @@ class Covariant(Records):
 
     def add(self, x: Features, shares: Floats) -> None:
         if not self.table.totals.any():
-            values, _ = self.numbers.split(x)
+            values, log_units, _ = self.numbers.split(x)
             fitted = fit(values, np.ascontiguousarray(shares), self.is_shared)
-            self.fitted = fitted._replace(log_marginal=fitted.log_marginal + self.numbers.log_units(values).sum())
+            self.fitted = fitted._replace(log_marginal=fitted.log_marginal + log_units.sum())
         super().add(x, shares)
 
     def log_likelihood(self, x: Features) -> Floats:
-        values, others = self.numbers.split(x)
-        joint = log_densities(self.fitted.gaussians, values) + self.numbers.log_units(values)[:, None]
+        values, log_units, others = self.numbers.split(x)
+        joint = log_densities(self.fitted.gaussians, values) + log_units[:, None]
         return super().log_likelihood(others) + joint
 
     def log_prior(self) -> float:

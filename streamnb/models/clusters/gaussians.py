@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Floats, Ints, kernel
+from streamnb.features.sparse import Flags, Floats, Ints, kernel
 
 NEARNESS = 0.1  # the prior on a class's mean is worth so many records
 PRIOR_SPREAD = 0.1  # the prior on a covariance is a record for each number, with this share of the overall variances
@@ -41,44 +41,72 @@ class _Sums(NamedTuple):
 def fit(values: Floats, shares: Floats, is_shared: bool) -> Fit:
     """Each class's Gaussian, with one covariance for all if it `is_shared`. The prior is normal-inverse-Wishart."""
     classes, width = shares.shape[1], values.shape[1]
-    is_missing = np.isnan(values)
-    present = np.maximum((~is_missing).sum(axis=0), 1)
-    centre = np.nansum(values, axis=0) / present
-    centred = np.ascontiguousarray(values - centre)
-    variances = np.maximum(np.nansum(centred**2, axis=0) / present, LEAST_VARIANCE)
-    is_complete = ~is_missing.any(axis=1)
-
-    gaussians = Gaussians(np.zeros((classes, width)), np.array([np.diag(1 / variances)] * classes), np.zeros(classes))
+    centred, centre, variances, is_complete = _centred(values)
+    gaussians = Gaussians(np.zeros((classes, width)), np.zeros((classes, width, width)), np.zeros(classes))
+    gaussians.precisions[:] = np.diag(1 / variances)
     complete = _Sums(np.zeros(classes), np.zeros((classes, width)), np.zeros((classes, width, width)))
-    _count(complete, gaussians, centred[is_complete], shares[is_complete])
+    _count(complete, gaussians, centred, shares, is_complete)
     for _ in range(1 if is_complete.all() else FILLINGS):
-        sums = _Sums(*map(np.copy, complete))
-        entropy = _count(sums, gaussians, centred[~is_complete], shares[~is_complete])
-        gaussians, log_marginal, log_prior = _estimate(sums, PRIOR_SPREAD * width * variances, is_shared)
+        sums = _Sums(complete.sizes.copy(), complete.values.copy(), complete.products.copy())
+        entropy = _count(sums, gaussians, centred, shares, ~is_complete)
+        log_marginal, log_prior = _estimate(gaussians, sums, PRIOR_SPREAD * width * variances, is_shared)
     return Fit(gaussians._replace(means=gaussians.means + centre), log_marginal + entropy, log_prior)
 
 
-def _estimate(sums: _Sums, imagined: Floats, is_shared: bool) -> Fit:
-    """From sums about the overall mean. `imagined` is the diagonal of the prior's scatter matrix."""
-    classes, width = sums.values.shape
-    means = sums.values / (sums.sizes + NEARNESS)[:, None]
-    sizes, scatters = sums.sizes, sums.products - sums.values[:, :, None] * means[:, None, :]
-    if is_shared:
-        sizes, scatters = sizes.sum(keepdims=True), scatters.sum(axis=0, keepdims=True)
-    log_marginal = sum(width * math.log(NEARNESS / (NEARNESS + size)) / 2 for size in sums.sizes)
-    log_prior, precisions, log_determinants = 0.0, [], []
-    for size, scatter in zip(sizes.tolist(), scatters + np.diag(imagined), strict=True):
-        freedom, log_scatter = size + width, _invert(scatter, width)
-        log_marginal += (width * sum(map(math.log, imagined)) - freedom * log_scatter) / 2
-        log_marginal += sum(math.lgamma((freedom - i) / 2) - math.lgamma((width - i) / 2) for i in range(width))
-        log_marginal -= size * width * math.log(math.pi) / 2
-        precisions.append(freedom * scatter)
-        log_determinants.append(log_scatter - width * math.log(freedom))
-        log_prior -= (width * log_determinants[-1] + (np.diag(precisions[-1]) * imagined).sum()) / 2
-    copies = classes if is_shared else 1
-    return Fit(
-        Gaussians(means, np.array(precisions * copies), np.array(log_determinants * copies)), log_marginal, log_prior
-    )
+@kernel
+def _centred(values: Floats) -> tuple[Floats, Floats, Floats, Flags]:
+    """With each number's mean and variance, and which records have all of them."""
+    centred, is_complete = values.copy(), np.ones(len(values), np.bool_)
+    centre, variances = np.zeros(values.shape[1]), np.zeros(values.shape[1])
+    for i in range(values.shape[1]):
+        present, total, squares = 0, 0.0, 0.0
+        for record in range(len(values)):
+            if math.isnan(values[record, i]):
+                is_complete[record] = False
+            else:
+                present, total = present + 1, total + values[record, i]
+        centre[i] = total / max(present, 1)
+        for record in range(len(values)):
+            centred[record, i] -= centre[i]
+            squares += 0.0 if math.isnan(values[record, i]) else centred[record, i] * centred[record, i]
+        variances[i] = max(squares / max(present, 1), LEAST_VARIANCE)
+    return centred, centre, variances, is_complete
+
+
+@kernel
+def _estimate(gaussians: Gaussians, sums: _Sums, imagined: Floats, is_shared: bool) -> tuple[float, float]:
+    """Fill in the Gaussians from sums about the overall mean. Returns the log marginal and the log prior.
+
+    `imagined` is the diagonal of the prior's scatter matrix.
+    """
+    (classes, width), log_marginal, log_prior = sums.values.shape, 0.0, 0.0
+    sizes, scatters = np.zeros(classes), np.zeros((classes, width, width))
+    for c in range(classes):
+        owner = 0 if is_shared else c
+        sizes[owner] += sums.sizes[c]
+        log_marginal += width * math.log(NEARNESS / (NEARNESS + sums.sizes[c])) / 2
+        for i in range(width):
+            gaussians.means[c, i] = sums.values[c, i] / (sums.sizes[c] + NEARNESS)
+            for j in range(width):
+                scatters[owner, i, j] += sums.products[c, i, j] - sums.values[c, j] * gaussians.means[c, i]
+    for owner in range(1 if is_shared else classes):
+        scatter, freedom = scatters[owner], sizes[owner] + width
+        for i in range(width):
+            scatter[i, i] += imagined[i]
+        log_scatter = _invert(scatter, width)
+        log_determinant = log_scatter - width * math.log(freedom)
+        log_marginal -= (freedom * log_scatter + sizes[owner] * width * math.log(math.pi)) / 2
+        for i in range(width):
+            log_marginal += (
+                math.lgamma((freedom - i) / 2) - math.lgamma((width - i) / 2) + width * math.log(imagined[i]) / 2
+            )
+            log_prior -= (log_determinant + freedom * scatter[i, i] * imagined[i]) / 2
+        for c in range(owner, classes if is_shared else owner + 1):
+            gaussians.log_determinants[c] = log_determinant
+            for i in range(width):
+                for j in range(width):
+                    gaussians.precisions[c, i, j] = freedom * scatter[i, j]
+    return log_marginal, log_prior
 
 
 @kernel
@@ -101,12 +129,12 @@ def log_densities(gaussians: Gaussians, values: Floats) -> Floats:
 
 
 @kernel
-def _count(sums: _Sums, gaussians: Gaussians, values: Floats, shares: Floats) -> float:
-    """Add the records, with what is expected of their missing numbers. Returns the entropy of those."""
+def _count(sums: _Sums, gaussians: Gaussians, values: Floats, shares: Floats, wanted: Flags) -> float:
+    """Add the wanted records, with what is expected of their missing numbers. Returns the entropy of those."""
     width, entropy = values.shape[1], 0.0
     filled, missing, doubt = np.empty(width), np.empty(width, np.int64), np.empty((width + 1, width))
     for record in range(len(values)):
-        for c in range(shares.shape[1]):
+        for c in range(shares.shape[1] if wanted[record] else 0):
             share = shares[record, c]
             if share == 0:
                 continue
