@@ -1,22 +1,35 @@
 """The commands and their flags. Each imports what it needs when it runs, which keeps `--help` quick."""
 
 import gc
-import re
 import sys
 from collections.abc import Callable
-from datetime import datetime, timedelta
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from typer import Argument, Option
 
+from streamnb.cli.flags import (
+    By,
+    ConfigFile,
+    Feedback,
+    Format,
+    Id,
+    Inputs,
+    Json,
+    Kafka,
+    Model,
+    Since,
+    SomeInputs,
+    State,
+    User,
+    from_flags,
+    moment,
+)
 from streamnb.cli.terminal import print_json, print_line, printable, say, start_logging
 from streamnb.errors import Failure, Refusal
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
 
     from streamnb.cli.config import Config
     from streamnb.engine.actions import Action
@@ -31,32 +44,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-_INPUTS = "-, JSON Lines, CSV, TSV, LibSVM, .eml, mbox, a Maildir or folder, or an index; also compressed."
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS)]
-ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")]
-State = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
-Model = Annotated[str | None, Option(metavar="NAME", help="The model. [default: by the kind of content]")]
-Format = Annotated[
-    str | None, Option(metavar="NAME", help="jsonl, csv, tsv, libsvm, eml, mbox, maildir, index or registry-json.")
-]
-Kafka = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-By = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
-User = Annotated[
-    str | None, Option("--user", metavar="NAME", help="The mail's user, who may have opinions of their own.")
-]
-Id = Annotated[str | None, Option("--id", metavar="ID", help="A message's id, or a mail's Message-ID.")]
-Since = Annotated[str | None, Option(metavar="WHEN", help="2026-03-01T09:00, or an age: 30m, 2h, 7d.")]
-
-_Fields = TypeVar("_Fields", bound="BaseModel")
-
-
-class Feedback(StrEnum):
-    ALL = "all"
-    MISTAKES = "mistakes"
-    UNSURE = "mistakes-and-unsure"
-    REVIEW = "review"
 
 
 def _show_version(wanted: bool) -> None:
@@ -82,7 +69,7 @@ def _load(path: Path | None, state: Path | None, **flags: Any) -> "Config":
 
 @app.command()
 def run(
-    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    inputs: SomeInputs = None,
     kafka: Kafka = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve HTTP, metrics and the console.")] = None,
     spamd: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve spamd, here or on a socket's path.")] = None,
@@ -112,7 +99,7 @@ def demo(listen: Annotated[str, Option(metavar="HOST:PORT", help="For the consol
 
 @app.command()
 def learn(
-    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    inputs: SomeInputs = None,
     label: Annotated[str | None, Option(metavar="L", help="For every message. [default: the input's own]")] = None,
     by: By = None,
     user: User = None,
@@ -185,7 +172,7 @@ def forget(
 
 @app.command()
 def explain(
-    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    inputs: SomeInputs = None,
     id: Id = None,
     top: Annotated[int, Option(min=1, help="Terms to list; JSON has them all.")] = 20,
     json: Json = False,
@@ -206,7 +193,7 @@ def explain(
 
 @app.command()
 def preview(
-    inputs: Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    inputs: SomeInputs = None,
     kafka: Kafka = None,
     limit: Annotated[int, Option(metavar="N", min=1, help="Of each input or topic.")] = 5,
     json: Json = False,
@@ -234,7 +221,7 @@ def history(
     from streamnb.cli.listing import list_history
     from streamnb.engine.query import Query
 
-    query = _from_flags(Query, id=id, search=search, since=_moment(since), model=model)
+    query = from_flags(Query, id=id, search=search, since=moment(since), model=model)
     list_history(_load(config, state), query, limit, json)
 
 
@@ -252,7 +239,7 @@ def review(
     from streamnb.cli.terminal import print_lines
     from streamnb.engine.query import Review
 
-    request = _from_flags(Review, limit=limit, model=model)
+    request = from_flags(Review, limit=limit, model=model)
     with open_session(_load(config, state), write=False) as session:
         (print_lines if json else print_review)(session.review(request)["messages"])
 
@@ -319,7 +306,7 @@ def clusters(
     elif cluster is None or not label or not model:
         raise Failure("labelling a cluster needs --model, --cluster and --label")
     else:
-        request = _from_flags(LabelCluster, model=model, cluster=cluster, label=label, by=by, dry_run=dry_run)
+        request = from_flags(LabelCluster, model=model, cluster=cluster, label=label, by=by, dry_run=dry_run)
         (print_json if json else print_labelling)(_act(_load(config, state), request, write=not dry_run))
 
 
@@ -339,7 +326,7 @@ def undo(
 
     if by is None and not since and action is None:
         raise Failure("say what to undo: give --by, --since or --action")
-    request = _from_flags(Undo, by=by, since=_moment(since), action=action, model=model, dry_run=dry_run)
+    request = from_flags(Undo, by=by, since=moment(since), action=action, model=model, dry_run=dry_run)
     answer = _act(_load(config, state), request, write=not dry_run)
     print_line(answer) if json else print(f"{answer['lessons']:,} lessons {'would be undone' if dry_run else 'undone'}")
 
@@ -358,7 +345,7 @@ def erase(
 
     if [address, id, user].count(None) != 2:
         raise Failure("give either --address or --id or --user")
-    answer = _act(_load(config, state), _from_flags(Erase, address=address, id=id, user=user), needs_state=True)
+    answer = _act(_load(config, state), from_flags(Erase, address=address, id=id, user=user), needs_state=True)
     text = f"{answer['lessons']:,} lessons taken back, and {answer['messages']:,} messages erased from the history"
     print_line(answer) if json else print(text)
 
@@ -384,7 +371,7 @@ def promote(
     """Have a shadow and its model change places. The same command changes them back."""
     from streamnb.engine.actions import Promote
 
-    answer = _act(_load(config, state), _from_flags(Promote, model=name))
+    answer = _act(_load(config, state), from_flags(Promote, model=name))
     text = f"the model of [models.{answer['section']}] now serves as {answer['model']}, with the other as {name}"
     print_line(answer) if json else print(text)
 
@@ -401,7 +388,7 @@ def rename(
     """Rename a class, in a model and its shadows."""
     from streamnb.engine.actions import Rename
 
-    answer = _act(_load(config, state), _from_flags(Rename, old=old, new=new, model=model))
+    answer = _act(_load(config, state), from_flags(Rename, old=old, new=new, model=model))
     text = f"{answer['old']} is now {answer['new']} in {answer['model']}, with {answer['lessons']:,} lessons"
     print_line(answer) if json else print(printable(text))
 
@@ -446,15 +433,6 @@ def _feed(
     raise typer.Exit(feeding.run(config, unwrapped(items) if attached else items, model))
 
 
-def _from_flags(kind: type[_Fields], **flags: Any) -> _Fields:
-    from pydantic import ValidationError
-
-    try:
-        return kind(**{name: value for name, value in flags.items() if value is not None})
-    except ValidationError as error:
-        raise Failure(f"--{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
-
-
 def _act(config: "Config", action: "Action", write: bool = True, needs_state: bool = False) -> dict[str, Any]:
     from streamnb.cli.session import open_session
 
@@ -465,19 +443,6 @@ def _act(config: "Config", action: "Action", write: bool = True, needs_state: bo
     if "warning" in answer:
         say(f"streamnb: {answer['warning']}")
     return answer
-
-
-def _moment(text: str | None) -> datetime | None:
-    """A time without a zone is local."""
-    if not text:
-        return None
-    try:
-        if age := re.fullmatch(r"(\d+) ?([smhdw])", text.lower()):
-            seconds = int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[age[2]]
-            return datetime.now().astimezone() - timedelta(seconds=seconds)
-        return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
-        raise Failure(f"--since {text!r} is neither a time such as 2026-03-01T09:00 nor an age such as 2h") from None
 
 
 def main() -> None:

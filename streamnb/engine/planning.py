@@ -133,11 +133,11 @@ class Planner:
             return place if message.forget else (found.model, list(found.features))
 
         for _, group in groupby(self._recalled(places, messages), kind):
-            rows = list(group)
-            if rows[0][1].forget:
-                self._add_forgetting(*rows[0])
+            own_places, own_messages, found = map(list, zip(*group, strict=True))
+            if own_messages[0].forget:
+                self._add_forgetting(own_places[0], own_messages[0], found[0])
             else:
-                self._add_labels(*map(list, zip(*rows, strict=True)))
+                self._add_labels(own_places, own_messages, found)
 
     def _recalled(self, places: list[int], messages: list[Message]) -> Iterator[tuple[int, Message, Recalled]]:
         for place, message in zip(places, messages, strict=True):

@@ -112,11 +112,12 @@ class Store:
     def trim(self, before: int, needed: Ints, exactly: bool = False) -> None:
         """Of all before this position, keep the features at the `needed` ones, and unless `exactly`, some more."""
         while step := self._first_entries(before):
-            wanted = (row for row in step if keeping.count_between(needed, row[0], row[1] - 1))
+            last, _, _ = step[-1]
+            wanted = ((start, data) for start, stop, data in step if keeping.count_between(needed, start, stop - 1))
             with self._transaction(sync=False) as db:
-                for kept in keeping.thin(((position, codec.decode(data)) for position, _, data in wanted), needed):
+                for kept in keeping.thin(((position, codec.decode(data)) for position, data in wanted), needed):
                     _insert(db, kept)
-                db.execute("DELETE FROM journal WHERE position <= ?", (step[-1][0],))
+                db.execute("DELETE FROM journal WHERE position <= ?", (last,))
         with self.errors():
             blocks = self._db.execute("SELECT rowid, first, last, messages FROM kept").fetchall()
         for rowid, first, last, messages in blocks:
@@ -183,9 +184,9 @@ class Store:
 
     def _first_entries(self, before: int) -> list[tuple[int, int, bytes]]:
         rows, size = [], 0
-        for row in self._journal(0, before):
-            rows.append(row)
-            size += len(row[2])
+        for position, following, data in self._journal(0, before):
+            rows.append((position, following, data))
+            size += len(data)
             if size > _STEP_BYTES:
                 break
         return rows

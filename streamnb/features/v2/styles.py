@@ -49,7 +49,8 @@ def _removes(style: Style) -> bool:
 
 
 def _is_below(length: str, pixels: float) -> bool:
-    found = _LENGTH.match(length)
-    if not found or found[2] not in _PIXELS or found[1].count(".") > 1 or not found[1].strip("-."):
+    if not (found := _LENGTH.match(length)):
         return False
-    return float(found[1]) * _PIXELS[found[2]] < pixels
+    number, unit = found.groups()
+    is_valid = unit in _PIXELS and number.count(".") <= 1 and bool(number.strip("-."))
+    return is_valid and float(number) * _PIXELS[unit] < pixels

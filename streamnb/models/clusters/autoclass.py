@@ -202,7 +202,10 @@ class Autoclass(base.Clusterer):
         True
         """
         features = self._features(x)
-        return self._by_class(expect(self._mixture.events, features)[0][0]) if self._mixture.ids else {}
+        if not self._mixture.ids:
+            return {}
+        (shares,), _ = expect(self._mixture.events, features)
+        return self._by_class(shares)
 
     def log_evidence(self, x: Any) -> float:
         """log P(x), over the features that the model knows.
@@ -219,7 +222,10 @@ class Autoclass(base.Clusterer):
         >>> model.log_evidence({"a": 0, "b": 0}) > model.log_evidence({"a": 0, "b": 1})
         True
         """
-        return float(expect(self._mixture.events, self._features(x))[1][0]) if self._mixture.ids else -math.inf
+        if not self._mixture.ids:
+            return -math.inf
+        _, (evidence,) = expect(self._mixture.events, self._features(x))
+        return float(evidence)
 
     def novelty_one(self, x: Any) -> float:
         """How many standard deviations worse than recent messages it fits.

@@ -81,7 +81,7 @@ class Mirror:
 
     def _restore(self, beginning: int) -> int:
         """Returns the offset to go on from."""
-        usable = [stored for stored in snapshots.verified(self.clients) if stored.manifest.marks[0][1] >= beginning]
+        usable = [stored for stored in snapshots.verified(self.clients) if stored.manifest.oldest_offset >= beginning]
         if not usable:
             if beginning:
                 raise StorageFailure(f"{self.partition.topic} is trimmed, and no snapshot in its topic is whole")

@@ -28,6 +28,12 @@ class Manifest(NamedTuple):
     marks: Sequence[Sequence[int]]  # each starts with a position and its offset
     checksum: str = ""
 
+    @property
+    def oldest_offset(self) -> int:
+        """Of the journal, that it needs."""
+        _, offset, *_ = self.marks[0]
+        return offset
+
 
 class Stored(NamedTuple):
     manifest: Manifest
@@ -81,7 +87,7 @@ def trim(clients: Clients, kept: list[Stored]) -> None:
     """Delete what neither of these snapshots needs."""
     journal, snapshots = (TopicPartition(topic, 0) for topic in (clients.settings.journal, clients.settings.snapshots))
     with clients.admin() as admin:
-        admin.delete_records({journal: min(stored.manifest.marks[0][1] for stored in kept)})
+        admin.delete_records({journal: min(stored.manifest.oldest_offset for stored in kept)})
         admin.delete_records({snapshots: min(stored.first_offset for stored in kept)})
 
 

@@ -44,6 +44,7 @@ def test_a_mail_may_start_untidily(start):
         "age;zip;email;LABEL\r\n\r\n39;0150;a@b.example;yes\r\n;;;\r\n",
         "age|zip|email|label|by\n39.0|0150|a@b.example|yes|bob",
         "age;zip;email;label;height\n39,0;0150;a@b.example;yes;NA",
+        "Export of today\rage,zip,email,label,\r39,0150,a@b.example,yes,",
         "age\tzip\temail\tlabel\n39\t0150\ta@b.example\tyes",
         'age, zip, email, label\n39, "0150", a@b.example, yes',
     ],

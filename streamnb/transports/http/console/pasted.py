@@ -17,6 +17,7 @@ Format = Literal["text", "mail", "record", "feed"]
 TypeOf = Callable[[str], str | None]  # as what the model has learned an attribute
 
 LONGEST_TABLE = 100_000  # characters
+TITLE_LINES = 4
 NAME_WORDS = 3  # in a column's name, and in each cell of a row that has no header
 _OWN_KEYS = ("id", "label", "by", "model")  # which are no attributes of a record
 _NEXT_MAIL = re.compile(rb"\nFrom \S++ [^\n]*\d\d:\d\d[^\n]*+\n[\w-]++:")
@@ -38,7 +39,7 @@ def read_pasted(data: bytes, format: Format | None, layout: Layout, type_of: Typ
         if data.startswith(b"From ") and _NEXT_MAIL.search(data):
             raise Refusal("invalid", _ONE_AT_A_TIME)
         return Pasted("mail", Message("email", data))
-    text = decode_text(data).replace("\r\n", "\n").rstrip()
+    text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n").rstrip()
     fields = None if format == "text" else _as_object(text) or _as_row(text, bool(format), type_of)
     if fields is None and format in ("record", "feed"):
         raise Refusal("invalid", "give a JSON object, or a table's header line with one row under it")
@@ -67,13 +68,12 @@ def _as_object(text: str) -> dict[str, Any] | None:
 
 
 def _as_row(text: str, is_sure: bool, type_of: TypeOf) -> dict[str, Any] | None:
-    if len(text) > LONGEST_TABLE or "\r" in text:
+    if len(text) > LONGEST_TABLE:
         return None
-    separator = max(",;\t|", key=text.partition("\n")[0].count)
-    lines = csv.reader(text.splitlines(True), delimiter=separator, skipinitialspace=True)
-    header, *rows = [row for row in lines if any(row)] or [[]]
+    separator = max(",;\t|", key=text.count)
+    header, *rows = _table(text, separator) or [[]]
     has_numbers = any(read_number(cell.strip()) for row in [header, *rows[:1]] for cell in row)
-    is_spaced = f"{separator} " in text.partition("\n")[0]
+    is_spaced = f"{header[0]}{separator} " in text if header else False
     is_prose = any(len(cell.split()) > NAME_WORDS for cell in header) or (is_spaced and not has_numbers)
     if len(header) < 2 or (is_prose and not is_sure) or any(len(row) != len(header) for row in rows):
         return None
@@ -93,6 +93,15 @@ def _as_row(text: str, is_sure: bool, type_of: TypeOf) -> dict[str, Any] | None:
         else:
             fields[name] = _value(cell, type_of(name), point="," if separator == ";" else ".")
     return fields
+
+
+def _table(text: str, separator: str) -> list[list[str]]:
+    """Without empty rows, an empty last column, or a title above two rows."""
+    rows = [row for row in csv.reader(text.splitlines(True), delimiter=separator, skipinitialspace=True) if any(row)]
+    titles, table = rows[:-2], rows[-2:]
+    if len(titles) <= TITLE_LINES and all(not any(row[1:]) for row in titles):
+        rows = table
+    return rows if any(row[-1] for row in rows) else [row[:-1] for row in rows]
 
 
 def _value(cell: str, learned_as: str | None, point: str) -> str | float | None:

@@ -24,7 +24,13 @@ async function request(method, path, query, body, seconds) {
   let response, text;
   try {
     const signal = AbortSignal.timeout(1000 * seconds);
-    response = await fetch(`${path}?${new URLSearchParams(given)}`, { method, headers, body, signal, cache: "no-store" });
+    response = await fetch(`${path}?${new URLSearchParams(given)}`, {
+      method,
+      headers,
+      body,
+      signal,
+      cache: "no-store",
+    });
     text = await response.text();
   } catch (error) {
     const isLate = ["TimeoutError", "AbortError"].includes(error.name);

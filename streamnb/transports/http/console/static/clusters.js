@@ -37,9 +37,13 @@ export class Clusters {
 
   /** Cards stay where they are, so that nothing moves under someone who is typing. */
   #show(models) {
-    const chosen = this.#model.value ? [this.#model.value] : Object.keys(models).filter((name) => !modelNamed(name).shadows);
+    const chosen = this.#model.value
+      ? [this.#model.value]
+      : Object.keys(models).filter((name) => !modelNamed(name).shadows);
     const clusters = chosen.flatMap((model) => models[model].clusters.map((each) => ({ ...each, model })));
-    const living = new Map(clusters.sort((a, b) => b.new - a.new).map((each) => [`${modelNamed(each.model).section} ${each.id}`, each]));
+    const living = new Map(
+      clusters.sort((a, b) => b.new - a.new).map((each) => [`${modelNamed(each.model).section} ${each.id}`, each]),
+    );
     for (const [name, cluster] of living) {
       if (!this.#cards.has(name)) {
         this.#cards.set(name, new Card(cluster, () => this.#load()));
@@ -48,7 +52,8 @@ export class Clusters {
       this.#cards.get(name).show(cluster);
     }
     for (const [name, card] of this.#cards) if (!living.has(name)) card.retire();
-    if (!this.#cards.size) this.#outcome.say("There are no clusters yet. They appear after a few hundred messages, labelled or not.");
+    if (!this.#cards.size)
+      this.#outcome.say("There are no clusters yet. They appear after a few hundred messages, labelled or not.");
   }
 }
 
@@ -61,7 +66,11 @@ class Card {
     this.target = { model, cluster: id };
     this.section = modelNamed(model).section; // a promotion gives the name to another model, with other clusters
     this.changed = changed;
-    this.box = new LabelBox("Preview", () => model, (label) => this.#ask(label));
+    this.box = new LabelBox(
+      "Preview",
+      () => model,
+      (label) => this.#ask(label),
+    );
     this.box.input.addEventListener("input", () => fill(this.#preview));
     const parts = [this.#description, this.box.element, this.#preview, this.#outcome.element];
     this.element = make("section", { class: "card", "aria-label": `${model} cluster ${id}` }, parts);
@@ -72,15 +81,30 @@ class Card {
     const size = `${counted(cluster.size, "message")}, ${percent(cluster.recent_share)} of the latest${since}`;
     refill(
       this.#description,
-      make("h2", {}, make("bdi", {}, cluster.terms.join(", ") || "No telling words"), " ", cluster.new && make("span", { class: "badge bad" }, "New")),
+      make(
+        "h2",
+        {},
+        make("bdi", {}, cluster.terms.join(", ") || "No telling words"),
+        " ",
+        cluster.new && make("span", { class: "badge bad" }, "New"),
+      ),
       aside(`${cluster.model} cluster ${cluster.id}: ${size}`),
       cluster.typical.length > 0 && make("div", { class: "content" }, cluster.typical.map(brief)),
-      aside(Object.keys(cluster.labels).length ? `Known labels: ${tally(cluster.labels, 5)}` : "None of its recent members has a label."),
+      aside(
+        Object.keys(cluster.labels).length
+          ? `Known labels: ${tally(cluster.labels, 5)}`
+          : "None of its recent members has a label.",
+      ),
     );
   }
 
   retire() {
-    refill(this.#description, aside(`${this.target.model} cluster ${this.target.cluster} is gone: it was merged into others, or its model was replaced.`));
+    refill(
+      this.#description,
+      aside(
+        `${this.target.model} cluster ${this.target.cluster} is gone: it was merged into others, or its model was replaced.`,
+      ),
+    );
     this.box.element.hidden = this.#preview.hidden = true;
   }
 
@@ -90,17 +114,28 @@ class Card {
 
   async #plan(label) {
     await check();
-    if (modelNamed(this.target.model).section !== this.section) throw new Error("Another model has been promoted since.");
+    if (modelNamed(this.target.model).section !== this.section)
+      throw new Error("Another model has been promoted since.");
     return act("v1/clusters/label", { ...this.target, label, dry_run: true });
   }
 
   #offer(plan) {
     const corrections = plan.corrected ? `, of which ${number(plan.corrected)} correct its earlier label` : "";
-    const teach = button(`Teach ${counted(plan.lessons, "message")}`, () => this.#teach(plan), plan.warning ? null : "main");
+    const teach = button(
+      `Teach ${counted(plan.lessons, "message")}`,
+      () => this.#teach(plan),
+      plan.warning ? null : "main",
+    );
     fill(
       this.#preview,
       plan.warning && alarm(sentence(plan.warning)),
-      plan.lessons > 0 && paragraph(`This would make ${counted(plan.lessons, "lesson")} for `, named(plan.label), `${corrections}. `, teach),
+      plan.lessons > 0 &&
+        paragraph(
+          `This would make ${counted(plan.lessons, "lesson")} for `,
+          named(plan.label),
+          `${corrections}. `,
+          teach,
+        ),
     );
   }
 
@@ -109,11 +144,18 @@ class Card {
     this.#outcome.attempt(async () => {
       await teacher();
       const plan = await this.#plan(label);
-      if (Math.abs(plan.lessons - previewed.lessons) > LEEWAY * previewed.lessons || (plan.warning && !previewed.warning)) {
+      if (
+        Math.abs(plan.lessons - previewed.lessons) > LEEWAY * previewed.lessons ||
+        (plan.warning && !previewed.warning)
+      ) {
         this.#offer(plan);
         return this.#outcome.say("Nothing was taught, since the cluster has changed. Above is a new preview.");
       }
-      const { lessons, by, action, warning } = await act("v1/clusters/label", { ...this.target, label, by: await teacher() });
+      const { lessons, by, action, warning } = await act("v1/clusters/label", {
+        ...this.target,
+        label,
+        by: await teacher(),
+      });
       fill(this.#preview);
       this.box.reset();
       this.box.input.focus({ preventScroll: true });

@@ -12,13 +12,36 @@ export function explanation({ label, against, score, baseline, terms }) {
   const turned = terms.map(([name, weight]) => [name, sign * weight]);
   const rest = turned.slice(SHOWN);
   const rows = turned.slice(0, SHOWN);
-  if (rest.length) rows.push([`(${counted(rest.length, "smaller term")})`, rest.reduce((sum, [, each]) => sum + each, 0)]);
+  if (rest.length)
+    rows.push([`(${counted(rest.length, "smaller term")})`, rest.reduce((sum, [, each]) => sum + each, 0)]);
   if (baseline) rows.push(["(any message starts with)", sign * baseline]);
   const largest = Math.abs(terms[0]?.[1] ?? baseline);
-  const total = make("tr", {}, make("th", {}, "Score"), make("td", { class: "number" }, signed(sign * score)), make("td"));
+  const total = make(
+    "tr",
+    {},
+    make("th", {}, "Score"),
+    make("td", { class: "number" }, signed(sign * score)),
+    make("td"),
+  );
   return [
-    make("h3", {}, "Why ", make("span", { class: "first" }, named(winner)), " rather than ", make("span", { class: "second" }, named(loser))),
-    make("table", { "aria-label": "Explanation" }, make("tbody", {}, rows.map((row) => termRow(row, largest)), total)),
+    make(
+      "h3",
+      {},
+      "Why ",
+      make("span", { class: "first" }, named(winner)),
+      " rather than ",
+      make("span", { class: "second" }, named(loser)),
+    ),
+    make(
+      "table",
+      { "aria-label": "Explanation" },
+      make(
+        "tbody",
+        {},
+        rows.map((row) => termRow(row, largest)),
+        total,
+      ),
+    ),
   ];
 }
 

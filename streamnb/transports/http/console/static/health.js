@@ -34,11 +34,22 @@ export class Health {
 
 function firstSteps() {
   const steps = [
-    ["Paste a message under ", link("try", "Try"), ", and teach it its label. A model needs two classes to tell apart."],
+    [
+      "Paste a message under ",
+      link("try", "Try"),
+      ", and teach it its label. A model needs two classes to tell apart.",
+    ],
     ["Or teach it a labelled file: ", make("code", {}, "streamnb learn FILE")],
     ["Or send it your feed without labels, and label what it asks for under ", link("review", "Review"), "."],
   ];
-  return card("Nothing has been learned yet", make("ul", {}, steps.map((step) => make("li", {}, step))));
+  return card(
+    "Nothing has been learned yet",
+    make(
+      "ul",
+      {},
+      steps.map((step) => make("li", {}, step)),
+    ),
+  );
 }
 
 function daemonCard(health) {
@@ -62,12 +73,17 @@ function modelCard(model, shadows) {
   const state = !model.ready ? "Not ready" : model.drift.length ? "Drifting" : "Ready";
   const curves = [model, ...shadows].map(({ name, quality }) => ({ name, shares: quality.accuracy_curve ?? [] }));
   const newSubjects = Object.entries(model.new_clusters).map(([id, share]) =>
-    paragraph("A new subject has arrived: ", link("clusters", `cluster ${id}`), ` is ${percent(share)} of the latest messages.`),
+    paragraph(
+      "A new subject has arrived: ",
+      link("clusters", `cluster ${id}`),
+      ` is ${percent(share)} of the latest messages.`,
+    ),
   );
   return card(
     [model.name, " ", make("span", { class: "soft" }, model.kind), " ", badge(state, state === "Ready")],
     !model.ready && paragraph(sentence(model.note)),
-    Object.keys(model.classes).length >= model.settings.max_classes && alarm("It has max_classes classes, and refuses new labels."),
+    Object.keys(model.classes).length >= model.settings.max_classes &&
+      alarm("It has max_classes classes, and refuses new labels."),
     model.drift.map((signal) => alarm(DRIFT[signal])),
     newSubjects,
     make("div", { class: "halves" }, make("div", {}, quality(model), aside(lessons(model))), accuracyPlot(curves)),
@@ -94,11 +110,18 @@ function lessons({ classes }) {
 function comparison(models) {
   const cell = (text) => make("td", { class: "number" }, text);
   const rows = models.map(({ name, kind, shadows, failure, quality }) => {
-    const remark = failure ? make("span", { class: "bad" }, ` stopped by a fault (${failure})`) : ` ${kind}${shadows ? ", shadow" : ""}`;
+    const remark = failure
+      ? make("span", { class: "bad" }, ` stopped by a fault (${failure})`)
+      : ` ${kind}${shadows ? ", shadow" : ""}`;
     const figures = [number(quality.window), percent(quality.accuracy), percent(quality.sure)];
     return make("tr", {}, make("td", {}, named(name), remark), figures.map(cell));
   });
-  const head = make("tr", {}, make("th"), ["Lessons", "Right", "Sure"].map((title) => make("th", { class: "number" }, title)));
+  const head = make(
+    "tr",
+    {},
+    make("th"),
+    ["Lessons", "Right", "Sure"].map((title) => make("th", { class: "number" }, title)),
+  );
   return make("table", { "aria-label": "Beside its shadows" }, make("thead", {}, head), make("tbody", {}, rows));
 }
 
@@ -106,7 +129,10 @@ const card = (title, ...parts) => make("section", { class: "card" }, make("h2", 
 const link = (screen, text) => make("a", { href: `#${screen}` }, text);
 
 function badge(text, isGood) {
-  return [make("span", { class: `badge live ${isGood ? "good" : "bad"}` }, text), make("span", { class: "badge stale-mark" }, "Stale")];
+  return [
+    make("span", { class: `badge live ${isGood ? "good" : "bad"}` }, text),
+    make("span", { class: "badge stale-mark" }, "Stale"),
+  ];
 }
 
 function facts(pairs) {

@@ -12,7 +12,12 @@ import { moment } from "./words.js";
 const PAGE = 50;
 
 export class History {
-  #search = make("input", { type: "search", class: "grow", "aria-label": "Search", placeholder: "words, id, sender or Message-ID" });
+  #search = make("input", {
+    type: "search",
+    class: "grow",
+    "aria-label": "Search",
+    placeholder: "words, id, sender or Message-ID",
+  });
   #model = modelMenu("all models", () => this.open());
   #list = make("div");
   #more = make("p");
@@ -20,7 +25,13 @@ export class History {
   element = make(
     "div",
     {},
-    form({ class: "card row" }, () => this.open(), this.#search, this.#model, make("button", { class: "main" }, "Search")),
+    form(
+      { class: "card row" },
+      () => this.open(),
+      this.#search,
+      this.#model,
+      make("button", { class: "main" }, "Search"),
+    ),
     this.#list,
     this.#outcome.element,
     this.#more,
@@ -37,10 +48,19 @@ export class History {
       const entries = messages.map((message) => new Entry(message).element);
       this.#list.append(...entries);
       if (query.before) entries[0]?.querySelector("summary").focus();
-      if (next) fill(this.#more, button("Show older", () => this.#page({ ...query, before: next })));
+      if (next)
+        fill(
+          this.#more,
+          button("Show older", () => this.#page({ ...query, before: next })),
+        );
       if (!this.#list.children.length) {
-        const limit = !daemon.health.keeps_text && " It keeps no text, so only an id, a whole address or a Message-ID is found.";
-        this.#outcome.say(query.search ? ["No message in this daemon's history has that.", limit] : "This daemon has scored no message yet.");
+        const limit =
+          !daemon.health.keeps_text && " It keeps no text, so only an id, a whole address or a Message-ID is found.";
+        this.#outcome.say(
+          query.search
+            ? ["No message in this daemon's history has that.", limit]
+            : "This daemon has scored no message yet.",
+        );
       }
     };
     this.#outcome.load(get("console/history", query), show, "Searching…");
@@ -56,7 +76,11 @@ class Entry {
   constructor(message) {
     this.message = message;
     const about = aside(`${moment(message.time)} · ${message.model} said `, said(message), this.#label);
-    this.element = make("details", { class: "card", ontoggle: () => this.#toggled() }, make("summary", {}, brief(message), about));
+    this.element = make(
+      "details",
+      { class: "card", ontoggle: () => this.#toggled() },
+      make("summary", {}, brief(message), about),
+    );
     this.#showLabel(message.current_label);
   }
 
@@ -64,7 +88,11 @@ class Entry {
     if (!this.element.open) return;
     if (!this.#why.isConnected) {
       const { id, message_id, user, model } = this.message;
-      const box = new LabelBox("Teach", () => model, (label) => this.#teach(label));
+      const box = new LabelBox(
+        "Teach",
+        () => model,
+        (label) => this.#teach(label),
+      );
       const names = aside([`id ${id}`, message_id, user && `for ${user}`].filter(Boolean).join(" · "));
       const left = make("div", {}, content(this.message), names, box.element, this.#outcome.element);
       this.element.append(make("div", { class: "halves" }, left, make("div", {}, this.#loading.element, this.#why)));

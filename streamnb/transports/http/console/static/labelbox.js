@@ -4,7 +4,11 @@ import { button, fill, form, make, named } from "./dom.js";
 
 let boxes = 0;
 
-const plainly = (label) => label.normalize("NFKC").toLowerCase().replace(/[\s._-]/g, "");
+const plainly = (label) =>
+  label
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[\s._-]/g, "");
 
 export class LabelBox {
   #offers = make("datalist", { id: `labels-${++boxes}` });
@@ -23,7 +27,11 @@ export class LabelBox {
       maxlength: 200,
       autocomplete: "off",
       autocapitalize: "none",
-      onfocus: () => fill(this.#offers, this.#classes.map((label) => make("option", { value: label }))),
+      onfocus: () =>
+        fill(
+          this.#offers,
+          this.#classes.map((label) => make("option", { value: label })),
+        ),
       oninput: () => fill(this.#question),
     });
     const row = make("p", { class: "row" }, this.input, make("button", { class: "main" }, verb), this.#offers);

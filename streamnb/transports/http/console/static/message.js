@@ -12,16 +12,22 @@ function attributes(message) {
 
 /** In one line. */
 export function brief(message) {
-  const parts = "from" in message ? [message.subject || "(no subject)", message.from] : [message.text, ...attributes(message)];
+  const parts =
+    "from" in message ? [message.subject || "(no subject)", message.from] : [message.text, ...attributes(message)];
   const line = parts.filter(Boolean).join(" · ") || message.id || "";
   return make("bdi", { class: "brief" }, line.slice(0, 300));
 }
 
 export function content(message) {
   const head = "from" in message ? [`From: ${message.from}`, `Subject: ${message.subject}`] : attributes(message);
-  const text = "from" in message && message.text?.startsWith(message.subject) ? message.text.slice(message.subject.length) : message.text;
+  const text =
+    "from" in message && message.text?.startsWith(message.subject)
+      ? message.text.slice(message.subject.length)
+      : message.text;
   const whole = [head.join("\n"), text?.trim().replace(/\s*\n\s*\n/g, "\n\n")].filter(Boolean).join("\n\n");
-  return whole ? make("p", { class: "content", dir: "auto" }, whole) : aside(`Message ${message.id} has no text here. The history may be set to keep none.`);
+  return whole
+    ? make("p", { class: "content", dir: "auto" }, whole)
+    : aside(`Message ${message.id} has no text here. The history may be set to keep none.`);
 }
 
 export function said(prediction) {

@@ -19,7 +19,11 @@ export class Review {
   #model = modelMenu("all models", () => this.open());
   #message = make("div");
   #choices = make("p", { class: "row" });
-  #box = new LabelBox("Teach", () => this.#queue[0].model, (label) => this.#teach(label));
+  #box = new LabelBox(
+    "Teach",
+    () => this.#queue[0].model,
+    (label) => this.#teach(label),
+  );
   #loading = new Outcome();
   #outcome = new Outcome();
   #card = make(
@@ -44,7 +48,11 @@ export class Review {
     const take = ({ messages }) => {
       this.#queue = messages.filter(({ key }) => !this.#skipped.has(key));
       this.#show();
-      if (!this.#queue.length) this.#loading.say("Nothing is left to review. ", button("Look again", () => this.#again()));
+      if (!this.#queue.length)
+        this.#loading.say(
+          "Nothing is left to review. ",
+          button("Look again", () => this.#again()),
+        );
     };
     this.#loading.load(get("v1/review", query), take, "Choosing messages…");
   }
@@ -58,7 +66,10 @@ export class Review {
     const [message] = this.#queue;
     this.#box.reset();
     this.#box.element.hidden = !message;
-    fill(this.#message, message && [aside(`${message.model} · ${moment(message.time)} · ${REASONS[message.reason]}`), content(message)]);
+    fill(
+      this.#message,
+      message && [aside(`${message.model} · ${moment(message.time)} · ${REASONS[message.reason]}`), content(message)],
+    );
     fill(this.#choices, message && [this.#offers(message), button("Skip", () => this.#skip(), "plain")]);
     if (document.activeElement !== this.#model || message) this.#card.focus({ preventScroll: true });
   }
@@ -67,14 +78,23 @@ export class Review {
   #offers({ model, probabilities }) {
     const { choices } = modelNamed(model);
     for (const label of choices) this.#order.add(label);
-    const likeliest = largestFirst(probabilities).slice(0, OFFERED).map(([label]) => label);
+    const likeliest = largestFirst(probabilities)
+      .slice(0, OFFERED)
+      .map(([label]) => label);
     const labels = choices.length <= OFFERED ? [...this.#order].filter((label) => choices.includes(label)) : likeliest;
     return labels.map((label, place) => {
       const isScored = Object.hasOwn(probabilities, label) && Object.keys(probabilities).length > 1;
       const likelihood = isScored && make("span", { class: "soft" }, ` ${chance(probabilities[label])}`);
       const onclick = (event) => event.detail > 1 || this.#teach(label); // a double click's second is on the next message
       const key = String(place + 1);
-      return make("button", { onclick, "aria-keyshortcuts": key }, make("kbd", {}, key), " ", make("bdi", {}, label), likelihood);
+      return make(
+        "button",
+        { onclick, "aria-keyshortcuts": key },
+        make("kbd", {}, key),
+        " ",
+        make("bdi", {}, label),
+        likelihood,
+      );
     });
   }
 
@@ -123,6 +143,11 @@ export class Review {
 }
 
 function keysHelp() {
-  const keys = [[`1–${OFFERED}`, "choose"], ["L", "type a label"], ["S", "skip"], ["U", "undo"]];
+  const keys = [
+    [`1–${OFFERED}`, "choose"],
+    ["L", "type a label"],
+    ["S", "skip"],
+    ["U", "undo"],
+  ];
   return aside(keys.map(([key, does]) => [make("kbd", {}, key), `\u00a0${does}\u2003`]));
 }

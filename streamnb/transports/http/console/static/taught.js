@@ -13,7 +13,13 @@ export class Taught {
   element = make(
     "div",
     {},
-    form({ class: "card row" }, () => this.#load(), "Taught by", this.#teacher, make("button", { class: "main" }, "Show")),
+    form(
+      { class: "card row" },
+      () => this.#load(),
+      "Taught by",
+      this.#teacher,
+      make("button", { class: "main" }, "Show"),
+    ),
     this.#outcome.element,
     this.#list,
   );

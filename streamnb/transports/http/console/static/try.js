@@ -13,8 +13,16 @@ const PAUSE = 250; // milliseconds after typing
 const FORMATS = {
   text: { title: "Text", noun: "a text", example: "Where is my parcel?" },
   mail: { title: "Mail", noun: "a mail", example: "From: ann@example.com\nSubject: Lunch\n\nAt noon?" },
-  record: { title: "Record", noun: "a record", example: '{"tier": "gold", "amount": 12.5}\nor\ntier,amount\ngold,12.5' },
-  feed: { title: "Line of the feed", noun: "a line of the feed", example: '{"id": "t1", "text": "Where is my parcel?"}\nor as the [fields] of the config say' },
+  record: {
+    title: "Record",
+    noun: "a record",
+    example: '{"tier": "gold", "amount": 12.5}\nor\ntier,amount\ngold,12.5',
+  },
+  feed: {
+    title: "Line of the feed",
+    noun: "a line of the feed",
+    example: '{"id": "t1", "text": "Where is my parcel?"}\nor as the [fields] of the config say',
+  },
 };
 
 export class Try {
@@ -38,13 +46,29 @@ export class Try {
   #why = make("div");
   #loading = new Outcome();
   #outcome = new Outcome();
-  #box = new LabelBox("Teach", () => this.#reading.model, (label) => this.#teach(label));
+  #box = new LabelBox(
+    "Teach",
+    () => this.#reading.model,
+    (label) => this.#teach(label),
+  );
   element = make(
     "section",
     { class: "card", ondragover: (event) => event.preventDefault(), ondrop: (event) => this.#dropped(event) },
     this.#text,
-    make("p", { class: "row" }, this.#format, this.#model, button("Open a file", () => this.#chooser.click()), this.#chooser),
-    make("div", { class: "halves" }, make("div", {}, this.#loading.element, this.#taken, this.#box.element, this.#outcome.element), this.#why),
+    make(
+      "p",
+      { class: "row" },
+      this.#format,
+      this.#model,
+      button("Open a file", () => this.#chooser.click()),
+      this.#chooser,
+    ),
+    make(
+      "div",
+      { class: "halves" },
+      make("div", {}, this.#loading.element, this.#taken, this.#box.element, this.#outcome.element),
+      this.#why,
+    ),
   );
 
   open() {
@@ -74,28 +98,39 @@ export class Try {
     this.#outcome.say();
     this.#box.element.hidden = true;
     fill(this.#why);
-    fill(this.#taken, this.#format.value && [aside("For example:"), make("pre", {}, FORMATS[this.#format.value].example)]);
+    fill(
+      this.#taken,
+      this.#format.value && [aside("For example:"), make("pre", {}, FORMATS[this.#format.value].example)],
+    );
     if (this.#file?.size > LARGEST) this.#loading.say(alarm("A message can have at most 48 MiB."));
     else if (this.#file || this.#text.value.trim()) this.#timer = setTimeout(() => this.#read(), PAUSE);
   }
 
   #read() {
     const body = this.#file ?? this.#text.value;
-    this.#loading.load(post("console/read", { format: this.#format.value, model: this.#model.value }, body), (answer) => {
-      const { format, model, given_label, current_label, example } = answer;
-      if (this.#box.element.hidden) this.#box.reset(given_label ?? "");
-      this.#reading = { format, model, body };
-      this.#box.element.hidden = false;
-      fill(
-        this.#taken,
-        paragraph(this.#file && [named(this.#file.name), ": "], `Taken as ${FORMATS[format].noun}, for the `, named(model), " model."),
-        (format !== "text" || this.#file) && content(answer),
-        answer.notes.map((note) => alarm(note)),
-        example && aside("A recent message of that model: ", brief(example)),
-        current_label && paragraph("It is learned as ", named(current_label), "."),
-      );
-      fill(this.#why, prediction(answer));
-    });
+    this.#loading.load(
+      post("console/read", { format: this.#format.value, model: this.#model.value }, body),
+      (answer) => {
+        const { format, model, given_label, current_label, example } = answer;
+        if (this.#box.element.hidden) this.#box.reset(given_label ?? "");
+        this.#reading = { format, model, body };
+        this.#box.element.hidden = false;
+        fill(
+          this.#taken,
+          paragraph(
+            this.#file && [named(this.#file.name), ": "],
+            `Taken as ${FORMATS[format].noun}, for the `,
+            named(model),
+            " model.",
+          ),
+          (format !== "text" || this.#file) && content(answer),
+          answer.notes.map((note) => alarm(note)),
+          example && aside("A recent message of that model: ", brief(example)),
+          current_label && paragraph("It is learned as ", named(current_label), "."),
+        );
+        fill(this.#why, prediction(answer));
+      },
+    );
   }
 
   #teach(label) {
@@ -110,6 +145,7 @@ export class Try {
 }
 
 function prediction(answer) {
-  if (Object.keys(answer.probabilities).length < 2) return aside("The model can predict once it has learned two classes.");
+  if (Object.keys(answer.probabilities).length < 2)
+    return aside("The model can predict once it has learned two classes.");
   return [paragraph("The model says ", said(answer), "."), explanation(answer.explanation)];
 }

@@ -12,7 +12,11 @@ export const percent = (share) => (share === null || share === undefined ? "–"
 export const chance = (probability) => (probability > 0.999 ? "over 99.9%" : percent(probability));
 
 export function duration(seconds) {
-  const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
+  const units = [
+    ["day", 86400],
+    ["hour", 3600],
+    ["minute", 60],
+  ];
   const [unit, length] = units.find(([, each]) => seconds >= 2 * each) ?? ["second", 1];
   return counted(Math.round(seconds / length), unit);
 }

@@ -1,0 +1,64 @@
+"""The arguments and flags that commands share, and what their values mean."""
+
+import re
+from datetime import datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Argument, Option
+
+from streamnb.errors import Failure
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_INPUTS = "-, JSON Lines, CSV, TSV, LibSVM, .eml, mbox, a Maildir or folder, or an index; also compressed."
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS)]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")]
+State = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
+Model = Annotated[str | None, Option(metavar="NAME", help="The model. [default: by the kind of content]")]
+Format = Annotated[
+    str | None, Option(metavar="NAME", help="jsonl, csv, tsv, libsvm, eml, mbox, maildir, index or registry-json.")
+]
+Kafka = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+By = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
+User = Annotated[
+    str | None, Option("--user", metavar="NAME", help="The mail's user, who may have opinions of their own.")
+]
+Id = Annotated[str | None, Option("--id", metavar="ID", help="A message's id, or a mail's Message-ID.")]
+Since = Annotated[str | None, Option(metavar="WHEN", help="2026-03-01T09:00, or an age: 30m, 2h, 7d.")]
+
+SomeInputs = Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)]
+
+_Fields = TypeVar("_Fields", bound="BaseModel")
+
+
+class Feedback(StrEnum):
+    ALL = "all"
+    MISTAKES = "mistakes"
+    UNSURE = "mistakes-and-unsure"
+    REVIEW = "review"
+
+
+def from_flags(kind: type[_Fields], **flags: Any) -> _Fields:
+    from pydantic import ValidationError
+
+    try:
+        return kind(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise Failure(f"--{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
+
+
+def moment(text: str | None) -> datetime | None:
+    """A time without a zone is local."""
+    if not text:
+        return None
+    try:
+        if age := re.fullmatch(r"(\d+) ?([smhdw])", text.lower()):
+            seconds = int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[age[2]]
+            return datetime.now().astimezone() - timedelta(seconds=seconds)
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise Failure(f"--since {text!r} is neither a time such as 2026-03-01T09:00 nor an age such as 2h") from None
