@@ -30,7 +30,6 @@ from streamnb.cli.terminal import print_json, print_line, printable, say, start_
 from streamnb.errors import Failure, Refusal
 
 if TYPE_CHECKING:
-
     from streamnb.cli.config import Config
     from streamnb.engine.actions import Action
     from streamnb.engine.message import Message
