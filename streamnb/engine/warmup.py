@@ -14,7 +14,7 @@ from streamnb.models.registry import KINDS, settings_of
 def warm_up(kinds: Iterable[str] = tuple(KINDS)) -> None:
     with closing(Engine(None, write=True)) as engine:
         reads = {kind: extractor_named(settings_of({"kind": kind}).extractor).reads for kind in kinds}
-        contents = [(kind, content) for kind in reads for content in ("email", "features") if content in reads[kind]]
+        contents = [(kind, content) for kind in reads for content in ("features", "email") if content in reads[kind]]
         engine.configure({f"{kind}-{content}": {"kind": kind} for kind, content in contents}, ledger_entries=40)
         for kind, content in contents:
             messages = [_message(f"{kind}-{content}", content == "features", number) for number in range(45)]

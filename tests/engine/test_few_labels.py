@@ -158,14 +158,15 @@ def test_the_estimate_of_accuracy_allows_for_labels_that_review_chose(engine):
     engine.teach(synthetic(300))
     for round in range(10):
         torn = [f"ham{n} spam{chance.randrange(40)} x{chance.random()}" for n in range(20)]
-        engine.teach([*unlabelled(synthetic(380, 1000 * (round + 1))), *({"text": text} for text in torn)])
+        engine.teach(unlabelled(synthetic(380, 1000 * (round + 1))))
+        engine.teach({"id": text, "text": text} for text in torn)
         for message in engine.review(limit=20):
             is_torn = " x" in message["text"]
             label = chance.choice(["ham", "spam"]) if is_torn else "ham" if message["text"][0] == "h" else "spam"
             engine.send(id=message["id"], label=label)
     quality = engine.model()["quality"]
     truth = 0.975  # a twentieth of the feed is a toss of a coin
-    assert abs(quality["feed_accuracy"] - truth) < abs(quality["accuracy"] - truth) / 2
+    assert quality["accuracy"] + 0.03 < quality["feed_accuracy"] < truth + 0.01
 
 
 def held_out(cli, name, *flags, config=None):
