@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import tarfile
+from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import pytest
@@ -15,7 +16,7 @@ from streamnb.engine.message import Message, from_object
 from streamnb.engine.planning import Origin
 from streamnb.engine.query import Query, Review
 from streamnb.engine.warmup import warm_up
-from streamnb.models.registry import DEFAULT_KINDS
+from streamnb.models.registry import DEFAULT_KINDS, KINDS
 from tests.broker import Broker, Deployment, OldBroker
 from tests.support import Daemon, data, free_port, synthetic_mail
 
@@ -26,7 +27,8 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     """The kernels are compiled once, so that the workers and the processes which tests start find them cached."""
     if not hasattr(config, "workerinput"):
-        warm_up()
+        with ProcessPoolExecutor(2) as pool:
+            list(pool.map(warm_up, [["margin"], [kind for kind in KINDS if kind != "margin"]]))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -26,7 +26,7 @@ class _Progress(event.Listener):  # type: ignore[misc]
         self._depth -= 1
         self._done += compilation.data["dispatcher"].py_func.__module__.startswith("streamnb.")
         if self._spent > self._due:
-            log.info("compiling kernels, which happens once and takes up to a minute: %d done", self._done)
+            log.info("compiling kernels, which happens once and takes a minute or so: %d done", self._done)
             self._due = self._spent + EVERY_SECONDS
 
 

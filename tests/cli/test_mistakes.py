@@ -45,6 +45,7 @@ def test_a_command_that_makes_a_new_state_names_it_once(cli, tmp_path):
 
 
 @pytest.mark.parametrize("state", ["state", "long" * 30])
+@pytest.mark.slow
 def test_a_daemon_is_reached_from_a_folder_that_the_user_cannot_enter(tmp_path, state):
     running, closed = Daemon(tmp_path / state), tmp_path / "closed"
     closed.mkdir()

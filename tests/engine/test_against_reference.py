@@ -166,5 +166,5 @@ class Machine(RuleBasedStateMachine):
         assert self.engine.views.journal().ledger_lessons == len(self.reference.ledger)
 
 
-TestAgainstReference = Machine.TestCase
+TestAgainstReference = pytest.mark.slow(Machine.TestCase)
 TestAgainstReference.settings = settings(settings.get_profile("seeded"), max_examples=60, stateful_step_count=25)

@@ -30,6 +30,7 @@ def traces(*paths):
     return [path for trace in (SECRET.encode(), b"private.example", FINGERPRINT) for path in files_with(trace, *paths)]
 
 
+@pytest.mark.slow
 def test_by_address_from_a_running_daemon(cli, daemon, tmp_path):
     running = daemon()
     running.post([*others(100, 0), *({"email": hers(n)} for n in range(5))])

@@ -26,6 +26,7 @@ from streamnb.journal.store import Store
 from tests.support import STREAMNB, digests, eventually, synthetic, synthetic_mail, write_jsonl
 
 
+@pytest.mark.slow
 def test_restarts_at_any_point_change_no_later_prediction(classroom, tmp_path):
     feed = [*synthetic(1500, labels="abc"), *({"email": raw, "label": label} for label, raw in synthetic_mail(700))]
     feed += [{"id": str(i), "features": {"x": i % 7 + i % 2 * 20, "y": str(i % 3)}, "label": i % 2} for i in range(300)]

@@ -57,6 +57,7 @@ def test_two_classes_in_tables(name, least):
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.slow
 def test_auto_finds_two_gaussians(cli, seed):
     ran = cli("evaluate", data("tables/two-gaussians.csv"), "--json", config=f"[models.records]\nseed = {seed}")
     assert ran.json["clusters"] == 2
@@ -89,6 +90,7 @@ def test_auto_on_tables_of_correlated_numbers(name, least):
 
 @pytest.mark.parametrize("count", [1, 3])
 @pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.slow
 def test_auto_finds_as_many_classes_as_there_are_tilted_blobs(count, missing):
     xs, labels = blobs(count, seed=count, size=600, missing=missing)
     model = streamed(xs, kind="mixed")
@@ -102,6 +104,7 @@ def test_a_point_off_the_blobs_axis_is_novel_though_each_of_its_numbers_is_usual
     assert model.novelty_one({"x": 3, "y": -3, "z": 0}) > 10 > 3 > model.novelty_one({"x": 3, "y": 3, "z": 2})
 
 
+@pytest.mark.slow
 def test_numbers_that_are_copies_constant_or_beyond_the_limit_do_no_harm():
     chance = random.Random(0)
     sizes = [chance.gauss(20 * (i % 2), 1) for i in range(300)]

@@ -45,6 +45,7 @@ def assert_alike(a, b, kind):
 
 
 @pytest.mark.parametrize("model", [*(kind() for kind in MODELS), Autoclass()], ids=str)
+@pytest.mark.slow
 def test_rivers_checks_pass(model):
     checks.check_estimator(model)
 

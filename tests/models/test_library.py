@@ -28,6 +28,7 @@ FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
 
 
 @pytest.mark.parametrize("model", [MarginNB(), MarginNB(counts=True), SpamFilter()], ids=repr)
+@pytest.mark.slow
 def test_rivers_checks_pass(model):
     checks.check_estimator(model)
 

@@ -80,6 +80,7 @@ def test_another_sites_page_can_neither_read_nor_teach(daemon):
     assert running.model()["classes"] == {}
 
 
+@pytest.mark.slow
 def test_commands_go_through_the_daemon_that_holds_the_state(daemon, cli, tmp_path):
     running, feed = (
         daemon(env={"STREAMNB_TOKEN": "s3cret"}),

@@ -65,6 +65,7 @@ def test_points_rise_with_the_score_and_cross_five_at_the_cut_off(cutoff):
     assert points == sorted(set(points)) and points[2] < 5 < points[3] and points[-1] < 100
 
 
+@pytest.mark.slow
 def test_silent_clients_give_way_to_mail(mail_filter):
     with ExitStack() as stack:
         for number in range(520):
