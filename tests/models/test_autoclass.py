@@ -76,8 +76,9 @@ def test_auto_on_long_and_short_text(name, least):
 def test_most_subjects_that_arrive_as_a_burst_get_a_class_of_their_own():
     posts = rows("20news-train") + rows("20news-test")
     subjects = sorted({post["label"] for post in posts})
-    found = [burst(posts, subject, seed=0) for subject in subjects]
-    assert sum(min(shares) >= 0.7 for shares in found) >= 12
+    found = [np.median([burst(posts, subject, seed) for seed in range(5)], axis=0) for subject in subjects]
+    assert sum(min(shares) >= 0.7 for shares in found) >= 14
+    assert sum(min(shares) >= 0.8 for shares in found) >= 10
 
 
 @pytest.mark.accuracy

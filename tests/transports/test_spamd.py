@@ -52,8 +52,8 @@ def test_ham_gets_no_flag_and_loses_a_forged_one(mail_filter):
 def test_mail_gets_verdicts_while_the_cut_off_is_zero(cli, corpus, daemon, tmp_path):
     lines = (corpus / "index").read_text().splitlines(True)[:3615]
     (tmp_path / "index").write_text("".join(line.replace(" ", f" {corpus}/") for line in lines))
-    cli("run", tmp_path / "index")
-    running = daemon("--spamd", f"127.0.0.1:{(port := free_port())}")
+    cli("run", tmp_path / "index", config="models.mail.false_positive_budget = 0.01")
+    running = daemon("--spamd", f"127.0.0.1:{(port := free_port())}", "--config", tmp_path / "config.toml")
     assert running.model("mail")["spam_cutoff"] == 0
     for label, raw in dict(indexed(tmp_path / "index")[-500:]).items():
         assert f"verdict={label}".encode() in spamc(port, message=raw)[1]
