@@ -63,6 +63,7 @@ def listeners() -> None:
         writer.close()
 
     async def post(body: bytes) -> None:
+        idle[:] = [(reader, writer) for reader, writer in idle if not reader.at_eof()]  # the daemon closes idle ones
         reader, writer = idle.pop() if idle else await asyncio.open_connection("127.0.0.1", daemon.port)
         writer.write(b"POST /v1/messages HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
         await reader.readuntil(b'"outcome":"scored"}')
