@@ -109,6 +109,6 @@ def compare(contenders: dict[str, Callable[[], float]], *ratios: tuple[str, str]
     with on_cores(measured=True):
         taken = [{name: rate() for name, rate in contenders.items()} for _ in range(rounds)]
     for name in contenders:
-        print(f"  {name:<52}{spread([rates[name] for rates in taken], ',.0f')} a second")
+        print(f"  {name:<56}{spread([rates[name] for rates in taken], ',.0f')} a second")
     for ours, theirs in ratios:
-        print(f"  {f'{ours} / {theirs}':<52}{spread([rates[ours] / rates[theirs] for rates in taken])}", flush=True)
+        print(f"  {f'{ours} / {theirs}':<56}{spread([rates[ours] / rates[theirs] for rates in taken])}", flush=True)

@@ -15,7 +15,7 @@ from benchmarks.harness import broker, command, corpus, mails, main, on_cores, s
 from tests.broker import Deployment
 from tests.support import ROOT, Daemon, data, eventually, free_port, rows
 
-HALF_LOAD = 4000  # about half of what `speed kafka_text` reaches
+HALF_LOAD = 6000  # about half of what `speed kafka_text` reaches
 CLIENTS = 2
 
 
@@ -98,7 +98,8 @@ def kafka() -> None:
                 producer.send(deployment.topics["input"], value.encode(), key)
 
     with on_cores(measured=False), closing(deployment.consumer("predictions")) as consumer, closing(deployment):
-        for rate, measured in [(HALF_LOAD, False)] * 3 + [(200, True), (HALF_LOAD, True)]:  # the JVM warms slowly
+        # The JVM warms slowly.
+        for rate, measured in [(HALF_LOAD, False)] * 3 + [(200, True)] + [(HALF_LOAD, True)] * 5:
             sender, waits = threading.Thread(target=send, args=(rate, 15 * rate)), list[float]()
             sender.start()
 

@@ -22,7 +22,7 @@ from streamnb.engine.planning import Origin
 from streamnb.errors import StorageFailure
 from streamnb.journal.waiting import Expired
 from streamnb.transports.kafka.clients import TIMEOUT_MS, Clients, describe
-from streamnb.transports.kafka.internals import discard
+from streamnb.transports.kafka.internals import discard, prefetch_only_if
 from streamnb.transports.kafka.mirror import Mirror
 from streamnb.transports.kafka.pacing import BatchSize
 from streamnb.transports.kafka.polling import Polled
@@ -85,6 +85,7 @@ class Feed:
                 self._topics = {name: describe_topic(self._admin, name) for name in self.settings.inputs}
                 start_new_group(self._admin, self.settings, self._topics)
                 with self.clients.consumer(auto_offset_reset="earliest", **group) as self._consumer:
+                    prefetch_only_if(self._consumer, self._has_backlog)
                     rebalances = Rebalances()
                     self._consumer.subscribe(self.settings.inputs, listener=rebalances)
                     while not self.stop.is_set():
@@ -220,7 +221,7 @@ class Feed:
         submitted: Future[Any] = self.service.start(self.service.pipeline.submit(messages, origin, transaction))
         try:
             wait([submitted, transaction.sent], return_when=FIRST_COMPLETED)
-            self._read_ahead(len(records))
+            self._read_ahead()
         finally:
             wait([submitted])
         try:
@@ -238,9 +239,12 @@ class Feed:
         self.service.on_latency("kafka", transaction.ended - started)
         return True
 
-    def _read_ahead(self, in_hand: int) -> None:
+    def _has_backlog(self) -> bool:
+        return sum(self.service.input_lag.values()) > self._size.records
+
+    def _read_ahead(self) -> None:
         """Only with a backlog. Otherwise the next batch would lack what arrives meanwhile."""
-        if not self._next and sum(self.service.input_lag.values()) > 2 * in_hand:
+        if not self._next and self._has_backlog():
             self._next = Polled.by(self._consumer, 0, self._size.records)
         if self._next:
             with suppress(RegistryAway):  # it is asked again, when this batch's turn has come

@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import lz4.frame
@@ -44,6 +44,20 @@ def discard(producer: Any) -> None:
     if producer._transaction_manager:  # or a thread that waits for its commit would hold it for ever
         producer._sender.join(1)
         producer._transaction_manager.authentication_failed(KafkaError("the producer was discarded"))
+
+
+def prefetch_only_if(consumer: Any, has_backlog: Callable[[], bool]) -> None:
+    """A poll starts the next one's fetch, so without a backlog each record would wait for one batch more."""
+    fetcher, fetch_records = consumer._fetcher, consumer._fetcher.fetch_records
+
+    def fetched_first(most: int, update_offsets: bool, timeout_ms: float) -> Any:
+        if not has_backlog():
+            records, _ = fetcher.fetched_records(most, update_offsets)
+            if records:
+                return records, False  # the client's "is idle"
+        return fetch_records(most, update_offsets, timeout_ms)
+
+    fetcher.fetch_records = fetched_first
 
 
 def tolerate_undecodable(consumer: Any) -> None:
