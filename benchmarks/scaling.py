@@ -106,10 +106,10 @@ def _for_user(number: int, users: int) -> dict[str, Any]:
 
 
 def million() -> None:
-    """a daemon with all defaults takes a million texts by HTTP; a tenth are labelled, and subjects come and go"""
+    """a daemon with all defaults takes two million texts by HTTP; a tenth are labelled, and subjects come and go"""
     daemon = Daemon(scratch() / "state").ready()
     try:
-        for start in range(0, 1_000_000, 5000):
+        for start in range(0, 2_000_000, 5000):
             subjects = [f"s{start // 50_000 + n}x" for n in range(4)]
             batch = list(synthetic(5000, start, subjects))
             results = daemon.post([row | {"label": None} if n % 10 else row for n, row in enumerate(batch)])

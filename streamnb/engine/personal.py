@@ -17,15 +17,12 @@ AGREEING = 3  # users
 def take_report(served: Served, new: Opinion, x: Features, lesson: Lesson | None, is_feed: bool) -> Outcome | None:
     """The outcome, or None if the report is a lesson like any other."""
     opinions, report, said = served.opinions, new.report, new.said
-    earlier = [
-        each.said for each in opinions.of(report.source) if (each.key, each.report.user) == (new.key, report.user)
-    ]
+    earlier = [each.said for each in opinions.of(report.source, report.user) if each.key == new.key]
     if said.place and any(
         (e.place, e.label) == (said.place, said.label) and (is_feed or not e.is_undone) for e in earlier
     ):
         return _personal(ALREADY_KNOWN)
-    everyones = opinions.in_force(report.source)
-    held = everyones.pop(report.user, None)
+    held = opinions.in_force(report.source, report.user)
     if said.label is None:
         if not (held and earlier):
             return None
@@ -39,7 +36,10 @@ def take_report(served: Served, new: Opinion, x: Features, lesson: Lesson | None
     if held and (held.key, held.said.label) == (new.key, said.label):
         return _personal(ALREADY_KNOWN)
     opinions.add(new)
-    is_agreed = len(everyones) + 1 >= AGREEING and all(each.said.label == said.label for each in everyones.values())
+    opposite = "ham" if said.label == "spam" else "spam"
+    is_agreed = opinions.holders(report.source, said.label) >= AGREEING and not opinions.holders(
+        report.source, opposite
+    )
     if is_agreed and not (report.is_bulk and said.label == "spam"):  # a list's other readers say nothing
         return None
     return _personal(CORRECTED if held and held.said.label != said.label else LEARNED)

@@ -51,7 +51,7 @@ class Policy:
         if (
             user
             and self.is_personal
-            and (opinion := opinions.in_force(hash_sender(letter.source.name), position).get(user))
+            and (opinion := opinions.in_force(hash_sender(letter.source.name), user, position))
         ):
             return (
                 None if opinion.said.label == "ham" and letter.may_be_forged else ("personal", str(opinion.said.label))

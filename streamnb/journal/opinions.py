@@ -1,5 +1,6 @@
 """Users' own opinions of senders, which stand beside the shared counts."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -27,30 +28,40 @@ class Opinions:
 
     def __init__(self, opinions: Iterable[Opinion] = ()) -> None:
         self.all: list[Opinion] = []  # the oldest first
-        self._by_source: dict[int, list[Opinion]] = {}
+        self._by_holder: dict[tuple[int, str], list[Opinion]] = {}  # by source and user
+        self._holders = Counter[tuple[int, str | None]]()  # of an opinion in force, by source and label
         for opinion in opinions:
             self.add(opinion)
 
-    def of(self, source: int) -> list[Opinion]:
-        return self._by_source.get(source, [])
+    def of(self, source: int, user: str) -> list[Opinion]:
+        return self._by_holder.get((source, user), [])
 
-    def in_force(self, source: int, before: int = 2**62) -> dict[str, Opinion]:
-        """By user, as they were at that position."""
-        latest = {
-            each.report.user: each for each in self.of(source) if each.position < before and not each.said.is_undone
-        }
-        return {user: each for user, each in latest.items() if each.said.label}
+    def in_force(self, source: int, user: str, before: int = 2**62) -> Opinion | None:
+        """As it was at that position."""
+        for each in reversed(self.of(source, user)):
+            if each.position < before and not each.said.is_undone:
+                return each if each.said.label else None
+        return None
+
+    def holders(self, source: int, label: str) -> int:
+        """How many users have this opinion of the source."""
+        return self._holders[source, label]
 
     def listed(self) -> list[Opinion]:
         """All that are in force, the newest first."""
-        held = (each for source in self._by_source for each in self.in_force(source).values())
+        held = filter(None, (self.in_force(source, user) for source, user in self._by_holder))
         return sorted(held, key=lambda each: -each.position)
 
     def add(self, opinion: Opinion) -> None:
         if len(self.all) == MOST_OPINIONS:
             self._become(self.all[MOST_OPINIONS // 10 :])
+        source, user = opinion.report.source, opinion.report.user
+        if not opinion.said.is_undone:
+            if replaced := self.in_force(source, user):
+                self._holders[source, replaced.said.label] -= 1
+            self._holders[source, opinion.said.label] += 1
         self.all.append(opinion)
-        self._by_source.setdefault(opinion.report.source, []).append(opinion)
+        self._by_holder.setdefault((source, user), []).append(opinion)
 
     def undo(self, is_undone: Callable[[Opinion], bool]) -> int:
         """Returns how many. They are remembered, in case they are replayed."""
@@ -75,4 +86,4 @@ class Opinions:
 
     def _become(self, opinions: Iterable[Opinion]) -> None:
         other = Opinions(opinions)
-        self.all, self._by_source = other.all, other._by_source
+        self.all, self._by_holder, self._holders = other.all, other._by_holder, other._holders
