@@ -1,4 +1,4 @@
-"""streamnb beside its peers, on the same data and one core. Start-up is left out, and no lesson repeats."""
+"""streamnb beside its peers, on the same data and one core. Start-up is left out, and no id repeats."""
 
 import json
 import signal

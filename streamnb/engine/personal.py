@@ -36,10 +36,8 @@ def take_report(served: Served, new: Opinion, x: Features, lesson: Lesson | None
     if held and (held.key, held.said.label) == (new.key, said.label):
         return _personal(ALREADY_KNOWN)
     opinions.add(new)
-    opposite = "ham" if said.label == "spam" else "spam"
-    is_agreed = opinions.holders(report.source, said.label) >= AGREEING and not opinions.holders(
-        report.source, opposite
-    )
+    opposed = opinions.holders(report.source, "ham" if said.label == "spam" else "spam")
+    is_agreed = opinions.holders(report.source, said.label) >= AGREEING and not opposed
     if is_agreed and not (report.is_bulk and said.label == "spam"):  # a list's other readers say nothing
         return None
     return _personal(CORRECTED if held and held.said.label != said.label else LEARNED)
