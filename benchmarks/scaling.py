@@ -106,11 +106,11 @@ def _for_user(number: int, users: int) -> dict[str, Any]:
 
 
 def million() -> None:
-    """a daemon with all defaults takes two million texts by HTTP; a tenth are labelled, and subjects come and go"""
+    """a daemon with all defaults takes two million texts by HTTP; a tenth are labelled, and eight subjects come and go"""
     daemon = Daemon(scratch() / "state").ready()
     try:
         for start in range(0, 2_000_000, 5000):
-            subjects = [f"s{start // 50_000 + n}x" for n in range(4)]
+            subjects = [f"s{(start // 50_000 + n) % 8}x" for n in range(4)]
             batch = list(synthetic(5000, start, subjects))
             results = daemon.post([row | {"label": None} if n % 10 else row for n, row in enumerate(batch)])
             assert all(result["outcome"] != "refused" for result in results)
