@@ -106,7 +106,7 @@ def _for_user(number: int, users: int) -> dict[str, Any]:
 
 
 def million() -> None:
-    """a daemon with all defaults takes two million texts by HTTP; a tenth are labelled, and eight subjects come and go"""
+    """a daemon takes two million texts by HTTP; a tenth are labelled, and eight subjects come and go"""
     daemon = Daemon(scratch() / "state").ready()
     try:
         for start in range(0, 2_000_000, 5000):

@@ -1,6 +1,7 @@
-"""Saying that kernels are being compiled, which a first start would otherwise do for a minute in silence."""
+"""Compiling kernels takes a first start about a minute, so it shows progress and can be given up."""
 
 import logging
+import threading
 import time
 from functools import cache
 
@@ -26,10 +27,25 @@ class _Progress(event.Listener):  # type: ignore[misc]
         self._depth -= 1
         self._done += compilation.data["dispatcher"].py_func.__module__.startswith("streamnb.")
         if self._spent > self._due:
-            log.info("compiling kernels, which happens once and takes a minute or so: %d done", self._done)
+            log.info("compiling kernels, for a minute or so; they are kept for next time: %d done", self._done)
             self._due = self._spent + EVERY_SECONDS
 
 
 @cache
 def report_compiling() -> None:
     event.register("numba:compile", _Progress())
+
+
+class _Abandon(event.Listener):  # type: ignore[misc]
+    def on_start(self, compilation: event.Event) -> None:
+        if threading.current_thread() is not threading.main_thread():
+            raise SystemExit  # which neither numba nor asyncio catches
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+def abandon_compiling() -> None:
+    """End any other thread at its next kernel. The process would wait for all of them before it exits."""
+    logging.getLogger("asyncio").disabled = True  # or it reports the task that this ends
+    event.register("numba:compile", _Abandon())

@@ -7,6 +7,7 @@ import signal
 import socket
 from contextlib import closing
 
+from streamnb.cli.compiling import abandon_compiling
 from streamnb.cli.config import Config
 from streamnb.cli.local import configure, open_engine
 from streamnb.cli.sockets import API_SOCKET, listen
@@ -79,7 +80,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     spamd = Spamd(service, config.spamd)
     mail = await asyncio.start_server(spamd.serve, sock=sockets["spamd"], limit=2**16) if "spamd" in sockets else None
     for name in sockets.keys() - {"commands"}:
-        log.info("%s is listening on %s", name, sockets[name].getsockname())
+        log.info("%s is listening on %s", name, _address_of(sockets[name]))
 
     async def work() -> None:
         kinds = {model.settings.kind for model in engine.state.fold.models.values()}
@@ -106,6 +107,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         await replica.stop()
     await engine.journal.idle()
     await engine.journal.snapshot()
+    abandon_compiling()
     if not working.cancelled():
         working.result()
     log.info("stopped at position %d", engine.state.fold.position)
@@ -113,3 +115,10 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
 
 def _is_local(address: str) -> bool:
     return "/" in address or not address.rpartition(":")[0] or is_loopback(address)
+
+
+def _address_of(listener: socket.socket) -> str:
+    if listener.family == socket.AF_UNIX:
+        return str(listener.getsockname())
+    host, port, *_ = listener.getsockname()
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -35,7 +35,7 @@ def _feed(daemon: Remote, listen: str) -> None:
     host, _, port = listen.rpartition(":")
     address = f"http://{host or '127.0.0.1'}:{port}/"
     say(f"The console is at {address}. {TICKETS:,} synthetic tickets are arriving, a third of them with labels.")
-    say("Watch the model get better, and sure of more. Half way, a new subject begins.")
+    say("Watch the model get better, and sure of more. Half way a new subject begins, and it is less sure.")
     if sys.stderr.isatty():
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
     feed = (from_object(ticket, {}) for ticket in tickets())

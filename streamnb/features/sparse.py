@@ -21,6 +21,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile a hot loop. Kernels that call each other share a file: numba's cache watches only one."""
+    if numba.config.DISABLE_JIT:  # for a debugger
+        return function
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # a user with no folder to write to compiles at each start
         compiled.enable_caching()

@@ -241,3 +241,14 @@ def test_a_command_that_a_daemon_answers_imports_no_kernels(daemon):
         [sys.executable, "-X", "importtime", "-m", "streamnb", "history"], capture_output=True
     ).stderr
     assert b"streamnb.cli.session" in imported and b"numpy" not in imported
+
+
+@pytest.mark.slow
+def test_ctrl_c_gives_up_compiling(tmp_path):
+    command = [*STREAMNB, "demo", "--listen", f"127.0.0.1:{free_port()}"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as demo:
+        assert any("compiling kernels" in line for line in demo.stderr)
+        demo.send_signal(signal.SIGINT)
+        assert demo.stderr.read().splitlines()[-1] == "streamnb: stopped at position 1"
+    assert demo.returncode == 0

@@ -131,6 +131,34 @@ def test_three_users_who_agree_teach_everyone(site):
     assert ["personal" in answer for answer in answers] == [True, True, False]
 
 
+def are_personal(site, users, label="ham", body=SPAM, headers=""):
+    reports = (
+        {"email": mail(f"{body} {user}{number}", headers=headers), "label": label, "user": user}
+        for number, user in enumerate(users)
+    )
+    return ["personal" in answer for answer in site.answers(reports)]
+
+
+def test_a_user_counts_once_however_many_mails_they_report(site):
+    assert are_personal(site, "aaabc") == [True, True, True, True, False]
+
+
+def test_a_user_who_is_undone_no_longer_counts(site):
+    assert are_personal(site, "ab") == [True, True]
+    site.do(Undo(by="a"))
+    assert are_personal(site, "cd") == [True, False]
+
+
+def test_one_user_against_keeps_agreement_personal(site):
+    listed = "List-Id: <news.example>\n"
+    assert are_personal(site, "z", "spam", HAM, listed) == [True]
+    assert are_personal(site, "abcd", headers=listed) == [True] * 4
+
+
+def test_no_number_of_users_makes_a_list_spam_for_its_other_readers(site):
+    assert are_personal(site, "abcd", "spam", HAM, "List-Id: <news.example>\n") == [True] * 4
+
+
 def test_the_lists_and_opinions_stay_with_the_name_in_a_promotion(site):
     site.configure({"next": {"shadows": "mail"}})
     site.teach_mail(synthetic_mail(100, 300))

@@ -106,13 +106,14 @@ def test_labels_only_for_mistakes_leave_the_probabilities_useful(classroom, corp
     engine.teach_mail(labelled[:500])
     losses = []
     for label, raw in labelled[500:]:
-        counted = engine.model("mail")["digest"] if len(losses) == 1000 else None
         prediction = engine.send(email=raw)
-        assert counted in (None, counted and engine.model("mail")["digest"])
         losses.append(-np.log(prediction["probabilities"][label]))
         if (prediction["verdict"] == "spam") != (label == "spam"):
             engine.send(id=prediction["id"], label=label)
     assert np.mean(losses) < 0.06
+    digest = engine.model("mail")["digest"]
+    engine.answers({"email": raw} for _, raw in synthetic_mail(200))
+    assert engine.model("mail")["digest"] == digest  # mail that nobody reported is never counted
 
 
 def test_endless_new_words_stay_under_the_cap(classroom):
