@@ -121,6 +121,8 @@ def table_like(batch: Any, rows: Any, columns: list[Any]) -> Any:
 
 
 def _wrapped(batch: Any) -> Any:
+    if isinstance(batch, list):
+        return batch
     if hasattr(batch, "__arrow_c_array__") and hasattr(batch, "schema"):  # a record batch
         return nw.from_arrow(batch, backend="pyarrow")
     return nw.from_native(batch, eager_only=True, allow_series=True, pass_through=True)

@@ -95,8 +95,9 @@ class CountTable:
         """Count message `i` towards class `c` with the weight `shares[i, c]`."""
         done = 0
         while True:
-            done, clock = _add(self.cells, self.clock, x, shares, done)
-            self.advance(clock)
+            cells = self.slots, self.keys, self.about, self.counts, self.moments, self.totals
+            clock = self.used, self.live, self.tick, self.scale, self.decay, self.cap
+            done, self.used, self.live, self.tick, self.scale = _add(cells, clock, tuple(x), shares, done)
             if self.used > self.cap or self.scale < SMALLEST_SCALE:
                 self._tidy()
             elif done < len(shares):
@@ -344,13 +345,17 @@ def add_one(cells: Cells, clock: Clock, keys: Keys, values: Floats, column: int,
 
 
 @kernel
-def _add(cells: Cells, clock: Clock, x: Features, shares: Floats, first: int) -> tuple[int, Clock]:
-    """Add messages from `first` on, stopping early when the table needs room or tidying."""
+def _add(arrays: Any, times: Any, features: Any, shares: Floats, first: int) -> tuple[int, int, int, int, float]:
+    """Add messages from `first` on, stopping early when the table needs room or tidying. Returns how far it got.
+
+    It takes and gives plain tuples, since passing named ones costs more than adding a message.
+    """
+    cells, clock, x = Cells(*arrays), Clock(*times), Features(*features)
     found = np.empty(min(len(x.keys), len(cells.keys)), np.int64)
     for message in range(first, len(x.ends)):
         start, stop = x.ends[message - 1] if message else 0, x.ends[message]
         if clock.used + stop - start > len(cells.keys) or clock.used > clock.cap or clock.scale < SMALLEST_SCALE:
-            return message, clock
+            return message, clock.used, clock.live, clock.tick, clock.scale
         if not shares[message].any():
             continue
         rows, values = found[: stop - start], x.values[start:stop]
@@ -358,7 +363,7 @@ def _add(cells: Cells, clock: Clock, x: Features, shares: Floats, first: int) ->
         for column in range(shares.shape[1]):
             if shares[message, column] > 0:
                 count(cells, rows, values, column, shares[message, column] / clock.scale)
-    return len(x.ends), clock
+    return len(x.ends), clock.used, clock.live, clock.tick, clock.scale
 
 
 @kernel

@@ -42,7 +42,9 @@ def _cells(record: Mapping[Any, Any], measure: bool) -> Iterator[tuple[str, str 
     for name, value in sorted({str(name): value for name, value in record.items()}.items()):
         if value is None or value != value:  # NaN is how pandas and River spell a missing value
             continue
-        if isinstance(value, bool | np.bool_):
+        if type(value) is str or (measure and type(value) is float and abs(value) <= LARGEST):
+            yield name, value  # the usual ones, before the slow tests of abstract types
+        elif isinstance(value, bool | np.bool_):
             yield name, json.dumps(bool(value))
         elif not isinstance(value, Real | Decimal):
             yield name, str(value)

@@ -26,7 +26,8 @@ def posterior(events: multinomial.Multinomial, text: str, imagined: float) -> li
 
 def has_room(t: CountTable, text: str) -> bool:
     """Whether the table can take the text without growing or being tidied. Lower case can triple its length."""
-    return len(t.keys) >= t.used + 3 * len(text) <= t.cap and t.scale * t.decay >= SMALLEST_SCALE
+    most_words = len(text) // 2 + 1 if text.isascii() else 3 * len(text)
+    return len(t.keys) >= t.used + most_words <= t.cap and t.scale * t.decay >= SMALLEST_SCALE
 
 
 def add(t: CountTable, text: str, column: int) -> None:
