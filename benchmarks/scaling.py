@@ -186,12 +186,13 @@ def fold() -> None:
 def caps() -> None:
     """a daemon's peak memory with the default caps: 200 classes and a million words, then an undo and a restart"""
     daemon = Daemon(scratch() / "state").ready()
+    daemon.http.timeout = None
     try:
         lessons = [
             {"text": text, "label": f"c{n % 200}", "by": f"t{n % 50}"} for n, (text, _) in enumerate(every_word(10**6))
         ]
-        for batch in (lessons[::2], lessons[1::2], lessons):
-            daemon.post(batch)
+        taken = sum(seconds(daemon.post, batch) for batch in (lessons[::2], lessons[1::2], lessons))
+        print(f"  {len(lessons) / taken:,.0f} lessons a second", flush=True)
         daemon.http.post("/v1/undo", json={"by": "t0"}).raise_for_status()
         model, peak = daemon.model(), megabytes(daemon.process.pid, "VmHWM")
         print(f"  {len(model['classes'])} classes, {model['vocabulary']:,} words kept: {peak} MB")

@@ -47,7 +47,7 @@ spec:
             timeoutSeconds: 3
           resources:
             requests: {cpu: "1", memory: 512Mi}
-            limits: {memory: 2Gi}
+            limits: {memory: 3Gi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
