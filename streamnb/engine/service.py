@@ -40,6 +40,10 @@ class Service:
         self.stalled_seconds = 0.0  # for which there has been lag and no progress
         self.foreign_records = 0
 
+    @property
+    def total_input_lag(self) -> int:
+        return sum(self.input_lag.values())
+
     async def handle(
         self, messages: Sequence[Message | Refusal], transport: str, origin: Origin | None
     ) -> list[Answer]:

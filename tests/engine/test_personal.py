@@ -126,17 +126,16 @@ def test_new_spam_from_one_user_protects_all(site, body):
     assert site.send(email=spam(2), user="bob")["score"] > 0
 
 
-def test_three_users_who_agree_teach_everyone(site):
-    answers = site.answers({"email": mail(f"{SPAM} {user}"), "label": "ham", "user": user} for user in "abc")
-    assert ["personal" in answer for answer in answers] == [True, True, False]
-
-
 def are_personal(site, users, label="ham", body=SPAM, headers=""):
     reports = (
         {"email": mail(f"{body} {user}{number}", headers=headers), "label": label, "user": user}
         for number, user in enumerate(users)
     )
     return ["personal" in answer for answer in site.answers(reports)]
+
+
+def test_three_users_who_agree_teach_everyone(site):
+    assert are_personal(site, "abc") == [True, True, False]
 
 
 def test_a_user_counts_once_however_many_mails_they_report(site):

@@ -240,7 +240,7 @@ class Feed:
         return True
 
     def _has_backlog(self) -> bool:
-        return sum(self.service.input_lag.values()) > self._size.records
+        return self.service.total_input_lag > self._size.records
 
     def _read_ahead(self) -> None:
         """Only with a backlog. Otherwise the next batch would lack what arrives meanwhile."""

@@ -142,7 +142,7 @@ class Replica:
         """No label expires while its message may only be stuck in this replica's input."""
         while not self._stop.wait(0.1):
             is_matched = self.service.call(self._matcher.match())
-            if is_matched and not self.service.troubles and sum(self.service.input_lag.values()) < SHORT_LAG:
+            if is_matched and not self.service.troubles and self.service.total_input_lag < SHORT_LAG:
                 self.service.call(self._matcher.expire())
 
     def _publish(self) -> None:

@@ -87,7 +87,7 @@ def _health(service: Service) -> Answer:
         refused[cause] += count
     return {
         "troubles": list(service.troubles.values()),
-        "input_lag": sum(service.input_lag.values()) if views.is_replica else None,
+        "input_lag": service.total_input_lag if views.is_replica else None,
         "fold_lag": service.fold_lag if views.is_replica else None,
         "waiting_labels": journal.waiting_labels,
         "history_seconds": journal.history_seconds,
