@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 
 from streamnb.cli.config import Config
 from streamnb.cli.terminal import print_line, printable
-from streamnb.engine.preview import preview
+from streamnb.engine.engine import Engine
+from streamnb.engine.results import Answer
 from streamnb.errors import Failure
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.source import Item
@@ -19,17 +21,23 @@ def preview_inputs(config: Config, names: list[str], format: str | None, limit: 
     inputs = Inputs(format, config.layout, config.columns, lambda: None)
     items = (item for name in names for item in islice(inputs.read([name]), limit))
     shown = []
-    for place, message in items if names else _from_topics(config, limit):
-        shown.append(taken := preview(message))
-        if as_json:
-            print_line({"place": place} | taken)
-            continue
-        print(printable(place))
-        for name, value in taken.items():
-            print(printable(f"  {name:<9}{json.dumps(value, ensure_ascii=False)[:300]}"))
+    with closing(Engine(None, write=False)) as engine:
+        engine.configure(config.models)
+        for place, message in items if names else _from_topics(config, limit):
+            shown.append(engine.views.preview(message))
+            _show(place, shown[-1], as_json)
     if not shown:
         raise Failure("there are no messages")
     return int(any("error" in each for each in shown))
+
+
+def _show(place: str, taken: Answer, as_json: bool) -> None:
+    if as_json:
+        print_line({"place": place} | taken)
+        return
+    print(printable(place))
+    for name, value in taken.items():
+        print(printable(f"  {name:<9}{json.dumps(value, ensure_ascii=False)[:300]}"))
 
 
 def _from_topics(config: Config, limit: int) -> Iterator[Item]:

@@ -11,6 +11,7 @@ from streamnb.engine import reviewing, searching
 from streamnb.engine.local_journal import LocalJournal
 from streamnb.engine.message import Message
 from streamnb.engine.pipeline import Pipeline
+from streamnb.engine.preview import preview
 from streamnb.engine.query import Query, Review
 from streamnb.engine.records import Record
 from streamnb.engine.results import Answer
@@ -78,6 +79,9 @@ class Views:
         """As in `status`, with the time of the last label in place of the digest, which takes long."""
         models = self._state.fold.models
         return {name: served.status() | {"last_label": served.last_label} for name, served in models.items()}
+
+    def preview(self, message: Message | Refusal) -> Answer:
+        return preview(message, self._state.fold, self._pipeline.default_model)
 
     def figures(self, model: str) -> Answer:
         """What the model says of itself."""

@@ -37,6 +37,32 @@ def test_a_preview_shows_what_would_be_taken_and_makes_no_state(cli, feed, tmp_p
     assert not (tmp_path / "state").exists()
 
 
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ({"text": "hi", "model": "tikets"}, "no model is named 'tikets'"),
+        ({"id": "a", "label": "cards", "model": "tikets"}, "no model is named 'tikets'"),
+        ({"features": {"tier": "gold"}, "model": "mail"}, "a filter model can't read features"),
+        ({"features": {"tier": "gold", "Tier": "iron"}}, "differ only in letter case"),
+    ],
+)
+def test_a_preview_refuses_what_a_run_would(cli, feed, message, reason):
+    previewed = cli("preview", feed(message), "--json")
+    assert previewed.status == 1 and reason in previewed.lines[0]["error"]
+    assert reason in cli("run", feed(message)).err
+
+
+def test_a_preview_knows_the_configs_models(cli, feed):
+    shown = cli("preview", feed({"text": "hi", "model": "tickets"}), "--json", config="models.tickets = {}").json
+    assert shown["model"] == "tickets"
+
+
+def test_a_daemons_preview_names_the_model_that_it_would_use(daemon):
+    running = daemon("--model", "mail")
+    assert running.http.post("/v1/preview", json={"text": "hi"}).json()["model"] == "mail"
+    assert "tikets" in running.http.post("/v1/preview", json={"text": "hi", "model": "tikets"}).json()["error"]
+
+
 def test_predictions_have_what_is_kept_and_the_likeliest_classes(cli, feed):
     events = [EVENT | {"id": n, "data": EVENT["data"] | {"queue": f"q{n % 5}"}} for n in range(20)]
     last = cli("run", feed(*events), "--config", ROOT / "configs/cloudevents.toml").lines[-1]

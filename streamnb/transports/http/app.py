@@ -13,7 +13,6 @@ from streamnb.engine.layout import Layout
 from streamnb.engine.message import Message, MessageFields, as_user
 from streamnb.engine.parsing import MOST_VALUES, parse_batch, parse_json
 from streamnb.engine.planning import Origin
-from streamnb.engine.preview import preview
 from streamnb.engine.query import Query, Review
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, Refusal
@@ -79,7 +78,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
     @app.post("/v1/preview", openapi_extra=_body(one))
     async def taken(request: Request) -> Response:
         """What the config takes from a message. It changes nothing."""
-        return json_response(preview(layout.parse(await bodies.read(request))))
+        return json_response(service.views.preview(layout.parse(await bodies.read(request))))
 
     @app.post("/v1/explain", openapi_extra=_body(one), responses=_REFUSALS)
     async def explain(request: Request) -> Response:
