@@ -107,7 +107,9 @@ class LocalJournal:
             await asyncio.shield(self._task)
 
     async def snapshot(self) -> None:
-        await self.alone(self._snapshot)
+        await self.alone(self._start_snapshot)
+        while self.state.is_trimming:
+            await self.alone(self._trim_step)
 
     def _enqueue(self, write: Write) -> None:
         self._queue.append(write)
@@ -115,18 +117,25 @@ class LocalJournal:
 
     async def _drain(self) -> None:
         try:
-            while self._queue:
+            while self._queue or self.state.is_trimming:
                 async with self._turn:
-                    self._in_hand, self._queue = self._queue, []
-                    self._is_catching_up = sum(not write.done for write in self._in_hand) > SHORT_BACKLOG
-                    if self._is_catching_up:
-                        self._release_samples()
-                    await self._finish(self._in_hand)
-                    self._in_hand, self._is_catching_up = [], False
+                    if self._queue:
+                        await self._take_queue()
                     if self.state.is_snapshot_due:
-                        await self._aside(self._snapshot)
+                        await self._aside(self._start_snapshot)
+                    elif self.state.is_trimming:
+                        await self._aside(self._trim_step)
+                        await asyncio.sleep(0)  # or those who wait until it is `free` would wait for every step
         finally:
             self._task = None
+
+    async def _take_queue(self) -> None:
+        self._in_hand, self._queue = self._queue, []
+        self._is_catching_up = sum(not write.done for write in self._in_hand) > SHORT_BACKLOG
+        if self._is_catching_up:
+            self._release_samples()
+        await self._finish(self._in_hand)
+        self._in_hand, self._is_catching_up = [], False
 
     async def _finish(self, writes: list[Write]) -> None:
         try:
@@ -152,7 +161,7 @@ class LocalJournal:
             raise
         self.on_folded()
         if any(isinstance(entry, Erase) for write in writes for entry in write.entries):
-            await self._aside(self._snapshot)
+            await self._aside(self._start_snapshot)
         return folded
 
     def _commit(self, writes: list[Write], notes: dict[str, Any]) -> None:
@@ -189,9 +198,15 @@ class LocalJournal:
                 write.done.set_result([])
                 write.done, write.wants_predictions = None, False
 
-    def _snapshot(self) -> None:
+    def _trim_step(self) -> None:
         try:
-            self.state.snapshot()
+            self.state.trim_step()
+        except StorageFailure as failure:
+            log.error("the journal is not trimmed until the next snapshot: %s", failure)
+
+    def _start_snapshot(self) -> None:
+        try:
+            self.state.start_snapshot()
         except StorageFailure as failure:
             if self.state.must_scrub:
                 log.error("what was erased is still in the state folder, and will be scrubbed later: %s", failure)

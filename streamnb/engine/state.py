@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -57,9 +57,14 @@ class State:
     def is_snapshot_due(self) -> bool:
         return self._unsaved_seconds > max(REPLAY_SECONDS, 8 * self._saving_seconds)
 
+    @property
+    def is_trimming(self) -> bool:
+        return self._trimming is not None
+
     def load(self) -> None:
         """Open the newest snapshot that is whole, and fold the journal after it."""
         store = self.store
+        self._trimming: Iterator[None] | None = None
         if store.notes.get("restoring"):
             if not (store.write and self.is_replica):
                 raise Failure(f"the state in {store.folder} is half restored: remove the folder and import again")
@@ -101,15 +106,31 @@ class State:
 
     def snapshot(self) -> None:
         """Keep this snapshot and the one before, and trim the journal to what that older one needs."""
+        self.start_snapshot()
+        self._finish_trimming()
+
+    def start_snapshot(self) -> None:
+        """The same, but the trimming, which takes longest, is left to `trim_step`."""
+        self._finish_trimming()
         if self.must_scrub:
             self._scrub()
         elif self.fold.position != self.snapshot_position and not self.store.notes.get("restoring"):
             older, needed = self.snapshot_position, self._needed_by_snapshot
-            with self._saving(alone=False):
-                self.store.trim(older, needed)
+            self._save(alone=False)
+            self._trimming = self.store.trimming(older, needed)
+
+    def trim_step(self) -> None:
+        """Entries may be folded between steps. If one fails, the rest is left for the next snapshot."""
+        started, steps, self._trimming = time.perf_counter(), self._trimming, None
+        if steps:
+            with suppress(StopIteration):
+                next(steps)
+                self._trimming = steps
+        self._saving_seconds += time.perf_counter() - started
 
     def empty(self) -> None:
         """Make room for another state. If its restoring is cut short, no part of it ever opens."""
+        self._trimming = None
         self.store.upgrade()
         self.store.append(restoring=True, offset=0, marks=[])
         with self.store.errors():
@@ -179,14 +200,17 @@ class State:
         self.store.erase_of_release_1({entry.id for entry in self._erasures})
         self.store.append(scrubbing=True)  # after the snapshot, a restart no longer meets the entries
         self._erasures = []
-        with self._saving(alone=True):
-            self.store.trim(self.fold.position, self._needed_by_snapshot, exactly=True)
+        self._save(alone=True)
+        self._trimming = self.store.trimming(self.fold.position, self._needed_by_snapshot, exactly=True)
+        self._finish_trimming()
         self.store.empty_log()
         self.store.append(scrubbing=False)
 
-    @contextmanager
-    def _saving(self, alone: bool) -> Iterator[None]:
-        """Write the snapshot. The block then trims the journal, and counts towards the time that saving takes."""
+    def _finish_trimming(self) -> None:
+        while self.is_trimming:
+            self.trim_step()
+
+    def _save(self, alone: bool) -> None:
         started, self._unsaved_seconds = time.perf_counter(), 0.0
         self.store.sync()  # or a power cut could leave a snapshot ahead of the journal
         if self.store.folder:
@@ -194,5 +218,4 @@ class State:
                 snapshots.write(self.store.folder, self.fold.position, snapshots.encode(self.fold.dump()), alone)
         self.snapshot_position, self._needed_by_snapshot = self.fold.position, self.fold.needed()
         self.snapshot_time = time.time()
-        yield
         self._saving_seconds = time.perf_counter() - started

@@ -21,7 +21,7 @@ from streamnb.journal.v1 import recent
 
 READERS_SECONDS = 10  # to wait for readers, before the write-ahead log can be emptied
 RELEASE_1_SECONDS = 30 * 86400  # for which its recent content is kept for late labels
-_STEP_BYTES = 2**23  # of one transaction while trimming, which the write-ahead log has to hold
+_STEP_BYTES = 2**20  # of one step of trimming, which lessons wait for
 
 Piece = tuple[int, bytes]  # an entry's bytes, behind the number of positions that it takes
 
@@ -109,8 +109,11 @@ class Store:
             with self._transaction(sync=False) as db:
                 _insert(db, kept)
 
-    def trim(self, before: int, needed: Ints, exactly: bool = False) -> None:
-        """Of all before this position, keep the features at the `needed` ones, and unless `exactly`, some more."""
+    def trimming(self, before: int, needed: Ints, exactly: bool = False) -> Iterator[None]:
+        """Of all before this position, keep the features at the `needed` ones, and unless `exactly`, some more.
+
+        It yields after each short step. Between steps the store can be read and appended to, but not cut.
+        """
         while step := self._first_entries(before):
             last, _, _ = step[-1]
             wanted = ((start, data) for start, stop, data in step if keeping.count_between(needed, start, stop - 1))
@@ -118,16 +121,19 @@ class Store:
                 for kept in keeping.thin(((position, codec.decode(data)) for position, data in wanted), needed):
                     _insert(db, kept)
                 db.execute("DELETE FROM journal WHERE position <= ?", (last,))
+            self._decoded.cache_clear()
+            yield
         with self.errors():
             blocks = self._db.execute("SELECT rowid, first, last, messages FROM kept").fetchall()
         for rowid, first, last, messages in blocks:
             if exactly or 2 * keeping.count_between(needed, first, last) < messages:
                 self._thin_kept(rowid, needed)
+                self._decoded.cache_clear()
+                yield
         if self._has_recent and time.time() - self.notes["upgraded"] > RELEASE_1_SECONDS:
             self._has_recent = False
             with self._transaction(sync=False) as db:
                 db.execute("DROP TABLE recent")
-        self._decoded.cache_clear()
 
     def oldest_within(self, most_bytes: int) -> int:
         """The position from which the kept features fit this size, or 0 if all do."""

@@ -17,8 +17,8 @@ from unittest.mock import Mock
 import httpx
 import pytest
 
-from streamnb.engine.actions import Undo
-from streamnb.engine.message import Message
+from streamnb.engine.actions import Erase, Undo
+from streamnb.engine.message import Message, from_object
 from streamnb.engine.planning import Origin
 from streamnb.journal import codec
 from streamnb.journal.entries import Settle
@@ -95,6 +95,55 @@ def test_a_full_disk_refuses_lessons_keeps_scoring_and_recovers(daemon):
     after = running.ready().model()
     running.kill()
     assert running.start().ready().model() == after
+
+
+@pytest.fixture
+def half_trimmed(classroom, tmp_path, monkeypatch):
+    """An engine that is a few of many steps into trimming its journal, and a twin that never trims."""
+    monkeypatch.setattr("streamnb.journal.store._STEP_BYTES", 1)
+    engine, twin = classroom(tmp_path), classroom()
+    for start in range(0, 300, 5):
+        assert engine.teach(synthetic(5, start)) == twin.teach(synthetic(5, start))
+        if start == 250:
+            engine.state.snapshot()
+    engine.state.start_snapshot()
+    for _ in range(10):
+        engine.state.trim_step()
+    assert engine.state.is_trimming
+    return engine, twin
+
+
+CORRECTIONS = [{"id": f"m{number}", "label": "other"} for number in range(0, 300, 7)]
+
+
+def test_corrections_are_taken_between_the_steps_of_trimming(half_trimmed):
+    engine, twin = half_trimmed
+
+    async def correct():
+        await engine.pipeline.submit([from_object(row, {}) for row in synthetic(1, 300)], Origin())
+        await engine.pipeline.submit([from_object(row, {}) for row in CORRECTIONS], Origin())
+        return engine.state.is_trimming
+
+    assert engine.wait(correct())
+    twin.teach([*synthetic(1, 300), *CORRECTIONS])
+    assert digests(engine.status()) == digests(twin.status())
+    assert next(engine.state.store.entries(0))[0] > 250
+
+
+def test_a_crash_while_trimming_leaves_every_lesson_correctable(half_trimmed, classroom, tmp_path):
+    engine, twin = half_trimmed
+    engine.close()
+    engine = classroom(tmp_path)
+    assert set(engine.teach(CORRECTIONS)) == set(twin.teach(CORRECTIONS)) == {"corrected"}
+    assert digests(engine.status()) == digests(twin.status())
+
+
+def test_an_erasure_while_trimming_leaves_the_other_lessons_correctable(half_trimmed):
+    for engine in half_trimmed:
+        assert engine.do(Erase(id="m1"))["lessons"] == 1
+        assert set(engine.teach(CORRECTIONS)) == {"corrected"}
+    engine, twin = half_trimmed
+    assert digests(engine.status()) == digests(twin.status())
 
 
 def damage(path):
