@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import math
+import signal
 import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,7 +17,8 @@ from benchmarks.harness import broker, command, corpus, mails, main, on_cores, s
 from tests.broker import Deployment
 from tests.support import ROOT, Daemon, data, eventually, free_port, rows
 
-HALF_LOAD = 6000  # about half of what `speed kafka_text` reaches
+BACKLOG = 60_000  # messages, by which the full rate on Kafka is found
+SPELL_SECONDS = 15
 CLIENTS = 2
 
 
@@ -82,36 +85,54 @@ def listeners() -> None:
 
 def kafka() -> None:
     """SMS, a tenth labelled, from the producer's send to the committed prediction's arrival at a consumer"""
-    deployment, messages = Deployment(broker(), scratch(), session_timeout=10), rows("sms")
+    deployment, messages = Deployment(broker(), scratch(), session_timeout=45), rows("sms")
     with on_cores(measured=True):
-        deployment.replica().ready()
-    sent: dict[bytes, float] = {}
+        process = deployment.replica().ready().process
+    sent: list[float] = []  # when each was sent, by its key
 
-    def send(rate: int, count: int) -> None:
+    def send(rate: float, count: int) -> None:
         with closing(KafkaProducer(bootstrap_servers=broker().address, linger_ms=5, metrics_enabled=False)) as producer:
             started = time.perf_counter()
             for number in range(count):
-                time.sleep(max(started + number / rate - time.perf_counter(), 0))
+                if (early := started + number / rate - time.perf_counter()) > 0:  # even a sleep of 0 is slow
+                    time.sleep(early)
                 row, key = messages[number % len(messages)], b"%d" % len(sent)
                 value = json.dumps({"text": row["text"], "label": None if number % 10 else row["label"]})
-                sent[key] = time.perf_counter()
+                sent.append(time.perf_counter())
                 producer.send(deployment.topics["input"], value.encode(), key)
 
+    def receive(count: int) -> list[float]:
+        waits: list[float] = []
+
+        def has_all() -> bool:
+            for records in consumer.poll(100, 5000).values():
+                waits.extend(time.perf_counter() - sent[int(record.key)] for record in records)
+            return len(waits) == count
+
+        eventually(has_all, pause=0)
+        return waits
+
+    def full_rate() -> float:
+        process.send_signal(signal.SIGSTOP)
+        send(math.inf, BACKLOG)
+        process.send_signal(signal.SIGCONT)
+        return BACKLOG / seconds(receive, BACKLOG)
+
+    def spell(rate: float) -> tuple[float, list[float]]:
+        """With the rate that the sender reached."""
+        count = int(SPELL_SECONDS * rate)
+        sender = threading.Thread(target=send, args=(rate, count))
+        sender.start()
+        waits = receive(count)
+        sender.join()
+        return count / (sent[-1] - sent[-count]), waits
+
     with on_cores(measured=False), closing(deployment.consumer("predictions")) as consumer, closing(deployment):
-        # The JVM warms slowly.
-        for rate, measured in [(HALF_LOAD, False)] * 3 + [(200, True)] + [(HALF_LOAD, True)] * 5:
-            sender, waits = threading.Thread(target=send, args=(rate, 15 * rate)), list[float]()
-            sender.start()
-
-            def received(rate: int = rate, waits: list[float] = waits) -> bool:
-                for records in consumer.poll(100, 5000).values():
-                    waits += [time.perf_counter() - sent[record.key] for record in records]
-                return len(waits) == 15 * rate
-
-            eventually(received, pause=0)
-            sender.join()
-            if measured:
-                report("Kafka", rate, waits)
+        half_load = [full_rate() for _ in range(3)][-1] / 2  # the JVM warms slowly
+        print(f"  half load is {half_load:,.0f} a second")
+        spell(half_load)
+        for rate in [200] + [half_load] * 5:
+            report("Kafka", *spell(rate))
 
 
 def start_up() -> None:
