@@ -88,6 +88,8 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         if replica:
             await replica.start(lambda: engine.configuration(config.models, config.ledger_entries))
         gc.freeze()  # or every full collection walks all that was imported, and a request waits for it
+        if mail:  # asyncio leaves a cycle for each connection, and thousands take a tenth of a second to collect
+            gc.set_threshold(2000)
         del service.troubles["start"]
         log.info("started at position %d", engine.state.fold.position)
         await upkeep.run()
