@@ -89,7 +89,8 @@ class Engine:
 
     async def bound_journal(self, most_bytes: int) -> None:
         """Let the oldest lessons go, if their features on this disk are over the size."""
-        before = await self.journal.alone(lambda: self.state.store.oldest_within(most_bytes))
+        await self.journal.trimmed()
+        before = await self.journal.alone(lambda: self.state.oldest_within(most_bytes))
         await self.expire(before)
 
     async def expire(self, before: int) -> None:

@@ -108,6 +108,9 @@ class LocalJournal:
 
     async def snapshot(self) -> None:
         await self.alone(self._start_snapshot)
+        await self.trimmed()
+
+    async def trimmed(self) -> None:
         while self.state.is_trimming:
             await self.alone(self._trim_step)
 

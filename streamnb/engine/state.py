@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -121,12 +120,19 @@ class State:
 
     def trim_step(self) -> None:
         """Entries may be folded between steps. If one fails, the rest is left for the next snapshot."""
-        started, steps, self._trimming = time.perf_counter(), self._trimming, None
-        if steps:
-            with suppress(StopIteration):
-                next(steps)
-                self._trimming = steps
+        if not self._trimming:
+            return
+        started = time.perf_counter()
+        try:
+            next(self._trimming)
+        except StopIteration:
+            self._trimming = None
         self._saving_seconds += time.perf_counter() - started
+
+    def oldest_within(self, most_bytes: int) -> int:
+        """The position from which the kept features fit this size, or 0. Half trimmed, they may seem too large."""
+        self._finish_trimming()
+        return self.store.oldest_within(most_bytes)
 
     def empty(self) -> None:
         """Make room for another state. If its restoring is cut short, no part of it ever opens."""

@@ -50,7 +50,7 @@ class Upkeep:
                 is_old = time.time() - (state.snapshot_time or time.time()) > SNAPSHOT_SECONDS
                 if state.must_scrub or (is_old and state.fold.position != state.snapshot_position):
                     await engine.journal.snapshot()
-                if bounded_at != state.snapshot_position and not (state.is_replica or state.is_trimming):
+                if bounded_at != state.snapshot_position and not state.is_replica:
                     bounded_at = state.snapshot_position
                     await engine.bound_journal(self._journal_bytes)
                 await asyncio.to_thread(state.history.expire)

@@ -146,6 +146,24 @@ def test_an_erasure_while_trimming_leaves_the_other_lessons_correctable(half_tri
     assert digests(engine.status()) == digests(twin.status())
 
 
+def test_the_journals_size_is_judged_once_it_is_trimmed(half_trimmed):
+    engine, _ = half_trimmed
+    engine.wait(engine.bound_journal(1))
+    assert engine.views.journal().ledger_lessons == 45  # those since the older snapshot
+
+
+def test_a_step_of_trimming_that_fails_is_made_up_for_at_the_next_snapshot(half_trimmed, monkeypatch):
+    engine, twin = half_trimmed
+    with monkeypatch.context() as patch:
+        patch.setattr("streamnb.journal.store._insert", Mock(side_effect=sqlite3.OperationalError("disk is full")))
+        assert engine.teach(CORRECTIONS) == twin.teach(CORRECTIONS)
+    assert not engine.state.is_trimming and next(engine.state.store.entries(0))[0] < 250
+    engine.state.snapshot()
+    assert next(engine.state.store.entries(0))[0] > 300
+    assert engine.teach(synthetic(300)) == twin.teach(synthetic(300))
+    assert digests(engine.status()) == digests(twin.status())
+
+
 def damage(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1
