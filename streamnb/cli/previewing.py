@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
+from typing import Any
 
+from streamnb.cli.compiling import report_compiling
 from streamnb.cli.config import Config
 from streamnb.cli.terminal import print_line, printable
 from streamnb.engine.engine import Engine
@@ -21,14 +23,19 @@ def preview_inputs(config: Config, names: list[str], format: str | None, limit: 
     inputs = Inputs(format, config.layout, config.columns, lambda: None)
     items = (item for name in names for item in islice(inputs.read([name]), limit))
     shown = []
+    report_compiling()
     with closing(Engine(None, write=False)) as engine:
-        engine.configure(config.models)
+        engine.configure(_without_shadows_of_stored_models(config.models))
         for place, message in items if names else _from_topics(config, limit):
             shown.append(engine.views.preview(message))
             _show(place, shown[-1], as_json)
     if not shown:
         raise Failure("there are no messages")
     return int(any("error" in each for each in shown))
+
+
+def _without_shadows_of_stored_models(models: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    return {name: keys for name, keys in models.items() if keys.get("shadows") in (None, *models)}
 
 
 def _show(place: str, taken: Answer, as_json: bool) -> None:

@@ -2,21 +2,22 @@
 
 from typing import Any
 
-from streamnb.engine.fold import Fold
 from streamnb.engine.message import DEFAULT_MODELS, Message
-from streamnb.engine.reading import read_content
+from streamnb.engine.planning import Origin, Planner
+from streamnb.engine.state import State
 from streamnb.errors import Refusal, Skipped
 
 
-def preview(message: Message | Refusal, fold: Fold, default_model: str | None) -> dict[str, Any]:
+def preview(message: Message | Refusal, state: State, default_model: str | None) -> dict[str, Any]:
     try:
         if isinstance(message, Refusal):
             raise message
         message.check()
         model = message.model or default_model or DEFAULT_MODELS.get(str(message.kind))
-        served = fold.model(model) if model else None
-        if served and message.kind:
-            read_content(served, message)
+        if message.kind:
+            _plan(message, state, default_model)
+        elif model:
+            state.fold.model(model)
     except Refusal as refusal:
         return {"skipped" if isinstance(refusal, Skipped) else "error": str(refusal)}
     if message.kind == "email":
@@ -28,3 +29,11 @@ def preview(message: Message | Refusal, fold: Fold, default_model: str | None) -
     if not message.kind:
         others["note"] = "; ".join(filter(None, ["it has no content, so it is for an earlier message", message.hint]))
     return shown | {name: value for name, value in others.items() if value}
+
+
+def _plan(message: Message, state: State, default_model: str | None) -> None:
+    """Raises what the pipeline would refuse it for."""
+    planner = Planner(state, default_model, Origin(is_sampled=False), is_shared=False)
+    planner.add([message])
+    for _, refusal in planner.results.refusals.values():
+        raise refusal

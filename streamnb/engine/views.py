@@ -81,7 +81,7 @@ class Views:
         return {name: served.status() | {"last_label": served.last_label} for name, served in models.items()}
 
     def preview(self, message: Message | Refusal) -> Answer:
-        return preview(message, self._state.fold, self._pipeline.default_model)
+        return preview(message, self._state, self._pipeline.default_model)
 
     def figures(self, model: str) -> Answer:
         """What the model says of itself."""

@@ -44,6 +44,8 @@ def test_a_preview_shows_what_would_be_taken_and_makes_no_state(cli, feed, tmp_p
         ({"id": "a", "label": "cards", "model": "tikets"}, "no model is named 'tikets'"),
         ({"features": {"tier": "gold"}, "model": "mail"}, "a filter model can't read features"),
         ({"features": {"tier": "gold", "Tier": "iron"}}, "differ only in letter case"),
+        ({"text": "hi", "model": "mail", "label": "cards"}, "a filter's labels are spam and ham"),
+        ({"counts": {"a": 1e300}, "model": "mail"}, "must be a number"),
     ],
 )
 def test_a_preview_refuses_what_a_run_would(cli, feed, message, reason):
@@ -55,6 +57,10 @@ def test_a_preview_refuses_what_a_run_would(cli, feed, message, reason):
 def test_a_preview_knows_the_configs_models(cli, feed):
     shown = cli("preview", feed({"text": "hi", "model": "tickets"}), "--json", config="models.tickets = {}").json
     assert shown["model"] == "tickets"
+
+
+def test_a_preview_takes_a_config_whose_shadow_follows_a_stored_model(cli, feed):
+    assert cli("preview", feed({"text": "hi"}), "--json", config='models.new.shadows = "stored"').json["text"] == "hi"
 
 
 def test_a_daemons_preview_names_the_model_that_it_would_use(daemon):
