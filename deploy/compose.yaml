@@ -2,7 +2,8 @@
 name: streamnb
 services:
   kafka:
-    image: apache/kafka:4.3.1
+    # 4.2.2 is free of hanging transactions after a restart (docs/kafka.md), but can't open a volume of 4.3.
+    image: apache/kafka:${KAFKA_VERSION:-4.3.1}
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     environment:

@@ -11,7 +11,8 @@ from tests.support import ROOT, eventually, synthetic
 
 
 def test_a_feed_from_kafka_connects_json_converter(deploy, broker):
-    jars = max((Path.home() / ".cache/streamnb").glob("kafka-*/connect-json-*")).parent
+    version = (broker.folder / "kafka.version").read_text().strip()
+    jars = min((Path.home() / ".cache/streamnb").glob(f"kafka-{version}-*"))  # not one that is still being fetched
     command = ["java", "-cp", f"{jars}/*", Path(__file__).parent / "connect/Convert.java", "my parcel", "where is it"]
     values = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
     deployment = deploy((ROOT / "configs/connect.toml").read_text().partition("[kafka]")[0])
