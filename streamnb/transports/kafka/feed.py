@@ -14,7 +14,7 @@ from itertools import chain, islice
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, TopicPartition
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, KafkaTimeoutError
 
 from streamnb.engine.matching import AT_ONCE, Matcher
 from streamnb.engine.message import Message
@@ -170,7 +170,12 @@ class Feed:
 
     def _committed(self, partition: TopicPartition) -> int | None:
         """The group's offset, unless it belongs to records that are no longer there."""
-        committed = self._consumer.committed(partition, metadata=True, timeout_ms=2 * TIMEOUT_MS)
+        try:
+            committed = self._consumer.committed(partition, metadata=True, timeout_ms=2 * TIMEOUT_MS)
+        except KafkaTimeoutError:
+            self._admin.list_group_offsets(self.settings.group)  # waits for no transaction; raises if Kafka is away
+            offset = f"the group's offset for {partition.topic} partition {partition.partition}"
+            raise KafkaError(f"{offset} is held by a transaction that Kafka has not ended") from None
         if committed is None:
             return None
         is_of_this_topic = (

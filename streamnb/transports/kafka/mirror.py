@@ -21,12 +21,15 @@ log = logging.getLogger(__name__)
 
 
 class Mirror:
-    """`offset` is the next one to fold. A writer that wants its outcomes leaves a future under its record's key."""
+    """`offset` is the next one to fold, and `log_end` is where the topic ends with its open transactions.
+
+    A writer that wants its outcomes leaves a future under its record's key.
+    """
 
     def __init__(self, clients: Clients, service: Service, mirrored: Mirrored, stop: threading.Event) -> None:
         self.clients, self.service, self.mirrored, self.stop = clients, service, mirrored, stop
         self.partition = TopicPartition(clients.settings.journal, 0)
-        self.offset = -1
+        self.offset = self.log_end = -1
         self.awaited: dict[bytes, Future[list[Outcome]]] = {}
 
     def run(self) -> None:
@@ -47,6 +50,7 @@ class Mirror:
                         return  # trimmed past: the next run loads a snapshot
                     raise
                 position = consumer.position(self.partition, TIMEOUT_MS)
+                self.log_end = consumer.highwater(self.partition) or position
                 if position > offset:
                     self.check_topic(admin)
                     self._fold(records, offset, position)

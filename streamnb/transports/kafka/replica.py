@@ -91,7 +91,8 @@ class Replica:
                     self._report(name, str(failure))
                     self._stop.wait(RETRY_SECONDS if isinstance(failure, StorageFailure) else None)
                 except Exception as error:  # the client raises more than its own errors
-                    self._report(name, describe(error))
+                    if not self._stop.is_set():
+                        self._report(name, describe(error))
                     self._stop.wait(SNAPSHOT_RETRY_SECONDS if name == "snapshots" else 1)
 
         self._threads.append(threading.Thread(target=keep_running, name=name, daemon=True))
@@ -126,12 +127,16 @@ class Replica:
         self._note_stall(is_input_behind=done is None or any(service.input_lag.values()))
 
     def _note_stall(self, is_input_behind: bool) -> None:
-        service = self.service
-        fold = self._fold_stall.seconds(self.mirror.offset, service.fold_lag > 0 and "start" not in service.troubles)
+        service, mirror = self.service, self.mirror
+        is_fold_behind = service.fold_lag > 0 or mirror.log_end > mirror.offset
+        fold = self._fold_stall.seconds(mirror.offset, is_fold_behind and "start" not in service.troubles)
         feed = self._input_stall.seconds(self.feed.batches, is_input_behind) if self._input_stall else 0.0
         service.stalled_seconds = max(fold, feed)
-        if fold > STALL_SECONDS:
+        if fold > STALL_SECONDS and service.fold_lag:
             self._report("stall", "the journal has lag, and none of it is being folded")
+        elif fold > STALL_SECONDS:
+            journal = f"{mirror.partition.topic} is held at offset {mirror.offset}"
+            self._report("stall", f"{journal} by a transaction that Kafka has not ended")
         elif feed > STALL_SECONDS:
             reason = self.feed.last_failure or ("no record arrives" if self.feed.done else "it is not in the group")
             self._report("stall", f"the input is making no progress: {reason}")
