@@ -2,7 +2,8 @@
 name: streamnb
 services:
   kafka:
-    # 4.2.2 is free of hanging transactions after a restart (docs/kafka.md), but can't open a volume of 4.3.
+    # On a new volume, set KAFKA_VERSION=4.2.2 and keep it: see "Hanging transactions" in docs/kafka.md.
+    # The default is the version that existing volumes need.
     image: apache/kafka:${KAFKA_VERSION:-4.3.1}
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]

@@ -86,6 +86,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         kinds = {model.settings.kind for model in engine.state.fold.models.values()}
         await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values())
         if replica:
+            service.troubles["start"] = "waiting for Kafka"
             await replica.start(lambda: engine.configuration(config.models, config.ledger_entries))
         gc.freeze()  # or every full collection walks all that was imported, and a request waits for it
         if mail:  # asyncio leaves a cycle for each connection, and thousands take a tenth of a second to collect

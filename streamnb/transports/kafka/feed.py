@@ -14,7 +14,7 @@ from itertools import chain, islice
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, TopicPartition
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.errors import KafkaError
 
 from streamnb.engine.matching import AT_ONCE, Matcher
 from streamnb.engine.message import Message
@@ -28,7 +28,7 @@ from streamnb.transports.kafka.pacing import BatchSize
 from streamnb.transports.kafka.polling import Polled
 from streamnb.transports.kafka.records import Reader, at_place
 from streamnb.transports.kafka.registry import RegistryAway
-from streamnb.transports.kafka.topics import Described, describe_topic, log_ends, start_new_group
+from streamnb.transports.kafka.topics import Described, describe_topic, group_offset, log_ends, start_new_group
 from streamnb.transports.kafka.transaction import Offsets, Session, Transaction
 
 log = logging.getLogger(__name__)
@@ -170,12 +170,7 @@ class Feed:
 
     def _committed(self, partition: TopicPartition) -> int | None:
         """The group's offset, unless it belongs to records that are no longer there."""
-        try:
-            committed = self._consumer.committed(partition, metadata=True, timeout_ms=2 * TIMEOUT_MS)
-        except KafkaTimeoutError:
-            self._admin.list_group_offsets(self.settings.group)  # waits for no transaction; raises if Kafka is away
-            offset = f"the group's offset for {partition.topic} partition {partition.partition}"
-            raise KafkaError(f"{offset} is held by a transaction that Kafka has not ended") from None
+        committed = group_offset(self._consumer, self._admin, partition)
         if committed is None:
             return None
         is_of_this_topic = (

@@ -128,11 +128,12 @@ class Replica:
 
     def _note_stall(self, is_input_behind: bool) -> None:
         service, mirror = self.service, self.mirror
-        is_fold_behind = service.fold_lag > 0 or mirror.log_end > mirror.offset
-        fold = self._fold_stall.seconds(mirror.offset, is_fold_behind and "start" not in service.troubles)
+        is_held = not service.fold_lag and mirror.log_end > mirror.offset
+        is_fold_behind = service.fold_lag > 0 and "start" not in service.troubles
+        fold = self._fold_stall.seconds(mirror.offset, is_held or is_fold_behind)
         feed = self._input_stall.seconds(self.feed.batches, is_input_behind) if self._input_stall else 0.0
         service.stalled_seconds = max(fold, feed)
-        if fold > STALL_SECONDS and service.fold_lag:
+        if fold > STALL_SECONDS and is_fold_behind:
             self._report("stall", "the journal has lag, and none of it is being folded")
         elif fold > STALL_SECONDS:
             journal = f"{mirror.partition.topic} is held at offset {mirror.offset}"

@@ -1,17 +1,25 @@
 """Create the topics that are missing, and refuse ones that would lose lessons."""
 
 import logging
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from kafka import TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec, OffsetTimestamp
-from kafka.errors import InvalidConfigurationError, PolicyViolationError, TopicAlreadyExistsError, for_code
+from kafka.errors import (
+    InvalidConfigurationError,
+    KafkaError,
+    KafkaTimeoutError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    for_code,
+)
 from kafka.structs import OffsetAndMetadata
 
 from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Failure
-from streamnb.transports.kafka.clients import RECORD_BYTES, Clients
+from streamnb.transports.kafka.clients import RECORD_BYTES, TIMEOUT_MS, Clients
 from streamnb.transports.kafka.internals import broker_count
 from streamnb.transports.kafka.settings import KafkaSettings
 
@@ -83,6 +91,17 @@ def start_new_group(admin: Any, settings: KafkaSettings, topics: dict[str, Descr
     for error in admin.alter_group_offsets(settings.group, noted).values():
         if error.errno:
             raise error(f"can't set where the group {settings.group} starts")
+
+
+def group_offset(consumer: Any, admin: Any, partition: TopicPartition) -> OffsetAndMetadata | None:
+    """The consumer waits for a transaction that has sent it, and times out just as if Kafka were away."""
+    with suppress(KafkaTimeoutError):
+        return consumer.committed(partition, metadata=True, timeout_ms=2 * TIMEOUT_MS)
+    admin.list_group_offsets(consumer.config["group_id"])  # waits for no transaction, and raises if Kafka is away
+    with suppress(KafkaTimeoutError):  # it may only just have come back
+        return consumer.committed(partition, metadata=True, timeout_ms=3000)
+    offset = f"the group's offset for {partition.topic} partition {partition.partition}"
+    raise KafkaError(f"{offset} is held by a transaction that Kafka has not ended")
 
 
 def log_ends(admin: Any, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:

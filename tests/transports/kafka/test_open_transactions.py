@@ -1,10 +1,16 @@
 """A transaction that the broker doesn't end. These have long timeouts, which to a replica is the same as hanging."""
 
+import signal
+import threading
 from contextlib import closing, contextmanager
 
 from kafka import KafkaProducer, TopicPartition
 from kafka.structs import OffsetAndMetadata
 
+from streamnb.transports.kafka.clients import Clients
+from streamnb.transports.kafka.settings import KafkaSettings
+from streamnb.transports.kafka.topics import group_offset
+from tests.broker import PLAIN_SHADOW
 from tests.support import eventually, synthetic
 
 NOT_ENDED = "by a transaction that Kafka has not ended"
@@ -37,13 +43,27 @@ def test_held_offsets_are_named_and_the_feed_goes_on_once_they_are_free(deploy):
     deployment.verify(messages)
 
 
-def test_a_held_journal_is_a_stall_even_without_input(deploy):
+def test_a_broker_that_pauses_is_not_taken_for_a_transaction(deploy, broker):
+    deployment, clients = deploy(), Clients(KafkaSettings(brokers=broker.address))
+    deployment.create("input")
+    partition, offset = TopicPartition(deployment.topics["input"], 0), OffsetAndMetadata(7, "", -1)
+    with clients.admin() as admin, clients.consumer(group_id=deployment.name) as consumer:
+        consumer.commit({partition: offset})
+        broker.process.send_signal(signal.SIGSTOP)
+        threading.Timer(22, broker.process.send_signal, [signal.SIGCONT]).start()
+        assert group_offset(consumer, admin, partition) == offset
+
+
+def test_a_held_journal_is_a_stall_without_input_and_at_a_start_with_new_settings(deploy):
     deployment, messages = deploy(), list(synthetic(200))
     replica, topic = deployment.replica().ready(), deployment.topics["journal"]
     with open_transaction(deployment) as producer:
         offset = producer.send(topic, b"never committed").get(30).offset
-        eventually(lambda: says(replica, f"{topic} is held at offset {offset} {NOT_ENDED}"))
-        assert replica.metric("stalled_seconds") > 30
+        deployment.config.write_text(PLAIN_SHADOW + deployment.config.read_text())
+        starting = deployment.replica()
+        for each in (replica, starting):
+            eventually(lambda each=each: says(each, f"{topic} is held at offset {offset} {NOT_ENDED}"))
+            assert each.metric("stalled_seconds") > 30
         assert replica.http.get("/readyz/scoring").status_code == 200
         deployment.send(messages)
     deployment.verify(messages)
