@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import signal
 import time
 from collections import Counter
 from contextlib import closing
@@ -27,9 +26,8 @@ def wipe(victim: Daemon) -> None:
 
 
 def freeze(victim: Daemon) -> None:
-    victim.process.send_signal(signal.SIGSTOP)
-    time.sleep(5)  # the session timeout is 3
-    victim.process.send_signal(signal.SIGCONT)
+    with victim.frozen():
+        time.sleep(5)  # the session timeout is 3
 
 
 def leave(victim: Daemon) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-import signal
 import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -87,7 +86,7 @@ def kafka() -> None:
     """SMS, a tenth labelled, from the producer's send to the committed prediction's arrival at a consumer"""
     deployment, messages = Deployment(broker(), scratch(), session_timeout=45), rows("sms")
     with on_cores(measured=True):
-        process = deployment.replica().ready().process
+        replica = deployment.replica().ready()
     sent: list[float] = []  # when each was sent, by its key
 
     def send(rate: float, count: int) -> None:
@@ -113,9 +112,8 @@ def kafka() -> None:
         return waits
 
     def full_rate() -> float:
-        process.send_signal(signal.SIGSTOP)
-        send(math.inf, BACKLOG)
-        process.send_signal(signal.SIGCONT)
+        with replica.frozen():
+            send(math.inf, BACKLOG)
         return BACKLOG / seconds(receive, BACKLOG)
 
     def spell(rate: float) -> tuple[float, list[float]]:

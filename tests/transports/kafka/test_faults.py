@@ -83,10 +83,9 @@ def test_a_replica_frozen_past_its_session_timeout(deploy):
     with load(deployment):
         working(other)
         working(frozen)
-        frozen.process.send_signal(signal.SIGSTOP)
-        eventually(lambda: other.http.get("/metrics").text.count("streamnb_consumer_lag{") == 4)
-        working(other)
-        frozen.process.send_signal(signal.SIGCONT)
+        with frozen.frozen():
+            eventually(lambda: other.http.get("/metrics").text.count("streamnb_consumer_lag{") == 4)
+            working(other)
         working(frozen)
 
 
@@ -135,11 +134,8 @@ def test_the_broker_killed_and_restarted(deploy, broker):
     deployment.send(messages[:200])
     deployment.drained()
     eventually(lambda: replica.model()["ready"])
-    for each in (replica, stopped):
-        each.process.send_signal(signal.SIGSTOP)
-    deployment.send(messages[200:])
-    for each in (replica, stopped):
-        each.process.send_signal(signal.SIGCONT)
+    with replica.frozen(), stopped.frozen():
+        deployment.send(messages[200:])
     eventually(lambda: replica.model()["position"] > 600)
     broker.kill()
     try:
