@@ -4,10 +4,11 @@ import json
 import subprocess
 import uuid
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+from kafka.errors import RetriableError
 
 from tests.support import ROOT, Daemon, eventually, free_port, listening, program
 
@@ -162,8 +163,13 @@ class Deployment:
             return sum(getattr(consumer, f"{which}_offsets")(list(consumer.assignment())).values())
 
     def consumed(self):
-        with self.broker.admin() as admin:
-            return sum(offset.offset for offset in admin.list_group_offsets(self.name)[self.name].values())
+        """A broker answers before it has loaded its groups, and the admin client doesn't ask again by itself."""
+
+        def groups():
+            with suppress(RetriableError), self.broker.admin() as admin:
+                return admin.list_group_offsets(self.name)
+
+        return sum(offset.offset for offset in eventually(groups)[self.name].values())
 
     def drained(self, seconds=120):
         end = sum(self.offsets(topic, "end") for topic in self.inputs)
