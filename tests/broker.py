@@ -40,6 +40,15 @@ class Broker:
     def admin(self):
         return closing(KafkaAdminClient(bootstrap_servers=self.address))
 
+    def ask(self, question):
+        """Until the answer is true. A broker listens before it has loaded all, and the admin client tries only once."""
+
+        def answer():
+            with suppress(RetriableError), self.admin() as admin:
+                return question(admin)
+
+        return eventually(answer)
+
 
 class OldBroker(Broker):
     """Someone else's cluster: Kafka 2.8 on ZooKeeper, with ACLs, and a policy for new topics."""
@@ -63,6 +72,7 @@ create.topic.policy.class.name=ManagedPolicy\n""")
         self.java = ["java", "-Xmx1g", "-Dzookeeper.admin.enableServer=false", "-cp", f"{folder}/*:{folder}"]
         self.keeper = self._serve(keeper, "org.apache.zookeeper.server.ZooKeeperServerMain", folder / "zoo.cfg")
         self.process = self._serve(self.port, "kafka.Kafka", folder / "server.properties")
+        self.ask(lambda admin: admin.list_topics() == [])
 
     def kill(self):
         super().kill()
@@ -137,10 +147,8 @@ class Deployment:
             for future in [producer.send(self.topics[topic], *record) for record in records]:
                 future.get(60)
 
-    def consumer(self, topic):
-        consumer = KafkaConsumer(
-            bootstrap_servers=self.broker.address, isolation_level="read_committed", fetch_max_wait_ms=50
-        )
+    def consumer(self, topic, isolation="read_committed"):
+        consumer = KafkaConsumer(bootstrap_servers=self.broker.address, isolation_level=isolation, fetch_max_wait_ms=50)
         consumer.assign(
             [TopicPartition(self.topics[topic], p) for p in consumer.partitions_for_topic(self.topics[topic])]
         )
@@ -148,9 +156,11 @@ class Deployment:
         return consumer
 
     def records(self, topic):
-        """All that are committed."""
-        with closing(self.consumer(topic)) as consumer:
+        """All that are committed. A transaction ends on one partition after another, so open ones are waited for."""
+        with closing(self.consumer(topic, "read_uncommitted")) as consumer:
             ends = consumer.end_offsets(list(consumer.assignment()))
+        with closing(self.consumer(topic)) as consumer:
+            eventually(lambda: all(end >= ends[each] for each, end in consumer.end_offsets(list(ends)).items()))
             while any(consumer.position(partition) < end for partition, end in ends.items()):
                 for run in consumer.poll(100, 5000).values():
                     yield from run
@@ -163,13 +173,8 @@ class Deployment:
             return sum(getattr(consumer, f"{which}_offsets")(list(consumer.assignment())).values())
 
     def consumed(self):
-        """A broker answers before it has loaded its groups, and the admin client doesn't ask again by itself."""
-
-        def groups():
-            with suppress(RetriableError), self.broker.admin() as admin:
-                return admin.list_group_offsets(self.name)
-
-        return sum(offset.offset for offset in eventually(groups)[self.name].values())
+        groups = self.broker.ask(lambda admin: admin.list_group_offsets(self.name))
+        return sum(offset.offset for offset in groups[self.name].values())
 
     def drained(self, seconds=120):
         end = sum(self.offsets(topic, "end") for topic in self.inputs)

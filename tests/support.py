@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 import httpx
@@ -121,13 +122,20 @@ def digests(status):
     return {name: (model["digest"], model["classes"]) for name, model in status["models"].items()}
 
 
+def _own_ports():
+    """Below the ephemeral range, so that no outgoing connection takes one, and apart from other workers' ports."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(20000 + worker, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))))
+    random.SystemRandom().shuffle(ports)
+    return ports
+
+
+_PORTS = cycle(_own_ports())
+
+
 def free_port():
-    """Below the ephemeral range, so that no outgoing connection takes it meanwhile."""
-    while True:
-        port = random.SystemRandom().randrange(20000, 32000)
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)):
-                return port
+    """Each is given once, since a server that starts or restarts leaves its port unbound for seconds."""
+    return next(port for port in _PORTS if not listening(port))
 
 
 def listening(port):
@@ -157,7 +165,8 @@ class Daemon:
         self.state, self.port, self.log = state, free_port(), Path(f"{state}.log")
         self.command = [*program, "run", "--state", str(state), "--listen", f"127.0.0.1:{self.port}", *map(str, flags)]
         self.env, self.popen = os.environ | (env or {}), popen
-        self.http = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", timeout=60, trust_env=False)
+        limits = httpx.Limits(keepalive_expiry=2)  # well before the daemon closes an idle connection
+        self.http = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", timeout=60, limits=limits, trust_env=False)
         self.start()
 
     def start(self):

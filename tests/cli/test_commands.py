@@ -38,15 +38,22 @@ def test_on_a_pipe_each_prediction_appears_as_its_line_arrives(cli):
         assert process.wait(30) == 0
 
 
-def test_a_terminal_shows_progress():
-    ours, theirs = pty.openpty()
-    command = [*STREAMNB, "run", ROOT / "examples/feed.jsonl"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+def unread(terminal):
     shown = b""
-    while select.select([ours], [], [], 0.2)[0]:
-        shown += os.read(ours, 2**16)
-    assert b"3,000 messages" in shown
-    assert done.stdout.count(b"\n") == 3000
+    while select.select([terminal], [], [], 0.2)[0]:
+        shown += os.read(terminal, 2**16)
+    return shown
+
+
+def test_a_terminal_shows_progress(tmp_path):
+    ours, theirs = pty.openpty()
+    command, shown = [*STREAMNB, "run", ROOT / "examples/feed.jsonl"], b""
+    with (tmp_path / "predictions").open("w") as predictions:
+        process = subprocess.Popen(command, stdout=predictions, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    while process.poll() is None:  # a terminal that is not read fills up, and blocks the writer
+        shown += unread(ours)
+    assert b"3,000 messages" in shown + unread(ours)
+    assert (tmp_path / "predictions").read_text().count("\n") == 3000
 
 
 def test_refusals_name_their_place_and_equal_rows_both_count(cli, tmp_path):

@@ -11,16 +11,22 @@ class Console:
     """A page, which fails the test if it throws, calls another site, or is wider than the screen."""
 
     def __init__(self, page):
-        self.page, self.address, self.faults = page, "", []
+        self.page, self.addresses, self.faults = page, (), []
         page.on("pageerror", self.faults.append)
         page.on("dialog", self.faults.append)
-        page.on("request", lambda request: request.url.startswith(self.address) or self.faults.append(request.url))
+        page.on("request", self._check_request)
+
+    def _check_request(self, request):
+        """A page's polls may be reported after it has been left, so an address stays ours once it was opened."""
+        if self.addresses and not request.url.startswith(self.addresses):
+            self.faults.append(request.url)
 
     def open(self, address, screen="health", teacher="ann"):
-        self.address = address if isinstance(address, str) else f"http://127.0.0.1:{address.port}/"
+        address = address if isinstance(address, str) else f"http://127.0.0.1:{address.port}/"
+        self.addresses += (address,)
         if teacher:
             self.page.add_init_script(f"localStorage.teacher = {teacher!r}")
-        self.page.goto(f"{self.address}#{screen}")
+        self.page.goto(f"{address}#{screen}")
         return self.page
 
     def go(self, screen):

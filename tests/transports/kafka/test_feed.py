@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 from kafka import TopicPartition
+from kafka.errors import NoError
 from kafka.structs import OffsetAndMetadata
 
 from streamnb.engine.parsing import LARGEST_MESSAGE
@@ -176,9 +177,9 @@ def test_after_the_offsets_are_reset_a_later_correction_stands(deploy):
     replica.post({"id": "m3", "label": "other"})
     before = replica.model()["digest"]
     replica.stop()
-    with deployment.broker.admin() as admin:
-        start = {TopicPartition(deployment.topics["input"], 0): OffsetAndMetadata(0, "", -1)}
-        admin.alter_group_offsets(deployment.name, start)
+    partition = TopicPartition(deployment.topics["input"], 0)
+    start = {partition: OffsetAndMetadata(0, "", -1)}  # refused until the replica has left the group
+    deployment.broker.ask(lambda admin: admin.alter_group_offsets(deployment.name, start) == {partition: NoError})
     replica.start().ready()
     eventually(lambda: replica.metric("messages_total", outcome="already_known") == 30)
     assert replica.model()["digest"] == before

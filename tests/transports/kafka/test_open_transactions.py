@@ -1,10 +1,12 @@
 """A transaction that the broker doesn't end. These have long timeouts, which to a replica is the same as hanging."""
 
+import os
 import signal
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from kafka import KafkaProducer, TopicPartition
+from kafka.errors import CoordinatorLoadInProgressError, NotCoordinatorError
 from kafka.structs import OffsetAndMetadata
 
 from streamnb.transports.kafka.clients import Clients
@@ -24,6 +26,18 @@ def open_transaction(deployment):
         producer.begin_transaction()
         yield producer
         producer.abort_transaction()
+
+
+@contextmanager
+def paused(broker, seconds):
+    broker.process.send_signal(signal.SIGSTOP)
+    os.waitpid(broker.process.pid, os.WUNTRACED)
+    timer = threading.Timer(seconds, broker.process.send_signal, [signal.SIGCONT])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.join()
 
 
 def says(replica, text):
@@ -48,10 +62,14 @@ def test_a_broker_that_pauses_is_not_taken_for_a_transaction(deploy, broker):
     deployment.create("input")
     partition, offset = TopicPartition(deployment.topics["input"], 0), OffsetAndMetadata(7, "", -1)
     with clients.admin() as admin, clients.consumer(group_id=deployment.name) as consumer:
+
+        def found():
+            with suppress(NotCoordinatorError, CoordinatorLoadInProgressError):  # it loads its groups again
+                return group_offset(consumer, admin, partition)
+
         consumer.commit({partition: offset})
-        broker.process.send_signal(signal.SIGSTOP)
-        threading.Timer(22, broker.process.send_signal, [signal.SIGCONT]).start()
-        assert group_offset(consumer, admin, partition) == offset
+        with paused(broker, 22):
+            assert eventually(found) == offset
 
 
 def test_a_held_journal_is_a_stall_without_input_and_at_a_start_with_new_settings(deploy):
