@@ -64,8 +64,9 @@ def test_a_feed_that_cannot_write_fails_readiness_says_why_and_recovers(deploy_o
     deployment.create("predictions", configs={"max.message.bytes": "100"})
     replica = deployment.replica().ready()
     deployment.send(messages)
-    (trouble,) = eventually(lambda: [t for t in replica.http.get("/readyz").json()["troubles"] if "no progress" in t])
-    assert deployment.topics["predictions"] in trouble, trouble
+    eventually(lambda: "no progress" in replica.http.get("/readyz").text)
+    (trouble,) = replica.http.get("/readyz").json()["troubles"]
+    assert "no progress" in trouble and deployment.topics["predictions"] in trouble, trouble
     assert replica.metric("stalled_seconds") > 30
     assert replica.http.get("/readyz/scoring").status_code == 200
     with deployment.broker.admin() as admin:
