@@ -1,7 +1,6 @@
 """streamnb beside its peers, on the same data and one core. Start-up is left out, and no id repeats."""
 
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ from benchmarks import peers
 from benchmarks.harness import broker, command, compare, corpus, mails, main, on_cores, scratch, seconds
 from streamnb import MarginNB, MultinomialNB, SpamFilter
 from tests.broker import Deployment
-from tests.support import eventually, rows, write_jsonl
+from tests.support import eventually, frozen, rows, write_jsonl
 
 FEW = 100  # messages in the short run whose time is taken as start-up
 
@@ -204,9 +203,8 @@ def _through_kafka(records: list[Record], format: str) -> None:
                 deployment.send_raw(records[:FEW])
                 eventually(lambda: deployment.offsets("predictions", "end") >= FEW, pause=1)
                 time.sleep(3)  # for what it imports late
-                process.send_signal(signal.SIGSTOP)
-                deployment.send_raw(records[FEW:])
-                process.send_signal(signal.SIGCONT)
+                with frozen(process):
+                    deployment.send_raw(records[FEW:])
                 started = time.time()
                 eventually(lambda: deployment.offsets("predictions", "end") >= len(records), 300, pause=1)
                 if work == "streamnb":

@@ -11,7 +11,7 @@ import struct
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import cycle
 from pathlib import Path
 
@@ -160,6 +160,16 @@ def eventually(check, seconds=90, pause=0.05):
     return result
 
 
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)  # the signal takes a moment
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 class Daemon:
     def __init__(self, state, *flags, env=None, program=STREAMNB, **popen):
         self.state, self.port, self.log = state, free_port(), Path(f"{state}.log")
@@ -192,13 +202,8 @@ class Daemon:
     def kill(self):
         self.stop(signal.SIGKILL)
 
-    @contextmanager
     def frozen(self, really=True):
-        if really:
-            self.process.send_signal(signal.SIGSTOP)
-        yield
-        if really:
-            self.process.send_signal(signal.SIGCONT)
+        return frozen(self.process) if really else nullcontext()
 
     def post(self, messages):
         return self.http.post("/v1/messages", json=messages).json()

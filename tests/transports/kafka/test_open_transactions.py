@@ -1,8 +1,7 @@
 """A transaction that the broker doesn't end. These have long timeouts, which to a replica is the same as hanging."""
 
-import os
-import signal
-import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 from kafka import KafkaProducer, TopicPartition
@@ -13,7 +12,7 @@ from streamnb.transports.kafka.clients import Clients
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.kafka.topics import group_offset
 from tests.broker import PLAIN_SHADOW
-from tests.support import eventually, synthetic
+from tests.support import eventually, frozen, synthetic
 
 NOT_ENDED = "by a transaction that Kafka has not ended"
 
@@ -26,18 +25,6 @@ def open_transaction(deployment):
         producer.begin_transaction()
         yield producer
         producer.abort_transaction()
-
-
-@contextmanager
-def paused(broker, seconds):
-    broker.process.send_signal(signal.SIGSTOP)
-    os.waitpid(broker.process.pid, os.WUNTRACED)
-    timer = threading.Timer(seconds, broker.process.send_signal, [signal.SIGCONT])
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.join()
 
 
 def says(replica, text):
@@ -68,8 +55,10 @@ def test_a_broker_that_pauses_is_not_taken_for_a_transaction(deploy, broker):
                 return group_offset(consumer, admin, partition)
 
         consumer.commit({partition: offset})
-        with paused(broker, 22):
-            assert eventually(found) == offset
+        with ThreadPoolExecutor(1) as thread, frozen(broker.process):
+            asked = thread.submit(eventually, found)
+            time.sleep(22)
+        assert asked.result() == offset
 
 
 def test_a_held_journal_is_a_stall_without_input_and_at_a_start_with_new_settings(deploy):
