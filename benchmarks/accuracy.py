@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, adjusted_rand_score, normalized_mutu
 from benchmarks import learners, peers
 from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread, submit
 from streamnb import SpamFilter
-from streamnb.engine.message import Message
+from streamnb.messages.message import Message
 from tests.disguises import DISGUISES, disguised, padding
 from tests.models.streams import blobs, burst, streamed, table
 from tests.support import data, indexed, rows, write_jsonl

@@ -16,10 +16,10 @@ from statistics import median
 from typing import Any
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.message import Message
-from streamnb.engine.planning import Origin
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.engine.warmup import warm_up
 from streamnb.errors import Refusal
+from streamnb.messages.message import Message
 from tests.broker import Broker
 from tests.support import STREAMNB, data, indexed
 

@@ -10,8 +10,8 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.harness import engine, main, megabytes, scratch, seconds, submit
-from streamnb.engine.layout import Layout
-from streamnb.engine.message import Message
+from streamnb.messages.layout import Layout
+from streamnb.messages.message import Message
 from streamnb.transports.files.inputs import Inputs
 from tests.parsers import PARSERS, mutated
 from tests.support import Daemon

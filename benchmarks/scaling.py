@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.harness import command, compare, corpus, main, megabytes, on_cores, scratch, seconds
 from streamnb import BernoulliNB, MultinomialNB
-from streamnb.engine.state import State
+from streamnb.engine.storage.state import State
 from streamnb.journal import codec
 from streamnb.journal.store import Piece, Store
 from tests.support import STREAMNB, Daemon, data, newsletter, synthetic, synthetic_mail, write_jsonl

@@ -3,21 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from streamnb.migrations.pickles import alias_moved_modules
+
 if TYPE_CHECKING:
     from streamnb.loading import load
-    from streamnb.models.clusters.autoclass import Autoclass
-    from streamnb.models.margin.estimator import MarginNB
-    from streamnb.models.spam.estimator import SpamFilter
-    from streamnb.models.textbook.classifiers import BernoulliNB, CategoricalNB, MixedNB, MultinomialNB
+    from streamnb.models.estimators.autoclass import Autoclass
+    from streamnb.models.estimators.margin import MarginNB
+    from streamnb.models.estimators.spam import SpamFilter
+    from streamnb.models.estimators.textbook import BernoulliNB, CategoricalNB, MixedNB, MultinomialNB
 
 __all__ = ["Autoclass", "BernoulliNB", "CategoricalNB", "MarginNB", "MixedNB", "MultinomialNB", "SpamFilter", "load"]
 
-_MODULES = dict.fromkeys(__all__, "models.textbook.classifiers") | {
-    "Autoclass": "models.clusters.autoclass",
-    "MarginNB": "models.margin.estimator",
-    "SpamFilter": "models.spam.estimator",
+_MODULES = dict.fromkeys(__all__, "models.estimators.textbook") | {
+    "Autoclass": "models.estimators.autoclass",
+    "MarginNB": "models.estimators.margin",
+    "SpamFilter": "models.estimators.spam",
     "load": "loading",
 }
+
+alias_moved_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -23,8 +23,8 @@ def load(path: str | os.PathLike[str], model: str | None = None) -> Any:
     >>> load("~/.local/state/streamnb", "text").predict_one("my card was declined")  # doctest: +SKIP
     'billing'
     """
-    from streamnb.engine.backups import Backup
-    from streamnb.engine.state import State
+    from streamnb.engine.storage.backups import Backup
+    from streamnb.engine.storage.state import State
 
     path = Path(path).expanduser()
     try:

@@ -12,10 +12,10 @@ from hypothesis import settings
 
 from streamnb.cli.main import main
 from streamnb.engine.engine import Engine
-from streamnb.engine.message import Message, from_object
-from streamnb.engine.planning import Origin
-from streamnb.engine.query import Query, Review
+from streamnb.engine.history.query import HistoryQuery, ReviewQuery
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.engine.warmup import warm_up
+from streamnb.messages.message import Message, from_object
 from streamnb.models.registry import DEFAULT_KINDS, KINDS
 from tests.broker import Broker, Deployment, OldBroker
 from tests.support import Daemon, data, free_port, synthetic_mail
@@ -118,10 +118,10 @@ class Classroom(Engine):
         return self.wait(self.views.clusters())["models"][name]["clusters"]
 
     def history(self, **query):
-        return self.wait(self.views.history(Query(**query)))["messages"]
+        return self.wait(self.views.history(HistoryQuery(**query)))["messages"]
 
     def review(self, **request):
-        return self.wait(self.views.review(Review(**request)))["messages"]
+        return self.wait(self.views.review(ReviewQuery(**request)))["messages"]
 
 
 @pytest.fixture

@@ -10,25 +10,25 @@ import numpy as np
 from pydantic_core import to_json
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
 from streamnb.errors import Failure, Refusal
-from streamnb.features.contents import keep
 from streamnb.features.extractors import EXTRACTORS
-from streamnb.features.letters import Letter
-from streamnb.features.v1.headers import read_headers
-from streamnb.features.v1.html import visible_text
-from streamnb.features.v1.words import word_features
-from streamnb.features.v2.html import read_page
-from streamnb.features.v2.mail import read_text
-from streamnb.features.v2.mime import attached_mails
+from streamnb.features.text.words import word_features
 from streamnb.journal import codec, snapshots
-from streamnb.journal.entries import Messages, Names, Undo
+from streamnb.journal.entries import Hashes, Messages, Undo
+from streamnb.messages.contents import stored_content
+from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
+from streamnb.reading.html.page import read_page
+from streamnb.reading.html.tag_stripper import visible_text
+from streamnb.reading.mail.header_block import read_headers
+from streamnb.reading.mail.mime import attached_mails
+from streamnb.reading.mail.parsed import ParsedMail
+from streamnb.reading.mail.visible import read_text
 from streamnb.transports.files.lines import read_jsonl
 from streamnb.transports.files.mailboxes import read_mbox
 from streamnb.transports.files.source import Source, Unreadable
 from streamnb.transports.files.tables import Tables
-from streamnb.transports.kafka.avro import Schema
-from streamnb.transports.kafka.records import journal_records, unpack
+from streamnb.transports.kafka.feed.avro import Schema
+from streamnb.transports.kafka.journal.records import journal_records, unpack
 from streamnb.transports.spamd import server
 from streamnb.transports.spamd.marking import mark
 from tests.support import entry_of_release_1
@@ -42,11 +42,11 @@ MAIL = (
 LESSON = Messages(
     time=1.0,
     model="text",
-    names=Names(*np.ones((6, 1), np.uint64)),
+    names=Hashes(*np.ones((6, 1), np.uint64)),
     features={"words/1": word_features("a b b")},
     spellings=["label"],
     labels=np.zeros(1, np.int32),
-    stands_for=np.ones(1),
+    sample_weights=np.ones(1),
     excerpts=["a b"],
 )
 OLD_LESSON = entry_of_release_1("message", 1.0, "text", "id", "hash", "label", text="a b b")
@@ -71,11 +71,13 @@ def _rows(read, data):
 
 
 def _mail(data):
-    letter = Letter(data)
+    letter = ParsedMail(data)
     for name in ("phrases/1", "phrases/2"):
         x = EXTRACTORS[name].extract([letter])
         assert len(set(x.keys.tolist())) == len(x.keys) < 50_000
-    assert to_json([keep(letter), letter.author, letter.source, letter.may_be_forged, len(attached_mails(data))])
+    assert to_json(
+        [stored_content(letter), letter.author, letter.source, letter.may_be_forged, len(attached_mails(data))]
+    )
 
 
 def _headers(data):
@@ -155,7 +157,9 @@ PARSERS = {
         b'{"id": 1, "counts": {"a": 1, "b": null}, "features": {"a": "e\xcc\x81"}, "email_b64": "aGk=", "by": "x"}',
     ),
     "paths": (
-        Layout(FieldPaths(text=["a.b", "a.c"], features=["a.d", "e"], label="a.d.f"), OutputSettings(keep=["a"])).parse,
+        Layout(
+            FieldPaths(text=["a.b", "a.c"], features=["a.d", "e"], label="a.d.f"), OutputSettings(stored_content=["a"])
+        ).parse,
         b'{"a": {"b": "x", "c": null, "d": {"f": 1, "g": {"h": true}}}, "e": 2.5, "a.c": "y"}',
     ),
     "avro": (_avro, b"\x02a\x02\x02\x02b\x00\x00"),

@@ -94,7 +94,7 @@ def synthetic_mail(count, start=0):
 
 
 def entry_of_release_1(action, time, model=None, id=None, content=None, label=None, by=None, detail=None, text=None):
-    from streamnb.features.v1.words import word_features
+    from streamnb.features.text.words import word_features
 
     fields = json.dumps([action, time, model, id, content, label, by, 0.0, detail]).encode()
     x = word_features(text or "")

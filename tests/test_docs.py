@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from streamnb.cli.config import Config
-from streamnb.engine.history_settings import HistorySettings
+from streamnb.engine.history.settings import HistorySettings
 from streamnb.models.settings import ModelSettings
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, SecretStr, ValidationError
 
-from streamnb.engine.history_settings import HistorySettings
-from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
+from streamnb.engine.history.settings import HistorySettings
 from streamnb.errors import Failure
+from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
 from streamnb.models.registry import DEFAULT_KINDS, Sections, with_defaults
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings

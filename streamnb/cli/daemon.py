@@ -7,19 +7,19 @@ import signal
 import socket
 from contextlib import closing
 
-from streamnb.cli.compiling import abandon_compiling
 from streamnb.cli.config import Config
-from streamnb.cli.local import configure, open_engine
+from streamnb.cli.output.compiling import abandon_compiling
+from streamnb.cli.output.terminal import start_logging
+from streamnb.cli.sessions.local import configure, open_engine
 from streamnb.cli.sockets import API_SOCKET, listen
-from streamnb.cli.terminal import start_logging
 from streamnb.engine.engine import Engine
-from streamnb.engine.layout import Layout
-from streamnb.engine.matching import Matcher
-from streamnb.engine.mirroring import Mirrored
+from streamnb.engine.maintenance import Maintenance
+from streamnb.engine.pipeline.waiting_labels import LabelMatcher
+from streamnb.engine.replication.replica_state import ReplicaState
 from streamnb.engine.service import Service
-from streamnb.engine.upkeep import Upkeep
 from streamnb.engine.warmup import warm_up
 from streamnb.errors import Failure
+from streamnb.messages.layout import Layout
 from streamnb.models.registry import DEFAULT_KINDS
 from streamnb.transports.http.app import make_app
 from streamnb.transports.http.guard import Guard, is_loopback
@@ -59,18 +59,20 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     service, stop = Service(engine), asyncio.Event()
     replica, is_new = None, engine.state.is_blank and not engine.state.is_replica
     if config.kafka.brokers:
-        from streamnb.transports.kafka.records import Reader
+        from streamnb.transports.kafka.feed.records import Reader
         from streamnb.transports.kafka.replica import Replica
 
         reader = Reader(config.kafka, config.fields, config.output)
-        replica = Replica(config.kafka, service, Mirrored(engine), Matcher(engine), reader, config.journal_bytes)
+        replica = Replica(
+            config.kafka, service, ReplicaState(engine), LabelMatcher(engine), reader, config.journal_bytes
+        )
     if is_new:
         log.info("made a new state in %s", config.state)
     for number in (signal.SIGTERM, signal.SIGINT):
         service.loop.add_signal_handler(number, stop.set)
     service.troubles["start"] = "loading the kernels"
 
-    upkeep = Upkeep(engine, service, config.journal_bytes)
+    upkeep = Maintenance(engine, service, config.journal_bytes)
     metrics = Metrics(service).render
     servers = {"commands": Server(make_app(service, metrics, Layout(), local=True))}
     if "http" in sockets:

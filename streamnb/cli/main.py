@@ -26,13 +26,13 @@ from streamnb.cli.flags import (
     from_flags,
     moment,
 )
-from streamnb.cli.terminal import print_json, print_line, printable, say, start_logging
+from streamnb.cli.output.terminal import print_json, print_line, printable, say, start_logging
 from streamnb.errors import Failure, Refusal
 
 if TYPE_CHECKING:
     from streamnb.cli.config import Config
-    from streamnb.engine.actions import Action
-    from streamnb.engine.message import Message
+    from streamnb.engine.actions.requests import ActionRequest
+    from streamnb.messages.message import Message
 
 app = typer.Typer(
     help="Streaming Naive Bayes: scores, learns and clusters mail and live feeds.",
@@ -91,7 +91,7 @@ def run(
 @app.command()
 def demo(listen: Annotated[str, Option(metavar="HOST:PORT", help="For the console.")] = "127.0.0.1:8470") -> None:
     """Open the console on a live feed of synthetic tickets. Nothing is kept."""
-    from streamnb.cli.demo import run_demo
+    from streamnb.cli.commands.demo import run_demo
 
     run_demo(listen)
 
@@ -112,7 +112,7 @@ def learn(
     model: Model = None,
 ) -> None:
     """Learn the inputs, or a site's mailboxes."""
-    from streamnb.engine.message import as_user
+    from streamnb.messages.message import as_user
 
     def edit(message: "Message") -> None:
         message.label, message.by = message.label if label is None else label, by or message.by
@@ -121,7 +121,7 @@ def learn(
             raise Refusal("invalid", "no label: give --label, or a label field or column")
 
     if mailboxes:
-        from streamnb.cli.importing import import_site
+        from streamnb.cli.commands.mailboxes import import_site
 
         if inputs or label or attached or format or user:
             raise Failure("--mailboxes takes no inputs, --label, --user, --attached or --format")
@@ -141,7 +141,7 @@ def classify(
     model: Model = None,
 ) -> None:
     """Print predictions and change nothing."""
-    from streamnb.engine.message import as_user
+    from streamnb.messages.message import as_user
 
     def edit(message: "Message") -> None:
         message.user = as_user(user)
@@ -160,7 +160,7 @@ def forget(
     model: Model = None,
 ) -> None:
     """Take back what the inputs taught."""
-    from streamnb.engine.message import as_user
+    from streamnb.messages.message import as_user
 
     def edit(message: "Message") -> None:
         message.forget, message.label, message.by = True, None, by
@@ -181,7 +181,7 @@ def explain(
     model: Model = None,
 ) -> None:
     """Show what counted for and against each prediction, or for a message of the history."""
-    from streamnb.cli.explaining import explain_id, explain_inputs
+    from streamnb.cli.commands.explain import explain_id, explain_inputs
 
     if bool(inputs) == (id is not None):
         raise Failure("give inputs or --id, but not both" if inputs else "give the inputs to explain, or --id")
@@ -200,7 +200,7 @@ def preview(
     config: ConfigFile = None,
 ) -> None:
     """Show what the config takes from the first messages of a file, or of the input topics. Changes nothing."""
-    from streamnb.cli.previewing import preview_inputs
+    from streamnb.cli.commands.preview import preview_inputs
 
     raise typer.Exit(preview_inputs(_load(config, None, kafka={"brokers": kafka}), inputs or [], format, limit, json))
 
@@ -217,10 +217,10 @@ def history(
     model: Annotated[str | None, Option(metavar="NAME", help="Only this model's.")] = None,
 ) -> None:
     """List what was scored, newest first."""
-    from streamnb.cli.listing import list_history
-    from streamnb.engine.query import Query
+    from streamnb.cli.commands.history import list_history
+    from streamnb.engine.history.query import HistoryQuery
 
-    query = from_flags(Query, id=id, search=search, since=moment(since), model=model)
+    query = from_flags(HistoryQuery, id=id, search=search, since=moment(since), model=model)
     list_history(_load(config, state), query, limit, json)
 
 
@@ -233,12 +233,12 @@ def review(
     model: Annotated[str | None, Option(metavar="NAME", help="Only this model's.")] = None,
 ) -> None:
     """List the unlabelled messages whose labels would teach most."""
-    from streamnb.cli.reports import print_review
-    from streamnb.cli.session import open_session
-    from streamnb.cli.terminal import print_lines
-    from streamnb.engine.query import Review
+    from streamnb.cli.output.reports import print_review
+    from streamnb.cli.output.terminal import print_lines
+    from streamnb.cli.sessions.opening import open_session
+    from streamnb.engine.history.query import ReviewQuery
 
-    request = from_flags(Review, limit=limit, model=model)
+    request = from_flags(ReviewQuery, limit=limit, model=model)
     with open_session(_load(config, state), write=False) as session:
         (print_lines if json else print_review)(session.review(request)["messages"])
 
@@ -260,7 +260,7 @@ def evaluate(
     model: Model = None,
 ) -> None:
     """Test, then train, on each message in turn. Touches no state."""
-    from streamnb.cli.evaluating import evaluate_inputs
+    from streamnb.cli.commands.evaluate import evaluate_inputs
     from streamnb.evaluation.trials import Regime
 
     if not 0 < label_share <= 1:
@@ -274,8 +274,9 @@ def evaluate(
 @app.command()
 def status(json: Json = False, config: ConfigFile = None, state: State = None, model: Model = None) -> None:
     """Show each model's classes, digest and recent accuracy."""
-    from streamnb.cli.reports import print_status
-    from streamnb.cli.session import choose_model, open_session
+    from streamnb.cli.output.reports import print_status
+    from streamnb.cli.sessions.opening import open_session
+    from streamnb.cli.sessions.session import choose_model
 
     with open_session(_load(config, state), write=False) as session:
         (print_json if json else print_status)(choose_model(session.status(), model))
@@ -295,9 +296,10 @@ def clusters(
     model: Model = None,
 ) -> None:
     """Describe the classes that Autoclass found, or label one."""
-    from streamnb.cli.reports import print_clusters, print_labelling
-    from streamnb.cli.session import choose_model, open_session
-    from streamnb.engine.actions import LabelCluster
+    from streamnb.cli.output.reports import print_clusters, print_labelling
+    from streamnb.cli.sessions.opening import open_session
+    from streamnb.cli.sessions.session import choose_model
+    from streamnb.engine.actions.requests import LabelClusterRequest
 
     if cluster is None and label is None and not dry_run:
         with open_session(_load(config, state), write=False) as session:
@@ -305,7 +307,7 @@ def clusters(
     elif cluster is None or not label or not model:
         raise Failure("labelling a cluster needs --model, --cluster and --label")
     else:
-        request = from_flags(LabelCluster, model=model, cluster=cluster, label=label, by=by, dry_run=dry_run)
+        request = from_flags(LabelClusterRequest, model=model, cluster=cluster, label=label, by=by, dry_run=dry_run)
         (print_json if json else print_labelling)(_act(_load(config, state), request, write=not dry_run))
 
 
@@ -321,11 +323,11 @@ def undo(
     model: Model = None,
 ) -> None:
     """Take back the lessons of a teacher, of a time, or of one action."""
-    from streamnb.engine.actions import Undo
+    from streamnb.engine.actions.requests import UndoRequest
 
     if by is None and not since and action is None:
         raise Failure("say what to undo: give --by, --since or --action")
-    request = from_flags(Undo, by=by, since=moment(since), action=action, model=model, dry_run=dry_run)
+    request = from_flags(UndoRequest, by=by, since=moment(since), action=action, model=model, dry_run=dry_run)
     answer = _act(_load(config, state), request, write=not dry_run)
     print_line(answer) if json else print(f"{answer['lessons']:,} lessons {'would be undone' if dry_run else 'undone'}")
 
@@ -340,11 +342,11 @@ def erase(
     state: State = None,
 ) -> None:
     """Take back a sender's or a message's lessons, and remove their text from the state."""
-    from streamnb.engine.actions import Erase
+    from streamnb.engine.actions.requests import EraseRequest
 
     if [address, id, user].count(None) != 2:
         raise Failure("give either --address or --id or --user")
-    answer = _act(_load(config, state), from_flags(Erase, address=address, id=id, user=user), needs_state=True)
+    answer = _act(_load(config, state), from_flags(EraseRequest, address=address, id=id, user=user), needs_state=True)
     text = f"{answer['lessons']:,} lessons taken back, and {answer['messages']:,} messages erased from the history"
     print_line(answer) if json else print(text)
 
@@ -352,9 +354,9 @@ def erase(
 @app.command()
 def opinions(user: User = None, json: Json = False, config: ConfigFile = None, state: State = None) -> None:
     """List users' own opinions of senders, newest first."""
-    from streamnb.cli.reports import print_opinions
-    from streamnb.cli.session import open_session
-    from streamnb.cli.terminal import print_lines
+    from streamnb.cli.output.reports import print_opinions
+    from streamnb.cli.output.terminal import print_lines
+    from streamnb.cli.sessions.opening import open_session
 
     with open_session(_load(config, state), write=False) as session:
         (print_lines if json else print_opinions)(session.opinions(user)["opinions"])
@@ -368,9 +370,9 @@ def promote(
     state: State = None,
 ) -> None:
     """Have a shadow and its model change places. The same command changes them back."""
-    from streamnb.engine.actions import Promote
+    from streamnb.engine.actions.requests import PromoteRequest
 
-    answer = _act(_load(config, state), from_flags(Promote, model=name))
+    answer = _act(_load(config, state), from_flags(PromoteRequest, model=name))
     text = f"the model of [models.{answer['section']}] now serves as {answer['model']}, with the other as {name}"
     print_line(answer) if json else print(text)
 
@@ -385,9 +387,9 @@ def rename(
     model: Annotated[str | None, Option(metavar="NAME", help="[default: the one that has the class]")] = None,
 ) -> None:
     """Rename a class, in a model and its shadows."""
-    from streamnb.engine.actions import Rename
+    from streamnb.engine.actions.requests import RenameRequest
 
-    answer = _act(_load(config, state), from_flags(Rename, old=old, new=new, model=model))
+    answer = _act(_load(config, state), from_flags(RenameRequest, old=old, new=new, model=model))
     text = f"{answer['old']} is now {answer['new']} in {answer['model']}, with {answer['lessons']:,} lessons"
     print_line(answer) if json else print(printable(text))
 
@@ -395,7 +397,7 @@ def rename(
 @app.command()
 def export(file: Path, config: ConfigFile = None, state: State = None) -> None:
     """Write a backup, also of a running daemon."""
-    from streamnb.cli.backups import export_state
+    from streamnb.cli.commands.backups import export_state
 
     print(f"exported position {export_state(_load(config, state), file):,}")
 
@@ -403,7 +405,7 @@ def export(file: Path, config: ConfigFile = None, state: State = None) -> None:
 @app.command("import")
 def import_(file: Path, kafka: Kafka = None, config: ConfigFile = None, state: State = None) -> None:
     """Restore a backup to a new state folder, or to new Kafka topics."""
-    from streamnb.cli.backups import import_state
+    from streamnb.cli.commands.backups import import_state
 
     print(f"imported position {import_state(_load(config, state, kafka={'brokers': kafka}), file):,}")
 
@@ -411,7 +413,7 @@ def import_(file: Path, kafka: Kafka = None, config: ConfigFile = None, state: S
 @app.command("config")
 def show_config(config: ConfigFile = None, state: State = None) -> None:
     """Check the config, and print the settings in force with secrets masked."""
-    from streamnb.cli.local import settings_in_force
+    from streamnb.cli.sessions.local import settings_in_force
 
     print_json(settings_in_force(_load(config, state)))
 
@@ -425,15 +427,15 @@ def _feed(
     edit: Callable[["Message"], None] | None = None,
     attached: bool = False,
 ) -> NoReturn:
-    from streamnb.cli.feeding import Feeding, unwrapped
+    from streamnb.cli.commands.feed import Feeding, unwrapped
 
     feeding = Feeding(command, edit)
     items = feeding.read(config, names, format)
     raise typer.Exit(feeding.run(config, unwrapped(items) if attached else items, model))
 
 
-def _act(config: "Config", action: "Action", write: bool = True, needs_state: bool = False) -> dict[str, Any]:
-    from streamnb.cli.session import open_session
+def _act(config: "Config", action: "ActionRequest", write: bool = True, needs_state: bool = False) -> dict[str, Any]:
+    from streamnb.cli.sessions.opening import open_session
 
     if needs_state and not (config.state / "journal.sqlite").exists():
         raise Failure(f"there is no state in {config.state}")

@@ -6,20 +6,20 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
 
-from streamnb.engine import actions, configuring, searching
-from streamnb.engine.labelling import plan_labelling, teacher_of
-from streamnb.engine.local_journal import LocalJournal
-from streamnb.engine.outcomes import Outcome
-from streamnb.engine.pipeline import Pipeline
-from streamnb.engine.results import Answer
-from streamnb.engine.served import Served
-from streamnb.engine.shadows import check_promotion, what_is_lost
-from streamnb.engine.state import State
-from streamnb.engine.views import Views
+from streamnb.engine.actions import configuration, requests
+from streamnb.engine.fold.cluster_labels import plan_labelling, teacher_of
+from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.fold.shadows import check_promotion, what_is_lost
+from streamnb.engine.history import search
+from streamnb.engine.pipeline.pipeline import Pipeline
+from streamnb.engine.storage.local_journal import LocalJournal
+from streamnb.engine.storage.state import State
+from streamnb.engine.views.views import Views
 from streamnb.errors import Failure, Refusal
-from streamnb.features.letters import address_in
 from streamnb.journal import entries
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
+from streamnb.messages.outcomes import Answer, Outcome
+from streamnb.reading.mail.parsed import address_in
 
 T = TypeVar("T")
 
@@ -59,9 +59,9 @@ class Engine:
 
     def configuration(self, models: dict[str, dict[str, Any]], ledger_entries: int | None) -> entries.Configure | None:
         """The entry that puts these explicit settings in force, unless they are."""
-        fold, entry = self.state.fold, configuring.wishing(models, ledger_entries)
+        fold, entry = self.state.fold, configuration.wishing(models, ledger_entries)
         try:
-            changes = configuring.changes(fold.models, entry)
+            changes = configuration.changes(fold.models, entry)
         except Refusal as refusal:
             raise Failure(str(refusal)) from None
         return entry if changes or ledger_entries not in (None, fold.rules.ledger_entries) else None
@@ -71,19 +71,19 @@ class Engine:
         if entry := self.configuration(models, ledger_entries):
             self.state.write(entry) if self.state.store.write else self.state.fold.configure(entry)
 
-    async def act(self, action: actions.Action) -> Answer:
+    async def act(self, action: requests.ActionRequest) -> Answer:
         match action:
-            case actions.Undo():
+            case requests.UndoRequest():
                 return await self._undo(action)
-            case actions.Erase():
+            case requests.EraseRequest():
                 return await self._erase(action)
-            case actions.LabelCluster():
+            case requests.LabelClusterRequest():
                 return await self._label_cluster(action)
-            case actions.Promote():
+            case requests.PromoteRequest():
                 return await self._promote(action)
-            case actions.Rename():
+            case requests.RenameRequest():
                 return await self._rename(action)
-            case actions.Settle():
+            case requests.EndOfInputRequest():
                 return await self._settle(action)
         raise TypeError(action)
 
@@ -97,14 +97,14 @@ class Engine:
         if any(served.ledger.floor < before for served in self.state.fold.models.values()):
             await self.pipeline.journal.act(entries.Expire(time=time.time(), before=before))
 
-    async def _undo(self, undo: actions.Undo) -> Answer:
+    async def _undo(self, undo: requests.UndoRequest) -> Answer:
         """Users teach under their names in lower case."""
         if undo.model:
             self.state.fold.model(undo.model)
         spellings = dict.fromkeys((undo.by, undo.by and undo.by.lower()))
         return {"lessons": sum([await self._undo_by(by, undo) for by in spellings])}
 
-    async def _undo_by(self, by: str | None, undo: actions.Undo) -> int:
+    async def _undo_by(self, by: str | None, undo: requests.UndoRequest) -> int:
         entry = entries.Undo(
             time=time.time(),
             model=undo.model or None,
@@ -116,13 +116,13 @@ class Engine:
             return await self.journal.alone(lambda: self.state.fold.taught(entry))
         return (await self._journalled(entry)).lessons
 
-    async def _erase(self, erase: actions.Erase) -> Answer:
+    async def _erase(self, erase: requests.EraseRequest) -> Answer:
         id, alias, user = hash_name(erase.id), hash_alias(erase.id), hash_user(erase.user)
         sender = hash_sender(address_in(erase.address or ""))
         if not (id or sender or user):
             raise Refusal("invalid", "address: give one such as ann@example.com")
         with self.state.store.errors():
-            messages = await asyncio.to_thread(searching.count, self.state.history.folder, id, alias, sender, user)
+            messages = await asyncio.to_thread(search.count, self.state.history.folder, id, alias, sender, user)
         outcome = await self._journalled(entries.Erase(time=time.time(), id=id, alias=alias, sender=sender, user=user))
         if self.state.must_scrub:
             raise Refusal(
@@ -130,8 +130,8 @@ class Engine:
             )
         return _with_warning({"lessons": outcome.lessons, "messages": messages}, outcome.warning)
 
-    async def _label_cluster(self, request: actions.LabelCluster) -> Answer:
-        served, action = self.state.fold.model(request.model), actions.new_action_id()
+    async def _label_cluster(self, request: requests.LabelClusterRequest) -> Answer:
+        served, action = self.state.fold.model(request.model), requests.new_action_id()
         label, by = served.spell(request.label), request.by or teacher_of(request.model, request.cluster)
         if request.dry_run:
             plan = await self.journal.alone(lambda: plan_labelling(served, request.cluster, label))
@@ -152,20 +152,20 @@ class Engine:
         outcome = await self._journalled(entry)
         return _with_warning({"lessons": outcome.lessons, "label": label, "by": by, "action": action}, outcome.warning)
 
-    async def _promote(self, request: actions.Promote) -> Answer:
+    async def _promote(self, request: requests.PromoteRequest) -> Answer:
         shadow = self.state.fold.model(request.model)
         leader = check_promotion(shadow)
         warning = what_is_lost(self.state.fold.model(leader), shadow)
         await self._journalled(entries.Promote(time=time.time(), model=request.model))
         return _with_warning({"model": leader, "section": shadow.section, "shadow": request.model}, warning)
 
-    async def _rename(self, request: actions.Rename) -> Answer:
+    async def _rename(self, request: requests.RenameRequest) -> Answer:
         served = self.state.fold.model(request.model) if request.model else self._model_with(request.old)
         old, new = served.spell(request.old), served.spell(request.new)
         outcome = await self._journalled(entries.Rename(time=time.time(), model=served.name, old=old, new=new))
         return {"model": served.name, "old": old, "new": new, "lessons": outcome.lessons}
 
-    def _model_with(self, label: str) -> Served:
+    def _model_with(self, label: str) -> NamedModel:
         leaders = (served for served in self.state.fold.models.values() if not served.leader)
         having = [served for served in leaders if served.spell(label) in served.model.classes]
         if len(having) > 1:
@@ -174,10 +174,10 @@ class Engine:
             raise Refusal("label", f"no model has the class {label!a}")
         return having[0]
 
-    async def _settle(self, settle: actions.Settle) -> Answer:
+    async def _settle(self, settle: requests.EndOfInputRequest) -> Answer:
         clusterers = filter(None, (served.clusterer for served in self.state.fold.models.values()))
         if settle.blocks or any(clusterer.mixture.is_stale for clusterer in clusterers):
-            outcome = await self._journalled(entries.Settle(time=time.time(), blocks=settle.blocks))
+            outcome = await self._journalled(entries.EndOfInput(time=time.time(), blocks=settle.blocks))
             return _with_warning({"lessons": 0}, outcome.warning)
         return {"lessons": 0}
 

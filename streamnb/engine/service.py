@@ -8,12 +8,13 @@ from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from streamnb.engine.drift import Drift
 from streamnb.engine.engine import Engine
-from streamnb.engine.message import Message
-from streamnb.engine.planning import Origin
-from streamnb.engine.results import Answer, Results
+from streamnb.engine.monitoring.drift import Drift
+from streamnb.engine.pipeline.batch import Batch
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.errors import Refusal, Skipped
+from streamnb.messages.message import Message
+from streamnb.messages.outcomes import Answer
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -64,7 +65,7 @@ class Service:
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self.loop)
 
-    def count(self, results: Results, transport: str) -> None:
+    def count(self, results: Batch, transport: str) -> None:
         outcomes, predictions = results.counts()
         self.predictions.update(predictions)
         self.messages.update({(transport, outcome): count for outcome, count in outcomes.items()})

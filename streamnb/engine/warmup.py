@@ -5,9 +5,9 @@ from contextlib import closing
 from typing import Any
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.message import Message
-from streamnb.engine.planning import Origin
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.features.extractors import extractor_named
+from streamnb.messages.message import Message
 from streamnb.models.registry import KINDS, settings_of
 
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.arrays.types import Flags, Floats
 from streamnb.evaluation.trials import Contender
-from streamnb.features.sparse import Flags, Floats
 
 PRECISIONS = (0.9, 0.95, 0.99)
 BINS = 10

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.engine.quality import Trial, accuracy, log_loss, roc_area, two_class_ranking
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Flags, Floats
+from streamnb.engine.monitoring.quality import Trial, accuracy, log_loss, roc_area, two_class_ranking
 from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.trials import Contender, EngineContender
-from streamnb.features.sparse import Features, Flags, Floats
 
 
 def figures(contender: Contender) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.arrays.types import Flags, Floats
 from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.figures import rankings
 from streamnb.evaluation.plots import Axis, Curve, plot
 from streamnb.evaluation.tables import Table
 from streamnb.evaluation.trials import Contender, Regime
-from streamnb.features.sparse import Flags, Floats
 
 Points = tuple[Floats, Floats]
 

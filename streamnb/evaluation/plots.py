@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Floats
+from streamnb.arrays.types import Floats
 
 LEFT, RIGHT, TOP, BOTTOM = 62, 346, 10, 240
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from streamnb.models.predictions import VERDICTS
+from streamnb.messages.predictions import VERDICTS
 
 NAMED_COLUMNS = 8  # with more classes, the confusion matrix numbers them
 

@@ -11,18 +11,19 @@ from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
 
-from streamnb.engine.actions import Settle
+from streamnb.arrays.sparse import Features
+from streamnb.engine.actions.requests import EndOfInputRequest
 from streamnb.engine.engine import Engine
-from streamnb.engine.message import Message
-from streamnb.engine.planning import Origin
-from streamnb.engine.quality import Trial
-from streamnb.engine.query import LONGEST_REVIEW, Review
-from streamnb.engine.results import Answer, Results
-from streamnb.engine.rules import LEDGER_ENTRIES
+from streamnb.engine.fold.rules import LEDGER_ENTRIES
+from streamnb.engine.history.query import LONGEST_REVIEW, ReviewQuery
+from streamnb.engine.monitoring.quality import Trial
+from streamnb.engine.pipeline.batch import Batch
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.errors import Refusal, Skipped
-from streamnb.features.contents import Content
-from streamnb.features.fields import Fields
-from streamnb.features.sparse import Features
+from streamnb.messages.contents import Content
+from streamnb.messages.message import Message
+from streamnb.messages.outcomes import Answer
+from streamnb.messages.record import Record
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
 FIRST_REVIEW, REVIEW_EVERY = 10, 250  # messages. In between, whenever the feed has doubled
@@ -108,9 +109,11 @@ class EngineContender(Contender):
 
     def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
         super().start_test(blocks)
-        self.engine.wait(self.engine.act(Settle(blocks=blocks if self.served.model.depends_on_order else {})))
+        self.engine.wait(
+            self.engine.act(EndOfInputRequest(blocks=blocks if self.served.model.depends_on_order else {}))
+        )
 
-    def classify(self, messages: list[Message]) -> Results:
+    def classify(self, messages: list[Message]) -> Batch:
         return self.engine.wait(self.engine.pipeline.classify(messages))
 
     def truth(self, message: Message) -> str | None:
@@ -153,7 +156,7 @@ class EngineContender(Contender):
         while len(self._withheld) > LEDGER_ENTRIES:
             self._withheld.popitem(last=False)
         if self._owed >= 1:
-            asked = self.engine.wait(self.engine.views.review(Review(limit=min(int(self._owed), LONGEST_REVIEW))))
+            asked = self.engine.wait(self.engine.views.review(ReviewQuery(limit=min(int(self._owed), LONGEST_REVIEW))))
             ids = [message["id"] for message in asked["messages"] if message["id"] in self._withheld]
             self._submit([Message(None, None, self._withheld.pop(id), id) for id in ids])
             self._owed -= len(ids)
@@ -164,10 +167,10 @@ class EngineContender(Contender):
         given = [each if each.kind or each.label or each.forget else Skipped("its label is withheld") for each in shown]
         return self._try(messages, self._submit(given))[0]
 
-    def _submit(self, messages: Sequence[Message | Refusal], is_sampled: bool = True) -> Results:
+    def _submit(self, messages: Sequence[Message | Refusal], is_sampled: bool = True) -> Batch:
         return self.engine.wait(self.engine.pipeline.submit(messages, Origin(is_sampled=is_sampled)))
 
-    def _try(self, messages: list[Message], results: Results) -> tuple[list[Answer], list[Trial]]:
+    def _try(self, messages: list[Message], results: Batch) -> tuple[list[Answer], list[Trial]]:
         answers, trials = results.answers(), []
         features = {place: x for place, _, x in _read(results)} if self.served.clusterer else {}
         for place, (message, answer) in enumerate(zip(messages, answers, strict=True)):
@@ -211,7 +214,7 @@ class LogisticContender(Contender):
         for place, content, x in _read(self.reader.classify(messages)):
             with suppress(Refusal):
                 if truth := self.reader.truth(messages[place]):
-                    if isinstance(content, Fields) and content.text is None:
+                    if isinstance(content, Record) and content.text is None:
                         self._see(self._encoded(content.values, learn), truth, learn)
                     else:
                         self._see(dict(zip(x.keys.tolist(), x.values.tolist(), strict=True)), truth, learn)
@@ -236,7 +239,7 @@ class LogisticContender(Contender):
         return {**categories, **self.scaler.transform_one(numbers)}
 
 
-def _read(results: Results) -> Iterator[tuple[int, Content, Features]]:
+def _read(results: Batch) -> Iterator[tuple[int, Content, Features]]:
     """Each scored message's place in the batch, its content and its features."""
     for run in results.runs:
         for row, content in enumerate(run.contents):

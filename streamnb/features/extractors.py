@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.arrays.sparse import Features
 from streamnb.errors import Failure
-from streamnb.features.contents import Content
-from streamnb.features.fields import TEXT_WITH_FEATURES, Fields
-from streamnb.features.letters import Letter
-from streamnb.features.sparse import Features
-from streamnb.features.v1.records import record_features, record_names
-from streamnb.features.v1.spam import spam_features, spam_names
-from streamnb.features.v1.tokens import token_features, token_names
-from streamnb.features.v1.words import word_features_many, word_names
-from streamnb.features.v2 import spam as v2
-from streamnb.features.v2.mail import read_text
+from streamnb.features.mail import phrases_2 as v2
+from streamnb.features.mail.phrases_1 import spam_features, spam_names
+from streamnb.features.records.attributes import record_features, record_names
+from streamnb.features.text.words import word_features_many, word_names
+from streamnb.features.tokens import token_features, token_names
+from streamnb.messages.contents import Content
+from streamnb.messages.record import TEXT_WITH_FEATURES, Record
+from streamnb.reading.mail.parsed import ParsedMail
+from streamnb.reading.mail.visible import read_text
 
 
 class Extractor(ABC):
@@ -33,7 +33,7 @@ class Extractor(ABC):
     def names(self, content: Content) -> dict[int, str]:
         """What people call the features, by key."""
 
-    def read(self, letter: Letter) -> Any:
+    def read(self, letter: ParsedMail) -> Any:
         """The version of a mail's reading that it takes."""
         return letter.v1
 
@@ -42,10 +42,10 @@ class Words(Extractor):
     """Each word with its count."""
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return word_features_many([each.v1.text if isinstance(each, Letter) else each for each in contents])
+        return word_features_many([each.v1.text if isinstance(each, ParsedMail) else each for each in contents])
 
     def names(self, content: Any) -> dict[int, str]:
-        return word_names(content.v1.text if isinstance(content, Letter) else content)
+        return word_names(content.v1.text if isinstance(content, ParsedMail) else content)
 
 
 class Presence(Words):
@@ -60,10 +60,10 @@ class Phrases(Extractor):
     """Words, punctuation and pairs of them, with a mail's text, subject, headers and attachments kept apart."""
 
     def extract(self, contents: Sequence[Any]) -> Features:
-        return Features.stack([spam_features(each.v1 if isinstance(each, Letter) else each) for each in contents])
+        return Features.stack([spam_features(each.v1 if isinstance(each, ParsedMail) else each) for each in contents])
 
     def names(self, content: Any) -> dict[int, str]:
-        return spam_names(content.v1 if isinstance(content, Letter) else content)
+        return spam_names(content.v1 if isinstance(content, ParsedMail) else content)
 
 
 class Seen(Extractor):
@@ -74,14 +74,14 @@ class Seen(Extractor):
             return Features.stack(
                 [spam_features(each) if type(each) is dict else self.extract([each]) for each in contents]
             )
-        return v2.spam_features([each.v2 if isinstance(each, Letter) else read_text(each) for each in contents])
+        return v2.spam_features([each.v2 if isinstance(each, ParsedMail) else read_text(each) for each in contents])
 
     def names(self, content: Any) -> dict[int, str]:
         if isinstance(content, dict):
             return spam_names(content)
-        return v2.spam_names(content.v2 if isinstance(content, Letter) else read_text(content))
+        return v2.spam_names(content.v2 if isinstance(content, ParsedMail) else read_text(content))
 
-    def read(self, letter: Letter) -> Any:
+    def read(self, letter: ParsedMail) -> Any:
         return letter.v2
 
 
@@ -98,7 +98,7 @@ class Attributes(Extractor):
 
     def names(self, content: Any) -> dict[int, str]:
         """Release 1 kept a record as a plain dict."""
-        return record_names(content.values if isinstance(content, Fields) else content, self.measured)
+        return record_names(content.values if isinstance(content, Record) else content, self.measured)
 
 
 class Tokens(Extractor):
@@ -107,12 +107,12 @@ class Tokens(Extractor):
     reads = ("text", "counts", "email", "features", TEXT_WITH_FEATURES)
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return token_features([each.v2.text if isinstance(each, Letter) else each for each in contents])
+        return token_features([each.v2.text if isinstance(each, ParsedMail) else each for each in contents])
 
     def names(self, content: Content) -> dict[int, str]:
-        return token_names(content.v2.text if isinstance(content, Letter) else content)
+        return token_names(content.v2.text if isinstance(content, ParsedMail) else content)
 
-    def read(self, letter: Letter) -> Any:
+    def read(self, letter: ParsedMail) -> Any:
         return letter.v2
 
 

@@ -12,26 +12,26 @@ from streamnb.errors import Failure
 from streamnb.journal import frames
 from streamnb.journal.entries import (
     FORGET,
+    AdvanceSearch,
     CloseWaits,
     Configure,
+    EndOfInput,
     Entry,
     Erase,
     Expire,
     ExpireWaits,
     ForgetId,
-    Kept,
+    Hashes,
+    KeptFeatures,
     LabelCluster,
     Messages,
-    Names,
     Promote,
     Rename,
-    Report,
-    Search,
-    Settle,
     Undo,
-    Wait,
+    UserReport,
+    WaitingLabel,
 )
-from streamnb.journal.v1 import entries as release_1
+from streamnb.migrations.format_1 import entries as release_1
 
 VERSION = 2
 ENTRY_BYTES = 2**18  # unless it is of one message. A correction reads the whole entry that has its lesson
@@ -43,13 +43,13 @@ _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
     Undo: ("undo", ("time", "model", "teacher", "since", "action")),
     Erase: ("erase", ("time", "id", "alias", "sender", "user")),
     LabelCluster: ("label_cluster", ("time", "model", "cluster", "label", "teacher", "action")),
-    Wait: ("wait", ("time", "id", "label", "by", "user", "model", "place", "until", "hint")),
+    WaitingLabel: ("wait", ("time", "id", "label", "by", "user", "model", "place", "until", "hint")),
     ExpireWaits: ("expire_waits", ("time", "positions", "cause", "error")),
     CloseWaits: ("close_waits", ("time", "positions")),
     Promote: ("promote", ("time", "model")),
     Rename: ("rename", ("time", "model", "old", "new")),
-    Settle: ("settle", ("time", "blocks")),
-    Search: ("search", ("time", "model")),
+    EndOfInput: ("settle", ("time", "blocks")),
+    AdvanceSearch: ("search", ("time", "model")),
     Configure: ("configure", ("time", "explicit", "defaults", "ledger_entries")),
     Expire: ("expire", ("time", "before")),
 }
@@ -109,14 +109,14 @@ def _dump(entry: Entry) -> dict[str, Any]:
             "features": {name: frames.dump_features(x) for name, x in entry.features.items()},
             "spellings": [label if number in used else "" for number, label in enumerate(entry.spellings)],
             "labels": entry.labels,
-            "stands_for": entry.stands_for,
+            "stands_for": entry.sample_weights,
             "excerpts": entry.excerpts,
             "reports": entry.reports,
             "waits": entry.waits,
             "action": entry.action,
             "is_feed": entry.is_feed,
         }
-    if isinstance(entry, Kept):
+    if isinstance(entry, KeptFeatures):
         features = frames.dump_features(entry.x)
         return {"type": "kept", "extractor": entry.extractor, "positions": entry.positions, "features": features}
     name, keys = _PLAIN[type(entry)]
@@ -128,7 +128,9 @@ def _load(stored: dict[str, Any]) -> Entry:
         return _load_messages(stored)
     if stored["type"] == "kept":
         x = frames.load_features(stored["features"])
-        return Kept(time=0.0, extractor=stored["extractor"], positions=stored["positions"].reshape(len(x.ends)), x=x)
+        return KeptFeatures(
+            time=0.0, extractor=stored["extractor"], positions=stored["positions"].reshape(len(x.ends)), x=x
+        )
     if stored["type"] not in _PLAIN_BY_NAME:
         raise Failure(f"a journal entry has the unknown type {stored['type']!r}: upgrade streamnb")
     kind, keys = _PLAIN_BY_NAME[stored["type"]]
@@ -141,13 +143,13 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
     entry = Messages(
         time=stored["time"],
         model=stored["model"],
-        names=Names(key, id, alias, sender, teacher, place),
+        names=Hashes(key, id, alias, sender, teacher, place),
         features={name: frames.load_features(x) for name, x in stored["features"].items()},
         spellings=stored["spellings"],
         labels=stored["labels"],
-        stands_for=stored["stands_for"].reshape(rows),
+        sample_weights=stored["stands_for"].reshape(rows),
         excerpts=stored["excerpts"],
-        reports=[report and Report(*report) for report in stored["reports"]],
+        reports=[report and UserReport(*report) for report in stored["reports"]],
         waits=stored["waits"],
         action=stored["action"],
         is_feed=stored["is_feed"],

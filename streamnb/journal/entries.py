@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.features.sparse import Features, Flags, Floats, Ints, Keys
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Flags, Floats, Ints, Keys
 
 NO_LABEL, FORGET = -1, -2  # in place of a label's number
 UNNAMED_EXTRACTOR = ""  # release 1 didn't record which one made an entry's features
@@ -18,7 +19,7 @@ def features_for(extractor: str, features: FeaturesByExtractor) -> Features | No
     return features.get(extractor) or features.get(UNNAMED_EXTRACTOR)
 
 
-class Names(NamedTuple):
+class Hashes(NamedTuple):
     """Hashes, each with a row for each message."""
 
     key: Keys  # of the lesson that it is, or would be
@@ -28,11 +29,11 @@ class Names(NamedTuple):
     teacher: Keys
     place: Keys  # where it was read, if it can be read there again
 
-    def select(self, rows: Any) -> "Names":
-        return Names(*(column[rows] for column in self))
+    def select(self, rows: Any) -> "Hashes":
+        return Hashes(*(column[rows] for column in self))
 
 
-class Report(NamedTuple):
+class UserReport(NamedTuple):
     """Who gave a mail its label, and the list or address that it came from. Its name may have been left out."""
 
     user: str
@@ -59,20 +60,20 @@ class Messages(Entry):
     """
 
     model: str
-    names: Names
+    names: Hashes
     features: FeaturesByExtractor
     spellings: list[str]
     labels: NDArray[np.int32]  # a place in `spellings`, NO_LABEL or FORGET
-    stands_for: Floats  # how many messages of the feed it stands for in the sample, or 0
+    sample_weights: Floats  # how many messages of the feed it stands for in the sample, or 0
     excerpts: list[Any]  # empty, or for each message None or what describes it in the sample
-    reports: list[Report | None] = field(default_factory=list)  # empty, or for each message
+    reports: list[UserReport | None] = field(default_factory=list)  # empty, or for each message
     waits: list[int | None] = field(default_factory=list)  # empty, or the waiting label that each message stands for
     action: int = 0  # the request or command that taught them
     is_feed: bool = False  # whether a feed brought them, which doesn't mean to repeat itself
 
     @property
     def is_journalled(self) -> Flags:
-        journalled: Flags = (self.labels != NO_LABEL) | (self.stands_for > 0)
+        journalled: Flags = (self.labels != NO_LABEL) | (self.sample_weights > 0)
         return journalled
 
     @property
@@ -90,7 +91,7 @@ class Messages(Entry):
             names=self.names.select(rows),
             features={name: x.select(rows) for name, x in self.features.items()},
             labels=self.labels[rows],
-            stands_for=self.stands_for[rows],
+            sample_weights=self.sample_weights[rows],
             excerpts=[self.excerpts[row] for row in rows.tolist()] if self.excerpts else [],
             reports=[self.reports[row] for row in rows.tolist()] if self.reports else [],
             waits=[self.waits[row] for row in rows.tolist()] if self.waits else [],
@@ -110,7 +111,7 @@ class ForgetId(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wait(Entry):
+class WaitingLabel(Entry):
     """A label whose message hasn't been found. A lesson or an expiry names its position, and only the first counts."""
 
     id: str
@@ -190,14 +191,14 @@ class Rename(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settle(Entry):
+class EndOfInput(Entry):
     """The end of a file. `blocks` counts its lessons, by model and label, if they came sorted by class."""
 
     blocks: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search(Entry):
+class AdvanceSearch(Entry):
     """For a slow feed: one begins a search for clusters, and the next ends it."""
 
     model: str
@@ -227,7 +228,7 @@ class FromRelease1(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kept(Entry):
+class KeptFeatures(Entry):
     """What is left of entries that are behind every snapshot: the features that may still be needed."""
 
     extractor: str

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from streamnb.errors import Failure
 from streamnb.journal import codec
-from streamnb.journal.entries import Entry, Kept
+from streamnb.journal.entries import Entry, KeptFeatures
 from streamnb.journal.frames import Buffer
 
 MAGIC, VERSION = b"streamnb export\n", 2
@@ -14,7 +14,7 @@ _HEAD = struct.Struct("<16sIQQ")  # magic, version, the number of entries, and t
 _LENGTH = struct.Struct("<Q")
 
 
-def write_export(file: BinaryIO, position: int, snapshot: list[Buffer], features: Iterable[Kept]) -> None:
+def write_export(file: BinaryIO, position: int, snapshot: list[Buffer], features: Iterable[KeptFeatures]) -> None:
     file.seek(_HEAD.size)
     file.writelines([_LENGTH.pack(sum(map(len, snapshot))), *snapshot])
     count = 0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from streamnb.features.sparse import Features
+from streamnb.arrays.sparse import Features
 
 _LENGTH = struct.Struct("<Q")
 _ARRAY = "\0array"

@@ -2,7 +2,7 @@
 
 from xxhash import xxh3_64_intdigest
 
-from streamnb.features.letters import as_message_id
+from streamnb.reading.mail.parsed import as_message_id
 
 
 def hash_name(name: str | None) -> int:

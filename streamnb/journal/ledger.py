@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Flags, Floats, Ints, Keys
-from streamnb.journal import index
-from streamnb.journal.entries import Names
-from streamnb.models.table import State
+from streamnb.arrays.types import Dump, Flags, Floats, Ints, Keys
+from streamnb.journal import ledger_index
+from streamnb.journal.entries import Hashes
 
 TEACHINGS_FOR_EACH = 8  # on average. Beyond that, the ledger holds fewer lessons than its size
 
@@ -140,7 +139,9 @@ class Ledger:
         positions: Ints = self._column("position")[self._firsts()]
         return positions
 
-    def add(self, names: Names, positions: Ints, labels: list[str], receipts: Floats, action: int, time: float) -> None:
+    def add(
+        self, names: Hashes, positions: Ints, labels: list[str], receipts: Floats, action: int, time: float
+    ) -> None:
         """New lessons, each with its first teaching."""
         self._make_room(len(labels))
         numbers = {label: self._number(label) for label in dict.fromkeys(labels)}
@@ -177,7 +178,7 @@ class Ledger:
         self._columns["alias"][rows], self._columns["sender"][rows] = alias, sender
 
     def remove(self, key: int) -> None:
-        row = int(index.find(self._slots, self._columns["key"], np.array([key], np.uint64))[0])
+        row = int(ledger_index.find(self._slots, self._columns["key"], np.array([key], np.uint64))[0])
         if row >= 0 and self._columns["is_held"][row]:
             size = int(self._columns["size"][row])
             self._columns["is_held"][row : row + size] = False
@@ -193,7 +194,9 @@ class Ledger:
         if self._lessons > size or self._teachings > TEACHINGS_FOR_EACH * size:
             excess = self._lessons - size, self._teachings - TEACHINGS_FOR_EACH * size
             is_held, sizes, positions = (self._columns[name] for name in ("is_held", "size", "position"))
-            self._oldest, lessons, teachings, last = index.drop_oldest(is_held, sizes, positions, self._oldest, *excess)
+            self._oldest, lessons, teachings, last = ledger_index.drop_oldest(
+                is_held, sizes, positions, self._oldest, *excess
+            )
             self._lessons, self._teachings = self._lessons - lessons, self._teachings - teachings
             self.horizon = max(self.horizon, last + 1)
 
@@ -202,7 +205,7 @@ class Ledger:
         self._column("is_held")[self._column("position") < self.floor] = False
         self._recount_rows()
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         held = self._column("is_held") & (self._column("position") >= self.floor)
         columns = {name: self._column(name)[held] for name in self._columns}
         used, columns["label"] = np.unique(columns["label"], return_inverse=True)
@@ -215,7 +218,7 @@ class Ledger:
             "columns": columns,
         }
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         self.floor, self.horizon, self.renamed = state["floor"], state["horizon"], state["renamed"]
         self._adopt(state["columns"], state["labels"], 0)
 
@@ -236,7 +239,7 @@ class Ledger:
 
     def _find(self, keys: Keys) -> Ints:
         """Each lesson's first row, or -1."""
-        rows = index.find(self._slots, self._columns["key"], keys)
+        rows = ledger_index.find(self._slots, self._columns["key"], keys)
         return np.where(self._columns["is_held"][rows] & (self._columns["position"][rows] >= self.floor), rows, -1)
 
     def _lesson(self, first: int) -> Lesson:
@@ -257,7 +260,7 @@ class Ledger:
         for name, value in (values | {"is_held": True}).items():
             self._columns[name][rows] = value
         firsts = self._used + np.flatnonzero(self._columns["size"][rows])
-        index.point(self._slots, self._columns["key"], firsts)
+        ledger_index.point(self._slots, self._columns["key"], firsts)
         self._used += count
         self._lessons, self._teachings = self._lessons + len(firsts), self._teachings + count
 
@@ -273,8 +276,8 @@ class Ledger:
             self._columns[name] = np.zeros((room, *old.shape[1:]), old.dtype)
             self._columns[name][: self._used] = columns.pop(name)
         self._labels, self._numbers = list(labels), {label: number for number, label in enumerate(labels)}
-        self._slots = index.empty(room)
-        index.point(self._slots, self._columns["key"], np.flatnonzero(self._column("size")))
+        self._slots = ledger_index.empty(room)
+        ledger_index.point(self._slots, self._columns["key"], np.flatnonzero(self._column("size")))
         self._recount_rows()
 
     def _recount_rows(self) -> None:

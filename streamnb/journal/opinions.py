@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from streamnb.journal.entries import Report
+from streamnb.arrays.types import Dump
+from streamnb.journal.entries import UserReport
 from streamnb.journal.ledger import Teaching
-from streamnb.models.table import State
 
 MOST_OPINIONS = 200_000
 
@@ -14,7 +14,7 @@ MOST_OPINIONS = 200_000
 class Opinion(NamedTuple):
     """What one report said. A label of None withdraws the user's earlier opinion."""
 
-    report: Report
+    report: UserReport
     said: Teaching
     position: int
     key: int  # this and the rest are names of the mail that was reported
@@ -78,11 +78,11 @@ class Opinions:
         self._become(each for each in self.all if not is_erased(each))
         return erased
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         return {"all": self.all}
 
-    def load(self, state: State) -> None:
-        self._become(Opinion(Report(*report), Teaching(*said), *names) for report, said, *names in state["all"])
+    def load(self, state: Dump) -> None:
+        self._become(Opinion(UserReport(*report), Teaching(*said), *names) for report, said, *names in state["all"])
 
     def _become(self, opinions: Iterable[Opinion]) -> None:
         other = Opinions(opinions)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from xxhash import xxh3_128, xxh3_128_digest
 
+from streamnb.arrays.types import Dump
 from streamnb.errors import Failure
 from streamnb.journal import frames
 from streamnb.journal.disk import replacing
 from streamnb.journal.frames import Buffer
-from streamnb.journal.v1 import snapshots as release_1
-from streamnb.models.table import State
+from streamnb.migrations.format_1 import snapshots as release_1
 
 MAGIC, VERSION = b"streamnb", 2
 _HEAD = struct.Struct("<8sI16s")  # magic, version, and the checksum of the frame after its first field
@@ -22,7 +22,7 @@ class DamagedSnapshot(Failure):
     pass
 
 
-def encode(state: State) -> list[Buffer]:
+def encode(state: Dump) -> list[Buffer]:
     """Parts to be written end to end, before the state changes."""
     length, *parts = frames.pack(state)
     checksum = xxh3_128()
@@ -31,7 +31,7 @@ def encode(state: State) -> list[Buffer]:
     return [_HEAD.pack(MAGIC, VERSION, checksum.digest()), length, *parts]
 
 
-def decode(data: bytes) -> State:
+def decode(data: bytes) -> Dump:
     magic, version, checksum = _HEAD.unpack(data[: _HEAD.size].ljust(_HEAD.size))
     frame = memoryview(data)[_HEAD.size :]
     if magic != MAGIC or checksum != xxh3_128_digest(frame[_CHECKED_FROM:]):

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Ints
 from streamnb.errors import MissingFeatures, StorageFailure
-from streamnb.features.sparse import Features, Ints
-from streamnb.journal import codec, database, keeping
+from streamnb.journal import codec, database, kept_features
 from streamnb.journal.disk import hand_to_owner
-from streamnb.journal.entries import UNNAMED_EXTRACTOR, Entry, Kept
-from streamnb.journal.v1 import recent
+from streamnb.journal.entries import UNNAMED_EXTRACTOR, Entry, KeptFeatures
+from streamnb.migrations.format_1 import recent
 
 READERS_SECONDS = 10  # to wait for readers, before the write-ahead log can be emptied
 RELEASE_1_SECONDS = 30 * 86400  # for which its recent content is kept for late labels
@@ -97,14 +98,14 @@ class Store:
                     return kept.x.row(row)
         raise MissingFeatures(f"the journal in {self.folder} lacks the features of entry {position}")
 
-    def needed(self, positions: Ints, before: int) -> Iterator[Kept]:
+    def needed(self, positions: Ints, before: int) -> Iterator[KeptFeatures]:
         """The features at these sorted positions, and nothing else."""
         with self.errors():
             rows = self._db.execute("SELECT entry FROM kept ORDER BY first")
-            yield from keeping.thin(((0, codec.decode(data)) for (data,) in rows), positions)
-        yield from keeping.thin(self.entries(0, before), positions)
+            yield from kept_features.thin(((0, codec.decode(data)) for (data,) in rows), positions)
+        yield from kept_features.thin(self.entries(0, before), positions)
 
-    def keep(self, features: Iterable[Kept]) -> None:
+    def keep(self, features: Iterable[KeptFeatures]) -> None:
         for kept in features:
             with self._transaction(sync=False) as db:
                 _insert(db, kept)
@@ -116,9 +117,11 @@ class Store:
         """
         while step := self._first_entries(before):
             last, _, _ = step[-1]
-            wanted = ((start, data) for start, stop, data in step if keeping.count_between(needed, start, stop - 1))
+            wanted = (
+                (start, data) for start, stop, data in step if kept_features.count_between(needed, start, stop - 1)
+            )
             with self._transaction(sync=False) as db:
-                for kept in keeping.thin(((position, codec.decode(data)) for position, data in wanted), needed):
+                for kept in kept_features.thin(((position, codec.decode(data)) for position, data in wanted), needed):
                     _insert(db, kept)
                 db.execute("DELETE FROM journal WHERE position <= ?", (last,))
             self._decoded.cache_clear()
@@ -126,7 +129,7 @@ class Store:
         with self.errors():
             blocks = self._db.execute("SELECT rowid, first, last, messages FROM kept").fetchall()
         for rowid, first, last, messages in blocks:
-            if exactly or 2 * keeping.count_between(needed, first, last) < messages:
+            if exactly or 2 * kept_features.count_between(needed, first, last) < messages:
                 self._thin_kept(rowid, needed)
                 self._decoded.cache_clear()
                 yield
@@ -200,13 +203,13 @@ class Store:
     def _thin_kept(self, rowid: int, needed: Ints) -> None:
         with self._transaction(sync=False) as db:
             data, messages = db.execute("SELECT entry, messages FROM kept WHERE rowid = ?", (rowid,)).fetchone()
-            left = list(keeping.thin([(0, codec.decode(data))], needed))
+            left = list(kept_features.thin([(0, codec.decode(data))], needed))
             if not left or len(left[0].positions) < messages:
                 db.execute("DELETE FROM kept WHERE rowid = ?", (rowid,))
                 for kept in left:
                     _insert(db, kept)
 
-    def _around(self, extractor: str, position: int) -> Iterator[Kept]:
+    def _around(self, extractor: str, position: int) -> Iterator[KeptFeatures]:
         in_journal = "SELECT position FROM journal WHERE position <= ? ORDER BY position DESC LIMIT 1"
         in_kept = "SELECT rowid FROM kept WHERE first <= ? AND extractor = ? ORDER BY first DESC LIMIT 1"
         with self.errors():
@@ -215,12 +218,12 @@ class Store:
             for (rowid,) in self._db.execute(in_kept, (position, extractor)).fetchall():
                 yield from self._decoded("kept", rowid)
 
-    def _decode(self, table: str, rowid: int) -> list[Kept]:
+    def _decode(self, table: str, rowid: int) -> list[KeptFeatures]:
         (data,) = self._db.execute(f"SELECT entry FROM {table} WHERE rowid = ?", (rowid,)).fetchone()
-        return keeping.features_in(codec.decode(data), rowid)
+        return kept_features.features_in(codec.decode(data), rowid)
 
 
-def _insert(db: sqlite3.Connection, kept: Kept) -> None:
+def _insert(db: sqlite3.Connection, kept: KeptFeatures) -> None:
     ((_, data),) = codec.encode(kept)
     first, last = int(kept.positions[0]), int(kept.positions[-1])
     db.execute("INSERT INTO kept VALUES (?, ?, ?, ?, ?)", (kept.extractor, first, last, len(kept.positions), data))

@@ -1,5 +1,1 @@
-"""A folder for each family of models, all behind one protocol; and the River estimators."""
-
-from streamnb.models.release_1 import alias_modules
-
-alias_modules()
+"""Each family of models has a folder, behind one protocol. The library's estimators are built on them."""

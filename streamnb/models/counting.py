@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats
-from streamnb.models.protocol import Batch, Model, Receipts
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Floats
+from streamnb.models.events.bayes import HEAVIEST, Bayes
+from streamnb.models.protocol import Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings
-from streamnb.models.table import CountTable, State
-from streamnb.models.textbook.bayes import HEAVIEST, Bayes
+from streamnb.models.table import CountTable
 
 WEIGHT, TICK = range(2)
 FEWEST_FEATURES = 10
@@ -30,7 +31,7 @@ class CountingModel(Model):
             self.bayes.learn(x, label, weight)
         return np.array([weight, self.table.tick])
 
-    def add_again(self, batch: Batch, earlier: Receipts | None) -> Receipts:
+    def add_again(self, batch: Examples, earlier: Receipts | None) -> Receipts:
         """A label that returns has the weight that it would have by now."""
         receipts = np.zeros((len(batch.labels), self.receipt_width))
         for row, label in enumerate(map(str, batch.labels)):
@@ -55,10 +56,10 @@ class CountingModel(Model):
     def figures(self) -> dict[str, Any]:
         return {"vocabulary": self.table.live, "max_features": self.table.cap}
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         return {"bayes": self.bayes.dump()}
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         self.bayes.load(state["bayes"])
         self._fit_budget()
 

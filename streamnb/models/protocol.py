@@ -6,28 +6,28 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Floats, Keys
 from streamnb.errors import Failure, Refusal
-from streamnb.features.contents import Content
-from streamnb.features.sparse import Features, Floats, Keys
+from streamnb.messages.contents import Content
+from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.clusters.mixture import WORDS, Mixture
-from streamnb.models.predictions import Explanation, Predictions
 from streamnb.models.settings import ModelSettings
-from streamnb.models.table import State
 
 Receipts = Floats  # a row for each message: what learning it added. Only the model that wrote it reads it
 
 
-class Batch(NamedTuple):
+class Examples(NamedTuple):
     """Messages in the journal's order."""
 
     x: Features
     labels: Sequence[str | None]  # a message without one is only scored
     keys: Keys  # a message has the same key whenever it comes again
-    stands_for: Floats  # how many messages of the feed an unlabelled one stands for, or 0
+    sample_weights: Floats  # how many messages of the feed an unlabelled one stands for, or 0
 
-    def rows(self, start: int, stop: int) -> "Batch":
-        return Batch(
-            self.x.rows(start, stop), self.labels[start:stop], self.keys[start:stop], self.stands_for[start:stop]
+    def rows(self, start: int, stop: int) -> "Examples":
+        return Examples(
+            self.x.rows(start, stop), self.labels[start:stop], self.keys[start:stop], self.sample_weights[start:stop]
         )
 
 
@@ -38,7 +38,7 @@ class Model(ABC):
     """
 
     receipt_width = 1
-    watches_unlabelled = False  # whether `stands_for` matters to it
+    watches_unlabelled = False  # whether `sample_weights` matters to it
     depends_on_order = False  # whether lessons that come sorted by class mislead it
     patience = 1  # multiplies the gaps between searches for clusters
 
@@ -50,7 +50,7 @@ class Model(ABC):
     def predict(self, x: Features) -> Predictions: ...
 
     @abstractmethod
-    def score_and_add(self, batch: Batch) -> tuple[Predictions, Receipts]:
+    def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         """Score each message, and learn it before the next is scored."""
 
     @abstractmethod
@@ -65,26 +65,26 @@ class Model(ABC):
         """The same for models that have learned the same."""
 
     @abstractmethod
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         """What was learned, as JSON values and arrays."""
 
     @abstractmethod
-    def load(self, state: State) -> None: ...
+    def load(self, state: Dump) -> None: ...
 
     # What the fold calls.
 
-    def learn(self, batch: Batch) -> tuple[Predictions, Receipts]:
+    def learn(self, batch: Examples) -> tuple[Predictions, Receipts]:
         predictions, receipts = self.score_and_add(batch)
         self.classes.update(filter(None, batch.labels))
         return predictions, receipts
 
-    def relearn(self, batch: Batch, earlier: Receipts | None) -> Receipts:
+    def relearn(self, batch: Examples, earlier: Receipts | None) -> Receipts:
         """Learn corrections, or with their `earlier` receipts, labels that return."""
         receipts = self.add_again(batch, earlier)
         self.classes.update(filter(None, batch.labels))
         return receipts
 
-    def retract(self, batch: Batch, receipts: Receipts) -> None:
+    def retract(self, batch: Examples, receipts: Receipts) -> None:
         for row, (label, key) in enumerate(zip(batch.labels, batch.keys.tolist(), strict=True)):
             if label is not None:
                 self.subtract(batch.x.row(row), label, key, receipts[row])
@@ -119,10 +119,10 @@ class Model(ABC):
             raise Refusal("label", f"the model already has max_classes ({self.settings.max_classes}) classes")
         return label
 
-    def add_again(self, batch: Batch, earlier: Receipts | None) -> Receipts:
+    def add_again(self, batch: Examples, earlier: Receipts | None) -> Receipts:
         return self.score_and_add(batch)[1]
 
-    def shortcoming(self) -> str | None:
+    def not_ready_reason(self) -> str | None:
         """Why its predictions can't be trusted yet."""
         if len(self.classes) > 1:
             return None
@@ -136,7 +136,7 @@ class Model(ABC):
         """Whether it has learned this attribute of records as a "number", as a "category", or not at all."""
         return None
 
-    def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
+    def type_warnings(self, contents: Sequence[Content], x: Features) -> list[str]:
         """Warnings for the log, about input that is probably not what its sender meant."""
         return []
 

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.features.sparse import Features, Flags, Floats, Ints, Keys, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Flags, Floats, Ints, Keys
 
-State = dict[str, Any]
 Slots = NDArray[np.int32]
 
 # Columns of `CountTable.about`. SEEN is 0 in a dead row: one whose counts were all unlearned.
@@ -193,7 +194,7 @@ class CountTable:
         parts = (self.keys, cells), (~self.keys[: len(moments)], moments), (np.zeros(1, np.uint64), self.lessons[None])
         return sum(int(_digest(keys, classes, part.view(np.uint64))) for keys, part in parts) % 2**64
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         used = self.used
         return {
             "keys": self.keys[:used],
@@ -207,7 +208,7 @@ class CountTable:
             "scale": self.scale,
         }
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         self.keys, self.about, self.totals = state["keys"], state["about"], state["totals"]
         self.counts, self.moments = state["counts"], state["moments"]
         self.used, self.live, self.tick, self.scale = state["used"], state["live"], state["tick"], state["scale"]

@@ -247,7 +247,7 @@ def test_a_command_that_a_daemon_answers_imports_no_kernels(daemon):
     imported = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "streamnb", "history"], capture_output=True
     ).stderr
-    assert b"streamnb.cli.session" in imported and b"numpy" not in imported
+    assert b"streamnb.cli.sessions.remote" in imported and b"numpy" not in imported
 
 
 @pytest.mark.slow

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from streamnb import MultinomialNB
-from streamnb.engine.actions import Erase, Undo
-from streamnb.engine.message import from_object
-from streamnb.engine.planning import Origin
+from streamnb.engine.actions.requests import EraseRequest, UndoRequest
+from streamnb.engine.pipeline.planner import Origin
+from streamnb.messages.message import from_object
 from tests.conftest import Classroom
 
 LEDGER = 6
@@ -130,18 +130,18 @@ class Machine(RuleBasedStateMachine):
     def undo_by_teacher_and_time(self, by, ago):
         first = max(len(self.times) - ago, 1)
         undone = self.reference.undo(lambda said: by in (None, said.by) and said.action >= first)
-        assert self.engine.do(Undo(by=by, since=self.times[first - 1])) == {"lessons": undone}
+        assert self.engine.do(UndoRequest(by=by, since=self.times[first - 1])) == {"lessons": undone}
 
     @rule(ago=st.integers(1, 5))
     def undo_one_action(self, ago):
         action = max(len(self.times) - ago, 1)
         undone = self.reference.undo(lambda said: said.action == action)
-        assert self.engine.do(Undo(action=f"{action:016x}")) == {"lessons": undone}
+        assert self.engine.do(UndoRequest(action=f"{action:016x}")) == {"lessons": undone}
 
     @rule(id=IDS)
     def erase(self, id):
         self.reference.erase(id)
-        self.engine.do(Erase(id=id))
+        self.engine.do(EraseRequest(id=id))
         assert self.engine.history(id=id) == []
 
     @rule(cleanly=st.booleans())

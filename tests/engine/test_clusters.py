@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamnb.engine.actions import LabelCluster, Settle, Undo
+from streamnb.engine.actions.requests import EndOfInputRequest, LabelClusterRequest, UndoRequest
 from tests.support import synthetic, unlabelled
 
 FILLER = "hello i have a question about"
@@ -12,12 +12,12 @@ FILLER = "hello i have a question about"
 def spam(engine):
     """The cluster of synthetic spam, in an engine that has no labels."""
     engine.teach({"id": row["id"], "text": f"{FILLER} {row['text']}"} for row in synthetic(400))
-    engine.do(Settle())
+    engine.do(EndOfInputRequest())
     return next(cluster for cluster in engine.clusters() if cluster["terms"][0].startswith("spam"))
 
 
 def label(engine, cluster, label, **fields):
-    return engine.do(LabelCluster(model="text", cluster=cluster["id"], label=label, **fields))
+    return engine.do(LabelClusterRequest(model="text", cluster=cluster["id"], label=label, **fields))
 
 
 def spam_ids():
@@ -35,7 +35,7 @@ def test_a_label_teaches_the_members_and_is_undone_together(engine, spam):
     assert sum(cluster["size"] for cluster in engine.clusters()) == 400
     assert label(engine, spam, "junk")["lessons"] == spam["size"] == len(spam_ids())
     assert {"junk": spam["size"]} in [cluster["labels"] for cluster in engine.clusters()]
-    engine.do(Undo(by=f"cluster:text:{spam['id']}"))
+    engine.do(UndoRequest(by=f"cluster:text:{spam['id']}"))
     assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)
 
 
@@ -65,7 +65,7 @@ def test_a_second_label_corrects_the_first_and_leaves_what_people_said(engine, s
     assert label(engine, spam, "junk", by=by, dry_run=True)["corrected"] == others
     correction = label(engine, spam, "junk", by=by)
     assert engine.model()["classes"] == {"junk": others, "other": 1}
-    engine.do(Undo(action=correction["action"]))
+    engine.do(UndoRequest(action=correction["action"]))
     assert engine.model()["classes"] == {"jnuk": others, "other": 1}
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from streamnb.engine.drift import Drift
+from streamnb.engine.monitoring.drift import Drift
 from tests.support import rows
 
 pytestmark = pytest.mark.accuracy

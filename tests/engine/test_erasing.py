@@ -7,11 +7,11 @@ import time
 
 import pytest
 
-from streamnb.engine.actions import Erase
-from streamnb.engine.message import Message
-from streamnb.engine.planning import Origin
+from streamnb.engine.actions.requests import EraseRequest
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.features.extractors import EXTRACTORS
-from streamnb.features.letters import address_in
+from streamnb.messages.message import Message
+from streamnb.reading.mail.parsed import address_in
 from tests.support import digests, files_with, synthetic, synthetic_mail, write_jsonl
 
 SECRET = "zanzibarquux"
@@ -69,7 +69,7 @@ def test_a_restart_does_not_change_what_the_clusterer_makes_of_an_erasure(classr
     steady, restarted = classroom(), classroom(tmp_path)
     for engine in (steady, restarted):
         engine.teach(synthetic(560, labels="abc"))
-        engine.do(Erase(id="m555"))
+        engine.do(EraseRequest(id="m555"))
     restarted.close()
     more = [{"id": row["id"], "text": row["text"]} for row in synthetic(400, 560, "abd")]
     restarted = classroom(tmp_path)
@@ -120,14 +120,14 @@ def test_a_mail_that_shares_a_commit_with_its_erasure_is_not_recorded_afterwards
         busy = asyncio.ensure_future(engine.journal.alone(lambda: time.sleep(0.3)))
         taught = asyncio.ensure_future(engine.pipeline.submit([Message("email", hers(1).encode(), "ham")], Origin()))
         await asyncio.sleep(0.1)
-        return (await asyncio.gather(engine.act(Erase(address="ann@private.example")), busy, taught))[0]
+        return (await asyncio.gather(engine.act(EraseRequest(address="ann@private.example")), busy, taught))[0]
 
     assert (engine.wait(both())["lessons"], traces(tmp_path)) == (1, [])
 
 
 def test_a_replica_that_rereads_the_input_leaves_out_what_was_erased(classroom, tmp_path):
     engine = classroom(tmp_path)
-    engine.do(Erase(address="ann@private.example"))
+    engine.do(EraseRequest(address="ann@private.example"))
     engine.wait(engine.pipeline.note([Message("email", hers(1).encode(), id="k1"), Message("text", "other", id="k2")]))
     assert (engine.teach({"id": id, "label": "ham"} for id in ("k1", "k2")), traces(tmp_path)) == (
         ["refused", "learned"],

@@ -6,9 +6,9 @@ import random
 import pytest
 
 from streamnb import load
-from streamnb.engine.actions import Erase, Settle, Undo
-from streamnb.engine.message import from_object
-from streamnb.features.v1.tokens import token_features
+from streamnb.engine.actions.requests import EndOfInputRequest, EraseRequest, UndoRequest
+from streamnb.features.tokens import token_features
+from streamnb.messages.message import from_object
 from tests.models.streams import blobs
 from tests.support import data, files_with, synthetic, unlabelled, write_jsonl
 
@@ -84,7 +84,7 @@ def test_the_result_depends_on_neither_batches_nor_restarts(classroom, tmp_path,
 def test_undoing_every_lesson_leaves_nothing_of_them(engine):
     empty = engine.model()["digest"]
     engine.teach(seldom_labelled(1000, every=10))
-    assert engine.do(Undo(by="feed"))["lessons"] == 100
+    assert engine.do(UndoRequest(by="feed"))["lessons"] == 100
     assert (engine.model()["digest"], engine.model()["vocabulary"]) == (empty, 0)
     assert not engine.state.fold.model("text").model.margin.hints.tally.counts.any()
 
@@ -95,14 +95,14 @@ def test_an_erased_lesson_is_not_kept_for_the_clusters(classroom, tmp_path):
     traces = [key.tobytes() for key in token_features(["zebrafish"]).keys]
     engine.state.snapshot()
     assert any(files_with(trace, tmp_path) for trace in traces)
-    engine.do(Erase(id="secret"))
+    engine.do(EraseRequest(id="secret"))
     assert not any(files_with(trace, tmp_path) for trace in traces)
 
 
 def test_a_loaded_model_and_its_pickle_score_as_the_daemon_does(classroom, tmp_path):
     engine = classroom(tmp_path)
     engine.teach(row if number % 9 == 0 else row | {"label": None} for number, row in enumerate(synthetic(900)))
-    engine.do(Settle())
+    engine.do(EndOfInputRequest())
     (answer,) = classified(engine, [{"text": "ham1 spam2 spam3"}])
     engine.close()
     for model in (loaded := load(tmp_path, "text"), pickle.loads(pickle.dumps(loaded))):
@@ -141,7 +141,7 @@ def test_a_labelled_message_leaves_the_queue_and_returns_when_that_is_undone(eng
     assert [message["id"] for message in engine.review()] == ["open"]
     engine.send(id="open", label="ham", by="ann")
     assert engine.review() == []
-    engine.do(Undo(by="ann"))
+    engine.do(UndoRequest(by="ann"))
     assert [message["id"] for message in engine.review()] == ["open"]
 
 

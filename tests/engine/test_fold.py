@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from streamnb.engine.actions import Undo
-from streamnb.engine.message import from_object
+from streamnb.engine.actions.requests import UndoRequest
 from streamnb.errors import Failure
 from streamnb.journal import snapshots
-from streamnb.journal.entries import Search
+from streamnb.journal.entries import AdvanceSearch
+from streamnb.messages.message import from_object
 from tests.support import entry_of_release_1, mail, synthetic, synthetic_mail
 
 
@@ -95,9 +95,9 @@ def test_one_reporter_is_undone_by_teacher_and_time(engine):
     before, since = engine.model("mail"), datetime.fromtimestamp(time.time(), UTC)
     for label, raw in good[275:300] + good[301:326]:
         engine.send(email=raw, label="ham" if label == "spam" else "spam", by="mallory")
-    assert engine.do(Undo(by="mallory", since=since, dry_run=True))["lessons"] == 50
+    assert engine.do(UndoRequest(by="mallory", since=since, dry_run=True))["lessons"] == 50
     assert engine.model("mail")["digest"] != before["digest"]
-    assert engine.do(Undo(by="mallory", since=since))["lessons"] == 50
+    assert engine.do(UndoRequest(by="mallory", since=since))["lessons"] == 50
     assert (engine.model("mail")["digest"], engine.model("mail")["classes"]) == (before["digest"], before["classes"])
     assert engine.send(email=mail("spam1 spam2 spam3 spam4 spam5 spam6"))["verdict"] == "spam"
 
@@ -105,7 +105,7 @@ def test_one_reporter_is_undone_by_teacher_and_time(engine):
 def test_undo_spares_a_later_correction_and_restores_what_was_forgotten(engine):
     engine.teach([{"id": "1", "text": "a", "label": "x", "by": "bad"}, {"id": "1", "label": "y", "by": "good"}])
     engine.teach([{"id": "2", "text": "b", "label": "z", "by": "good"}, {"id": "2", "forget": True, "by": "bad"}])
-    engine.do(Undo(by="bad"))
+    engine.do(UndoRequest(by="bad"))
     assert engine.model()["classes"] == {"y": 1, "z": 1}
 
 
@@ -194,7 +194,7 @@ def test_a_stored_class_keeps_its_exact_spelling(engine):
 def test_two_search_entries_find_a_slow_feeds_new_cluster(engine):
     engine.teach([{"text": row["text"]} for row in (*synthetic(750, 0, "a"), *synthetic(150, 0, "b"))])
     for clusters in (1, 2):
-        engine.state.write(Search(time=0, model="text"))
+        engine.state.write(AdvanceSearch(time=0, model="text"))
         assert engine.model()["clusters"] == clusters
 
 
@@ -227,7 +227,7 @@ def test_the_more_classes_the_fewer_features_fit_the_budget(classroom, kind, cou
 
 
 def test_a_long_feed_is_sampled_by_count_whatever_the_batches(classroom, monkeypatch):
-    monkeypatch.setattr("streamnb.engine.planning.ALL_SAMPLED", 250)
+    monkeypatch.setattr("streamnb.engine.pipeline.planner.ALL_SAMPLED", 250)
     feed, whole, parts = [row | {"label": None} for row in synthetic(1250)], classroom(), classroom()
     answers = [answer for start in range(0, 1250, 170) for answer in parts.answers(feed[start : start + 170])]
     assert answers == whole.answers(feed)

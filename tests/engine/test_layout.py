@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from streamnb.engine.actions import Erase
-from streamnb.engine.layout import FieldPaths, Layout, OutputSettings
-from streamnb.engine.message import Message
-from streamnb.engine.planning import Origin
+from streamnb.engine.actions.requests import EraseRequest
+from streamnb.engine.pipeline.planner import Origin
+from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
+from streamnb.messages.message import Message
 from tests.support import ROOT
 
 EVENT = {
@@ -146,5 +146,5 @@ def test_a_waiting_label_goes_with_its_user_and_not_with_another_models_forget(c
     engine.send("labels:0:0", Origin(is_feed=True, label_wait=60), id="a", label="x", model="text", user="Ann")
     engine.send(id="a", forget=True, model="mail")
     assert len(engine.state.fold.waiting.labels) == 1
-    engine.do(Erase(user="ann"))
+    engine.do(EraseRequest(user="ann"))
     assert not engine.state.fold.waiting.labels

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from streamnb.engine.actions import LabelCluster, Settle, Undo
-from streamnb.engine.planning import Origin
+from streamnb.engine.actions.requests import EndOfInputRequest, LabelClusterRequest, UndoRequest
+from streamnb.engine.pipeline.planner import Origin
 from tests.support import digests, mail, synthetic, synthetic_mail, write_jsonl
 
 
@@ -17,23 +17,23 @@ def said(by, label, id="x"):
 def test_two_teachers_agree_and_the_label_stays_until_both_are_undone(engine):
     assert engine.teach([said("ann", "a"), said("bob", "a")]) == ["learned", "already_known"]
     before = engine.model()["digest"]
-    assert engine.do(Undo(by="ann")) == {"lessons": 1}
+    assert engine.do(UndoRequest(by="ann")) == {"lessons": 1}
     assert (engine.model()["classes"], engine.model()["digest"]) == ({"a": 1}, before)
-    engine.do(Undo(by="bob"))
+    engine.do(UndoRequest(by="bob"))
     assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)
 
 
 @pytest.mark.parametrize("flips", [7, 600])
 def test_no_number_of_flips_pushes_out_anothers_correction(engine, flips):
     engine.teach([said("ann", "first"), said("bob", "right"), *(said("mallory", "xy"[n % 2]) for n in range(flips))])
-    engine.do(Undo(by="mallory"))
+    engine.do(UndoRequest(by="mallory"))
     assert engine.model()["classes"] == {"right": 1}
 
 
 def test_a_correction_makes_an_old_lesson_young(classroom):
     engine = classroom(ledger_entries=100)
     engine.teach([said("ann", "a"), *synthetic(98), said("bob", "b"), *synthetic(50, 100)])
-    assert engine.do(Undo(by="bob")) == {"lessons": 1}
+    assert engine.do(UndoRequest(by="bob")) == {"lessons": 1}
     assert (engine.model()["classes"]["a"], "b" in engine.model()["classes"]) == (1, False)
 
 
@@ -93,7 +93,7 @@ def test_a_file_can_be_taught_again_on_purpose(cli, tmp_path):
 def test_a_feed_read_again_does_not_bring_back_what_was_undone(engine):
     feed = Origin(is_feed=True)
     engine.send("topic:0:7", feed, **said("mallory", "a"))
-    engine.do(Undo(by="mallory"))
+    engine.do(UndoRequest(by="mallory"))
     assert engine.send("topic:0:7", feed, **said("mallory", "a"))["outcome"] == "already_known"
     assert engine.send("topic:0:8", feed, **said("mallory", "a"))["outcome"] == "learned"
 
@@ -103,7 +103,7 @@ def test_undo_since_alone_takes_back_everyones_lessons(engine):
     before, since = engine.status(), datetime.now(UTC)
     engine.teach_mail(("ham" if label == "spam" else "spam", raw) for label, raw in synthetic_mail(40, 40))
     engine.teach([said("ann", "a")])
-    assert engine.do(Undo(since=since)) == {"lessons": 41}
+    assert engine.do(UndoRequest(since=since)) == {"lessons": 41}
     assert digests(engine.status()) == digests(before)
 
 
@@ -127,15 +127,15 @@ def test_a_request_is_undone_by_itself(cli, daemon):
 
 def test_a_clusters_second_label_is_undone_without_its_first(engine):
     def label_spam():
-        engine.do(Settle())
+        engine.do(EndOfInputRequest())
         spam = next(cluster for cluster in engine.clusters() if cluster["terms"][0].startswith("spam"))
-        return engine.do(LabelCluster(model="text", cluster=spam["id"], label="junk"))
+        return engine.do(LabelClusterRequest(model="text", cluster=spam["id"], label="junk"))
 
     engine.teach({"text": row["text"]} for row in synthetic(300))
     first = label_spam()
     engine.teach({"text": row["text"]} for row in synthetic(20, 300))
     second = label_spam()
-    assert engine.do(Undo(action=second["action"]))["lessons"] == second["lessons"] > 0
+    assert engine.do(UndoRequest(action=second["action"]))["lessons"] == second["lessons"] > 0
     assert engine.model()["classes"] == {"junk": first["lessons"]}
 
 
@@ -143,7 +143,7 @@ def test_a_clusters_label_does_not_teach_again_what_has_left_the_ledger(classroo
     engine = classroom(ledger_entries=100)
     engine.teach(synthetic(400))
     for cluster in engine.clusters():
-        assert engine.do(LabelCluster(model="text", cluster=cluster["id"], label="junk"))["lessons"] == 0
+        assert engine.do(LabelClusterRequest(model="text", cluster=cluster["id"], label="junk"))["lessons"] == 0
 
 
 def test_the_journals_size_bounds_the_ledger_too(classroom, tmp_path):

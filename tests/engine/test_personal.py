@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamnb.engine.actions import Erase, Promote, Undo
+from streamnb.engine.actions.requests import EraseRequest, PromoteRequest, UndoRequest
 from streamnb.errors import Failure
 from tests.support import files_with, indexed, mail, newsletter, synthetic_mail
 
@@ -87,9 +87,9 @@ def test_an_opinion_can_be_taken_back(site, tmp_path, way):
     id = site.send(email=newsletter(1), label="spam", user="annabelle")["id"]
     match way:
         case "undo":
-            assert site.do(Undo(by="AnnaBelle")) == {"lessons": 1}
+            assert site.do(UndoRequest(by="AnnaBelle")) == {"lessons": 1}
         case "erase":
-            site.do(Erase(user="annabelle"))
+            site.do(EraseRequest(user="annabelle"))
             assert not files_with(b"annabelle", tmp_path)
         case "ham":
             site.send(email=newsletter(3), label="ham", user="annabelle")
@@ -144,7 +144,7 @@ def test_a_user_counts_once_however_many_mails_they_report(site):
 
 def test_a_user_who_is_undone_no_longer_counts(site):
     assert are_personal(site, "ab") == [True, True]
-    site.do(Undo(by="a"))
+    site.do(UndoRequest(by="a"))
     assert are_personal(site, "cd") == [True, False]
 
 
@@ -163,7 +163,7 @@ def test_the_lists_and_opinions_stay_with_the_name_in_a_promotion(site):
     site.teach_mail(synthetic_mail(100, 300))
     site.send(email=newsletter(1), label="spam", user="ann")
     assert sum(site.model("next")["classes"].values()) == 100
-    site.do(Promote(model="next"))
+    site.do(PromoteRequest(model="next"))
     assert [ruled(site, each, "ann")[1] for each in (newsletter(2), f"From: x@pest.example\n\n{HAM}")] == [
         "personal",
         "block",

@@ -1,6 +1,12 @@
 import pytest
 
-from streamnb.engine.actions import Erase, LabelCluster, Promote, Rename, Undo
+from streamnb.engine.actions.requests import (
+    EraseRequest,
+    LabelClusterRequest,
+    PromoteRequest,
+    RenameRequest,
+    UndoRequest,
+)
 from streamnb.errors import Failure, Refusal
 from streamnb.models.margin.model import MarginModel
 from tests.support import files_with, synthetic, synthetic_mail, write_jsonl
@@ -35,7 +41,7 @@ def test_a_shadow_learns_what_it_would_alone_and_changes_no_prediction(classroom
         learned(margin.model()),
     )
     assert pair.model("candidate")["quality"] == margin.model()["quality"]
-    assert pair.do(Undo(by="late", model="text")) == margin.do(Undo(by="late")) == {"lessons": 30}
+    assert pair.do(UndoRequest(by="late", model="text")) == margin.do(UndoRequest(by="late")) == {"lessons": 30}
     assert learned(pair.model("candidate")) == learned(margin.model())
 
 
@@ -45,7 +51,7 @@ def test_promoting_swaps_the_names_and_the_same_config_still_fits(classroom, tmp
     engine.teach(synthetic(100))
     engine.send(id="late", text="ham1 ham2")
     old, new = learned(engine.model()), learned(engine.model("candidate"))
-    engine.do(Promote(model="candidate"))
+    engine.do(PromoteRequest(model="candidate"))
     if cleanly:
         engine.state.snapshot()
     engine.close()
@@ -53,14 +59,14 @@ def test_promoting_swaps_the_names_and_the_same_config_still_fits(classroom, tmp
     assert (learned(engine.model()), learned(engine.model("candidate"))) == (new, old)
     assert (engine.model()["shadows"], engine.model("candidate")["shadows"]) == (None, "text")
     assert engine.teach([{"id": "late", "label": "third"}, {"id": "m1", "label": "third"}]) == ["learned", "corrected"]
-    engine.do(Promote(model="candidate"))
+    engine.do(PromoteRequest(model="candidate"))
     assert (engine.model()["kind"], engine.model()["classes"]["third"]) == ("multinomial", 2)
 
 
 def test_a_section_keeps_describing_the_model_that_it_made(classroom, tmp_path):
     engine = classroom(tmp_path, **PAIR)
     engine.teach(synthetic(10))
-    engine.do(Promote(model="candidate"))
+    engine.do(PromoteRequest(model="candidate"))
     engine.configure({"candidate": {"precision": 0.9}})
     assert [engine.model(name)["settings"]["precision"] for name in ("text", "candidate")] == [0.9, 0.95]
     engine.configure({"candidate": {"shadows": ""}})
@@ -71,7 +77,7 @@ def test_a_section_keeps_describing_the_model_that_it_made(classroom, tmp_path):
 def test_a_promotion_keeps_the_precision_and_names_what_is_lost(classroom):
     engine = classroom(text={"precision": 0.99}, plain={"shadows": "text", "kind": "multinomial"})
     engine.teach(synthetic(10))
-    assert "refuses messages of features" in engine.do(Promote(model="plain"))["warning"]
+    assert "refuses messages of features" in engine.do(PromoteRequest(model="plain"))["warning"]
     assert engine.model()["settings"]["precision"] == 0.99
 
 
@@ -80,7 +86,7 @@ def test_after_a_promotion_an_older_lesson_is_corrected_in_the_model_that_has_it
     engine.teach(synthetic(10))
     engine.configure(PAIR)
     engine.teach(synthetic(10, 10))
-    engine.do(Promote(model="candidate"))
+    engine.do(PromoteRequest(model="candidate"))
     assert engine.send(id="m1", label="third") == {"id": "m1", "model": "candidate", "outcome": "corrected"}
 
 
@@ -112,16 +118,16 @@ def test_a_shadows_fault_stops_only_the_shadow(classroom, monkeypatch):
     assert pair.answers(synthetic(10, 10)) == alone.answers(synthetic(10, 10))
     assert pair.model("candidate")["failure"] == "ZeroDivisionError"
     with pytest.raises(Refusal, match="has failed"):
-        pair.do(Promote(model="candidate"))
+        pair.do(PromoteRequest(model="candidate"))
 
 
 def test_a_clusters_label_and_an_erasure_reach_the_shadow(classroom, tmp_path):
     engine = classroom(tmp_path, **PAIR)
     engine.teach(row | {"label": None} for row in synthetic(300))
-    taught = engine.do(LabelCluster(model="text", cluster=engine.clusters()[0]["id"], label="found"))["lessons"]
+    taught = engine.do(LabelClusterRequest(model="text", cluster=engine.clusters()[0]["id"], label="found"))["lessons"]
     assert engine.model("candidate")["classes"] == {"found": taught} and taught
     engine.send(id="secret", text="zanzibar", label="found")
-    assert engine.do(Erase(id="secret"))["lessons"] == 1
+    assert engine.do(EraseRequest(id="secret"))["lessons"] == 1
     assert (engine.model("candidate")["classes"], files_with(b"zanzibar", tmp_path)) == ({"found": taught}, [])
 
 
@@ -171,9 +177,9 @@ def test_renaming_keeps_the_counts_and_the_ledger_in_a_model_and_its_shadow(clas
     engine, expected = classroom(**PAIR), classroom(**PAIR)
     engine.teach(row | {"by": row["id"]} for row in synthetic(50))
     expected.teach(row | {"by": row["id"], "label": row["label"].replace("ham", "good")} for row in synthetic(50))
-    engine.do(Rename(old="ham", new="good"))
+    engine.do(RenameRequest(old="ham", new="good"))
     for each in (engine, expected):
-        each.do(Undo(by="m1"))
+        each.do(UndoRequest(by="m1"))
         each.send(id="m2", label="good")
     for name in PAIR:
         assert learned(engine.model(name)) == learned(expected.model(name))
@@ -190,11 +196,11 @@ def test_a_file_that_is_run_again_does_not_bring_the_old_name_back(cli, tmp_path
 @pytest.mark.parametrize(
     ("action", "fault"),
     [
-        (Rename(model="text", old="ham", new="spam"), "already has"),
-        (Rename(model="text", old="eggs", new="toast"), "has no class"),
-        (Rename(model="text", old="ham", new=" "), "only spaces"),
-        (Rename(model="mail", old="ham", new="good"), "can't be renamed"),
-        (Rename(old="ham", new="good"), "more than one model"),
+        (RenameRequest(model="text", old="ham", new="spam"), "already has"),
+        (RenameRequest(model="text", old="eggs", new="toast"), "has no class"),
+        (RenameRequest(model="text", old="ham", new=" "), "only spaces"),
+        (RenameRequest(model="mail", old="ham", new="good"), "can't be renamed"),
+        (RenameRequest(old="ham", new="good"), "more than one model"),
     ],
 )
 def test_a_renaming_that_cannot_work_changes_nothing(engine, action, fault):

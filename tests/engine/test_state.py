@@ -17,12 +17,12 @@ from unittest.mock import Mock
 import httpx
 import pytest
 
-from streamnb.engine.actions import Erase, Undo
-from streamnb.engine.message import Message, from_object
-from streamnb.engine.planning import Origin
+from streamnb.engine.actions.requests import EraseRequest, UndoRequest
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.journal import codec
-from streamnb.journal.entries import Settle
+from streamnb.journal.entries import EndOfInput
 from streamnb.journal.store import Store
+from streamnb.messages.message import Message, from_object
 from tests.support import STREAMNB, digests, eventually, synthetic, synthetic_mail, write_jsonl
 
 
@@ -140,7 +140,7 @@ def test_a_crash_while_trimming_leaves_every_lesson_correctable(half_trimmed, cl
 
 def test_an_erasure_while_trimming_leaves_the_other_lessons_correctable(half_trimmed):
     for engine in half_trimmed:
-        assert engine.do(Erase(id="m1"))["lessons"] == 1
+        assert engine.do(EraseRequest(id="m1"))["lessons"] == 1
         assert set(engine.teach(CORRECTIONS)) == {"corrected"}
     engine, twin = half_trimmed
     assert digests(engine.status()) == digests(twin.status())
@@ -195,7 +195,7 @@ def test_state_that_cannot_be_read_is_never_overwritten(cli, tmp_path, victims):
 def test_an_entry_of_a_newer_version_stops_the_fold(cli, tmp_path):
     cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(3)))
     with closing(Store(tmp_path / "state", write=True)) as store:
-        store.append((length, b"\3" + data[1:]) for length, data in codec.encode(Settle(time=0)))
+        store.append((length, b"\3" + data[1:]) for length, data in codec.encode(EndOfInput(time=0)))
     assert "version 3" in cli("status").err
 
 
@@ -266,7 +266,7 @@ def test_scoring_goes_on_from_the_old_model_during_an_undo(engine, monkeypatch):
         return features_at(*where)
 
     async def score_meanwhile():
-        undoing = asyncio.ensure_future(engine.act(Undo(by="ann")))
+        undoing = asyncio.ensure_future(engine.act(UndoRequest(by="ann")))
         await asyncio.to_thread(halfway.wait)
         results = await engine.pipeline.submit([Message("text", "spam1")], Origin())
         scored.set()

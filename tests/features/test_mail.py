@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.features.v1.mail import identity_of, read_mail
-from streamnb.features.v1.spam import spam_features, spam_names
+from streamnb.features.mail.phrases_1 import spam_features, spam_names
+from streamnb.reading.mail.opening import identity_of, read_mail
 from tests.support import as_lists, data, mail, synthetic_mail
 
 TEXT = "Dear friend, 1 = 1 and this line is long enough for quoted-printable to have to fold it somewhere.\nBye\n" * 50

@@ -7,15 +7,15 @@ from encodings.aliases import aliases
 import pytest
 
 from streamnb.features.extractors import EXTRACTORS
-from streamnb.features.letters import Letter
-from streamnb.features.v2.decoding import decode_text
+from streamnb.reading.decoding import decode_text
+from streamnb.reading.mail.parsed import ParsedMail
 from tests.support import forwarded, mail
 
 SEEN = EXTRACTORS["phrases/2"]
 
 
 def names(raw):
-    letter = Letter(raw)
+    letter = ParsedMail(raw)
     named = SEEN.names(letter)
     return {named[key] for key in SEEN.extract([letter]).keys.tolist()}
 

@@ -4,9 +4,9 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.features.v1.html import visible_text
-from streamnb.features.v1.spam import spam_features, spam_names
-from streamnb.features.v1.words import word_features, word_features_many, word_names
+from streamnb.features.mail.phrases_1 import spam_features, spam_names
+from streamnb.features.text.words import word_features, word_features_many, word_names
+from streamnb.reading.html.tag_stripper import visible_text
 from tests.support import as_lists
 
 

@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from streamnb.engine.actions import Undo
+from streamnb.engine.actions.requests import UndoRequest
 from streamnb.engine.service import Service
 from streamnb.errors import Failure
-from streamnb.models.predictions import Explanation, Predictions
+from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.protocol import Model
 from streamnb.models.registry import KINDS
 from streamnb.models.settings import ModelSettings
@@ -84,7 +84,7 @@ def test_it_gets_learning_undo_snapshots_and_metrics(classroom, tmp_path):
     engine.close()
     engine = classroom(tmp_path)
     assert engine.views.journal().entries_since_snapshot == 0
-    assert engine.do(Undo(by="bad")) == {"lessons": 2}
+    assert engine.do(UndoRequest(by="bad")) == {"lessons": 2}
     assert (engine.model()["digest"], engine.send(text="v w x y")["label"]) == (before, "long")
 
     async def scrape():

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from streamnb import SpamFilter
-from streamnb.engine.message import Message
+from streamnb.messages.message import Message
 from tests.disguises import DISGUISES, disguised
 from tests.support import data, indexed, mail, synthetic_mail
 

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from streamnb import MarginNB
-from streamnb.engine.actions import Undo
+from streamnb.engine.actions.requests import UndoRequest
 from tests.support import data, digests, rows, synthetic, write_jsonl
 
 LABELS = "billing", "delivery", "account", "other"
@@ -70,8 +70,8 @@ def test_undoing_lessons_from_the_middle_of_a_feed_leaves_no_trace_of_them(engin
     engine.teach(row | {"by": "bad", "label": "new"} for row in tickets(50, 200))
     engine.teach({"id": row["id"], "label": "billing", "by": "bad"} for row in tickets(50))
     engine.teach(row | {"by": "good"} for row in tickets(50, 300))
-    engine.do(Undo(by="bad"))
-    engine.do(Undo(by="good"))
+    engine.do(UndoRequest(by="bad"))
+    engine.do(UndoRequest(by="good"))
     assert [engine.model()[key] for key in ("digest", "classes", "vocabulary")] == [
         before[key] for key in ("digest", "classes", "vocabulary")
     ]
@@ -86,7 +86,7 @@ def test_after_a_bad_teacher_is_undone_its_probabilities_and_sure_are_back(engin
     before = confidence()
     engine.teach(row | {"by": "bad", "label": random.Random(row["id"]).choice(LABELS)} for row in tickets(1000, 2000))
     assert confidence()[1] < 50
-    engine.do(Undo(by="bad"))
+    engine.do(UndoRequest(by="bad"))
     assert confidence() == approx(before, rel=0.03)
 
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from streamnb.engine.layout import Layout
-from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Failure, Refusal
+from streamnb.messages.layout import Layout
+from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.grid import LONGEST_ROW, REREADS, Line, _rows
 from streamnb.transports.files.inputs import Inputs
 from tests.support import mail

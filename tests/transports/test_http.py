@@ -4,7 +4,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.messages.parsing import LARGEST_MESSAGE
 from tests.support import eventually, rows, synthetic, write_jsonl
 
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Features
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump
+from streamnb.messages.predictions import ClusterPredictions
 from streamnb.models.clusters.describing import telling_terms, typicality
-from streamnb.models.clusters.mixture import BATCH, SAMPLE, Located, Mixture
-from streamnb.models.table import State
+from streamnb.models.clusters.mixture import BATCH, SAMPLE, Mixture
 
 RECENT = 500  # messages behind a class's recent share
 CONFIDENT = 0.9
@@ -47,7 +48,7 @@ class Clusterer:
         self.arrivals = 0
         self.labellings: dict[int, list[int]] = {}  # the actions that labelled each class
 
-    def locate(self, x: Features) -> Located:
+    def locate(self, x: Features) -> ClusterPredictions:
         return self.mixture.locate(self.mixture.view(x))
 
     def learn(self, x: Features, members: list[Member]) -> None:
@@ -133,7 +134,7 @@ class Clusterer:
             })  # fmt: skip
         return sorted(described, key=lambda description: -description["size"])
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         return {
             "kind": self.mixture.kind,
             "mixture": self.mixture.dump(),
@@ -146,7 +147,7 @@ class Clusterer:
             "labellings": list(self.labellings.items()),
         }
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         self.mixture.load(state["mixture"])
         self.members.extend(map(Member._make, state["members"]))
         self.past = {cluster: (size, first) for cluster, (size, first) in state["past"]}

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Flags, Floats, Keys, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Flags, Floats, Keys
 from streamnb.models.clusters.gaussians import Fit, Gaussians, fit, log_densities
-from streamnb.models.table import CountTable, State
-from streamnb.models.textbook.records import Records
+from streamnb.models.events.records import Records
+from streamnb.models.table import CountTable
 
 MOST_NUMBERS = 32  # that vary together. Any others stay independent
 FARTHEST = 1e50  # standard deviations, so that squares stay finite
@@ -76,12 +78,12 @@ class Covariant(Records):
         self.fitted = Fit(Gaussians(np.zeros((0, 0)), np.zeros((0, 0, 0)), np.zeros(0)), 0.0, 0.0)
 
     @classmethod
-    def from_state(cls, plain: Records, state: State) -> "Covariant":
+    def from_state(cls, plain: Records, state: Dump) -> "Covariant":
         events = cls(plain, Numbers(state["keys"], state["centres"], state["scales"]), state["is_shared"])
         events.fitted = Fit(Gaussians(state["means"], state["precisions"], state["log_determinants"]), 0.0, 0.0)
         return events
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         """All but the table."""
         (keys, centres, scales), (means, precisions, log_determinants) = self.numbers, self.fitted.gaussians
         return {

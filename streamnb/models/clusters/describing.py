@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats
+from streamnb.models.events.base import Events
 from streamnb.models.table import MASS, MEAN, PARENT, VARIANCE, CountTable
-from streamnb.models.textbook.events import Events
 
 TERMS = 10
 LEAST_GAP = 0.25  # standard deviations, between a telling number's mean here and overall

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats, Ints, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats, Ints
+from streamnb.models.events.base import IMPOSSIBLE, Events
+from streamnb.models.events.multinomial import Multinomial
 from streamnb.models.table import LESSONS
-from streamnb.models.textbook.events import IMPOSSIBLE, Events
-from streamnb.models.textbook.multinomial import Multinomial
 
 
 def class_weights(events: Events) -> Floats:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Flags, Floats, Ints, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.types import Flags, Floats, Ints
 
 NEARNESS = 0.1  # the prior on a class's mean is worth so many records
 PRIOR_SPREAD = 0.1  # the prior on a covariance is a record for each number, with this share of the overall variances

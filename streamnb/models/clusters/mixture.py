@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats, Ints, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Floats, Ints
+from streamnb.messages.predictions import ClusterPredictions
 from streamnb.models.clusters.covariant import Covariant
 from streamnb.models.clusters.em import expect
 from streamnb.models.clusters.solving import Task
 from streamnb.models.clusters.succession import VOCABULARY, reclassify
-from streamnb.models.table import MASS, CountTable, State
-from streamnb.models.textbook.bernoulli import Bernoulli
-from streamnb.models.textbook.events import Events
-from streamnb.models.textbook.multinomial import Multinomial
-from streamnb.models.textbook.records import Records
+from streamnb.models.events.base import Events
+from streamnb.models.events.bernoulli import Bernoulli
+from streamnb.models.events.multinomial import Multinomial
+from streamnb.models.events.records import Records
+from streamnb.models.table import MASS, CountTable
 
 SAMPLE = 3000
 BATCH = 100
@@ -48,21 +51,6 @@ class Assignment(NamedTuple):
     ids: Ints
     probabilities: Floats
     fits: Floats
-
-
-class Located(NamedTuple):
-    """For each message: its class's id, or -1 while there is none, and that class's probability."""
-
-    ids: Ints
-    probabilities: Floats
-    novelties: Floats  # how many standard deviations worse than usual it fits
-
-    @classmethod
-    def nowhere(cls, rows: int) -> "Located":
-        return cls(np.full(rows, -1), np.zeros(rows), np.zeros(rows))
-
-    def select(self, rows: Ints | slice) -> "Located":
-        return Located(self.ids[rows], self.probabilities[rows], self.novelties[rows])
 
 
 class Mixture:
@@ -131,11 +119,11 @@ class Mixture:
     def assign(self, x: Features) -> Assignment:
         return self._assign(x)[0]
 
-    def locate(self, x: Features) -> Located:
+    def locate(self, x: Features) -> ClusterPredictions:
         if not self.ids:
-            return Located.nowhere(len(x.ends))
+            return ClusterPredictions.nowhere(len(x.ends))
         ids, probabilities, fits = self.assign(x)
-        return Located(ids, probabilities, (self.fit_mean - fits) / math.sqrt(self.fit_variance + 1e-2))
+        return ClusterPredictions(ids, probabilities, (self.fit_mean - fits) / math.sqrt(self.fit_variance + 1e-2))
 
     def search(self) -> None:
         """Choose the classes again from the sample, now."""
@@ -184,7 +172,7 @@ class Mixture:
         twin.sample = self.sample.copy()
         return twin
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         sample = Features.stack(self.sample)
         return {
             "ids": self.ids,
@@ -203,7 +191,7 @@ class Mixture:
             "sample": {"keys": sample.keys, "values": sample.values, "ends": sample.ends},
         }
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         self.ids, self.born, self.seen, self.stepped = state["ids"], state["born"], state["seen"], state["stepped"]
         self.searched, self.searching, self.warm = state["searched"], state["searching"], state["warm"]
         self.fit_mean, self.fit_variance = state["fit_mean"], state["fit_variance"]

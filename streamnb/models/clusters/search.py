@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Flags, Floats
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Flags, Floats
 from streamnb.models.clusters.em import cheeseman_stutz, expect, expect_gently, maximise
-from streamnb.models.textbook.events import Events
-from streamnb.models.textbook.multinomial import Multinomial
+from streamnb.models.events.base import Events
+from streamnb.models.events.multinomial import Multinomial
 
 MOST_CLASSES = 32  # that "auto" keeps
 WORK = 4e8  # for optional steps, in features times classes visited: about a quarter of a second

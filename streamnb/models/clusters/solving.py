@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats
 from streamnb.models.clusters.covariant import Covariant, Numbers
 from streamnb.models.clusters.em import cheeseman_stutz
 from streamnb.models.clusters.search import Search
 from streamnb.models.clusters.text_search import TextSearch
-from streamnb.models.textbook.events import Events
-from streamnb.models.textbook.multinomial import Multinomial
-from streamnb.models.textbook.records import Records
+from streamnb.models.events.base import Events
+from streamnb.models.events.multinomial import Multinomial
+from streamnb.models.events.records import Records
 
 SMALL_SAMPLE = 600  # has many near solutions, so each model also starts from those of the simpler ones
 

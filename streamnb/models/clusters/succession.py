@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats, Ints
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats, Ints
 from streamnb.models.clusters.em import expect
 from streamnb.models.clusters.solving import Task, solve, solve_plainly
+from streamnb.models.events.base import Events
 from streamnb.models.table import CountTable
-from streamnb.models.textbook.events import Events
 
 VOCABULARY = 50_000
 WILD = 30  # standard deviations, of all values but the outermost hundredth at each end

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats, Ints
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats, Ints
 from streamnb.models.clusters.texts import Texts, gain, reassign, texts_of, weighted_counts
 
 MOST_CLASSES = 32  # that "auto" keeps

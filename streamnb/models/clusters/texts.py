@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.features.sparse import Floats, Ints, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.types import Floats, Ints
 
 Words = NDArray[np.uint32]
 Logs = NDArray[np.float32]

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Floats, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.types import Floats
 
 MEMORY = 1000  # lessons
 CAUTION = 2.0  # curvature that is there without any lesson

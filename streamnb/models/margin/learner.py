@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from streamnb.features.sparse import Features, Floats, Ints, Keys
-from streamnb.features.v1.roles import RAW, has_any, has_role
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Floats, Ints, Keys
+from streamnb.features.roles import RAW, has_any, has_role
+from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.margin.blend import Blend
-from streamnb.models.margin.hints import Hints, fill_term, tally_lesson
-from streamnb.models.margin.in_turn import RIVALS, STEPS, Lessons, Turns, in_turn
+from streamnb.models.margin.cluster_term import Hints, fill_term, tally_lesson
+from streamnb.models.margin.kernel import RIVALS, STEPS, Lessons, Turns, in_turn
 from streamnb.models.margin.terms import (
     CLUSTERS,
     FOR_ANY,
@@ -24,8 +26,8 @@ from streamnb.models.margin.terms import (
     column_for,
     fill_sums,
 )
-from streamnb.models.predictions import Explanation, Predictions, leads
-from streamnb.models.table import LESSONS, RESIDUE, CountTable, State
+from streamnb.models.ranking import leads
+from streamnb.models.table import LESSONS, RESIDUE, CountTable
 
 # A receipt: the table's tick, the lesson's weight, its steps for its class, and then for each rival its steps
 # plus `_PER_SERIAL` times its serial number.
@@ -152,7 +154,7 @@ class Margin:
         keys = np.array([xxh3_64_intdigest(column.encode()) for column in columns], np.uint64)
         return f"{self.table.digest(keys):016x}"
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         return {
             "labels": self.labels,
             "serials": self.serials,
@@ -164,7 +166,7 @@ class Margin:
             "table": self.table.dump(),
         }
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         self.labels, self.serials, self.born = state["labels"], state["serials"], state["born"]
         self.sizes = state["sizes"]
         self.blend = Blend(state["weights"], state["curvature"])

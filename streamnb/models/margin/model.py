@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.contents import Content
-from streamnb.features.sparse import Features, Floats
-from streamnb.features.v1.roles import RAW, WORD, all_marked, has_any, with_role
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Floats
+from streamnb.features.roles import RAW, WORD, all_marked, has_any, with_role
+from streamnb.messages.contents import Content
+from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import features_in_budget
-from streamnb.models.doubts import Retyping
 from streamnb.models.margin.blend import Blend
-from streamnb.models.margin.hints import clustered
-from streamnb.models.margin.in_turn import Lessons
+from streamnb.models.margin.cluster_term import clustered
+from streamnb.models.margin.kernel import Lessons
 from streamnb.models.margin.learner import RECEIPT_WIDTH, Margin
-from streamnb.models.predictions import Explanation, Predictions
-from streamnb.models.protocol import Batch, Model, Receipts
+from streamnb.models.protocol import Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings
-from streamnb.models.table import CountTable, State
+from streamnb.models.table import CountTable
+from streamnb.models.type_warnings import Retyping
 
 MOST_ATTRIBUTES = 1000
 
@@ -39,14 +40,14 @@ class MarginModel(Model):
     def predict(self, x: Features) -> Predictions:
         return self.margin.predict(x, self.positive)
 
-    def score_and_add(self, batch: Batch) -> tuple[Predictions, Receipts]:
+    def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         lessons = self._lessons(batch, are_trials=True)
         if not self._attributes.issuperset(_attributes(batch.x)):
             new = (key for key in _attributes(batch.x.select(lessons.places >= 0)) if key not in self._attributes)
             self._attributes |= set(islice(new, MOST_ATTRIBUTES - len(self._attributes)))
         return self.margin.score_and_learn(batch.x, lessons, self.positive, batch.keys)
 
-    def add_again(self, batch: Batch, earlier: Receipts | None) -> Receipts:
+    def add_again(self, batch: Examples, earlier: Receipts | None) -> Receipts:
         lessons = self._lessons(batch, are_trials=False)
         if earlier is None:
             return self.margin.score_and_learn(batch.x, lessons, keys=batch.keys)[1]
@@ -67,8 +68,8 @@ class MarginModel(Model):
     def attribute_type(self, name: str) -> str | None:
         return self._retyping.type_of(name)
 
-    def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
-        return [] if self._attributes.issuperset(_attributes(x)) else self._retyping.doubts(contents)
+    def type_warnings(self, contents: Sequence[Content], x: Features) -> list[str]:
+        return [] if self._attributes.issuperset(_attributes(x)) else self._retyping.type_warnings(contents)
 
     def start_over(self) -> None:
         self.margin.blend = Blend.new()
@@ -101,19 +102,19 @@ class MarginModel(Model):
         return twin
 
     def estimator(self) -> Any:
-        from streamnb.models.margin.estimator import MarginNB
+        from streamnb.models.estimators.margin import MarginNB
 
         return MarginNB._around(self.margin, self.settings.half_life)
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         return self.margin.dump() | {"attributes": sorted(self._attributes)}
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         self.margin.load(state)
         self._attributes = set(state["attributes"])
         self._fit_budget()
 
-    def _lessons(self, batch: Batch, are_trials: bool) -> Lessons:
+    def _lessons(self, batch: Examples, are_trials: bool) -> Lessons:
         places = self.margin.places(batch.labels)
         self._fit_budget()
         return Lessons(places, np.ones(len(places)), are_trials)

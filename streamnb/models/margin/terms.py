@@ -12,7 +12,8 @@ import math
 
 import numpy as np
 
-from streamnb.features.sparse import Flags, Floats, Ints, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.types import Flags, Floats, Ints
 from streamnb.models.table import MASS, Cells
 
 MARGIN, FREQUENCY, PRIOR, CLUSTERS = range(4)  # the last is from `hints`

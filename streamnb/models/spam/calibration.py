@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamnb.features.sparse import Floats, kernel
-from streamnb.models.table import State
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.types import Dump, Floats
 
 WINDOW = 2000
 REFIT_EVERY = 20
@@ -74,7 +74,7 @@ class Calibration:
         if recent >= FEW_MESSAGES:
             self.cutoff, self.worst_cutoff = cutoff, max(cutoff, _worst_cutoff(window, self.budget, cutoff))
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         return {
             "windows": self.windows,
             "added": self.added,
@@ -86,7 +86,7 @@ class Calibration:
             "worst_cutoff": self.worst_cutoff,
         }
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         self.windows[:, : state["windows"].shape[1]] = state["windows"]  # release 1 had no WORST
         self.added, self.silent = state["added"], state["silent"]
         self.worst_cutoff = state.get("worst_cutoff", FIRST_WORST_CUTOFF)

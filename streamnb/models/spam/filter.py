@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.features.sparse import Features, Floats, Ints, Keys, chained, kernel
+from streamnb.arrays.kernels import chained, kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.models import table
+from streamnb.models.events.bayes import Bayes
+from streamnb.models.events.multinomial import Multinomial
 from streamnb.models.spam import windows
 from streamnb.models.table import MASS, Cells, Clock, CountTable
-from streamnb.models.textbook.bayes import Bayes
-from streamnb.models.textbook.multinomial import Multinomial
 
 LABELS = ("ham", "spam")
 MARGIN = 1.0

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Floats
 from streamnb.errors import Refusal
-from streamnb.features.sparse import Features, Floats
-from streamnb.features.v1.spam import first_words
+from streamnb.features.mail.phrases_1 import first_words
+from streamnb.messages.predictions import VERDICTS, Explanation, Predictions, named_terms
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import CountingModel
-from streamnb.models.predictions import VERDICTS, Explanation, Predictions, named_terms
-from streamnb.models.protocol import Batch, Receipts
+from streamnb.models.protocol import Examples, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.spam.calibration import Calibration
 from streamnb.models.spam.filter import LABELS, Filter, Formula, Turns
-from streamnb.models.table import CountTable, State
+from streamnb.models.table import CountTable
 
 _COLUMNS = {None: -1, "ham": 0, "spam": 1}
 
@@ -59,12 +60,12 @@ class FilterModel(CountingModel):
         scores = zip(turns.scores.tolist(), turns.windows.tolist(), strict=True)
         return self._predictions(turns, [self._judge(usual, window, is_ready) for usual, window in scores])
 
-    def score_and_add(self, batch: Batch) -> tuple[Predictions, Receipts]:
+    def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         """The scores don't depend on the calibration, so it follows them afterwards."""
         turns = self.bayes.score_and_learn(batch.x, np.array([_COLUMNS[label] for label in batch.labels]))
         classes, is_ready, judged = self.classes.copy(), _is_ready(self.classes), []
-        columns = turns.scores.tolist(), turns.windows.tolist(), batch.keys.tolist(), batch.stands_for.tolist()
-        for label, usual, window, key, stands_for in zip(batch.labels, *columns, strict=True):
+        columns = turns.scores.tolist(), turns.windows.tolist(), batch.keys.tolist(), batch.sample_weights.tolist()
+        for label, usual, window, key, sample_weights in zip(batch.labels, *columns, strict=True):
             judged.append(self._judge(usual, window, is_ready))
             score = judged[-1].score
             if label:
@@ -72,8 +73,8 @@ class FilterModel(CountingModel):
                     self.calibration.observe(_number(key), score, window, label == "spam")
                 classes[label] += 1
                 is_ready = _is_ready(classes)
-            elif stands_for and is_ready:
-                self.calibration.presume(_number(key), score, window, stands_for)
+            elif sample_weights and is_ready:
+                self.calibration.presume(_number(key), score, window, sample_weights)
         return self._predictions(turns, judged), np.column_stack([turns.weights, turns.ticks])
 
     def weight(self, x: Features, label: str) -> float:
@@ -88,11 +89,11 @@ class FilterModel(CountingModel):
         score = float(self.predict(x).scores[0])
         return Explanation("spam", "ham", score, 0.0, named_terms(x.keys, self.bayes.terms(x, score), names))
 
-    def shortcoming(self) -> str | None:
+    def not_ready_reason(self) -> str | None:
         if _is_ready(self.classes):
             return None
         if not self.classes:
-            return super().shortcoming()
+            return super().not_ready_reason()
         (few, short), (many, other) = sorted((self.classes[label], label) for label in LABELS)
         return f"short of {short}: {few} learned, beside {many} {other}; verdicts are unsure until there is more"
 
@@ -107,17 +108,17 @@ class FilterModel(CountingModel):
         self.calibration = Calibration(self.settings.false_positive_budget)
 
     def estimator(self) -> Any:
-        from streamnb.models.spam.estimator import SpamFilter
+        from streamnb.models.estimators.spam import SpamFilter
 
         return SpamFilter._around(self)
 
     def clustered(self, x: Features, mixture: Mixture) -> Features:
         return first_words(x)
 
-    def dump(self) -> State:
+    def dump(self) -> Dump:
         return super().dump() | {"calibration": self.calibration.dump()}
 
-    def load(self, state: State) -> None:
+    def load(self, state: Dump) -> None:
         super().load(state)
         self.calibration.load(state["calibration"])
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamnb.features.sparse import Floats, Keys, kernel
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.types import Floats, Keys
 
 HEADERS_WEIGHT = 2.0  # in the usual score, and that much again beside a window
 NONE = -100.0  # the score where the text is no longer than a window

@@ -5,21 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Keys
 from streamnb.errors import Refusal
-from streamnb.features.contents import Content
-from streamnb.features.sparse import Features, Keys
+from streamnb.messages.contents import Content
+from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.counting import CountingModel
-from streamnb.models.doubts import Retyping
-from streamnb.models.predictions import Explanation, Predictions
-from streamnb.models.protocol import Batch, Receipts
+from streamnb.models.events.base import Events
+from streamnb.models.events.bayes import Bayes
+from streamnb.models.events.bernoulli import Bernoulli
+from streamnb.models.events.multinomial import Multinomial
+from streamnb.models.events.records import Records
+from streamnb.models.protocol import Examples, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
-from streamnb.models.textbook.bayes import Bayes
-from streamnb.models.textbook.bernoulli import Bernoulli
-from streamnb.models.textbook.events import Events
-from streamnb.models.textbook.in_turn import score_and_learn
-from streamnb.models.textbook.multinomial import Multinomial
-from streamnb.models.textbook.records import Records
+from streamnb.models.textbook.kernel import score_and_learn
+from streamnb.models.type_warnings import Retyping
 
 
 class TextbookModel(CountingModel):
@@ -31,7 +32,7 @@ class TextbookModel(CountingModel):
             return Predictions.blank(len(x.ends))
         return Predictions(self.bayes.labels, *self.bayes.judge(x, self.positive))
 
-    def score_and_add(self, batch: Batch) -> tuple[Predictions, Receipts]:
+    def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         if not any(batch.labels):
             return self.predict(batch.x), np.zeros((len(batch.labels), self.receipt_width))
         columns = self.bayes.columns_of(batch.labels)
@@ -44,10 +45,10 @@ class TextbookModel(CountingModel):
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
         return self.bayes.explain(x, names, self.positive)
 
-    def shortcoming(self) -> str | None:
+    def not_ready_reason(self) -> str | None:
         if isinstance(prior := self.settings.prior, dict) and (unnamed := sorted(self.classes.keys() - prior.keys())):
             return f"the prior doesn't name the class {unnamed[0]!r}, so it is never predicted"
-        return super().shortcoming()
+        return super().not_ready_reason()
 
     def rename_class(self, old: str, new: str) -> None:
         if isinstance(self.settings.prior, dict) and new not in self.settings.prior:
@@ -55,14 +56,14 @@ class TextbookModel(CountingModel):
         self.bayes.rename(old, new)
 
     def estimator(self) -> Any:
-        from streamnb.models.textbook.classifiers import classifier_around
+        from streamnb.models.estimators.textbook import classifier_around
 
         return classifier_around(self.bayes, self.settings)
 
     def mixture_kind(self, first: Features) -> str:
         return self.settings.kind
 
-    def _one_by_one(self, batch: Batch) -> tuple[Predictions, Receipts]:
+    def _one_by_one(self, batch: Examples) -> tuple[Predictions, Receipts]:
         predictions, receipts = [], np.zeros((len(batch.labels), self.receipt_width))
         for row, label in enumerate(batch.labels):
             x = batch.x.row(row)
@@ -92,8 +93,8 @@ class RecordsModel(TextbookModel):
     def attribute_type(self, name: str) -> str | None:
         return self._retyping.type_of(name)
 
-    def doubts(self, contents: Sequence[Content], x: Features) -> list[str]:
-        return self._retyping.doubts(contents) if self._measures and not self._knows(x.keys[::2]) else []
+    def type_warnings(self, contents: Sequence[Content], x: Features) -> list[str]:
+        return self._retyping.type_warnings(contents) if self._measures and not self._knows(x.keys[::2]) else []
 
     def _knows(self, attributes: Keys) -> bool:
         return bool(self.table.find(attributes).min(initial=0) >= 0)

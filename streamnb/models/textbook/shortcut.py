@@ -6,11 +6,12 @@ arrays, chain the kernels that the general path calls one by one, and have no ma
 
 import numpy as np
 
-from streamnb.features.sparse import Floats, Ints, Keys, chained
-from streamnb.features.v1 import words
+from streamnb.arrays.kernels import chained
+from streamnb.arrays.types import Floats, Ints, Keys
+from streamnb.features.text import words
 from streamnb.models import table
+from streamnb.models.events import bayes, multinomial
 from streamnb.models.table import SMALLEST_SCALE, Cells, Clock, CountTable, Slots
-from streamnb.models.textbook import bayes, multinomial
 
 
 def posterior(events: multinomial.Multinomial, text: str, imagined: float) -> list[float]:

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from streamnb.engine.parsing import LARGEST_MESSAGE, MOST_VALUES
+from streamnb.messages.parsing import LARGEST_MESSAGE, MOST_VALUES
 from streamnb.transports.files.source import Source, Unreadable
 
 _START = re.compile(rb'\s*(\[\s*(\{|\]|\Z)|\{[ \t\r]*\n\s+")')

@@ -4,9 +4,9 @@ import logging
 import re
 from contextlib import suppress
 
-from streamnb.engine.labels import plainly
-from streamnb.engine.numbers import CODE, MISSING, read_number
 from streamnb.errors import Refusal
+from streamnb.messages.labels import plainly
+from streamnb.messages.numbers import CODE, MISSING, read_number
 
 log = logging.getLogger(__name__)
 

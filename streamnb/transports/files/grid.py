@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
-from streamnb.engine.message import LONGEST_TEXT
-from streamnb.engine.parsing import MOST_VALUES
+from streamnb.messages.message import LONGEST_TEXT
+from streamnb.messages.parsing import MOST_VALUES
 from streamnb.transports.files.source import Source, Unreadable
 
 SEPARATORS = ",;\t|"

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from streamnb.engine.layout import Layout
-from streamnb.engine.message import Message
-from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Failure, Refusal
+from streamnb.messages.layout import Layout
+from streamnb.messages.message import Message
+from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.arrays import spans_lines
 from streamnb.transports.files.compression import READ_ERRORS, SUFFIXES
 from streamnb.transports.files.folders import is_programs_own, maildir_files, stored_as

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from streamnb.engine.layout import Layout
-from streamnb.engine.message import Message
-from streamnb.engine.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large, unframed
 from streamnb.errors import Refusal
+from streamnb.messages.layout import Layout
+from streamnb.messages.message import Message
+from streamnb.messages.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large, unframed
 from streamnb.transports.files.arrays import spans_lines, split_values
 from streamnb.transports.files.source import Row, Source
 

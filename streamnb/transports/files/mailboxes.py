@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Iterator
 
-from streamnb.engine.message import Message
-from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Refusal
+from streamnb.messages.message import Message
+from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.compression import MAGICS, READ_ERRORS, decompressed
 from streamnb.transports.files.source import Row, Source, Unreadable
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from streamnb.engine.message import Message
 from streamnb.errors import Failure
+from streamnb.messages.message import Message
 from streamnb.transports.files.compression import SUFFIXES
 from streamnb.transports.files.folders import is_programs_own, maildir_files, stored_as
 from streamnb.transports.files.inputs import Inputs

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamnb.engine.message import Message
-from streamnb.engine.parsing import LARGEST_MESSAGE
 from streamnb.errors import Refusal
+from streamnb.messages.message import Message
+from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.compression import decompressed
 
 Item = tuple[str, Message | Refusal]  # the place, for people, and what was found there

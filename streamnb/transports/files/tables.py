@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
-from streamnb.engine.layout import Layout
-from streamnb.engine.message import Message, from_object
 from streamnb.errors import Refusal
+from streamnb.messages.layout import Layout
+from streamnb.messages.message import Message, from_object
 from streamnb.transports.files.columns import TYPED_ROWS, Column, looks_like_number
 from streamnb.transports.files.grid import LONGEST_ROW, OVER_THE_LIMIT, Cells, read_ahead, read_grid
 from streamnb.transports.files.source import Row, Source, Unreadable

@@ -8,14 +8,24 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel
 
-from streamnb.engine.actions import ACTION_ID, Action, Erase, LabelCluster, Promote, Rename, Settle, Undo, new_action_id
-from streamnb.engine.layout import Layout
-from streamnb.engine.message import Message, MessageFields, as_user
-from streamnb.engine.parsing import MOST_VALUES, parse_batch, parse_json
-from streamnb.engine.planning import Origin
-from streamnb.engine.query import Query, Review
+from streamnb.engine.actions.requests import (
+    ACTION_ID,
+    ActionRequest,
+    EndOfInputRequest,
+    EraseRequest,
+    LabelClusterRequest,
+    PromoteRequest,
+    RenameRequest,
+    UndoRequest,
+    new_action_id,
+)
+from streamnb.engine.history.query import HistoryQuery, ReviewQuery
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, Refusal
+from streamnb.messages.layout import Layout
+from streamnb.messages.message import Message, MessageFields, as_user
+from streamnb.messages.parsing import MOST_VALUES, parse_batch, parse_json
 from streamnb.transports.http.bodies import Bodies
 from streamnb.transports.http.console.routes import console_routes
 from streamnb.transports.http.json_api import json_response, validated
@@ -95,26 +105,29 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         result = await service.views.explain(message)
         return json_response(result, _status(result.get("cause")))
 
-    @app.get("/v1/history", description=Query.__doc__, openapi_extra=_parameters(Query))
+    @app.get("/v1/history", description=HistoryQuery.__doc__, openapi_extra=_parameters(HistoryQuery))
     async def history(request: Request) -> Response:
-        return json_response(await service.views.history(validated(Query, dict(request.query_params))))
+        return json_response(await service.views.history(validated(HistoryQuery, dict(request.query_params))))
 
-    @app.get("/v1/review", description=Review.__doc__, openapi_extra=_parameters(Review))
+    @app.get("/v1/review", description=ReviewQuery.__doc__, openapi_extra=_parameters(ReviewQuery))
     async def review(request: Request) -> Response:
-        return json_response(await service.views.review(validated(Review, dict(request.query_params))))
+        return json_response(await service.views.review(validated(ReviewQuery, dict(request.query_params))))
 
-    def offer(kind: type[Action]) -> None:
+    def offer(kind: type[ActionRequest]) -> None:
         @app.post(
-            kind.route, name=kind.__name__, description=kind.__doc__, openapi_extra=_body(kind.model_json_schema())
+            kind.route,
+            name=kind.__name__.removesuffix("Request"),
+            description=kind.__doc__,
+            openapi_extra=_body(kind.model_json_schema()),
         )
         async def act(request: Request) -> Response:
             body = parse_json(await bodies.read(request), MOST_VALUES if local else ACTION_VALUES)
             return json_response(await service.act(validated(kind, body)))
 
-    for kind in (Undo, Erase, LabelCluster, Promote, Rename):
+    for kind in (UndoRequest, EraseRequest, LabelClusterRequest, PromoteRequest, RenameRequest):
         offer(kind)
     if local:
-        offer(Settle)
+        offer(EndOfInputRequest)
 
     @app.get("/v1/status")
     async def status() -> Response:

@@ -5,8 +5,8 @@ import codecs
 
 from starlette.requests import ClientDisconnect, Request
 
-from streamnb.engine.parsing import LARGEST_MESSAGE, too_large
 from streamnb.errors import Refusal
+from streamnb.messages.parsing import LARGEST_MESSAGE, too_large
 
 BODY_SECONDS, BUFFERED_BYTES = 60, 256 * 2**20
 

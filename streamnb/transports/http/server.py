@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from streamnb.transports.waiting import Waiting
+from streamnb.transports.deadlines import Deadlines
 
 CONNECTIONS = 500
 HEAD_SECONDS, HEAD_BYTES = 15, 2**16
@@ -18,7 +18,7 @@ TRANSFER_SECONDS = 65  # for a body or a response; a little longer than the app 
 
 class Server(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
-        protocol: Any = partial(Bounded, Waiting())
+        protocol: Any = partial(Bounded, Deadlines())
         options: dict[str, Any] = {"lifespan": "off", "ws": "none", "access_log": False, "proxy_headers": False}
         limits: dict[str, Any] = {"limit_concurrency": 2 * CONNECTIONS, "timeout_graceful_shutdown": 5}
         super().__init__(uvicorn.Config(app, http=protocol, log_config=None, log_level="error", **options, **limits))
@@ -34,7 +34,7 @@ class Bounded(HttpToolsProtocol):
     uvicorn itself waits for ever for a head, for the rest of a body that was refused, and for a response to be read.
     """
 
-    def __init__(self, waiting: Waiting, **options: Any) -> None:
+    def __init__(self, waiting: Deadlines, **options: Any) -> None:
         super().__init__(**options)
         self._waiting = waiting
         self._head_bytes: int | None = 0  # None while a body is due

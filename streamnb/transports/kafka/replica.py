@@ -9,20 +9,20 @@ from typing import Any
 
 from kafka.errors import KafkaError, TopicAuthorizationFailedError
 
-from streamnb.engine.matching import Matcher
-from streamnb.engine.mirroring import Mirrored
+from streamnb.engine.pipeline.waiting_labels import LabelMatcher
+from streamnb.engine.replication.replica_state import ReplicaState
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, StorageFailure
 from streamnb.journal.entries import Entry
-from streamnb.transports.kafka import snapshots
-from streamnb.transports.kafka.clients import Clients, describe
-from streamnb.transports.kafka.feed import Feed
-from streamnb.transports.kafka.journal import KafkaJournal
-from streamnb.transports.kafka.mirror import Mirror
-from streamnb.transports.kafka.pacing import STALL_SECONDS, Stall
-from streamnb.transports.kafka.records import Reader
+from streamnb.transports.kafka.client.clients import Clients, describe
+from streamnb.transports.kafka.client.topics import prepare_topics
+from streamnb.transports.kafka.feed.feed import Feed
+from streamnb.transports.kafka.feed.pacing import STALL_SECONDS, Stall
+from streamnb.transports.kafka.feed.records import Reader
+from streamnb.transports.kafka.journal import snapshots
+from streamnb.transports.kafka.journal.mirror import Mirror
+from streamnb.transports.kafka.journal.writer import KafkaJournal
 from streamnb.transports.kafka.settings import KafkaSettings
-from streamnb.transports.kafka.topics import prepare_topics
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ class Replica:
         self,
         settings: KafkaSettings,
         service: Service,
-        mirrored: Mirrored,
-        matcher: Matcher,
+        mirrored: ReplicaState,
+        matcher: LabelMatcher,
         reader: Reader,
         journal_bytes: int,
     ) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, SecretStr, model_validator
 
-from streamnb.engine.layout import FieldPaths
+from streamnb.messages.layout import FieldPaths
 from streamnb.sections import Section
 
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
-from streamnb.engine.actions import new_action_id
-from streamnb.engine.message import Message, as_user
-from streamnb.engine.parsing import LARGEST_MESSAGE
-from streamnb.engine.planning import Origin
-from streamnb.engine.results import Answer
+from streamnb.engine.actions.requests import new_action_id
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.engine.service import Service
+from streamnb.messages.message import Message, as_user
+from streamnb.messages.outcomes import Answer
+from streamnb.messages.parsing import LARGEST_MESSAGE
+from streamnb.transports.deadlines import Deadlines
 from streamnb.transports.spamd.marking import REQUIRED, mark, to_points
 from streamnb.transports.spamd.settings import THIS_MACHINE, SpamdSettings
-from streamnb.transports.waiting import Waiting
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Spamd:
     def __init__(self, service: Service, settings: SpamdSettings) -> None:
         self.service, self.settings = service, settings
         self._connections = self._buffered = 0
-        self._waiting = Waiting()
+        self._waiting = Deadlines()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         exchange = Exchange(reader, writer)

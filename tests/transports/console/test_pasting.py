@@ -2,8 +2,8 @@ import base64
 
 import pytest
 
-from streamnb.engine.layout import FieldPaths, Layout
 from streamnb.errors import Refusal
+from streamnb.messages.layout import FieldPaths, Layout
 from streamnb.transports.http.console.pasted import read_pasted
 from tests.support import mail, synthetic
 

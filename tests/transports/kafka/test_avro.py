@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from streamnb.transports.kafka.avro import Schema
+from streamnb.transports.kafka.feed.avro import Schema
 from tests.registry import Gate, Registry, record
 from tests.support import eventually, rows, self_signed
 

@@ -9,7 +9,7 @@ from kafka import TopicPartition
 from kafka.errors import NoError
 from kafka.structs import OffsetAndMetadata
 
-from streamnb.engine.parsing import LARGEST_MESSAGE
+from streamnb.messages.parsing import LARGEST_MESSAGE
 from tests.support import eventually, files_with, free_port, indexed, program, synthetic, write_jsonl
 
 

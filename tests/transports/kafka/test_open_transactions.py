@@ -8,9 +8,9 @@ from kafka import KafkaProducer, TopicPartition
 from kafka.errors import CoordinatorLoadInProgressError, NotCoordinatorError
 from kafka.structs import OffsetAndMetadata
 
-from streamnb.transports.kafka.clients import Clients
+from streamnb.transports.kafka.client.clients import Clients
+from streamnb.transports.kafka.client.topics import group_offset
 from streamnb.transports.kafka.settings import KafkaSettings
-from streamnb.transports.kafka.topics import group_offset
 from tests.broker import PLAIN_SHADOW
 from tests.support import eventually, frozen, synthetic
 

@@ -8,7 +8,7 @@ import pytest
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.memory_records import MemoryRecords
 
-from streamnb.transports.kafka.internals import LARGEST_BATCH, Undecodable, _Batches
+from streamnb.transports.kafka.client.internals import LARGEST_BATCH, Undecodable, _Batches
 from tests.support import eventually, program, synthetic
 
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from streamnb.engine.layout import FieldPaths, Layout
-from streamnb.engine.message import Message, from_object
-from streamnb.engine.numbers import CODE, MISSING, read_number
-from streamnb.engine.parsing import decode_text, parse_json
 from streamnb.errors import Refusal, Skipped
-from streamnb.features.v2.mime import read_part
+from streamnb.messages.layout import FieldPaths, Layout
+from streamnb.messages.message import Message, from_object
+from streamnb.messages.numbers import CODE, MISSING, read_number
+from streamnb.messages.parsing import decode_text, parse_json
+from streamnb.reading.mail.mime import read_part
 
 Format = Literal["text", "mail", "record", "feed"]
 TypeOf = Callable[[str], str | None]  # as what the model has learned an attribute

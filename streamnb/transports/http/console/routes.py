@@ -5,10 +5,10 @@ from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 
-from streamnb.engine.layout import Layout
-from streamnb.engine.query import Query
-from streamnb.engine.results import Answer
+from streamnb.engine.history.query import HistoryQuery
 from streamnb.engine.service import Service
+from streamnb.messages.layout import Layout
+from streamnb.messages.outcomes import Answer
 from streamnb.sections import Section
 from streamnb.transports.http.bodies import Bodies
 from streamnb.transports.http.console.page import STATIC, console_page, static_file
@@ -37,7 +37,7 @@ def console_routes(service: Service, layout: Layout, bodies: Bodies) -> APIRoute
 
     @router.get("/console/history")
     async def history(request: Request) -> Response:
-        found = await views.history(_taken(Query, request))
+        found = await views.history(_taken(HistoryQuery, request))
         labels = await views.taught.labels((each["model"], int(each["key"], 16)) for each in found["messages"])
         for message, label in zip(found["messages"], labels, strict=True):
             message["current_label"] = label

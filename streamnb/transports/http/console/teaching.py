@@ -5,17 +5,17 @@ from itertools import islice
 
 from pydantic import Field
 
-from streamnb.engine.actions import new_action_id
-from streamnb.engine.layout import Layout
-from streamnb.engine.message import LONGEST_NAMES, Message
-from streamnb.engine.planning import Origin
-from streamnb.engine.results import Answer
+from streamnb.engine.actions.requests import new_action_id
+from streamnb.engine.pipeline.planner import Origin
 from streamnb.engine.service import Service
-from streamnb.engine.taught import Identity
+from streamnb.engine.views.teacher_views import Identity
 from streamnb.errors import Refusal
-from streamnb.features.contents import keep, shown
-from streamnb.features.fields import Fields
-from streamnb.features.letters import Letter
+from streamnb.messages.contents import shown, stored_content
+from streamnb.messages.layout import Layout
+from streamnb.messages.message import LONGEST_NAMES, Message
+from streamnb.messages.outcomes import Answer
+from streamnb.messages.record import Record
+from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.sections import Section
 from streamnb.transports.http.console.pasted import Format, Pasted, read_pasted
 
@@ -117,7 +117,7 @@ class Teaching:
 
 
 def _attributes(message: Message) -> Answer:
-    if isinstance(message.content, Fields):
+    if isinstance(message.content, Record):
         return message.content.values
     return message.content if message.kind == "features" else {}
 
@@ -125,6 +125,6 @@ def _attributes(message: Message) -> Answer:
 def _content(message: Message) -> Answer:
     """As the history would show it."""
     if message.kind != "email":
-        return shown(keep(Fields(message.content, None) if message.kind == "features" else message.content))
-    letter = Letter(message.content)
-    return {"from": letter.author, "subject": letter.read.subject} | shown(keep(letter))
+        return shown(stored_content(Record(message.content, None) if message.kind == "features" else message.content))
+    letter = ParsedMail(message.content)
+    return {"from": letter.author, "subject": letter.read.subject} | shown(stored_content(letter))

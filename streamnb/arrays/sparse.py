@@ -1,0 +1,118 @@
+"""Sparse features, the only form in which models see messages."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.types import Flags, Floats, Ints, Keys
+
+
+class Features(NamedTuple):
+    """Any number of messages, end to end. Message `i` stops at `ends[i]`, and has each key once."""
+
+    keys: Keys
+    values: Floats
+    ends: Ints
+
+    @classmethod
+    def one(cls, keys: Keys, values: Floats) -> "Features":
+        return cls(keys, values, np.array([len(keys)], np.int64))
+
+    @classmethod
+    def empty(cls) -> "Features":
+        """One message that has none."""
+        return cls.one(np.zeros(0, np.uint64), np.zeros(0))
+
+    @classmethod
+    def stack(cls, messages: Sequence["Features"]) -> "Features":
+        """Join single messages into a batch."""
+        if len(messages) == 1:
+            return messages[0]
+        keys = [message.keys for message in messages]
+        return cls(
+            np.concatenate([np.empty(0, np.uint64), *keys]),
+            np.concatenate([np.empty(0), *(message.values for message in messages)]),
+            np.cumsum(list(map(len, keys)), dtype=np.int64),
+        )
+
+    @classmethod
+    def join(cls, batches: Sequence["Features"]) -> "Features":
+        return cls(
+            np.concatenate([batch.keys for batch in batches]),
+            np.concatenate([batch.values for batch in batches]),
+            np.cumsum(np.concatenate([batch.lengths for batch in batches])),
+        )
+
+    @property
+    def lengths(self) -> Ints:
+        lengths = self.ends.copy()
+        lengths[1:] -= self.ends[:-1]
+        return lengths
+
+    def rows(self, start: int, stop: int) -> "Features":
+        """These messages, sharing the batch's memory."""
+        if stop - start == len(self.ends):
+            return self
+        first = self.ends[start - 1] if start else 0
+        last = self.ends[stop - 1] if stop else 0
+        return Features(self.keys[first:last], self.values[first:last], self.ends[start:stop] - first)
+
+    def row(self, number: int) -> "Features":
+        return self.rows(number, number + 1)
+
+    def where(self, keep: Flags) -> "Features":
+        """The same messages, with only the marked features."""
+        return Features(*_where(*self, keep))
+
+    def head(self, most: int) -> "Features":
+        """The same messages, with only their first features."""
+        if len(self.keys) <= most:
+            return self
+        lengths = self.lengths
+        return self if lengths.max() <= most else self._gathered(self.ends - lengths, np.minimum(lengths, most))
+
+    def select(self, keep: Flags | Ints) -> "Features":
+        """Only the marked messages, or those with these numbers."""
+        lengths = self.lengths[keep]
+        return self._gathered(self.ends[keep] - lengths, lengths)
+
+    def split(self) -> list["Features"]:
+        stops, lengths = self.ends.tolist(), self.lengths[:, None]
+        spans = map(slice, [0, *stops], stops)
+        return [Features(self.keys[span], self.values[span], end) for span, end in zip(spans, lengths, strict=True)]
+
+    def apart(self, width: int = 1) -> "Features":
+        """Each run of `width` features as a message of its own."""
+        return Features(self.keys, self.values, np.arange(width, len(self.keys) + 1, width))
+
+    def _gathered(self, starts: Ints, lengths: Ints) -> "Features":
+        ends = np.cumsum(lengths)
+        return Features(*_gather(self.keys, self.values, starts, ends), ends)
+
+
+@kernel
+def _gather(keys: Keys, values: Floats, starts: Ints, ends: Ints) -> tuple[Keys, Floats]:
+    size, first = ends[-1] if len(ends) else 0, 0
+    new_keys, new_values = np.empty(size, np.uint64), np.empty(size)
+    for message in range(len(ends)):
+        for step in range(ends[message] - first):
+            source, target = np.uint64(starts[message] + step), np.uint64(first + step)
+            new_keys[target], new_values[target] = keys[source], values[source]
+        first = ends[message]
+    return new_keys, new_values
+
+
+@kernel
+def _where(keys: Keys, values: Floats, ends: Ints, keep: Flags) -> tuple[Keys, Floats, Ints]:
+    size, count, first = 1, 0, 0
+    for is_kept in keep:
+        size += is_kept
+    new_keys, new_values, new_ends = np.empty(size, np.uint64), np.empty(size), np.empty(len(ends), np.int64)
+    for message in range(len(ends)):
+        for at in range(first, ends[message]):  # each is written, and kept by counting it, since a branch costs more
+            new_keys[np.uint64(count)], new_values[np.uint64(count)] = keys[np.uint64(at)], values[np.uint64(at)]
+            count += keep[np.uint64(at)]
+        first, new_ends[message] = ends[message], count
+    return new_keys[:count], new_values[:count], new_ends

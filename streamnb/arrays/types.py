@@ -1,0 +1,13 @@
+"""These aliases name the array types, and the plain data in which objects are stored."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Keys = NDArray[np.uint64]  # 64-bit hashes
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+Dump = dict[str, Any]  # JSON values and arrays, as `dump` gives them and `load` takes them

@@ -1,0 +1,131 @@
+"""Reading the inputs, choosing the contenders, and printing the figures."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from streamnb.cli.commands.feed import BATCH_BYTES, BATCH_MESSAGES
+from streamnb.cli.commands.tally import Tally
+from streamnb.cli.config import Config
+from streamnb.cli.output.compiling import report_compiling
+from streamnb.cli.output.terminal import print_json, print_table, say, with_progress
+from streamnb.cli.sessions.session import choose_model
+from streamnb.errors import Failure, Refusal, Skipped
+from streamnb.evaluation.figures import figures
+from streamnb.evaluation.page import method, render
+from streamnb.evaluation.tables import tables
+from streamnb.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
+from streamnb.messages.layout import Layout
+from streamnb.messages.message import DEFAULT_MODELS, Message
+from streamnb.models.registry import peers, with_defaults
+from streamnb.transports.files.inputs import Inputs
+from streamnb.transports.files.source import Item
+
+
+def evaluate_inputs(
+    config: Config,
+    train: list[str],
+    test: list[str],
+    format: str | None,
+    model: str | None,
+    regime: Regime,
+    as_json: bool,
+    page: Path | None,
+) -> int:
+    """One model is evaluated: the one named, or else the one for the first message."""
+    report_compiling()
+    choose_model({"models": config.models}, model)
+    if page and not _is_replaceable(page, [*train, *test]):
+        raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")
+    inputs = Inputs(format, Layout(config.fields), config.columns, lambda: None)
+    contenders: list[Contender] = []
+    refused, tally = 0, Tally()
+    for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):
+        for contender in contenders if test else ():
+            contender.start_test(tally.blocks("learn"))
+        for batch in _batches(with_progress(items)):
+            answers: dict[int, dict[str, Any]] = {}
+            messages: dict[int, Message] = {}
+            for row, (_, message) in enumerate(batch):
+                try:
+                    if isinstance(message, Refusal):
+                        raise message
+                    contenders = contenders or _contenders(config, message, model, regime)
+                    message.model, messages[row] = message.model or contenders[0].name, message
+                except Refusal as refusal:
+                    answers[row] = {"error": str(refusal)}
+            if messages:
+                answers |= zip(messages, contenders[0].see(list(messages.values()), learn), strict=True)
+                taught = [row for row in messages if "outcome" in answers[row]]
+                tally.add([messages[row] for row in taught], [answers[row] for row in taught])
+                for contender in contenders[1:]:
+                    contender.see([message for row, message in messages.items() if "error" not in answers[row]], learn)
+            for row, (place, _) in enumerate(batch):
+                refused += "error" in answers[row]
+                if remark := answers[row].get("error") or answers[row].get("warning"):
+                    say(f"{place}: {remark}")
+    if not contenders or not contenders[0].trials:
+        raise Failure("nothing to evaluate: no message has both content and a label (a label field or column)")
+    if not test and tally.blocks("run"):
+        say("streamnb: the input is sorted by class, so these figures mean little: shuffle it, or give --test")
+    if len({trial.truth for trial in contenders[0].trials}) == 1:
+        say("streamnb: the input has only one class, so these figures say nothing of telling classes apart")
+    results = [figures(contender) for contender in contenders]
+    if page:
+        try:
+            page.write_text(render(contenders, tables(results), method(train, test, regime)), "utf-8", "replace")
+        except OSError as error:
+            raise Failure(f"can't write {page}: {error.strerror}") from None
+    if as_json:
+        print_json(results[0] | {"refused": refused} | ({"compare": results} if regime.compare else {}))
+    for table in () if as_json else tables(results):
+        print(table.title)
+        print_table(table.header, table.rows)
+        print(f"{table.note}\n" if table.note else "")
+    return 1 if refused else 0
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch, size = [], 0
+    for item in items:
+        if isinstance(item[1], Skipped):
+            continue
+        batch.append(item)
+        size += item[1].size if isinstance(item[1], Message) else 0
+        if len(batch) == BATCH_MESSAGES or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _is_replaceable(page: Path, inputs: list[str]) -> bool:
+    """An index or a folder makes inputs of files that aren't named, so the content is checked too."""
+    if not page.is_file():
+        return True
+    if any(os.path.exists(name) and page.samefile(name) for name in inputs):
+        return False
+    with page.open("rb") as file:
+        start = file.read(100).lstrip().lower()
+    return not start or start.startswith((b"<!doctype html", b"<html"))
+
+
+def _contenders(config: Config, first: Message, model: str | None, regime: Regime) -> list[Contender]:
+    name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
+    if name not in config.models:
+        raise first.explained(
+            Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
+        )
+    keys = config.models[name] | {"kind": with_defaults(name, config.models).kind, "shadows": None}
+    chosen = EngineContender(name, keys, regime)
+    if not regime.compare:
+        return [chosen]
+    shared = {key: value for key, value in keys.items() if key not in ("m", "extractor")} | {"clusters": 0}
+    by_kind = {chosen.kind: chosen}
+    for kind in (kinds := peers(str(first.kind))):
+        with suppress(ValidationError):  # the settings are a textbook model's
+            by_kind[kind] = by_kind.get(kind) or EngineContender(name, shared | {"kind": kind}, regime)
+    return [*by_kind.values(), LogisticContender(by_kind.get(kinds[0], chosen))]

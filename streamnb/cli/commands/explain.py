@@ -1,0 +1,48 @@
+"""`explain`."""
+
+import json
+
+from streamnb.cli.config import Config
+from streamnb.cli.output.reports import print_explanation, print_then
+from streamnb.cli.output.terminal import say
+from streamnb.cli.sessions.opening import open_session
+from streamnb.cli.sessions.session import choose_model
+from streamnb.errors import Failure, Refusal, Skipped
+
+
+def explain_inputs(config: Config, names: list[str], format: str | None, model: str | None, top: int | None) -> int:
+    """Without `top`, as JSON lines."""
+    from streamnb.transports.files.inputs import Inputs  # `explain --id` is quicker without it
+
+    items, status = Inputs(format, config.layout, config.columns, lambda: print(end="", flush=True)).read(names), 0
+    with open_session(config, write=False) as session:
+        choose_model(session.status(), model)
+        for place, message in items:
+            if isinstance(message, Skipped):
+                continue
+            if isinstance(message, Refusal):
+                answer = {"error": str(message)}
+            else:
+                message.model = message.model or model
+                answer = session.explain(message)
+            if "error" in answer:
+                say(f"{place}: {answer['error']}")
+                status = 1
+            elif top:
+                print_explanation(place, answer, top)
+            else:
+                print(json.dumps({name: value for name, value in answer.items() if name != "outcome"}))
+    return status
+
+
+def explain_id(config: Config, id: str, model: str | None, top: int | None) -> None:
+    if not id:
+        raise Failure("--id is empty")
+    with open_session(config, write=False) as session:
+        choose_model(session.status(), model)
+        answer = session.explain_id(id, model)
+    if top:
+        print_then(answer["then"], top)
+        print_explanation("now", answer, top)
+    else:
+        print(json.dumps({name: value for name, value in answer.items() if name != "outcome"}))

@@ -1,0 +1,168 @@
+"""`run INPUT`, `learn`, `classify` and `forget`: inputs through a session, batch by batch."""
+
+import os
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from streamnb.cli.commands.tally import Tally
+from streamnb.cli.config import Config
+from streamnb.cli.output.terminal import print_lines, say, with_progress
+from streamnb.cli.sessions.opening import open_session
+from streamnb.cli.sessions.session import Session, TeachingCommand, choose_model
+from streamnb.engine.actions.requests import EndOfInputRequest, UndoRequest, new_action_id
+from streamnb.errors import Failure, Refusal
+from streamnb.messages.message import DEFAULT_MODELS, Message
+from streamnb.messages.outcomes import Answer
+from streamnb.transports.files.inputs import Inputs
+from streamnb.transports.files.source import Item
+
+BATCH_MESSAGES, BATCH_BYTES, BATCH_SECONDS = 2000, 2**22, 0.2
+
+Edit = Callable[[Message], None]
+
+
+class Stopped(BaseException):
+    pass
+
+
+class Feeding:
+    """`edit` adapts each message to the command, and may refuse it."""
+
+    def __init__(self, command: str, edit: Edit | None = None, is_quiet: bool = False) -> None:
+        self.command, self.edit, self._is_quiet = command, edit, is_quiet
+        self.learned: set[str] | None = None  # if it is a set, it gets the ids of new lessons
+        self.tally = Tally()
+        self._teaching = None if command == "classify" else TeachingCommand(new_action_id(), is_feed=command == "run")
+        self._places: list[str] = []
+        self._messages: list[Message | Refusal] = []
+        self._bytes, self._due = 0, 0.0
+        self._signal = 0
+        self._may_be_stopped = False
+        self._before: Answer | None = None  # the status
+        self.session: Session
+
+    def read(self, config: Config, names: list[str], format: str | None) -> Iterator[Item]:
+        self._may_be_stopped = names == ["-"]
+        return Inputs(format, config.layout, config.columns, self.flush).read(names)
+
+    def run(self, config: Config, items: Iterable[Item], model: str | None, total: int | None = None) -> int:
+        with open_session(config, write=bool(self._teaching)) as self.session:
+            if model and model not in config.models:
+                choose_model(self.session.status(), model)
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, lambda received, _: setattr(self, "_signal", received))
+            try:
+                self._feed(with_progress(items, total), model)
+            except BrokenPipeError:
+                say(f"streamnb: the output was closed after {self.tally.total:,} messages, which are kept")
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
+                return 128 + signal.SIGPIPE
+            except Stopped:
+                if not self._may_be_stopped or self._signal != signal.SIGTERM:
+                    say(f"streamnb: stopped after {self.tally.total:,} messages, which are kept")
+                    return 128 + self._signal
+            if self.command in ("run", "learn"):
+                settled = self.session.act(EndOfInputRequest(blocks=self.tally.blocks(self.command)))
+                if "warning" in settled:
+                    say(f"streamnb: {settled['warning']}")
+        self._summarise()
+        return 1 if self.tally.outcomes["refused"] else 0
+
+    def _feed(self, items: Iterable[Item], model: str | None) -> None:
+        self._due = time.monotonic() + BATCH_SECONDS
+        for place, message in items:
+            if isinstance(message, Message):
+                self._bytes += message.size
+                message.model = message.model or model
+                if self.edit:
+                    message = _edited(message, self.edit)
+            self._places.append(place)
+            self._messages.append(message)
+            is_full = len(self._places) == BATCH_MESSAGES or self._bytes > BATCH_BYTES
+            if is_full or self._signal or time.monotonic() > self._due:
+                self.flush()
+        self.flush()
+
+    def flush(self) -> None:
+        places, messages, self._places, self._messages, self._bytes = self._places, self._messages, [], [], 0
+        if self.command == "learn":
+            self._keep_mixable(messages)
+        answers = self.session.send(messages, self._teaching) if messages else []
+        self.tally.add(messages, answers)
+        if self.learned is not None:
+            self.learned.update(answer["id"] for answer in answers if answer["outcome"] == "learned")
+        for place, answer in zip(places, answers, strict=True):
+            if answer.pop("outcome") == "refused":
+                say(f"{place}: {answer['error']}")
+            elif "warning" in answer:
+                say(f"{place}: {answer.pop('warning')}")
+        if self.command in ("run", "classify"):
+            print_lines([answer for answer in answers if "score" in answer])
+        self._due = time.monotonic() + BATCH_SECONDS
+        if self._signal:
+            raise Stopped
+
+    def _keep_mixable(self, messages: list[Message | Refusal]) -> None:
+        """A filter that is taught one class after the other is useless, unless all its lessons can be mixed again."""
+        coming = [message for message in messages if isinstance(message, Message) and message.label]
+        if not coming or not self.tally.would_be_sorted([str(message.label) for message in coming]):
+            return
+        status = self._before = self._before or self._status_before()
+        name, size = coming[0].model or DEFAULT_MODELS.get(str(coming[0].kind), ""), status.get("ledger_entries", 0)
+        if (model := status["models"].get(name)) and model.get("gives_verdicts"):
+            block = self.tally.taught(name) + Counter(str(message.label).strip().lower() for message in coming)
+            if _outgrows(model, block, size):
+                assert self._teaching
+                self.session.act(UndoRequest(action=self._teaching.action))
+                raise Failure(
+                    f"nothing was learned: one class after the other, the ledger's {size:,} lessons are too few to mix "
+                    "them again. Teach both at once with --mailboxes or an index, or raise ledger_entries"
+                )
+
+    def _status_before(self) -> Answer:
+        """As it was before this command."""
+        status = self.session.status()
+        for name, model in status["models"].items():
+            model["classes"] = Counter(model["classes"]) - self.tally.taught(name)
+            model["ledger_lessons"] = model.get("ledger_lessons", 0) - self.tally.taught(name).total()
+        return status
+
+    def _summarise(self) -> None:
+        if self._is_quiet:
+            return
+        if self.command in ("learn", "forget"):
+            print(self.tally.summary())
+        elif self.command == "run":
+            say(self.tally.summary())
+            if progress := self.tally.progress():
+                say(progress)
+        if self._teaching and self.tally.has_taught and sys.stderr.isatty():
+            say(f"to take it back: streamnb undo --action {self._teaching.action}")
+
+
+def unwrapped(items: Iterable[Item]) -> Iterator[Item]:
+    """The mail that is attached to each."""
+    for place, wrapper in items:
+        try:
+            found: list[Message] | list[Refusal] = wrapper.attached() if isinstance(wrapper, Message) else [wrapper]
+        except Refusal as refusal:
+            found = [refusal]
+        yield from ((place, message) for message in found)
+
+
+def _edited(message: Message, edit: Edit) -> Message | Refusal:
+    try:
+        edit(message)
+    except Refusal as refusal:
+        return refusal
+    return message
+
+
+def _outgrows(model: Answer, block: Counter[str], ledger_entries: int) -> bool:
+    """Whether most of a class would have come in sorted inputs, and the ledger wouldn't hold all of them."""
+    came_sorted, classes = block + Counter(model["sorted_lessons"]), block + model["classes"]
+    is_misled = any(2 * came_sorted[label] >= classes[label] for label in block)
+    return is_misled and max(classes.total(), model["ledger_lessons"] + block.total()) > ledger_entries

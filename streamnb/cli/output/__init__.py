@@ -1,0 +1,1 @@
+"""These modules write to the terminal and the log."""

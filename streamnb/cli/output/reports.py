@@ -1,0 +1,155 @@
+"""Status, clusters and explanations as text for people."""
+
+from datetime import datetime
+from typing import Any
+
+from streamnb.cli.output.terminal import print_table, printable
+
+Report = dict[str, Any]
+
+_NO_TEXT = "(no text is kept)"
+
+
+def print_status(status: Report) -> None:
+    print(f"{status['journal']} journal at position {status['position']:,}")
+    models = status["models"]
+    for name, model in models.items():
+        _print_model(name, model)
+    pairs = [(model["shadows"], name) for name, model in models.items() if model.get("shadows") in models]
+    if pairs:
+        print()
+        header = ("model", "kind", "lessons", "accuracy", "log-loss", "sure", "of which right")
+        print_table(header, [_compared(name, models[name]) for name in dict.fromkeys(sum(pairs, ()))])
+
+
+def _print_model(name: str, model: Report) -> None:
+    quality, role = model["quality"], f", shadows {model['shadows']}" if model.get("shadows") else ""
+    readiness = "ready" if model["ready"] else f"not ready, {model['note']}"
+    print(printable(f"{name} ({model['kind']}{role}): {readiness}"))
+    if model.get("section", name) != name:
+        print(f"  settings  [models.{model['section']}]")
+    if model.get("failure"):
+        print(f"  failed    with {model['failure']}, and learns no more")
+    if model.get("shadows") and model["skipped"]:
+        print(f"  skipped   {model['skipped']:,} labels, whose content or class it couldn't take")
+    if model["classes"]:
+        print(printable(f"  lessons   {_counts(model['classes'])}"))
+        print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
+    if quality.get("accuracy") is not None:
+        print(f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each")
+    if quality.get("feed_accuracy") is not None:
+        print(f"  estimate  {quality['feed_accuracy']:.1%} of the recent feed is right, labelled or not")
+    if quality.get("sure_accuracy") is not None:
+        print(f"  sure      {quality['sure']:.1%} of the feed, and {quality['sure_accuracy']:.1%} of those were right")
+    print(f"  digest    {model['digest']}")
+
+
+def _compared(name: str, model: Report) -> tuple[str, ...]:
+    def shown(figure: str, format: str) -> str:
+        return "-" if model["quality"].get(figure) is None else f"{model['quality'][figure]:{format}}"
+
+    figures = shown("accuracy", ".1%"), shown("log_loss", ".3f"), shown("sure", ".1%"), shown("sure_accuracy", ".1%")
+    return name, model["kind"], f"{sum(model['classes'].values()):,}", *figures
+
+
+def print_clusters(report: Report) -> None:
+    clusters = [(name, cluster) for name, model in report["models"].items() for cluster in model["clusters"]]
+    if not clusters:
+        print("no clusters yet")
+    for name, cluster in clusters:
+        since = f", first seen {_local(cluster['first_seen'])}" if cluster["first_seen"] else ""
+        size = f"{cluster['size']:,} messages, {cluster['recent_share']:.0%} of the latest"
+        print(printable(f"{name} cluster {cluster['id']}{' (new)' if cluster.get('new') else ''}: {size}{since}"))
+        terms = ", ".join(cluster["terms"]) or ("" if cluster.get("typical") else _NO_TEXT)
+        lines = [("telling words", terms), ("known labels", _counts(cluster["labels"]))]
+        for title, text in [*lines, *(("typical", _about(message)[:160]) for message in cluster.get("typical", ()))]:
+            if text:
+                print(printable(f"  {title:<15}{text}"))
+
+
+def print_labelling(answer: Report) -> None:
+    if "action" not in answer:
+        corrected = f", of which {answer['corrected']:,} correct its earlier label" if answer["corrected"] else ""
+        known = _counts(answer["labels"]) or "none, so read its typical messages first"
+        print(printable(f"{answer['lessons']:,} would be learned{corrected}; its members' known labels: {known}"))
+    elif answer["lessons"]:
+        print(f"{answer['lessons']:,} learned; to take back: streamnb undo --action {answer['action']}")
+    else:
+        print("0 learned")
+
+
+def print_review(messages: list[Report]) -> None:
+    rows = [
+        (each["model"], each["reason"], _said(each), each["id"], _about(each)[:100] or _NO_TEXT) for each in messages
+    ]
+    if rows:
+        print_table(("model", "reason", "prediction", "id", "message"), rows)
+    else:
+        print("nothing to review: the history has no recent messages without labels")
+
+
+def print_explanation(place: str, answer: Report, top: int) -> None:
+    explanation, label = answer["explanation"], answer["label"]
+    if label is None or explanation["against"] is None:
+        print(printable(f"{place}: the {answer['model']} model has not learned two classes yet"))
+        return
+    print(printable(f"{place}: {_said(answer)}"))
+    shown, others = explanation["terms"][:top], explanation["terms"][top:]
+    rows = [(weight, name[:100]) for name, weight in shown]
+    rows += [(sum(weight for _, weight in others), f"({len(others):,} more)")] if others else []
+    rows += [(explanation["baseline"], "(prior and absent words)")] if explanation["baseline"] else []
+    rows += [(explanation["score"], f"= score for {explanation['label']} against {explanation['against']}")]
+    for weight, name in rows:
+        print(printable(f"  {weight:+9.4f}  {name}"))
+
+
+def print_history(messages: list[Report]) -> None:
+    rows = [(_local(each["time"]), each["model"], _said(each), each["id"], _about(each)[:100]) for each in messages]
+    if rows:
+        print_table(("time", "model", "prediction", "id", "message"), rows)
+    else:
+        print("no such messages")
+
+
+def print_opinions(opinions: list[Report]) -> None:
+    rows = [
+        (_local(e["time"]), e["user"], e["sender"] or "(not kept)", e["label"], e["action"] or "") for e in opinions
+    ]
+    if rows:
+        print_table(("time", "user", "sender", "opinion", "action"), rows)
+    else:
+        print("no opinions")
+
+
+def print_then(then: Report, top: int) -> None:
+    """A message of the history, as it was scored."""
+    if about := _about(then)[:200]:
+        print(printable(about))
+    print(printable(f"{_local(then['time'])}: {_said(then)}, with a score of {then['score']:+.4f}"))
+    for name, weight in then.get("terms", [])[:top]:
+        print(printable(f"  {weight:+9.4f}  {name[:100]}"))
+
+
+def _said(prediction: Report) -> str:
+    if "rule" in prediction:
+        return f"{prediction['verdict']}, by the {prediction['rule']} rule"
+    if (label := prediction["label"]) is None:
+        return "nothing learned yet"
+    share = f"{prediction['probabilities'][label]:.1%}"
+    return f"{prediction['verdict']}, {share} {label}" if "verdict" in prediction else f"{label}, {share}"
+
+
+def _about(message: Report) -> str:
+    if "from" in message:
+        return f"{message['from']}: {message['subject']}"
+    values = message.get("features") or message.get("counts") or {}
+    parts = [" ".join(message.get("text", "").split()), *(f"{name}={value}" for name, value in values.items())]
+    return ", ".join(filter(None, parts))
+
+
+def _local(time: str) -> str:
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _counts(by_label: dict[str, int]) -> str:
+    return ", ".join(f"{label} {count:,}" for label, count in by_label.items())

@@ -1,0 +1,120 @@
+"""The state opened by the command itself."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from streamnb.cli.config import Config
+from streamnb.cli.output.compiling import report_compiling
+from streamnb.cli.output.terminal import say
+from streamnb.cli.sessions.session import TeachingCommand
+from streamnb.engine.actions.requests import ActionRequest
+from streamnb.engine.engine import Engine
+from streamnb.engine.history.query import HistoryQuery, ReviewQuery
+from streamnb.engine.pipeline.planner import Origin
+from streamnb.errors import Failure, Refusal
+from streamnb.journal.database import Locked
+from streamnb.messages.message import Message
+from streamnb.messages.outcomes import Answer
+
+LOCK_SECONDS = 5  # commands started together, as by a mail server's hooks, take turns
+
+
+@contextmanager
+def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
+    with closing(open_engine(config, write, patience=LOCK_SECONDS)) as engine:
+        if write:
+            configure(engine, config)
+        else:
+            engine.state.store.release()
+            if not engine.state.fold.position:
+                say(f"streamnb: there is no state in {config.state} yet")
+            engine.configure(
+                {name: keys for name, keys in config.models.items() if name not in engine.state.fold.models}
+            )
+        yield LocalSession(engine)
+        if write:
+            engine.wait(engine.bound_journal(config.journal_bytes))
+            engine.state.snapshot()
+
+
+def open_engine(config: Config, write: bool, model: str | None = None, patience: float = 0) -> Engine:
+    report_compiling()
+    if write and not config.state.exists() and any("shadows" in keys for keys in config.models.values()):
+        with closing(Engine(None, write=False)) as trial:  # so that a mistake leaves no folder
+            trial.configuration(config.models, config.ledger_entries)
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return Engine(config.state, write, model, config.explicit_history)
+        except Locked:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.05)
+
+
+def configure(engine: Engine, config: Config) -> None:
+    """Journal the explicit settings, as the one writer of an embedded state."""
+    if engine.state.is_replica:
+        raise Failure(f"the state in {config.state} belongs to Kafka: only a daemon with --kafka may write it")
+    engine.configure(config.models, config.ledger_entries)
+
+
+def settings_in_force(config: Config) -> dict[str, Any]:
+    """What a writer would run with: explicit keys, then stored settings, then defaults."""
+    with closing(open_engine(config, write=False)) as engine:
+        engine.configure(config.models, config.ledger_entries)
+        return config.model_dump(mode="json") | {
+            "fields": config.layout.given,
+            "ledger_entries": engine.state.fold.rules.ledger_entries,
+            "history": engine.state.history.settings.model_dump(),
+            "models": {model["section"]: model["settings"] for model in engine.views.models().values()},
+        }
+
+
+class LocalSession:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._views, self._wait = engine, engine.views, engine.wait
+        self._is_new = engine.state.store.write and engine.state.is_blank
+
+    def send(self, messages: list[Message | Refusal], teaching: TeachingCommand | None) -> list[Answer]:
+        pipeline = self._engine.pipeline
+        if not teaching:
+            return self._wait(pipeline.classify(messages)).answers()
+        results = self._wait(pipeline.submit(messages, Origin(int(teaching.action, 16), teaching.is_feed)))
+        if trouble := self._engine.troubles.get("disk"):
+            raise Failure(trouble)
+        self._announce()
+        return results.answers()
+
+    def act(self, action: ActionRequest) -> Answer:
+        answer = self._wait(self._engine.act(action))
+        self._announce()
+        return answer
+
+    def explain(self, message: Message) -> Answer:
+        return self._wait(self._views.explain(message))
+
+    def explain_id(self, id: str, model: str | None) -> Answer:
+        return self._wait(self._views.explain_id(id, model))
+
+    def history(self, query: HistoryQuery) -> Answer:
+        return self._wait(self._views.history(query))
+
+    def review(self, request: ReviewQuery) -> Answer:
+        return self._wait(self._views.review(request))
+
+    def opinions(self, user: str | None) -> Answer:
+        return self._wait(self._views.opinions(user))
+
+    def status(self) -> Answer:
+        return self._views.status()
+
+    def clusters(self) -> Answer:
+        return self._wait(self._views.clusters())
+
+    def _announce(self) -> None:
+        if self._is_new:  # or a wrong folder would be taught in silence
+            say(f"streamnb: made a new state in {self._engine.state.store.folder}")
+            self._is_new = False

@@ -1,0 +1,89 @@
+"""What an operator can ask for besides lessons. These are the bodies of requests; the engine carries them out."""
+
+import os
+from typing import ClassVar, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from streamnb.messages.message import LONGEST_NAMES
+from streamnb.sections import Section
+
+ACTION_ID = r"^[0-9a-fA-F]{16}$"
+
+
+def new_action_id() -> str:
+    """Names a request or a command that teaches. It is never 0."""
+    return f"{int.from_bytes(os.urandom(8)) | 1:016x}"
+
+
+class ActionRequest(Section):
+    route: ClassVar[str]
+
+
+class UndoRequest(ActionRequest):
+    """Take back what fits all that is given: a teacher, a time, an action. What others said stays or returns."""
+
+    route = "/v1/undo"
+    by: str | None = Field(None, max_length=LONGEST_NAMES["by"])
+    since: AwareDatetime | None = None
+    action: str | None = Field(None, pattern=ACTION_ID)
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+    dry_run: bool = False
+
+    @model_validator(mode="after")
+    def _is_narrowed(self) -> Self:
+        if self.by is None and self.since is None and self.action is None:
+            raise ValueError("give by, since or action")
+        return self
+
+
+class EraseRequest(ActionRequest):
+    """Take back the lessons of a sender, or of a message by its id or Message-ID, and remove their text.
+
+    For a user, remove their opinions, and the messages that were scored for them from the history.
+    """
+
+    route = "/v1/erase"
+    address: str | None = Field(None, pattern="@", max_length=1000)
+    id: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["id"])
+    user: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["by"])
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if [self.address, self.id, self.user].count(None) != 2:
+            raise ValueError("give either address, id or user")
+        return self
+
+
+class LabelClusterRequest(ActionRequest):
+    """Teach a cluster's recent confident members, and correct those that had its earlier label."""
+
+    route = "/v1/clusters/label"
+    model: str = Field(max_length=LONGEST_NAMES["model"])
+    cluster: int = Field(ge=0, lt=2**62)
+    label: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+    by: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["by"])
+    dry_run: bool = False
+
+
+class PromoteRequest(ActionRequest):
+    """A shadow and its model change places. The old model shadows on, so it can be promoted back."""
+
+    route = "/v1/promote"
+    model: str = Field(max_length=LONGEST_NAMES["model"])
+
+
+class RenameRequest(ActionRequest):
+    """Rename a class, in a model and its shadows. Without `model`, in the one that has the class."""
+
+    route = "/v1/rename"
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+    old: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+    new: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+
+
+class EndOfInputRequest(ActionRequest):
+    """The end of a file. `blocks` counts its lessons, by model and label, if they came sorted by class."""
+
+    route = "/settle"
+    blocks: dict[str, dict[str, int]] = Field(default_factory=dict)

@@ -1,0 +1,29 @@
+"""Questions to the history."""
+
+from datetime import UTC, datetime
+
+from pydantic import AwareDatetime, Field
+
+from streamnb.messages.message import LONGEST_NAMES
+from streamnb.sections import Section
+
+LONGEST_PAGE = 1000
+LONGEST_REVIEW = 5000
+
+
+class HistoryQuery(Section):
+    """The messages that were scored here, newest first. `before` is the `next` of the page before."""
+
+    id: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["id"])
+    search: str | None = Field(None, min_length=1, max_length=1000)
+    since: AwareDatetime = datetime.fromtimestamp(0, UTC)
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+    limit: int = Field(100, ge=1, le=LONGEST_PAGE)
+    before: str | None = Field(None, pattern=r"^[0-9]{1,20}-[0-9]{1,20}-[0-9]{1,9}$")
+
+
+class ReviewQuery(Section):
+    """The unlabelled messages of the history whose labels would teach most. Their `reason` is doubt, or random."""
+
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+    limit: int = Field(20, ge=1, le=LONGEST_REVIEW)

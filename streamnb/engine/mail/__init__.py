@@ -1,0 +1,1 @@
+"""These modules hold what applies to mail beside a filter's score."""

@@ -1,0 +1,1 @@
+"""The pipeline takes messages to predictions, journal entries and the history."""

@@ -1,0 +1,79 @@
+"""From messages' content to their features."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import to_json
+from xxhash import xxh3_64_hexdigest
+
+from streamnb.arrays.sparse import Features
+from streamnb.engine.fold.named_model import NamedModel
+from streamnb.errors import Refusal
+from streamnb.features.extractors import Extractor
+from streamnb.journal.entries import FeaturesByExtractor
+from streamnb.messages.contents import Content
+from streamnb.messages.message import Message
+from streamnb.messages.record import TEXT_WITH_FEATURES, Record
+from streamnb.reading.mail.parsed import ParsedMail
+
+log = logging.getLogger(__name__)
+
+MOST_FEATURES = 50_000  # a lesson has to fit one Kafka record
+_ADVICE: dict[str | None, str] = {TEXT_WITH_FEATURES: ": send one or the other, or use a margin model"}
+
+
+def read_content(served: NamedModel, message: Message) -> tuple[Content, str]:
+    """The content as extractors take it, and a hash that is the same for every copy."""
+    kind, content = message.kind, message.content
+    if kind not in served.extractor.reads:
+        raise Refusal("invalid", f"a {served.settings.kind} model can't read {kind}{_ADVICE.get(kind, '')}")
+    if kind == "text":
+        return content, xxh3_64_hexdigest(content.encode(errors="replace"))
+    if kind == "email":
+        letter = message.letter or ParsedMail(content)
+        return letter, letter.identity
+    if kind == "counts":
+        if len(content) > MOST_FEATURES:
+            raise _too_many()
+        return content, xxh3_64_hexdigest(to_json(sorted(content.items())))
+    values, text = content if kind == TEXT_WITH_FEATURES else (content, None)
+    if 2 * len(values) > MOST_FEATURES:
+        raise _too_many()
+    fields = Record(_by_lower_case(values), text)
+    return fields, xxh3_64_hexdigest(to_json(sorted(fields.values.items())) + (text or "").encode(errors="replace"))
+
+
+def extract(extractor: Extractor, contents: Sequence[Content]) -> tuple[Features, dict[int, Refusal]]:
+    """A message that is refused, by its row, is left without features."""
+    refusal = _too_many()
+    try:
+        x = extractor.extract(contents)
+        if x.lengths.max() <= MOST_FEATURES:
+            return x, {}
+    except ValueError as error:
+        refusal = Refusal("invalid", str(error)[:200])
+    if len(contents) == 1:
+        return Features.empty(), {0: refusal}
+    alone = [extract(extractor, [content]) for content in contents]
+    return Features.stack([x for x, _ in alone]), {row: why[0] for row, (_, why) in enumerate(alone) if why}
+
+
+def extract_for_shadow(shadow: NamedModel, contents: Sequence[Content]) -> FeaturesByExtractor:
+    """Whatever goes wrong here costs the shadow these messages, and its model nothing."""
+    try:
+        return {shadow.settings.extractor: extract(shadow.extractor, contents)[0]}
+    except Exception:
+        log.exception("the shadow %s failed to read %d messages", shadow.name, len(contents))
+        return {}
+
+
+def _too_many() -> Refusal:
+    return Refusal("too_large", f"more than the limit of {MOST_FEATURES:,} distinct words, or half as many attributes")
+
+
+def _by_lower_case(record: dict[str, Any]) -> dict[str, Any]:
+    lowered = {name.lower(): value for name, value in record.items()}
+    if len(lowered) < len(record):
+        raise Refusal("invalid", "two attributes have names that differ only in letter case")
+    return lowered

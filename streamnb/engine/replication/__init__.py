@@ -1,0 +1,1 @@
+"""These modules keep a state in step with a journal that several replicas share."""

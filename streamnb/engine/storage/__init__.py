@@ -1,0 +1,1 @@
+"""These modules keep the fold on disk, and feed it each entry once the journal has it."""

@@ -1,0 +1,1 @@
+"""Views answer questions about the models and the history, and change nothing."""

@@ -1,0 +1,1 @@
+"""These modules turn a mail into the features of the spam filter."""

@@ -1,0 +1,1 @@
+"""These modules turn a record's attributes into features."""

@@ -1,0 +1,200 @@
+"""The message: what every transport hands to the engine."""
+
+import binascii
+import json
+from collections.abc import Mapping
+from copy import copy
+from types import NoneType
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from streamnb.errors import Refusal
+from streamnb.messages.parsing import LARGEST_MESSAGE, parse_libsvm, too_large
+from streamnb.messages.record import TEXT_WITH_FEATURES, Record
+
+DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
+LONGEST_TEXT = 2_000_000
+LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
+_ITEM_SIZE, _FEEDBACK_SIZE = 100, 20_000
+_PLAIN, _NAME = frozenset(("id", "text", "label")), (str, NoneType)
+_CONTENTS = ("text", "counts", "email", "email_b64", "features")
+_EXPECTED = {
+    "counts": "an object of finite counts, 0 or more, or a LibSVM row",
+    "features": "an object of strings, booleans, finite numbers and nulls",
+    "forget": "true or false",
+    "label": "a string, a finite number or a boolean",
+    "id": "a string or a number",
+    "by": "a string or a number",
+}
+
+Count = Annotated[float, Field(ge=0)]
+
+
+class MessageFields(BaseModel):
+    """Content alone is scored. With a label it is then learned. A label alone is late feedback for its id."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, title="Message")
+
+    id: str | int | float | None = None
+    text: str | None = None
+    counts: Annotated[dict[str, Count | None], Field(fail_fast=True)] | str | None = None
+    email: Annotated[bytes, Field(strict=False)] | None = None
+    email_b64: str | None = None
+    features: Annotated[dict[str, str | bool | float | None], Field(fail_fast=True)] | None = None
+    label: str | bool | int | float | None = None
+    forget: bool | None = None
+    by: str | int | None = None
+    model: str | None = None
+    user: Any = Field(None, description="Whom it is scored for. Anything but a short string or a number is ignored.")
+
+
+class Message:
+    """A valid message. By `kind`, `content` is text, a dict of counts, the bytes of a mail, a record, or a pair of
+    a record and a text.
+
+    `place` is where it was read, if it can be read there again. It is also the id of last resort.
+    """
+
+    __slots__ = (
+        "by",
+        "content",
+        "forget",
+        "hint",
+        "id",
+        "kept",
+        "key",
+        "kind",
+        "label",
+        "letter",
+        "model",
+        "place",
+        "top",
+        "user",
+        "wait",
+    )
+
+    def __init__(
+        self, kind: str | None, content: Any, label: str | None = None, id: str | None = None, place: str | None = None
+    ) -> None:
+        self.kind, self.content, self.label, self.id, self.place = kind, content, label, id, place
+        self.by: str | None = None
+        self.model: str | None = None
+        self.user: str | None = None
+        self.forget = False
+        self.kept: dict[str, Any] | None = None  # for its prediction
+        self.top: int | None = None  # how many probabilities that has
+        self.hint: str | None = None  # why it has no content, in case it was meant to
+        self.letter: Any = None  # its mail, if that has been read ahead
+        self.key: int | None = None  # which of the messages with its id a label is for, if not the latest
+        self.wait: int | None = None  # the position of the waiting label that it stands for
+
+    @property
+    def size(self) -> int:
+        """Roughly how much work it is, as the bytes of a text."""
+        if self.kind == "text":
+            return len(self.content)
+        if self.kind is None:
+            return _FEEDBACK_SIZE
+        if self.kind == TEXT_WITH_FEATURES:
+            return len(self.content.values) * _ITEM_SIZE + len(self.content.text)
+        return len(self.content) * (_ITEM_SIZE if isinstance(self.content, dict) else 1)
+
+    def check(self) -> None:
+        id, label = self.id, self.label
+        if id == "" or label == "" or len(id or "") + len(label or "") > 200 or (self.by, self.model) != (None, None):
+            self._check_names()
+        text = self.content if self.kind == "text" else self.content.text if self.kind == TEXT_WITH_FEATURES else ""
+        if len(text) > LONGEST_TEXT:
+            raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
+        if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
+            raise too_large()
+        if self.kind is None and self.label is None and not self.forget:
+            raise self.explained(Refusal("invalid", f"no label, and no content ({', '.join(_CONTENTS)})"))
+        if self.kind is None and self.id is None:
+            raise self.explained(Refusal("invalid", "feedback without content needs an id"))
+
+    def explained(self, refusal: Refusal) -> Refusal:
+        return Refusal(refusal.cause, f"{refusal}; {self.hint}") if self.hint else refusal
+
+    def _check_names(self) -> None:
+        for name, value in ("id", self.id), ("label", self.label), ("by", self.by), ("model", self.model):
+            if value is not None and not 0 < len(value) <= LONGEST_NAMES[name]:
+                raise Refusal("invalid", f"{name} must have from 1 to {LONGEST_NAMES[name]} characters")
+
+    def attached(self) -> list["Message"]:
+        """The mails that are attached to this one, each with its label and its teacher."""
+        from streamnb.reading.mail.mime import attached_mails
+
+        mails = attached_mails(self.content) if self.kind == "email" else []
+        if not mails:
+            raise Refusal("invalid", "no mail is attached to it: forward it as an attachment (.eml), not inline")
+        messages = [copy(self) for _ in mails]
+        for message, mail in zip(messages, mails, strict=True):
+            message.content, message.id = mail, None
+        return messages
+
+    def to_json(self) -> dict[str, Any]:
+        """The same message for another process."""
+        fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
+        fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
+        if self.kind == "email":
+            return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
+        if self.kind == TEXT_WITH_FEATURES:
+            return fields | {"id": self.id or self.place, "features": self.content.values, "text": self.content.text}
+        return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
+
+
+def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | None = None) -> Message | Refusal:
+    """`names` are what the feed calls these fields, for errors."""
+    text, label, id = fields.get("text"), fields.get("label"), fields.get("id")
+    if type(text) is str and type(label) in _NAME and type(id) in _NAME and _PLAIN.issuperset(fields):
+        return Message("text", text, label, id, place)  # validating it would take as long as learning it
+    try:
+        message = MessageFields.__pydantic_validator__.validate_python(fields)
+        incoming = Message(*_content(message), _spelling(message.label), _spelling(message.id), place)
+    except ValidationError as error:
+        name = str(error.errors(include_input=False)[0]["loc"][0])
+        return Refusal("invalid", f"{names.get(name, name)} must be {_EXPECTED.get(name, 'a string')}")
+    except Refusal as refusal:
+        return refusal
+    incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
+    incoming.user = as_user(message.user)
+    return incoming
+
+
+def as_user(value: Any) -> str | None:
+    """Feeds have had fields of this name for other things, so nothing in one is refused."""
+    name = str(value).strip().lower() if type(value) in (str, int) else ""
+    return name if 0 < len(name) <= LONGEST_NAMES["by"] else None
+
+
+def _spelling(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def _content(message: MessageFields) -> tuple[str | None, Any]:
+    fields = message.__dict__
+    given = [name for name in _CONTENTS if fields[name] is not None]
+    if given == ["text", "features"]:
+        return TEXT_WITH_FEATURES, Record(_without_nulls(fields["features"]), message.text)
+    if len(given) != 1:
+        if given:
+            raise Refusal("invalid", f"a message has one content, or text with features, not {' and '.join(given)}")
+        return None, None
+    kind, content = given[0], fields[given[0]]
+    if kind == "email_b64":
+        try:
+            return "email", binascii.a2b_base64(content.encode().translate(None, b" \t\r\n\v\f"), strict_mode=True)
+        except ValueError:
+            raise Refusal("invalid", "email_b64 is not base64") from None
+    if kind == "counts" and isinstance(content, str):
+        label, content = parse_libsvm(content)
+        message.label = label if message.label is None else message.label
+    elif isinstance(content, dict):
+        content = _without_nulls(content)
+    return kind, content
+
+
+def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

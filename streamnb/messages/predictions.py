@@ -1,0 +1,91 @@
+"""What a model says of messages, and why."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Flags, Floats, Ints, Keys
+
+VERDICTS = ("ham", "unsure", "spam")
+
+
+class Predictions(NamedTuple):
+    """A row for each message. A model that has learned nothing has no `labels`."""
+
+    labels: Sequence[str]
+    probabilities: Floats  # a column for each label
+    best: Ints  # the column of the label that is predicted
+    scores: Floats
+    verdicts: Ints | None = None  # places in VERDICTS, from a model that gives them
+    evidence: Features | None = None  # the features that counted most, with their parts of the score
+    sure: Flags | None = None  # the engine fills this in, unless there are verdicts
+
+    @classmethod
+    def blank(cls, rows: int) -> "Predictions":
+        return cls((), np.zeros((rows, 0)), np.zeros(rows, np.int64), np.zeros(rows))
+
+    @classmethod
+    def join(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        """For parts that have the same labels, and neither verdicts nor evidence."""
+        return cls(
+            parts[0].labels,
+            np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.best for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+        )
+
+    def select(self, rows: Ints) -> "Predictions":
+        return Predictions(
+            self.labels,
+            self.probabilities[rows],
+            self.best[rows],
+            self.scores[rows],
+            None if self.verdicts is None else self.verdicts[rows],
+            None if self.evidence is None else self.evidence.select(rows),
+            None if self.sure is None else self.sure[rows],
+        )
+
+    def predicted(self) -> list[str | None]:
+        labels: Sequence[str | None] = self.labels or [None]
+        return list(map(labels.__getitem__, self.best.tolist()))
+
+    def named_verdicts(self) -> list[str | None]:
+        if self.verdicts is None:
+            return [None] * len(self.scores)
+        return list(map(VERDICTS.__getitem__, self.verdicts.tolist()))
+
+
+class ClusterPredictions(NamedTuple):
+    """For each message: its class's id, or -1 while there is none, and that class's probability."""
+
+    ids: Ints
+    probabilities: Floats
+    novelties: Floats  # how many standard deviations worse than usual it fits
+
+    @classmethod
+    def nowhere(cls, rows: int) -> "ClusterPredictions":
+        return cls(np.full(rows, -1), np.zeros(rows), np.zeros(rows))
+
+    def select(self, rows: Ints | slice) -> "ClusterPredictions":
+        return ClusterPredictions(self.ids[rows], self.probabilities[rows], self.novelties[rows])
+
+
+class Explanation(NamedTuple):
+    """Why a message leans to `label` rather than `against`: `baseline` plus all the terms is `score`.
+
+    The baseline is what an empty message would score. Terms are in order of size, and positive ones
+    count for `label`.
+    """
+
+    label: Any
+    against: Any
+    score: float
+    baseline: float
+    terms: list[tuple[str, float]]
+
+
+def named_terms(keys: Keys, weights: Floats, names: Mapping[int, str]) -> list[tuple[str, float]]:
+    terms = ((names.get(key, "?"), weight) for key, weight in zip(keys.tolist(), weights.tolist(), strict=True))
+    return sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))

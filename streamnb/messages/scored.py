@@ -1,0 +1,79 @@
+"""Predictions with all that goes out beside them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.types import Ints
+from streamnb.messages.predictions import ClusterPredictions, Predictions
+
+RULES = ("", "allow", "block", "personal")
+
+
+class ScoredMessages(NamedTuple):
+    predictions: Predictions
+    located: ClusterPredictions
+    positions: Ints  # how much of the journal had been folded
+    rules: Ints | None = None  # places in RULES: what gave the verdict, if the score didn't
+
+    @property
+    def length(self) -> int:
+        return len(self.positions)
+
+    @property
+    def size(self) -> int:
+        """About how many numbers it holds."""
+        return self.predictions.probabilities.size + 10 * self.length
+
+    def select(self, rows: Ints) -> "ScoredMessages":
+        rules = None if self.rules is None else self.rules[rows]
+        return ScoredMessages(self.predictions.select(rows), self.located.select(rows), self.positions[rows], rules)
+
+    def to_json(self, model: str, ids: Sequence[str], top: int | None = None) -> list[dict[str, Any]]:
+        predictions, located = self.predictions, self.located
+        judgement = "verdict" if predictions.sure is None else "sure"
+        columns = zip(
+            ids,
+            predictions.predicted(),
+            _probabilities(predictions, top),
+            predictions.scores.tolist(),
+            predictions.named_verdicts() if predictions.sure is None else predictions.sure.tolist(),
+            located.ids.tolist(),
+            located.probabilities.tolist(),
+            located.novelties.tolist(),
+            self.positions.tolist(),
+            strict=True,
+        )
+        rows = [
+            {
+                "id": id,
+                "model": model,
+                "label": label,
+                "probabilities": probabilities,
+                "score": score,
+                judgement: judged,
+                "cluster": None if cluster < 0 else cluster,
+                "cluster_probability": None if cluster < 0 else share,
+                "novelty": None if cluster < 0 else novelty,
+                "position": position,
+            }
+            for id, label, probabilities, score, judged, cluster, share, novelty, position in columns
+        ]
+        for row, rule in enumerate(() if self.rules is None else self.rules.tolist()):
+            if rule:
+                rows[row]["rule"] = RULES[rule]
+        return rows
+
+
+def _probabilities(predictions: Predictions, top: int | None) -> list[dict[str, float]]:
+    """With `top`, the likeliest first."""
+    labels, probabilities = predictions.labels, predictions.probabilities
+    if top is None and len(labels) == 2:  # the commonest case, at a third of the cost
+        first, second = labels
+        return [{first: a, second: b} for a, b in zip(*probabilities.T.tolist(), strict=True)]
+    if top is None:
+        return [dict(zip(labels, row)) for row in probabilities.tolist()]  # noqa: B905 (it is slower)
+    columns = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
+    named, values = np.array(labels, object)[columns].tolist(), np.take_along_axis(probabilities, columns, 1).tolist()
+    return list(map(dict, map(zip, named, values)))

@@ -1,0 +1,1 @@
+"""These modules offer the models as River and scikit-learn estimators."""

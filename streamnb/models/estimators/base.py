@@ -1,0 +1,348 @@
+"""What all the library's classifiers offer: River's methods for batches, and scikit-learn's."""
+
+import random
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from river import base
+
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats, Ints
+from streamnb.models.estimators.batches import as_list, columns_of, is_table, like, table_like, with_names
+from streamnb.models.events.bayes import check_label, check_weight
+
+Judged = tuple[list[Any], Floats, Ints]  # the classes, each message's probabilities, and its best class's column
+
+
+class Classifier(base.MiniBatchClassifier):
+    """A call that raises leaves the model as it was."""
+
+    _depends_on_order = True
+    _last_read: tuple[Any, Features] | None = None
+    _columns: Sequence[Any] | None = None  # of the last table that was learned
+
+    @abstractmethod
+    def _features(self, x: Any) -> Features: ...
+
+    @abstractmethod
+    def _features_many(self, X: Any) -> Features: ...
+
+    @abstractmethod
+    def _learn(self, x: Features, labels: list[Any], weights: Floats) -> None: ...
+
+    @abstractmethod
+    def _judge(self, x: Features) -> Judged: ...
+
+    @property
+    @abstractmethod
+    def class_counts(self) -> dict[Any, float]:
+        """The weight of the examples in each class."""
+
+    # As in River.
+
+    def learn_one(self, x: Any, y: Hashable, w: float = 1.0) -> None:
+        """Learn one example.
+
+        Parameters
+        ----------
+        x
+            A message, of a type that this class reads.
+        y
+            Its class.
+        w
+            Its weight.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> model = MarginNB()
+        >>> model.learn_one("my card was declined", "cards", w=2)
+        >>> model.class_counts
+        {'cards': 2.0}
+        """
+        features = self._features(x)
+        if check_weight(w):
+            self._learn(features, [check_label(y)], np.array([w], np.float64))
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """Learn examples, with the same result as one by one.
+
+        Parameters
+        ----------
+        X
+            A sequence or series of messages; or a table with a column for each feature, as a data frame of pandas,
+            polars or Arrow, an array or a sparse matrix.
+        y
+            A class for each.
+        w
+            One weight for all, or one for each.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> model = MarginNB()
+        >>> model.learn_many(["card declined", "parcel lost"], ["cards", "post"])
+        >>> model.predict_many(["lost it", "my card"])
+        ['post', 'cards']
+        """
+        self._learn(*self._examples(X, y, w))
+
+    def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        """The likeliest class, or None before anything is learned.
+
+        Parameters
+        ----------
+        x
+            A message.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> MarginNB().fit(["card declined", "parcel lost"], ["cards", "post"]).predict_one("a lost parcel")
+        'post'
+        """
+        labels, _, best = self._judge(self._features(x))
+        return labels[best[0]] if labels else None
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        """Each class's probability.
+
+        Parameters
+        ----------
+        x
+            A message.
+
+        Examples
+        --------
+        >>> from streamnb import MultinomialNB
+        >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_proba_one("hello")
+        {'cards': 0.5, 'post': 0.5}
+        """
+        labels, probabilities, _ = self._judge(self._features(x))
+        return dict(zip(labels, probabilities[0].tolist(), strict=True))
+
+    def predict_many(self, X: Any) -> Any:
+        """Each message's likeliest class: as a series for a data frame or a series, and otherwise as a list.
+
+        Parameters
+        ----------
+        X
+            A batch, as for `learn_many`.
+
+        Examples
+        --------
+        >>> from streamnb import MultinomialNB
+        >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_many(["my parcel", "my card"])
+        ['post', 'cards']
+        """
+        labels, _, best = self._judge(self._read(X))
+        return like(X, list(map((labels or [None]).__getitem__, best.tolist())))
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """Each message's probabilities: as a data frame for a data frame or a series, and otherwise as dicts.
+
+        Parameters
+        ----------
+        X
+            A batch, as for `learn_many`.
+
+        Examples
+        --------
+        >>> from streamnb import MultinomialNB
+        >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_proba_many(["hello"])
+        [{'cards': 0.5, 'post': 0.5}]
+        """
+        labels, probabilities, _ = self._judge(self._read(X))
+        return table_like(X, probabilities, labels)
+
+    # As in scikit-learn.
+
+    @property
+    def classes_(self) -> Any:
+        """The classes, in the order of `predict_proba`'s columns."""
+        if not self.class_counts:
+            raise AttributeError("the model has no classes yet: fit it first")
+        labels = sorted(self.class_counts, key=lambda label: (isinstance(label, str), label))
+        return np.array(labels, None if len(set(map(type, labels))) == 1 else object)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start again, and learn these examples in one pass. Where their order matters, they are shuffled.
+
+        Parameters
+        ----------
+        X
+            A batch, as for `learn_many`.
+        y
+            A class for each message.
+        sample_weight
+            A weight for each, by default 1.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> MarginNB().fit([[1.0, 20.0], [9.0, 0.5]], ["small", "large"]).predict([[8.0, 0.4]]).tolist()
+        ['large']
+        """
+        fresh = type(self)(**self._get_params())
+        x, labels, weights = fresh._examples(X, y, 1.0 if sample_weight is None else sample_weight)
+        if self._depends_on_order:
+            chance = random.Random(0)
+            order = np.argsort([chance.random() for _ in labels])
+            x, labels, weights = x.select(order), [labels[at] for at in order.tolist()], weights[order]
+        fresh._learn(x, labels, weights)
+        fresh._last_read = None
+        return self._become(fresh)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn more examples, in the order given.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes
+            Ignored, since a class may appear at any time.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> MarginNB().partial_fit(["card"], ["cards"]).partial_fit(["parcel"], ["post"]).classes_.tolist()
+        ['cards', 'post']
+        """
+        self.learn_many(X, y, 1.0 if sample_weight is None else sample_weight)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """An array of each message's likeliest class.
+
+        Parameters
+        ----------
+        X
+            A batch, as for `learn_many`.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> MarginNB().fit(["card declined", "parcel lost"], [0, 1]).predict(["lost"])
+        array([1])
+        """
+        kind = self._fitted_classes().dtype
+        labels, _, best = self._judge(self._read(X))
+        return np.array(labels, object if len(labels) > len(self.classes_) else kind)[best]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """An array of probabilities, with a row for each message and a column for each of `classes_`.
+
+        Parameters
+        ----------
+        X
+            A batch, as for `learn_many`.
+
+        Examples
+        --------
+        >>> from streamnb import MultinomialNB
+        >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_proba(["card"]).round(2)
+        array([[0.67, 0.33]])
+        """
+        classes = self._fitted_classes().tolist()
+        labels, probabilities, _ = self._judge(self._read(X))
+        return probabilities[:, list(map(labels.index, classes))]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of these examples that is predicted rightly.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> MarginNB().fit(["card declined", "parcel lost"], [0, 1]).score(["card", "lost"], [0, 0])
+        0.5
+        """
+        rights = [ours == theirs for ours, theirs in zip(self.predict(X).tolist(), as_list(y), strict=True)]
+        return float(np.average(rights, weights=sample_weight))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments that the model was made with.
+
+        Parameters
+        ----------
+        deep
+            Ignored, since none of them is an estimator.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> MarginNB(half_life=500).get_params()["half_life"]
+        500
+        """
+        return dict(self._get_params())
+
+    def set_params(self, **params: Any) -> Self:
+        """Change arguments. The model starts again, since its counts depend on them.
+
+        Parameters
+        ----------
+        **params
+            Arguments of the class, by name.
+
+        Examples
+        --------
+        >>> from streamnb import MarginNB
+        >>> MarginNB().set_params(alpha=1.0).alpha
+        1.0
+        """
+        if unknown := params.keys() - self._get_params().keys():
+            raise ValueError(f"{type(self).__name__} has no argument {min(unknown)!r}")
+        return self._become(type(self)(**self._get_params() | params)) if params else self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(self.class_counts)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        inputs = InputTags(sparse=True, string=True, dict=True, allow_nan=True)
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
+
+    def _examples(self, X: Any, y: Any, w: Any) -> tuple[Features, list[Any], Floats]:
+        x, labels = self._read(X), as_list(y)
+        weights = np.full(len(labels), w, np.float64) if np.ndim(w) == 0 else np.array(w, np.float64)
+        if not len(x.ends) == len(labels) == len(weights):
+            raise ValueError("give one label, and one weight if any, for each message")
+        check_weight(weights.min(initial=0))
+        check_weight(weights.max(initial=0))
+        if not weights.all():
+            taught = np.flatnonzero(weights)
+            x, labels, weights = x.select(taught), [labels[at] for at in taught.tolist()], weights[taught]
+        for label in dict.fromkeys(labels):
+            check_label(label)
+        if is_table(X):
+            self._columns = columns_of(with_names(X, self._columns))
+        return x, labels, weights
+
+    def _read(self, X: Any) -> Features:
+        return self._features_many(with_names(X, self._columns) if is_table(X) else X)
+
+    def _read_once(self, messages: list[Any], read: Callable[[list[Any]], Features]) -> Features:
+        """Messages are mostly learned right after they are predicted, and reading them is much of the work."""
+        if not {str, bytes}.issuperset(map(type, messages)):  # any other may have been changed since
+            return read(messages)
+        last = self._last_read
+        if not last or last[0] != messages:
+            last = self._last_read = list(messages), read(messages)
+        return last[1]
+
+    def _fitted_classes(self) -> Any:
+        if not self.class_counts:
+            raise ValueError("the model has learned nothing yet: fit it first")
+        return self.classes_
+
+    def _become(self, other: Self) -> Self:
+        vars(self).update(vars(other))
+        return self

@@ -1,0 +1,128 @@
+"""Batches as users hold them: sequences, series, data frames of pandas, polars or Arrow, arrays, sparse matrices."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from streamnb.arrays.sparse import Features
+from streamnb.features.text.words import LARGEST_COUNT, fingerprints
+from streamnb.models.events.base import Events
+
+
+class Named(NamedTuple):
+    """An array or a sparse matrix, with the names of its columns."""
+
+    matrix: Any
+    columns: Sequence[Any]
+
+
+def columns_of(table: Any) -> Sequence[Any]:
+    """An array's are numbers."""
+    frame = table if hasattr(table, "iloc") else _wrapped(table)
+    if hasattr(frame, "columns"):
+        return list(frame.columns)
+    return range(table.shape[1] if hasattr(table, "shape") else len(table[0]))
+
+
+def with_names(table: Any, learned: Sequence[Any] | None) -> Any:
+    """An array has the columns of the table that was learned before it."""
+    if learned is None or hasattr(table, "columns"):
+        return table
+    if len(columns_of(table)) != len(learned):
+        raise ValueError(f"the array has {len(columns_of(table))} columns, and the model has learned {len(learned)}")
+    return table if isinstance(learned, range) else Named(table, learned)
+
+
+def batch_features(events: Events, batch: Any) -> Features:
+    """In a table, a missing cell is a missing value or an absent word."""
+    if not is_table(batch):
+        return events.features_many(as_list(batch))
+    return events.features_many(as_records(batch)) if events.width > 1 else as_counts(batch)
+
+
+def is_table(batch: Any) -> bool:
+    """Whether it has a column for each feature, rather than an item for each message."""
+    if isinstance(batch, str | bytes | dict):
+        raise TypeError("a batch is a table or a sequence of messages, not one message")
+    if isinstance(batch, list | tuple) and not isinstance(batch, Named):
+        return bool(batch) and isinstance(batch[0], list | tuple | np.ndarray)
+    return hasattr(batch, "columns") or getattr(batch, "ndim", 1) == 2
+
+
+def is_sparse(table: Any) -> bool:
+    return hasattr(table, "tocsr") or (hasattr(table, "iloc") and len(table.columns) > 0 and hasattr(table, "sparse"))
+
+
+def as_list(items: Any) -> list[Any]:
+    if isinstance(series := _wrapped(items), nw.Series) and not hasattr(items, "tolist"):
+        return series.to_list()
+    return list(items.tolist() if hasattr(items, "tolist") else items)
+
+
+def as_records(table: Any) -> list[dict[Any, Any]]:
+    """An array's columns are named by their numbers."""
+    if hasattr(table, "iloc"):
+        return list(table.astype(object).where(table.notna(), None).to_dict("records"))
+    if isinstance(frame := _wrapped(table), nw.DataFrame):
+        return frame.rows(named=True)
+    matrix, columns = table if isinstance(table, Named) else (table, columns_of(table))
+    return [dict(zip(columns, row, strict=True)) for row in as_list(matrix.toarray() if is_sparse(matrix) else matrix)]
+
+
+def as_counts(table: Any) -> Features:
+    frame = table if hasattr(table, "iloc") else _wrapped(table)
+    table = table.matrix if isinstance(table, Named) else table
+    if is_sparse(table):
+        matrix = (table.sparse.to_coo() if hasattr(table, "iloc") else table).tocsr(copy=True)
+        matrix.sum_duplicates()
+        columns, values, ends = matrix.indices, matrix.data.astype(np.float64), matrix.indptr[1:].astype(np.int64)
+    else:
+        if hasattr(table, "iloc"):
+            matrix = table.to_numpy(np.float64, na_value=0.0)
+        else:
+            matrix = np.asarray(frame.to_numpy() if isinstance(frame, nw.DataFrame) else table, np.float64)
+        rows, columns = np.nonzero(matrix)
+        values, ends = matrix[rows, columns], np.searchsorted(rows, np.arange(len(matrix)), "right")
+    if (values < 0).any() or (values > LARGEST_COUNT).any():
+        raise ValueError(f"counts must be numbers from 0 to {LARGEST_COUNT:g}")
+    if hasattr(frame, "columns"):
+        names = list(map(str, frame.columns))
+        if len(set(names)) < len(names):
+            raise ValueError("two columns have the same name")
+    else:  # a hashing vectoriser's matrix has a million columns
+        used, columns = np.unique(columns, return_inverse=True)
+        names = list(map(str, used.tolist()))
+    return Features(fingerprints(names)[columns], values, ends).where(values > 0)
+
+
+def like(batch: Any, results: list[Any]) -> Any:
+    """A series of the batch's own library, and otherwise the list."""
+    if hasattr(batch, "iloc"):
+        import pandas as pd
+
+        return pd.Series(results, index=batch.index)
+    if isinstance(frame := _wrapped(batch), nw.DataFrame | nw.Series):
+        return nw.new_series("", results, backend=frame.implementation).to_native()
+    return results
+
+
+def table_like(batch: Any, rows: Any, columns: list[Any]) -> Any:
+    """A data frame of the batch's own library, and otherwise a list of dicts. Only pandas keeps the columns' types."""
+    if hasattr(batch, "iloc"):
+        import pandas as pd
+
+        return pd.DataFrame(rows, index=batch.index, columns=columns)
+    if isinstance(frame := _wrapped(batch), nw.DataFrame | nw.Series):
+        named = {str(name): np.ascontiguousarray(rows[:, at]) for at, name in enumerate(columns)}
+        return nw.from_dict(named, backend=frame.implementation).to_native()
+    return [dict(zip(columns, row, strict=True)) for row in rows.tolist()]
+
+
+def _wrapped(batch: Any) -> Any:
+    if isinstance(batch, list):
+        return batch
+    if hasattr(batch, "__arrow_c_array__") and hasattr(batch, "schema"):  # a record batch
+        return nw.from_arrow(batch, backend="pyarrow")
+    return nw.from_native(batch, eager_only=True, allow_series=True, pass_through=True)

@@ -1,0 +1,59 @@
+"""The receipts of an estimator's latest examples. The daemon has its ledger for this."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Floats, Ints, Keys
+
+KEPT = 100_000
+
+
+class ReceiptRing:
+    """A ring, which grows until it is full. An example is found again by a hash of its features and its class."""
+
+    def __init__(self, width: int) -> None:
+        self._keys: Keys = np.zeros(0, np.uint64)
+        self._receipts: Floats = np.zeros((0, width))
+        self._added = 0
+
+    def add(self, keys: Keys, receipts: Floats) -> None:
+        if len(self._keys) < (needed := min(self._added + len(keys), KEPT)):
+            more = min(2 * needed, KEPT) - len(self._keys)
+            self._keys, self._receipts = np.pad(self._keys, (0, more)), np.pad(self._receipts, ((0, more), (0, 0)))
+        places = np.arange(self._added, self._added + len(keys))[-KEPT:] % KEPT
+        self._keys[places], self._receipts[places] = keys[-KEPT:], receipts[-KEPT:]
+        self._added += len(keys)
+
+    def take(self, key: np.uint64) -> Floats:
+        """The latest with this key."""
+        places = np.flatnonzero(self._keys == key)
+        if not len(places):
+            raise ValueError(f"no such example is among the last {KEPT:,} that this estimator learned")
+        place = places[((places - self._added) % KEPT).argmax()]
+        self._keys[place] = 0
+        return np.array(self._receipts[place])
+
+    def dump(self) -> Dump:
+        return {"keys": self._keys, "receipts": self._receipts, "added": self._added}
+
+    def load(self, state: Dump) -> None:
+        self._keys, self._receipts, self._added = state["keys"], state["receipts"], state["added"]
+
+
+def example_keys(x: Features, labels: Sequence[Any]) -> Keys:
+    """Never 0."""
+    hashes = {label: xxh3_64_intdigest(str(label).encode(errors="replace")) for label in dict.fromkeys(labels)}
+    return _sums(x.keys, x.ends, np.array(list(map(hashes.__getitem__, labels)), np.uint64))
+
+
+@kernel
+def _sums(keys: Keys, ends: Ints, labels: Keys) -> Keys:
+    for message in range(len(ends)):
+        labels[message] += keys[ends[message - 1] if message else 0 : ends[message]].sum()
+        labels[message] |= np.uint64(1)
+    return labels

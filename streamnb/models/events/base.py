@@ -1,0 +1,69 @@
+"""What every event model offers to the classifiers and to Autoclass."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats
+from streamnb.features.text.words import word_features, word_features_many, word_names
+from streamnb.models.table import CountTable
+
+# Stands for log 0 when there is no smoothing. Its exponential is exactly 0, yet sums and differences
+# stay finite, so a message that is impossible in every class goes to the one with the fewest zeros.
+IMPOSSIBLE = -1e6
+
+
+class Events(ABC):
+    """A count table, and the estimate of P(message | class) that it gives. The defaults are for words."""
+
+    width = 1  # features for each word or attribute
+
+    def __init__(self, table: CountTable, alpha: float) -> None:
+        if not 0 <= alpha < math.inf:
+            raise ValueError("smoothing must be a finite number, 0 or more")
+        self.table = table
+        self.alpha = float(alpha)
+
+    @abstractmethod
+    def log_likelihood(self, x: Features) -> Floats:
+        """log P(message | class): a row for each message and a column for each class."""
+
+    @abstractmethod
+    def log_prior(self) -> float:
+        """The term that smoothing adds to EM's objective."""
+
+    @abstractmethod
+    def log_marginal(self) -> float:
+        """log P(the counts), with the parameters integrated out."""
+
+    def features(self, x: Any) -> Features:
+        return word_features(x)
+
+    def features_many(self, xs: Sequence[Any]) -> Features:
+        return word_features_many(xs)
+
+    def names(self, x: Any) -> dict[int, str]:
+        return word_names(x)
+
+    def add(self, x: Features, shares: Floats) -> None:
+        self.table.add(x, shares)
+
+    def remove(self, x: Features, column: int, weight: float, age: int) -> None:
+        self.table.remove(x, column, weight, age)
+
+    def contributions(self, x: Features) -> tuple[Floats, Floats]:
+        """The log-likelihood of an empty message, and what each word or attribute of `x` adds to it."""
+        empty = self.log_likelihood(Features.one(x.keys[:0], x.values[:0]))[0]
+        return empty, self.log_likelihood(x.apart(self.width)) - empty
+
+    def probability(self, feature: Any, value: Any) -> Floats:
+        """P(feature | class), for each class."""
+        return np.exp(self.log_likelihood(self.features({feature: 1}))).ravel()
+
+    def assume(self, parameters: Mapping[Any, Any], column: int) -> None:
+        """Give an empty class the counts whose unsmoothed estimates are these parameters."""
+        self.table.add(word_features(parameters), np.eye(self.table.classes)[[column]])

@@ -1,0 +1,185 @@
+"""Naive Bayes over any event model: labels, priors, the posterior and explanations."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from streamnb.arrays.kernels import chained, kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Floats, Ints
+from streamnb.messages.predictions import Explanation, named_terms
+from streamnb.models import ranking
+from streamnb.models.events.base import IMPOSSIBLE, Events
+from streamnb.models.table import LESSONS
+
+Prior = str | Mapping[Any, float]
+HEAVIEST = 1e12
+
+
+class Bayes:
+    """A class exists while it has lessons. Its place in `labels` is its column in the table."""
+
+    def __init__(self, events: Events, prior: Prior = "raw") -> None:
+        if isinstance(prior, str):
+            valid = prior in ("raw", "smoothed")
+        else:
+            valid = all(0 <= share < math.inf for share in prior.values()) and any(prior.values())
+        if not valid:
+            raise ValueError('prior must be "raw", "smoothed", or a dict of probabilities by class')
+        self.events = events
+        self.prior = prior
+        self._name([])
+
+    def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> None:
+        if check_weight(weight):
+            self.events.add(x, self.shares(label) * weight)
+
+    def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
+        for label in dict.fromkeys(labels):
+            self.column(label)
+        shares = np.zeros((len(weights), len(self.labels)))
+        shares[np.arange(len(labels)), np.fromiter(map(self._columns.__getitem__, labels), np.int64)] = weights
+        self.events.add(x, shares)
+
+    def unlearn(self, x: Features, label: Hashable, weight: float = 1.0, age: int = 0) -> None:
+        check_weight(weight)
+        if weight and label in self._columns:
+            column = self._columns[label]
+            self.events.remove(x, column, weight, age)
+            if not self.events.table.totals[LESSONS, column]:
+                self.events.table.drop_class(column)
+                self._name(self.labels[:column] + self.labels[column + 1 :])
+
+    def rename(self, old: Hashable, new: Hashable) -> None:
+        self._name([new if label == old else label for label in self.labels])
+
+    def merge(self, other: "Bayes") -> None:
+        self.events.table.merge(other.events.table, np.array(list(map(self.column, other.labels)), np.int64))
+
+    def column(self, label: Hashable) -> int:
+        if label not in self._columns:
+            self._name([*self.labels, check_label(label)])
+            self.events.table.add_classes()
+        return self._columns[label]
+
+    def place_of(self, label: Hashable) -> int:
+        """The class's column, or -1 if it has none."""
+        return self._columns.get(label, -1)
+
+    def columns_of(self, labels: Sequence[Hashable]) -> Ints | None:
+        """Each label's column, with -1 for None. None if one of them is a new class."""
+        columns = self._columns | {None: -1}
+        return np.array(list(map(columns.__getitem__, labels)), np.int64) if columns.keys() >= set(labels) else None
+
+    def shares(self, label: Hashable) -> Floats:
+        """One lesson of this class, as the table takes it."""
+        column = self.column(label)
+        shares = np.zeros((1, len(self.labels)))
+        shares[0, column] = 1.0
+        return shares
+
+    def joint(self, x: Features) -> Floats:
+        """log P(message, class)."""
+        joint = self.events.log_likelihood(x)
+        _add_prior(joint, *self.prior_terms())
+        return joint
+
+    def posterior(self, x: Features) -> Floats:
+        """P(class | message)."""
+        cells = self.events.log_likelihood(x)
+        _posterior(cells, *self.prior_terms())
+        return cells
+
+    def judge(self, x: Features, positive: Hashable = None) -> tuple[Floats, Ints, Floats]:
+        """For each message: the posterior, the best column, and the score."""
+        cells = self.events.log_likelihood(x)
+        return cells, *_judge(cells, *self.prior_terms(), self.place_of(positive))
+
+    def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
+        if len(self.labels) < 2:
+            return Explanation(next(iter(self.labels), None), None, 0.0, 0.0, [])
+        joint = self.joint(x)[0]
+        ranking = np.argsort(-joint, kind="stable").tolist()
+        first = self._columns.get(positive, ranking[0])
+        second = ranking[ranking[0] == first]
+        empty = self.joint(Features.one(x.keys[:0], x.values[:0]))[0]
+        _, added = self.events.contributions(x)
+        terms = named_terms(
+            x.keys[self.events.width - 1 :: self.events.width], added[:, first] - added[:, second], names
+        )
+        score, baseline = float(joint[first] - joint[second]), float(empty[first] - empty[second])
+        return Explanation(self.labels[first], self.labels[second], score, baseline, terms)
+
+    def digest(self) -> str:
+        classes = np.array([xxh3_64_intdigest(str(label).encode()) for label in self.labels], np.uint64)
+        return f"{self.events.table.digest(classes):016x}"
+
+    def dump(self) -> Dump:
+        return {"labels": self.labels, "table": self.events.table.dump()}
+
+    def load(self, state: Dump) -> None:
+        self._name(state["labels"])
+        self.events.table.load(state["table"])
+
+    def prior_terms(self) -> tuple[Floats, float, float]:
+        """The classes' totals, their scale, and the imagined lessons of each."""
+        if isinstance(self.prior, str):
+            return self.events.table.totals, self.events.table.scale, 1.0 if self.prior == "smoothed" else 0.0
+        return np.array([[self.prior.get(label, 0) for label in self.labels]], np.float64), 1.0, 0.0
+
+    def _name(self, labels: list[Any]) -> None:
+        self.labels = labels
+        self._columns = {label: column for column, label in enumerate(labels)}
+
+
+def check_weight(weight: float) -> float:
+    if not (weight == 0 or 1 / HEAVIEST <= weight <= HEAVIEST):
+        raise ValueError(f"a weight must be 0, or from {1 / HEAVIEST:g} to {HEAVIEST:g}, not {weight}")
+    return weight
+
+
+def check_label(label: Hashable) -> Hashable:
+    if label is None or label != label:
+        raise ValueError("a label can't be None or NaN")
+    return label
+
+
+@kernel
+def _add_prior(joint: Floats, totals: Floats, scale: float, imagined: float) -> None:
+    total = totals[LESSONS].sum() * scale + imagined * joint.shape[1]
+    for c in range(joint.shape[1]):
+        share = (totals[LESSONS, c] * scale + imagined) / total if total else 1 / joint.shape[1]
+        prior = math.log(share) if share > 0 else IMPOSSIBLE
+        for message in range(len(joint)):
+            joint[message, c] += prior
+
+
+@kernel
+def _normalise(joint: Floats) -> None:
+    for message in range(len(joint) if joint.shape[1] else 0):
+        row = joint[message]
+        top, total = row.max(), 0.0
+        for c in range(len(row)):
+            row[c] = math.exp(row[c] - top)
+            total += row[c]
+        for c in range(len(row)):
+            row[c] /= total
+
+
+@kernel
+def _posterior(cells: Floats, totals: Floats, scale: float, imagined: float) -> None:
+    """Turns log-likelihoods into the posterior."""
+    _add_prior(cells, totals, scale, imagined)
+    _normalise(cells)
+
+
+@chained(ranking)
+def _judge(cells: Floats, totals: Floats, scale: float, imagined: float, positive: int) -> tuple[Ints, Floats]:
+    """Like `_posterior`. Returns the best class, and the lead of the positive class or else of the best."""
+    _add_prior(cells, totals, scale, imagined)
+    best, scores = ranking.leads(cells, positive)
+    _normalise(cells)
+    return best, scores

@@ -1,0 +1,122 @@
+"""The multinomial event model: a message is a run of independent draws of words."""
+
+import math
+
+import numpy as np
+
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats, Ints
+from streamnb.models.events.base import IMPOSSIBLE, Events
+from streamnb.models.table import MASS, CountTable
+
+_NO_SHARES = np.zeros((0, 0))
+_RESCALE = 2.0**200
+_LOG_RESCALE = math.log(_RESCALE)
+
+
+class Multinomial(Events):
+    """P(w | c) = (n_wc + a_w) / (n_c + alpha V), where a_w is alpha.
+
+    With `background`, the same alpha V imagined words are shared out by each word's overall frequency
+    (an m-estimate), so common words favour no class and a small class isn't starved by a large one.
+    """
+
+    def __init__(self, table: CountTable, alpha: float, skip_unseen: bool = True, background: bool = False) -> None:
+        super().__init__(table, alpha)
+        self.skip_unseen = skip_unseen
+        self.background = background
+
+    def log_likelihood(self, x: Features, own: Floats = _NO_SHARES) -> Floats:
+        """Given the shares with which `x` was counted, each message is scored as if it alone had not been."""
+        table = self.table
+        return _log_likelihood(
+            table.counts, table.totals, table.scale, table.live, self.alpha, self.skip_unseen, self.background,
+            table.find(x.keys), x.values, x.ends, own,
+        )  # fmt: skip
+
+    def log_prior(self) -> float:
+        if not self.alpha:
+            return 0.0
+        counts, imagined = self._counts()
+        estimates = (counts + imagined) / (counts + imagined).sum(axis=0)
+        return float((imagined * np.log(estimates)).sum())
+
+    def log_marginal(self) -> float:
+        return _log_dirichlet(*self._counts())
+
+    def _counts(self) -> tuple[Floats, Floats]:
+        counts = self.table.counts[: self.table.used] * self.table.scale
+        share = counts.sum(axis=1, keepdims=True) if self.background else np.ones((len(counts), 1))
+        return counts, share * (self.alpha * len(counts) / max(share.sum(), 1e-300))
+
+
+@kernel
+def _log_likelihood(
+    counts: Floats, totals: Floats, scale: float, vocabulary: int, alpha: float, skip_unseen: bool, background: bool,
+    rows: Ints, values: Floats, ends: Ints, own: Floats,
+) -> Floats:  # fmt: skip
+    classes = counts.shape[1]
+    result = np.zeros((len(ends), classes))
+    if vocabulary == 0:
+        return result
+    per_count = alpha * vocabulary / totals[MASS].sum()
+    pooled = np.zeros(len(counts) if background and len(rows) > len(counts) else 0)  # for a large batch
+    for word in range(len(pooled)):
+        for c in range(classes):
+            pooled[word] += counts[word, c]
+    # Logarithms dominate the cost, so single words are multiplied up and share one.
+    product, mine, divisors = np.ones(classes), np.zeros(classes), np.zeros((2, classes))
+    start = 0
+    for message in range(len(ends)):
+        length, unseen, factors = 0.0, 0.0, 0
+        for c in range(own.shape[1]):
+            mine[c] = own[message, c]
+        for i in range(start, ends[message]):
+            row, value, imagined = np.uint64(rows[i]), values[i], alpha
+            if rows[i] < 0:
+                if not skip_unseen and alpha > 0:
+                    unseen += value * math.log(alpha)
+                    length += value
+                continue
+            length += value
+            if background:
+                everywhere = pooled[row] if len(pooled) else 0.0
+                for c in range(0 if len(pooled) else classes):
+                    everywhere += counts[row, c]
+                imagined = max(everywhere * per_count, alpha * 1e-9)
+            if value == 1 and imagined > 1e-14:
+                for c in range(classes):
+                    product[c] *= counts[row, c] * scale - mine[c] + imagined
+                factors += 1
+                if factors % 16 == 0:
+                    for c in range(classes):
+                        while 0 < product[c] < 1 / _RESCALE:
+                            product[c], result[message, c] = product[c] * _RESCALE, result[message, c] - _LOG_RESCALE
+                        while _RESCALE < product[c] < math.inf:
+                            product[c], result[message, c] = product[c] / _RESCALE, result[message, c] + _LOG_RESCALE
+            else:
+                for c in range(classes):
+                    count = counts[row, c] * scale - mine[c] * value + imagined
+                    result[message, c] += value * (math.log(count) if count > 0 else IMPOSSIBLE)
+        for c in range(classes):
+            positions = totals[MASS, c] * scale - mine[c] * length + alpha * vocabulary
+            if positions != divisors[0, c]:
+                divisors[0, c], divisors[1, c] = positions, math.log(positions if positions > 0 else 1)
+            result[message, c] += math.log(product[c]) + unseen - length * divisors[1, c]
+            product[c] = 1.0
+        start = ends[message]
+    return result
+
+
+@kernel
+def _log_dirichlet(counts: Floats, imagined: Floats) -> float:
+    total = 0.0
+    for row in range(len(counts)):
+        before = math.lgamma(imagined[row, 0])
+        for count in counts[row]:
+            if count > 0:
+                total += math.lgamma(count + imagined[row, 0]) - before
+    for c in range(counts.shape[1] if len(counts) else 0):
+        total += math.lgamma(imagined.sum()) - math.lgamma(counts[:, c].sum() + imagined.sum())
+    return total

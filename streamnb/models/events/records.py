@@ -1,0 +1,167 @@
+"""The event model for records: categorical attributes, Gaussian numbers and missing values."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamnb.arrays.kernels import kernel
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats, Ints, Keys
+from streamnb.features.records.attributes import record_features, record_names
+from streamnb.models.events.base import IMPOSSIBLE, Events
+from streamnb.models.table import CHILDREN, MEAN, PARENT, VARIANCE, CountTable
+
+
+class Records(Events):
+    """P(v | c) = (n_cv + alpha) / (n_c + alpha K) for an attribute with K values, or (n_cv + m p) / (n_c + m).
+
+    n_c counts the records of class c that have the attribute. A number is Gaussian, with a variance of at
+    least `variance_floor` times its variance over all classes. Values never learned are skipped.
+    """
+
+    width = 2
+    ignores_case = False  # in the names of attributes, as the daemon does
+
+    def __init__(
+        self,
+        table: CountTable,
+        alpha: float,
+        m: float | None = None,
+        p: Mapping[Any, Mapping[Any, float]] | None = None,
+        measure: bool = True,
+        variance_floor: float = 1e-9,
+    ) -> None:
+        super().__init__(table, alpha if m is None else m)
+        self.m_estimate = m is not None
+        self.measure = measure
+        self.variance_floor = variance_floor
+        self.given = {
+            int(self.features({name: value}).keys[1]): share
+            for name, shares in (p or {}).items()
+            for value, share in shares.items()
+        }
+        if self.given and (m is None or not all(0 <= share <= 1 for share in self.given.values())):
+            raise ValueError("p needs m, and holds probabilities from 0 to 1")
+
+    def features(self, x: Any) -> Features:
+        if not isinstance(x, Mapping):
+            raise TypeError(f"a record is a dict, not {type(x).__name__}")
+        return record_features(self._named(x), self.measure)
+
+    def features_many(self, xs: Sequence[Any]) -> Features:
+        return Features.stack([self.features(x) for x in xs])
+
+    def names(self, x: Any) -> dict[int, str]:
+        return record_names(self._named(x), self.measure)
+
+    def log_likelihood(self, x: Features) -> Floats:
+        table, keys = self.table, x.keys[1::2]
+        given = np.array([self.given.get(key, -1.0) for key in keys.tolist()] if self.given else (), np.float64)
+        return _log_likelihood(
+            table.about, table.counts, table.moments, table.scale, self.alpha, self.m_estimate, self.variance_floor,
+            table.find(x.keys), x.keys, x.values, x.ends, given,
+        )  # fmt: skip
+
+    def probability(self, feature: Any, value: Any) -> Floats:
+        return np.exp(self.log_likelihood(self.features({feature: value}))).ravel()
+
+    def assume(self, parameters: Mapping[Any, Any], column: int) -> None:
+        """An attribute's parameters are {value: probability}, or (mean, variance) for a number."""
+        for name, shares in parameters.items():
+            if not isinstance(shares, Mapping):
+                mean, deviation = shares[0], math.sqrt(shares[1])
+                shares = {mean - deviation: 0.5, mean + deviation: 0.5}
+            x = self.features_many([{name: value} for value in shares])
+            self.add(x, np.outer(list(shares.values()), np.eye(self.table.classes)[column]))
+
+    def log_prior(self) -> float:
+        if not self.alpha:
+            return 0.0
+        table = self.table
+        rows = np.flatnonzero((table.about[: table.used, PARENT] >= 0) & (table.keys[: table.used] % 2 == 0))
+        keys = table.keys[np.stack([table.about[rows, PARENT], rows], axis=1).ravel()]
+        return self.alpha * float(self.log_likelihood(Features.one(keys, np.ones(len(keys)))).sum())
+
+    def log_marginal(self) -> float:
+        return self.log_marginal_without(np.zeros(0, np.uint64))
+
+    def log_marginal_without(self, numbers: Keys) -> float:
+        table = self.table
+        counts, rows = table.counts[: table.used] * table.scale, table.find(numbers)
+        counts[rows[rows >= 0]] = 0.0
+        return _log_marginal(table.keys, table.about, counts, table.moments, self.alpha, self.variance_floor)
+
+    def _named(self, record: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        return {str(name).lower(): value for name, value in record.items()} if self.ignores_case else record
+
+
+@kernel
+def _pooled(counts: Floats, moments: Floats) -> tuple[float, float]:
+    """A number's mean and variance over all classes. A constant gets a variance far below its size."""
+    total, mean, variance = counts.sum(), 0.0, 0.0
+    for c in range(len(counts)):
+        mean += counts[c] / total * moments[c, MEAN]
+    for c in range(len(counts)):
+        variance += counts[c] / total * (moments[c, VARIANCE] + (moments[c, MEAN] - mean) ** 2)
+    return mean, variance if variance > 1e-24 * mean**2 + 1e-200 else 0.0
+
+
+@kernel
+def _log_likelihood(
+    about: Ints, counts: Floats, moments: Floats, scale: float, alpha: float, m_estimate: bool, floor: float,
+    rows: Ints, keys: Keys, values: Floats, ends: Ints, given: Floats,
+) -> Floats:  # fmt: skip
+    result = np.zeros((len(ends), counts.shape[1]))
+    start = 0
+    for message in range(len(ends)):
+        for i in range(start + 1, ends[message], 2):
+            attribute, row = rows[i - 1], rows[i]
+            p = given[i // 2] if len(given) else -1.0
+            if attribute < 0 or (row < 0 and p < 0):
+                continue
+            if keys[i] & np.uint64(1):
+                all_mean, all_variance = _pooled(counts[row], moments[row])
+                for c in range(counts.shape[1] if all_variance else 0):  # a constant tells nothing
+                    mean, variance = all_mean, all_variance
+                    if counts[row, c] > 0:
+                        mean = moments[row, c, MEAN]
+                        variance = max(moments[row, c, VARIANCE], max(floor, 1e-30) * all_variance)
+                    distance = min((values[i] - mean) ** 2 / variance, 1e200)
+                    result[message, c] -= (math.log(2 * math.pi * variance) + distance) / 2
+                continue
+            kinds = max(about[attribute, CHILDREN], 1)
+            imagined = alpha if m_estimate else alpha * kinds
+            p = p if p >= 0 else 1 / kinds
+            for c in range(counts.shape[1]):
+                count = (counts[row, c] * scale if row >= 0 else 0.0) + imagined * p
+                total = counts[attribute, c] * scale + imagined
+                share = count / total if total > 0 else p
+                result[message, c] += math.log(share) if share > 0 else IMPOSSIBLE
+        start = ends[message]
+    return result
+
+
+@kernel
+def _log_marginal(keys: Keys, about: Ints, counts: Floats, moments: Floats, alpha: float, floor: float) -> float:
+    """Dirichlet for categories. Numbers get a normal-gamma prior worth one record, centred on all classes."""
+    total = 0.0
+    for row in range(len(counts)):
+        attribute = about[row, PARENT]
+        if attribute < 0:
+            continue
+        kinds = about[attribute, CHILDREN]
+        mean, variance = _pooled(counts[row], moments[row])
+        for c in range(counts.shape[1]):
+            n = counts[row, c]
+            if not keys[row] & np.uint64(1):
+                whole = math.lgamma(alpha * kinds) - math.lgamma(counts[attribute, c] + alpha * kinds)
+                total += math.lgamma(n + alpha) - math.lgamma(alpha) + whole / kinds
+            elif variance:
+                before, near = variance / 10, 0.1
+                own = max(moments[row, c, VARIANCE], floor * variance)
+                after = before + n * own + near * n / (near + n) * (moments[row, c, MEAN] - mean) ** 2
+                total += math.lgamma((1 + n) / 2) - math.lgamma(0.5) - n * math.log(math.pi) / 2
+                total += (math.log(near / (near + n)) + math.log(before) - (1 + n) * math.log(after)) / 2
+    return total

@@ -1,0 +1,39 @@
+"""A number and a category of one name are two attributes, and a table's types are guessed file by file."""
+
+from collections.abc import Callable, Sequence
+
+from streamnb.arrays.types import Keys
+from streamnb.features.records.attributes import record_features
+from streamnb.messages.contents import Content
+from streamnb.messages.record import Record
+
+MOST_DOUBTS = 100
+
+
+class Retyping:
+    """Names each attribute that comes with another type than it was learned with, once.
+
+    `knows` says whether the model has learned the attribute with this key, given as an array of one.
+    """
+
+    def __init__(self, knows: Callable[[Keys], bool]) -> None:
+        self._knows = knows
+        self._named: set[str] = set()
+
+    def type_warnings(self, contents: Sequence[Content]) -> list[str]:
+        records = (content.values for content in contents if isinstance(content, Record))
+        typed = {(name, isinstance(value, str | bool)) for record in records for name, value in record.items()}
+        type_warnings = []
+        for name, is_category in sorted(typed) if len(self._named) < MOST_DOUBTS else ():
+            if name not in self._named and self._has(name, not is_category) and not self._has(name, is_category):
+                self._named.add(name)
+                now, before = ("category", "number") if is_category else ("number", "category")
+                advice = "for tables, [columns] sets it"
+                type_warnings.append(f"{name[:80]!a} is a {now} here, but was learned as a {before}; {advice}")
+        return type_warnings
+
+    def type_of(self, name: str) -> str | None:
+        return "number" if self._has(name, False) else "category" if self._has(name, True) else None
+
+    def _has(self, name: str, as_category: bool) -> bool:
+        return self._knows(record_features({name: "" if as_category else 0.0}).keys[:1])

@@ -1,0 +1,1 @@
+"""Reading turns mail and HTML into the text that a person sees."""

@@ -1,0 +1,44 @@
+"""Finding the fields in a header block."""
+
+import numpy as np
+
+from streamnb.arrays.kernels import chained
+from streamnb.arrays.types import Ints
+from streamnb.reading import scanning
+from streamnb.reading.scanning import BLANK, FIELD_NAME, NEWLINE, code, code_of, find, is_of, skip
+
+LONGEST_NAME, LONGEST_VALUE = 100, 4000
+INDEXED = (
+    b"content-type", b"content-transfer-encoding", b"content-disposition", b"subject", b"from", b"message-id",
+    b"list-id", b"list-unsubscribe", b"authentication-results", b"received",
+)  # fmt: skip
+_INDEXED = np.array([code(name.decode()) for name in INDEXED])
+
+
+@chained(scanning)
+def next_field(source: bytes, at: int, stop: int) -> tuple[int, int, int, int]:
+    """The start and stop of its name, and those of its value. Its name starts at `stop` if there is none."""
+    while at < stop:
+        name_stop = skip(source, at, stop, FIELD_NAME)
+        colon = skip(source, name_stop, stop, BLANK)
+        end = find(source, colon, stop, NEWLINE)
+        if 0 < name_stop - at <= LONGEST_NAME and colon < stop and source[colon] == ord(":"):
+            while end + 1 < stop and is_of(source, end + 1, BLANK):
+                end = find(source, end + 1, stop, NEWLINE)
+            return at, name_stop, colon + 1, end
+        at = end + 1
+    return stop, stop, stop, stop
+
+
+@chained(scanning)
+def first_values(source: bytes, start: int, stop: int) -> Ints:
+    """For each of `INDEXED`, the start and stop of its first value, or zeros."""
+    spans = np.zeros((len(_INDEXED), 2), np.int64)
+    name, name_stop, value, end = next_field(source, start, stop)
+    while name < stop:
+        named = code_of(source, name, name_stop)
+        for place in range(len(_INDEXED)):
+            if named == _INDEXED[place] and not spans[place, 0]:
+                spans[place, 0], spans[place, 1] = value, min(end, value + LONGEST_VALUE)
+        name, name_stop, value, end = next_field(source, end + 1, stop)
+    return spans

@@ -1,0 +1,153 @@
+"""A mail's headers and parts. Any bytes give a result, and a part's body is only found, not copied or decoded.
+
+The ready-made parsers lose valid mail, or can be made to take seconds, and a stored model needs a result that
+never changes.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
+
+from streamnb.reading.decoding import decode_header, decode_transfer
+from streamnb.reading.mail.header_fields import INDEXED, first_values
+
+LONGEST_HEAD = 2**20
+MOST_PARTS, DEEPEST = 500, 12
+
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
+_NAME = re.compile(rb"[!-9;-~]{1,100}+[ \t]*+:")
+_PLACES = {name: place for place, name in enumerate(INDEXED)}
+_NO_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)")
+_TOKEN = re.compile(rb'(?:[\s"]|\([^()]*+\))*+([\w.+/-]*+)')
+_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
+
+
+class Part(NamedTuple):
+    """Its header block is `source[head:head_stop]`, and its body `source[start:stop]`."""
+
+    type: str
+    parameters: Mapping[bytes, bytes]
+    spans: list[list[int]]  # of the first values of `INDEXED`
+    source: bytes
+    head: int
+    head_stop: int
+    start: int
+    stop: int
+
+    @property
+    def charset(self) -> str:
+        return self.parameters.get(b"charset", b"").decode("latin-1").strip("' ")
+
+    @property
+    def encoding(self) -> str:
+        return _token(self.header(b"content-transfer-encoding"))
+
+    @property
+    def filename(self) -> str:
+        name = _parameters(self.header(b"content-disposition")).get(b"filename") or self.parameters.get(b"name")
+        return decode_header(name, "") if name else ""
+
+    @property
+    def is_mail(self) -> bool:
+        if self.type == "application/octet-stream":
+            return self.filename.lower().endswith(".eml")
+        return self.type in ("message/rfc822", "message/global")
+
+    def has(self, name: bytes) -> bool:
+        return self.spans[_PLACES[name]][0] > 0
+
+    def header(self, name: bytes) -> bytes:
+        """The first value."""
+        start, stop = self.spans[_PLACES[name]]
+        return self.source[start:stop]
+
+    def headers(self, name: bytes) -> list[bytes]:
+        """All values, from the top."""
+        field = re.compile(rb"\n%b[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)" % name, re.IGNORECASE)
+        return field.findall(b"\n" + self.source[self.head : self.head_stop])
+
+    def content(self, most_bytes: int) -> bytes:
+        return decode_transfer(self.source[self.start : min(self.stop, self.start + most_bytes)], self.encoding)
+
+
+def read_part(raw: bytes) -> Part:
+    """A whole mail."""
+    source = raw.replace(b"\r\n", b"\n") if b"\r" in raw else raw
+    preamble = _PREAMBLE.match(source)
+    return _part(source, preamble.end() if preamble else 0, len(source), "text/plain")
+
+
+def leaves(whole: Part) -> Iterator[Part]:
+    """An attached mail is a leaf. Alternatives come with the last first, since that is the one that is shown."""
+    waiting, parts = [(whole, 0)], 1
+    while waiting:
+        part, depth = waiting.pop()
+        if not part.type.startswith("multipart/"):
+            yield part
+        elif depth < DEEPEST and (children := _children(part, MOST_PARTS - parts)):
+            parts += len(children)
+            waiting += [(child, depth + 1) for child in children[:: 1 if part.type.endswith("/alternative") else -1]]
+        else:
+            yield part._replace(type="text/plain")
+
+
+def attached_mails(raw: bytes) -> list[bytes]:
+    return [part.content(len(raw)) for part in leaves(read_part(raw)) if part.is_mail]
+
+
+def _part(source: bytes, head: int, stop: int, default_type: str) -> Part:
+    head_stop = start = head
+    if _NAME.match(source, head, stop):
+        end = source.find(b"\n\n", head, stop)
+        if end < 0:  # the body, if there is one, follows without a blank line
+            body = _NO_FIELD.search(source, head, min(stop, head + LONGEST_HEAD))
+            end = body.start() if body else stop
+        head_stop, start = min(end, head + LONGEST_HEAD), min(end + (2 if source.startswith(b"\n\n", end) else 1), stop)
+    spans = first_values(source, head, head_stop).tolist()
+    first, last = spans[_PLACES[b"content-type"]]
+    declared = source[first:last]
+    type = _token(declared)
+    return Part(
+        type if "/" in type else default_type, _parameters(declared), spans, source, head, head_stop, start, stop
+    )
+
+
+def _children(part: Part, most: int) -> list[Part]:
+    """With too many, the last has the rest."""
+    source, boundary = part.source, part.parameters.get(b"boundary", b"").rstrip()
+    default_type = "message/rfc822" if part.type == "multipart/digest" else "text/plain"
+    children: list[Part] = []
+    delimiter, at, start = b"\n--" + boundary, max(part.start - 1, 0), None
+    for _ in range(4 * most if boundary else 0):
+        if len(children) == most - 1 or (found := source.find(delimiter, at, part.stop)) < 0:
+            break
+        at = source.find(b"\n", found + len(delimiter), part.stop)
+        at = part.stop if at < 0 else at
+        if (rest := source[found + len(delimiter) : at].rstrip()) in (b"", b"--"):
+            if start is not None:
+                children.append(_part(source, min(start, found), found, default_type))
+            start = min(at + 1, part.stop)
+            if rest:
+                return children
+    return children if start is None else [*children, _part(source, start, part.stop, default_type)]
+
+
+@lru_cache(200)
+def _token(value: bytes) -> str:
+    """The first word, outside any comment."""
+    token = _TOKEN.match(value)
+    return token[1][:100].decode().lower() if token else ""
+
+
+@lru_cache(200)
+def _parameters(value: bytes) -> Mapping[bytes, bytes]:
+    parameters: dict[bytes, bytes] = {}
+    for name, continued, quoted, plain in _PARAMETER.findall(value.replace(b"\n", b"")):
+        name, given = name.lower(), quoted or plain
+        if continued.endswith(b"*"):  # charset'language'text, with percent escapes
+            given = unquote_to_bytes(given.rpartition(b"'")[2])
+        if continued or name not in parameters:
+            parameters[name] = (parameters.get(name, b"") if continued.strip(b"*0") else b"") + given
+    return parameters

@@ -1,0 +1,128 @@
+"""What a mail says to its recipient. Any bytes give a result, and the work is bounded whatever their size."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from streamnb.reading.decoding import decode_header, decode_text
+from streamnb.reading.html.page import read_page
+from streamnb.reading.links import linked_domains
+from streamnb.reading.mail.header_clues import header_clues
+from streamnb.reading.mail.mime import Part, leaves, read_part
+from streamnb.reading.spelling import respell
+
+TEXT_BYTES = 2**21  # of all text parts together, as they are encoded
+BULKY_BYTES = 2**24  # of HTML parts, before their pictures and comments are taken out
+RESPELLED = 200_000  # characters
+OPENING, ENDING = 24_000, 6000  # characters of a longer text
+DEEPEST_MAIL, MOST_MAILS = 3, 20
+MOST_PART_CLUES = 80
+MUCH_HIDDEN = 500  # characters; a newsletter's preview line is shorter
+
+_SPAM_TAG = re.compile(
+    r"^\s*(?:(?:[*\[{(]{1,8} ?(?:possible )?(?:spam|junk)\b[ ?:=\d./()]{0,16}[*\]})]{1,8}|spam:)\s*)+", re.I
+)
+_META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.I)
+_HTML = ("text/html", "application/xhtml+xml")
+_BULK = re.compile(rb";base64,[\w+/=\s]*+|<!--.*?(?:-->|\Z)", re.DOTALL)
+_URL = re.compile(r"://(?:[^/@\s]{0,100}+@)?([\w.-]{1,100}+)[^\s<>\"]*+")
+_NAME_PARTS = re.compile(r"\.\w+$|[^\W\d_]+")
+_INVITATION = re.compile(r"^(?:SUMMARY|DESCRIPTION|LOCATION|URL)\b[^:\n]*+:(.*)", re.M | re.I)
+
+
+class VisibleMail(NamedTuple):
+    clues: str
+    author: str  # the From field's display name
+    subject: str
+    body: str
+    links: str  # domains, with spaces between
+
+    @property
+    def text(self) -> str:
+        return f"{self.subject}\n{self.body}"
+
+
+def read_mail(mail: Part) -> VisibleMail:
+    body = _Body()
+    body.add(mail, 0)
+    subject = respell(_SPAM_TAG.sub("", decode_header(mail.header(b"subject"), body.charset)[:600]).strip())
+    author = respell(decode_header(mail.header(b"from").rpartition(b"<")[0], body.charset)[:200].strip(' "\n\t'))
+    reading = read_text(" ".join(body.texts), body.hosts, [*body.tricks, *subject.tricks, *author.tricks])
+    of_parts = "".join(body.clues[:MOST_PART_CLUES])
+    return VisibleMail(
+        header_clues(mail) + of_parts + reading.clues, author.text, subject.text[:300], reading.body, reading.links
+    )
+
+
+def read_text(text: str, hosts: Sequence[str] = (), tricks: Sequence[str] = ()) -> VisibleMail:
+    """A link in the text leaves only its host there."""
+    if len(text) > OPENING + ENDING:
+        text = " ".join(text.split())
+    if len(text) > RESPELLED:
+        text = f"{text[: RESPELLED - 4 * ENDING]} {text[-4 * ENDING :]}"
+    text, own_tricks = respell(text)
+    if "://" in text:
+        pieces = _URL.split(text)
+        text, hosts = " ".join(pieces), [*hosts, *pieces[1::2]]
+    if len(text) > OPENING + ENDING:
+        text = " ".join(text.split())
+        text = f"{text[:OPENING]} {text[max(OPENING, len(text) - ENDING) :]}"
+    return VisibleMail(_clue("trick", [*tricks, *own_tricks]), "", "", text, linked_domains(hosts) if hosts else "")
+
+
+def _clue(name: str, values: list[str]) -> str:
+    return f"\n{name}:" + " ".join(values).replace("\n", " ") if values else ""
+
+
+class _Body:
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.hosts: list[str] = []
+        self.tricks: list[str] = []
+        self.clues: list[str] = []
+        self.charset = ""  # the first that is declared
+        self._room, self._bulky_room, self._mails = TEXT_BYTES, BULKY_BYTES, MOST_MAILS
+
+    def add(self, mail: Part, depth: int) -> None:
+        self.clues.append(f"\npart:{mail.type}")
+        for part in leaves(mail):
+            self.clues.append(f"\npart:{part.type}")
+            if part.is_mail and depth < DEEPEST_MAIL and self._mails:
+                self._add_attached(part, depth + 1)
+            elif part.type.startswith("text/") or part.type in ("application/ics", *_HTML):
+                self._add_text(part)
+            if (b"name" in part.parameters or part.has(b"content-disposition")) and (name := part.filename):
+                self.clues.append(_clue("attachment", _NAME_PARTS.findall(name[-100:].lower())))
+
+    def _add_attached(self, part: Part, depth: int) -> None:
+        self._mails -= 1
+        attached = read_part(part.content(part.stop - part.start if depth == 1 else TEXT_BYTES))
+        self.texts.append(decode_header(attached.header(b"subject"), attached.charset))
+        self.add(attached, depth)
+
+    def _content(self, part: Part) -> bytes:
+        size, room = part.stop - part.start, self._room // 2  # so that a long part leaves room for the next
+        self._room -= min(size, room)
+        if size <= room or part.type not in _HTML:
+            return part.content(room)
+        whole = part.content(max(self._bulky_room, room))
+        self._bulky_room -= size
+        return _BULK.sub(b"", whole, 1000)[:room]
+
+    def _add_text(self, part: Part) -> None:
+        data, charset = self._content(part), part.charset
+        if not charset and part.type in _HTML and (meta := _META_CHARSET.search(data, 0, 4096)):
+            charset = "utf-8" if meta[1].lower().startswith(b"utf-") else meta[1].decode()
+        self.charset = self.charset or charset
+        self.clues.append(f"\ncharset:{' '.join(charset[:40].lower().split())}\nencoding:{part.encoding}")
+        text = decode_text(data, charset)
+        if part.type in _HTML:
+            text, hosts, hidden = read_page(text)
+            self.hosts += hosts
+            self.tricks += ["much-hidden-text" if hidden > MUCH_HIDDEN else "hidden-text"] if hidden else []
+        elif part.type in ("text/calendar", "application/ics"):
+            unfolded = re.sub(r"\r?\n[ \t]", "", text)
+            text = " ".join(_INVITATION.findall(unfolded)).replace("\\n", " ").replace("\\", "")
+        elif part.parameters.get(b"delsp", b"").lower() == b"yes":
+            text = text.replace(" \r\n", "").replace(" \n", "")
+        self.texts.append(text)

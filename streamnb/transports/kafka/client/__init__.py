@@ -1,0 +1,1 @@
+"""These modules connect to Kafka and prepare its topics."""

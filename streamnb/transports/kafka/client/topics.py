@@ -1,0 +1,141 @@
+"""Create the topics that are missing, and refuse ones that would lose lessons."""
+
+import logging
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from kafka import TopicPartition
+from kafka.admin import ConfigResource, OffsetSpec, OffsetTimestamp
+from kafka.errors import (
+    InvalidConfigurationError,
+    KafkaError,
+    KafkaTimeoutError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    for_code,
+)
+from kafka.structs import OffsetAndMetadata
+
+from streamnb.errors import Failure
+from streamnb.messages.parsing import LARGEST_MESSAGE
+from streamnb.transports.kafka.client.clients import RECORD_BYTES, TIMEOUT_MS, Clients
+from streamnb.transports.kafka.client.internals import broker_count
+from streamnb.transports.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+Configs = dict[str, str]
+
+KEPT_FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
+# What to ask for, best first: managed clusters cap the size of messages, and keep some settings to themselves.
+_INPUT: list[Configs] = [
+    {"max.message.bytes": str(LARGEST_MESSAGE + 2**21)},
+    {"max.message.bytes": str(8 * 2**20)},
+    {},
+]
+_TRIMMED = [KEPT_FOR_EVER | {"segment.bytes": str(2**27), "max.message.bytes": str(2**21)}, KEPT_FOR_EVER]
+
+
+def prepare_topics(clients: Clients) -> str:
+    """Returns the journal topic's id."""
+    settings = clients.settings
+    wanted: dict[str, tuple[int, list[Configs]]] = {
+        **dict.fromkeys(settings.inputs, (settings.partitions, _INPUT)),
+        settings.predictions: (settings.partitions, [{}]),
+        settings.dead_letters: (1, [{}]),
+        settings.journal: (1, _TRIMMED),
+        settings.snapshots: (1, _TRIMMED),
+    }
+    if len(wanted) < 4 + len(settings.inputs):
+        raise Failure("the Kafka topics need different names")
+    with clients.explained(), clients.admin() as admin:
+        existing = admin.list_topics()
+        missing = [name for name in wanted if name not in existing]
+        for name in missing:
+            _create(admin, name, *wanted[name])
+        admin.wait_for_topics(missing)
+        _check(admin, settings.snapshots)
+        _check(admin, settings.journal)
+        return describe_topic(admin, settings.journal).id
+
+
+class Described(NamedTuple):
+    id: str  # tells a topic from a later one of the same name
+    partitions: int
+
+    @property
+    def offset_note(self) -> str:
+        """Goes with each committed offset."""
+        return f"topic {self.id}"
+
+
+def describe_topic(admin: Any, name: str) -> Described:
+    (topic,) = admin.describe_topics([name])
+    if topic["error_code"]:
+        raise for_code(topic["error_code"])(f"the topic {name}")
+    return Described(str(topic.get("topic_id")), len(topic["partitions"]))
+
+
+def start_new_group(admin: Any, settings: KafkaSettings, topics: dict[str, Described]) -> None:
+    """Commit its first offsets before anyone joins, so that no restart or rebalance can move where it starts."""
+    if settings.start == "beginning" or admin.list_group_offsets(settings.group)[settings.group]:
+        return
+    partitions = [TopicPartition(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
+    offsets = log_ends(admin, partitions)
+    if isinstance(settings.start, datetime):
+        moment = OffsetTimestamp(max(int(settings.start.timestamp() * 1000), 0))
+        found = admin.list_partition_offsets(dict.fromkeys(partitions, moment))
+        offsets |= {partition: first.offset for partition, first in found.items() if first.offset >= 0}
+    noted = {each: OffsetAndMetadata(offset, topics[each.topic].offset_note, -1) for each, offset in offsets.items()}
+    for error in admin.alter_group_offsets(settings.group, noted).values():
+        if error.errno:
+            raise error(f"can't set where the group {settings.group} starts")
+
+
+def group_offset(consumer: Any, admin: Any, partition: TopicPartition) -> OffsetAndMetadata | None:
+    """The consumer waits for a transaction that has sent it, and times out just as if Kafka were away."""
+    with suppress(KafkaTimeoutError):
+        return consumer.committed(partition, metadata=True, timeout_ms=2 * TIMEOUT_MS)
+    admin.list_group_offsets(consumer.config["group_id"])  # waits for no transaction, and raises if Kafka is away
+    with suppress(KafkaTimeoutError):  # it may only just have come back
+        return consumer.committed(partition, metadata=True, timeout_ms=3000)
+    offset = f"the group's offset for {partition.topic} partition {partition.partition}"
+    raise KafkaError(f"{offset} is held by a transaction that Kafka has not ended")
+
+
+def log_ends(admin: Any, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
+    """With open transactions, which a consumer's `end_offsets` stops before."""
+    found = admin.list_partition_offsets(dict.fromkeys(partitions, OffsetSpec.LATEST)) if partitions else {}
+    return {partition: end.offset for partition, end in found.items()}
+
+
+def _create(admin: Any, name: str, partitions: int, choices: list[Configs]) -> None:
+    shape = {"num_partitions": partitions, "replication_factor": min(3, broker_count(admin))}
+    reason = None
+    for configs in choices:
+        (answer,) = admin.create_topics({name: shape | {"configs": configs}}, raise_errors=False)["topics"]
+        if answer["error_code"] in (0, TopicAlreadyExistsError.errno):
+            if reason:
+                log.warning("the topic %s was made with %s, since Kafka said: %s", name, configs or "defaults", reason)
+            return
+        error = for_code(answer["error_code"])
+        reason = f"{error.__name__}: {answer.get('error_message') or error.description}"
+        if error not in (PolicyViolationError, InvalidConfigurationError):
+            break
+    raise Failure(f"can't create the topic {name}: {reason}")
+
+
+def _check(admin: Any, name: str) -> None:
+    if (partitions := describe_topic(admin, name).partitions) != 1:
+        raise Failure(f"the topic {name} must have one partition, not {partitions}")
+    described = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
+    configs = {key: config["value"] for key, config in described.items()}
+    if not configs.keys() >= KEPT_FOR_EVER.keys():
+        needed = ", ".join(f"{key}={value}" for key, value in KEPT_FOR_EVER.items())
+        log.warning("can't check the topic %s without the DescribeConfigs permission; it needs %s", name, needed)
+    for key, value in KEPT_FOR_EVER.items():
+        if configs.get(key, value) != value:
+            raise Failure(f"the topic {name} would lose lessons: set {key}={value}, not {configs[key]}")
+    if int(configs.get("max.message.bytes", 2**20)) < RECORD_BYTES + 50_000:
+        raise Failure(f"the topic {name} needs max.message.bytes of at least 1000000")

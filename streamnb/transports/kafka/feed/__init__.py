@@ -1,0 +1,1 @@
+"""These modules consume the input topics, and commit each batch in one transaction."""

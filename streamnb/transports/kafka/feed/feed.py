@@ -1,0 +1,307 @@
+"""The input loop: poll a batch, score it, commit its transaction, and wait for its lessons to be folded.
+
+While it waits for the broker, it reads the next batch.
+"""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from itertools import chain, islice
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, TopicPartition
+from kafka.errors import KafkaError
+
+from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.waiting_labels import AT_ONCE, LabelMatcher
+from streamnb.errors import StorageFailure
+from streamnb.journal.waiting import ExpiredLabel
+from streamnb.messages.message import Message
+from streamnb.transports.kafka.client.clients import TIMEOUT_MS, Clients, describe
+from streamnb.transports.kafka.client.internals import discard, prefetch_only_if
+from streamnb.transports.kafka.client.topics import Described, describe_topic, group_offset, log_ends, start_new_group
+from streamnb.transports.kafka.feed.pacing import BatchSize
+from streamnb.transports.kafka.feed.polling import Polled
+from streamnb.transports.kafka.feed.records import Reader, at_place
+from streamnb.transports.kafka.feed.registry import RegistryAway
+from streamnb.transports.kafka.feed.transaction import Offsets, ProducerSession, Transaction
+from streamnb.transports.kafka.journal.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+REREAD = 10_000  # messages of a newly owned partition that a first late label can still reach
+FOLD_LAG = 200  # journal records; beyond this the input waits
+CHECK_SECONDS = 1
+
+
+class Interrupted(Exception):
+    """The consumer has to go: the daemon is stopping, its fold has, or the group must be joined again."""
+
+
+class Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Runs on the client's own thread, so it only leaves word."""
+
+    happened = True
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        self.happened = True
+
+    on_partitions_assigned = on_partitions_lost = on_partitions_revoked
+
+
+class Feed:
+    """`done` is, for each owned partition, the offset up to which everything is committed; None outside the group.
+
+    Offsets are committed with the topic's id, since a topic that is made again has the same name and other records.
+    """
+
+    def __init__(
+        self,
+        clients: Clients,
+        mirror: Mirror,
+        stop: threading.Event,
+        replica: str,
+        reader: Reader,
+        matcher: LabelMatcher,
+    ) -> None:
+        self.clients, self.mirror, self.stop, self.replica = clients, mirror, stop, replica
+        self.reader, self.matcher = reader, matcher
+        self.settings, self.service, self.mirrored = clients.settings, mirror.service, mirror.mirrored
+        self.done: Offsets | None = None
+        self.batches = 0
+        self.last_failure: str | None = None
+        self._size = BatchSize()
+        self._next: Polled | None = None
+        self._needs_keys = False
+        self._topics: dict[str, Described] = {}
+        self._checked_at = 0.0
+        self._admin: Any = None
+        self._consumer: Any = None
+
+    def run(self) -> None:
+        timeout = int(self.settings.session_timeout * 1000)
+        group = {"group_id": self.settings.group, "session_timeout_ms": timeout, "heartbeat_interval_ms": timeout // 10}
+        try:
+            self._wait(lambda: True)
+            with self.clients.admin() as self._admin:
+                self._topics = {name: describe_topic(self._admin, name) for name in self.settings.inputs}
+                start_new_group(self._admin, self.settings, self._topics)
+                with self.clients.consumer(auto_offset_reset="earliest", **group) as self._consumer:
+                    prefetch_only_if(self._consumer, self._has_backlog)
+                    rebalances = Rebalances()
+                    self._consumer.subscribe(self.settings.inputs, listener=rebalances)
+                    while not self.stop.is_set():
+                        self._consume(rebalances)
+        except Interrupted:
+            self.stop.wait(1)
+        except Exception as error:
+            self.last_failure = describe(error)
+            raise
+        finally:
+            self.done = None
+
+    def _consume(self, rebalances: Rebalances) -> None:
+        """Until a transaction fails. Its producer is dropped, or its offsets would ride along with the next one."""
+        name, consumer = f"{self.settings.group}-{self.replica}", self._consumer
+        producer = self.clients.producer(transactional_id=name, transaction_timeout_ms=TIMEOUT_MS, linger_ms=20)
+        session = ProducerSession(producer, self.mirror, self.stop, ThreadPoolExecutor(1, "transaction"))
+        try:
+            producer.init_transactions()
+            rebalances.happened, self._next = True, None
+            while not self.stop.is_set():
+                self._wait(lambda: self.service.fold_lag <= FOLD_LAG)
+                polled, self._next = self._next or Polled.by(consumer, 100, self._size.records), None
+                is_member = polled.membership.generation_id >= 0
+                is_due = time.monotonic() > self._checked_at + CHECK_SECONDS and "broker" not in self.service.troubles
+                if polled.records or is_due:
+                    self._check_topic()
+                if is_due and self._is_cut_short():
+                    rebalances.happened = True
+                if rebalances.happened or not is_member or self.done is None:
+                    rebalances.happened = False
+                    self._rewind(is_member)
+                    continue
+                try:
+                    went_well = self._take(session, polled, self.done)
+                except RegistryAway as away:
+                    self._pause_for(away)
+                    rebalances.happened, self._next = True, None  # which reads the batch again
+                    continue
+                if not went_well:
+                    self.stop.wait(0.5)
+                    return
+                self.service.troubles.pop("input", None)
+        finally:
+            session.thread.shutdown(wait=False)
+            discard(producer)
+
+    def _check_topic(self) -> None:
+        self.mirror.check_topic(self._admin)  # lessons written to another journal would never be folded
+        for name, known in self._topics.items():
+            topic = describe_topic(self._admin, name)
+            if topic.id != known.id:
+                raise KafkaError(f"the topic {name} was deleted and made again, and is read from its start")
+            if topic.partitions > known.partitions:  # the consumer doesn't always notice
+                log.info("the topic %s has %d partitions now", name, topic.partitions)
+                raise Interrupted
+
+    def _pause_for(self, away: RegistryAway) -> None:
+        if "registry" not in self.service.troubles:
+            log.error("the input waits: %s", away)
+        self.service.troubles["registry"] = self.last_failure = str(away)
+        self.stop.wait(1)
+
+    def _is_cut_short(self) -> bool:
+        """As after an unclean election, or on a broker whose topics have no ids."""
+        self._checked_at, done = time.monotonic(), self.done or {}
+        return any(end < done[partition] for partition, end in log_ends(self._admin, list(done)).items())
+
+    def _rewind(self, is_member: bool) -> None:
+        """To the committed offsets, or earlier where this disk lacks the recent content."""
+        consumer, done = self._consumer, {}
+        partitions = list(consumer.assignment())
+        beginnings = consumer.beginning_offsets(partitions, TIMEOUT_MS) if partitions else {}
+        for partition in partitions:
+            committed = self._committed(partition)
+            done[partition] = beginnings[partition] if committed is None else committed
+            read = self.mirrored.note(self._note(partition))
+            consumer.seek(partition, max(beginnings[partition], done[partition] - REREAD, min(read, done[partition])))
+        self.done = done if is_member else None
+        if not done:
+            self.service.troubles.pop("registry", None)
+
+    def _committed(self, partition: TopicPartition) -> int | None:
+        """The group's offset, unless it belongs to records that are no longer there."""
+        committed = group_offset(self._consumer, self._admin, partition)
+        if committed is None:
+            return None
+        is_of_this_topic = (
+            not committed.metadata.startswith("topic ") or committed.metadata == self._offset_notes[partition.topic]
+        )
+        if is_of_this_topic and committed.offset <= log_ends(self._admin, [partition])[partition]:
+            return int(committed.offset)
+        log.warning("%s partition %d has been replaced or cut short, and is read from its start", *partition)
+        return None
+
+    def _take(self, session: ProducerSession, polled: Polled, done: Offsets) -> bool:
+        """Returns whether all went well. What doesn't fit one transaction is left for the next."""
+        reached, runs = polled.reached(self._consumer, done), polled.records.items()
+        gaps = self._gaps(reached | {partition: run[0].offset for partition, run in runs}, done)
+        old = [record for partition, run in runs for record in run if record.offset < done[partition]]
+        new = [record for partition, run in runs for record in run if record.offset >= done[partition]]
+        new, left = self._size.split(new)
+        if left:
+            self._next = polled.only(left)
+            reached = reached | {partition: run[0].offset for partition, run in self._next.records.items()}
+        if old:
+            self.service.call(self.service.pipeline.note(polled.messages(self.reader, old)))
+        expired = self._expired(done)
+        if new or gaps or expired:
+            transaction = Transaction(session, new, polled.membership, self._offset_notes, self._needs_keys)
+            with closing(transaction):
+                for partition, beginning in gaps.items():
+                    transaction.report_gap(partition, done[partition], beginning)
+                for position, (label, owned) in expired.items():
+                    transaction.report_expired(position, label, owned, done[owned])
+                if not self._submit(transaction, polled):
+                    return False
+            causes = Counter(("kafka", label.cause) for label, _ in expired.values())
+            self.service.loop.call_soon_threadsafe(self.service.refusals.update, causes)
+        self.done = {partition: max(offset, reached[partition]) for partition, offset in done.items()}
+        if polled.records or gaps:
+            self.batches, self.last_failure = self.batches + 1, None
+            self.service.troubles.pop("registry", None)
+            self._remember({partition: reached[partition] for partition in polled.records})
+        return True
+
+    def _submit(self, transaction: Transaction, polled: Polled) -> bool:
+        started, records = time.perf_counter(), transaction.records
+        messages = polled.messages(self.reader, records)
+        origin = Origin(is_feed=True, label_wait=self.settings.wait_seconds)
+        if any(isinstance(message, Message) and message.kind is None for message in messages):
+            self._catch_up()  # a late label's lesson may have come through another replica
+        submitted: Future[Any] = self.service.start(self.service.pipeline.submit(messages, origin, transaction))
+        try:
+            wait([submitted, transaction.sent], return_when=FIRST_COMPLETED)
+            self._read_ahead()
+        finally:
+            wait([submitted])
+        try:
+            results = submitted.result()
+        except KafkaError as error:
+            self.last_failure = describe(error)
+            log.warning("a batch was not committed and will be read again: %s", self.last_failure)
+            self._size.failed(records, transaction.bytes)
+            if transaction.lacked_keys and not self._needs_keys:
+                log.warning("an output topic seems to be compacted, so a record without a key gets its id as one")
+                self._needs_keys = True
+            return False
+        self._size.committed(records, transaction.bytes, transaction.ended - transaction.began)
+        self.service.loop.call_soon_threadsafe(self.service.count, results, "kafka")
+        self.service.on_latency("kafka", transaction.ended - started)
+        return True
+
+    def _has_backlog(self) -> bool:
+        return self.service.total_input_lag > self._size.records
+
+    def _read_ahead(self) -> None:
+        """Only with a backlog. Otherwise the next batch would lack what arrives meanwhile."""
+        if not self._next and self._has_backlog():
+            self._next = Polled.by(self._consumer, 0, self._size.records)
+        if self._next:
+            with suppress(RegistryAway):  # it is asked again, when this batch's turn has come
+                self.service.pipeline.read_ahead(
+                    self._next.messages(self.reader, list(chain(*self._next.records.values())))
+                )
+
+    def _expired(self, done: Offsets) -> dict[int, tuple[ExpiredLabel, TopicPartition]]:
+        """The labels whose dead letters are this replica's to write, each with the partition that makes them so."""
+
+        def ours() -> dict[int, tuple[ExpiredLabel, TopicPartition]]:
+            expired, spare = self.service.call(self.matcher.expired()), TopicPartition(self.settings.inputs[0], 0)
+            sources = ((position, label, at_place(label.place)[0]) for position, label in expired.items())
+            owners = (
+                (position, label, source if source.topic in self._topics else spare)
+                for position, label, source in sources
+            )
+            return dict(
+                islice(((position, (label, owner)) for position, label, owner in owners if owner in done), AT_ONCE)
+            )
+
+        if not (self.matcher.has_expired and ours()):
+            return {}
+        self._catch_up()  # the partition's last owner may have written them
+        return ours()
+
+    def _remember(self, read: Offsets) -> None:
+        """How far the history has these partitions. If the disk is full, they are read again from earlier on."""
+        with suppress(StorageFailure):
+            self.service.call(self.mirrored.remember(**{self._note(partition): end for partition, end in read.items()}))
+
+    def _catch_up(self) -> None:
+        end = self._consumer.end_offsets([self.mirror.partition], TIMEOUT_MS)[self.mirror.partition]
+        self._wait(lambda: self.mirror.offset >= end)
+
+    def _gaps(self, reached: Offsets, done: Offsets) -> Offsets:
+        """Where partitions now begin, if retention has deleted input before it was read."""
+        jumped = [partition for partition, offset in reached.items() if offset > done[partition]]
+        beginnings = self._consumer.beginning_offsets(jumped, TIMEOUT_MS) if jumped else {}
+        return {partition: offset for partition, offset in beginnings.items() if offset > done[partition]}
+
+    def _wait(self, ready: Callable[[], bool]) -> None:
+        while "journal" not in self.service.troubles and not self.stop.is_set():
+            if ready():
+                return
+            time.sleep(0.005)
+        raise Interrupted
+
+    @property
+    def _offset_notes(self) -> dict[str, str]:
+        return {name: topic.offset_note for name, topic in self._topics.items()}
+
+    def _note(self, partition: TopicPartition) -> str:
+        return f"read {partition.topic} {partition.partition} {self._topics[partition.topic].id}"

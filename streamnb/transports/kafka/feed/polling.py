@@ -1,0 +1,47 @@
+"""The records of one poll, on their way into transactions."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from kafka import TopicPartition
+
+from streamnb.errors import Refusal
+from streamnb.messages.message import Message
+from streamnb.transports.kafka.client.clients import TIMEOUT_MS
+from streamnb.transports.kafka.feed.records import Reader
+from streamnb.transports.kafka.feed.transaction import Offsets
+
+
+@dataclass(slots=True)
+class Polled:
+    records: dict[TopicPartition, list[Any]]
+    membership: Any  # taken before looking for a rebalance, or it could name a generation that doesn't own the records
+    _reached: Offsets | None = None
+    _messages: dict[int, Message | Refusal] = field(default_factory=dict)  # by the record's identity
+
+    @classmethod
+    def by(cls, consumer: Any, milliseconds: int, most: int) -> "Polled":
+        records = consumer.poll(milliseconds, most)
+        return cls(records, consumer.group_metadata())
+
+    def reached(self, consumer: Any, owned: Offsets) -> Offsets:
+        """Where the consumer stands after them. Ask before it polls again."""
+        if self._reached is None:
+            self._reached = {partition: consumer.position(partition, TIMEOUT_MS) or 0 for partition in owned}
+        return self._reached
+
+    def messages(self, reader: Reader, records: list[Any]) -> list[Message | Refusal]:
+        """Each record is read once."""
+        for record in records:
+            if id(record) not in self._messages:
+                self._messages[id(record)] = reader.message(record)
+        return [self._messages[id(record)] for record in records]
+
+    def only(self, left: list[Any]) -> "Polled":
+        """Those that didn't fit a transaction."""
+        records = defaultdict(list)
+        for record in left:
+            records[TopicPartition(record.topic, record.partition)].append(record)
+        messages = {id(record): self._messages[id(record)] for record in left if id(record) in self._messages}
+        return Polled(dict(records), self.membership, self._reached, messages)

@@ -1,0 +1,120 @@
+"""What Kafka records hold: messages, dead letters, and runs of journal entries."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from kafka import TopicPartition
+from pydantic_core import from_json, to_json
+
+from streamnb.errors import Refusal, Skipped
+from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
+from streamnb.messages.message import LONGEST_NAMES, Message, as_user
+from streamnb.messages.parsing import decode_text, unframed
+from streamnb.messages.paths import as_json
+from streamnb.transports.kafka.client.internals import Undecodable
+from streamnb.transports.kafka.feed.registry import Registry
+from streamnb.transports.kafka.settings import KafkaSettings
+
+PASSED_BYTES = 2**14
+_OF_THE_VALUE = re.compile(
+    r"(format|label|model|by|user|content-?(type|encoding))$|ce_|__|spring_json|apicurio\.", re.I
+)
+
+Headers = list[tuple[str, bytes | None]]
+
+
+class Reader:
+    """From an input topic's records to messages, by that topic's format and fields."""
+
+    def __init__(self, settings: KafkaSettings, fields: FieldPaths, output: OutputSettings) -> None:
+        own = {topic: each.fields for topic, each in settings.topics.items()}
+        self._layouts = {topic: Layout(own.get(topic) or fields, output) for topic in settings.inputs}
+        self._formats = {topic: settings.format_of(topic) for topic in settings.inputs}
+        self._registry = Registry(settings.registry) if settings.registry.url else None
+
+    def message(self, record: Any) -> Message | Refusal:
+        """Headers may give `format`, and what the value doesn't of `label`, `model`, `by` and `user`."""
+        try:
+            headers = _headers(record.headers) if record.headers else {}
+            message = self._read(record, headers.pop("format", self._formats[record.topic]).lower())
+        except Refusal as refusal:
+            return refusal
+        if isinstance(message, Message):
+            if message.id is None and record.key:
+                message.id = self._id(record)
+            for name, value in headers.items():
+                if getattr(message, name) is None:
+                    setattr(message, name, as_user(value) if name == "user" else value)
+        return message
+
+    def _id(self, record: Any) -> str:
+        """An Avro key gives its value, or those of its fields."""
+        if self._registry and not record.key[0] and self._formats[record.topic] == "avro":
+            with suppress(Refusal):
+                key = as_json("the key", self._registry.decode(record.key))
+                return ",".join(map(str, key.values())) if isinstance(key, dict) else str(key)
+        return str(record.key.decode(errors="backslashreplace"))
+
+    def _read(self, record: Any, format: str) -> Message | Refusal:
+        layout, value, place = self._layouts[record.topic], record.value, place_of(record)
+        if isinstance(value, Undecodable):
+            raise Refusal(value.cause, f"the record can't be read: {value.reason}")
+        if value is None:
+            raise (
+                Skipped("it follows a deletion")
+                if layout.is_debezium
+                else Refusal("tombstone", "the record has no value")
+            )
+        if record.key and len(record.key) > LONGEST_NAMES["id"]:
+            raise Refusal("too_large", f"the key is longer than the limit of {LONGEST_NAMES['id']} bytes")
+        if format in ("json", "registry-json"):
+            return layout.parse(value if format == "json" else unframed(value)[1], place)
+        if format == "avro" and self._registry:
+            return layout.message(self._registry.decode(value), place)
+        if format not in ("text", "email"):
+            raise Refusal(
+                "invalid", "the format header must be json, text, email, registry-json, or with a registry avro"
+            )
+        message = Message(format, decode_text(value) if format == "text" else value, place=place)
+        message.top = layout.top
+        return message
+
+
+def place_of(record: Any) -> str:
+    return f"{record.topic}:{record.partition}:{record.offset}"
+
+
+def at_place(place: str) -> tuple[TopicPartition, int]:
+    topic, partition, offset = place.split(":")
+    return TopicPartition(topic, int(partition)), int(offset)
+
+
+def passed_on(headers: Headers) -> Headers:
+    """All but those that describe the value, as far as they fit. The trace goes first."""
+    passed: Headers = []
+    room = PASSED_BYTES
+    for name, value in sorted(headers, key=lambda header: not header[0].startswith("trace")):
+        if value is not None and not _OF_THE_VALUE.match(name) and len(name) + len(value) < room:
+            passed.append((name, value))
+            room -= len(name) + len(value) + 10
+    return passed
+
+
+def _headers(headers: Headers) -> dict[str, str]:
+    given = {name.lower(): value for name, value in headers if value}
+    ours = {name: _unquoted(decode_text(given[name])) for name in ("format", "label", "model", "by") if name in given}
+    return ours | ({"user": _unquoted(given["user"].decode(errors="replace"))} if "user" in given else {})
+
+
+def _unquoted(value: str) -> str:
+    """Older versions of Spring write a header's string as JSON."""
+    with suppress(ValueError):
+        return str(from_json(value)) if value.startswith('"') else value
+    return value
+
+
+def dead_letter(topic: str, partition: int, offset: int, id: str | None, refusal: Refusal) -> bytes:
+    """Says where the record is instead of copying it, which could fail in turn."""
+    place = {"topic": topic, "partition": partition, "offset": offset}
+    return to_json({"id": id, "cause": refusal.cause, "error": str(refusal)[:500]} | place)

@@ -1,0 +1,85 @@
+"""Values in the schema registry's frame, and their schemas, each fetched once."""
+
+import json
+import ssl
+import time
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+from streamnb.errors import Failure, Refusal
+from streamnb.messages.parsing import parse_json, unframed
+from streamnb.transports.kafka.client.web import NoAnswer, ask
+from streamnb.transports.kafka.feed.avro import Schema
+from streamnb.transports.kafka.settings import RegistrySettings
+
+MOST_SCHEMAS, DEEPEST_REFERENCE = 1000, 20
+UNKNOWN_SECONDS = 10  # until an id that it didn't know is asked for again
+
+Decoder = Callable[[bytes], Any]
+
+
+class RegistryAway(Failure):
+    """No fault of the record's, so the feed waits."""
+
+
+class Registry:
+    def __init__(self, settings: RegistrySettings) -> None:
+        self._url = str(settings.url).rstrip("/")
+        password = settings.password.get_secret_value() if settings.password else ""
+        self._login = (settings.username, password) if settings.username else None
+        try:
+            self._tls = ssl.create_default_context(cafile=settings.ca_file)
+            if settings.cert_file:
+                self._tls.load_cert_chain(settings.cert_file, settings.key_file)
+        except OSError as error:
+            raise Failure(f"can't read the TLS files of kafka.registry: {error.strerror or error}") from None
+        self._decoders: dict[int, Decoder] = {}
+        self._refused: dict[int, tuple[float, str]] = {}  # until when, and why
+
+    def decode(self, value: bytes) -> Any:
+        id, data = unframed(value)
+        if id >= 2**31:  # which registries answer as they do a wrong address
+            raise Refusal("malformed", f"the schema id {id} is too large to be one")
+        if id not in self._decoders:
+            self._learn(id)
+        return self._decoders[id](data)
+
+    def _learn(self, id: int) -> None:
+        until, reason = self._refused.get(id, (0.0, ""))
+        if time.monotonic() < until:
+            raise Refusal("malformed", reason)
+        if len(self._decoders) + len(self._refused) > MOST_SCHEMAS:
+            self._decoders, self._refused = {}, {}
+        try:
+            self._decoders[id] = self._decoder(self._get(f"schemas/ids/{id}"))
+        except RegistryAway:
+            raise
+        except Exception as error:  # fastavro has many for a bad schema
+            self._refused[id] = time.monotonic() + UNKNOWN_SECONDS, f"can't use the schema id {id}: {str(error)[:200]}"
+            raise Refusal("malformed", self._refused[id][1]) from None
+
+    def _decoder(self, registered: dict[str, Any]) -> Decoder:
+        kind = registered.get("schemaType") or "AVRO"
+        if kind not in ("AVRO", "JSON"):
+            raise ValueError(f"it is {kind}, and only Avro and JSON are read")
+        return parse_json if kind == "JSON" else self._schema(registered, {}, 0).decode
+
+    def _schema(self, registered: dict[str, Any], named: dict[str, Any], depth: int) -> Schema:
+        for reference in registered.get("references") or () if depth < DEEPEST_REFERENCE else ():
+            if reference["name"] not in named:
+                path = f"subjects/{quote(reference['subject'], safe='')}/versions/{int(reference['version'])}"
+                self._schema(self._get(path), named, depth + 1)
+        return Schema(json.loads(registered["schema"]), named)
+
+    def _get(self, path: str) -> dict[str, Any]:
+        try:
+            status, reply = ask(f"{self._url}/{path}", self._login, self._tls)
+        except NoAnswer as error:
+            raise RegistryAway(f"the schema registry at {self._url} doesn't answer: {error}") from None
+        if status == 404 and reply.get("error_code") in (40401, 40402, 40403):  # any other is a wrong address's
+            raise LookupError("the registry doesn't know it")
+        if status != 200 or "schema" not in reply:
+            advice = "check its username and password" if status in (401, 403) else "is it up, and at that address?"
+            raise RegistryAway(f"the schema registry at {self._url} gives no schema, but status {status}: {advice}")
+        return dict(reply)

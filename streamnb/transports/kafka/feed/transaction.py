@@ -1,0 +1,195 @@
+"""What a batch writes: its lessons, dead letters, predictions and offsets, together or not at all."""
+
+import asyncio
+import logging
+import os
+import threading
+import time
+from concurrent.futures import Executor, Future
+from functools import partial
+from typing import Any, NamedTuple
+
+import orjson
+from kafka import TopicPartition
+from kafka.errors import BrokerResponseError, CorruptRecordError, InvalidRecordError, KafkaError, UnknownError
+from kafka.structs import OffsetAndMetadata
+
+from streamnb.engine.pipeline.batch import Batch
+from streamnb.errors import Refusal, Skipped
+from streamnb.journal.entries import CloseWaits
+from streamnb.journal.waiting import ExpiredLabel
+from streamnb.messages.outcomes import Outcome
+from streamnb.transports.kafka.client.clients import RECORD_BYTES, describe, within
+from streamnb.transports.kafka.feed.records import Headers, at_place, dead_letter, passed_on
+from streamnb.transports.kafka.journal.mirror import Mirror
+from streamnb.transports.kafka.journal.records import journal_records
+
+log = logging.getLogger(__name__)
+
+SECONDS = 15  # for each step; the broker gives up on the transaction before that
+
+Offsets = dict[TopicPartition, int]
+
+
+class Output(NamedTuple):
+    topic: str
+    value: bytes
+    key: bytes | None
+    partition: int | None
+    headers: Headers
+
+
+class ProducerSession(NamedTuple):
+    """What the transactions of one producer share."""
+
+    producer: Any
+    mirror: Mirror
+    stop: threading.Event
+    thread: Executor  # for the calls that block
+
+
+class Transaction:
+    """The journal of one batch of `records`, as the pipeline sees it.
+
+    A compacted topic refuses records without a key. `lacked_keys` says that this may be why a commit failed.
+    """
+
+    is_shared = True
+
+    def __init__(
+        self, session: ProducerSession, records: list[Any], membership: Any, notes: dict[str, str], needs_keys: bool
+    ) -> None:
+        self.producer, self.mirror, self.settings = session.producer, session.mirror, session.mirror.clients.settings
+        self.session, self.records, self.membership, self.notes = session, records, membership, notes
+        self.offsets: Offsets = {TopicPartition(each.topic, each.partition): each.offset + 1 for each in records}
+        self.needs_keys, self.lacked_keys = needs_keys, False
+        self.bytes = 0
+        self.began = self.ended = 0.0  # the sending
+        self.sent: Future[Any] = Future()  # from then on it mostly waits
+        self._closed: list[int] = []
+        self._outputs: list[Output] = []
+        self._folded: dict[bytes, Future[list[Outcome]]] = {}
+
+    async def write(self, results: Batch) -> None:
+        await asyncio.get_running_loop().run_in_executor(self.session.thread, self._write, results)
+
+    async def folded(self, results: Batch) -> None:
+        """The next batch waits for this one's lessons, which holds the input to the pace of the fold."""
+        mirrored, troubles = self.mirror.mirrored, self.mirror.service.troubles
+        restorations, waiting = mirrored.restorations, list(map(asyncio.wrap_future, self._folded.values()))
+        while waiting and (await asyncio.wait(waiting, timeout=0.2))[1]:
+            if self.session.stop.is_set() or "journal" in troubles or mirrored.restorations != restorations:
+                return
+        results.settle_journalled([outcome for future in waiting for outcome in future.result()])
+
+    def close(self) -> None:
+        for key in self._folded:
+            self.mirror.awaited.pop(key, None)
+
+    def report_gap(self, partition: TopicPartition, start: int, stop: int) -> None:
+        text = f"offsets {start} to {stop - 1} were deleted before they were read"
+        log.error("%s partition %d: %s", *partition, text)
+        self._dead_letter(partition, start, None, None, Refusal("unavailable", text))
+        self.offsets.setdefault(partition, stop)
+
+    def report_expired(self, position: int, expired: ExpiredLabel, owned: TopicPartition, done: int) -> None:
+        """Committing the offset of its partition, although that hasn't moved, fences a replica that has lost it."""
+        self._dead_letter(*at_place(expired.place), None, expired.id[:200], Refusal(expired.cause, expired.error))
+        self._closed.append(position)
+        self.offsets.setdefault(owned, done)
+
+    def _write(self, results: Batch) -> None:
+        predictions = self._predictions(results)
+        partitions = self._partitions(self.settings.predictions)
+        for place, record in enumerate(self.records):
+            headers = passed_on(record.headers) if record.headers else []
+            if place in results.refusals:
+                id, refusal = results.refusals[place]
+                if not isinstance(refusal, Skipped):
+                    source = TopicPartition(record.topic, record.partition)
+                    self._dead_letter(source, record.offset, record.key, id, refusal, headers)
+            elif place in predictions:
+                id, value = predictions[place]
+                self._send(self.settings.predictions, value, record.key, id, record.partition % partitions, headers)
+        closing = [CloseWaits(time=time.time(), positions=self._closed)] if self._closed else []
+        for entries in journal_records([*(run.entry for run in results.runs), *closing]):
+            key = os.urandom(12)  # by which this replica knows it again
+            self._folded[key] = self.mirror.awaited[key] = Future()
+            self._send(self.settings.journal, entries, key, "", 0)
+        self.began = time.perf_counter()
+        self._commit()
+        self.ended = time.perf_counter()
+
+    def _predictions(self, results: Batch) -> dict[int, tuple[str, bytes]]:
+        """With their ids, by place in the batch."""
+        predictions = {}
+        for run in results.runs:
+            for row, prediction in enumerate(run.predictions()):
+                record = self.records[run.places[row]]
+                prediction["source"] = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+                value = orjson.dumps(prediction)
+                predictions[run.places[row]] = run.ids[row], value
+                if len(value) > RECORD_BYTES:
+                    results.refuse(run, row, Refusal("too_large", "its prediction won't fit a record"))
+        return predictions
+
+    def _commit(self) -> None:
+        producer, outputs, membership, notes = self.producer, self._outputs, self.membership, self.notes
+        offsets = {
+            partition: OffsetAndMetadata(end, notes[partition.topic], -1) for partition, end in self.offsets.items()
+        }
+        producer.begin_transaction()
+        sent = []
+        try:
+            for topic, value, key, partition, headers in outputs:
+                sent.append(producer.send(topic, value, key, headers or None, partition))
+            self.sent.set_result(None)
+            within(SECONDS, partial(producer.send_offsets_to_transaction, offsets, membership))
+            producer.flush(SECONDS)
+        except UnknownError:  # how flush reports sends that were split and tried again
+            raise KafkaError("a topic refused records as too large: see its max.message.bytes") from None
+        finally:  # flush returns normally when sends have failed, and the other calls hide the reason
+            self._raise_refused(outputs, sent)
+        within(SECONDS, producer.commit_transaction)
+
+    def _partitions(self, topic: str) -> int:
+        try:
+            return len(self.producer.partitions_for(topic))
+        except KafkaError as error:
+            raise KafkaError(f"can't find the topic {topic}: {describe(error)}") from None
+
+    def _raise_refused(self, outputs: list[Output], sent: list[Any]) -> None:
+        failed = [(output, future.exception) for output, future in zip(outputs, sent, strict=False) if future.failed()]
+        for output, error in failed:
+            if output.key is None and isinstance(error, InvalidRecordError | CorruptRecordError):
+                self.lacked_keys = True
+        # Once one send is refused, the others fail only because the transaction has.
+        for output, error in sorted(failed, key=lambda pair: not isinstance(pair[1], BrokerResponseError)):
+            raise KafkaError(f"can't write to {output.topic}: {describe(error)}")
+
+    def _dead_letter(
+        self,
+        source: TopicPartition,
+        offset: int,
+        key: bytes | None,
+        id: str | None,
+        refusal: Refusal,
+        headers: Headers | None = None,
+    ) -> None:
+        letter = dead_letter(source.topic, source.partition, offset, id, refusal)
+        place = f"{source.topic}:{source.partition}:{offset}"
+        self._send(self.settings.dead_letters, letter, key and key[:1024], place, None, headers)
+
+    def _send(
+        self,
+        topic: str,
+        value: bytes,
+        key: bytes | None,
+        spare_key: str,
+        partition: int | None,
+        headers: Headers | None = None,
+    ) -> None:
+        if key is None and self.needs_keys:
+            key = spare_key.encode()
+        self._outputs.append(Output(topic, value, key, partition, headers or []))
+        self.bytes += len(value)

@@ -1,0 +1,41 @@
+"""A record of the journal topic holds a run of entries, each behind its length."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from streamnb.errors import Failure
+from streamnb.journal import codec
+from streamnb.journal.entries import Entry
+from streamnb.transports.kafka.client.clients import RECORD_BYTES
+from streamnb.transports.kafka.client.internals import Undecodable
+
+LAST_VERSION = 32  # an entry starts with its version, which will always be below this, and so is never text
+_LENGTH = struct.Struct("<I")
+
+
+def journal_records(entries: Iterable[Entry]) -> Iterator[bytes]:
+    """Each entry is behind its length."""
+    record = bytearray()
+    for _, entry in chain.from_iterable(map(codec.encode, entries)):
+        if record and len(record) + len(entry) > RECORD_BYTES:
+            yield bytes(record)
+            record.clear()
+        record += _LENGTH.pack(len(entry))
+        record += entry
+    if record:
+        yield bytes(record)
+
+
+def unpack(record: bytes | None) -> list[bytes]:
+    """The entries, or none for a record that plainly isn't ours. That depends on its bytes alone."""
+    if isinstance(record, Undecodable) and record.damaged:
+        raise Failure(f"a journal record can't be read: {record.reason}")
+    entries, at = [], 0
+    while record and at < len(record):
+        start = at + _LENGTH.size
+        at = start + _LENGTH.unpack(record[at:start].ljust(_LENGTH.size))[0]
+        if not start < at <= len(record) or not 0 < record[start] < LAST_VERSION:
+            return []
+        entries.append(record[start:at])
+    return entries
