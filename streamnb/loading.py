@@ -25,6 +25,7 @@ def load(path: str | os.PathLike[str], model: str | None = None) -> Any:
     """
     from streamnb.engine.storage.backups import Backup
     from streamnb.engine.storage.state import State
+    from streamnb.models.estimators.conversion import as_estimator
 
     path = Path(path).expanduser()
     try:
@@ -39,6 +40,6 @@ def load(path: str | os.PathLike[str], model: str | None = None) -> Any:
         taught = [name for name, served in fold.models.items() if served.model.classes and not served.leader]
         if model is None and len(taught) != 1:
             raise ValueError(f"name the model: there are {', '.join(fold.models)}")
-        return fold.model(taught[0] if model is None else model).model.estimator()
+        return as_estimator(fold.model(taught[0] if model is None else model).model)
     except (Failure, Refusal) as error:
         raise ValueError(str(error)) from None

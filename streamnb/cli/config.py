@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, SecretStr, ValidationError
 from streamnb.engine.history.settings import HistorySettings
 from streamnb.errors import Failure
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
-from streamnb.models.registry import DEFAULT_KINDS, Sections, with_defaults
+from streamnb.models.registry import DEFAULT_KINDS, Sections, checked_keys
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
 
@@ -94,7 +94,7 @@ def _explicit(name: str, sections: Sections) -> dict[str, Any]:
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise Failure(f"config: the model name {name!r} must be up to 64 letters, digits, dots, dashes and underscores")
     try:
-        return with_defaults(name, sections).model_dump(include=set(sections[name]))
+        return checked_keys(name, sections)
     except ValidationError as error:
         raise Failure(_explain(error, "models", name)) from None
 

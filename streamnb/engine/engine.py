@@ -132,7 +132,10 @@ class Engine:
 
     async def _label_cluster(self, request: requests.LabelClusterRequest) -> Answer:
         served, action = self.state.fold.model(request.model), requests.new_action_id()
-        label, by = served.spell(request.label), request.by or teacher_of(request.model, request.cluster)
+        label, by = (
+            served.model.label_rules.spell(request.label),
+            request.by or teacher_of(request.model, request.cluster),
+        )
         if request.dry_run:
             plan = await self.journal.alone(lambda: plan_labelling(served, request.cluster, label))
             counts = {
@@ -161,13 +164,13 @@ class Engine:
 
     async def _rename(self, request: requests.RenameRequest) -> Answer:
         served = self.state.fold.model(request.model) if request.model else self._model_with(request.old)
-        old, new = served.spell(request.old), served.spell(request.new)
+        old, new = served.model.label_rules.spell(request.old), served.model.label_rules.spell(request.new)
         outcome = await self._journalled(entries.Rename(time=time.time(), model=served.name, old=old, new=new))
         return {"model": served.name, "old": old, "new": new, "lessons": outcome.lessons}
 
     def _model_with(self, label: str) -> NamedModel:
         leaders = (served for served in self.state.fold.models.values() if not served.leader)
-        having = [served for served in leaders if served.spell(label) in served.model.classes]
+        having = [served for served in leaders if served.model.label_rules.spell(label) in served.model.classes]
         if len(having) > 1:
             raise Refusal("label", f"more than one model has the class {label!a}: name the model")
         if not having:

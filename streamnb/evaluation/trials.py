@@ -24,6 +24,7 @@ from streamnb.messages.contents import Content
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
 from streamnb.messages.record import Record
+from streamnb.models.protocol import OrderSensitiveModel
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
 FIRST_REVIEW, REVIEW_EVERY = 10, 250  # messages. In between, whenever the feed has doubled
@@ -87,7 +88,7 @@ class EngineContender(Contender):
         self.engine = Engine(None, write=True, history={"text": False})
         self.engine.configure({name: settings})
         self.served = self.engine.state.fold.model(name)
-        super().__init__(name, self.served.settings.kind, self.served.model.positive, regime)
+        super().__init__(name, self.served.settings.kind, self.served.model.label_rules.positive, regime)
         self.clustered: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
         self._unlabelled: OrderedDict[str, Answer] = OrderedDict()  # by id, in case the feed labels them later
         self._withheld: OrderedDict[str, str] = OrderedDict()  # labels that `review` may ask for, by id
@@ -110,7 +111,9 @@ class EngineContender(Contender):
     def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
         super().start_test(blocks)
         self.engine.wait(
-            self.engine.act(EndOfInputRequest(blocks=blocks if self.served.model.depends_on_order else {}))
+            self.engine.act(
+                EndOfInputRequest(blocks=blocks if isinstance(self.served.model, OrderSensitiveModel) else {})
+            )
         )
 
     def classify(self, messages: list[Message]) -> Batch:
@@ -119,7 +122,7 @@ class EngineContender(Contender):
     def truth(self, message: Message) -> str | None:
         if message.label is None or message.forget:
             return None
-        return self.served.model.accept(self.served.spell(message.label))
+        return self.served.model.label_rules.accept(self.served.model.label_rules.spell(message.label))
 
     def _see_before_its_label(self, message: Message) -> Answer:
         if message.label is None or message.forget:
@@ -177,7 +180,7 @@ class EngineContender(Contender):
             for trial in () if "error" in answer else self._set_beside_label(message, answer):
                 trials.append(trial)
                 if place in features and (clusterer := self.served.clusterer):
-                    x = self.served.model.clustered(features[place], clusterer.mixture)
+                    x = self.served.model.cluster_input.features(features[place], clusterer.mixture)
                     self.clustered.append((x, trial.truth))
         return answers, trials
 

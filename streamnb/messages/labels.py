@@ -6,7 +6,7 @@ from collections.abc import Collection
 from streamnb.errors import Refusal
 
 
-def settle(label: str, known: Collection[str]) -> str:
+def known_spelling(label: str, known: Collection[str]) -> str:
     """Outer spaces and Unicode composition make no new class. A known class keeps its exact spelling."""
     if label in known:
         return label

@@ -1,53 +1,58 @@
-"""What every kind of model offers to the engine."""
+"""This is the protocol that every kind of model offers to the engine."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Keys
-from streamnb.errors import Failure, Refusal
-from streamnb.messages.contents import Content
+from streamnb.errors import Refusal
 from streamnb.messages.predictions import Explanation, Predictions
-from streamnb.models.clusters.mixture import WORDS, Mixture
+from streamnb.models.clusters.inputs import ClusterInput
+from streamnb.models.label_rules import LabelRules
 from streamnb.models.settings import ModelSettings
+from streamnb.models.type_warnings import AttributeTypes
 
 Receipts = Floats  # a row for each message: what learning it added. Only the model that wrote it reads it
 
 
 class Examples(NamedTuple):
-    """Messages in the journal's order."""
+    """Examples are messages as a model sees them, in the journal's order."""
 
     x: Features
     labels: Sequence[str | None]  # a message without one is only scored
     keys: Keys  # a message has the same key whenever it comes again
-    sample_weights: Floats  # how many messages of the feed an unlabelled one stands for, or 0
+    sample_weights: Floats  # how many messages of the feed each stands for in the sample, or 0
 
     def rows(self, start: int, stop: int) -> "Examples":
-        return Examples(
-            self.x.rows(start, stop), self.labels[start:stop], self.keys[start:stop], self.sample_weights[start:stop]
-        )
+        rows = slice(start, stop)
+        return Examples(self.x.rows(start, stop), self.labels[rows], self.keys[rows], self.sample_weights[rows])
 
 
 class Model(ABC):
-    """A kind fills in the abstract methods. They must be deterministic, whatever the batches' sizes.
+    """A model predicts, learns, and can subtract exactly what a lesson added.
 
-    `classes` counts the lessons in force. A label that isn't among them comes in a batch of one message.
+    A kind of model fills in the abstract methods. They must be deterministic, however the examples are cut into
+    batches. A label that isn't among `classes`, which counts the lessons in force, comes in a batch of one message.
+
+    What is no part of learning is left to three small objects, which a kind may replace: `label_rules`,
+    `cluster_input` and `attribute_types`.
     """
 
     receipt_width = 1
-    watches_unlabelled = False  # whether `sample_weights` matters to it
-    depends_on_order = False  # whether lessons that come sorted by class mislead it
-    patience = 1  # multiplies the gaps between searches for clusters
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.classes: Counter[str] = Counter()
+        self.label_rules = LabelRules(settings, self.classes)
+        self.cluster_input = ClusterInput()
+        self.attribute_types: AttributeTypes | None = None
 
     @abstractmethod
-    def predict(self, x: Features) -> Predictions: ...
+    def predict(self, x: Features) -> Predictions:
+        """Score these messages, and change nothing."""
 
     @abstractmethod
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
@@ -58,115 +63,83 @@ class Model(ABC):
         """Take back one message."""
 
     @abstractmethod
-    def explain(self, x: Features, names: Mapping[int, str]) -> Explanation: ...
+    def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
+        """Say what counted for and against one message's prediction. `names` has its features' names, by key."""
 
     @abstractmethod
     def digest(self) -> str:
-        """The same for models that have learned the same."""
+        """Return a fingerprint that is the same for models which have learned the same."""
 
     @abstractmethod
     def dump(self) -> Dump:
-        """What was learned, as JSON values and arrays."""
+        """Return what was learned, as JSON values and arrays."""
 
     @abstractmethod
-    def load(self, state: Dump) -> None: ...
+    def load(self, state: Dump) -> None:
+        """Take over what `dump` returned."""
 
-    # What the fold calls.
+    # The fold calls these, which also keep `classes` up to date.
 
     def learn(self, batch: Examples) -> tuple[Predictions, Receipts]:
+        """Score each message, and learn those that have a label."""
         predictions, receipts = self.score_and_add(batch)
         self.classes.update(filter(None, batch.labels))
         return predictions, receipts
 
     def relearn(self, batch: Examples, earlier: Receipts | None) -> Receipts:
-        """Learn corrections, or with their `earlier` receipts, labels that return."""
+        """Learn corrections. With their `earlier` receipts, learn labels that an undo has brought back."""
         receipts = self.add_again(batch, earlier)
         self.classes.update(filter(None, batch.labels))
         return receipts
 
     def retract(self, batch: Examples, receipts: Receipts) -> None:
+        """Take back lessons, given the receipts from learning them."""
         for row, (label, key) in enumerate(zip(batch.labels, batch.keys.tolist(), strict=True)):
             if label is not None:
                 self.subtract(batch.x.row(row), label, key, receipts[row])
                 self.classes -= Counter([label])
 
-    def rename(self, old: str, new: str) -> None:
-        self.rename_class(old, new)
-        self.classes[new] = self.classes.pop(old)
-
-    def copy(self) -> "Model":
-        twin = self.settings.build()
-        twin.classes = self.classes.copy()
+    def copy(self) -> Self:
+        """Return a model that has learned the same, and shares no counts with this one."""
+        twin = type(self)(self.settings)
+        twin.classes.update(self.classes)
         twin.load(deepcopy(self.dump()))
         return twin
 
-    # What a kind may do otherwise.
-
-    @property
-    def positive(self) -> str:
-        """The class that the score is the evidence for."""
-        return self.settings.positive
-
-    @property
-    def choices(self) -> list[str]:
-        """The labels to offer to someone who teaches it."""
-        return sorted(self.classes)
-
-    def accept(self, label: str, coming: Collection[str] = ()) -> str:
-        """The label as it is stored, or a refusal. `coming` are new labels on their way to the journal."""
-        is_new = label not in self.classes and label not in coming
-        if is_new and len({*self.classes, *coming}) >= self.settings.max_classes:
-            raise Refusal("label", f"the model already has max_classes ({self.settings.max_classes}) classes")
-        return label
+    # A kind may override these.
 
     def add_again(self, batch: Examples, earlier: Receipts | None) -> Receipts:
+        """Add the counts for `relearn`."""
         return self.score_and_add(batch)[1]
 
+    def rename_class(self, old: str, new: str) -> None:
+        """Give a class's counts another name. The caller updates `classes`."""
+        raise Refusal("invalid", f"the classes of a {self.settings.kind} model can't be renamed")
+
+    def purge(self) -> None:  # noqa: B027
+        """Drop any trace that retracted lessons have left."""
+
     def not_ready_reason(self) -> str | None:
-        """Why its predictions can't be trusted yet."""
+        """Say why its predictions can't be trusted yet, if they can't."""
         if len(self.classes) > 1:
             return None
         return "only one class has been learned" if self.classes else "nothing has been learned"
 
     def figures(self) -> dict[str, Any]:
-        """For `status` and the metrics."""
+        """Return the model's own figures, for `status` and the metrics."""
         return {"vocabulary": 0, "max_features": self.settings.max_features}
 
-    def attribute_type(self, name: str) -> str | None:
-        """Whether it has learned this attribute of records as a "number", as a "category", or not at all."""
-        return None
 
-    def type_warnings(self, contents: Sequence[Content], x: Features) -> list[str]:
-        """Warnings for the log, about input that is probably not what its sender meant."""
-        return []
+class OrderSensitiveModel(Model):
+    """Such a model learns from its mistakes, so lessons that come sorted by class mislead it and its calibration."""
 
-    def is_misled_by(self, block: Mapping[str, int]) -> bool:
-        """Whether so many lessons of each label, sorted by class, call for learning all of them again, shuffled."""
-        return False
-
-    def start_over(self) -> None:  # noqa: B027
+    @abstractmethod
+    def reset_calibration(self) -> None:
         """Forget what turns scores into probabilities, since lessons are about to be learned again."""
 
-    def calibrate_like(self, other: "Model") -> None:  # noqa: B027
-        """Take that from a copy, which has learned the latest lessons again."""
+    def take_calibration(self, other: Self) -> None:
+        """Take the calibration of a copy that has learned the latest lessons again. By default the model's stays."""
 
-    def purge(self) -> None:  # noqa: B027
-        """Drop any trace that retracted lessons have left."""
-
-    def rename_class(self, old: str, new: str) -> None:
-        raise Refusal("invalid", f"the classes of a {self.settings.kind} model can't be renamed")
-
-    def estimator(self) -> Any:
-        """The model as one of the library's."""
-        raise Failure(f"the library has no estimator for a {self.settings.kind} model")
-
-    def follow(self, mixture: Mixture | None) -> None:  # noqa: B027
-        """Its clusters, whenever they may have been replaced. In between, they change only between batches."""
-
-    def mixture_kind(self, first: Features) -> str:
-        """The clusterer's event model, given the first message that it will learn."""
-        return "multinomial"
-
-    def clustered(self, x: Features, mixture: Mixture) -> Features:
-        """What the clusterer sees. It is short, which bounds the sample's memory and a search's time."""
-        return x.head(WORDS)
+    def is_misled_by(self, block: Mapping[str, int]) -> bool:
+        """Say whether so many lessons of each label, sorted by class, call for learning all lessons again."""
+        return False

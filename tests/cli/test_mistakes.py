@@ -28,7 +28,7 @@ def test_settings_that_a_running_daemon_lacks_are_named(cli, daemon):
 
 
 def test_a_class_that_the_prior_lacks_is_named(cli, feed):
-    cli("learn", feed, config="models.text.prior = {spam = 0.5, hma = 0.5}")
+    cli("learn", feed, config='models.text = {kind = "multinomial", prior = {spam = 0.5, hma = 0.5}}')
     assert "doesn't name the class 'ham'" in cli("status").out
 
 

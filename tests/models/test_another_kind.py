@@ -11,7 +11,7 @@ from streamnb.engine.service import Service
 from streamnb.errors import Failure
 from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.protocol import Model
-from streamnb.models.registry import KINDS
+from streamnb.models.registry import KINDS, Kind
 from streamnb.models.settings import ModelSettings
 from streamnb.transports.prometheus import Metrics
 from tests.support import write_jsonl
@@ -60,13 +60,10 @@ class ByLength(Model):
 class ByLengthSettings(ModelSettings):
     extractor: str = "words/1"
 
-    def build(self):
-        return ByLength(self)
-
 
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
-    monkeypatch.setitem(KINDS, "by_length", ByLengthSettings)
+    monkeypatch.setitem(KINDS, "by_length", Kind(ByLengthSettings, ByLength))
 
 
 LESSONS = [{"id": n, "text": "a b c d e" if n % 2 else "a", "label": "long" if n % 2 else "short"} for n in range(40)]
@@ -109,7 +106,7 @@ def test_a_model_keeps_its_extractor_when_the_default_moves_on(classroom, tmp_pa
     engine = classroom(tmp_path, text={"kind": "by_length"})
     engine.teach(LESSONS)
     engine.close()
-    monkeypatch.setitem(KINDS, "by_length", Later)
+    monkeypatch.setitem(KINDS, "by_length", Kind(Later, ByLength))
     engine = classroom(tmp_path, text={"kind": "by_length"}, new={"kind": "by_length"})
     for model in ("text", "new"):
         engine.send(text="one two", label="pair", model=model)

@@ -6,8 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from streamnb.cli.commands.feed import BATCH_BYTES, BATCH_MESSAGES
 from streamnb.cli.commands.tally import Tally
 from streamnb.cli.config import Config
@@ -21,7 +19,7 @@ from streamnb.evaluation.tables import tables
 from streamnb.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import DEFAULT_MODELS, Message
-from streamnb.models.registry import peers, with_defaults
+from streamnb.models.registry import kind_of, peers
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.source import Item
 
@@ -119,13 +117,13 @@ def _contenders(config: Config, first: Message, model: str | None, regime: Regim
         raise first.explained(
             Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
         )
-    keys = config.models[name] | {"kind": with_defaults(name, config.models).kind, "shadows": None}
+    keys = config.models[name] | {"kind": kind_of(name, config.models), "shadows": None}
     chosen = EngineContender(name, keys, regime)
     if not regime.compare:
         return [chosen]
     shared = {key: value for key, value in keys.items() if key not in ("m", "extractor")} | {"clusters": 0}
     by_kind = {chosen.kind: chosen}
     for kind in (kinds := peers(str(first.kind))):
-        with suppress(ValidationError):  # the settings are a textbook model's
+        with suppress(Failure):  # the settings are a textbook model's
             by_kind[kind] = by_kind.get(kind) or EngineContender(name, shared | {"kind": kind}, regime)
     return [*by_kind.values(), LogisticContender(by_kind.get(kinds[0], chosen))]

@@ -9,12 +9,12 @@ from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import Models, by_section, check_roles, with_roles
 from streamnb.errors import Refusal
 from streamnb.journal.entries import Configure
-from streamnb.models.registry import asks_for_textbook, settings_of, with_defaults
+from streamnb.models.registry import kind_of, settings_of
 from streamnb.models.settings import FIXED_ONCE_TAUGHT, INHERITED, ModelSettings
 
 
 def wishing(explicit: dict[str, dict[str, Any]], ledger_entries: int | None) -> Configure:
-    defaults = {name: with_defaults(name, explicit).model_dump() for name in explicit}
+    defaults = {name: {**explicit[name], "kind": kind_of(name, explicit)} for name in explicit}
     return Configure(time=time.time(), explicit=explicit, defaults=defaults, ledger_entries=ledger_entries)
 
 
@@ -54,9 +54,11 @@ def _wished(name: str, served: NamedModel | None, entry: Configure) -> ModelSett
         if fixed and served.is_taught:
             was = f"models.{name}.{fixed[0]} is {stored[fixed[0]]!r} in the stored counts"
             raise Refusal("invalid", f"{was} and can't change: give the new value to a shadow, and promote that")
-        if served.is_taught or not ("kind" in fixed or asks_for_textbook(name, stored["kind"], explicit)):
+        if served.is_taught or "kind" not in fixed:
             keys = stored | explicit
     try:
-        return settings_of(keys)
+        return settings_of(
+            {k: v for k, v in keys.items() if keys["kind"] == "filter" or k not in ("personal", "allow", "block") or v}
+        )
     except ValidationError as error:
         raise Refusal("invalid", f"models.{name}: {error.errors()[0]['msg']}") from None

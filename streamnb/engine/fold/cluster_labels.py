@@ -46,7 +46,7 @@ def teacher_of(model: str, cluster: int) -> str:
 
 
 def plan_labelling(served: NamedModel, cluster: int, label: str, corrects: bool = True) -> Labelling:
-    label, clusterer, ledger = served.model.accept(label), served.clusterer, served.ledger
+    label, clusterer, ledger = served.model.label_rules.accept(label), served.clusterer, served.ledger
     if not clusterer or cluster not in clusterer.mixture.ids:
         raise Refusal("unknown_id", f"the model has no cluster {cluster}")
     earlier = _taught_with_cluster(served, cluster, clusterer.labellings.get(cluster, [])) if corrects else {}

@@ -34,6 +34,7 @@ from streamnb.journal.opinions import Opinion
 from streamnb.journal.waiting import WaitingLabels
 from streamnb.messages.outcomes import DONE, FORGOTTEN, NOT_KNOWN, WAITING, Outcome
 from streamnb.messages.scored import ScoredMessages
+from streamnb.models.protocol import OrderSensitiveModel
 
 log = logging.getLogger(__name__)
 
@@ -299,8 +300,10 @@ class Fold:
     def _mix(self, served: NamedModel, block: dict[str, int]) -> Outcome | None:
         run, total = served.sorted_run, served.model.classes.total()
         run.extend(block, total)
-        is_whole = served.model.is_misled_by(block)
-        if not is_whole and not (served.model.depends_on_order and run.is_due and self.rules.version > 1):
+        is_whole = isinstance(served.model, OrderSensitiveModel) and served.model.is_misled_by(block)
+        if not is_whole and not (
+            isinstance(served.model, OrderSensitiveModel) and run.is_due and self.rules.version > 1
+        ):
             return None
         with self._revising(served) as reviser:
             reviser.shuffle(self.position, None if is_whole else run.labels.total())
@@ -323,7 +326,8 @@ class Fold:
                 predictions = assurance.mark_and_observe(predictions, [label], np.ones(1))
                 if after_shuffle:
                     quality.add(predictions, [label])
-            served.model.calibrate_like(reviser.model)
+            if isinstance(served.model, OrderSensitiveModel) and isinstance(reviser.model, OrderSensitiveModel):
+                served.model.take_calibration(reviser.model)
             served.assurance, served.quality = assurance, quality
 
     def _search(self, entry: entries.AdvanceSearch) -> Outcome:

@@ -22,7 +22,7 @@ from streamnb.models.protocol import Examples
 
 
 class Lessons:
-    """`labels` and `sample_weights` are what the model and the sample get: the entry's, less what proves not to be new."""
+    """`labels` and `sample_weights` are what the model and the sample get: the entry's, less what isn't new."""
 
     def __init__(self, entry: Messages, positions: Ints, reviser: Reviser, wants_predictions: bool) -> None:
         self.entry, self.reviser, self.served = entry, reviser, reviser.served
@@ -51,7 +51,7 @@ class Lessons:
         """They were accepted by the model that had the name then, which may be of another kind than this one."""
         for number, label in enumerate(self.entry.spellings):
             try:
-                if (accepted := self.served.model.accept(label, [label])) != label:
+                if (accepted := self.served.model.label_rules.accept(label, [label])) != label:
                     self.labels = [accepted if each == label else each for each in self.labels]
             except Refusal as refusal:
                 for row in np.flatnonzero(self.entry.labels == number).tolist():
@@ -133,7 +133,7 @@ class Lessons:
             first_new = min((self.labels.index(label, start) for label in new_classes), default=end)
             if first_new == start:
                 try:
-                    model.accept(str(self.labels[start]))
+                    model.label_rules.accept(str(self.labels[start]))
                 except Refusal as refusal:
                     self._leave_out(start, Outcome("refused", refusal))
             self._done = max(first_new, start + 1)
@@ -172,7 +172,7 @@ class Lessons:
         """Locate a stretch, and then add it to the sample."""
         if not (clusterer := self.served.clusterer):
             return ClusterPredictions.nowhere(len(x.ends))
-        x = self.served.model.clustered(x, clusterer.mixture)
+        x = self.served.model.cluster_input.features(x, clusterer.mixture)
         located = clusterer.locate(x) if self._wants_predictions else ClusterPredictions.nowhere(0)
         if len(sampled := np.flatnonzero(self.sample_weights[start : start + len(x.ends)])):
             clusterer.mixture.use_search(self.reviser.rules.version)

@@ -1,6 +1,5 @@
 """A model as the engine serves it: with its extractor, its clusterer, its ledger and its running figures."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from streamnb.errors import Failure, Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.journal.ledger import Ledger
 from streamnb.journal.opinions import Opinions
-from streamnb.messages.labels import settle
 from streamnb.messages.predictions import ClusterPredictions
 from streamnb.messages.scored import ScoredMessages
 from streamnb.models.clusters.clusterer import Clusterer
@@ -34,9 +32,9 @@ class NamedModel:
         self.name = self.section = section
         self.settings, self.born = settings, born
         self.extractor = extractor_named(settings.extractor)
-        self.model = settings.build()
+        self.model = KINDS[settings.kind].build(settings)
         self.clusterer: Clusterer | None = None
-        self.adopt(self._new_clusterer(self.model.mixture_kind(Features.empty())))
+        self.adopt(self._new_clusterer(self.model.cluster_input.mixture_kind(Features.empty())))
         self.ledger = Ledger(self.model.receipt_width)
         self.quality = Quality()
         self.assurance = SureThreshold(settings.precision)
@@ -54,7 +52,13 @@ class NamedModel:
         if stored["kind"] not in KINDS:
             raise Failure(f"a model is of the kind {stored['kind']!r}, which this release lacks: upgrade streamnb")
         extractor_named(stored["extractor"])
-        served = cls(state["section"], KINDS[stored["kind"]].model_validate(stored), state["born"])
+        served = cls(
+            state["section"],
+            KINDS[stored["kind"]].settings.model_validate(
+                {k: v for k, v in stored.items() if k in KINDS[stored["kind"]].settings.model_fields}
+            ),
+            state["born"],
+        )
         served.load(state)
         return served
 
@@ -67,29 +71,23 @@ class NamedModel:
         """The position from which a message in the sample can be taught with its cluster."""
         return max(self.ledger.floor, self.ledger.horizon, self.born)
 
-    def spell(self, label: str, coming: Collection[str] = ()) -> str:
-        """The label as it is journalled. The classes that the settings name count as known."""
-        if label in self.model.classes:
-            return label
-        prior = self.settings.prior
-        named = prior if isinstance(prior, dict) else ()
-        return settle(label, [*self.model.classes, *coming, self.model.positive, *named])
-
     def score(self, x: Features, position: int) -> ScoredMessages:
         model, clusterer, rows = self.model, self.clusterer, len(x.ends)
         located = (
-            clusterer.locate(model.clustered(x, clusterer.mixture)) if clusterer else ClusterPredictions.nowhere(rows)
+            clusterer.locate(model.cluster_input.features(x, clusterer.mixture))
+            if clusterer
+            else ClusterPredictions.nowhere(rows)
         )
         return ScoredMessages(self.assurance.mark(model.predict(x)), located, np.full(rows, position))
 
     def begin_sample(self, first: Features) -> None:
         """The first message of the sample decides whether words or records are clustered."""
         if self.clusterer and not self.clusterer.mixture.seen:
-            self.adopt(self._new_clusterer(self.model.mixture_kind(first)))
+            self.adopt(self._new_clusterer(self.model.cluster_input.mixture_kind(first)))
 
     def adopt(self, clusterer: Clusterer | None) -> None:
         """Whenever the clusterer has been replaced, or may have found other classes."""
-        self.model.follow(clusterer.mixture if clusterer else None)
+        self.model.cluster_input.follow(clusterer.mixture if clusterer else None)
         self.clusterer = clusterer
 
     def rename(self, old: str, new: str) -> None:
@@ -97,7 +95,8 @@ class NamedModel:
             raise Refusal("label", f"the {self.name} model has no class {old!a}")
         if new in self.model.classes:
             raise Refusal("label", f"the {self.name} model already has a class {new!a}, and two can't be merged")
-        self.model.rename(old, new)
+        self.model.rename_class(old, new)
+        self.model.classes[new] = self.model.classes.pop(old)
         self.ledger.rename(old, new)
         self.quality.rename(old, new)
 
@@ -124,7 +123,7 @@ class NamedModel:
             "ready": model.not_ready_reason() is None,
             "note": model.not_ready_reason(),
             "clusters": len(self.clusterer.mixture.ids) if self.clusterer else 0,
-            "quality": self.quality.figures(model.positive)
+            "quality": self.quality.figures(model.label_rules.positive)
             | {"sure": self.assurance.share, "feed_accuracy": self.assurance.accuracy},
         } | model.figures()
 
@@ -171,4 +170,4 @@ class NamedModel:
         if not settings.clusters:
             return None
         classes = None if settings.clusters == "auto" else settings.clusters
-        return Clusterer(Mixture(kind, classes, None, settings.seed, self.model.patience))
+        return Clusterer(Mixture(kind, classes, None, settings.seed, self.model.cluster_input.patience))

@@ -14,7 +14,7 @@ from streamnb.errors import MissingFeatures
 from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, NOT_KNOWN, Outcome
 from streamnb.messages.predictions import Predictions
-from streamnb.models.protocol import Examples, Model
+from streamnb.models.protocol import Examples, Model, OrderSensitiveModel
 
 REPLAYED = 1500  # lessons, from which probabilities are calibrated again
 
@@ -58,7 +58,7 @@ class Reviser:
                 self._put(lesson, teaching._replace(serial=before.serial, receipt=before.receipt))
             return NOT_KNOWN if teaching.label is None else ALREADY_KNOWN
         if teaching.label is not None:
-            self.model.accept(teaching.label)
+            self.model.label_rules.accept(teaching.label)
             self.served.last_label = teaching.time
         self._retract(lesson)
         serial = 1 + max((said.serial for said in lesson.teachings), default=0)
@@ -67,7 +67,7 @@ class Reviser:
 
     def teach_all(self, lessons: list[Lesson], teaching: Teaching) -> list[Lesson]:
         """Returns those that it could teach."""
-        teaching, taught = teaching._replace(label=self.model.accept(str(teaching.label))), []
+        teaching, taught = teaching._replace(label=self.model.label_rules.accept(str(teaching.label))), []
         for lesson in lessons:
             with suppress(MissingFeatures):  # as a shadow, the model couldn't read it
                 self.teach(self.ledger.get(lesson.key) or lesson._replace(teachings=()), teaching)
@@ -94,7 +94,7 @@ class Reviser:
         """Take back every lesson, or so many of the latest, and learn them again in another order."""
         lessons = self._take_back(latest)
         if latest is None:
-            self.model.start_over()
+            self._reset_calibration()
         chance = random.Random(seed)
         for lesson in self._in_force(sorted(lessons, key=lambda _: chance.random())):
             assert lesson.in_force
@@ -108,9 +108,13 @@ class Reviser:
         """
         keys, chance = self.ledger.keys().tolist(), random.Random(seed)
         lessons = self._take_back(REPLAYED, keys if seed is None else sorted(keys, key=lambda _: chance.random()))
-        self.model.start_over()
+        self._reset_calibration()
         for lesson in self._in_force(lessons):
             yield self.model.learn(self._batch(lesson, lesson.label))[0], str(lesson.label)
+
+    def _reset_calibration(self) -> None:
+        if isinstance(self.model, OrderSensitiveModel):
+            self.model.reset_calibration()
 
     def _take_back(self, latest: int | None, keys: list[int] | None = None) -> list[int]:
         """Returns their keys, the oldest first."""

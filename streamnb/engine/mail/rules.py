@@ -9,6 +9,7 @@ from streamnb.journal.opinions import Opinions
 from streamnb.messages.contents import Content
 from streamnb.messages.predictions import VERDICTS
 from streamnb.messages.scored import RULES, ScoredMessages
+from streamnb.models.mail_settings import MailSettings
 from streamnb.models.settings import ModelSettings
 from streamnb.reading.mail.parsed import ParsedMail
 
@@ -16,7 +17,8 @@ from streamnb.reading.mail.parsed import ParsedMail
 class MailRules:
     """It goes with a model's name, so it has the lists of that name's section as well as the model's own."""
 
-    def __init__(self, *sections: ModelSettings) -> None:
+    def __init__(self, *settings: ModelSettings) -> None:
+        sections = [each for each in settings if isinstance(each, MailSettings)]
         self.is_personal = any(section.personal for section in sections)
         self._listed = {sender: "allow" for section in sections for sender in section.allow}
         self._listed |= {sender: "block" for section in sections for sender in section.block}

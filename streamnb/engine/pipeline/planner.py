@@ -115,7 +115,7 @@ class Planner:
             for message, hash in zip(messages, hashes, strict=True)
         ]
         x, refusals = extract(served.extractor, contents)
-        for doubt in served.model.type_warnings(contents, x):
+        for doubt in served.model.attribute_types.warnings(contents, x) if served.model.attribute_types else ():
             log.warning("%s", doubt)
         keys, aliases, senders = _keys(map(hash_lesson, ids, hashes)), *np.zeros((2, len(ids)), np.uint64)
         if ParsedMail in map(type, contents):
@@ -274,8 +274,8 @@ class Planner:
     def _accept(self, served: NamedModel, label: str, place: int) -> str:
         """In a journal of its own, a correction may yet make room for a class, so there the fold decides on that."""
         model, coming = served.model, self._coming[served.name]
-        label = served.spell(label, coming)
-        label = model.accept(label, coming if self.is_shared else [label])
+        label = served.model.label_rules.spell(label, coming)
+        label = model.label_rules.accept(label, coming if self.is_shared else [label])
         if label not in model.classes and label not in coming:
             if warning := twin_warning(label, [*model.classes, *coming[: served.settings.max_classes]]):
                 self.results.warnings[place] = warning
@@ -285,7 +285,7 @@ class Planner:
 
     def _sample(self, served: NamedModel, keys: Keys) -> Floats:
         """How many messages each stands for in the sample, or 0. Its key decides, so neither time nor load does."""
-        if not (self.origin and self.origin.is_sampled and (served.clusterer or served.model.watches_unlabelled)):
+        if not (self.origin and self.origin.is_sampled and (served.clusterer or served.settings.needs_sample)):
             return np.zeros(len(keys))
         rates = np.full(len(keys), served.settings.sample_rate or SAMPLE_RATE)
         if not served.settings.sample_rate:

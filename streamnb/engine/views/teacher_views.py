@@ -53,14 +53,15 @@ class TeacherViews:
         return self._state.fold.model(named or self._default_model or DEFAULT_MODELS[content]).name
 
     def choices(self, model: str) -> list[str]:
-        return self._state.fold.model(model).model.choices
+        return self._state.fold.model(model).model.label_rules.choices
 
     def spell(self, model: str, label: str) -> str:
         served = self._state.fold.model(model)
-        return served.model.accept(spelled := served.spell(label), [spelled])
+        return served.model.label_rules.accept(spelled := served.model.label_rules.spell(label), [spelled])
 
     def attribute_type(self, model: str, name: str) -> str | None:
-        return self._state.fold.model(model).model.attribute_type(name.lower())
+        types = self._state.fold.model(model).model.attribute_types
+        return types.type_of(name.lower()) if types else None
 
     async def labels(self, messages: Iterable[tuple[str, int]]) -> list[str | None]:
         """The label in force for each model and key."""

@@ -1,51 +1,71 @@
 """The margin learner as the engine's model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats
 from streamnb.features.roles import RAW, WORD, all_marked, has_any, with_role
-from streamnb.messages.contents import Content
 from streamnb.messages.predictions import Explanation, Predictions
+from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import features_in_budget
 from streamnb.models.margin.blend import Blend
 from streamnb.models.margin.cluster_term import clustered
 from streamnb.models.margin.kernel import Lessons
 from streamnb.models.margin.learner import RECEIPT_WIDTH, Margin
-from streamnb.models.protocol import Examples, Model, Receipts
+from streamnb.models.protocol import Examples, OrderSensitiveModel, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
-from streamnb.models.type_warnings import Retyping
+from streamnb.models.type_warnings import AttributeTypes
 
 MOST_ATTRIBUTES = 1000
 
 
-class MarginModel(Model):
+class MarginClusterInput(ClusterInput):
+    """A margin model's clusterer sees words or raw values, and its clusters become a term of the model's score."""
+
+    def __init__(self, margin: Margin) -> None:
+        self._margin = margin
+
+    def mixture_kind(self, first: Features) -> str:
+        return "mixed" if has_any(first.keys, RAW) and not has_any(first.keys, WORD) else "multinomial"
+
+    def features(self, x: Features, mixture: Mixture) -> Features:
+        return clustered(x, mixture)
+
+    def follow(self, mixture: Mixture | None) -> None:
+        self._margin.hints = self._margin.hints.following(mixture)
+
+
+class MarginModel(OrderSensitiveModel):
     receipt_width = RECEIPT_WIDTH
-    depends_on_order = True
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
         self.table = CountTable(settings.max_features, settings.half_life)
         self.margin = Margin(self.table, settings.alpha)
         self._attributes: set[int] = set()  # the first that were learned, each with its type
-        self._retyping = Retyping(lambda keys: self._attributes.issuperset(all_marked(keys, RAW).tolist()))
+        self.cluster_input = MarginClusterInput(self.margin)
+        attributes = self._attributes  # and not `self`, or a replaced model would stay in memory as a cycle
+        self.attribute_types = AttributeTypes(
+            knows=lambda keys: attributes.issuperset(all_marked(keys, RAW).tolist()),
+            has_new=lambda x: not attributes.issuperset(_attributes(x)),
+        )
         self._fit_budget()
 
     def predict(self, x: Features) -> Predictions:
-        return self.margin.predict(x, self.positive)
+        return self.margin.predict(x, self.label_rules.positive)
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         lessons = self._lessons(batch, are_trials=True)
         if not self._attributes.issuperset(_attributes(batch.x)):
             new = (key for key in _attributes(batch.x.select(lessons.places >= 0)) if key not in self._attributes)
             self._attributes |= set(islice(new, MOST_ATTRIBUTES - len(self._attributes)))
-        return self.margin.score_and_learn(batch.x, lessons, self.positive, batch.keys)
+        return self.margin.score_and_learn(batch.x, lessons, self.label_rules.positive, batch.keys)
 
     def add_again(self, batch: Examples, earlier: Receipts | None) -> Receipts:
         lessons = self._lessons(batch, are_trials=False)
@@ -63,19 +83,12 @@ class MarginModel(Model):
         self._fit_budget()
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
-        return self.margin.explain(x, names, self.positive)
+        return self.margin.explain(x, names, self.label_rules.positive)
 
-    def attribute_type(self, name: str) -> str | None:
-        return self._retyping.type_of(name)
-
-    def type_warnings(self, contents: Sequence[Content], x: Features) -> list[str]:
-        return [] if self._attributes.issuperset(_attributes(x)) else self._retyping.type_warnings(contents)
-
-    def start_over(self) -> None:
+    def reset_calibration(self) -> None:
         self.margin.blend = Blend.new()
 
-    def calibrate_like(self, other: Model) -> None:
-        assert isinstance(other, MarginModel)
+    def take_calibration(self, other: Self) -> None:
         self.margin.blend = other.margin.blend
 
     def purge(self) -> None:
@@ -87,31 +100,17 @@ class MarginModel(Model):
     def figures(self) -> dict[str, Any]:
         return {"vocabulary": self.table.live, "max_features": self.table.cap}
 
-    def mixture_kind(self, first: Features) -> str:
-        return "mixed" if has_any(first.keys, RAW) and not has_any(first.keys, WORD) else "multinomial"
-
-    def clustered(self, x: Features, mixture: Mixture) -> Features:
-        return clustered(x, mixture)
-
-    def follow(self, mixture: Mixture | None) -> None:
-        self.margin.hints = self.margin.hints.following(mixture)
-
-    def copy(self) -> Model:
+    def copy(self) -> Self:
         twin = super().copy()
-        twin.follow(self.margin.hints.mixture)
+        twin.cluster_input.follow(self.margin.hints.mixture)
         return twin
-
-    def estimator(self) -> Any:
-        from streamnb.models.estimators.margin import MarginNB
-
-        return MarginNB._around(self.margin, self.settings.half_life)
 
     def dump(self) -> Dump:
         return self.margin.dump() | {"attributes": sorted(self._attributes)}
 
     def load(self, state: Dump) -> None:
         self.margin.load(state)
-        self._attributes = set(state["attributes"])
+        self._attributes.update(state["attributes"])
         self._fit_budget()
 
     def _lessons(self, batch: Examples, are_trials: bool) -> Lessons:

@@ -11,9 +11,11 @@ from streamnb.arrays.types import Dump, Floats
 from streamnb.errors import Refusal
 from streamnb.features.mail.phrases_1 import first_words
 from streamnb.messages.predictions import VERDICTS, Explanation, Predictions, named_terms
+from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import CountingModel
-from streamnb.models.protocol import Examples, Receipts
+from streamnb.models.label_rules import LabelRules
+from streamnb.models.protocol import Examples, OrderSensitiveModel, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.spam.calibration import Calibration
 from streamnb.models.spam.filter import LABELS, Filter, Formula, Turns
@@ -32,15 +34,8 @@ class Judged(NamedTuple):
         return self.probability > 0.5 if self.verdict == "unsure" else self.verdict == "spam"
 
 
-class FilterModel(CountingModel):
-    watches_unlabelled = depends_on_order = True
-    patience = 4  # mail is costly enough without frequent searches
-    bayes: Filter
-
-    def __init__(self, settings: ModelSettings) -> None:
-        formula = Formula(settings.alpha, has_windows=settings.extractor != "phrases/1")
-        super().__init__(settings, Filter(CountTable(settings.max_features, settings.half_life), formula))
-        self.calibration = Calibration(settings.false_positive_budget)
+class FilterLabelRules(LabelRules):
+    """A filter's labels are spam and ham, in any letter case."""
 
     @property
     def positive(self) -> str:
@@ -54,6 +49,25 @@ class FilterModel(CountingModel):
         if label.strip().lower() not in LABELS:
             raise Refusal("label", "a filter's labels are spam and ham")
         return label.strip().lower()
+
+
+class FilterClusterInput(ClusterInput):
+    """A filter's clusterer sees the opening words of each mail."""
+
+    patience = 4  # mail is costly enough without frequent searches
+
+    def features(self, x: Features, mixture: Mixture) -> Features:
+        return first_words(x)
+
+
+class FilterModel(CountingModel, OrderSensitiveModel):
+    bayes: Filter
+
+    def __init__(self, settings: ModelSettings) -> None:
+        formula = Formula(settings.alpha, has_windows=settings.extractor != "phrases/1")
+        super().__init__(settings, Filter(CountTable(settings.max_features, settings.half_life), formula))
+        self.label_rules, self.cluster_input = FilterLabelRules(settings, self.classes), FilterClusterInput()
+        self.calibration = Calibration(settings.false_positive_budget)
 
     def predict(self, x: Features) -> Predictions:
         turns, is_ready = self.bayes.score(x), _is_ready(self.classes)
@@ -104,16 +118,8 @@ class FilterModel(CountingModel):
         """Margin training depends on order, and one class after the other is the worst one."""
         return len(self.classes) == 2 and any(2 * count >= self.classes[label] for label, count in block.items())
 
-    def start_over(self) -> None:
+    def reset_calibration(self) -> None:
         self.calibration = Calibration(self.settings.false_positive_budget)
-
-    def estimator(self) -> Any:
-        from streamnb.models.estimators.spam import SpamFilter
-
-        return SpamFilter._around(self)
-
-    def clustered(self, x: Features, mixture: Mixture) -> Features:
-        return first_words(x)
 
     def dump(self) -> Dump:
         return super().dump() | {"calibration": self.calibration.dump()}

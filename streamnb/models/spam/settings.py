@@ -1,25 +1,19 @@
 """The `filter` kind."""
 
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from streamnb.models.settings import ModelSettings
-
-if TYPE_CHECKING:
-    from streamnb.models.protocol import Model
+from streamnb.models.mail_settings import MailSettings
 
 
-class FilterSettings(ModelSettings):
-    gives_verdicts = True
+class FilterSettings(MailSettings):
+    """A filter also calibrates on sampled mail that nobody reported, so it needs the sample."""
+
+    needs_sample = True
 
     extractor: Literal["phrases/1", "phrases/2"] = "phrases/2"
     alpha: float = Field(0.1, ge=0, le=1e6)
-
-    def build(self) -> "Model":
-        from streamnb.models.spam.model import FilterModel
-
-        return FilterModel(self)
 
     @model_validator(mode="after")
     def _is_smoothed(self) -> Self:

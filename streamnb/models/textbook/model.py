@@ -1,15 +1,14 @@
 """The textbook classifiers as the engine's models."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Keys
 from streamnb.errors import Refusal
-from streamnb.messages.contents import Content
 from streamnb.messages.predictions import Explanation, Predictions
+from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.counting import CountingModel
 from streamnb.models.events.base import Events
 from streamnb.models.events.bayes import Bayes
@@ -20,17 +19,18 @@ from streamnb.models.protocol import Examples, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
 from streamnb.models.textbook.kernel import score_and_learn
-from streamnb.models.type_warnings import Retyping
+from streamnb.models.type_warnings import AttributeTypes
 
 
 class TextbookModel(CountingModel):
     def __init__(self, settings: ModelSettings, events: Events) -> None:
         super().__init__(settings, Bayes(events, settings.prior))
+        self.cluster_input = ClusterInput(settings.kind)
 
     def predict(self, x: Features) -> Predictions:
         if not self.bayes.labels:
             return Predictions.blank(len(x.ends))
-        return Predictions(self.bayes.labels, *self.bayes.judge(x, self.positive))
+        return Predictions(self.bayes.labels, *self.bayes.judge(x, self.label_rules.positive))
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         if not any(batch.labels):
@@ -38,12 +38,12 @@ class TextbookModel(CountingModel):
         columns = self.bayes.columns_of(batch.labels)
         if columns is None or isinstance(self.bayes.events, Bernoulli):  # its tallies are kept outside the kernels
             return self._one_by_one(batch)
-        turns = score_and_learn(self.bayes, batch.x, columns, self.positive)
+        turns = score_and_learn(self.bayes, batch.x, columns, self.label_rules.positive)
         predictions = Predictions(self.bayes.labels, turns.probabilities, turns.best, turns.scores)
         return predictions, np.column_stack([np.ones(len(columns)), turns.ticks])
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
-        return self.bayes.explain(x, names, self.positive)
+        return self.bayes.explain(x, names, self.label_rules.positive)
 
     def not_ready_reason(self) -> str | None:
         if isinstance(prior := self.settings.prior, dict) and (unnamed := sorted(self.classes.keys() - prior.keys())):
@@ -54,14 +54,6 @@ class TextbookModel(CountingModel):
         if isinstance(self.settings.prior, dict) and new not in self.settings.prior:
             raise Refusal("invalid", f"the prior doesn't name the class {new!r}: add it to the config first")
         self.bayes.rename(old, new)
-
-    def estimator(self) -> Any:
-        from streamnb.models.estimators.textbook import classifier_around
-
-        return classifier_around(self.bayes, self.settings)
-
-    def mixture_kind(self, first: Features) -> str:
-        return self.settings.kind
 
     def _one_by_one(self, batch: Examples) -> tuple[Predictions, Receipts]:
         predictions, receipts = [], np.zeros((len(batch.labels), self.receipt_width))
@@ -85,16 +77,9 @@ class BernoulliModel(TextbookModel):
 
 class RecordsModel(TextbookModel):
     def __init__(self, settings: ModelSettings) -> None:
-        table = CountTable(settings.max_features, settings.half_life, records=True)
-        self._measures = settings.kind == "mixed"
-        self._retyping = Retyping(self._knows)
-        super().__init__(settings, Records(table, settings.alpha, settings.m, measure=self._measures))
+        def knows(attributes: Keys) -> bool:
+            return bool(table.find(attributes).min(initial=0) >= 0)
 
-    def attribute_type(self, name: str) -> str | None:
-        return self._retyping.type_of(name)
-
-    def type_warnings(self, contents: Sequence[Content], x: Features) -> list[str]:
-        return self._retyping.type_warnings(contents) if self._measures and not self._knows(x.keys[::2]) else []
-
-    def _knows(self, attributes: Keys) -> bool:
-        return bool(self.table.find(attributes).min(initial=0) >= 0)
+        table, measures = CountTable(settings.max_features, settings.half_life, records=True), settings.kind == "mixed"
+        super().__init__(settings, Records(table, settings.alpha, settings.m, measure=measures))
+        self.attribute_types = AttributeTypes(knows, has_new=lambda x: measures and not knows(x.keys[::2]))

@@ -1,13 +1,10 @@
 """The four textbook kinds."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from streamnb.models.settings import ModelSettings
-
-if TYPE_CHECKING:
-    from streamnb.models.protocol import Model
 
 
 class _WordSettings(ModelSettings):
@@ -19,28 +16,13 @@ class _RecordSettings(ModelSettings):
 
     alpha: float = Field(0.5, ge=0, le=1e6)
 
-    def build(self) -> "Model":
-        from streamnb.models.textbook.model import RecordsModel
-
-        return RecordsModel(self)
-
 
 class MultinomialSettings(_WordSettings):
     extractor: Literal["words/1"] = "words/1"
 
-    def build(self) -> "Model":
-        from streamnb.models.textbook.model import MultinomialModel
-
-        return MultinomialModel(self)
-
 
 class BernoulliSettings(_WordSettings):
     extractor: Literal["presence/1"] = "presence/1"
-
-    def build(self) -> "Model":
-        from streamnb.models.textbook.model import BernoulliModel
-
-        return BernoulliModel(self)
 
 
 class MixedSettings(_RecordSettings):

@@ -1,0 +1,23 @@
+"""This module turns a daemon's model into the library's estimator of the same kind."""
+
+from streamnb.errors import Failure
+from streamnb.models.estimators.base import Classifier
+from streamnb.models.estimators.margin import MarginNB
+from streamnb.models.estimators.spam import SpamFilter
+from streamnb.models.estimators.textbook import classifier_around
+from streamnb.models.margin.model import MarginModel
+from streamnb.models.protocol import Model
+from streamnb.models.spam.model import FilterModel
+from streamnb.models.textbook.model import TextbookModel
+
+
+def as_estimator(model: Model) -> Classifier:
+    """Return an estimator that predicts what this model does. It may share the model's counts."""
+    match model:
+        case MarginModel():
+            return MarginNB._around(model.margin, model.settings.half_life)
+        case FilterModel():
+            return SpamFilter._around(model)
+        case TextbookModel():
+            return classifier_around(model.bayes, model.settings)
+    raise Failure(f"the library has no estimator for a {model.settings.kind} model")

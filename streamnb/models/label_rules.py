@@ -1,0 +1,39 @@
+"""Label rules say which labels a model takes, and how it spells them."""
+
+from collections.abc import Collection
+
+from streamnb.errors import Refusal
+from streamnb.messages.labels import known_spelling
+from streamnb.models.settings import ModelSettings
+
+
+class LabelRules:
+    """By default any label is a class, up to `max_classes`. `classes` is the model's own, live collection."""
+
+    def __init__(self, settings: ModelSettings, classes: Collection[str]) -> None:
+        self._settings, self._classes = settings, classes
+
+    @property
+    def positive(self) -> str:
+        """The class that the score is the evidence for."""
+        return self._settings.positive
+
+    @property
+    def choices(self) -> list[str]:
+        """The labels to offer to someone who teaches the model."""
+        return sorted(self._classes)
+
+    def spell(self, label: str, coming: Collection[str] = ()) -> str:
+        """Return the label as it is journalled. The classes that the settings name count as known."""
+        if label in self._classes:
+            return label
+        prior = self._settings.prior
+        named = prior if isinstance(prior, dict) else ()
+        return known_spelling(label, [*self._classes, *coming, self.positive, *named])
+
+    def accept(self, label: str, coming: Collection[str] = ()) -> str:
+        """Return the label as it is stored, or refuse it. `coming` are new labels on their way to the journal."""
+        is_new, most = label not in self._classes and label not in coming, self._settings.max_classes
+        if is_new and len({*self._classes, *coming}) >= most:
+            raise Refusal("label", f"the model already has max_classes ({most}) classes")
+        return label

@@ -1,0 +1,41 @@
+"""Only a model that filters mail has these settings. The engine applies them beside the model's score."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from streamnb.models.settings import ModelSettings
+
+
+def _sender(text: str) -> str:
+    """An address, @domain, or @.domain for its subdomains."""
+    text = text.strip().lower().removeprefix("*")
+    if not re.fullmatch(r'([^\s@<>",*]*@)?\.?[\w-]+(\.[\w-]+)+', text) or ("@." in text and not text.startswith("@.")):
+        raise ValueError(f"{text[:80]!r} is not an address, an @domain, or an @.domain for its subdomains")
+    return text if "@" in text else f"@{text}"
+
+
+Sender = Annotated[str, AfterValidator(_sender)]
+
+
+class MailSettings(ModelSettings):
+    """A site lists senders to allow and to block, and may let its users have `personal` opinions of senders."""
+
+    gives_verdicts = True
+
+    personal: bool = False
+    allow: list[Sender] = Field(default_factory=list)
+    block: list[Sender] = Field(default_factory=list)
+
+    @cached_property
+    def listed(self) -> dict[str, str]:
+        """The name of the list that has each sender: "allow" or "block"."""
+        return dict.fromkeys(self.allow, "allow") | dict.fromkeys(self.block, "block")
+
+    @model_validator(mode="after")
+    def _lists_agree(self) -> Self:
+        if both := set(self.allow) & set(self.block):
+            raise ValueError(f"{min(both)} is in both allow and block")
+        return self
