@@ -2,13 +2,13 @@
 
 import threading
 import time
-from urllib.parse import quote_plus, urlencode
+from urllib.parse import quote_plus
 
 from kafka.errors import KafkaError
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from streamnb.errors import Failure
-from streamnb.transports.kafka.client.web import NoAnswer, ask
+from streamnb.transports.kafka.client.web import NoAnswer, fetch_json
 from streamnb.transports.kafka.settings import KafkaSettings
 
 
@@ -46,7 +46,7 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
         form = {"grant_type": "client_credentials"} | ({"scope": settings.scope} if settings.scope else {})
         login = quote_plus(settings.username), quote_plus(settings.password.get_secret_value())
         try:
-            status, reply = ask(settings.token_url, login, None, urlencode(form).encode())
+            status, reply = fetch_json(settings.token_url, login, None, form)
         except NoAnswer as error:
             raise KafkaError(f"can't get a token from {settings.token_url}: {error}") from None
         if not isinstance(reply.get("access_token"), str):

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from streamnb.errors import Failure, Refusal
 from streamnb.messages.parsing import parse_json, unframed
-from streamnb.transports.kafka.client.web import NoAnswer, ask
+from streamnb.transports.kafka.client.web import NoAnswer, fetch_json
 from streamnb.transports.kafka.feed.avro import Schema
 from streamnb.transports.kafka.settings import RegistrySettings
 
@@ -74,7 +74,7 @@ class Registry:
 
     def _get(self, path: str) -> dict[str, Any]:
         try:
-            status, reply = ask(f"{self._url}/{path}", self._login, self._tls)
+            status, reply = fetch_json(f"{self._url}/{path}", self._login, self._tls)
         except NoAnswer as error:
             raise RegistryAway(f"the schema registry at {self._url} doesn't answer: {error}") from None
         if status == 404 and reply.get("error_code") in (40401, 40402, 40403):  # any other is a wrong address's
@@ -82,4 +82,4 @@ class Registry:
         if status != 200 or "schema" not in reply:
             advice = "check its username and password" if status in (401, 403) else "is it up, and at that address?"
             raise RegistryAway(f"the schema registry at {self._url} gives no schema, but status {status}: {advice}")
-        return dict(reply)
+        return reply
