@@ -1,6 +1,5 @@
 """The figures of an evaluation."""
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -86,14 +85,13 @@ def calibration_error(trials: Sequence[Trial]) -> float:
     return sum(map(abs, gaps)) / len(trials)
 
 
-def agreement(a: Sequence[Hashable], b: Sequence[Hashable]) -> dict[str, float]:
-    """Mutual information over the mean entropy, and the adjusted Rand index."""
-    counts = [list(Counter(items).values()) for items in (a, b, zip(a, b, strict=True))]
-    entropy_a, entropy_b, entropy_both = (-sum(n / len(a) * math.log(n / len(a)) for n in each) for each in counts)
-    pairs_a, pairs_b, pairs_both = (sum(math.comb(n, 2) for n in each) for each in counts)
-    by_chance = pairs_a * pairs_b / max(math.comb(len(a), 2), 1)
-    room = (pairs_a + pairs_b) / 2 - by_chance
-    return {
-        "nmi": 2 - 2 * entropy_both / (entropy_a + entropy_b) if entropy_a + entropy_b else 1.0,
-        "ari": (pairs_both - by_chance) / room if room else 1.0,
-    }
+def agreement(labels: Sequence[Hashable], clusters: Sequence[Hashable]) -> dict[str, float]:
+    """Return how well the clusters match the labels: the normalised mutual information and the adjusted Rand index."""
+    from river import metrics  # slow to import, and only a model with clusters needs it
+
+    # River sums over a set of the values. With numbers in place of strings, its order is the same in every process.
+    label_numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    matrix = metrics.ConfusionMatrix()
+    for label, cluster in zip(labels, clusters, strict=True):
+        matrix.update(label_numbers[label], cluster)
+    return {"nmi": float(metrics.NormalizedMutualInfo(matrix).get()), "ari": float(metrics.AdjustedRand(matrix).get())}

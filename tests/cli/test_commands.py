@@ -181,6 +181,14 @@ def test_evaluation_figures_match_scikit_learn(cli, tmp_path):
     assert cli("evaluate", feed, "--json", "--feedback", "mistakes").json["log_loss"] != figures["log_loss"]
 
 
+@pytest.mark.parametrize(
+    ("labels", "clusters", "wanted"),
+    [("a", [0], 1), ("aaa", [4, 4, 4], 1), ("aab", [4, 4, 4], 0), ("aaa", [0, 0, 1], 0), ("abc", [2, 1, 0], 1)],
+)
+def test_agreement_with_one_class_or_one_cluster_or_no_pairs(labels, clusters, wanted):
+    assert agreement(labels, clusters) == pytest.approx({"nmi": wanted, "ari": wanted})
+
+
 def test_a_comparison_and_its_page(cli, tmp_path):
     feed = write_jsonl(tmp_path / "a.jsonl", synthetic(300, labels=("<script>", "b", "c")))
     results = cli("evaluate", feed, "--compare", "--json", "--report", tmp_path / "page.html").json["compare"]
