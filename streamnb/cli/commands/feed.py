@@ -111,8 +111,8 @@ class Feeding:
         if not coming or not self.tally.would_be_sorted([str(message.label) for message in coming]):
             return
         status = self._before = self._before or self._status_before()
-        name, size = coming[0].model or DEFAULT_MODELS.get(str(coming[0].kind), ""), status.get("ledger_entries", 0)
-        if (model := status["models"].get(name)) and model.get("gives_verdicts"):
+        name, size = coming[0].model or DEFAULT_MODELS.get(str(coming[0].kind), ""), status["ledger_entries"]
+        if (model := status["models"].get(name)) and model["gives_verdicts"]:
             block = self.tally.taught(name) + Counter(str(message.label).strip().lower() for message in coming)
             if _outgrows(model, block, size):
                 assert self._teaching
@@ -127,7 +127,7 @@ class Feeding:
         status = self.session.status()
         for name, model in status["models"].items():
             model["classes"] = Counter(model["classes"]) - self.tally.taught(name)
-            model["ledger_lessons"] = model.get("ledger_lessons", 0) - self.tally.taught(name).total()
+            model["ledger_lessons"] -= self.tally.taught(name).total()
         return status
 
     def _summarise(self) -> None:

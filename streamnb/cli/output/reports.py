@@ -15,7 +15,7 @@ def print_status(status: Report) -> None:
     models = status["models"]
     for name, model in models.items():
         _print_model(name, model)
-    pairs = [(model["shadows"], name) for name, model in models.items() if model.get("shadows") in models]
+    pairs = [(model["shadows"], name) for name, model in models.items() if model["shadows"] in models]
     if pairs:
         print()
         header = ("model", "kind", "lessons", "accuracy", "log-loss", "sure", "of which right")
@@ -23,21 +23,21 @@ def print_status(status: Report) -> None:
 
 
 def _print_model(name: str, model: Report) -> None:
-    quality, role = model["quality"], f", shadows {model['shadows']}" if model.get("shadows") else ""
+    quality, role = model["quality"], f", shadows {model['shadows']}" if model["shadows"] else ""
     readiness = "ready" if model["ready"] else f"not ready, {model['note']}"
     print(printable(f"{name} ({model['kind']}{role}): {readiness}"))
-    if model.get("section", name) != name:
+    if model["section"] != name:
         print(f"  settings  [models.{model['section']}]")
-    if model.get("failure"):
+    if model["failure"]:
         print(f"  failed    with {model['failure']}, and learns no more")
-    if model.get("shadows") and model["skipped"]:
+    if model["shadows"] and model["skipped"]:
         print(f"  skipped   {model['skipped']:,} labels, whose content or class it couldn't take")
     if model["classes"]:
         print(printable(f"  lessons   {_counts(model['classes'])}"))
         print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
     if quality.get("accuracy") is not None:
         print(f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each")
-    if quality.get("feed_accuracy") is not None:
+    if quality["feed_accuracy"] is not None:
         print(f"  estimate  {quality['feed_accuracy']:.1%} of the recent feed is right, labelled or not")
     if quality.get("sure_accuracy") is not None:
         print(f"  sure      {quality['sure']:.1%} of the feed, and {quality['sure_accuracy']:.1%} of those were right")
@@ -59,10 +59,10 @@ def print_clusters(report: Report) -> None:
     for name, cluster in clusters:
         since = f", first seen {_local(cluster['first_seen'])}" if cluster["first_seen"] else ""
         size = f"{cluster['size']:,} messages, {cluster['recent_share']:.0%} of the latest"
-        print(printable(f"{name} cluster {cluster['id']}{' (new)' if cluster.get('new') else ''}: {size}{since}"))
-        terms = ", ".join(cluster["terms"]) or ("" if cluster.get("typical") else _NO_TEXT)
+        print(printable(f"{name} cluster {cluster['id']}{' (new)' if cluster['new'] else ''}: {size}{since}"))
+        terms = ", ".join(cluster["terms"]) or ("" if cluster["typical"] else _NO_TEXT)
         lines = [("telling words", terms), ("known labels", _counts(cluster["labels"]))]
-        for title, text in [*lines, *(("typical", _about(message)[:160]) for message in cluster.get("typical", ()))]:
+        for title, text in [*lines, *(("typical", _about(message)[:160]) for message in cluster["typical"])]:
             if text:
                 print(printable(f"  {title:<15}{text}"))
 

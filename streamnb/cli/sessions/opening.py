@@ -27,7 +27,7 @@ def open_session(config: Config, write: bool) -> Iterator[Session]:
 
 def _warn_of_unused_settings(config: Config, remote: RemoteSession) -> None:
     if any(config.models.values()) or len(config.models) > len(DEFAULT_KINDS):
-        running = {model.get("section", name): model for name, model in remote.status()["models"].items()}
+        running = {model["section"]: model for model in remote.status()["models"].values()}
         for name, keys in config.models.items():
             if name not in running or running[name]["settings"] | keys != running[name]["settings"]:
                 say(f"streamnb: [models.{name}] is not in force: restart the daemon with this config")

@@ -54,10 +54,10 @@ class RemoteSession:
         return self._answer(f"/v1/opinions?{urlencode({'user': user or ''})}")
 
     def status(self) -> Answer:
-        return dict(self._call("/v1/status"))
+        return self._answer("/v1/status")
 
     def clusters(self) -> Answer:
-        return dict(self._call("/v1/clusters"))
+        return self._answer("/v1/clusters")
 
     def is_ready(self) -> bool:
         with suppress(Failure):
@@ -66,8 +66,8 @@ class RemoteSession:
 
     def _answer(self, route: str, body: bytes | None = None) -> Answer:
         answer = dict(self._call(route, body))
-        if "error" in answer or "detail" in answer:
-            raise Failure(answer.get("error") or "the running daemon is older than this command: restart it")
+        if "error" in answer:
+            raise Failure(answer["error"])
         return answer
 
     def _call(self, route: str, body: bytes | None = None) -> Any:
@@ -77,13 +77,23 @@ class RemoteSession:
             if not connection.sock:
                 raise ConnectionError
             connection.request("GET" if body is None else "POST", route, body)
-            answer = from_json(connection.getresponse().read())
-        except (OSError, ValueError, http.client.HTTPException):
+            response = connection.getresponse()
+            reply = response.read()
+        except (OSError, http.client.HTTPException):
             raise Failure(
                 f"the daemon on {self._socket.parent} stopped answering; what it had learned is kept"
             ) from None
         finally:
             connection.close()
+        answer = None
+        with suppress(ValueError):
+            answer = from_json(reply)
+        says_why = isinstance(answer, dict) and "error" in answer
+        if answer is None or (response.status >= 400 and not says_why):
+            route = route.partition("?")[0]
+            raise Failure(
+                f"the daemon on {self._socket.parent} answered {route} with status {response.status}: see its log"
+            )
         if body and body.startswith(b"[") and isinstance(answer, dict):
             raise Failure(answer["error"])
         return answer
