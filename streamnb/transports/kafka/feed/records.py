@@ -17,6 +17,7 @@ from streamnb.transports.kafka.feed.registry import Registry
 from streamnb.transports.kafka.settings import KafkaSettings
 
 PASSED_BYTES = 2**14
+_READ_HEADERS = ("format", "label", "model", "by", "user")
 _OF_THE_VALUE = re.compile(
     r"(format|label|model|by|user|content-?(type|encoding))$|ce_|__|spring_json|apicurio\.", re.I
 )
@@ -103,8 +104,7 @@ def passed_on(headers: Headers) -> Headers:
 
 def _headers(headers: Headers) -> dict[str, str]:
     given = {name.lower(): value for name, value in headers if value}
-    ours = {name: _unquoted(decode_text(given[name])) for name in ("format", "label", "model", "by") if name in given}
-    return ours | ({"user": _unquoted(given["user"].decode(errors="replace"))} if "user" in given else {})
+    return {name: _unquoted(decode_text(given[name])) for name in _READ_HEADERS if name in given}
 
 
 def _unquoted(value: str) -> str:
