@@ -25,9 +25,9 @@ from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.reading.mail.visible import read_text
 from streamnb.transports.files.lines import read_jsonl
 from streamnb.transports.files.mailboxes import read_mbox
-from streamnb.transports.files.source import Source, Unreadable
-from streamnb.transports.files.tables import Tables
-from streamnb.transports.kafka.feed.avro import Schema
+from streamnb.transports.files.source import InputStream, Unreadable
+from streamnb.transports.files.tables import TableReader
+from streamnb.transports.kafka.feed.avro import AvroSchema
 from streamnb.transports.kafka.journal.records import journal_records, unpack
 from streamnb.transports.spamd import server
 from streamnb.transports.spamd.marking import mark
@@ -66,7 +66,7 @@ def mutated(sample, seed, repeats):
 
 def _rows(read, data):
     with suppress(Unreadable):
-        numbers = [number for number, _ in read(Source("sample", io.BufferedReader(io.BytesIO(data)), False))]
+        numbers = [number for number, _ in read(InputStream("sample", io.BufferedReader(io.BytesIO(data)), False))]
         assert numbers == sorted(set(numbers))
 
 
@@ -103,7 +103,7 @@ def _avro(data):
         {"name": "replies", "type": {"type": "array", "items": ["null", "Post"]}},
     ]
     with suppress(Refusal):
-        assert "text" in Schema({"type": "record", "name": "Post", "fields": fields}, {}).decode(data)
+        assert "text" in AvroSchema({"type": "record", "name": "Post", "fields": fields}, {}).decode(data)
 
 
 def _spamd(data):
@@ -145,7 +145,7 @@ PARSERS = {
     "marking": (_marking, MAIL),
     "mbox": (lambda data: _rows(read_mbox, data), b"From a Mon 00:00\nTo: b\n\n>From x\n\nFrom - \n" + MAIL),
     "table": (
-        lambda data: _rows(lambda source: Tables(Layout(), {}).read(source, ","), data),
+        lambda data: _rows(lambda source: TableReader(Layout(), {}).read(source, ","), data),
         b'Title\nn,"c d",label\n"1,234.5","two\n""lines""",a\n($3.5),x,b\r\n1 234,y;z,"a"\n',
     ),
     "json array": (

@@ -22,8 +22,8 @@ from streamnb.errors import Failure
 from streamnb.messages.layout import Layout
 from streamnb.models.registry import DEFAULT_KINDS
 from streamnb.transports.http.app import make_app
-from streamnb.transports.http.guard import Guard, is_loopback
-from streamnb.transports.http.server import Server
+from streamnb.transports.http.guard import AccessGuard, is_loopback
+from streamnb.transports.http.server import HttpServer
 from streamnb.transports.prometheus import Metrics
 from streamnb.transports.spamd.server import Spamd
 
@@ -72,12 +72,12 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         service.loop.add_signal_handler(number, stop.set)
     service.troubles["start"] = "loading the kernels"
 
-    upkeep = Maintenance(engine, service, config.journal_bytes)
+    maintenance = Maintenance(engine, service, config.journal_bytes)
     metrics = Metrics(service).render
-    servers = {"commands": Server(make_app(service, metrics, Layout(), local=True))}
+    servers = {"commands": HttpServer(make_app(service, metrics, Layout(), local=True))}
     if "http" in sockets:
         token = config.token.get_secret_value() if config.token else None
-        servers["http"] = Server(Guard(make_app(service, metrics, config.layout), token))
+        servers["http"] = HttpServer(AccessGuard(make_app(service, metrics, config.layout), token))
     serving = [asyncio.create_task(server.serve([sockets[name]])) for name, server in servers.items()]
     spamd = Spamd(service, config.spamd)
     mail = await asyncio.start_server(spamd.serve, sock=sockets["spamd"], limit=2**16) if "spamd" in sockets else None
@@ -95,7 +95,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
             gc.set_threshold(2000)
         del service.troubles["start"]
         log.info("started at position %d", engine.state.fold.position)
-        await upkeep.run()
+        await maintenance.run()
 
     working = asyncio.create_task(work())
     working.add_done_callback(lambda _: stop.set())

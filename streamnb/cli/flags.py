@@ -14,23 +14,25 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 _INPUTS = "-, JSON Lines, CSV, TSV, LibSVM, .eml, mbox, a Maildir or folder, or an index; also compressed."
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS)]
-ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")]
-State = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
-Model = Annotated[str | None, Option(metavar="NAME", help="The model. [default: by the kind of content]")]
-Format = Annotated[
+InputsArgument = Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS)]
+ConfigOption = Annotated[
+    Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")
+]
+StateOption = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
+ModelOption = Annotated[str | None, Option(metavar="NAME", help="The model. [default: by the kind of content]")]
+FormatOption = Annotated[
     str | None, Option(metavar="NAME", help="jsonl, csv, tsv, libsvm, eml, mbox, maildir, index or registry-json.")
 ]
-Kafka = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-By = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
-User = Annotated[
+KafkaOption = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+ByOption = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
+UserOption = Annotated[
     str | None, Option("--user", metavar="NAME", help="The mail's user, who may have opinions of their own.")
 ]
-Id = Annotated[str | None, Option("--id", metavar="ID", help="A message's id, or a mail's Message-ID.")]
-Since = Annotated[str | None, Option(metavar="WHEN", help="2026-03-01T09:00, or an age: 30m, 2h, 7d.")]
+IdOption = Annotated[str | None, Option("--id", metavar="ID", help="A message's id, or a mail's Message-ID.")]
+SinceOption = Annotated[str | None, Option(metavar="WHEN", help="2026-03-01T09:00, or an age: 30m, 2h, 7d.")]
 
-SomeInputs = Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)]
+OptionalInputsArgument = Annotated[list[str] | None, Argument(metavar="[INPUT]...", help=_INPUTS)]
 
 _Fields = TypeVar("_Fields", bound="BaseModel")
 
@@ -51,7 +53,7 @@ def from_flags(kind: type[_Fields], **flags: Any) -> _Fields:
         raise Failure(f"--{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
 
 
-def moment(text: str | None) -> datetime | None:
+def parse_since(text: str | None) -> datetime | None:
     """A time without a zone is local."""
     if not text:
         return None

@@ -10,21 +10,21 @@ import typer
 from typer import Argument, Option
 
 from streamnb.cli.flags import (
-    By,
-    ConfigFile,
+    ByOption,
+    ConfigOption,
     Feedback,
-    Format,
-    Id,
-    Inputs,
-    Json,
-    Kafka,
-    Model,
-    Since,
-    SomeInputs,
-    State,
-    User,
+    FormatOption,
+    IdOption,
+    InputsArgument,
+    JsonOption,
+    KafkaOption,
+    ModelOption,
+    OptionalInputsArgument,
+    SinceOption,
+    StateOption,
+    UserOption,
     from_flags,
-    moment,
+    parse_since,
 )
 from streamnb.cli.output.terminal import print_json, print_line, printable, say, start_logging
 from streamnb.errors import Failure, Refusal
@@ -68,14 +68,14 @@ def _load(path: Path | None, state: Path | None, **flags: Any) -> "Config":
 
 @app.command()
 def run(
-    inputs: SomeInputs = None,
-    kafka: Kafka = None,
+    inputs: OptionalInputsArgument = None,
+    kafka: KafkaOption = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve HTTP, metrics and the console.")] = None,
     spamd: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve spamd, here or on a socket's path.")] = None,
-    format: Format = None,
-    config: ConfigFile = None,
-    state: State = None,
-    model: Model = None,
+    format: FormatOption = None,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Score and learn the inputs, or be the daemon until SIGTERM."""
     if inputs and (kafka or listen or spamd):
@@ -98,18 +98,18 @@ def demo(listen: Annotated[str, Option(metavar="HOST:PORT", help="For the consol
 
 @app.command()
 def learn(
-    inputs: SomeInputs = None,
+    inputs: OptionalInputsArgument = None,
     label: Annotated[str | None, Option(metavar="L", help="For every message. [default: the input's own]")] = None,
-    by: By = None,
-    user: User = None,
+    by: ByOption = None,
+    user: UserOption = None,
     attached: Annotated[bool, Option("--attached", help="The mail attached to each input, not its wrapper.")] = False,
     mailboxes: Annotated[Path | None, Option(metavar="ROOT", help="All mailboxes under ROOT. Junk is spam.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="With --mailboxes: only list them.")] = False,
     json: Annotated[bool, Option("--json", help="With --mailboxes: print JSON.")] = False,
-    format: Format = None,
-    config: ConfigFile = None,
-    state: State = None,
-    model: Model = None,
+    format: FormatOption = None,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Learn the inputs, or a site's mailboxes."""
     from streamnb.messages.message import as_user
@@ -133,12 +133,12 @@ def learn(
 
 @app.command()
 def classify(
-    inputs: Inputs,
-    user: User = None,
-    format: Format = None,
-    config: ConfigFile = None,
-    state: State = None,
-    model: Model = None,
+    inputs: InputsArgument,
+    user: UserOption = None,
+    format: FormatOption = None,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Print predictions and change nothing."""
     from streamnb.messages.message import as_user
@@ -151,13 +151,13 @@ def classify(
 
 @app.command()
 def forget(
-    inputs: Inputs,
-    by: By = None,
-    user: User = None,
-    format: Format = None,
-    config: ConfigFile = None,
-    state: State = None,
-    model: Model = None,
+    inputs: InputsArgument,
+    by: ByOption = None,
+    user: UserOption = None,
+    format: FormatOption = None,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Take back what the inputs taught."""
     from streamnb.messages.message import as_user
@@ -171,14 +171,14 @@ def forget(
 
 @app.command()
 def explain(
-    inputs: SomeInputs = None,
-    id: Id = None,
+    inputs: OptionalInputsArgument = None,
+    id: IdOption = None,
     top: Annotated[int, Option(min=1, help="Terms to list; JSON has them all.")] = 20,
-    json: Json = False,
-    format: Format = None,
-    config: ConfigFile = None,
-    state: State = None,
-    model: Model = None,
+    json: JsonOption = False,
+    format: FormatOption = None,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Show what counted for and against each prediction, or for a message of the history."""
     from streamnb.cli.commands.explain import explain_id, explain_inputs
@@ -192,12 +192,12 @@ def explain(
 
 @app.command()
 def preview(
-    inputs: SomeInputs = None,
-    kafka: Kafka = None,
+    inputs: OptionalInputsArgument = None,
+    kafka: KafkaOption = None,
     limit: Annotated[int, Option(metavar="N", min=1, help="Of each input or topic.")] = 5,
-    json: Json = False,
-    format: Format = None,
-    config: ConfigFile = None,
+    json: JsonOption = False,
+    format: FormatOption = None,
+    config: ConfigOption = None,
 ) -> None:
     """Show what the config takes from the first messages of a file, or of the input topics. Changes nothing."""
     from streamnb.cli.commands.preview import preview_inputs
@@ -207,29 +207,29 @@ def preview(
 
 @app.command()
 def history(
-    id: Id = None,
+    id: IdOption = None,
     search: Annotated[str | None, Option(metavar="TEXT", help="In the id, sender, subject or text.")] = None,
-    since: Since = None,
+    since: SinceOption = None,
     limit: Annotated[int | None, Option(metavar="N", min=1, help="[default: 50, and with --json all]")] = None,
-    json: Json = False,
-    config: ConfigFile = None,
-    state: State = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
     model: Annotated[str | None, Option(metavar="NAME", help="Only this model's.")] = None,
 ) -> None:
     """List what was scored, newest first."""
     from streamnb.cli.commands.history import list_history
     from streamnb.engine.history.query import HistoryQuery
 
-    query = from_flags(HistoryQuery, id=id, search=search, since=moment(since), model=model)
+    query = from_flags(HistoryQuery, id=id, search=search, since=parse_since(since), model=model)
     list_history(_load(config, state), query, limit, json)
 
 
 @app.command()
 def review(
     limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20,
-    json: Json = False,
-    config: ConfigFile = None,
-    state: State = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
     model: Annotated[str | None, Option(metavar="NAME", help="Only this model's.")] = None,
 ) -> None:
     """List the unlabelled messages whose labels would teach most."""
@@ -245,7 +245,7 @@ def review(
 
 @app.command()
 def evaluate(
-    inputs: Inputs,
+    inputs: InputsArgument,
     test: Annotated[
         list[str] | None, Option(metavar="FILE", help="Learn the inputs, and report on this instead.")
     ] = None,
@@ -254,25 +254,27 @@ def evaluate(
     label_share: Annotated[float, Option(metavar="S", help="Only this share of them, such as 0.02.")] = 1.0,
     compare: Annotated[bool, Option("--compare", help="Add the other kinds and logistic regression.")] = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the curves.")] = None,
-    json: Json = False,
-    format: Format = None,
-    config: ConfigFile = None,
-    model: Model = None,
+    json: JsonOption = False,
+    format: FormatOption = None,
+    config: ConfigOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Test, then train, on each message in turn. Touches no state."""
     from streamnb.cli.commands.evaluate import evaluate_inputs
-    from streamnb.evaluation.trials import Regime
+    from streamnb.evaluation.trials import Scenario
 
     if not 0 < label_share <= 1:
         raise Failure("--label-share must be above 0 and at most 1, such as 0.02 for one message in fifty")
     if feedback is Feedback.REVIEW and (label_share == 1 or delay or compare):
         raise Failure("--feedback review needs --label-share, and takes neither --delay nor --compare")
-    regime = Regime(delay, feedback.value, compare, label_share)
-    raise typer.Exit(evaluate_inputs(_load(config, None), inputs, test or [], format, model, regime, json, report))
+    scenario = Scenario(delay, feedback.value, compare, label_share)
+    raise typer.Exit(evaluate_inputs(_load(config, None), inputs, test or [], format, model, scenario, json, report))
 
 
 @app.command()
-def status(json: Json = False, config: ConfigFile = None, state: State = None, model: Model = None) -> None:
+def status(
+    json: JsonOption = False, config: ConfigOption = None, state: StateOption = None, model: ModelOption = None
+) -> None:
     """Show each model's classes, digest and recent accuracy."""
     from streamnb.cli.output.reports import print_status
     from streamnb.cli.sessions.opening import open_session
@@ -289,11 +291,11 @@ def clusters(
     ] = None,
     label: Annotated[str | None, Option(metavar="L", help="Teach that cluster's recent confident members.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what the label would teach.")] = False,
-    by: By = None,
-    json: Json = False,
-    config: ConfigFile = None,
-    state: State = None,
-    model: Model = None,
+    by: ByOption = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Describe the classes that Autoclass found, or label one."""
     from streamnb.cli.output.reports import print_clusters, print_labelling
@@ -314,20 +316,20 @@ def clusters(
 @app.command()
 def undo(
     by: Annotated[str | None, Option(metavar="WHO", help="The teacher. [default: everyone]")] = None,
-    since: Since = None,
+    since: SinceOption = None,
     action: Annotated[str | None, Option(metavar="ID", help="One request, command or cluster's label.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
-    json: Json = False,
-    config: ConfigFile = None,
-    state: State = None,
-    model: Model = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Take back the lessons of a teacher, of a time, or of one action."""
     from streamnb.engine.actions.requests import UndoRequest
 
     if by is None and not since and action is None:
         raise Failure("say what to undo: give --by, --since or --action")
-    request = from_flags(UndoRequest, by=by, since=moment(since), action=action, model=model, dry_run=dry_run)
+    request = from_flags(UndoRequest, by=by, since=parse_since(since), action=action, model=model, dry_run=dry_run)
     answer = _act(_load(config, state), request, write=not dry_run)
     print_line(answer) if json else print(f"{answer['lessons']:,} lessons {'would be undone' if dry_run else 'undone'}")
 
@@ -335,11 +337,11 @@ def undo(
 @app.command()
 def erase(
     address: Annotated[str | None, Option("--address", metavar="ADDRESS", help="All mail from this sender.")] = None,
-    id: Id = None,
+    id: IdOption = None,
     user: Annotated[str | None, Option("--user", metavar="NAME", help="This user's opinions and history.")] = None,
-    json: Json = False,
-    config: ConfigFile = None,
-    state: State = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
 ) -> None:
     """Take back a sender's or a message's lessons, and remove their text from the state."""
     from streamnb.engine.actions.requests import EraseRequest
@@ -352,7 +354,9 @@ def erase(
 
 
 @app.command()
-def opinions(user: User = None, json: Json = False, config: ConfigFile = None, state: State = None) -> None:
+def opinions(
+    user: UserOption = None, json: JsonOption = False, config: ConfigOption = None, state: StateOption = None
+) -> None:
     """List users' own opinions of senders, newest first."""
     from streamnb.cli.output.reports import print_opinions
     from streamnb.cli.output.terminal import print_lines
@@ -365,9 +369,9 @@ def opinions(user: User = None, json: Json = False, config: ConfigFile = None, s
 @app.command()
 def promote(
     name: Annotated[str, Argument(metavar="NAME", help="The shadow.")],
-    json: Json = False,
-    config: ConfigFile = None,
-    state: State = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
 ) -> None:
     """Have a shadow and its model change places. The same command changes them back."""
     from streamnb.engine.actions.requests import PromoteRequest
@@ -381,9 +385,9 @@ def promote(
 def rename(
     old: Annotated[str, Argument(metavar="OLD")],
     new: Annotated[str, Argument(metavar="NEW")],
-    json: Json = False,
-    config: ConfigFile = None,
-    state: State = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
     model: Annotated[str | None, Option(metavar="NAME", help="[default: the one that has the class]")] = None,
 ) -> None:
     """Rename a class, in a model and its shadows."""
@@ -395,7 +399,7 @@ def rename(
 
 
 @app.command()
-def export(file: Path, config: ConfigFile = None, state: State = None) -> None:
+def export(file: Path, config: ConfigOption = None, state: StateOption = None) -> None:
     """Write a backup, also of a running daemon."""
     from streamnb.cli.commands.backups import export_state
 
@@ -403,7 +407,7 @@ def export(file: Path, config: ConfigFile = None, state: State = None) -> None:
 
 
 @app.command("import")
-def import_(file: Path, kafka: Kafka = None, config: ConfigFile = None, state: State = None) -> None:
+def import_(file: Path, kafka: KafkaOption = None, config: ConfigOption = None, state: StateOption = None) -> None:
     """Restore a backup to a new state folder, or to new Kafka topics."""
     from streamnb.cli.commands.backups import import_state
 
@@ -411,7 +415,7 @@ def import_(file: Path, kafka: Kafka = None, config: ConfigFile = None, state: S
 
 
 @app.command("config")
-def show_config(config: ConfigFile = None, state: State = None) -> None:
+def show_config(config: ConfigOption = None, state: StateOption = None) -> None:
     """Check the config, and print the settings in force with secrets masked."""
     from streamnb.cli.sessions.local import settings_in_force
 
@@ -427,11 +431,11 @@ def _feed(
     edit: Callable[["Message"], None] | None = None,
     attached: bool = False,
 ) -> NoReturn:
-    from streamnb.cli.commands.feed import Feeding, unwrapped
+    from streamnb.cli.commands.feed import FeedCommand, attached_mail
 
-    feeding = Feeding(command, edit)
-    items = feeding.read(config, names, format)
-    raise typer.Exit(feeding.run(config, unwrapped(items) if attached else items, model))
+    feed = FeedCommand(command, edit)
+    items = feed.read(config, names, format)
+    raise typer.Exit(feed.run(config, attached_mail(items) if attached else items, model))
 
 
 def _act(config: "Config", action: "ActionRequest", write: bool = True, needs_state: bool = False) -> dict[str, Any]:

@@ -1,11 +1,11 @@
-"""What a contender's probabilities are worth: precision against coverage, and reliability."""
+"""What a evaluator's probabilities are worth: precision against coverage, and reliability."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.types import Flags, Floats
-from streamnb.evaluation.trials import Contender
+from streamnb.evaluation.trials import Evaluator
 
 PRECISIONS = (0.9, 0.95, 0.99)
 BINS = 10
@@ -15,19 +15,19 @@ class Confidence(NamedTuple):
     """For each trial, the most confident first: the probability of the predicted class, and whether it was right."""
 
     probabilities: Floats
-    rights: Flags
+    is_right: Flags
 
     @classmethod
-    def of(cls, contender: Contender) -> "Confidence":
-        pairs = zip(contender.trials, contender.probabilities, strict=True)
+    def of(cls, evaluator: Evaluator) -> "Confidence":
+        pairs = zip(evaluator.trials, evaluator.probabilities, strict=True)
         probabilities = np.array([each[trial.predicted] if trial.predicted else 0.0 for trial, each in pairs])
         order = np.argsort(-probabilities, kind="stable")
-        return cls(probabilities[order], np.array([t.truth == t.predicted for t in contender.trials])[order])
+        return cls(probabilities[order], np.array([t.truth == t.predicted for t in evaluator.trials])[order])
 
     def curve(self) -> tuple[Floats, Floats]:
         """For each threshold: the share of messages at or above it, and the share of those that is right."""
         ends = np.flatnonzero(np.append(np.diff(self.probabilities) != 0, True)) + 1
-        return ends / len(self.rights), np.cumsum(self.rights)[ends - 1] / ends
+        return ends / len(self.is_right), np.cumsum(self.is_right)[ends - 1] / ends
 
     def coverage(self) -> list[dict[str, float]]:
         """With the best threshold in hindsight, for each of a few precisions."""
@@ -41,7 +41,7 @@ class Confidence(NamedTuple):
             {
                 "messages": int(members.sum()),
                 "probability": float(self.probabilities[members].mean()),
-                "accuracy": float(self.rights[members].mean()),
+                "accuracy": float(self.is_right[members].mean()),
             }
             for members in (bins == number for number in range(BINS))
             if members.any()
@@ -49,4 +49,4 @@ class Confidence(NamedTuple):
 
     def calibration_error(self) -> float:
         gaps = (each["messages"] * abs(each["probability"] - each["accuracy"]) for each in self.reliability())
-        return float(sum(gaps) / len(self.rights))
+        return float(sum(gaps) / len(self.is_right))

@@ -10,19 +10,19 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Floats
 from streamnb.engine.monitoring.quality import Trial, accuracy, log_loss, roc_area, two_class_ranking
 from streamnb.evaluation.confidence import Confidence
-from streamnb.evaluation.trials import Contender, EngineContender
+from streamnb.evaluation.trials import EngineEvaluator, Evaluator
 
 
-def figures(contender: Contender) -> dict[str, Any]:
-    trials = contender.trials
+def figures(evaluator: Evaluator) -> dict[str, Any]:
+    trials = evaluator.trials
     pairs = Counter((trial.truth, trial.predicted) for trial in trials)
     truths, predicted = Counter(t.truth for t in trials), Counter(t.predicted for t in trials)
     labels = sorted(truths.keys() | {label for label in predicted if label is not None})
-    areas = [roc_area(*ranking) for ranking in rankings(contender).values()]
-    confidence = Confidence.of(contender)
+    areas = [roc_area(*ranking) for ranking in rankings(evaluator).values()]
+    confidence = Confidence.of(evaluator)
     result = {
-        "model": contender.name,
-        "kind": contender.kind,
+        "model": evaluator.name,
+        "kind": evaluator.kind,
         "messages": len(trials),
         "correct": sum(pairs[label, label] for label in labels),
         "accuracy": accuracy(trials),
@@ -45,33 +45,33 @@ def figures(contender: Contender) -> dict[str, Any]:
     if any(trial.verdict for trial in trials):
         result["verdicts"] = {label: dict(Counter(t.verdict for t in trials if t.truth == label)) for label in truths}
         result["calibration_error"] = calibration_error(trials)
-    elif isinstance(contender, EngineContender):
+    elif isinstance(evaluator, EngineEvaluator):
         sure = [trial for trial in trials if trial.sure]
         result["sure"] = {
-            "precision": contender.served.settings.precision,
+            "precision": evaluator.named_model.settings.precision,
             "share": len(sure) / len(trials),
             "accuracy": accuracy(sure) if sure else None,
         }
-    if isinstance(contender, EngineContender) and contender.served.clusterer and contender.clustered:
-        mixture = contender.served.clusterer.mixture
+    if isinstance(evaluator, EngineEvaluator) and evaluator.named_model.clusterer and evaluator.clustered:
+        mixture = evaluator.named_model.clusterer.mixture
         if mixture.is_stale:
             mixture.search()
         if mixture.ids:
-            xs, known = zip(*contender.clustered, strict=True)
+            xs, known = zip(*evaluator.clustered, strict=True)
             found = mixture.assign(mixture.view(Features.stack(xs))).ids.tolist()
             result |= {"clusters": len(set(found)), **agreement(known, found)}
     return result
 
 
-def rankings(contender: Contender) -> dict[str, tuple[Floats, Flags]]:
+def rankings(evaluator: Evaluator) -> dict[str, tuple[Floats, Flags]]:
     """One ranking for two classes, and otherwise each class against the rest, by its probability."""
-    labels = sorted({trial.truth for trial in contender.trials})
+    labels = sorted({trial.truth for trial in evaluator.trials})
     if len(labels) < 3:
-        ranking = two_class_ranking(contender.trials, contender.positive)
-        return {contender.positive if contender.positive in labels else labels[-1]: ranking} if ranking else {}
-    truths = np.array([trial.truth for trial in contender.trials], object)
+        ranking = two_class_ranking(evaluator.trials, evaluator.positive)
+        return {evaluator.positive if evaluator.positive in labels else labels[-1]: ranking} if ranking else {}
+    truths = np.array([trial.truth for trial in evaluator.trials], object)
     return {
-        label: (np.array([p.get(label, 0.0) for p in contender.probabilities]), truths == label) for label in labels
+        label: (np.array([p.get(label, 0.0) for p in evaluator.probabilities]), truths == label) for label in labels
     }
 
 

@@ -1,4 +1,4 @@
-"""The evaluation as one self-contained HTML page. A colour stands for the same contender in every plot."""
+"""The evaluation as one self-contained HTML page. A colour stands for the same evaluator in every plot."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -11,13 +11,13 @@ from streamnb.arrays.types import Flags, Floats
 from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.figures import rankings
 from streamnb.evaluation.plots import Axis, Curve, plot
-from streamnb.evaluation.tables import Table
-from streamnb.evaluation.trials import Contender, Regime
+from streamnb.evaluation.tables import ReportTable
+from streamnb.evaluation.trials import Evaluator, Scenario
 
-Points = tuple[Floats, Floats]
+CurvePoints = tuple[Floats, Floats]
 
 NAMED_INPUTS = 5
-_COLOURS = ("#1763b8", "#c2481f", "#2c8a4b", "#8246af", "#8a6d00", "#007f86")  # more than there are contenders
+_COLOURS = ("#1763b8", "#c2481f", "#2c8a4b", "#8246af", "#8a6d00", "#007f86")  # more than there are evaluators
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>streamnb evaluation</title>
 <style>
@@ -33,32 +33,32 @@ figcaption span { white-space: nowrap }
 </style><h1>streamnb evaluation</h1>"""
 
 
-def method(train: Sequence[str], test: Sequence[str], regime: Regime) -> str:
+def method(train: Sequence[str], test: Sequence[str], scenario: Scenario) -> str:
     """What was measured, in words."""
     sentences = [f"Each message of {_listed(train)} was scored, and then learned."]
     if test:
         sentences = [f"The models learned {_listed(train)}, and were tested on {_listed(test)}."]
-    if regime.label_share < 1:
-        sentences.append(f"Only {100 * regime.label_share:g}% of the labels came.")
-    if regime.feedback != "all":
-        sentences.append(f"Feedback: {regime.feedback}.")
-    if regime.delay:
-        sentences.append(f"Labels came {regime.delay:,} messages late.")
+    if scenario.label_share < 1:
+        sentences.append(f"Only {100 * scenario.label_share:g}% of the labels came.")
+    if scenario.feedback != "all":
+        sentences.append(f"Feedback: {scenario.feedback}.")
+    if scenario.delay:
+        sentences.append(f"Labels came {scenario.delay:,} messages late.")
     return " ".join(sentences)
 
 
-def render(contenders: Sequence[Contender], tables: Iterable[Table], method: str) -> str:
+def render(evaluators: Sequence[Evaluator], tables: Iterable[ReportTable], method: str) -> str:
     summary, *details = map(_table, tables)
-    confidences = list(map(Confidence.of, contenders))
-    learning = _curves(contenders, map(_learning_curve, contenders))
-    coverage = _curves(contenders, (confidence.curve() for confidence in confidences))
-    reliability = _curves(contenders, map(_reliability_curve, confidences))
+    confidences = list(map(Confidence.of, evaluators))
+    learning = _curves(evaluators, map(_learning_curve, evaluators))
+    coverage = _curves(evaluators, (confidence.curve() for confidence in confidences))
+    reliability = _curves(evaluators, map(_reliability_curve, confidences))
     ideal = Curve("ideal", "#777", np.array([0.0, 1.0]), np.array([0.0, 1.0]), is_dashed=True)
-    messages = Axis("messages", 0, max(len(contenders[0].trials), 2))
+    messages = Axis("messages", 0, max(len(evaluators[0].trials), 2))
     answered = Axis("share answered, the most confident first")
     plots = [
         plot("Learning curve", messages, _share_right(learning), learning),
-        _roc_plot(contenders),
+        _roc_plot(evaluators),
         plot("Precision against coverage", answered, _share_right(coverage), coverage),
         plot("Reliability", Axis("probability given"), Axis("share right"), [*reliability, ideal]),
     ]
@@ -70,31 +70,31 @@ def _listed(inputs: Sequence[str]) -> str:
     return names + (f" and {len(inputs) - NAMED_INPUTS:,} more" if len(inputs) > NAMED_INPUTS else "")
 
 
-def _curves(contenders: Sequence[Contender], points: Iterable[Points]) -> list[Curve]:
-    return [Curve(each.kind, colour, *own) for each, colour, own in zip(contenders, _COLOURS, points, strict=False)]
+def _curves(evaluators: Sequence[Evaluator], points: Iterable[CurvePoints]) -> list[Curve]:
+    return [Curve(each.kind, colour, *own) for each, colour, own in zip(evaluators, _COLOURS, points, strict=False)]
 
 
 def _share_right(curves: list[Curve]) -> Axis:
     return Axis.of_shares("share right", [curve.ys for curve in curves])
 
 
-def _learning_curve(contender: Contender) -> Points:
-    right = np.array([trial.truth == trial.predicted for trial in contender.trials], np.float64)
+def _learning_curve(evaluator: Evaluator) -> CurvePoints:
+    right = np.array([trial.truth == trial.predicted for trial in evaluator.trials], np.float64)
     parts = np.array_split(right, min(max(len(right) // 20, 2), 50, len(right)))
     return np.cumsum([len(part) for part in parts], dtype=np.float64), np.array([part.mean() for part in parts])
 
 
-def _reliability_curve(confidence: Confidence) -> Points:
+def _reliability_curve(confidence: Confidence) -> CurvePoints:
     bins = confidence.reliability() or [{"probability": 0.0, "accuracy": 0.0}]
     return np.array([each["probability"] for each in bins]), np.array([each["accuracy"] for each in bins])
 
 
-def _roc_plot(contenders: Sequence[Contender]) -> str:
+def _roc_plot(evaluators: Sequence[Evaluator]) -> str:
     """Both kinds of error, on logarithmic scales: on plain ones a good model's curve lies on the axes."""
-    ranked = list(map(rankings, contenders))
+    ranked = list(map(rankings, evaluators))
     if not all(ranked):
         return ""
-    least = 10.0 ** -min(math.ceil(math.log10(len(contenders[0].trials))), 4)
+    least = 10.0 ** -min(math.ceil(math.log10(len(evaluators[0].trials))), 4)
     rates = np.geomspace(least, 1, 300)
     missed = [np.mean([_missed(*ranking, rates) for ranking in each.values()], axis=0) for each in ranked]
     classes = f"For {next(iter(ranked[0]))}" if len(ranked[0]) == 1 else "The mean of each class against the rest"
@@ -102,7 +102,7 @@ def _roc_plot(contenders: Sequence[Contender]) -> str:
         "ROC curve",
         Axis("false positives", least, is_logarithmic=True),
         Axis("missed", least, is_logarithmic=True),
-        _curves(contenders, ((rates, each) for each in missed)),
+        _curves(evaluators, ((rates, each) for each in missed)),
         f"{classes}. Lower is better.",
     )
 
@@ -114,7 +114,7 @@ def _missed(scores: Floats, positive: Flags, rates: Floats) -> Floats:
     return np.asarray(np.searchsorted(np.sort(scores[positive]), thresholds, "right") / positive.sum())
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     def line(tag: str, cells: Sequence[Any]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 

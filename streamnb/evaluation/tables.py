@@ -1,4 +1,4 @@
-"""An evaluation's figures as tables, for the terminal and the page. The details are the first contender's."""
+"""An evaluation's figures as tables, for the terminal and the page. The details are the first evaluator's."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,14 +10,14 @@ NAMED_COLUMNS = 8  # with more classes, the confusion matrix numbers them
 Figures = dict[str, Any]
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     note: str = ""
 
 
-def tables(results: list[Figures]) -> Iterator[Table]:
+def tables(results: list[Figures]) -> Iterator[ReportTable]:
     first = results[0]
     yield _summary(results)
     yield _classes(first)
@@ -27,14 +27,14 @@ def tables(results: list[Figures]) -> Iterator[Table]:
     if sure := first.get("sure"):
         row = sure["precision"], _fixed(sure["share"]), _fixed(sure["accuracy"])
         title = f"Sure, as the {first['kind']} model would have said at the time"
-        yield Table(title, ("precision asked", "share", "right"), [row])
+        yield ReportTable(title, ("precision asked", "share", "right"), [row])
     yield _coverage(results)
     if "nmi" in first:
         row = first["clusters"], _fixed(first["nmi"]), _fixed(first["ari"])
-        yield Table("Clusters, found without the labels", ("clusters", "NMI", "ARI"), [row])
+        yield ReportTable("Clusters, found without the labels", ("clusters", "NMI", "ARI"), [row])
 
 
-def _summary(results: list[Figures]) -> Table:
+def _summary(results: list[Figures]) -> ReportTable:
     rows = [
         (
             each["kind"],
@@ -45,18 +45,18 @@ def _summary(results: list[Figures]) -> Table:
         )
         for each in results
     ]
-    return Table(f"The {results[0]['model']} model", ("kind", "right", "accuracy", "log-loss", "ROC area"), rows)
+    return ReportTable(f"The {results[0]['model']} model", ("kind", "right", "accuracy", "log-loss", "ROC area"), rows)
 
 
-def _classes(result: Figures) -> Table:
+def _classes(result: Figures) -> ReportTable:
     rows = [
         (label, each["messages"], _fixed(each["precision"]), _fixed(each["recall"]))
         for label, each in result["classes"].items()
     ]
-    return Table(f"Classes, by the {result['kind']} model", ("label", "messages", "precision", "recall"), rows)
+    return ReportTable(f"Classes, by the {result['kind']} model", ("label", "messages", "precision", "recall"), rows)
 
 
-def _confusion(result: Figures) -> Table:
+def _confusion(result: Figures) -> ReportTable:
     is_numbered = len(result["confusion"]) > NAMED_COLUMNS
     header, rows, note = ["true \\ predicted"], [], ""
     for number, (label, counts) in enumerate(result["confusion"].items(), 1):
@@ -66,27 +66,27 @@ def _confusion(result: Figures) -> Table:
     if result["unpredicted"]:
         header.append("(none)")
         note = "(none): no prediction, since nothing had been learned yet. That counts as wrong."
-    return Table(f"Confusion matrix of the {result['kind']} model", header, rows, note)
+    return ReportTable(f"Confusion matrix of the {result['kind']} model", header, rows, note)
 
 
-def _verdicts(result: Figures) -> Table:
+def _verdicts(result: Figures) -> ReportTable:
     rows = [
         (truth, *(counts.get(each, 0) for each in VERDICTS)) for truth, counts in sorted(result["verdicts"].items())
     ]
     title = f"Verdicts of the {result['kind']} model, with a calibration error of {result['calibration_error']:.4f}"
     note = "The confusion matrix counts unsure mail under its likelier class, so its figures differ from these."
-    return Table(title, ("true \\ verdict", *VERDICTS), rows, note)
+    return ReportTable(title, ("true \\ verdict", *VERDICTS), rows, note)
 
 
-def _coverage(results: list[Figures]) -> Table:
+def _coverage(results: list[Figures]) -> ReportTable:
     precisions = [f"at {point['precision']:.0%}" for point in results[0]["coverage"]]
     rows = [
         (each["kind"], *(_fixed(point["coverage"]) for point in each["coverage"]), _fixed(each["calibration_error"]))
         for each in results
     ]
     title = "Coverage by precision: the share of messages that the best threshold would answer"
-    return Table(title, ("kind", *precisions, "calibration error"), rows)
+    return ReportTable(title, ("kind", *precisions, "calibration error"), rows)
 
 
-def _fixed(value: float | None, places: int = 4) -> str:
-    return "-" if value is None else f"{value:.{places}f}"
+def _fixed(value: float | None, decimals: int = 4) -> str:
+    return "-" if value is None else f"{value:.{decimals}f}"

@@ -1,4 +1,4 @@
-"""Running contenders over a feed, with labels coming as they would in use."""
+"""Running evaluators over a feed, with labels coming as they would in use."""
 
 import math
 import os
@@ -30,27 +30,27 @@ CLUSTERED = 50_000  # the latest labelled messages, which are assigned to cluste
 FIRST_REVIEW, REVIEW_EVERY = 10, 250  # messages. In between, whenever the feed has doubled
 
 
-class Regime(NamedTuple):
+class Scenario(NamedTuple):
     delay: int
     feedback: str
     compare: bool
     label_share: float = 1.0
 
-    def reports(self, trial: Trial) -> bool:
+    def sends_label(self, trial: Trial) -> bool:
         """A mistake is a wrong `label`. By verdicts, an empty filter would never be told of any ham."""
         if self.feedback == "all" or (self.feedback == "mistakes-and-unsure" and trial.verdict == "unsure"):
             return True
         return trial.predicted != trial.truth
 
 
-class Contender(ABC):
+class Evaluator(ABC):
     """One model's trials."""
 
-    def __init__(self, name: str, kind: str, positive: str, regime: Regime) -> None:
-        self.name, self.kind, self.positive, self.regime = name, kind, positive, regime
+    def __init__(self, name: str, kind: str, positive: str, scenario: Scenario) -> None:
+        self.name, self.kind, self.positive, self.scenario = name, kind, positive, scenario
         self.trials: list[Trial] = []
         self.probabilities: list[dict[str, float]] = []
-        self._lot = random.Random(0)
+        self._random = random.Random(0)
         self._late: deque[Callable[[], object] | None] = deque()
 
     @abstractmethod
@@ -63,12 +63,12 @@ class Contender(ABC):
         return self.trials[-1]
 
     def is_labelled(self) -> bool:
-        """Whether the next label is within the share. Every contender draws the same lots."""
-        return self._lot.random() < self.regime.label_share
+        """Whether the next label is within the share. Every evaluator draws the same lots."""
+        return self._random.random() < self.scenario.label_share
 
-    def later(self, lesson: Callable[[], object] | None) -> None:
+    def teach_later(self, lesson: Callable[[], object] | None) -> None:
         self._late.append(lesson)
-        self._teach_due(self.regime.delay)
+        self._teach_due(self.scenario.delay)
 
     def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
         """`blocks` counts the lessons, if they came sorted by class."""
@@ -81,14 +81,14 @@ class Contender(ABC):
                 lesson()
 
 
-class EngineContender(Contender):
+class EngineEvaluator(Evaluator):
     """The daemon's own pipeline, on a temporary state."""
 
-    def __init__(self, name: str, settings: dict[str, Any], regime: Regime) -> None:
+    def __init__(self, name: str, settings: dict[str, Any], scenario: Scenario) -> None:
         self.engine = Engine(None, write=True, history={"text": False})
         self.engine.configure({name: settings})
-        self.served = self.engine.state.fold.model(name)
-        super().__init__(name, self.served.settings.kind, self.served.model.label_rules.positive, regime)
+        self.named_model = self.engine.state.fold.model(name)
+        super().__init__(name, self.named_model.settings.kind, self.named_model.model.label_rules.positive, scenario)
         self.clustered: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
         self._unlabelled: OrderedDict[str, Answer] = OrderedDict()  # by id, in case the feed labels them later
         self._withheld: OrderedDict[str, str] = OrderedDict()  # labels that `review` may ask for, by id
@@ -96,23 +96,23 @@ class EngineContender(Contender):
 
     def see(self, messages: list[Message], learn: bool) -> list[Answer]:
         if not learn:
-            return self._try(messages, self.classify(messages))[0]
-        if self.regime.feedback == "review":
+            return self._record_trials(messages, self.classify(messages))[0]
+        if self.scenario.feedback == "review":
             answers: list[Answer] = []
             while len(answers) < len(messages):
                 size = min(max(len(self.trials), FIRST_REVIEW), REVIEW_EVERY)
                 answers += self._see_and_review(messages[len(answers) : len(answers) + size])
             return answers
-        if self.regime.feedback == "all" and not self.regime.delay:
+        if self.scenario.feedback == "all" and not self.scenario.delay:
             shown = [each if not each.label or self.is_labelled() else _unlabelled(each) for each in messages]
-            return self._try_withheld(messages, shown)
-        return list(map(self._see_before_its_label, messages))
+            return self._submit_and_record(messages, shown)
+        return list(map(self._see_before_label, messages))
 
     def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
         super().start_test(blocks)
         self.engine.wait(
             self.engine.act(
-                EndOfInputRequest(blocks=blocks if isinstance(self.served.model, OrderSensitiveModel) else {})
+                EndOfInputRequest(blocks=blocks if isinstance(self.named_model.model, OrderSensitiveModel) else {})
             )
         )
 
@@ -122,40 +122,40 @@ class EngineContender(Contender):
     def truth(self, message: Message) -> str | None:
         if message.label is None or message.forget:
             return None
-        return self.served.model.label_rules.accept(self.served.model.label_rules.spell(message.label))
+        return self.named_model.model.label_rules.accept(self.named_model.model.label_rules.spell(message.label))
 
-    def _see_before_its_label(self, message: Message) -> Answer:
+    def _see_before_label(self, message: Message) -> Answer:
         if message.label is None or message.forget:
-            (answer,), _ = self._try([message], self._submit([message]))
-            self.later(None)
+            (answer,), _ = self._record_trials([message], self._submit([message]))
+            self.teach_later(None)
             return answer
         if message.kind != "email":
             message.id = message.id or message.place or os.urandom(12).hex()  # the label has to find it
         unlabelled = _unlabelled(message)
         if message.kind:
-            results = self._submit([unlabelled]) if self.regime.delay else self.classify([message])
-            (answer,), trials = self._try([message], results)
+            results = self._submit([unlabelled]) if self.scenario.delay else self.classify([message])
+            (answer,), trials = self._record_trials([message], results)
         elif message.id in self._unlabelled:
             answer = {}
-            trials = self._set_beside_label(message, answer)
+            trials = self._match_with_label(message, answer)
         else:  # a correction
             return self._submit([message]).answers()[0]
         if "error" in answer or not trials:
             return answer
-        is_reported = self.is_labelled() and self.regime.reports(trials[0])
-        if self.regime.delay:
-            self.later(partial(self._submit, [message], is_sampled=False) if is_reported else None)
+        is_reported = self.is_labelled() and self.scenario.sends_label(trials[0])
+        if self.scenario.delay:
+            self.teach_later(partial(self._submit, [message], is_sampled=False) if is_reported else None)
         elif is_reported or message.kind:
             answer = self._submit([message if is_reported else unlabelled]).answers()[0]
         return answer
 
     def _see_and_review(self, messages: list[Message]) -> list[Answer]:
         """No message brings its label. Afterwards `review` is asked for as many as the share allows by now."""
-        answers = self._try_withheld(messages, [_unlabelled(each) if each.label else each for each in messages])
+        answers = self._submit_and_record(messages, [_unlabelled(each) if each.label else each for each in messages])
         for message, answer in zip(messages, answers, strict=True):
             if message.label and "error" not in answer:
                 self._withheld[answer["id"]] = message.label
-                self._owed += self.regime.label_share
+                self._owed += self.scenario.label_share
         while len(self._withheld) > LEDGER_ENTRIES:
             self._withheld.popitem(last=False)
         if self._owed >= 1:
@@ -165,26 +165,26 @@ class EngineContender(Contender):
             self._owed -= len(ids)
         return answers
 
-    def _try_withheld(self, messages: list[Message], shown: list[Message]) -> list[Answer]:
+    def _submit_and_record(self, messages: list[Message], shown: list[Message]) -> list[Answer]:
         """The engine gets them as `shown`. A label that has no content and is withheld doesn't reach it."""
         given = [each if each.kind or each.label or each.forget else Skipped("its label is withheld") for each in shown]
-        return self._try(messages, self._submit(given))[0]
+        return self._record_trials(messages, self._submit(given))[0]
 
     def _submit(self, messages: Sequence[Message | Refusal], is_sampled: bool = True) -> Batch:
         return self.engine.wait(self.engine.pipeline.submit(messages, Origin(is_sampled=is_sampled)))
 
-    def _try(self, messages: list[Message], results: Batch) -> tuple[list[Answer], list[Trial]]:
+    def _record_trials(self, messages: list[Message], results: Batch) -> tuple[list[Answer], list[Trial]]:
         answers, trials = results.answers(), []
-        features = {place: x for place, _, x in _read(results)} if self.served.clusterer else {}
-        for place, (message, answer) in enumerate(zip(messages, answers, strict=True)):
-            for trial in () if "error" in answer else self._set_beside_label(message, answer):
+        features = {index: x for index, _, x in _scored_messages(results)} if self.named_model.clusterer else {}
+        for index, (message, answer) in enumerate(zip(messages, answers, strict=True)):
+            for trial in () if "error" in answer else self._match_with_label(message, answer):
                 trials.append(trial)
-                if place in features and (clusterer := self.served.clusterer):
-                    x = self.served.model.cluster_input.features(features[place], clusterer.mixture)
+                if index in features and (clusterer := self.named_model.clusterer):
+                    x = self.named_model.model.cluster_input.features(features[index], clusterer.mixture)
                     self.clustered.append((x, trial.truth))
         return answers, trials
 
-    def _set_beside_label(self, message: Message, answer: Answer) -> list[Trial]:
+    def _match_with_label(self, message: Message, answer: Answer) -> list[Trial]:
         """Its trial, if it completes one. A label that is refused leaves an error in the answer."""
         try:
             truth = self.truth(message)
@@ -199,24 +199,24 @@ class EngineContender(Contender):
         return [self.record(prediction, truth)] if prediction and truth else []
 
 
-class LogisticContender(Contender):
+class LogisticEvaluator(Evaluator):
     """River's logistic regression, one against the rest, on what the first of the model's peers reads.
 
     A record's categories are one-hot, and its numbers are standardised.
     """
 
-    def __init__(self, reader: EngineContender) -> None:
+    def __init__(self, reader: EngineEvaluator) -> None:
         from river import linear_model, multiclass, optim, preprocessing
 
-        super().__init__(reader.name, "logistic regression", reader.positive, reader.regime)
+        super().__init__(reader.name, "logistic regression", reader.positive, reader.scenario)
         self.reader = reader
         self.scaler: Any = preprocessing.StandardScaler()
         self.river: Any = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(optim.AdaGrad()))
 
     def see(self, messages: list[Message], learn: bool) -> list[Answer]:
-        for place, content, x in _read(self.reader.classify(messages)):
+        for index, content, x in _scored_messages(self.reader.classify(messages)):
             with suppress(Refusal):
-                if truth := self.reader.truth(messages[place]):
+                if truth := self.reader.truth(messages[index]):
                     if isinstance(content, Record) and content.text is None:
                         self._see(self._encoded(content.values, learn), truth, learn)
                     else:
@@ -230,8 +230,10 @@ class LogisticContender(Contender):
         score = logs[0] - logs[1] if len(logs) > 1 else 0.0
         trial = self.record({"label": next(iter(ranking), None), "probabilities": probabilities, "score": score}, truth)
         if learn:
-            self.later(
-                partial(self.river.learn_one, x, truth) if self.is_labelled() and self.regime.reports(trial) else None
+            self.teach_later(
+                partial(self.river.learn_one, x, truth)
+                if self.is_labelled() and self.scenario.sends_label(trial)
+                else None
             )
 
     def _encoded(self, record: Any, learn: bool) -> dict[Any, float]:
@@ -242,7 +244,7 @@ class LogisticContender(Contender):
         return {**categories, **self.scaler.transform_one(numbers)}
 
 
-def _read(results: Batch) -> Iterator[tuple[int, Content, Features]]:
+def _scored_messages(results: Batch) -> Iterator[tuple[int, Content, Features]]:
     """Each scored message's place in the batch, its content and its features."""
     for run in results.runs:
         for row, content in enumerate(run.contents):
@@ -251,6 +253,6 @@ def _read(results: Batch) -> Iterator[tuple[int, Content, Features]]:
 
 
 def _unlabelled(message: Message) -> Message:
-    twin = copy(message)
-    twin.label = None
-    return twin
+    unlabelled = copy(message)
+    unlabelled.label = None
+    return unlabelled

@@ -7,7 +7,7 @@ import pytest
 from streamnb.errors import Failure, Refusal
 from streamnb.messages.layout import Layout
 from streamnb.messages.parsing import LARGEST_MESSAGE
-from streamnb.transports.files.grid import LONGEST_ROW, REREADS, Line, _rows
+from streamnb.transports.files.grid import LONGEST_ROW, REREADS, GridLine, _rows
 from streamnb.transports.files.inputs import Inputs
 from tests.support import mail
 
@@ -196,7 +196,7 @@ def test_a_row_over_the_limit_is_refused_and_the_rest_is_read(read, line):
 def test_unpaired_quotes_send_the_reader_back_only_a_few_times(monkeypatch):
     reads, reader = [], csv.reader
     monkeypatch.setattr(csv, "reader", lambda lines, **how: reader((reads.append(1) or x for x in lines), **how))
-    assert len(list(_rows((Line(number, 'a","b\n') for number in range(2000)), ","))) == 2000
+    assert len(list(_rows((GridLine(number, 'a","b\n') for number in range(2000)), ","))) == 2000
     assert len(reads) <= 2000 * (REREADS + 2)
 
 

@@ -1,4 +1,4 @@
-"""Reading the inputs, choosing the contenders, and printing the figures."""
+"""Reading the inputs, choosing the evaluators, and printing the figures."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from streamnb.cli.commands.feed import BATCH_BYTES, BATCH_MESSAGES
-from streamnb.cli.commands.tally import Tally
+from streamnb.cli.commands.tally import CommandTally
 from streamnb.cli.config import Config
 from streamnb.cli.output.compiling import report_compiling
 from streamnb.cli.output.terminal import print_json, print_table, say, with_progress
@@ -16,12 +16,12 @@ from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.evaluation.figures import figures
 from streamnb.evaluation.page import method, render
 from streamnb.evaluation.tables import tables
-from streamnb.evaluation.trials import Contender, EngineContender, LogisticContender, Regime
+from streamnb.evaluation.trials import EngineEvaluator, Evaluator, LogisticEvaluator, Scenario
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.models.registry import kind_of, peers
 from streamnb.transports.files.inputs import Inputs
-from streamnb.transports.files.source import Item
+from streamnb.transports.files.source import InputItem
 
 
 def evaluate_inputs(
@@ -30,7 +30,7 @@ def evaluate_inputs(
     test: list[str],
     format: str | None,
     model: str | None,
-    regime: Regime,
+    scenario: Scenario,
     as_json: bool,
     page: Path | None,
 ) -> int:
@@ -40,11 +40,11 @@ def evaluate_inputs(
     if page and not _is_replaceable(page, [*train, *test]):
         raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")
     inputs = Inputs(format, Layout(config.fields), config.columns, lambda: None)
-    contenders: list[Contender] = []
-    refused, tally = 0, Tally()
+    evaluators: list[Evaluator] = []
+    refused, tally = 0, CommandTally()
     for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):
-        for contender in contenders if test else ():
-            contender.start_test(tally.blocks("learn"))
+        for evaluator in evaluators if test else ():
+            evaluator.start_test(tally.blocks("learn"))
         for batch in _batches(with_progress(items)):
             answers: dict[int, dict[str, Any]] = {}
             messages: dict[int, Message] = {}
@@ -52,34 +52,34 @@ def evaluate_inputs(
                 try:
                     if isinstance(message, Refusal):
                         raise message
-                    contenders = contenders or _contenders(config, message, model, regime)
-                    message.model, messages[row] = message.model or contenders[0].name, message
+                    evaluators = evaluators or _evaluators(config, message, model, scenario)
+                    message.model, messages[row] = message.model or evaluators[0].name, message
                 except Refusal as refusal:
                     answers[row] = {"error": str(refusal)}
             if messages:
-                answers |= zip(messages, contenders[0].see(list(messages.values()), learn), strict=True)
+                answers |= zip(messages, evaluators[0].see(list(messages.values()), learn), strict=True)
                 taught = [row for row in messages if "outcome" in answers[row]]
                 tally.add([messages[row] for row in taught], [answers[row] for row in taught])
-                for contender in contenders[1:]:
-                    contender.see([message for row, message in messages.items() if "error" not in answers[row]], learn)
+                for evaluator in evaluators[1:]:
+                    evaluator.see([message for row, message in messages.items() if "error" not in answers[row]], learn)
             for row, (place, _) in enumerate(batch):
                 refused += "error" in answers[row]
                 if remark := answers[row].get("error") or answers[row].get("warning"):
                     say(f"{place}: {remark}")
-    if not contenders or not contenders[0].trials:
+    if not evaluators or not evaluators[0].trials:
         raise Failure("nothing to evaluate: no message has both content and a label (a label field or column)")
     if not test and tally.blocks("run"):
         say("streamnb: the input is sorted by class, so these figures mean little: shuffle it, or give --test")
-    if len({trial.truth for trial in contenders[0].trials}) == 1:
+    if len({trial.truth for trial in evaluators[0].trials}) == 1:
         say("streamnb: the input has only one class, so these figures say nothing of telling classes apart")
-    results = [figures(contender) for contender in contenders]
+    results = [figures(evaluator) for evaluator in evaluators]
     if page:
         try:
-            page.write_text(render(contenders, tables(results), method(train, test, regime)), "utf-8", "replace")
+            page.write_text(render(evaluators, tables(results), method(train, test, scenario)), "utf-8", "replace")
         except OSError as error:
             raise Failure(f"can't write {page}: {error.strerror}") from None
     if as_json:
-        print_json(results[0] | {"refused": refused} | ({"compare": results} if regime.compare else {}))
+        print_json(results[0] | {"refused": refused} | ({"compare": results} if scenario.compare else {}))
     for table in () if as_json else tables(results):
         print(table.title)
         print_table(table.header, table.rows)
@@ -87,7 +87,7 @@ def evaluate_inputs(
     return 1 if refused else 0
 
 
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+def _batches(items: Iterable[InputItem]) -> Iterator[list[InputItem]]:
     batch, size = [], 0
     for item in items:
         if isinstance(item[1], Skipped):
@@ -111,19 +111,19 @@ def _is_replaceable(page: Path, inputs: list[str]) -> bool:
     return not start or start.startswith((b"<!doctype html", b"<html"))
 
 
-def _contenders(config: Config, first: Message, model: str | None, regime: Regime) -> list[Contender]:
+def _evaluators(config: Config, first: Message, model: str | None, scenario: Scenario) -> list[Evaluator]:
     name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
     if name not in config.models:
         raise first.explained(
             Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
         )
     keys = config.models[name] | {"kind": kind_of(name, config.models), "shadows": None}
-    chosen = EngineContender(name, keys, regime)
-    if not regime.compare:
+    chosen = EngineEvaluator(name, keys, scenario)
+    if not scenario.compare:
         return [chosen]
     shared = {key: value for key, value in keys.items() if key not in ("m", "extractor")} | {"clusters": 0}
     by_kind = {chosen.kind: chosen}
     for kind in (kinds := peers(str(first.kind))):
         with suppress(Failure):  # the settings are a textbook model's
-            by_kind[kind] = by_kind.get(kind) or EngineContender(name, shared | {"kind": kind}, regime)
-    return [*by_kind.values(), LogisticContender(by_kind.get(kinds[0], chosen))]
+            by_kind[kind] = by_kind.get(kind) or EngineEvaluator(name, shared | {"kind": kind}, scenario)
+    return [*by_kind.values(), LogisticEvaluator(by_kind.get(kinds[0], chosen))]

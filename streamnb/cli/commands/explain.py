@@ -3,7 +3,7 @@
 import json
 
 from streamnb.cli.config import Config
-from streamnb.cli.output.reports import print_explanation, print_then
+from streamnb.cli.output.reports import print_explanation, print_past_prediction
 from streamnb.cli.output.terminal import say
 from streamnb.cli.sessions.opening import open_session
 from streamnb.cli.sessions.session import choose_model
@@ -42,7 +42,7 @@ def explain_id(config: Config, id: str, model: str | None, top: int | None) -> N
         choose_model(session.status(), model)
         answer = session.explain_id(id, model)
     if top:
-        print_then(answer["then"], top)
+        print_past_prediction(answer["then"], top)
         print_explanation("now", answer, top)
     else:
         print(json.dumps({name: value for name, value in answer.items() if name != "outcome"}))

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from streamnb.cli.commands.tally import Tally
+from streamnb.cli.commands.tally import CommandTally
 from streamnb.cli.config import Config
 from streamnb.cli.output.terminal import print_lines, say, with_progress
 from streamnb.cli.sessions.opening import open_session
@@ -17,24 +17,24 @@ from streamnb.errors import Failure, Refusal
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.outcomes import Answer
 from streamnb.transports.files.inputs import Inputs
-from streamnb.transports.files.source import Item
+from streamnb.transports.files.source import InputItem
 
 BATCH_MESSAGES, BATCH_BYTES, BATCH_SECONDS = 2000, 2**22, 0.2
 
-Edit = Callable[[Message], None]
+MessageEdit = Callable[[Message], None]
 
 
-class Stopped(BaseException):
+class StoppedBySignal(BaseException):
     pass
 
 
-class Feeding:
+class FeedCommand:
     """`edit` adapts each message to the command, and may refuse it."""
 
-    def __init__(self, command: str, edit: Edit | None = None, is_quiet: bool = False) -> None:
+    def __init__(self, command: str, edit: MessageEdit | None = None, is_quiet: bool = False) -> None:
         self.command, self.edit, self._is_quiet = command, edit, is_quiet
         self.learned: set[str] | None = None  # if it is a set, it gets the ids of new lessons
-        self.tally = Tally()
+        self.tally = CommandTally()
         self._teaching = None if command == "classify" else TeachingCommand(new_action_id(), is_feed=command == "run")
         self._places: list[str] = []
         self._messages: list[Message | Refusal] = []
@@ -44,11 +44,11 @@ class Feeding:
         self._before: Answer | None = None  # the status
         self.session: Session
 
-    def read(self, config: Config, names: list[str], format: str | None) -> Iterator[Item]:
+    def read(self, config: Config, names: list[str], format: str | None) -> Iterator[InputItem]:
         self._may_be_stopped = names == ["-"]
         return Inputs(format, config.layout, config.columns, self.flush).read(names)
 
-    def run(self, config: Config, items: Iterable[Item], model: str | None, total: int | None = None) -> int:
+    def run(self, config: Config, items: Iterable[InputItem], model: str | None, total: int | None = None) -> int:
         with open_session(config, write=bool(self._teaching)) as self.session:
             if model and model not in config.models:
                 choose_model(self.session.status(), model)
@@ -60,7 +60,7 @@ class Feeding:
                 say(f"streamnb: the output was closed after {self.tally.total:,} messages, which are kept")
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
                 return 128 + signal.SIGPIPE
-            except Stopped:
+            except StoppedBySignal:
                 if not self._may_be_stopped or self._signal != signal.SIGTERM:
                     say(f"streamnb: stopped after {self.tally.total:,} messages, which are kept")
                     return 128 + self._signal
@@ -71,7 +71,7 @@ class Feeding:
         self._summarise()
         return 1 if self.tally.outcomes["refused"] else 0
 
-    def _feed(self, items: Iterable[Item], model: str | None) -> None:
+    def _feed(self, items: Iterable[InputItem], model: str | None) -> None:
         self._due = time.monotonic() + BATCH_SECONDS
         for place, message in items:
             if isinstance(message, Message):
@@ -103,7 +103,7 @@ class Feeding:
             print_lines([answer for answer in answers if "score" in answer])
         self._due = time.monotonic() + BATCH_SECONDS
         if self._signal:
-            raise Stopped
+            raise StoppedBySignal
 
     def _keep_mixable(self, messages: list[Message | Refusal]) -> None:
         """A filter that is taught one class after the other is useless, unless all its lessons can be mixed again."""
@@ -114,7 +114,7 @@ class Feeding:
         name, size = coming[0].model or DEFAULT_MODELS.get(str(coming[0].kind), ""), status["ledger_entries"]
         if (model := status["models"].get(name)) and model["gives_verdicts"]:
             block = self.tally.taught(name) + Counter(str(message.label).strip().lower() for message in coming)
-            if _outgrows(model, block, size):
+            if _outgrows_ledger(model, block, size):
                 assert self._teaching
                 self.session.act(UndoRequest(action=self._teaching.action))
                 raise Failure(
@@ -143,7 +143,7 @@ class Feeding:
             say(f"to take it back: streamnb undo --action {self._teaching.action}")
 
 
-def unwrapped(items: Iterable[Item]) -> Iterator[Item]:
+def attached_mail(items: Iterable[InputItem]) -> Iterator[InputItem]:
     """The mail that is attached to each."""
     for place, wrapper in items:
         try:
@@ -153,7 +153,7 @@ def unwrapped(items: Iterable[Item]) -> Iterator[Item]:
         yield from ((place, message) for message in found)
 
 
-def _edited(message: Message, edit: Edit) -> Message | Refusal:
+def _edited(message: Message, edit: MessageEdit) -> Message | Refusal:
     try:
         edit(message)
     except Refusal as refusal:
@@ -161,7 +161,7 @@ def _edited(message: Message, edit: Edit) -> Message | Refusal:
     return message
 
 
-def _outgrows(model: Answer, block: Counter[str], ledger_entries: int) -> bool:
+def _outgrows_ledger(model: Answer, block: Counter[str], ledger_entries: int) -> bool:
     """Whether most of a class would have come in sorted inputs, and the ledger wouldn't hold all of them."""
     came_sorted, classes = block + Counter(model["sorted_lessons"]), block + model["classes"]
     is_misled = any(2 * came_sorted[label] >= classes[label] for label in block)

@@ -5,45 +5,45 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from streamnb.cli.commands.feed import Edit, Feeding
+from streamnb.cli.commands.feed import FeedCommand, MessageEdit
 from streamnb.cli.config import Config
 from streamnb.cli.output.terminal import print_line, print_table, say
 from streamnb.errors import Failure
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
 from streamnb.transports.files.inputs import Inputs
-from streamnb.transports.files.sites import Site
-from streamnb.transports.files.source import Item
+from streamnb.transports.files.sites import MailboxTree
+from streamnb.transports.files.source import InputItem
 
 MOST_HELD_OUT, HELD_OUT_BYTES = 2000, 2**27
 FEWEST_OF_EACH = 10
 NAMED_FILES = 20
 
 
-def import_site(config: Config, root: Path, edit: Edit, model: str | None, dry_run: bool, as_json: bool) -> int:
-    site = Site(root, Inputs(None, config.layout, {}, lambda: None))
-    for path, reason in site.passed_over[: None if dry_run else NAMED_FILES]:
+def import_site(config: Config, root: Path, edit: MessageEdit, model: str | None, dry_run: bool, as_json: bool) -> int:
+    site = MailboxTree(root, Inputs(None, config.layout, {}, lambda: None))
+    for path, reason in site.skipped[: None if dry_run else NAMED_FILES]:
         say(f"{path}: skipped: {reason}")
-    if len(site.passed_over) > NAMED_FILES and not dry_run:
-        say(f"and {len(site.passed_over) - NAMED_FILES:,} more, which --dry-run names")
+    if len(site.skipped) > NAMED_FILES and not dry_run:
+        say(f"and {len(site.skipped) - NAMED_FILES:,} more, which --dry-run names")
     sizes = site.sizes
     if not sizes:
         raise Failure(f"there is no mail to learn under {root}")
     if dry_run:
         _list(site, as_json)
         return 0
-    feeding = Feeding("learn", edit, as_json)
-    trial = _Trial(feeding, model)
-    status = feeding.run(config, trial.holding_out(site.interleaved(), sizes.total()), model, sizes.total())
-    verdicts = trial.verdicts()
+    command = FeedCommand("learn", edit, as_json)
+    holdout = _Holdout(command, model)
+    status = command.run(config, holdout.holding_out(site.interleaved(), sizes.total()), model, sizes.total())
+    verdicts = holdout.verdicts()
     if as_json:
-        print_line(feeding.tally.outcomes | {"held_out": {label: dict(counts) for label, counts in verdicts.items()}})
+        print_line(command.tally.outcomes | {"held_out": {label: dict(counts) for label, counts in verdicts.items()}})
     else:
         print(_estimate(verdicts))
     return status
 
 
-def _list(site: Site, as_json: bool) -> None:
+def _list(site: MailboxTree, as_json: bool) -> None:
     rows = [(str(each.path), each.label or "skipped", each.size) for each in site.mailboxes]
     if as_json:
         for row in rows:
@@ -53,36 +53,36 @@ def _list(site: Site, as_json: bool) -> None:
         print(f"{site.sizes['ham']:,} ham and {site.sizes['spam']:,} spam would be learned")
 
 
-class _Trial:
+class _Holdout:
     """The last tenth is scored before any of it is learned. Copies of mail that was learned before don't count."""
 
-    def __init__(self, feeding: Feeding, model: str | None) -> None:
-        self._feeding, self._model = feeding, model
+    def __init__(self, command: FeedCommand, model: str | None) -> None:
+        self._command, self._model = command, model
         self._scored: list[tuple[str, Answer]] = []
 
-    def holding_out(self, items: Iterator[Item], total: int) -> Iterator[Item]:
+    def holding_out(self, items: Iterator[InputItem], total: int) -> Iterator[InputItem]:
         for _ in range(total - min(total // 10, MOST_HELD_OUT)):
             if item := next(items, None):
                 yield item
-        held: list[Item] = []
+        held: list[InputItem] = []
         size = 0
         while size < HELD_OUT_BYTES and (item := next(items, None)):
             held.append(item)
             size += item[1].size if isinstance(item[1], Message) else 0
-        self._feeding.flush()
+        self._command.flush()
         messages = [message for _, message in held if isinstance(message, Message)]
         for message in messages:
             message.model = self._model
-        answers = self._feeding.session.send(list(messages), None) if messages else []
+        answers = self._command.session.send(list(messages), None) if messages else []
         self._scored = [(str(message.label), answer) for message, answer in zip(messages, answers, strict=True)]
-        self._feeding.learned = set()
+        self._command.learned = set()
         yield from chain(held, items)
 
     def verdicts(self) -> dict[str, Counter[str]]:
         """By true label. Empty unless there are enough of each."""
         distinct = {answer.get("id"): (label, answer) for label, answer in self._scored}
         verdicts = {"spam": Counter[str](), "ham": Counter[str]()}
-        for id in (self._feeding.learned or set()) & distinct.keys():
+        for id in (self._command.learned or set()) & distinct.keys():
             label, answer = distinct[id]
             verdicts[label][answer.get("verdict") or answer["label"]] += 1
         return verdicts if min(each.total() for each in verdicts.values()) >= FEWEST_OF_EACH else {}

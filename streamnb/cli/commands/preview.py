@@ -13,7 +13,7 @@ from streamnb.engine.engine import Engine
 from streamnb.errors import Failure
 from streamnb.messages.outcomes import Answer
 from streamnb.transports.files.inputs import Inputs
-from streamnb.transports.files.source import Item
+from streamnb.transports.files.source import InputItem
 
 
 def preview_inputs(config: Config, names: list[str], format: str | None, limit: int, as_json: bool) -> int:
@@ -47,7 +47,7 @@ def _show(place: str, taken: Answer, as_json: bool) -> None:
         print(printable(f"  {name:<9}{json.dumps(value, ensure_ascii=False)[:300]}"))
 
 
-def _from_topics(config: Config, limit: int) -> Iterator[Item]:
+def _from_topics(config: Config, limit: int) -> Iterator[InputItem]:
     from streamnb.transports.kafka.feed.first_records import first_records
     from streamnb.transports.kafka.feed.records import Reader, place_of
 

@@ -14,7 +14,7 @@ BLOCK = 20  # lessons of one label in a row, on average, from which an input cou
 _TAUGHT = ("learned", "corrected")
 
 
-class Tally:
+class CommandTally:
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
         self._right = bytearray()  # for each labelled message, whether it was predicted rightly
@@ -33,12 +33,12 @@ class Tally:
     def add(self, messages: Sequence[Message | Refusal], answers: list[Answer]) -> None:
         self.outcomes.update([answer["outcome"] for answer in answers])
         labelled = [
-            (_spelled(message.label, "verdict" in answer), answer)
+            (_canonical_label(message.label, "verdict" in answer), answer)
             for message, answer in zip(messages, answers, strict=True)
             if isinstance(message, Message) and message.label and "error" not in answer
         ]
         scored = [(label, answer["label"]) for label, answer in labelled if "score" in answer]
-        self._right.extend([label == said or label == _spelled(said or "", False) for label, said in scored])
+        self._right.extend([label == said or label == _canonical_label(said or "", False) for label, said in scored])
         taught = [(answer["model"], label) for label, answer in labelled if answer["outcome"] in _TAUGHT]
         self._taught.update(taught)
         labels = [self._last_label, *map(itemgetter(1), taught)]
@@ -77,5 +77,5 @@ class Tally:
 
 
 @lru_cache(1000)
-def _spelled(label: str, in_any_case: bool) -> str:
+def _canonical_label(label: str, in_any_case: bool) -> str:
     return canonical(label).lower() if in_any_case else canonical(label)

@@ -1,16 +1,14 @@
 """Status, clusters and explanations as text for people."""
 
 from datetime import datetime
-from typing import Any
 
 from streamnb.cli.output.terminal import print_table, printable
-
-Report = dict[str, Any]
+from streamnb.messages.outcomes import Answer
 
 _NO_TEXT = "(no text is kept)"
 
 
-def print_status(status: Report) -> None:
+def print_status(status: Answer) -> None:
     print(f"{status['journal']} journal at position {status['position']:,}")
     models = status["models"]
     for name, model in models.items():
@@ -19,10 +17,10 @@ def print_status(status: Report) -> None:
     if pairs:
         print()
         header = ("model", "kind", "lessons", "accuracy", "log-loss", "sure", "of which right")
-        print_table(header, [_compared(name, models[name]) for name in dict.fromkeys(sum(pairs, ()))])
+        print_table(header, [_comparison_row(name, models[name]) for name in dict.fromkeys(sum(pairs, ()))])
 
 
-def _print_model(name: str, model: Report) -> None:
+def _print_model(name: str, model: Answer) -> None:
     quality, role = model["quality"], f", shadows {model['shadows']}" if model["shadows"] else ""
     readiness = "ready" if model["ready"] else f"not ready, {model['note']}"
     print(printable(f"{name} ({model['kind']}{role}): {readiness}"))
@@ -44,7 +42,7 @@ def _print_model(name: str, model: Report) -> None:
     print(f"  digest    {model['digest']}")
 
 
-def _compared(name: str, model: Report) -> tuple[str, ...]:
+def _comparison_row(name: str, model: Answer) -> tuple[str, ...]:
     def shown(figure: str, format: str) -> str:
         return "-" if model["quality"].get(figure) is None else f"{model['quality'][figure]:{format}}"
 
@@ -52,22 +50,22 @@ def _compared(name: str, model: Report) -> tuple[str, ...]:
     return name, model["kind"], f"{sum(model['classes'].values()):,}", *figures
 
 
-def print_clusters(report: Report) -> None:
+def print_clusters(report: Answer) -> None:
     clusters = [(name, cluster) for name, model in report["models"].items() for cluster in model["clusters"]]
     if not clusters:
         print("no clusters yet")
     for name, cluster in clusters:
-        since = f", first seen {_local(cluster['first_seen'])}" if cluster["first_seen"] else ""
+        since = f", first seen {_local_time(cluster['first_seen'])}" if cluster["first_seen"] else ""
         size = f"{cluster['size']:,} messages, {cluster['recent_share']:.0%} of the latest"
         print(printable(f"{name} cluster {cluster['id']}{' (new)' if cluster['new'] else ''}: {size}{since}"))
         terms = ", ".join(cluster["terms"]) or ("" if cluster["typical"] else _NO_TEXT)
         lines = [("telling words", terms), ("known labels", _counts(cluster["labels"]))]
-        for title, text in [*lines, *(("typical", _about(message)[:160]) for message in cluster["typical"])]:
+        for title, text in [*lines, *(("typical", _message_text(message)[:160]) for message in cluster["typical"])]:
             if text:
                 print(printable(f"  {title:<15}{text}"))
 
 
-def print_labelling(answer: Report) -> None:
+def print_labelling(answer: Answer) -> None:
     if "action" not in answer:
         corrected = f", of which {answer['corrected']:,} correct its earlier label" if answer["corrected"] else ""
         known = _counts(answer["labels"]) or "none, so read its typical messages first"
@@ -78,9 +76,10 @@ def print_labelling(answer: Report) -> None:
         print("0 learned")
 
 
-def print_review(messages: list[Report]) -> None:
+def print_review(messages: list[Answer]) -> None:
     rows = [
-        (each["model"], each["reason"], _said(each), each["id"], _about(each)[:100] or _NO_TEXT) for each in messages
+        (each["model"], each["reason"], _prediction_text(each), each["id"], _message_text(each)[:100] or _NO_TEXT)
+        for each in messages
     ]
     if rows:
         print_table(("model", "reason", "prediction", "id", "message"), rows)
@@ -88,12 +87,12 @@ def print_review(messages: list[Report]) -> None:
         print("nothing to review: the history has no recent messages without labels")
 
 
-def print_explanation(place: str, answer: Report, top: int) -> None:
+def print_explanation(place: str, answer: Answer, top: int) -> None:
     explanation, label = answer["explanation"], answer["label"]
     if label is None or explanation["against"] is None:
         print(printable(f"{place}: the {answer['model']} model has not learned two classes yet"))
         return
-    print(printable(f"{place}: {_said(answer)}"))
+    print(printable(f"{place}: {_prediction_text(answer)}"))
     shown, others = explanation["terms"][:top], explanation["terms"][top:]
     rows = [(weight, name[:100]) for name, weight in shown]
     rows += [(sum(weight for _, weight in others), f"({len(others):,} more)")] if others else []
@@ -103,17 +102,21 @@ def print_explanation(place: str, answer: Report, top: int) -> None:
         print(printable(f"  {weight:+9.4f}  {name}"))
 
 
-def print_history(messages: list[Report]) -> None:
-    rows = [(_local(each["time"]), each["model"], _said(each), each["id"], _about(each)[:100]) for each in messages]
+def print_history(messages: list[Answer]) -> None:
+    rows = [
+        (_local_time(each["time"]), each["model"], _prediction_text(each), each["id"], _message_text(each)[:100])
+        for each in messages
+    ]
     if rows:
         print_table(("time", "model", "prediction", "id", "message"), rows)
     else:
         print("no such messages")
 
 
-def print_opinions(opinions: list[Report]) -> None:
+def print_opinions(opinions: list[Answer]) -> None:
     rows = [
-        (_local(e["time"]), e["user"], e["sender"] or "(not kept)", e["label"], e["action"] or "") for e in opinions
+        (_local_time(e["time"]), e["user"], e["sender"] or "(not kept)", e["label"], e["action"] or "")
+        for e in opinions
     ]
     if rows:
         print_table(("time", "user", "sender", "opinion", "action"), rows)
@@ -121,16 +124,16 @@ def print_opinions(opinions: list[Report]) -> None:
         print("no opinions")
 
 
-def print_then(then: Report, top: int) -> None:
+def print_past_prediction(then: Answer, top: int) -> None:
     """A message of the history, as it was scored."""
-    if about := _about(then)[:200]:
+    if about := _message_text(then)[:200]:
         print(printable(about))
-    print(printable(f"{_local(then['time'])}: {_said(then)}, with a score of {then['score']:+.4f}"))
+    print(printable(f"{_local_time(then['time'])}: {_prediction_text(then)}, with a score of {then['score']:+.4f}"))
     for name, weight in then.get("terms", [])[:top]:
         print(printable(f"  {weight:+9.4f}  {name[:100]}"))
 
 
-def _said(prediction: Report) -> str:
+def _prediction_text(prediction: Answer) -> str:
     if "rule" in prediction:
         return f"{prediction['verdict']}, by the {prediction['rule']} rule"
     if (label := prediction["label"]) is None:
@@ -139,7 +142,7 @@ def _said(prediction: Report) -> str:
     return f"{prediction['verdict']}, {share} {label}" if "verdict" in prediction else f"{label}, {share}"
 
 
-def _about(message: Report) -> str:
+def _message_text(message: Answer) -> str:
     if "from" in message:
         return f"{message['from']}: {message['subject']}"
     values = message.get("features") or message.get("counts") or {}
@@ -147,7 +150,7 @@ def _about(message: Report) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _local(time: str) -> str:
+def _local_time(time: str) -> str:
     return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S}"
 
 

@@ -23,7 +23,7 @@ LOCK_SECONDS = 5  # commands started together, as by a mail server's hooks, take
 
 @contextmanager
 def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
-    with closing(open_engine(config, write, patience=LOCK_SECONDS)) as engine:
+    with closing(open_engine(config, write, lock_seconds=LOCK_SECONDS)) as engine:
         if write:
             configure(engine, config)
         else:
@@ -39,12 +39,12 @@ def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
             engine.state.snapshot()
 
 
-def open_engine(config: Config, write: bool, model: str | None = None, patience: float = 0) -> Engine:
+def open_engine(config: Config, write: bool, model: str | None = None, lock_seconds: float = 0) -> Engine:
     report_compiling()
     if write and not config.state.exists() and any("shadows" in keys for keys in config.models.values()):
         with closing(Engine(None, write=False)) as trial:  # so that a mistake leaves no folder
             trial.configuration(config.models, config.ledger_entries)
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + lock_seconds
     while True:
         try:
             return Engine(config.state, write, model, config.explicit_history)

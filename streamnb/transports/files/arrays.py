@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from streamnb.messages.parsing import LARGEST_MESSAGE, MOST_VALUES
-from streamnb.transports.files.source import Source, Unreadable
+from streamnb.transports.files.source import InputStream, Unreadable
 
 _START = re.compile(rb'\s*(\[\s*(\{|\]|\Z)|\{[ \t\r]*\n\s+")')
 _BROKEN_FIRST_LINE = re.compile(rb"\s*\[[^\n]*[^,\[\]\s][ \t\r]*\n\{")  # of JSON Lines
@@ -15,12 +15,12 @@ _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.DOTALL)
 _SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[^\s,\]"]++(?=[\s,\]"])', re.DOTALL)
 
 
-def spans_lines(source: Source) -> bool:
+def spans_lines(source: InputStream) -> bool:
     start = source.stream.peek(4096).removeprefix(codecs.BOM_UTF8)
     return bool(_START.match(start) and not _BROKEN_FIRST_LINE.match(start))
 
 
-def split_values(source: Source) -> Iterator[bytes]:
+def split_values(source: InputStream) -> Iterator[bytes]:
     """The text of each message. A bad one costs the others nothing, as long as its brackets and quotes pair up."""
     buffer, start, in_array = source.stream.read1().removeprefix(codecs.BOM_UTF8), 0, False
     while True:
@@ -42,7 +42,7 @@ def split_values(source: Source) -> Iterator[bytes]:
             return
 
 
-def _read_more(source: Source, held: int) -> bytes:
+def _read_more(source: InputStream, held: int) -> bytes:
     """A long message is scanned again after each read, so reads grow with it."""
     return source.stream.read1() if held < 2**17 else source.stream.read(held)
 

@@ -4,15 +4,15 @@ import re
 from pathlib import Path
 
 from streamnb.transports.files.compression import READ_ERRORS, decompressed
-from streamnb.transports.files.mailboxes import is_gone, is_mail, without_apple_frame
+from streamnb.transports.files.mailboxes import is_deleted, is_mail, without_apple_frame
 
 _OWN_PREFIXES = ("dovecot", "maildirfolder", "maildirsize", "subscriptions", "courier", "table_of_contents")
 _OWN_SUFFIXES = (".msf", ".plist", ".emlxpart", "msgFilterRules.dat", "popstate.dat", "filterlog.html", "junklog.html")
 _NEXT_MAIL = re.compile(rb"\nFrom (-\s|.{0,300}\d:\d\d)[^\n]*\n[!-9;-~]+:")
-SMALL = 2**20
+PEEKED_BYTES = 2**20
 
 
-def is_programs_own(path: Path) -> bool:
+def is_mail_program_file(path: Path) -> bool:
     """An index, a setting, or Apple Mail's copies of attachments."""
     if path.name == "Attachments":
         return (path.parent / "Messages").is_dir() and path.parent.name.lower() != "maildir"
@@ -24,7 +24,9 @@ def is_programs_own(path: Path) -> bool:
 def maildir_files(folder: Path) -> list[Path] | None:
     """None if it is no Maildir."""
     parts = [folder / name for name in ("cur", "new") if (folder / name).is_dir()]
-    return [path for part in parts for path in sorted(part.iterdir()) if not is_programs_own(path)] if parts else None
+    return (
+        [path for part in parts for path in sorted(part.iterdir()) if not is_mail_program_file(path)] if parts else None
+    )
 
 
 def stored_as(path: Path) -> str | None:
@@ -33,10 +35,14 @@ def stored_as(path: Path) -> str | None:
         if not path.is_file():
             return None
         with path.open("rb") as file:
-            start = decompressed(file).read(SMALL)
+            start = decompressed(file).read(PEEKED_BYTES)
     except READ_ERRORS:
         return "eml"
     if not is_mail(without_apple_frame(start) if path.suffix == ".emlx" else start):
         return None if start.strip() else "empty"
     has_envelope = start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"From ")
-    return "mbox" if has_envelope and (len(start) == SMALL or _NEXT_MAIL.search(start) or is_gone(start)) else "eml"
+    return (
+        "mbox"
+        if has_envelope and (len(start) == PEEKED_BYTES or _NEXT_MAIL.search(start) or is_deleted(start))
+        else "eml"
+    )

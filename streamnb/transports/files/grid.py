@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from streamnb.messages.message import LONGEST_TEXT
 from streamnb.messages.parsing import MOST_VALUES
-from streamnb.transports.files.source import Source, Unreadable
+from streamnb.transports.files.source import InputStream, Unreadable
 
 SEPARATORS = ",;\t|"
 HEAD_LINES, HEAD_CHARACTERS = 30, 2**20
@@ -21,21 +21,21 @@ _LINE_COST = 40  # as characters, so that a row of short lines is bounded in mem
 T = TypeVar("T")
 
 
-class Line(NamedTuple):
+class GridLine(NamedTuple):
     """`text` is None if it is over the limit."""
 
     number: int
     text: str | None
 
 
-class Cells(NamedTuple):
+class GridRow(NamedTuple):
     """A row, by the number of its first line. A row that is over a limit has no cells."""
 
     number: int
     cells: list[str]
 
 
-def read_grid(source: Source, preferred: str, names: Collection[str]) -> tuple[str, list[str], Iterator[Cells]]:
+def read_grid(source: InputStream, preferred: str, names: Collection[str]) -> tuple[str, list[str], Iterator[GridRow]]:
     """The separator, the header in lower case, and the rows that aren't blank. `names` mark a header."""
     csv.field_size_limit(2 * LONGEST_TEXT)
     lines = _lines(source)
@@ -59,22 +59,22 @@ def read_ahead(items: Iterator[T], most: int, size: Callable[[T], int], room: in
     return taken
 
 
-def _lines(source: Source) -> Iterator[Line]:
+def _lines(source: InputStream) -> Iterator[GridLine]:
     stream = io.TextIOWrapper(source.stream, "utf-8-sig", "surrogateescape", newline="")
     for number, text in enumerate(iter(lambda: stream.readline(LONGEST_ROW + 1), ""), 1):
         if len(text) <= LONGEST_ROW:
-            yield Line(number, text)
+            yield GridLine(number, text)
             continue
-        yield Line(number, None)
+        yield GridLine(number, None)
         while text and not text.endswith(("\n", "\r")):
             text = stream.readline(2**20)
 
 
-def _head(lines: Iterator[Line], names: Collection[str], live: bool) -> list[Line]:
+def _head(lines: Iterator[GridLine], names: Collection[str], live: bool) -> list[GridLine]:
     """The lines among which the header is. On a pipe, no more than it takes to reach a likely one."""
     if not live:
         return read_ahead(lines, HEAD_LINES, lambda line: len(line.text or "") or LONGEST_ROW, HEAD_CHARACTERS)
-    head: list[Line] = []
+    head: list[GridLine] = []
     for line in lines:
         if head or line.text is None or line.text.strip():
             head.append(line)
@@ -88,9 +88,9 @@ def _could_be_header(line: str, names: Collection[str]) -> bool:
     return sum(map(bool, cells)) > 1 or cells[0] in names
 
 
-def _header(rows: list[Cells], names: Collection[str]) -> tuple[tuple[bool, int], int, list[str]]:
+def _header(rows: list[GridRow], names: Collection[str]) -> tuple[tuple[bool, int], int, list[str]]:
     """How well this separator does, and the header's line and cells. Titles above it have fewer cells."""
-    if not (rows := [Cells(row.number, _lower(row.cells)) for row in rows if row.cells]):
+    if not (rows := [GridRow(row.number, _lower(row.cells)) for row in rows if row.cells]):
         return (False, 0), 0, []
     widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda width: (widths[width], width))
@@ -106,10 +106,10 @@ def _lower(cells: list[str]) -> list[str]:
     return [cell.strip().lower() for cell in cells]
 
 
-def _rows(lines: Iterator[Line], separator: str) -> Iterator[Cells]:
+def _rows(lines: Iterator[GridLine], separator: str) -> Iterator[GridRow]:
     """A line whose quotes don't pair up is taken literally, so that it can't swallow those after it."""
-    again: deque[Line] = deque()
-    taken: list[Line] = []
+    again: deque[GridLine] = deque()
+    taken: list[GridLine] = []
     rereads = 0
 
     def take() -> Iterator[str]:
@@ -127,7 +127,7 @@ def _rows(lines: Iterator[Line], separator: str) -> Iterator[Cells]:
                 number, rereads = taken[0].number, rereads if again else 0
                 taken.clear()
                 if any(map(str.strip, cells)):
-                    yield Cells(number, cells if len(cells) <= MOST_VALUES else [])
+                    yield GridRow(number, cells if len(cells) <= MOST_VALUES else [])
             return
         except csv.Error:
             first, *rest = taken
@@ -135,4 +135,4 @@ def _rows(lines: Iterator[Line], separator: str) -> Iterator[Cells]:
             again.extendleft(reversed(rest))
             rereads = rereads + (len(rest) > HEAD_LINES) if again else 0
             cells = first.text.rstrip("\r\n").split(separator, MOST_VALUES) if first.text else []
-            yield Cells(first.number, cells if len(cells) <= MOST_VALUES else [])
+            yield GridRow(first.number, cells if len(cells) <= MOST_VALUES else [])

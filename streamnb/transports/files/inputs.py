@@ -12,7 +12,7 @@ from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.arrays import spans_lines
 from streamnb.transports.files.compression import READ_ERRORS, SUFFIXES
-from streamnb.transports.files.folders import is_programs_own, maildir_files, stored_as
+from streamnb.transports.files.folders import is_mail_program_file, maildir_files, stored_as
 from streamnb.transports.files.lines import read_framed, read_jsonl, read_libsvm
 from streamnb.transports.files.mailboxes import (
     is_mail,
@@ -22,8 +22,8 @@ from streamnb.transports.files.mailboxes import (
     read_mbox,
     without_apple_frame,
 )
-from streamnb.transports.files.source import Item, Row, Source, Unreadable, lasting_name, open_source
-from streamnb.transports.files.tables import Tables
+from streamnb.transports.files.source import InputItem, InputStream, NumberedItem, Unreadable, open_input, stable_name
+from streamnb.transports.files.tables import TableReader
 
 FORMATS = ("jsonl", "csv", "tsv", "libsvm", "eml", "mbox", "maildir", "index", "registry-json")
 _SUFFIXES = {name: name for name in FORMATS} | {
@@ -41,11 +41,11 @@ class Inputs:
         self, format: str | None, layout: Layout, columns: Mapping[str, str], on_idle: Callable[[], None]
     ) -> None:
         self.format, self.layout, self.on_idle = format and format.lower(), layout, on_idle
-        self.tables = Tables(layout, columns)
+        self.tables = TableReader(layout, columns)
         if self.format not in (None, *FORMATS):
             raise Failure(f"--format must be one of {', '.join(FORMATS)}")
 
-    def read(self, names: list[str]) -> Iterator[Item]:
+    def read(self, names: list[str]) -> Iterator[InputItem]:
         """An input that can't be read at all is a failure if it is the only one, and otherwise a refusal."""
         for name in names:
             if name != "-" and not os.access(name, os.R_OK):
@@ -55,15 +55,15 @@ class Inputs:
         items = (item for name in names for item in self._input(name, alone=len(names) == 1))
         return map(self._with_top, items) if self.layout.top else items
 
-    def _with_top(self, item: Item) -> Item:
+    def _with_top(self, item: InputItem) -> InputItem:
         if isinstance(item[1], Message):
             item[1].top = self.layout.top
         return item
 
-    def mbox(self, path: Path) -> Iterator[Item]:
+    def mbox(self, path: Path) -> Iterator[InputItem]:
         return self._input(str(path), alone=False, format="mbox")
 
-    def _input(self, name: str, alone: bool, format: str | None = None) -> Iterator[Item]:
+    def _input(self, name: str, alone: bool, format: str | None = None) -> Iterator[InputItem]:
         try:
             for item in self._folder(Path(name)) if os.path.isdir(name) else self._file(name, format):
                 alone = False
@@ -74,13 +74,13 @@ class Inputs:
                 raise Failure(f"{name}: {cause}") from None
             yield name, Refusal("malformed", f"the rest can't be read: {cause}")
 
-    def _folder(self, folder: Path) -> Iterator[Item]:
+    def _folder(self, folder: Path) -> Iterator[InputItem]:
         """Of a Maildir only `cur` and `new`, since its other folders, such as Junk, hold another class."""
         maildir = maildir_files(folder)
         paths = [folder / "index"] if (folder / "index").is_file() else sorted(folder.iterdir())
         for path in paths if maildir is None else maildir:
             format = "eml" if maildir is not None else self.format or _by_name(path.name)
-            if is_programs_own(path):
+            if is_mail_program_file(path):
                 continue
             if path.is_dir() or format not in (None, "eml", "maildir"):
                 yield from self._input(str(path), alone=False)
@@ -89,17 +89,17 @@ class Inputs:
             elif format == "mbox":
                 yield from self.mbox(path)
 
-    def _file(self, name: str, format: str | None) -> Iterator[Item]:
-        with open_source(name, self.on_idle) as source:
-            lasting = None if name == "-" or source.live else lasting_name(name)
+    def _file(self, name: str, format: str | None) -> Iterator[InputItem]:
+        with open_input(name, self.on_idle) as source:
+            stable = None if name == "-" or source.live else stable_name(name)
             format = format or self.format or _by_name(name) or _by_content(source, name)
-            one_mail = lasting and format in ("eml", "maildir") and place_of_mail(os.stat(name))
+            one_mail = stable and format in ("eml", "maildir") and place_of_mail(os.stat(name))
             for row, message in self._rows(source, format):
-                if lasting and isinstance(message, Message):
-                    message.place = one_mail or f"{lasting}:{row}"
+                if stable and isinstance(message, Message):
+                    message.place = one_mail or f"{stable}:{row}"
                 yield f"{source.name}:{row}", message
 
-    def _rows(self, source: Source, format: str) -> Iterator[Row]:
+    def _rows(self, source: InputStream, format: str) -> Iterator[NumberedItem]:
         match format:
             case "jsonl":
                 return read_jsonl(source, self.layout)
@@ -123,7 +123,7 @@ def _by_name(name: str) -> str | None:
     return _SUFFIXES.get(path.suffix[1:]) or ("index" if path.stem == "index" and path.suffix != ".html" else None)
 
 
-def _by_content(source: Source, name: str) -> str:
+def _by_content(source: InputStream, name: str) -> str:
     """Standard input is JSON Lines unless it is plainly mail, so that one bad first line misleads nobody."""
     start = source.stream.peek(4096)[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
     line = start.partition(b"\n")[0]

@@ -7,10 +7,10 @@ from streamnb.messages.layout import Layout
 from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large, unframed
 from streamnb.transports.files.arrays import spans_lines, split_values
-from streamnb.transports.files.source import Row, Source
+from streamnb.transports.files.source import InputStream, NumberedItem
 
 
-def read_jsonl(source: Source, layout: Layout) -> Iterator[Row]:
+def read_jsonl(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
     if spans_lines(source):
         yield from enumerate(map(layout.parse, split_values(source)), 1)
         return
@@ -22,7 +22,7 @@ def read_jsonl(source: Source, layout: Layout) -> Iterator[Row]:
             yield number, message
 
 
-def read_framed(source: Source, layout: Layout) -> Iterator[Row]:
+def read_framed(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
     """One value in a schema registry's frame, as a Kafka client saves it."""
     try:
         yield 1, layout.parse(unframed(source.stream.read(LARGEST_MESSAGE + 1))[1])
@@ -30,7 +30,7 @@ def read_framed(source: Source, layout: Layout) -> Iterator[Row]:
         yield 1, refusal
 
 
-def read_libsvm(source: Source) -> Iterator[Row]:
+def read_libsvm(source: InputStream) -> Iterator[NumberedItem]:
     for number, line in source.lines():
         try:
             if len(line) > LARGEST_MESSAGE:

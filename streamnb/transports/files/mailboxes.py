@@ -9,7 +9,7 @@ from streamnb.errors import Refusal
 from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.compression import MAGICS, READ_ERRORS, decompressed
-from streamnb.transports.files.source import Row, Source, Unreadable
+from streamnb.transports.files.source import InputStream, NumberedItem, Unreadable
 
 _HEADER = re.compile(rb"[!-9;-~]+:")
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n]*+\n)?[!-9;-~]++:")
@@ -29,7 +29,7 @@ def is_mail(start: bytes) -> bool:
     return bool(_START.match(start) and _MAIL_HEADER.search(start, 0, 2**18))
 
 
-def is_gone(mail: bytes) -> bool:
+def is_deleted(mail: bytes) -> bool:
     return bool(_NO_LONGER_THERE.search(mail[:10_000].replace(b"\r", b"").partition(b"\n\n")[0] + b"\n"))
 
 
@@ -62,7 +62,7 @@ def place_of_mail(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_ctime_ns}"
 
 
-def read_index(source: Source) -> Iterator[Row]:
+def read_index(source: InputStream) -> Iterator[NumberedItem]:
     """`label path` on each line, with paths relative to the index."""
     folder = os.path.dirname(source.name)
     for number, line in source.lines():
@@ -72,11 +72,11 @@ def read_index(source: Source) -> Iterator[Row]:
             yield number, Refusal("malformed", "an index has a label and a path on each line")
 
 
-def read_mbox(source: Source) -> Iterator[Row]:
-    return ((number, message) for number, message in _split_mbox(source) if not is_gone(message.content))
+def read_mbox(source: InputStream) -> Iterator[NumberedItem]:
+    return ((number, message) for number, message in _split_mbox(source) if not is_deleted(message.content))
 
 
-def _split_mbox(source: Source) -> Iterator[tuple[int, Message]]:
+def _split_mbox(source: InputStream) -> Iterator[tuple[int, Message]]:
     """A message starts at an envelope line that is followed by a header."""
     start, message, envelope = 0, bytearray(), b""
     for number, line in source.lines():

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from streamnb.errors import Failure
 from streamnb.messages.message import Message
 from streamnb.transports.files.compression import SUFFIXES
-from streamnb.transports.files.folders import is_programs_own, maildir_files, stored_as
+from streamnb.transports.files.folders import is_mail_program_file, maildir_files, stored_as
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.mailboxes import read_mail_file
-from streamnb.transports.files.source import Item
+from streamnb.transports.files.source import InputItem
 
 OPEN_AT_ONCE = 50  # mailboxes of each label
 _JUNK = (
@@ -41,14 +41,14 @@ class Mailbox(NamedTuple):
     files: list[str] | None
 
 
-class Site:
-    """`passed_over` has the files that are no mail, and what can't be read, each with the reason."""
+class MailboxTree:
+    """`skipped` has the files that are no mail, and what can't be read, each with the reason."""
 
     def __init__(self, root: Path, inputs: Inputs) -> None:
         if not root.is_dir():
             raise Failure(f"--mailboxes takes a folder, and {root} is none")
         self.mailboxes: list[Mailbox] = []
-        self.passed_over: list[tuple[Path, str]] = []
+        self.skipped: list[tuple[Path, str]] = []
         self._root, self._inputs = root, inputs
         self._visited: set[Path] = set()
         self._walk(root)
@@ -57,28 +57,28 @@ class Site:
     def sizes(self) -> Counter[str]:
         return sum((Counter({each.label: each.size}) for each in self.mailboxes if each.label), Counter())
 
-    def interleaved(self) -> Iterator[Item]:
+    def interleaved(self) -> Iterator[InputItem]:
         """Spam and ham evenly mixed from start to end, and each from many mailboxes at a time, the oldest first."""
-        chance, left = random.Random(0), self.sizes
-        streams = {label: self._of_label(label, chance) for label in left}
+        rng, left = random.Random(0), self.sizes
+        streams = {label: self._of_label(label, rng) for label in left}
         while streams:
-            (label,) = chance.choices(list(streams), [max(left[label], 1) for label in streams])
+            (label,) = rng.choices(list(streams), [max(left[label], 1) for label in streams])
             left[label] -= 1
             if item := next(streams[label], None):
                 yield item
             else:
                 del streams[label]
 
-    def _of_label(self, label: str, chance: random.Random) -> Iterator[Item]:
+    def _of_label(self, label: str, rng: random.Random) -> Iterator[InputItem]:
         waiting = [each for each in self.mailboxes if each.label == label]
-        chance.shuffle(waiting)
-        readers: list[Iterator[Item]] = []
+        rng.shuffle(waiting)
+        readers: list[Iterator[InputItem]] = []
         left: list[int] = []
         while waiting or readers:
             while waiting and len(readers) < OPEN_AT_ONCE:
                 left.append(waiting[-1].size)
                 readers.append(self._read(waiting.pop()))
-            (at,) = chance.choices(range(len(readers)), left)
+            (at,) = rng.choices(range(len(readers)), left)
             left[at] = max(left[at] - 1, 1)
             if not (item := next(readers[at], None)):
                 del readers[at], left[at]
@@ -87,7 +87,7 @@ class Site:
                 item[1].label = label
             yield item
 
-    def _read(self, mailbox: Mailbox) -> Iterator[Item]:
+    def _read(self, mailbox: Mailbox) -> Iterator[InputItem]:
         if mailbox.files is None:
             return self._inputs.mbox(mailbox.path)
         return ((file, read_mail_file(file, must_be_mail=True)) for file in mailbox.files)
@@ -99,15 +99,15 @@ class Site:
         try:
             maildir, paths = maildir_files(folder), sorted(folder.iterdir())
         except OSError as error:
-            self.passed_over.append((folder, str(error.strerror)))
+            self.skipped.append((folder, str(error.strerror)))
             return
         files = [path for path in maildir or () if "T" not in path.name.partition(":2,")[2]]  # T: deleted
         for path in paths:
             if maildir is not None and path.name in ("cur", "new", "tmp"):
                 continue
-            if path.is_dir() and (path.name.startswith(".") or not is_programs_own(path)):
+            if path.is_dir() and (path.name.startswith(".") or not is_mail_program_file(path)):
                 self._walk(path)
-            elif not is_programs_own(path) or stored_as(path) == "mbox":
+            elif not is_mail_program_file(path) or stored_as(path) == "mbox":
                 files += self._file(path)
         if files:
             self.mailboxes.append(Mailbox(folder, self._label(folder), len(files), list(map(str, files))))
@@ -115,7 +115,7 @@ class Site:
     def _file(self, path: Path) -> list[Path]:
         """Returns it if it is one mail of its folder's. An mbox is a mailbox by itself, even with only one."""
         if (format := stored_as(path)) is None:
-            self.passed_over.append((path, "not mail in a Maildir, an mbox or an .eml or .emlx file"))
+            self.skipped.append((path, "not mail in a Maildir, an mbox or an .eml or .emlx file"))
         elif format == "mbox" or (format == "eml" and self._label(path) != self._label(path.parent)):
             size = sum(1 for _ in self._inputs.mbox(path)) if format == "mbox" else 1
             if size:

@@ -15,15 +15,15 @@ from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.compression import decompressed
 
-Item = tuple[str, Message | Refusal]  # the place, for people, and what was found there
-Row = tuple[int, Message | Refusal]
+InputItem = tuple[str, Message | Refusal]  # the place, for people, and what was found there
+NumberedItem = tuple[int, Message | Refusal]
 
 
 class Unreadable(Exception):
     """A fault of the whole input, not of one message."""
 
 
-class Source(NamedTuple):
+class InputStream(NamedTuple):
     """`live` input is a pipe: reading ahead in it would hold back messages that have already arrived."""
 
     name: str
@@ -55,7 +55,7 @@ class _Pipe(io.RawIOBase):
 
 
 @contextmanager
-def open_source(name: str, on_idle: Callable[[], None]) -> Iterator[Source]:
+def open_input(name: str, on_idle: Callable[[], None]) -> Iterator[InputStream]:
     """Compression is undone. `on_idle` is called while a pipe has nothing to give."""
     with open(0 if name == "-" else name, "rb", 2**16, closefd=name != "-") as file:
         live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
@@ -63,9 +63,9 @@ def open_source(name: str, on_idle: Callable[[], None]) -> Iterator[Source]:
         stream = decompressed(stream)
         if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise Unreadable("the file is UTF-16: save it as UTF-8")
-        yield Source("standard input" if name == "-" else name, stream, live)
+        yield InputStream("standard input" if name == "-" else name, stream, live)
 
 
-def lasting_name(name: str) -> str:
+def stable_name(name: str) -> str:
     """For ids, so that a row is the same lesson from whichever folder its file is named."""
     return os.fsencode(Path(name).resolve()).decode(errors="backslashreplace")[-900:]

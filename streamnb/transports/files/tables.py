@@ -10,8 +10,8 @@ from streamnb.errors import Refusal
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import Message, from_object
 from streamnb.transports.files.columns import TYPED_ROWS, Column, looks_like_number
-from streamnb.transports.files.grid import LONGEST_ROW, OVER_THE_LIMIT, Cells, read_ahead, read_grid
-from streamnb.transports.files.source import Row, Source, Unreadable
+from streamnb.transports.files.grid import LONGEST_ROW, OVER_THE_LIMIT, GridRow, read_ahead, read_grid
+from streamnb.transports.files.source import InputStream, NumberedItem, Unreadable
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ _UNDECODED = re.compile("[\udc80-\udcff\0]")
 _CELL_COST = 50  # as characters
 
 
-class Tables:
+class TableReader:
     """A column's type holds for all later files. Its decimal mark is that of each file."""
 
     def __init__(self, layout: Layout, declared: Mapping[str, str]) -> None:
@@ -30,7 +30,7 @@ class Tables:
         self.layout = layout
         self.columns = {name.lower(): Column(name.lower(), kind) for name, kind in declared.items()}
 
-    def read(self, source: Source, preferred: str) -> Iterator[Row]:
+    def read(self, source: InputStream, preferred: str) -> Iterator[NumberedItem]:
         marks = [name for name, field in self.fields.items() if field in ("label", "text")]
         separator, header, rows = read_grid(source, preferred, marks)
         if _UNDECODED.search("".join(header)):
@@ -92,5 +92,5 @@ class Tables:
         return fields
 
 
-def _size(row: Cells) -> int:
+def _size(row: GridRow) -> int:
     return sum(map(len, row.cells)) + _CELL_COST * len(row.cells) or LONGEST_ROW

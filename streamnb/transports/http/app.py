@@ -26,7 +26,7 @@ from streamnb.errors import Failure, Refusal
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import Message, MessageFields, as_user
 from streamnb.messages.parsing import MOST_VALUES, parse_batch, parse_json
-from streamnb.transports.http.bodies import Bodies
+from streamnb.transports.http.bodies import BodyReader
 from streamnb.transports.http.console.routes import console_routes
 from streamnb.transports.http.json_api import json_response, validated
 
@@ -37,7 +37,7 @@ ACTION_VALUES = 100
 def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, local: bool = False) -> FastAPI:
     """The `local` app, on the state folder's socket, also takes what a command knows: places, and the end of a file."""
     app = FastAPI(title="streamnb", version=version("streamnb"), docs_url=None, redoc_url=None)
-    bodies = Bodies()
+    bodies = BodyReader()
     one = MessageFields.model_json_schema()
     one_or_many = _body({"oneOf": [one, {"type": "array", "items": one, "maxItems": LARGEST_BATCH}]})
 
@@ -113,7 +113,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
     async def review(request: Request) -> Response:
         return json_response(await service.views.review(validated(ReviewQuery, dict(request.query_params))))
 
-    def offer(kind: type[ActionRequest]) -> None:
+    def add_action_route(kind: type[ActionRequest]) -> None:
         @app.post(
             kind.route,
             name=kind.__name__.removesuffix("Request"),
@@ -125,9 +125,9 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
             return json_response(await service.act(validated(kind, body)))
 
     for kind in (UndoRequest, EraseRequest, LabelClusterRequest, PromoteRequest, RenameRequest):
-        offer(kind)
+        add_action_route(kind)
     if local:
-        offer(EndOfInputRequest)
+        add_action_route(EndOfInputRequest)
 
     @app.get("/v1/status")
     async def status() -> Response:

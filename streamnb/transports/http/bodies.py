@@ -11,7 +11,7 @@ from streamnb.messages.parsing import LARGEST_MESSAGE, too_large
 BODY_SECONDS, BUFFERED_BYTES = 60, 256 * 2**20
 
 
-class Bodies:
+class BodyReader:
     """Reads request bodies within a size, a time, and a memory budget for all of them together."""
 
     def __init__(self) -> None:

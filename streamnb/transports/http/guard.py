@@ -13,7 +13,7 @@ PROBES = ("/healthz", "/readyz", "/readyz/scoring")
 OPEN_PATHS = (*PROBES, "/metrics")
 
 
-class Guard:
+class AccessGuard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self.app, self.token = app, token
 

@@ -16,9 +16,9 @@ HEAD_SECONDS, HEAD_BYTES = 15, 2**16
 TRANSFER_SECONDS = 65  # for a body or a response; a little longer than the app waits, so that it can say why
 
 
-class Server(uvicorn.Server):
+class HttpServer(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
-        protocol: Any = partial(Bounded, Deadlines())
+        protocol: Any = partial(BoundedHttpProtocol, Deadlines())
         options: dict[str, Any] = {"lifespan": "off", "ws": "none", "access_log": False, "proxy_headers": False}
         limits: dict[str, Any] = {"limit_concurrency": 2 * CONNECTIONS, "timeout_graceful_shutdown": 5}
         super().__init__(uvicorn.Config(app, http=protocol, log_config=None, log_level="error", **options, **limits))
@@ -28,7 +28,7 @@ class Server(uvicorn.Server):
         yield  # the daemon handles them
 
 
-class Bounded(HttpToolsProtocol):
+class BoundedHttpProtocol(HttpToolsProtocol):
     """A connection has a deadline whenever it is the client's turn, and a request's head has a size limit.
 
     uvicorn itself waits for ever for a head, for the rest of a body that was refused, and for a response to be read.

@@ -8,15 +8,15 @@ from pydantic import AwareDatetime, Field, SecretStr, model_validator
 from streamnb.messages.layout import FieldPaths
 from streamnb.sections import Section
 
-Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
-Format = Literal["json", "text", "email", "avro", "registry-json"]
+ValueFormat = Literal["json", "text", "email", "avro", "registry-json"]
 
 
 class TopicSettings(Section):
     fields: FieldPaths | None = None
-    format: Format | None = None
+    format: ValueFormat | None = None
 
 
 class RegistrySettings(Section):
@@ -32,17 +32,17 @@ class RegistrySettings(Section):
 class KafkaSettings(Section):
     brokers: str | None = None
     group: str = "streamnb"
-    input: Topic | Annotated[list[Topic], Field(min_length=1)] = "streamnb.input"
+    input: TopicName | Annotated[list[TopicName], Field(min_length=1)] = "streamnb.input"
     topics: dict[str, TopicSettings] = Field(default_factory=dict)
     start: Literal["beginning", "end"] | AwareDatetime = "beginning"
     label_wait: float | None = Field(None, ge=0)
     registry: RegistrySettings = RegistrySettings()
-    predictions: Topic = "streamnb.predictions"
-    dead_letters: Topic = "streamnb.dead-letters"
-    journal: Topic = "streamnb.journal"
-    snapshots: Topic = "streamnb.snapshots"
+    predictions: TopicName = "streamnb.predictions"
+    dead_letters: TopicName = "streamnb.dead-letters"
+    journal: TopicName = "streamnb.journal"
+    snapshots: TopicName = "streamnb.snapshots"
     partitions: int = Field(6, ge=1)
-    format: Format = "json"
+    format: ValueFormat = "json"
     session_timeout: float = Field(10, ge=1)
     snapshot_entries: int = Field(50_000, ge=10)
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"

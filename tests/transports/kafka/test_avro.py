@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from streamnb.transports.kafka.feed.avro import Schema
+from streamnb.transports.kafka.feed.avro import AvroSchema
 from tests.registry import Gate, Registry, record
 from tests.support import eventually, rows, self_signed
 
@@ -97,11 +97,11 @@ def test_an_avro_key_is_the_id_of_a_value_without_one(deploy, registry):
 
 
 def test_a_union_of_referenced_schemas():
-    Schema(record("x.A", text="string"), named := {})
-    assert Schema(["x.A"], named).decode(b"\0\4hi") == {"text": "hi"}
+    AvroSchema(record("x.A", text="string"), named := {})
+    assert AvroSchema(["x.A"], named).decode(b"\0\4hi") == {"text": "hi"}
 
 
 def test_a_time_or_a_uuid_that_is_none_does_not_cost_the_message():
     never, unset = {"type": "long", "logicalType": "timestamp-millis"}, {"type": "string", "logicalType": "uuid"}
-    schema = Schema(record("a", until=["null", never], inner=record("b", id=unset)), {})
+    schema = AvroSchema(record("a", until=["null", never], inner=record("b", id=unset)), {})
     assert schema.decode(b"\2\xfe" + b"\xff" * 8 + b"\1\0") == {"until": 2**63 - 1, "inner": {"id": ""}}

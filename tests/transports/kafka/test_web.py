@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from streamnb.transports.kafka.client import web
-from streamnb.transports.kafka.client.oauth import Tokens
+from streamnb.transports.kafka.client.oauth import OAuthTokenProvider
 from streamnb.transports.kafka.client.web import NoAnswer, fetch_json
 from streamnb.transports.kafka.settings import KafkaSettings
 from tests.support import self_signed
@@ -64,7 +64,7 @@ def redirect(location):
 def test_a_token_is_fetched_with_the_client_credentials(serve):
     server = serve(OK + b'{"access_token": "abc", "expires_in": 600}')
     settings = KafkaSettings(token_url=server.url, username="ann", password="right-secret", scope="a b")
-    assert Tokens(settings).token() == "abc"
+    assert OAuthTokenProvider(settings).token() == "abc"
     assert server.requests == [("/", AUTHORIZATION, b"grant_type=client_credentials&scope=a+b")]
 
 

@@ -13,8 +13,8 @@ from streamnb.messages.numbers import CODE, MISSING, read_number
 from streamnb.messages.parsing import decode_text, parse_json
 from streamnb.reading.mail.mime import read_part
 
-Format = Literal["text", "mail", "record", "feed"]
-TypeOf = Callable[[str], str | None]  # as what the model has learned an attribute
+PastedFormat = Literal["text", "mail", "record", "feed"]
+AttributeTypeLookup = Callable[[str], str | None]  # as what the model has learned an attribute
 
 LONGEST_TABLE = 100_000  # characters
 TITLE_LINES = 4
@@ -24,13 +24,15 @@ _NEXT_MAIL = re.compile(rb"\nFrom \S++ [^\n]*\d\d:\d\d[^\n]*+\n[\w-]++:")
 _ONE_AT_A_TIME = "this holds several messages: give one at a time, or use `streamnb learn` for a file"
 
 
-class Pasted(NamedTuple):
-    format: Format
+class PastedMessage(NamedTuple):
+    format: PastedFormat
     message: Message
     unread: tuple[str, ...] = ()  # keys of a line that streamnb doesn't take
 
 
-def read_pasted(data: bytes, format: Format | None, layout: Layout, type_of: TypeOf) -> Pasted:
+def read_pasted(
+    data: bytes, format: PastedFormat | None, layout: Layout, type_of: AttributeTypeLookup
+) -> PastedMessage:
     """Without a `format` it is guessed."""
     data = data.removeprefix(codecs.BOM_UTF8).lstrip()
     if not data:
@@ -38,17 +40,17 @@ def read_pasted(data: bytes, format: Format | None, layout: Layout, type_of: Typ
     if format == "mail" or (not format and _is_mail(data)):
         if data.startswith(b"From ") and _NEXT_MAIL.search(data):
             raise Refusal("invalid", _ONE_AT_A_TIME)
-        return Pasted("mail", Message("email", data))
+        return PastedMessage("mail", Message("email", data))
     text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n").rstrip()
     fields = None if format == "text" else _as_object(text) or _as_row(text, bool(format), type_of)
     if fields is None and format in ("record", "feed"):
         raise Refusal("invalid", "give a JSON object, or a table's header line with one row under it")
     if fields is None:
-        return Pasted("text", Message("text", text))
+        return PastedMessage("text", Message("text", text))
     if format != "record" and (line := _as_line_of_feed(fields, layout, is_sure=format == "feed")):
         return line
     if isinstance(record := _as_record(fields), Message):
-        return Pasted("record", record)
+        return PastedMessage("record", record)
     as_feed = layout.message(fields)
     raise as_feed.explained(record) if layout.paths and isinstance(as_feed, Message) else record
 
@@ -67,7 +69,7 @@ def _as_object(text: str) -> dict[str, Any] | None:
     return parse_json(text.encode()) if re.match(r"""\{\s*["']""", text) else None
 
 
-def _as_row(text: str, is_sure: bool, type_of: TypeOf) -> dict[str, Any] | None:
+def _as_row(text: str, is_sure: bool, type_of: AttributeTypeLookup) -> dict[str, Any] | None:
     if len(text) > LONGEST_TABLE:
         return None
     separator = max(",;\t|", key=text.count)
@@ -114,7 +116,7 @@ def _value(cell: str, learned_as: str | None, point: str) -> str | float | None:
     return number.readings[number.point or point]
 
 
-def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> Pasted | None:
+def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> PastedMessage | None:
     """As the config's `[fields]` has it, or else as a plain message."""
     readings = [(each, each.message(fields)) for each in (layout, Layout())]
     for each, message in readings:
@@ -122,7 +124,7 @@ def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> P
             is_address = message.kind == "email" and b"\n" not in message.content
             if is_sure or not is_address:
                 unread = () if each.paths else tuple(key for key in fields if key not in FieldPaths.model_fields)
-                return Pasted("feed", message, unread)
+                return PastedMessage("feed", message, unread)
     _, first = readings[0]
     if is_sure or isinstance(first, Skipped):
         raise first if isinstance(first, Refusal) else first.explained(Refusal("invalid", "this line has no content"))

@@ -10,9 +10,15 @@ from streamnb.engine.service import Service
 from streamnb.messages.layout import Layout
 from streamnb.messages.outcomes import Answer
 from streamnb.sections import Section
-from streamnb.transports.http.bodies import Bodies
+from streamnb.transports.http.bodies import BodyReader
 from streamnb.transports.http.console.page import STATIC, console_page, static_file
-from streamnb.transports.http.console.teaching import Label, Reading, Reference, Teacher, Teaching
+from streamnb.transports.http.console.teaching import (
+    ConsoleTeaching,
+    LabelParameters,
+    MessageReference,
+    PasteParameters,
+    TeacherParameters,
+)
 from streamnb.transports.http.json_api import json_response, validated
 
 LISTED_ACTIONS = 100
@@ -20,8 +26,8 @@ LISTED_ACTIONS = 100
 _Parameters = TypeVar("_Parameters", bound=Section)
 
 
-def console_routes(service: Service, layout: Layout, bodies: Bodies) -> APIRouter:
-    router, views, teaching = APIRouter(), service.views, Teaching(service, layout)
+def console_routes(service: Service, layout: Layout, bodies: BodyReader) -> APIRouter:
+    router, views, teaching = APIRouter(), service.views, ConsoleTeaching(service, layout)
 
     @router.get("/")
     async def page() -> Response:
@@ -37,7 +43,7 @@ def console_routes(service: Service, layout: Layout, bodies: Bodies) -> APIRoute
 
     @router.get("/console/history")
     async def history(request: Request) -> Response:
-        found = await views.history(_taken(HistoryQuery, request))
+        found = await views.history(_parameters(HistoryQuery, request))
         labels = await views.taught.labels((each["model"], int(each["key"], 16)) for each in found["messages"])
         for message, label in zip(found["messages"], labels, strict=True):
             message["current_label"] = label
@@ -45,32 +51,40 @@ def console_routes(service: Service, layout: Layout, bodies: Bodies) -> APIRoute
 
     @router.get("/console/explain")
     async def explain(request: Request) -> Response:
-        picked = _taken(Reference, request)
+        picked = _parameters(MessageReference, request)
         key = int(picked.key, 16)
         (label,) = await views.taught.labels([(picked.model, key)])
         return json_response(await views.explain_id(picked.id, picked.model, key) | {"current_label": label})
 
     @router.get("/console/actions")
     async def actions(request: Request) -> Response:
-        return json_response({"actions": await views.taught.actions(_taken(Teacher, request).by, LISTED_ACTIONS)})
+        return json_response(
+            {"actions": await views.taught.actions(_parameters(TeacherParameters, request).by, LISTED_ACTIONS)}
+        )
 
     @router.post("/console/read")
     async def read(request: Request) -> Response:
-        return json_response(await teaching.read(await bodies.read(request), _taken(Reading, request)))
+        return json_response(await teaching.read(await bodies.read(request), _parameters(PasteParameters, request)))
 
     @router.post("/console/teach")
     async def teach(request: Request) -> Response:
         data = await bodies.read(request)
-        return json_response(await teaching.teach_pasted(data, _taken(Reading, request), _taken(Label, request)))
+        return json_response(
+            await teaching.teach_pasted(
+                data, _parameters(PasteParameters, request), _parameters(LabelParameters, request)
+            )
+        )
 
     @router.post("/console/label")
     async def label(request: Request) -> Response:
-        return json_response(await teaching.teach_picked(_taken(Reference, request), _taken(Label, request)))
+        return json_response(
+            await teaching.teach_picked(_parameters(MessageReference, request), _parameters(LabelParameters, request))
+        )
 
     return router
 
 
-def _taken(kind: type[_Parameters], request: Request) -> _Parameters:
+def _parameters(kind: type[_Parameters], request: Request) -> _Parameters:
     return validated(kind, {name: value for name, value in request.query_params.items() if name in kind.model_fields})
 
 

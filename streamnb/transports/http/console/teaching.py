@@ -17,23 +17,23 @@ from streamnb.messages.outcomes import Answer
 from streamnb.messages.record import Record
 from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.sections import Section
-from streamnb.transports.http.console.pasted import Format, Pasted, read_pasted
+from streamnb.transports.http.console.pasted import PastedFormat, PastedMessage, read_pasted
 
 MOST_CHECKED, MOST_NOTES = 200, 10  # of a record's attributes
-_NAMESAKE = (
+_SAME_ID_NOTE = (
     "An earlier mail has this Message-ID, but reads differently, so this would be a lesson of its own. "
     "If they are the same mail, drop its file here, or label it under History."
 )
 
 
-class Reading(Section):
+class PasteParameters(Section):
     """How to take what is pasted. What isn't given is guessed."""
 
-    format: Format | None = None
+    format: PastedFormat | None = None
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
 
 
-class Reference(Section):
+class MessageReference(Section):
     """A message of the history."""
 
     model: str = Field(max_length=LONGEST_NAMES["model"])
@@ -41,49 +41,49 @@ class Reference(Section):
     key: str = Field(pattern="^[0-9a-f]{16}$")
 
 
-class Teacher(Section):
+class TeacherParameters(Section):
     by: str = Field(min_length=1, max_length=LONGEST_NAMES["by"])
 
 
-class Label(Teacher):
+class LabelParameters(TeacherParameters):
     label: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
 
 
-class Teaching:
+class ConsoleTeaching:
     def __init__(self, service: Service, layout: Layout) -> None:
-        self._service, self._taught, self._layout = service, service.views.taught, layout
+        self._service, self._teacher_views, self._layout = service, service.views.taught, layout
 
-    async def read(self, data: bytes, reading: Reading) -> Answer:
+    async def read(self, data: bytes, parameters: PasteParameters) -> Answer:
         """What it is taken for, and what the model makes of it. Nothing changes."""
-        pasted = self._pasted(data, reading)
-        identity = await self._taught.identify(pasted.message)
+        pasted = self._pasted(data, parameters)
+        identity = await self._teacher_views.identify(pasted.message)
         prediction = await self._service.views.explain(pasted.message)
         if "error" in prediction:
             raise Refusal(prediction["cause"], prediction["error"])
-        example = await self._taught.example(identity.model)
+        example = await self._teacher_views.example(identity.model)
         return prediction | _content(pasted.message) | {
             "format": pasted.format,
             "given_label": pasted.message.label,
             "current_label": identity.label,
-            "notes": [_NAMESAKE] if identity.has_namesake else self._notes(pasted, identity.model, example),
+            "notes": [_SAME_ID_NOTE] if identity.has_namesake else self._notes(pasted, identity.model, example),
             "example": example,
         }  # fmt: skip
 
-    async def teach_pasted(self, data: bytes, reading: Reading, label: Label) -> Answer:
-        given = self._pasted(data, reading).message
-        identity = await self._taught.identify(given)
+    async def teach_pasted(self, data: bytes, parameters: PasteParameters, label: LabelParameters) -> Answer:
+        given = self._pasted(data, parameters).message
+        identity = await self._teacher_views.identify(given)
         return await self._teach(
             Message(None, None) if identity.came_before else Message(given.kind, given.content), identity, label
         )
 
-    async def teach_picked(self, picked: Reference, label: Label) -> Answer:
+    async def teach_picked(self, picked: MessageReference, label: LabelParameters) -> Answer:
         key = int(picked.key, 16)
-        (current,) = await self._taught.labels([(picked.model, key)])
+        (current,) = await self._teacher_views.labels([(picked.model, key)])
         return await self._teach(Message(None, None), Identity(picked.model, picked.id, key, current), label)
 
-    async def _teach(self, message: Message, identity: Identity, label: Label) -> Answer:
+    async def _teach(self, message: Message, identity: Identity, label: LabelParameters) -> Answer:
         message.model, message.id, message.key = identity.model, identity.id, identity.key
-        message.label, message.by = self._taught.spell(identity.model, label.label), label.by
+        message.label, message.by = self._teacher_views.spell(identity.model, label.label), label.by
         said = {"label": message.label, "was": identity.label, "by": label.by}
         if message.label == identity.label:
             return said | {"outcome": "already_known"}
@@ -92,22 +92,22 @@ class Teaching:
             raise Refusal(answer["cause"], answer["error"])
         return said | {"outcome": answer["outcome"], "action": answer.get("action")}
 
-    def _pasted(self, data: bytes, reading: Reading) -> Pasted:
+    def _pasted(self, data: bytes, parameters: PasteParameters) -> PastedMessage:
         def type_of(name: str) -> str | None:
-            return self._taught.attribute_type(self._taught.model_for(reading.model, "features"), name)
+            return self._teacher_views.attribute_type(self._teacher_views.model_for(parameters.model, "features"), name)
 
-        pasted = read_pasted(data, reading.format, self._layout, type_of)
-        pasted.message.model = reading.model or pasted.message.model
+        pasted = read_pasted(data, parameters.format, self._layout, type_of)
+        pasted.message.model = parameters.model or pasted.message.model
         pasted.message.check()
         return pasted
 
-    def _notes(self, pasted: Pasted, model: str, example: Answer | None) -> list[str]:
+    def _notes(self, pasted: PastedMessage, model: str, example: Answer | None) -> list[str]:
         notes = [f"These keys are not read: {', '.join(pasted.unread)[:200]}."] if pasted.unread else []
-        if not self._taught.choices(model):
+        if not self._teacher_views.choices(model):
             return notes
         usual = list(example.get("features", ())) if example else []
         for name, value in islice(_attributes(pasted.message).items(), MOST_CHECKED):
-            learned = self._taught.attribute_type(model, name)
+            learned = self._teacher_views.attribute_type(model, name)
             if not learned:
                 guesses = "".join(f" Is it “{each}”?" for each in get_close_matches(name[:80].lower(), usual, 1))
                 notes.append(f"The model has never learned the attribute “{name[:80]}”.{guesses}")
@@ -126,5 +126,5 @@ def _content(message: Message) -> Answer:
     """As the history would show it."""
     if message.kind != "email":
         return shown(stored_content(Record(message.content, None) if message.kind == "features" else message.content))
-    letter = ParsedMail(message.content)
-    return {"from": letter.author, "subject": letter.read.subject} | shown(stored_content(letter))
+    mail = ParsedMail(message.content)
+    return {"from": mail.author, "subject": mail.read.subject} | shown(stored_content(mail))

@@ -12,7 +12,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 
 from streamnb.errors import Failure
 from streamnb.transports.kafka.client.internals import forbid_creating_topics, tolerate_undecodable
-from streamnb.transports.kafka.client.oauth import Tokens
+from streamnb.transports.kafka.client.oauth import OAuthTokenProvider
 from streamnb.transports.kafka.settings import KafkaSettings
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Clients:
             "ssl_keyfile": settings.key_file,
         }
         if settings.security_protocol.startswith("SASL") and settings.sasl_mechanism == "OAUTHBEARER":
-            self._common |= {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": Tokens(settings)}
+            self._common |= {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": OAuthTokenProvider(settings)}
         elif settings.security_protocol.startswith("SASL"):
             if not (settings.username and settings.password):
                 raise Failure("SASL needs kafka.username, and kafka.password_file or STREAMNB_KAFKA__PASSWORD")

@@ -12,7 +12,7 @@ from streamnb.transports.kafka.client.web import NoAnswer, fetch_json
 from streamnb.transports.kafka.settings import KafkaSettings
 
 
-class Tokens(AbstractTokenProvider):  # type: ignore[misc]
+class OAuthTokenProvider(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, settings: KafkaSettings) -> None:
         if not (settings.username and settings.password if settings.token_url else settings.password_file):
             raise Failure(

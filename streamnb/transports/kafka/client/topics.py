@@ -25,11 +25,11 @@ from streamnb.transports.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-Configs = dict[str, str]
+TopicConfigs = dict[str, str]
 
 KEPT_FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
 # What to ask for, best first: managed clusters cap the size of messages, and keep some settings to themselves.
-_INPUT: list[Configs] = [
+_INPUT: list[TopicConfigs] = [
     {"max.message.bytes": str(LARGEST_MESSAGE + 2**21)},
     {"max.message.bytes": str(8 * 2**20)},
     {},
@@ -40,7 +40,7 @@ _TRIMMED = [KEPT_FOR_EVER | {"segment.bytes": str(2**27), "max.message.bytes": s
 def prepare_topics(clients: Clients) -> str:
     """Returns the journal topic's id."""
     settings = clients.settings
-    wanted: dict[str, tuple[int, list[Configs]]] = {
+    wanted: dict[str, tuple[int, list[TopicConfigs]]] = {
         **dict.fromkeys(settings.inputs, (settings.partitions, _INPUT)),
         settings.predictions: (settings.partitions, [{}]),
         settings.dead_letters: (1, [{}]),
@@ -60,7 +60,7 @@ def prepare_topics(clients: Clients) -> str:
         return describe_topic(admin, settings.journal).id
 
 
-class Described(NamedTuple):
+class TopicInfo(NamedTuple):
     id: str  # tells a topic from a later one of the same name
     partitions: int
 
@@ -70,14 +70,14 @@ class Described(NamedTuple):
         return f"topic {self.id}"
 
 
-def describe_topic(admin: Any, name: str) -> Described:
+def describe_topic(admin: Any, name: str) -> TopicInfo:
     (topic,) = admin.describe_topics([name])
     if topic["error_code"]:
         raise for_code(topic["error_code"])(f"the topic {name}")
-    return Described(str(topic.get("topic_id")), len(topic["partitions"]))
+    return TopicInfo(str(topic.get("topic_id")), len(topic["partitions"]))
 
 
-def start_new_group(admin: Any, settings: KafkaSettings, topics: dict[str, Described]) -> None:
+def start_new_group(admin: Any, settings: KafkaSettings, topics: dict[str, TopicInfo]) -> None:
     """Commit its first offsets before anyone joins, so that no restart or rebalance can move where it starts."""
     if settings.start == "beginning" or admin.list_group_offsets(settings.group)[settings.group]:
         return
@@ -110,7 +110,7 @@ def log_ends(admin: Any, partitions: list[TopicPartition]) -> dict[TopicPartitio
     return {partition: end.offset for partition, end in found.items()}
 
 
-def _create(admin: Any, name: str, partitions: int, choices: list[Configs]) -> None:
+def _create(admin: Any, name: str, partitions: int, choices: list[TopicConfigs]) -> None:
     shape = {"num_partitions": partitions, "replication_factor": min(3, broker_count(admin))}
     reason = None
     for configs in choices:

@@ -14,7 +14,7 @@ from streamnb.messages.parsing import MOST_VALUES
 RECURSIVE_READS = 2000  # each level takes at least one, and the decoder recurses in C
 
 
-class Schema:
+class AvroSchema:
     """`named` has the types that the schema refers to, and gets its own."""
 
     def __init__(self, definition: Any, named: dict[str, Any]) -> None:
@@ -42,7 +42,7 @@ class Schema:
             raise Refusal("malformed", f"the Avro value {cause}") from None
 
     def _read(self, data: bytes, schema: Any) -> Any:
-        source = _Counted(data, self._most_reads) if len(data) > self._most_reads else io.BytesIO(data)
+        source = _CountedReads(data, self._most_reads) if len(data) > self._most_reads else io.BytesIO(data)
         whole: Any = fastavro.schemaless_reader(source, schema)
         if source.tell() < len(data):
             raise Refusal("malformed", "the Avro value doesn't fit its schema: bytes are left over")
@@ -75,7 +75,7 @@ class Schema:
         return name in reached
 
 
-class _Counted(io.BytesIO):
+class _CountedReads(io.BytesIO):
     def __init__(self, data: bytes, most_reads: int) -> None:
         super().__init__(data)
         self._left = most_reads

@@ -23,11 +23,11 @@ from streamnb.journal.waiting import ExpiredLabel
 from streamnb.messages.message import Message
 from streamnb.transports.kafka.client.clients import TIMEOUT_MS, Clients, describe
 from streamnb.transports.kafka.client.internals import discard, prefetch_only_if
-from streamnb.transports.kafka.client.topics import Described, describe_topic, group_offset, log_ends, start_new_group
+from streamnb.transports.kafka.client.topics import TopicInfo, describe_topic, group_offset, log_ends, start_new_group
 from streamnb.transports.kafka.feed.pacing import BatchSize
-from streamnb.transports.kafka.feed.polling import Polled
+from streamnb.transports.kafka.feed.polling import PolledRecords
 from streamnb.transports.kafka.feed.records import Reader, at_place
-from streamnb.transports.kafka.feed.registry import RegistryAway
+from streamnb.transports.kafka.feed.registry import RegistryUnavailable
 from streamnb.transports.kafka.feed.transaction import Offsets, ProducerSession, Transaction
 from streamnb.transports.kafka.journal.mirror import Mirror
 
@@ -42,7 +42,7 @@ class Interrupted(Exception):
     """The consumer has to go: the daemon is stopping, its fold has, or the group must be joined again."""
 
 
-class Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
+class RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
     """Runs on the client's own thread, so it only leaves word."""
 
     happened = True
@@ -75,9 +75,9 @@ class Feed:
         self.batches = 0
         self.last_failure: str | None = None
         self._size = BatchSize()
-        self._next: Polled | None = None
+        self._next: PolledRecords | None = None
         self._needs_keys = False
-        self._topics: dict[str, Described] = {}
+        self._topics: dict[str, TopicInfo] = {}
         self._checked_at = 0.0
         self._admin: Any = None
         self._consumer: Any = None
@@ -92,7 +92,7 @@ class Feed:
                 start_new_group(self._admin, self.settings, self._topics)
                 with self.clients.consumer(auto_offset_reset="earliest", **group) as self._consumer:
                     prefetch_only_if(self._consumer, self._has_backlog)
-                    rebalances = Rebalances()
+                    rebalances = RebalanceListener()
                     self._consumer.subscribe(self.settings.inputs, listener=rebalances)
                     while not self.stop.is_set():
                         self._consume(rebalances)
@@ -104,7 +104,7 @@ class Feed:
         finally:
             self.done = None
 
-    def _consume(self, rebalances: Rebalances) -> None:
+    def _consume(self, rebalances: RebalanceListener) -> None:
         """Until a transaction fails. Its producer is dropped, or its offsets would ride along with the next one."""
         name, consumer = f"{self.settings.group}-{self.replica}", self._consumer
         producer = self.clients.producer(transactional_id=name, transaction_timeout_ms=TIMEOUT_MS, linger_ms=20)
@@ -114,21 +114,21 @@ class Feed:
             rebalances.happened, self._next = True, None
             while not self.stop.is_set():
                 self._wait(lambda: self.service.fold_lag <= FOLD_LAG)
-                polled, self._next = self._next or Polled.by(consumer, 100, self._size.records), None
+                polled, self._next = self._next or PolledRecords.poll(consumer, 100, self._size.records), None
                 is_member = polled.membership.generation_id >= 0
                 is_due = time.monotonic() > self._checked_at + CHECK_SECONDS and "broker" not in self.service.troubles
                 if polled.records or is_due:
                     self._check_topic()
-                if is_due and self._is_cut_short():
+                if is_due and self._is_truncated():
                     rebalances.happened = True
                 if rebalances.happened or not is_member or self.done is None:
                     rebalances.happened = False
                     self._rewind(is_member)
                     continue
                 try:
-                    went_well = self._take(session, polled, self.done)
-                except RegistryAway as away:
-                    self._pause_for(away)
+                    went_well = self._process(session, polled, self.done)
+                except RegistryUnavailable as error:
+                    self._pause_for(error)
                     rebalances.happened, self._next = True, None  # which reads the batch again
                     continue
                 if not went_well:
@@ -149,13 +149,13 @@ class Feed:
                 log.info("the topic %s has %d partitions now", name, topic.partitions)
                 raise Interrupted
 
-    def _pause_for(self, away: RegistryAway) -> None:
+    def _pause_for(self, error: RegistryUnavailable) -> None:
         if "registry" not in self.service.troubles:
-            log.error("the input waits: %s", away)
-        self.service.troubles["registry"] = self.last_failure = str(away)
+            log.error("the input waits: %s", error)
+        self.service.troubles["registry"] = self.last_failure = str(error)
         self.stop.wait(1)
 
-    def _is_cut_short(self) -> bool:
+    def _is_truncated(self) -> bool:
         """As after an unclean election, or on a broker whose topics have no ids."""
         self._checked_at, done = time.monotonic(), self.done or {}
         return any(end < done[partition] for partition, end in log_ends(self._admin, list(done)).items())
@@ -168,7 +168,7 @@ class Feed:
         for partition in partitions:
             committed = self._committed(partition)
             done[partition] = beginnings[partition] if committed is None else committed
-            read = self.mirrored.note(self._note(partition))
+            read = self.mirrored.note(self._read_offset_key(partition))
             consumer.seek(partition, max(beginnings[partition], done[partition] - REREAD, min(read, done[partition])))
         self.done = done if is_member else None
         if not done:
@@ -187,7 +187,7 @@ class Feed:
         log.warning("%s partition %d has been replaced or cut short, and is read from its start", *partition)
         return None
 
-    def _take(self, session: ProducerSession, polled: Polled, done: Offsets) -> bool:
+    def _process(self, session: ProducerSession, polled: PolledRecords, done: Offsets) -> bool:
         """Returns whether all went well. What doesn't fit one transaction is left for the next."""
         reached, runs = polled.reached(self._consumer, done), polled.records.items()
         gaps = self._gaps(reached | {partition: run[0].offset for partition, run in runs}, done)
@@ -215,10 +215,10 @@ class Feed:
         if polled.records or gaps:
             self.batches, self.last_failure = self.batches + 1, None
             self.service.troubles.pop("registry", None)
-            self._remember({partition: reached[partition] for partition in polled.records})
+            self._remember_read({partition: reached[partition] for partition in polled.records})
         return True
 
-    def _submit(self, transaction: Transaction, polled: Polled) -> bool:
+    def _submit(self, transaction: Transaction, polled: PolledRecords) -> bool:
         started, records = time.perf_counter(), transaction.records
         messages = polled.messages(self.reader, records)
         origin = Origin(is_feed=True, label_wait=self.settings.wait_seconds)
@@ -251,9 +251,9 @@ class Feed:
     def _read_ahead(self) -> None:
         """Only with a backlog. Otherwise the next batch would lack what arrives meanwhile."""
         if not self._next and self._has_backlog():
-            self._next = Polled.by(self._consumer, 0, self._size.records)
+            self._next = PolledRecords.poll(self._consumer, 0, self._size.records)
         if self._next:
-            with suppress(RegistryAway):  # it is asked again, when this batch's turn has come
+            with suppress(RegistryUnavailable):  # it is asked again, when this batch's turn has come
                 self.service.pipeline.read_ahead(
                     self._next.messages(self.reader, list(chain(*self._next.records.values())))
                 )
@@ -262,10 +262,10 @@ class Feed:
         """The labels whose dead letters are this replica's to write, each with the partition that makes them so."""
 
         def ours() -> dict[int, tuple[ExpiredLabel, TopicPartition]]:
-            expired, spare = self.service.call(self.matcher.expired()), TopicPartition(self.settings.inputs[0], 0)
+            expired, fallback = self.service.call(self.matcher.expired()), TopicPartition(self.settings.inputs[0], 0)
             sources = ((position, label, at_place(label.place)[0]) for position, label in expired.items())
             owners = (
-                (position, label, source if source.topic in self._topics else spare)
+                (position, label, source if source.topic in self._topics else fallback)
                 for position, label, source in sources
             )
             return dict(
@@ -277,10 +277,12 @@ class Feed:
         self._catch_up()  # the partition's last owner may have written them
         return ours()
 
-    def _remember(self, read: Offsets) -> None:
+    def _remember_read(self, read: Offsets) -> None:
         """How far the history has these partitions. If the disk is full, they are read again from earlier on."""
         with suppress(StorageFailure):
-            self.service.call(self.mirrored.remember(**{self._note(partition): end for partition, end in read.items()}))
+            self.service.call(
+                self.mirrored.remember(**{self._read_offset_key(partition): end for partition, end in read.items()})
+            )
 
     def _catch_up(self) -> None:
         end = self._consumer.end_offsets([self.mirror.partition], TIMEOUT_MS)[self.mirror.partition]
@@ -303,5 +305,5 @@ class Feed:
     def _offset_notes(self) -> dict[str, str]:
         return {name: topic.offset_note for name, topic in self._topics.items()}
 
-    def _note(self, partition: TopicPartition) -> str:
+    def _read_offset_key(self, partition: TopicPartition) -> str:
         return f"read {partition.topic} {partition.partition} {self._topics[partition.topic].id}"

@@ -32,7 +32,7 @@ class BatchSize:
         return records[:count], records[count:]
 
     def committed(self, records: list[Any], written: int, seconds: float) -> None:
-        self._reckon(records, written)
+        self._update_ratio(records, written)
         self.records = min((len(records) if self._was_cut else self.records) + len(records) // 4 + 1, MOST_RECORDS)
         if seconds > SLOW_SECONDS:
             self.bytes = max(min(self.bytes, written) // 2, FEWEST_BYTES)
@@ -40,11 +40,11 @@ class BatchSize:
             self.bytes = min(self.bytes + self.bytes // 4, MOST_BYTES)
 
     def failed(self, records: list[Any], written: int) -> None:
-        self._reckon(records, written)
+        self._update_ratio(records, written)
         self.records = max(min(self.records, len(records)) // 2, 1)
         self.bytes = max(min(self.bytes, written) // 2, FEWEST_BYTES)
 
-    def _reckon(self, records: list[Any], written: int) -> None:
+    def _update_ratio(self, records: list[Any], written: int) -> None:
         if records and written:
             self._written_for_each_byte = written / sum(map(_size, records))
 

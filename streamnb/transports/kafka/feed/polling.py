@@ -14,14 +14,14 @@ from streamnb.transports.kafka.feed.transaction import Offsets
 
 
 @dataclass(slots=True)
-class Polled:
+class PolledRecords:
     records: dict[TopicPartition, list[Any]]
     membership: Any  # taken before looking for a rebalance, or it could name a generation that doesn't own the records
     _reached: Offsets | None = None
     _messages: dict[int, Message | Refusal] = field(default_factory=dict)  # by the record's identity
 
     @classmethod
-    def by(cls, consumer: Any, milliseconds: int, most: int) -> "Polled":
+    def poll(cls, consumer: Any, milliseconds: int, most: int) -> "PolledRecords":
         records = consumer.poll(milliseconds, most)
         return cls(records, consumer.group_metadata())
 
@@ -38,10 +38,10 @@ class Polled:
                 self._messages[id(record)] = reader.message(record)
         return [self._messages[id(record)] for record in records]
 
-    def only(self, left: list[Any]) -> "Polled":
+    def only(self, left: list[Any]) -> "PolledRecords":
         """Those that didn't fit a transaction."""
         records = defaultdict(list)
         for record in left:
             records[TopicPartition(record.topic, record.partition)].append(record)
         messages = {id(record): self._messages[id(record)] for record in left if id(record) in self._messages}
-        return Polled(dict(records), self.membership, self._reached, messages)
+        return PolledRecords(dict(records), self.membership, self._reached, messages)

@@ -13,7 +13,7 @@ from streamnb.messages.message import LONGEST_NAMES, Message, as_user
 from streamnb.messages.parsing import decode_text, unframed
 from streamnb.messages.paths import as_json
 from streamnb.transports.kafka.client.internals import Undecodable
-from streamnb.transports.kafka.feed.registry import Registry
+from streamnb.transports.kafka.feed.registry import SchemaRegistry
 from streamnb.transports.kafka.settings import KafkaSettings
 
 PASSED_BYTES = 2**14
@@ -32,7 +32,7 @@ class Reader:
         own = {topic: each.fields for topic, each in settings.topics.items()}
         self._layouts = {topic: Layout(own.get(topic) or fields, output) for topic in settings.inputs}
         self._formats = {topic: settings.format_of(topic) for topic in settings.inputs}
-        self._registry = Registry(settings.registry) if settings.registry.url else None
+        self._registry = SchemaRegistry(settings.registry) if settings.registry.url else None
 
     def message(self, record: Any) -> Message | Refusal:
         """Headers may give `format`, and what the value doesn't of `label`, `model`, `by` and `user`."""

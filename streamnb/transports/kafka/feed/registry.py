@@ -10,7 +10,7 @@ from urllib.parse import quote
 from streamnb.errors import Failure, Refusal
 from streamnb.messages.parsing import parse_json, unframed
 from streamnb.transports.kafka.client.web import NoAnswer, fetch_json
-from streamnb.transports.kafka.feed.avro import Schema
+from streamnb.transports.kafka.feed.avro import AvroSchema
 from streamnb.transports.kafka.settings import RegistrySettings
 
 MOST_SCHEMAS, DEEPEST_REFERENCE = 1000, 20
@@ -19,11 +19,11 @@ UNKNOWN_SECONDS = 10  # until an id that it didn't know is asked for again
 Decoder = Callable[[bytes], Any]
 
 
-class RegistryAway(Failure):
+class RegistryUnavailable(Failure):
     """No fault of the record's, so the feed waits."""
 
 
-class Registry:
+class SchemaRegistry:
     def __init__(self, settings: RegistrySettings) -> None:
         self._url = str(settings.url).rstrip("/")
         password = settings.password.get_secret_value() if settings.password else ""
@@ -42,10 +42,10 @@ class Registry:
         if id >= 2**31:  # which registries answer as they do a wrong address
             raise Refusal("malformed", f"the schema id {id} is too large to be one")
         if id not in self._decoders:
-            self._learn(id)
+            self._fetch_decoder(id)
         return self._decoders[id](data)
 
-    def _learn(self, id: int) -> None:
+    def _fetch_decoder(self, id: int) -> None:
         until, reason = self._refused.get(id, (0.0, ""))
         if time.monotonic() < until:
             raise Refusal("malformed", reason)
@@ -53,7 +53,7 @@ class Registry:
             self._decoders, self._refused = {}, {}
         try:
             self._decoders[id] = self._decoder(self._get(f"schemas/ids/{id}"))
-        except RegistryAway:
+        except RegistryUnavailable:
             raise
         except Exception as error:  # fastavro has many for a bad schema
             self._refused[id] = time.monotonic() + UNKNOWN_SECONDS, f"can't use the schema id {id}: {str(error)[:200]}"
@@ -65,21 +65,23 @@ class Registry:
             raise ValueError(f"it is {kind}, and only Avro and JSON are read")
         return parse_json if kind == "JSON" else self._schema(registered, {}, 0).decode
 
-    def _schema(self, registered: dict[str, Any], named: dict[str, Any], depth: int) -> Schema:
+    def _schema(self, registered: dict[str, Any], named: dict[str, Any], depth: int) -> AvroSchema:
         for reference in registered.get("references") or () if depth < DEEPEST_REFERENCE else ():
             if reference["name"] not in named:
                 path = f"subjects/{quote(reference['subject'], safe='')}/versions/{int(reference['version'])}"
                 self._schema(self._get(path), named, depth + 1)
-        return Schema(json.loads(registered["schema"]), named)
+        return AvroSchema(json.loads(registered["schema"]), named)
 
     def _get(self, path: str) -> dict[str, Any]:
         try:
             status, reply = fetch_json(f"{self._url}/{path}", self._login, self._tls)
         except NoAnswer as error:
-            raise RegistryAway(f"the schema registry at {self._url} doesn't answer: {error}") from None
+            raise RegistryUnavailable(f"the schema registry at {self._url} doesn't answer: {error}") from None
         if status == 404 and reply.get("error_code") in (40401, 40402, 40403):  # any other is a wrong address's
             raise LookupError("the registry doesn't know it")
         if status != 200 or "schema" not in reply:
             advice = "check its username and password" if status in (401, 403) else "is it up, and at that address?"
-            raise RegistryAway(f"the schema registry at {self._url} gives no schema, but status {status}: {advice}")
+            raise RegistryUnavailable(
+                f"the schema registry at {self._url} gives no schema, but status {status}: {advice}"
+            )
         return reply
