@@ -1,1 +1,1 @@
-"""The `streamnb` command: config, wiring and terminal output."""
+"""This package is the `streamnb` command: it loads the config, wires the daemon up, and writes to the terminal."""

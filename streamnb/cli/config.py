@@ -1,4 +1,4 @@
-"""Settings: a TOML file, overridden by `STREAMNB_*` variables, overridden by flags."""
+"""The settings come from a TOML file, which `STREAMNB_*` variables override, and flags override both."""
 
 import os
 import re
@@ -17,7 +17,10 @@ from streamnb.transports.spamd.settings import SpamdSettings
 
 
 class Config(BaseModel, extra="forbid"):
-    """`models` holds only the keys that were set explicitly, since stored settings win over defaults."""
+    """The config holds all the settings of one command or daemon.
+
+    `models` has only the keys that were set explicitly, since a model's stored settings win over the defaults.
+    """
 
     state: Path = Field(default_factory=lambda: Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "streamnb")
     listen: str | None = None
@@ -39,10 +42,12 @@ class Config(BaseModel, extra="forbid"):
 
     @property
     def explicit_history(self) -> dict[str, Any]:
+        """The keys of `[history]` that were set explicitly, without the defaults."""
         return self.history.model_dump(exclude_unset=True)
 
 
 def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
+    """Merge the file, the environment and the flags, check the result, and read the secrets from their files."""
     try:
         file = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
         layered = _overlay(_overlay(file, _environment()), flags)
@@ -66,7 +71,11 @@ def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
 
 
 def _environment() -> dict[str, Any]:
-    """Importing the library that reads it would take a third of a quick command's time, and is seldom needed."""
+    """Return the settings in `STREAMNB_*` variables.
+
+    pydantic-settings is imported only if more than the state and the config are set. That is rare, and the import would
+    take a third of a quick command's time.
+    """
     if {name for name in os.environ if name.upper().startswith("STREAMNB_")} <= {"STREAMNB_STATE", "STREAMNB_CONFIG"}:
         return {"state": os.environ.get("STREAMNB_STATE") or None}
     from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
@@ -81,6 +90,7 @@ def _environment() -> dict[str, Any]:
 
 
 def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Merge nested tables. A value in `over` wins, unless it is None."""
     merged = dict(under)
     for key, value in over.items():
         if isinstance(value, dict) and isinstance(merged.setdefault(key, {}), dict):
@@ -91,6 +101,7 @@ def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def _explicit(name: str, sections: Sections) -> dict[str, Any]:
+    """Check one model's section, and return the keys that it sets."""
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise Failure(f"config: the model name {name!r} must be up to 64 letters, digits, dots, dashes and underscores")
     try:
@@ -112,6 +123,7 @@ def _secret(value: SecretStr | None, path: Path | None) -> SecretStr | None:
 
 
 def _explain(error: ValidationError, *within: str) -> str:
+    """Describe the first fault in one line, which names the key but never quotes its value."""
     faults = error.errors(include_input=False)
     depth = 1 if within else 9 if faults[0]["type"] == "extra_forbidden" else 2
     key = ".".join(map(str, (*within, *faults[0]["loc"][:depth])))

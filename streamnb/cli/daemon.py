@@ -1,4 +1,14 @@
-"""`streamnb run` without inputs: the listeners and the Kafka replica around one service, until SIGTERM."""
+"""The daemon is `streamnb run` without inputs: listeners and a Kafka replica around one service, until SIGTERM.
+
+This is what each thread runs:
+
+- The main thread runs the event loop, and owns the models. The HTTP servers (the commands' socket among them), spamd,
+  the metrics, the signal handlers and maintenance all run on that loop.
+- A worker thread loads or compiles the kernels at the start, so that the listeners answer probes meanwhile.
+- With Kafka, `Replica` starts threads that only talk to the brokers. They hand whatever touches a model to the event
+  loop, through the service.
+- The engine has worker threads of its own for slow work, such as searching the history.
+"""
 
 import asyncio
 import gc
@@ -33,6 +43,7 @@ DEFAULT_LISTEN = "127.0.0.1:8470"
 
 
 def run_daemon(config: Config, model: str | None, logs_json: bool = True) -> None:
+    """Open the state, bind the sockets, and serve until SIGTERM or SIGINT. Call this on the main thread."""
     address = config.listen or (None if config.kafka.brokers or config.spamd.listen else DEFAULT_LISTEN)
     if address and not config.token and not _is_local(address):
         raise Failure(f"listening on {address}, beyond loopback, needs a token: set STREAMNB_TOKEN or token_file")
@@ -56,6 +67,10 @@ def run_daemon(config: Config, model: str | None, logs_json: bool = True) -> Non
 
 
 async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socket]) -> None:
+    """Start the listeners and the replica, wait for a signal, and stop them again. This runs on the event loop.
+
+    The listeners stop first and the replica next, so that the last snapshot has every lesson that was accepted.
+    """
     service, stop = Service(engine), asyncio.Event()
     replica, is_new = None, engine.state.is_blank and not engine.state.is_replica
     if config.kafka.brokers:
@@ -85,6 +100,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         log.info("%s is listening on %s", name, _address_of(sockets[name]))
 
     async def work() -> None:
+        """Load the kernels, catch up with Kafka, and then run maintenance. If this ends, the daemon stops."""
         kinds = {model.settings.kind for model in engine.state.fold.models.values()}
         await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values())
         if replica:
@@ -119,6 +135,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
 
 
 def _is_local(address: str) -> bool:
+    """Return whether only this machine can connect: to a Unix socket, a port alone, or a loopback address."""
     return "/" in address or not address.rpartition(":")[0] or is_loopback(address)
 
 

@@ -1,4 +1,4 @@
-"""The arguments and flags that commands share, and what their values mean."""
+"""The arguments and options that several commands share are declared here, and their values are parsed."""
 
 import re
 from datetime import datetime, timedelta
@@ -38,6 +38,8 @@ _Fields = TypeVar("_Fields", bound="BaseModel")
 
 
 class Feedback(StrEnum):
+    """The option `--feedback` of `evaluate` says which messages get their labels."""
+
     ALL = "all"
     MISTAKES = "mistakes"
     UNSURE = "mistakes-and-unsure"
@@ -45,6 +47,7 @@ class Feedback(StrEnum):
 
 
 def from_flags(kind: type[_Fields], **flags: Any) -> _Fields:
+    """Build a request or a query from the flags that were given. A bad value is a failure that names its flag."""
     from pydantic import ValidationError
 
     try:
@@ -54,7 +57,7 @@ def from_flags(kind: type[_Fields], **flags: Any) -> _Fields:
 
 
 def parse_since(text: str | None) -> datetime | None:
-    """A time without a zone is local."""
+    """Parse `--since`, which is a time or an age. A time without a zone is local."""
     if not text:
         return None
     try:

@@ -1,4 +1,8 @@
-"""The commands and their flags. Each imports what it needs when it runs, which keeps `--help` quick."""
+"""Every command is declared here with its flags, and its docstring is its help text.
+
+A command imports what it needs only when it runs. That keeps `--help` quick, and lets a command that only talks to a
+running daemon do without numpy.
+"""
 
 import gc
 import sys
@@ -431,6 +435,7 @@ def _feed(
     edit: Callable[["Message"], None] | None = None,
     attached: bool = False,
 ) -> NoReturn:
+    """Send the named inputs through a session, and exit with the command's status."""
     from streamnb.cli.commands.feed import FeedCommand, attached_mail
 
     feed = FeedCommand(command, edit)
@@ -439,6 +444,7 @@ def _feed(
 
 
 def _act(config: "Config", action: "ActionRequest", write: bool = True, needs_state: bool = False) -> dict[str, Any]:
+    """Carry out one action, through the daemon if it runs, and return the answer."""
     from streamnb.cli.sessions.opening import open_session
 
     if needs_state and not (config.state / "journal.sqlite").exists():
@@ -451,6 +457,7 @@ def _act(config: "Config", action: "ActionRequest", write: bool = True, needs_st
 
 
 def main() -> None:
+    """Run the command line. An expected error is printed as one line, and gives the exit status 2."""
     gc.set_threshold(50_000)  # messages make many objects and no cycles
     try:
         app(prog_name="streamnb")

@@ -1,4 +1,4 @@
-"""Listening sockets, bound before anything else starts so that a taken port is one clear line."""
+"""The daemon binds its sockets before anything else starts, so that a taken port is reported in one clear line."""
 
 import os
 import socket
@@ -14,7 +14,7 @@ LONGEST_PATH = 100  # bytes, for a socket on any Unix
 
 
 def listen(address: str, mode: int = 0o666) -> socket.socket:
-    """`HOST:PORT`, a port alone for loopback, or the path of a Unix socket."""
+    """Bind and listen on `HOST:PORT`, on a port alone for loopback, or on the path of a Unix socket with this mode."""
     try:
         if "/" in address:
             return _listen_on_path(Path(address.removeprefix("unix:")), mode)
@@ -30,7 +30,7 @@ def listen(address: str, mode: int = 0o666) -> socket.socket:
 
 
 def connect(path: Path) -> socket.socket | None:
-    """None if nothing listens there."""
+    """Connect to a Unix socket, or return None if nothing listens there."""
     client = socket.socket(socket.AF_UNIX)
     with suppress(OSError), _shortened(path) as short:
         client.connect(short)
@@ -52,7 +52,10 @@ def _listen_on_path(path: Path, mode: int) -> socket.socket:
 
 @contextmanager
 def _shortened(path: Path) -> Iterator[str]:
-    """The same place, through a link if its path is too long. Changing folder instead could leave no way back."""
+    """Yield a path to the same socket that is short enough to use, through a temporary link if need be.
+
+    Changing the working folder would do too, but there might be no way back to the old one.
+    """
     if len(os.fsencode(path)) <= LONGEST_PATH:
         yield str(path)
         return

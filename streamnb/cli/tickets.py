@@ -1,4 +1,4 @@
-"""A synthetic feed of a shop's support tickets. `python -m streamnb.cli.tickets` prints it.
+"""This module makes up a feed of a shop's support tickets, and `python -m streamnb.cli.tickets` prints it.
 
 A third of them have a label. Half way, tickets about gift cards begin, and nobody labels those.
 """
@@ -14,6 +14,8 @@ VAGUE, STRAY, MISTYPED = 0.3, 0.08, 0.04  # the shares of words that fit any sub
 
 
 class TicketSubject(NamedTuple):
+    """A subject has its own words for things and for what is wrong with them, each with spaces between."""
+
     things: str
     troubles: str
 
@@ -50,6 +52,7 @@ _JOINTS, _TIMES = (" and ", ", and ", ", but ", ", plus "), ("", "", "", " again
 
 
 def tickets() -> Iterator[dict[str, str]]:
+    """Yield the tickets, which are the same at every call."""
     rng = random.Random(0)
     for number in range(1, TICKETS + 1):
         label = _pick(rng, tuple(SUBJECTS))
@@ -74,6 +77,7 @@ def _clause(rng: random.Random, subject: TicketSubject) -> str:
 
 
 def _subject_of_word(rng: random.Random, subject: TicketSubject) -> TicketSubject:
+    """Choose the subject that the next word comes from: mostly the ticket's own, but at times a vague or stray one."""
     draw = rng.random()
     return SUBJECTS[_pick(rng, tuple(SUBJECTS))] if draw < STRAY else ANY_SUBJECT if draw < STRAY + VAGUE else subject
 
@@ -85,7 +89,7 @@ def _word(rng: random.Random, words: str) -> str:
 
 
 def _pick(rng: random.Random, choices: tuple[str, ...]) -> str:
-    """Python promises the stream of `random` across versions, but not that of `choice`."""
+    """Choose one at random. Python promises the same stream from `random` in every version, but not from `choice`."""
     return choices[int(len(choices) * rng.random())]
 
 

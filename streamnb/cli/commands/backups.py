@@ -1,4 +1,4 @@
-"""`export` and `import`."""
+"""The commands `export` and `import` write a backup of the state, and restore one."""
 
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +13,10 @@ from streamnb.journal.exports import MAGIC
 
 
 def export_state(config: Config, path: Path) -> int:
-    """A reader sees one moment of the state, so a daemon can go on meanwhile. Returns the position."""
+    """Write a backup to `path`, and return the journal position that it holds.
+
+    A reader sees one moment of the state, so a daemon can go on working meanwhile.
+    """
     with closing(State(config.state, write=False)) as state:
         if not state.fold.position:
             raise Failure(f"there is no state in {config.state} to export")
@@ -28,7 +31,7 @@ def export_state(config: Config, path: Path) -> int:
 
 
 def _write_and_verify(state: State, file: BinaryIO) -> None:
-    """It is read as `import` will, before the last good backup is replaced."""
+    """Write the backup, and read it as `import` would, before it replaces the last good one."""
     try:
         export(state, file)
         state.store.release()
@@ -41,7 +44,7 @@ def _write_and_verify(state: State, file: BinaryIO) -> None:
 
 
 def _is_replaceable(path: Path) -> bool:
-    """An earlier export, or an empty file such as mktemp makes."""
+    """Return whether the path is an earlier export, or an empty file such as mktemp makes."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -49,6 +52,7 @@ def _is_replaceable(path: Path) -> bool:
 
 
 def import_state(config: Config, path: Path) -> int:
+    """Restore a backup to new Kafka topics if brokers are configured, or else to a new folder. Return its position."""
     try:
         file = path.open("rb")
     except OSError as error:

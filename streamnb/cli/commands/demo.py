@@ -1,4 +1,4 @@
-"""`demo`: a daemon on a temporary state, with the synthetic tickets arriving live."""
+"""The command `demo` runs a daemon on a temporary state, and feeds it the synthetic tickets at a pace to watch."""
 
 import sys
 import threading
@@ -31,6 +31,7 @@ def run_demo(listen: str) -> None:
 
 
 def _feed(daemon: RemoteSession, listen: str) -> None:
+    """Wait for the daemon, open the console, and send the tickets. This runs on a thread of its own."""
     while not daemon.is_ready():
         time.sleep(PAUSE_SECONDS)
     host, _, port = listen.rpartition(":")

@@ -1,4 +1,4 @@
-"""Reading the inputs, choosing the evaluators, and printing the figures."""
+"""The command `evaluate` reads the inputs, runs one or more models over them, and prints the figures."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,11 @@ def evaluate_inputs(
     as_json: bool,
     page: Path | None,
 ) -> int:
-    """One model is evaluated: the one named, or else the one for the first message."""
+    """Evaluate one model, and return the exit status.
+
+    It is the model that is named, or else the one for the first message. With `test` inputs, the `train` inputs are
+    only learned, and the figures are those of the test.
+    """
     report_compiling()
     choose_model({"models": config.models}, model)
     if page and not _is_replaceable(page, [*train, *test]):
@@ -101,7 +105,10 @@ def _batches(items: Iterable[InputItem]) -> Iterator[list[InputItem]]:
 
 
 def _is_replaceable(page: Path, inputs: list[str]) -> bool:
-    """An index or a folder makes inputs of files that aren't named, so the content is checked too."""
+    """Return whether the report may be written over this path: only an HTML page that is no input may be lost.
+
+    An index or a folder makes inputs of files that aren't named, so the file's content is checked too.
+    """
     if not page.is_file():
         return True
     if any(os.path.exists(name) and page.samefile(name) for name in inputs):
@@ -112,6 +119,7 @@ def _is_replaceable(page: Path, inputs: list[str]) -> bool:
 
 
 def _evaluators(config: Config, first: Message, model: str | None, scenario: Scenario) -> list[Evaluator]:
+    """Return the chosen model's evaluator, and for `--compare` those of the other kinds and logistic regression."""
     name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
     if name not in config.models:
         raise first.explained(
@@ -124,6 +132,6 @@ def _evaluators(config: Config, first: Message, model: str | None, scenario: Sce
     shared = {key: value for key, value in keys.items() if key not in ("m", "extractor")} | {"clusters": 0}
     by_kind = {chosen.kind: chosen}
     for kind in (kinds := peers(str(first.kind))):
-        with suppress(Failure):  # the settings are a textbook model's
+        with suppress(Failure):  # this kind doesn't take the settings, which are a textbook model's
             by_kind[kind] = by_kind.get(kind) or EngineEvaluator(name, shared | {"kind": kind}, scenario)
     return [*by_kind.values(), LogisticEvaluator(by_kind.get(kinds[0], chosen))]

@@ -1,4 +1,4 @@
-"""`explain`."""
+"""The command `explain` shows which terms counted for and against a prediction."""
 
 import json
 
@@ -11,7 +11,10 @@ from streamnb.errors import Failure, Refusal, Skipped
 
 
 def explain_inputs(config: Config, names: list[str], format: str | None, model: str | None, top: int | None) -> int:
-    """Without `top`, as JSON lines."""
+    """Explain each message of the inputs, and return the exit status.
+
+    It lists the `top` terms, or without `top` prints JSON lines.
+    """
     from streamnb.transports.files.inputs import Inputs  # `explain --id` is quicker without it
 
     items, status = Inputs(format, config.layout, config.columns, lambda: print(end="", flush=True)).read(names), 0
@@ -36,6 +39,10 @@ def explain_inputs(config: Config, names: list[str], format: str | None, model: 
 
 
 def explain_id(config: Config, id: str, model: str | None, top: int | None) -> None:
+    """Explain a message of the history, both as it was scored then and as it would be now.
+
+    Without `top` it prints JSON.
+    """
     if not id:
         raise Failure("--id is empty")
     with open_session(config, write=False) as session:

@@ -1,4 +1,4 @@
-"""`run INPUT`, `learn`, `classify` and `forget`: inputs through a session, batch by batch."""
+"""The commands `run INPUT`, `learn`, `classify` and `forget` send their inputs through a session, batch by batch."""
 
 import os
 import signal
@@ -25,15 +25,19 @@ MessageEdit = Callable[[Message], None]
 
 
 class StoppedBySignal(BaseException):
-    pass
+    """SIGINT or SIGTERM has arrived. This is raised between batches, so that no batch is left half sent."""
 
 
 class FeedCommand:
-    """`edit` adapts each message to the command, and may refuse it."""
+    """One run of a command sends messages in batches, prints the answers, and ends with a summary.
+
+    `command` is the command's name. `edit` adapts each message to the command's flags, and may refuse it. A batch is
+    sent when it is full, when it has waited `BATCH_SECONDS`, or when a pipe has nothing more to give.
+    """
 
     def __init__(self, command: str, edit: MessageEdit | None = None, is_quiet: bool = False) -> None:
         self.command, self.edit, self._is_quiet = command, edit, is_quiet
-        self.learned: set[str] | None = None  # if it is a set, it gets the ids of new lessons
+        self.learned: set[str] | None = None  # a caller may put a set here, to collect the ids of new lessons
         self.tally = CommandTally()
         self._teaching = None if command == "classify" else TeachingCommand(new_action_id(), is_feed=command == "run")
         self._places: list[str] = []
@@ -41,14 +45,19 @@ class FeedCommand:
         self._bytes, self._due = 0, 0.0
         self._signal = 0
         self._may_be_stopped = False
-        self._before: Answer | None = None  # the status
+        self._before: Answer | None = None  # the status before this command
         self.session: Session
 
     def read(self, config: Config, names: list[str], format: str | None) -> Iterator[InputItem]:
+        """Open the named inputs. Whenever a pipe among them is idle, the batch so far is sent."""
         self._may_be_stopped = names == ["-"]
         return Inputs(format, config.layout, config.columns, self.flush).read(names)
 
     def run(self, config: Config, items: Iterable[InputItem], model: str | None, total: int | None = None) -> int:
+        """Send all the items, and return the exit status. `total` is their number, for the progress bar.
+
+        SIGTERM is an ordinary end for a feed from standard input. Any other signal is an interruption.
+        """
         with open_session(config, write=bool(self._teaching)) as self.session:
             if model and model not in config.models:
                 choose_model(self.session.status(), model)
@@ -87,6 +96,7 @@ class FeedCommand:
         self.flush()
 
     def flush(self) -> None:
+        """Send the batch so far, and print its predictions, refusals and warnings."""
         places, messages, self._places, self._messages, self._bytes = self._places, self._messages, [], [], 0
         if self.command == "learn":
             self._keep_mixable(messages)
@@ -106,7 +116,11 @@ class FeedCommand:
             raise StoppedBySignal
 
     def _keep_mixable(self, messages: list[Message | Refusal]) -> None:
-        """A filter that is taught one class after the other is useless, unless all its lessons can be mixed again."""
+        """Undo this command and fail, if it teaches a filter class by class with more lessons than the ledger holds.
+
+        A filter that is taught one class after the other is useless until its lessons are learned again in mixed order.
+        That happens at the end of the input, and needs all of them to be in the ledger still.
+        """
         coming = [message for message in messages if isinstance(message, Message) and message.label]
         if not coming or not self.tally.would_be_sorted([str(message.label) for message in coming]):
             return
@@ -123,7 +137,7 @@ class FeedCommand:
                 )
 
     def _status_before(self) -> Answer:
-        """As it was before this command."""
+        """Return the status as it was before this command, by subtracting what the command has taught so far."""
         status = self.session.status()
         for name, model in status["models"].items():
             model["classes"] = Counter(model["classes"]) - self.tally.taught(name)
@@ -144,7 +158,7 @@ class FeedCommand:
 
 
 def attached_mail(items: Iterable[InputItem]) -> Iterator[InputItem]:
-    """The mail that is attached to each."""
+    """Replace each message by the mails that are attached to it."""
     for place, wrapper in items:
         try:
             found: list[Message] | list[Refusal] = wrapper.attached() if isinstance(wrapper, Message) else [wrapper]
@@ -162,7 +176,10 @@ def _edited(message: Message, edit: MessageEdit) -> Message | Refusal:
 
 
 def _outgrows_ledger(model: Answer, block: Counter[str], ledger_entries: int) -> bool:
-    """Whether most of a class would have come in sorted inputs, and the ledger wouldn't hold all of them."""
+    """Return whether most of a class would have come in sorted inputs, while the ledger can't hold all lessons.
+
+    `model` is the model's status before this command, and `block` counts the command's lessons by label.
+    """
     came_sorted, classes = block + Counter(model["sorted_lessons"]), block + model["classes"]
     is_misled = any(2 * came_sorted[label] >= classes[label] for label in block)
     return is_misled and max(classes.total(), model["ledger_lessons"] + block.total()) > ledger_entries

@@ -1,4 +1,4 @@
-"""`history`."""
+"""The command `history` lists the messages that were scored."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -15,6 +15,7 @@ TABLE_ROWS = 50
 
 
 def list_history(config: Config, query: HistoryQuery, limit: int | None, as_json: bool) -> None:
+    """Print up to `limit` matching messages, newest first. Without a limit, JSON has all and a table `TABLE_ROWS`."""
     with open_session(config, write=False) as session:
         if as_json:
             for message in islice(_messages(session, query, limit or LONGEST_PAGE), limit):
@@ -28,6 +29,7 @@ def list_history(config: Config, query: HistoryQuery, limit: int | None, as_json
 
 
 def _messages(session: Session, query: HistoryQuery, wanted: int) -> Iterator[Answer]:
+    """Yield the matching messages, asking for one page after another."""
     before = None
     while True:
         page = session.history(query.model_copy(update={"limit": min(wanted, LONGEST_PAGE), "before": before}))

@@ -1,4 +1,4 @@
-"""`learn --mailboxes`: a site's mail in one command, with an estimate of how well the filter will do."""
+"""The command `learn --mailboxes` learns a whole site's mail, and estimates how well the filter will do."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ NAMED_FILES = 20
 
 
 def import_site(config: Config, root: Path, edit: MessageEdit, model: str | None, dry_run: bool, as_json: bool) -> int:
+    """Learn every mailbox under `root`, or only list them for a dry run. Return the exit status."""
     site = MailboxTree(root, Inputs(None, config.layout, {}, lambda: None))
     for path, reason in site.skipped[: None if dry_run else NAMED_FILES]:
         say(f"{path}: skipped: {reason}")
@@ -54,13 +55,17 @@ def _list(site: MailboxTree, as_json: bool) -> None:
 
 
 class _Holdout:
-    """The last tenth is scored before any of it is learned. Copies of mail that was learned before don't count."""
+    """The last tenth of the mail is scored before any of it is learned, which gives the estimate.
+
+    Copies of mail that was learned earlier don't count.
+    """
 
     def __init__(self, command: FeedCommand, model: str | None) -> None:
         self._command, self._model = command, model
         self._scored: list[tuple[str, Answer]] = []
 
     def holding_out(self, items: Iterator[InputItem], total: int) -> Iterator[InputItem]:
+        """Yield all the items, but pause before the last tenth to score it."""
         for _ in range(total - min(total // 10, MOST_HELD_OUT)):
             if item := next(items, None):
                 yield item
@@ -79,7 +84,7 @@ class _Holdout:
         yield from chain(held, items)
 
     def verdicts(self) -> dict[str, Counter[str]]:
-        """By true label. Empty unless there are enough of each."""
+        """Count the verdicts on the held-out mail by true label. The result is empty unless there is enough of each."""
         distinct = {answer.get("id"): (label, answer) for label, answer in self._scored}
         verdicts = {"spam": Counter[str](), "ham": Counter[str]()}
         for id in (self._command.learned or set()) & distinct.keys():

@@ -1,4 +1,4 @@
-"""`preview`."""
+"""The command `preview` shows what the config takes from the first few messages, and changes nothing."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from streamnb.transports.files.source import InputItem
 
 
 def preview_inputs(config: Config, names: list[str], format: str | None, limit: int, as_json: bool) -> int:
-    """The first messages of each input, or without any, of each input topic."""
+    """Show the first messages of each input, or if none is named, of each input topic. Return the exit status."""
     if not names and not config.kafka.brokers:
         raise Failure("give inputs, or --kafka")
     inputs = Inputs(format, config.layout, config.columns, lambda: None)

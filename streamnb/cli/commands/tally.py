@@ -1,4 +1,4 @@
-"""What a command made of its inputs."""
+"""A command counts what became of its messages, for its summary and to notice an input that is sorted by class."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -15,6 +15,12 @@ _TAUGHT = ("learned", "corrected")
 
 
 class CommandTally:
+    """The tally counts one command's outcomes, its right predictions, and its lessons by model and label.
+
+    It also counts runs, which are stretches of consecutive lessons with the same label. Few and long runs mean that the
+    input is sorted by class.
+    """
+
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
         self._right = bytearray()  # for each labelled message, whether it was predicted rightly
@@ -46,16 +52,20 @@ class CommandTally:
         self._is_mail = self._is_mail or any("verdict" in answer for answer in answers[:1])
 
     def taught(self, model: str) -> Counter[str]:
+        """Count the lessons that this command has taught the model, by label."""
         return Counter({label: count for (name, label), count in self._taught.items() if name == model})
 
     def would_be_sorted(self, coming: list[str]) -> bool:
+        """Return whether the runs would be `BLOCK` lessons long on average, once the coming labels are added."""
         runs = self._runs + sum(map(ne, [self._last_label, *coming], coming))
         return self._taught.total() + len(coming) >= BLOCK * runs
 
     def blocks(self, command: str) -> dict[str, dict[str, int]]:
-        """The lessons by model and label, if they came sorted by class.
+        """Count the lessons by model and label if they came sorted by class, and otherwise return nothing.
 
-        A feed, or a rare class, has long runs too, and its order means something. Only mail for `learn` has none.
+        Long runs alone don't show that: a feed, or a rare class, has them too, and there the order means something. So
+        each label must form a single run. Only the order of mail for `learn` never means anything, so for that, long
+        runs are enough.
         """
         fewest_runs = len({label for _, label in self._taught})
         is_sorted = self._runs == fewest_runs and (command == "learn" or fewest_runs > 1)
@@ -70,6 +80,7 @@ class CommandTally:
         return ", ".join(counts) or "no messages"
 
     def progress(self) -> str | None:
+        """Return a line with the accuracy in each fifth of the feed, unless it is too short or sorted by class."""
         if (total := len(self._right)) < 50 or self._runs == 1 or self.blocks("run"):
             return None
         fifths = (self._right[total * i // 5 : total * (i + 1) // 5] for i in range(5))

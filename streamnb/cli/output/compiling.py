@@ -1,4 +1,4 @@
-"""Compiling kernels takes a first start about a minute, so it shows progress and can be given up."""
+"""Compiling the kernels takes about a minute at the first start, so it reports its progress and can be abandoned."""
 
 import logging
 import threading
@@ -33,6 +33,7 @@ class _Progress(event.Listener):  # type: ignore[misc]
 
 @cache
 def report_compiling() -> None:
+    """Log the progress from now on, whenever compiling takes more than a few seconds."""
     event.register("numba:compile", _Progress())
 
 
@@ -46,6 +47,9 @@ class _Abandon(event.Listener):  # type: ignore[misc]
 
 
 def abandon_compiling() -> None:
-    """End any other thread at its next kernel. The process would wait for all of them before it exits."""
+    """End any other thread when it starts to compile its next kernel.
+
+    Otherwise the process would wait for all the kernels before it exits.
+    """
     logging.getLogger("asyncio").disabled = True  # or it reports the task that this ends
     event.register("numba:compile", _Abandon())

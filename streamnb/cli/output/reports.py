@@ -1,4 +1,4 @@
-"""Status, clusters and explanations as text for people."""
+"""These functions print the status, clusters, explanations and other answers as text for people."""
 
 from datetime import datetime
 
@@ -66,6 +66,7 @@ def print_clusters(report: Answer) -> None:
 
 
 def print_labelling(answer: Answer) -> None:
+    """Print what labelling a cluster has taught, or for a dry run what it would teach."""
     if "action" not in answer:
         corrected = f", of which {answer['corrected']:,} correct its earlier label" if answer["corrected"] else ""
         known = _counts(answer["labels"]) or "none, so read its typical messages first"
@@ -88,6 +89,7 @@ def print_review(messages: list[Answer]) -> None:
 
 
 def print_explanation(place: str, answer: Answer, top: int) -> None:
+    """Print a prediction with its `top` terms. The other terms are summed, so that the rows add up to the score."""
     explanation, label = answer["explanation"], answer["label"]
     if label is None or explanation["against"] is None:
         print(printable(f"{place}: the {answer['model']} model has not learned two classes yet"))
@@ -125,7 +127,7 @@ def print_opinions(opinions: list[Answer]) -> None:
 
 
 def print_past_prediction(then: Answer, top: int) -> None:
-    """A message of the history, as it was scored."""
+    """Print a message of the history as it was scored at the time."""
     if about := _message_text(then)[:200]:
         print(printable(about))
     print(printable(f"{_local_time(then['time'])}: {_prediction_text(then)}, with a score of {then['score']:+.4f}"))

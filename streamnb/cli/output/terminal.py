@@ -1,4 +1,4 @@
-"""What reaches the terminal and the logs. Users' text is escaped on the way."""
+"""These functions write to the terminal and the log, and escape users' text on the way."""
 
 import json
 import logging
@@ -14,10 +14,12 @@ T = TypeVar("T")
 
 
 def printable(text: Any) -> str:
+    """Escape the characters that aren't printable, so that a message's text can't control the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def say(text: str) -> None:
+    """Print a line for the user on standard error."""
     print(printable(text), file=sys.stderr)
 
 
@@ -26,11 +28,12 @@ def print_json(content: Any) -> None:
 
 
 def print_line(content: Any) -> None:
+    """Print one value as a line of JSON."""
     print(json.dumps(content))
 
 
 def print_lines(rows: list[Any]) -> None:
-    """JSON Lines, in ASCII."""
+    """Print the rows as JSON Lines, in ASCII."""
     lines = b"\n".join([*map(orjson.dumps, rows), b""])
     sys.stdout.write(lines.decode() if lines.isascii() else "".join(f"{_escaped(row)}\n" for row in rows))
     sys.stdout.flush()
@@ -49,7 +52,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def with_progress(items: Iterable[T], total: int | None = None) -> Iterator[T]:
-    """A bar, if standard error is a terminal."""
+    """Yield the items, and show a progress bar if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield from items
         return
@@ -80,6 +83,7 @@ class _Structured(logging.Formatter):
 
 
 def start_logging(structured: bool) -> None:
+    """Log to standard error, as JSON lines if `structured`, and otherwise as plain text."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Structured() if structured else _Plain())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

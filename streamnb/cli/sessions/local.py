@@ -1,4 +1,4 @@
-"""The state opened by the command itself."""
+"""When no daemon is running, a command opens the state itself."""
 
 import time
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ LOCK_SECONDS = 5  # commands started together, as by a mail server's hooks, take
 
 @contextmanager
 def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
+    """Open the state for one command. A writer journals the config first, and leaves a snapshot if it ends well."""
     with closing(open_engine(config, write, lock_seconds=LOCK_SECONDS)) as engine:
         if write:
             configure(engine, config)
@@ -40,6 +41,7 @@ def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
 
 
 def open_engine(config: Config, write: bool, model: str | None = None, lock_seconds: float = 0) -> Engine:
+    """Open the engine on the state folder, waiting up to `lock_seconds` if another process holds its lock."""
     report_compiling()
     if write and not config.state.exists() and any("shadows" in keys for keys in config.models.values()):
         with closing(Engine(None, write=False)) as trial:  # so that a mistake leaves no folder
@@ -55,14 +57,14 @@ def open_engine(config: Config, write: bool, model: str | None = None, lock_seco
 
 
 def configure(engine: Engine, config: Config) -> None:
-    """Journal the explicit settings, as the one writer of an embedded state."""
+    """Write the explicit settings to the journal. Only an embedded state allows this, since it has one writer."""
     if engine.state.is_replica:
         raise Failure(f"the state in {config.state} belongs to Kafka: only a daemon with --kafka may write it")
     engine.configure(config.models, config.ledger_entries)
 
 
 def settings_in_force(config: Config) -> dict[str, Any]:
-    """What a writer would run with: explicit keys, then stored settings, then defaults."""
+    """Return the settings that a writer would run with: explicit keys, then stored settings, then defaults."""
     with closing(open_engine(config, write=False)) as engine:
         engine.configure(config.models, config.ledger_entries)
         return config.model_dump(mode="json") | {
@@ -74,6 +76,8 @@ def settings_in_force(config: Config) -> dict[str, Any]:
 
 
 class LocalSession:
+    """A local session implements `Session` with an engine in the command's own process."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine, self._views, self._wait = engine, engine.views, engine.wait
         self._is_new = engine.state.store.write and engine.state.is_blank

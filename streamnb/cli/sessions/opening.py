@@ -13,6 +13,7 @@ from streamnb.models.registry import DEFAULT_KINDS
 
 @contextmanager
 def open_session(config: Config, write: bool) -> Iterator[Session]:
+    """Yield a session with the running daemon, or else a local one, which locks the state if it may `write`."""
     if daemon := connect(config.state / API_SOCKET):
         daemon.close()
         remote = RemoteSession(config)

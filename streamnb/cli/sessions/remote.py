@@ -22,6 +22,8 @@ REQUEST_MESSAGES, REQUEST_BYTES = 500, 2**20
 
 
 class RemoteSession:
+    """A remote session implements `Session` with HTTP requests to the daemon."""
+
     def __init__(self, config: Config) -> None:
         self._socket = config.state / API_SOCKET
 
@@ -65,12 +67,19 @@ class RemoteSession:
         return False
 
     def _answer(self, route: str, body: bytes | None = None) -> Answer:
+        """Make a request whose answer is one object, and fail if the daemon refused it."""
         answer = dict(self._call(route, body))
         if "error" in answer:
             raise Failure(answer["error"])
         return answer
 
     def _call(self, route: str, body: bytes | None = None) -> Any:
+        """GET the route, or POST the body to it, and return the decoded answer.
+
+        The refusal of a single message or action is returned. The refusal of a whole batch is a failure, and so is an
+        error status that gives no reason.
+        """
+        # httpx is not used here, because importing it would make a quick command take about a third longer.
         connection = http.client.HTTPConnection("localhost")
         try:
             connection.sock = connect(self._socket)
@@ -100,6 +109,7 @@ class RemoteSession:
 
 
 def _unsent(refusal: Refusal) -> Answer:
+    """Return the answer for a message that was refused before it could be sent."""
     return {"outcome": "skipped"} if isinstance(refusal, Skipped) else {"outcome": "refused", "error": str(refusal)}
 
 
@@ -111,6 +121,7 @@ def _body(message: Message | Refusal) -> bytes | Refusal:
 
 
 def _requests(bodies: list[bytes]) -> Iterator[bytes]:
+    """Join the messages into JSON arrays, each of about `REQUEST_BYTES` or `REQUEST_MESSAGES` at most."""
     start, size = 0, 0
     for end, body in enumerate(bodies, 1):
         size += len(body)

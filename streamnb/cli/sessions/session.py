@@ -1,4 +1,4 @@
-"""A command's way to the state: opened here, or through the daemon that holds it. Both answer alike."""
+"""A command reaches the state through a session, which answers alike whether or not a daemon holds the state."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -10,15 +10,20 @@ from streamnb.messages.outcomes import Answer
 
 
 class TeachingCommand(NamedTuple):
-    """A command that may teach."""
+    """A command that may teach sends this with its messages.
+
+    All its lessons share one `action` id, so that they can be undone together. `is_feed` is true for `run`.
+    """
 
     action: str
     is_feed: bool
 
 
 class Session(Protocol):
+    """A session offers all that a command can ask of the state. Its answers are those of the HTTP API."""
+
     def send(self, messages: list[Message | Refusal], teaching: TeachingCommand | None) -> list[Answer]:
-        """Returns once their lessons are durable."""
+        """Return an answer for each message, once its lesson is durable. Without `teaching`, they are only scored."""
 
     def act(self, action: ActionRequest) -> Answer: ...
     def explain(self, message: Message) -> Answer: ...
@@ -31,7 +36,7 @@ class Session(Protocol):
 
 
 def choose_model(report: dict[str, Any], model: str | None) -> dict[str, Any]:
-    """The report with only this model, if one is named."""
+    """Return the report with only the named model in it, or whole if none is named. An unknown name is a failure."""
     if model and model not in report["models"]:
         raise Failure(f"no model is named {model!r}; there are {', '.join(report['models'])}")
     return report | {"models": {model: report["models"][model]}} if model else report
