@@ -1,4 +1,4 @@
-"""What a evaluator's probabilities are worth: precision against coverage, and reliability."""
+"""Precision against coverage, and reliability, show how far a model's probabilities can be trusted."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,10 @@ BINS = 10
 
 
 class Confidence(NamedTuple):
-    """For each trial, the most confident first: the probability of the predicted class, and whether it was right."""
+    """Two arrays give each trial's probability for its predicted class, and whether that class was right.
+
+    They are sorted with the most confident trial first.
+    """
 
     probabilities: Floats
     is_right: Flags
@@ -25,17 +28,17 @@ class Confidence(NamedTuple):
         return cls(probabilities[order], np.array([t.truth == t.predicted for t in evaluator.trials])[order])
 
     def curve(self) -> tuple[Floats, Floats]:
-        """For each threshold: the share of messages at or above it, and the share of those that is right."""
+        """Return, for each threshold, the share of messages at or above it, and the share of those that is right."""
         ends = np.flatnonzero(np.append(np.diff(self.probabilities) != 0, True)) + 1
         return ends / len(self.is_right), np.cumsum(self.is_right)[ends - 1] / ends
 
     def coverage(self) -> list[dict[str, float]]:
-        """With the best threshold in hindsight, for each of a few precisions."""
+        """Return the share of messages that the best threshold, in hindsight, answers at each of `PRECISIONS`."""
         shares, precisions = self.curve()
         return [{"precision": p, "coverage": float(shares[precisions >= p].max(initial=0))} for p in PRECISIONS]
 
     def reliability(self) -> list[dict[str, Any]]:
-        """In bins of equal width: the mean probability beside the share that was right."""
+        """Return the mean probability and the share that was right, in bins of equal width."""
         bins = np.where(self.probabilities > 0, np.minimum(self.probabilities * BINS, BINS - 1).astype(np.int64), -1)
         return [
             {
@@ -48,5 +51,6 @@ class Confidence(NamedTuple):
         ]
 
     def calibration_error(self) -> float:
+        """Return the mean gap between probability and accuracy over the bins, weighted by their sizes."""
         gaps = (each["messages"] * abs(each["probability"] - each["accuracy"]) for each in self.reliability())
         return float(sum(gaps) / len(self.is_right))

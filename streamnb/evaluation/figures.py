@@ -1,4 +1,4 @@
-"""The figures of an evaluation."""
+"""An evaluation's figures, such as accuracy and the ROC area, are computed here from an evaluator's trials."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -14,6 +14,7 @@ from streamnb.evaluation.trials import EngineEvaluator, Evaluator
 
 
 def figures(evaluator: Evaluator) -> dict[str, Any]:
+    """Return all the figures of one evaluator, as `evaluate --json` prints them."""
     trials = evaluator.trials
     pairs = Counter((trial.truth, trial.predicted) for trial in trials)
     truths, predicted = Counter(t.truth for t in trials), Counter(t.predicted for t in trials)
@@ -64,7 +65,10 @@ def figures(evaluator: Evaluator) -> dict[str, Any]:
 
 
 def rankings(evaluator: Evaluator) -> dict[str, tuple[Floats, Flags]]:
-    """One ranking for two classes, and otherwise each class against the rest, by its probability."""
+    """Return the scores and the true members of each class that gets a ROC curve.
+
+    Two classes need only one ranking. With more, each class is ranked against the rest by its probability.
+    """
     labels = sorted({trial.truth for trial in evaluator.trials})
     if len(labels) < 3:
         ranking = two_class_ranking(evaluator.trials, evaluator.positive)
@@ -76,7 +80,7 @@ def rankings(evaluator: Evaluator) -> dict[str, tuple[Floats, Flags]]:
 
 
 def calibration_error(trials: Sequence[Trial]) -> float:
-    """The mean gap between the probability of spam and its frequency, in ten bins of equal width."""
+    """Return the mean gap between the probability of spam and its frequency, in ten bins of equal width."""
     gaps = [0.0] * 10
     for trial in trials:
         if trial.predicted:

@@ -1,4 +1,4 @@
-"""The evaluation as one self-contained HTML page. A colour stands for the same evaluator in every plot."""
+"""An evaluation can be written as one self-contained HTML page, on which a model has one colour in every plot."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -34,7 +34,7 @@ figcaption span { white-space: nowrap }
 
 
 def method(train: Sequence[str], test: Sequence[str], scenario: Scenario) -> str:
-    """What was measured, in words."""
+    """Describe in words what was measured."""
     sentences = [f"Each message of {_listed(train)} was scored, and then learned."]
     if test:
         sentences = [f"The models learned {_listed(train)}, and were tested on {_listed(test)}."]
@@ -48,6 +48,7 @@ def method(train: Sequence[str], test: Sequence[str], scenario: Scenario) -> str
 
 
 def render(evaluators: Sequence[Evaluator], tables: Iterable[ReportTable], method: str) -> str:
+    """Return the page's HTML: the method, the first table, the plots, and then the other tables."""
     summary, *details = map(_table, tables)
     confidences = list(map(Confidence.of, evaluators))
     learning = _curves(evaluators, map(_learning_curve, evaluators))
@@ -90,7 +91,7 @@ def _reliability_curve(confidence: Confidence) -> CurvePoints:
 
 
 def _roc_plot(evaluators: Sequence[Evaluator]) -> str:
-    """Both kinds of error, on logarithmic scales: on plain ones a good model's curve lies on the axes."""
+    """Plot both kinds of error on logarithmic scales, since on linear ones a good model's curve lies on the axes."""
     ranked = list(map(rankings, evaluators))
     if not all(ranked):
         return ""
@@ -108,7 +109,7 @@ def _roc_plot(evaluators: Sequence[Evaluator]) -> str:
 
 
 def _missed(scores: Floats, positive: Flags, rates: Floats) -> Floats:
-    """The share of positives that is missed, at a threshold that allows each rate of false positives."""
+    """Return the share of positives that is missed, at the threshold that allows each rate of false positives."""
     negatives = np.append(-np.sort(-scores[~positive]), -math.inf)
     thresholds = negatives[(rates * (len(negatives) - 1)).astype(np.int64)]
     return np.asarray(np.searchsorted(np.sort(scores[positive]), thresholds, "right") / positive.sum())

@@ -1,4 +1,4 @@
-"""Line plots as SVG."""
+"""The report's line plots are drawn here, as SVG."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ LEFT, RIGHT, TOP, BOTTOM = 62, 346, 10, 240
 
 
 class Curve(NamedTuple):
+    """A curve is one line of a plot, with its name for the legend."""
+
     name: str
     colour: str
     xs: Floats
@@ -21,6 +23,8 @@ class Curve(NamedTuple):
 
 
 class Axis(NamedTuple):
+    """An axis has a title and a range. Its ticks are percentages if the range ends at 1."""
+
     title: str
     low: float = 0.0
     high: float = 1.0
@@ -28,18 +32,19 @@ class Axis(NamedTuple):
 
     @classmethod
     def of_shares(cls, title: str, values: Sequence[Floats]) -> "Axis":
-        """From a round figure below the lowest."""
+        """Make an axis that runs to 100% from a round figure below the lowest of the values."""
         lowest = min(float(each.min()) for each in values)
         return cls(title, next(low for low in (0.98, 0.96, 0.92, 0.8, 0.6, 0.2, 0.0) if low <= lowest))
 
     def fractions(self, values: Floats) -> Floats:
-        """From 0 at the low end to 1 at the high one."""
+        """Return how far along the axis each value is, from 0 at the low end to 1 at the high one."""
         values = values.clip(self.low, self.high)
         if self.is_logarithmic:
             return np.asarray(np.log(values / self.low) / math.log(self.high / self.low))
         return (values - self.low) / (self.high - self.low)
 
     def ticks(self) -> list[tuple[float, str]]:
+        """Return each tick's fraction of the axis, and its text."""
         decades = round(math.log10(self.high / self.low)) if self.is_logarithmic else 0
         values = np.geomspace(self.low, self.high, decades + 1) if decades else np.linspace(self.low, self.high, 5)
         texts = [f"{100 * value:.3g}%" if self.high == 1 else f"{value:,.0f}" for value in values]
@@ -47,6 +52,7 @@ class Axis(NamedTuple):
 
 
 def plot(title: str, x_axis: Axis, y_axis: Axis, curves: Sequence[Curve], note: str = "") -> str:
+    """Return an HTML figure with the curves, their legend and the note."""
     parts = [
         f'<text x="{(LEFT + RIGHT) / 2}" y="{BOTTOM + 36}" text-anchor="middle">{x_axis.title}</text>',
         f'<text transform="translate(11 {(TOP + BOTTOM) / 2}) rotate(-90)" text-anchor="middle">{y_axis.title}</text>',

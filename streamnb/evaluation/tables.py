@@ -1,4 +1,4 @@
-"""An evaluation's figures as tables, for the terminal and the page. The details are the first evaluator's."""
+"""An evaluation's figures are arranged in tables, which the terminal and the HTML page both show."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ Figures = dict[str, Any]
 
 
 class ReportTable(NamedTuple):
+    """A table has a title, a header and rows, and may have a note under it."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -18,6 +20,7 @@ class ReportTable(NamedTuple):
 
 
 def tables(results: list[Figures]) -> Iterator[ReportTable]:
+    """Yield the tables. The summary and the coverage compare all the results, and the others are about the first."""
     first = results[0]
     yield _summary(results)
     yield _classes(first)

@@ -1,4 +1,7 @@
-"""Running evaluators over a feed, with labels coming as they would in use."""
+"""An evaluator runs a model over a feed, and gives it the labels as they would come in real use.
+
+Each labelled message makes a trial: the prediction from before the label was learned, beside the true label.
+"""
 
 import math
 import os
@@ -27,24 +30,34 @@ from streamnb.messages.record import Record
 from streamnb.models.protocol import OrderSensitiveModel
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
-FIRST_REVIEW, REVIEW_EVERY = 10, 250  # messages. In between, whenever the feed has doubled
+# `review` is asked after this many messages, then whenever the feed has doubled, and at last at a steady interval.
+FIRST_REVIEW, REVIEW_EVERY = 10, 250
 
 
 class Scenario(NamedTuple):
+    """A scenario says how the labels reach the models, and whether other kinds of model are compared.
+
+    Labels come `delay` messages late. `feedback` says which messages get one, and only `label_share` of those do.
+    """
+
     delay: int
     feedback: str
     compare: bool
     label_share: float = 1.0
 
     def sends_label(self, trial: Trial) -> bool:
-        """A mistake is a wrong `label`. By verdicts, an empty filter would never be told of any ham."""
+        """Return whether the feedback includes this trial's label.
+
+        A mistake is a wrong `label`, not a wrong verdict. If verdicts counted, an empty filter would never be told of
+        any ham.
+        """
         if self.feedback == "all" or (self.feedback == "mistakes-and-unsure" and trial.verdict == "unsure"):
             return True
         return trial.predicted != trial.truth
 
 
 class Evaluator(ABC):
-    """One model's trials."""
+    """An evaluator shows messages to one model, and collects its trials and their probabilities."""
 
     def __init__(self, name: str, kind: str, positive: str, scenario: Scenario) -> None:
         self.name, self.kind, self.positive, self.scenario = name, kind, positive, scenario
@@ -55,7 +68,11 @@ class Evaluator(ABC):
 
     @abstractmethod
     def see(self, messages: list[Message], learn: bool) -> list[Answer]:
-        """Of the answers, only the errors and warnings matter."""
+        """Score the messages and record their trials.
+
+        If `learn` is true, also teach the labels that the scenario lets through. Callers use only the errors and
+        warnings of the answers.
+        """
 
     def record(self, prediction: Answer, truth: str) -> Trial:
         self.trials.append(Trial.of(prediction, truth))
@@ -63,15 +80,19 @@ class Evaluator(ABC):
         return self.trials[-1]
 
     def is_labelled(self) -> bool:
-        """Whether the next label is within the share. Every evaluator draws the same lots."""
+        """Draw whether the next label is within `label_share`. Every evaluator draws the same sequence."""
         return self._random.random() < self.scenario.label_share
 
     def teach_later(self, lesson: Callable[[], object] | None) -> None:
+        """Queue one message's lesson, or None if it has none, and teach those whose delay has passed."""
         self._late.append(lesson)
         self._teach_due(self.scenario.delay)
 
     def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
-        """`blocks` counts the lessons, if they came sorted by class."""
+        """Teach the lessons that are still delayed, and drop the trials so far, so that only the test counts.
+
+        `blocks` counts the lessons by model and label, if they came sorted by class.
+        """
         self._teach_due(0)
         self.trials, self.probabilities = [], []
 
@@ -82,7 +103,7 @@ class Evaluator(ABC):
 
 
 class EngineEvaluator(Evaluator):
-    """The daemon's own pipeline, on a temporary state."""
+    """This evaluator runs the daemon's own pipeline, on a temporary state."""
 
     def __init__(self, name: str, settings: dict[str, Any], scenario: Scenario) -> None:
         self.engine = Engine(None, write=True, history={"text": False})
@@ -92,7 +113,7 @@ class EngineEvaluator(Evaluator):
         self.clustered: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
         self._unlabelled: OrderedDict[str, Answer] = OrderedDict()  # by id, in case the feed labels them later
         self._withheld: OrderedDict[str, str] = OrderedDict()  # labels that `review` may ask for, by id
-        self._owed = 0.0  # how many of them
+        self._owed = 0.0  # how many of those labels the share allows, and `review` hasn't asked for yet
 
     def see(self, messages: list[Message], learn: bool) -> list[Answer]:
         if not learn:
@@ -120,11 +141,13 @@ class EngineEvaluator(Evaluator):
         return self.engine.wait(self.engine.pipeline.classify(messages))
 
     def truth(self, message: Message) -> str | None:
+        """Return the message's label as the model spells it, or None if it has none. The model may refuse it."""
         if message.label is None or message.forget:
             return None
         return self.named_model.model.label_rules.accept(self.named_model.model.label_rules.spell(message.label))
 
     def _see_before_label(self, message: Message) -> Answer:
+        """Score one message without its label, and then teach the label if and when the scenario says so."""
         if message.label is None or message.forget:
             (answer,), _ = self._record_trials([message], self._submit([message]))
             self.teach_later(None)
@@ -150,7 +173,10 @@ class EngineEvaluator(Evaluator):
         return answer
 
     def _see_and_review(self, messages: list[Message]) -> list[Answer]:
-        """No message brings its label. Afterwards `review` is asked for as many as the share allows by now."""
+        """Submit the messages without their labels, and then label those that `review` asks for.
+
+        It is asked for as many as `label_share` allows by now.
+        """
         answers = self._submit_and_record(messages, [_unlabelled(each) if each.label else each for each in messages])
         for message, answer in zip(messages, answers, strict=True):
             if message.label and "error" not in answer:
@@ -166,7 +192,10 @@ class EngineEvaluator(Evaluator):
         return answers
 
     def _submit_and_record(self, messages: list[Message], shown: list[Message]) -> list[Answer]:
-        """The engine gets them as `shown`. A label that has no content and is withheld doesn't reach it."""
+        """Submit the messages as `shown`, which may lack their labels, and record trials with the true labels.
+
+        A withheld label that has no content doesn't reach the engine at all.
+        """
         given = [each if each.kind or each.label or each.forget else Skipped("its label is withheld") for each in shown]
         return self._record_trials(messages, self._submit(given))[0]
 
@@ -174,6 +203,7 @@ class EngineEvaluator(Evaluator):
         return self.engine.wait(self.engine.pipeline.submit(messages, Origin(is_sampled=is_sampled)))
 
     def _record_trials(self, messages: list[Message], results: Batch) -> tuple[list[Answer], list[Trial]]:
+        """Record the trials that the batch completes, and return its answers with them."""
         answers, trials = results.answers(), []
         features = {index: x for index, _, x in _scored_messages(results)} if self.named_model.clusterer else {}
         for index, (message, answer) in enumerate(zip(messages, answers, strict=True)):
@@ -185,7 +215,11 @@ class EngineEvaluator(Evaluator):
         return answers, trials
 
     def _match_with_label(self, message: Message, answer: Answer) -> list[Trial]:
-        """Its trial, if it completes one. A label that is refused leaves an error in the answer."""
+        """Pair a prediction with its label, and return the trial if this message completes one.
+
+        A prediction without a label is kept, in case the label comes later. A label that is refused leaves an error in
+        the answer.
+        """
         try:
             truth = self.truth(message)
         except Refusal as refusal:
@@ -200,9 +234,10 @@ class EngineEvaluator(Evaluator):
 
 
 class LogisticEvaluator(Evaluator):
-    """River's logistic regression, one against the rest, on what the first of the model's peers reads.
+    """This evaluator runs River's logistic regression, one class against the rest, as a baseline.
 
-    A record's categories are one-hot, and its numbers are standardised.
+    It gets the features that `reader` extracts, which is the evaluator of the first of the model's peers. A record's
+    categories are one-hot, and its numbers are standardised.
     """
 
     def __init__(self, reader: EngineEvaluator) -> None:
@@ -245,7 +280,7 @@ class LogisticEvaluator(Evaluator):
 
 
 def _scored_messages(results: Batch) -> Iterator[tuple[int, Content, Features]]:
-    """Each scored message's place in the batch, its content and its features."""
+    """Yield each scored message's index in the batch, its content and its features."""
     for run in results.runs:
         for row, content in enumerate(run.contents):
             if run.places[row] not in results.refusals:
