@@ -1,1 +1,1 @@
-"""Thin adapters between the engine and files, Kafka, HTTP, spamd and Prometheus. None imports another."""
+"""Transports are thin adapters from the engine to files, Kafka, HTTP, spamd and Prometheus. None imports another."""

@@ -1,4 +1,7 @@
-"""Metrics, read from the service at each scrape. Labels are bounded by the config and by `max_classes`."""
+"""Prometheus metrics are read from the service at each scrape.
+
+The number of their label values is bounded by the config and by `max_classes`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -21,6 +24,8 @@ _QUALITY = {
 
 
 class Metrics(Collector):
+    """This collector turns the service's counters and views into metrics, and keeps a histogram of latencies."""
+
     def __init__(self, service: Service) -> None:
         self.service = service
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -33,6 +38,7 @@ class Metrics(Collector):
         service.on_latency = lambda transport, seconds: latency.labels(transport).observe(seconds)
 
     def render(self) -> bytes:
+        """Return all the metrics in Prometheus's text format."""
         return generate_latest(self.registry)
 
     def collect(self) -> Iterable[Metric]:

@@ -1,1 +1,1 @@
-"""Files and standard input: every INPUT format gives messages, each with its place."""
+"""These modules read files and standard input. Every format gives messages, each with the place where it was found."""

@@ -1,4 +1,4 @@
-"""JSON that isn't a message to a line: an array of messages, or objects printed over several lines."""
+"""JSON that has no message on each line is split here: an array of messages, or objects printed over several lines."""
 
 import codecs
 import re
@@ -16,12 +16,16 @@ _SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[^\s,\]"]++(?=[\s,\]"])', re.DOTALL
 
 
 def spans_lines(source: InputStream) -> bool:
+    """Guess from its first bytes whether the input is such JSON, and not JSON Lines."""
     start = source.stream.peek(4096).removeprefix(codecs.BOM_UTF8)
     return bool(_START.match(start) and not _BROKEN_FIRST_LINE.match(start))
 
 
 def split_values(source: InputStream) -> Iterator[bytes]:
-    """The text of each message. A bad one costs the others nothing, as long as its brackets and quotes pair up."""
+    """Yield the JSON text of each message.
+
+    A bad one doesn't harm the others, as long as its brackets and quotes pair up.
+    """
     buffer, start, in_array = source.stream.read1().removeprefix(codecs.BOM_UTF8), 0, False
     while True:
         value = _NEXT_VALUE.search(buffer, start)
@@ -43,11 +47,12 @@ def split_values(source: InputStream) -> Iterator[bytes]:
 
 
 def _read_more(source: InputStream, held: int) -> bytes:
-    """A long message is scanned again after each read, so reads grow with it."""
+    """Read on, by about as much as is held once that is long, since a message is scanned again after each read."""
     return source.stream.read1() if held < 2**17 else source.stream.read(held)
 
 
 def _end_of_value(buffer: bytes, start: int) -> int | None:
+    """Return where the value that begins at `start` ends, or None if the buffer doesn't have all of it yet."""
     if buffer[start] not in b"[{":
         scalar = _SCALAR.match(buffer, start)
         return scalar.end() if scalar else None

@@ -1,4 +1,4 @@
-"""A table's column: whether it holds numbers or categories, and the value of each of its cells."""
+"""A table's column holds either numbers or categories, which decides how each of its cells is read."""
 
 import logging
 import re
@@ -14,18 +14,25 @@ TYPED_ROWS = 1000
 _PLAIN = re.compile(r"[+-]?\d+(\.\d{1,2}|\.\d{4,})?", re.ASCII)
 _MEASURED = re.compile(r"([A-Z]{3} ?)?[+-]?\d[\d.,]{0,30}(\D{0,12})")
 _CURRENCIES_WITH_POINTS = ("$", "£", "¥", "₹")
-_MANY_VALUES = 10  # from which on numbers with one unit are hardly the names of categories
+_MANY_VALUES = 10  # this many different numbers with the same unit are unlikely to be categories
 
 
 def looks_like_number(cell: str) -> bool:
-    """With a unit it may as well be a category, such as a price band, so there only the user can say."""
+    """Return whether the cell is a plain number.
+
+    One with a unit may as well be a category, such as a price band, so only the user can declare that a number.
+    """
     if CODE.match(cell):
         return False
     return bool(_PLAIN.fullmatch(cell) or ((number := read_number(cell)) and not number.unit))
 
 
 class Column:
-    """`kind` is declared, or else is that of most of the first cells. `points` are the decimal marks in this file."""
+    """A column converts its cells to numbers or categories, and warns when that choice looks wrong.
+
+    Its `kind` is declared in the config, or else is that of most of its first cells. `points` holds the decimal marks
+    that it has seen in the current file.
+    """
 
     def __init__(self, name: str, kind: str | None = None) -> None:
         self.name, self.kind = name, kind
@@ -38,6 +45,7 @@ class Column:
         self._advice = f'[columns] "{name}" = "category" or "number" in the config settles it'
 
     def begin_file(self, first_cells: list[str]) -> None:
+        """Look at a new file's first cells, to infer the kind if it is still open, and to find the decimal marks."""
         given = [cell for cell in first_cells if cell and cell.lower() not in MISSING]
         self._infer(given)
         self.points = set()
@@ -47,10 +55,11 @@ class Column:
             self._warn_of_units(set(given))
 
     def expect(self, points: set[str], separator: str) -> None:
-        """What the rest of the file says of the decimal mark."""
+        """Take note of the decimal marks in the file's other columns, and of its separator, as hints for this one."""
         self._expected_points, self._has_semicolons = points, separator == ";"
 
     def value(self, cell: str) -> str | float | None:
+        """Return the cell as a category or a number, or None if it is missing or ignored."""
         is_missing = cell.lower() in MISSING
         if self.kind is None and not is_missing:
             self._infer([cell])
@@ -94,7 +103,10 @@ class Column:
         return values.pop() if len(values) == 1 else number.readings[self._point(cell, number.unit)]
 
     def _point(self, cell: str, unit: str) -> str:
-        """For a cell such as 1,234 or 1.234. The column's own cells settle it, and other columns only hint."""
+        """Return the decimal mark by which to read an ambiguous cell, such as 1,234 or 1.234, or refuse the cell.
+
+        The column's own cells settle it, and other columns only hint.
+        """
         if len(self.points) == 1:
             return next(iter(self.points))
         mark = "." if "." in cell else ","

@@ -1,4 +1,4 @@
-"""Compressed files, known by their first bytes."""
+"""A compressed file is recognised by its first bytes, and unpacked as it is read."""
 
 import bz2
 import gzip
@@ -26,12 +26,15 @@ MAGICS = tuple(_READERS)
 
 
 def decompressed(stream: io.BufferedReader) -> io.BufferedReader:
+    """Return a stream of the unpacked bytes, or the same stream if it isn't compressed."""
     start = stream.peek(len(_DOVECOT_LZ4))
     reader = next((reader for magic, reader in _READERS.items() if start.startswith(magic)), None)
     return io.BufferedReader(reader(stream), 2**16) if reader else stream
 
 
 class _Chunks(io.RawIOBase):
+    """A subclass gives unpacked chunks of any size, and this class makes a readable stream of them."""
+
     def __init__(self, file: io.BufferedReader) -> None:
         self._file, self._chunk = file, memoryview(b"")
 
@@ -52,7 +55,7 @@ class _Chunks(io.RawIOBase):
 
 
 class _DovecotLz4(_Chunks):
-    """After the magic and the chunks' size come LZ4 blocks, each behind its length."""
+    """Dovecot's LZ4 format has a magic number, the chunks' size, and then LZ4 blocks, each after its length."""
 
     def __init__(self, file: io.BufferedReader) -> None:
         super().__init__(file)
@@ -66,7 +69,7 @@ class _DovecotLz4(_Chunks):
 
 
 class _Zstandard(_Chunks):
-    """The library's own reader takes a file that is cut short for a whole one."""
+    """This reader fails on a zstd file that is cut short, which the library's own reader takes for a whole one."""
 
     def __init__(self, file: io.BufferedReader) -> None:
         super().__init__(file)
@@ -74,7 +77,8 @@ class _Zstandard(_Chunks):
 
     def _next_chunk(self) -> bytes | None:
         is_between_frames = not self._frame or self._frame.eof
-        data = (self._frame and is_between_frames and self._frame.unused_data) or self._file.read(1024)  # may be 32 MB
+        # Reads are small, since a kilobyte may unpack to 32 MB.
+        data = (self._frame and is_between_frames and self._frame.unused_data) or self._file.read(1024)
         if not data:
             if is_between_frames:
                 return None

@@ -1,4 +1,4 @@
-"""What the files in a mail program's folder are."""
+"""These functions tell what each file in a mail program's folder is."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ PEEKED_BYTES = 2**20
 
 
 def is_mail_program_file(path: Path) -> bool:
-    """An index, a setting, or Apple Mail's copies of attachments."""
+    """Return whether the path is a mail program's own: an index, a setting, or Apple Mail's copies of attachments."""
     if path.name == "Attachments":
         return (path.parent / "Messages").is_dir() and path.parent.name.lower() != "maildir"
     if path.name.startswith(_OWN_PREFIXES) and path.is_dir():  # outside a Maildir, a user's or a domain's
@@ -22,7 +22,7 @@ def is_mail_program_file(path: Path) -> bool:
 
 
 def maildir_files(folder: Path) -> list[Path] | None:
-    """None if it is no Maildir."""
+    """Return the mail files in `cur` and `new`, or None if the folder is no Maildir."""
     parts = [folder / name for name in ("cur", "new") if (folder / name).is_dir()]
     return (
         [path for part in parts for path in sorted(part.iterdir()) if not is_mail_program_file(path)] if parts else None
@@ -30,7 +30,10 @@ def maildir_files(folder: Path) -> list[Path] | None:
 
 
 def stored_as(path: Path) -> str | None:
-    """One of "mbox", "eml" and "empty", or None if it is no mail. A damaged file is "eml", whose reader says why."""
+    """Return how the file stores mail: "mbox", "eml" or "empty", or None if it is no mail.
+
+    A damaged file counts as "eml", whose reader then says what is wrong.
+    """
     try:
         if not path.is_file():
             return None

@@ -1,4 +1,4 @@
-"""The cells of a CSV or TSV file: its separator, its header, and its rows."""
+"""A CSV or TSV file is split into rows of cells here, once its separator and its header have been found."""
 
 import csv
 import io
@@ -16,27 +16,30 @@ HEAD_LINES, HEAD_CHARACTERS = 30, 2**20
 LONGEST_ROW = 4 * LONGEST_TEXT
 OVER_THE_LIMIT = f"over the limit of {LONGEST_ROW:,} characters or {MOST_VALUES:,} cells"
 REREADS = 3  # how often an unpaired quote may send the reader back over the same lines
-_LINE_COST = 40  # as characters, so that a row of short lines is bounded in memory too
+_LINE_COST = 40  # added to each line's characters, so that a row of short lines is bounded in memory too
 
 T = TypeVar("T")
 
 
 class GridLine(NamedTuple):
-    """`text` is None if it is over the limit."""
+    """A line has its number in the file, and its text, which is None if it is over the limit."""
 
     number: int
     text: str | None
 
 
 class GridRow(NamedTuple):
-    """A row, by the number of its first line. A row that is over a limit has no cells."""
+    """A row has the number of its first line, and its cells. A row that is over a limit has no cells."""
 
     number: int
     cells: list[str]
 
 
 def read_grid(source: InputStream, preferred: str, names: Collection[str]) -> tuple[str, list[str], Iterator[GridRow]]:
-    """The separator, the header in lower case, and the rows that aren't blank. `names` mark a header."""
+    """Return the separator, the header in lower case, and the rows that aren't blank.
+
+    The `preferred` separator wins a tie. `names` are column names by which a row is recognised as the header.
+    """
     csv.field_size_limit(2 * LONGEST_TEXT)
     lines = _lines(source)
     head = _head(lines, names, source.live)
@@ -51,7 +54,7 @@ def read_grid(source: InputStream, preferred: str, names: Collection[str]) -> tu
 
 
 def read_ahead(items: Iterator[T], most: int, size: Callable[[T], int], room: int) -> list[T]:
-    """The first items, until there are `most` or their sizes fill the room."""
+    """Take the first items, until there are `most` of them or their sizes add up to `room`."""
     taken: list[T] = []
     while len(taken) < most and room > 0 and (item := next(items, None)) is not None:
         taken.append(item)
@@ -71,7 +74,7 @@ def _lines(source: InputStream) -> Iterator[GridLine]:
 
 
 def _head(lines: Iterator[GridLine], names: Collection[str], live: bool) -> list[GridLine]:
-    """The lines among which the header is. On a pipe, no more than it takes to reach a likely one."""
+    """Read the first lines, among which the header must be. From a pipe, read only as far as a likely header."""
     if not live:
         return read_ahead(lines, HEAD_LINES, lambda line: len(line.text or "") or LONGEST_ROW, HEAD_CHARACTERS)
     head: list[GridLine] = []
@@ -89,7 +92,11 @@ def _could_be_header(line: str, names: Collection[str]) -> bool:
 
 
 def _header(rows: list[GridRow], names: Collection[str]) -> tuple[tuple[bool, int], int, list[str]]:
-    """How well this separator does, and the header's line and cells. Titles above it have fewer cells."""
+    """Find the header among rows split at one separator.
+
+    Return a score for that separator, and the header's line number and cells. Titles above the header are told apart by
+    having fewer cells.
+    """
     if not (rows := [GridRow(row.number, _lower(row.cells)) for row in rows if row.cells]):
         return (False, 0), 0, []
     widths = Counter(len(row.cells) for row in rows)
@@ -107,7 +114,10 @@ def _lower(cells: list[str]) -> list[str]:
 
 
 def _rows(lines: Iterator[GridLine], separator: str) -> Iterator[GridRow]:
-    """A line whose quotes don't pair up is taken literally, so that it can't swallow those after it."""
+    """Split lines into rows.
+
+    A line whose quotes don't pair up is taken literally, so that it can't swallow those after it.
+    """
     again: deque[GridLine] = deque()
     taken: list[GridLine] = []
     rereads = 0

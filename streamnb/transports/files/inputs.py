@@ -1,4 +1,4 @@
-"""From the name of an INPUT to its messages."""
+"""A command's INPUT is opened by its name, its format is worked out, and its messages are read."""
 
 import codecs
 import os
@@ -37,6 +37,12 @@ _LIBSVM = re.compile(rb"[^\s,;]+([ \t]+[^\s:,;]+:[-+.\deE]+)+\s*(#.*)?")
 
 
 class Inputs:
+    """This class reads the messages of files, folders and standard input, in any of `FORMATS`.
+
+    Without a `format`, each file's is guessed from its name, and then from its content. `columns` has the declared
+    types of a table's columns, and `on_idle` is called while a pipe has nothing to give.
+    """
+
     def __init__(
         self, format: str | None, layout: Layout, columns: Mapping[str, str], on_idle: Callable[[], None]
     ) -> None:
@@ -46,7 +52,10 @@ class Inputs:
             raise Failure(f"--format must be one of {', '.join(FORMATS)}")
 
     def read(self, names: list[str]) -> Iterator[InputItem]:
-        """An input that can't be read at all is a failure if it is the only one, and otherwise a refusal."""
+        """Return the items of all the named inputs, in order. The name "-" is standard input.
+
+        An input that can't be read at all is a failure if it is the only one, and otherwise a refusal.
+        """
         for name in names:
             if name != "-" and not os.access(name, os.R_OK):
                 raise Failure(
@@ -61,6 +70,7 @@ class Inputs:
         return item
 
     def mbox(self, path: Path) -> Iterator[InputItem]:
+        """Read one file as an mbox, whatever its name."""
         return self._input(str(path), alone=False, format="mbox")
 
     def _input(self, name: str, alone: bool, format: str | None = None) -> Iterator[InputItem]:
@@ -75,7 +85,10 @@ class Inputs:
             yield name, Refusal("malformed", f"the rest can't be read: {cause}")
 
     def _folder(self, folder: Path) -> Iterator[InputItem]:
-        """Of a Maildir only `cur` and `new`, since its other folders, such as Junk, hold another class."""
+        """Read a folder's files.
+
+        Of a Maildir, only `cur` and `new` are read, since its other folders, such as Junk, hold another class.
+        """
         maildir = maildir_files(folder)
         paths = [folder / "index"] if (folder / "index").is_file() else sorted(folder.iterdir())
         for path in paths if maildir is None else maildir:
@@ -124,7 +137,10 @@ def _by_name(name: str) -> str | None:
 
 
 def _by_content(source: InputStream, name: str) -> str:
-    """Standard input is JSON Lines unless it is plainly mail, so that one bad first line misleads nobody."""
+    """Guess the format from the first bytes.
+
+    Standard input is JSON Lines unless it is plainly mail, so that one bad first line can't lead to a wrong guess.
+    """
     start = source.stream.peek(4096)[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
     line = start.partition(b"\n")[0]
     if line.startswith(b"From "):

@@ -1,4 +1,4 @@
-"""Formats with a message on each line: JSON Lines and LibSVM."""
+"""These readers take the formats that have a message on each line: JSON Lines and LibSVM."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from streamnb.transports.files.source import InputStream, NumberedItem
 
 
 def read_jsonl(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
+    """Read JSON Lines, or else a JSON array or objects over several lines, which are numbered by message."""
     if spans_lines(source):
         yield from enumerate(map(layout.parse, split_values(source)), 1)
         return
@@ -23,7 +24,7 @@ def read_jsonl(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
 
 
 def read_framed(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
-    """One value in a schema registry's frame, as a Kafka client saves it."""
+    """Read one value in a schema registry's frame, as a Kafka client saves it."""
     try:
         yield 1, layout.parse(unframed(source.stream.read(LARGEST_MESSAGE + 1))[1])
     except Refusal as refusal:

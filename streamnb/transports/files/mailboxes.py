@@ -1,4 +1,4 @@
-"""Stored mail: one message, an mbox, and an index of labelled messages."""
+"""These readers take stored mail: a file with one message, an mbox, or an index of labelled messages."""
 
 import io
 import os
@@ -26,20 +26,23 @@ _NO_LONGER_THERE = re.compile(
 
 
 def is_mail(start: bytes) -> bool:
+    """Return whether these first bytes look like a mail's headers."""
     return bool(_START.match(start) and _MAIL_HEADER.search(start, 0, 2**18))
 
 
 def is_deleted(mail: bytes) -> bool:
+    """Return whether an mbox's entry is no real mail: one that was moved out, or a mail server's own data."""
     return bool(_NO_LONGER_THERE.search(mail[:10_000].replace(b"\r", b"").partition(b"\n\n")[0] + b"\n"))
 
 
 def without_apple_frame(data: bytes) -> bytes:
-    """An .emlx file has the mail's length before it, and a property list after it."""
+    """Return the mail inside an .emlx file, which has the mail's length before it and a property list after it."""
     length = _APPLE_LENGTH.match(data)
     return data[length.end() : length.end() + int(length[1])] if length else data
 
 
 def read_mail_file(path: str, label: str | None = None, must_be_mail: bool = False) -> Message | Refusal:
+    """Read a file with one mail, which may be compressed. A file that can't be read gives a refusal."""
     try:
         file = os.open(path, os.O_RDONLY)  # a file object would take as long as the reading
         try:
@@ -58,12 +61,15 @@ def read_mail_file(path: str, label: str | None = None, must_be_mail: bool = Fal
 
 
 def place_of_mail(status: os.stat_result) -> str:
-    """A mail that someone moves out of a folder and back has a new place, since that is a new statement."""
+    """Return the place of a mail's file, from its inode and the time of its last change.
+
+    A mail that someone moves out of a folder and back gets a new place, since the move labels it anew.
+    """
     return f"{status.st_ino}:{status.st_ctime_ns}"
 
 
 def read_index(source: InputStream) -> Iterator[NumberedItem]:
-    """`label path` on each line, with paths relative to the index."""
+    """Read the mails of an index, which has `label path` on each line. The paths are relative to the index."""
     folder = os.path.dirname(source.name)
     for number, line in source.lines():
         if len(cells := os.fsdecode(line[:5000]).strip().split(None, 1)) == 2:
@@ -77,7 +83,7 @@ def read_mbox(source: InputStream) -> Iterator[NumberedItem]:
 
 
 def _split_mbox(source: InputStream) -> Iterator[tuple[int, Message]]:
-    """A message starts at an envelope line that is followed by a header."""
+    """Yield each message with its line number. A message starts at an envelope line that a header follows."""
     start, message, envelope = 0, bytearray(), b""
     for number, line in source.lines():
         if not start:

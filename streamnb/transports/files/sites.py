@@ -1,4 +1,4 @@
-"""Every mailbox under one folder, with the label that its name gives it."""
+"""All the mailboxes under one folder are found here, and each is labelled by its name, for `learn --mailboxes`."""
 
 import random
 import re
@@ -33,7 +33,10 @@ _IMAP_UTF7 = re.compile(r"&([A-Za-z0-9+,]++)-")
 
 
 class Mailbox(NamedTuple):
-    """An mbox, or else `files` that are one mail each. Without a label it is skipped."""
+    """A mailbox is an mbox, or else a list of `files` with one mail each.
+
+    `size` is its number of mails. A mailbox without a label is not learned.
+    """
 
     path: Path
     label: str | None
@@ -42,7 +45,10 @@ class Mailbox(NamedTuple):
 
 
 class MailboxTree:
-    """`skipped` has the files that are no mail, and what can't be read, each with the reason."""
+    """The tree lists every mailbox under a root folder, and reads their mail in mixed order.
+
+    `skipped` has the files that are no mail and the folders that can't be read, each with the reason.
+    """
 
     def __init__(self, root: Path, inputs: Inputs) -> None:
         if not root.is_dir():
@@ -55,10 +61,14 @@ class MailboxTree:
 
     @property
     def sizes(self) -> Counter[str]:
+        """The number of mails with each label."""
         return sum((Counter({each.label: each.size}) for each in self.mailboxes if each.label), Counter())
 
     def interleaved(self) -> Iterator[InputItem]:
-        """Spam and ham evenly mixed from start to end, and each from many mailboxes at a time, the oldest first."""
+        """Yield all the labelled mail, with spam and ham evenly mixed from start to end.
+
+        Each label's mail is drawn from many mailboxes at a time, and each mailbox gives its oldest first.
+        """
         rng, left = random.Random(0), self.sizes
         streams = {label: self._of_label(label, rng) for label in left}
         while streams:
@@ -113,7 +123,10 @@ class MailboxTree:
             self.mailboxes.append(Mailbox(folder, self._label(folder), len(files), list(map(str, files))))
 
     def _file(self, path: Path) -> list[Path]:
-        """Returns it if it is one mail of its folder's. An mbox is a mailbox by itself, even with only one."""
+        """Sort out one file, and return it in a list if it is a single mail that belongs to its folder's mailbox.
+
+        An mbox is a mailbox by itself, even if it has only one mail.
+        """
         if (format := stored_as(path)) is None:
             self.skipped.append((path, "not mail in a Maildir, an mbox or an .eml or .emlx file"))
         elif format == "mbox" or (format == "eml" and self._label(path) != self._label(path.parent)):
@@ -125,7 +138,7 @@ class MailboxTree:
         return []
 
     def _label(self, path: Path) -> str | None:
-        """What is below Trash is skipped, and what is below Junk is spam."""
+        """Return the label of a mailbox: None for anything below Trash, spam below Junk, and otherwise ham."""
         label: str | None = "ham"
         parts = (self._root.resolve().name, *path.relative_to(self._root).parts)
         for depth, part in enumerate(parts, 1):

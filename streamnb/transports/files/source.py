@@ -1,4 +1,4 @@
-"""An open input, and its lines."""
+"""An input is opened as a stream of bytes, whether it is a file or a pipe, and compressed or not."""
 
 import codecs
 import io
@@ -15,23 +15,26 @@ from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.compression import decompressed
 
-InputItem = tuple[str, Message | Refusal]  # the place, for people, and what was found there
-NumberedItem = tuple[int, Message | Refusal]
+InputItem = tuple[str, Message | Refusal]  # a place such as file:line, and what was found there
+NumberedItem = tuple[int, Message | Refusal]  # the same within one input, with only the line's or message's number
 
 
 class Unreadable(Exception):
-    """A fault of the whole input, not of one message."""
+    """The whole input is at fault, not just one of its messages."""
 
 
 class InputStream(NamedTuple):
-    """`live` input is a pipe: reading ahead in it would hold back messages that have already arrived."""
+    """An open input has a name for error messages, and a stream of its unpacked bytes.
+
+    A `live` input is a pipe. Reading ahead in it would hold back the messages that have already arrived.
+    """
 
     name: str
     stream: io.BufferedReader
     live: bool
 
     def lines(self) -> Iterator[tuple[int, bytes]]:
-        """With their numbers. A line over the size limit is cut just past it."""
+        """Yield each line with its number. A line over the size limit is cut just past the limit."""
         for number, line in enumerate(iter(lambda: self.stream.readline(LARGEST_MESSAGE + 1), b""), 1):
             yield number, line.removeprefix(codecs.BOM_UTF8)
             rest = line if len(line) > LARGEST_MESSAGE else b""
@@ -56,7 +59,7 @@ class _Pipe(io.RawIOBase):
 
 @contextmanager
 def open_input(name: str, on_idle: Callable[[], None]) -> Iterator[InputStream]:
-    """Compression is undone. `on_idle` is called while a pipe has nothing to give."""
+    """Open a file, or standard input for "-", and unpack it. `on_idle` is called while a pipe has nothing to give."""
     with open(0 if name == "-" else name, "rb", 2**16, closefd=name != "-") as file:
         live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         stream: Any = io.BufferedReader(_Pipe(file.fileno(), on_idle), 2**16) if live else file
@@ -67,5 +70,5 @@ def open_input(name: str, on_idle: Callable[[], None]) -> Iterator[InputStream]:
 
 
 def stable_name(name: str) -> str:
-    """For ids, so that a row is the same lesson from whichever folder its file is named."""
+    """Return the file's absolute name for use in ids, so that a row is the same lesson from any working folder."""
     return os.fsencode(Path(name).resolve()).decode(errors="backslashreplace")[-900:]

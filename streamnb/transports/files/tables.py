@@ -1,4 +1,8 @@
-"""CSV and TSV rows as messages: the columns that `[fields]` names; a `text` column; or else every other column."""
+"""The rows of a CSV or TSV file become messages.
+
+A message's content is in the columns that `[fields]` names, or else in a `text` column, or else in all the columns that
+have no other role.
+"""
 
 import logging
 import re
@@ -16,11 +20,14 @@ from streamnb.transports.files.source import InputStream, NumberedItem, Unreadab
 log = logging.getLogger(__name__)
 
 _UNDECODED = re.compile("[\udc80-\udcff\0]")
-_CELL_COST = 50  # as characters
+_CELL_COST = 50  # what a cell takes in memory beyond its text, counted as characters
 
 
 class TableReader:
-    """A column's type holds for all later files. Its decimal mark is that of each file."""
+    """The reader turns the rows of one or more tables into messages.
+
+    A column's type, once it is known, holds for all later files. Its decimal mark is found anew in each file.
+    """
 
     def __init__(self, layout: Layout, declared: Mapping[str, str]) -> None:
         names = ("label", "text", "id", "by", *layout.paths.keys() & {"user", "model"})
@@ -31,6 +38,7 @@ class TableReader:
         self.columns = {name.lower(): Column(name.lower(), kind) for name, kind in declared.items()}
 
     def read(self, source: InputStream, preferred: str) -> Iterator[NumberedItem]:
+        """Yield each row's message with its line number. `preferred` is the separator to try first."""
         marks = [name for name, field in self.fields.items() if field in ("label", "text")]
         separator, header, rows = read_grid(source, preferred, marks)
         if _UNDECODED.search("".join(header)):
@@ -55,7 +63,7 @@ class TableReader:
                 yield number, refusal
 
     def _features(self, header: list[str]) -> dict[int, Column]:
-        """By place in the row."""
+        """Return the columns that are a record's attributes, by their index in the row."""
         listed = [paths for paths in self.layout.given.values() if isinstance(paths, list)]
         if missing := [path for paths in listed for path in paths if path.lower() not in header]:
             raise Unreadable(f"the header has no column {missing[0]!r}, which [fields] names")

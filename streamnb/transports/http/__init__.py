@@ -1,1 +1,1 @@
-"""The HTTP API and the console."""
+"""This package serves the HTTP API and the console."""

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The routes of the HTTP API are declared here. Their docstrings are published in its OpenAPI schema."""
 
 import re
 from collections.abc import Callable
@@ -35,7 +35,11 @@ ACTION_VALUES = 100
 
 
 def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, local: bool = False) -> FastAPI:
-    """The `local` app, on the state folder's socket, also takes what a command knows: places, and the end of a file."""
+    """Build the app with the API, the probes, the metrics and the console.
+
+    The `local` app serves commands on the state folder's socket. It also accepts what only a command knows: the places
+    of messages, and the end of an input.
+    """
     app = FastAPI(title="streamnb", version=version("streamnb"), docs_url=None, redoc_url=None)
     bodies = BodyReader()
     one = MessageFields.model_json_schema()
@@ -48,7 +52,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         return message
 
     def origin_of(request: Request) -> Origin:
-        """A command sends many requests, which are one action."""
+        """Return the request's origin. A command names its action, because its many requests are all one action."""
         given = request.query_params if local else {}
         action = given["action"] if re.match(ACTION_ID, given.get("action", "")) else new_action_id()
         return Origin(int(action, 16), is_feed="feed" in given)

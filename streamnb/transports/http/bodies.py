@@ -1,4 +1,4 @@
-"""Reading the bodies of requests."""
+"""Request bodies are read within limits, so that large or slow ones can't exhaust the daemon."""
 
 import asyncio
 import codecs
@@ -12,7 +12,7 @@ BODY_SECONDS, BUFFERED_BYTES = 60, 256 * 2**20
 
 
 class BodyReader:
-    """Reads request bodies within a size, a time, and a memory budget for all of them together."""
+    """The reader limits each body's size and time, and the memory that all bodies under way take together."""
 
     def __init__(self) -> None:
         self._buffered = 0

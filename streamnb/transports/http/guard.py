@@ -1,4 +1,4 @@
-"""Who may call: the bearer token, and keeping other sites' pages out."""
+"""The guard decides who may call the daemon: it checks the bearer token, and keeps other sites' pages out."""
 
 import hmac
 from ipaddress import ip_address
@@ -14,6 +14,11 @@ OPEN_PATHS = (*PROBES, "/metrics")
 
 
 class AccessGuard:
+    """This ASGI middleware answers 401 or 403 to a request that may not pass.
+
+    The probes, the metrics and the console's static files need no token.
+    """
+
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self.app, self.token = app, token
 
@@ -28,9 +33,8 @@ class AccessGuard:
             return JSONResponse({"error": "without a token, the Host must be localhost or a loopback address"}, 403)
         if path in OPEN_PATHS or path.startswith(STATIC):
             return None
-        site = headers.get(
-            b"sec-fetch-site"
-        )  # the browser's own word, which holds behind a proxy that changes the Host
+        # The browser sets this header itself, so it is right even behind a proxy that changes the Host.
+        site = headers.get(b"sec-fetch-site")
         is_foreign = site != "same-origin" and origin is not None and origin.partition("://")[2] != host
         if is_foreign or (path != "/" and site in ("cross-site", "same-site")):
             advice = "a proxy must pass the Host header on, with its port"
@@ -47,7 +51,7 @@ class AccessGuard:
 
 
 def is_loopback(address: str) -> bool:
-    """For `HOST` or `HOST:PORT`."""
+    """Return whether `HOST` or `HOST:PORT` names this machine's loopback interface."""
     try:
         host = urlsplit(f"//{address}").hostname or ""
         return host == "localhost" or ip_address(host).is_loopback

@@ -1,4 +1,4 @@
-"""Checking a request's fields, and answering in JSON."""
+"""The routes use these functions to validate a request's fields, and to answer in JSON."""
 
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ _Fields = TypeVar("_Fields", bound=BaseModel)
 
 
 def validated(kind: type[_Fields], fields: Any) -> _Fields:
+    """Build `kind` from the fields, or refuse them with the first fault, which never quotes a value."""
     try:
         return kind.model_validate(fields)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""uvicorn on a socket that is already bound, inside the daemon's own event loop."""
+"""The HTTP server is uvicorn, run on a socket that is already bound and inside the daemon's own event loop."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +17,8 @@ TRANSFER_SECONDS = 65  # for a body or a response; a little longer than the app 
 
 
 class HttpServer(uvicorn.Server):
+    """This server limits its connections, and leaves the signals to the daemon."""
+
     def __init__(self, app: ASGIApp) -> None:
         protocol: Any = partial(BoundedHttpProtocol, Deadlines())
         options: dict[str, Any] = {"lifespan": "off", "ws": "none", "access_log": False, "proxy_headers": False}
@@ -29,7 +31,7 @@ class HttpServer(uvicorn.Server):
 
 
 class BoundedHttpProtocol(HttpToolsProtocol):
-    """A connection has a deadline whenever it is the client's turn, and a request's head has a size limit.
+    """This protocol sets a deadline whenever it is the client's turn, and limits the size of a request's head.
 
     uvicorn itself waits for ever for a head, for the rest of a body that was refused, and for a response to be read.
     """

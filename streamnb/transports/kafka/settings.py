@@ -1,4 +1,4 @@
-"""The `[kafka]` section."""
+"""The config's `[kafka]` section and its subsections are declared here."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -15,11 +15,15 @@ ValueFormat = Literal["json", "text", "email", "avro", "registry-json"]
 
 
 class TopicSettings(Section):
+    """A `[kafka.topics.NAME]` section gives one input topic its own fields or format."""
+
     fields: FieldPaths | None = None
     format: ValueFormat | None = None
 
 
 class RegistrySettings(Section):
+    """The `[kafka.registry]` section says where the schema registry is, and how to log in to it."""
+
     url: str | None = Field(None, pattern=r"^https?://[^@\s]+$")
     username: str | None = None
     password: SecretStr | None = None
@@ -30,6 +34,8 @@ class RegistrySettings(Section):
 
 
 class KafkaSettings(Section):
+    """The `[kafka]` section names the brokers, the consumer group and the topics, and says how to connect."""
+
     brokers: str | None = None
     group: str = "streamnb"
     input: TopicName | Annotated[list[TopicName], Field(min_length=1)] = "streamnb.input"
@@ -58,10 +64,12 @@ class KafkaSettings(Section):
 
     @property
     def inputs(self) -> list[str]:
+        """The names of the input topics, each once."""
         return [self.input] if isinstance(self.input, str) else list(dict.fromkeys(self.input))
 
     @property
     def wait_seconds(self) -> float:
+        """How long a label waits for its message. By default it waits only if there are several input topics."""
         return self.label_wait if self.label_wait is not None else 3600.0 if len(self.inputs) > 1 else 0.0
 
     def format_of(self, topic: str) -> str:

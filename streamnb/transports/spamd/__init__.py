@@ -1,1 +1,1 @@
-"""SpamAssassin's spamd protocol, for spamc, Exim, spamass-milter and Dovecot."""
+"""This package speaks SpamAssassin's spamd protocol, for spamc, Exim, spamass-milter and Dovecot."""

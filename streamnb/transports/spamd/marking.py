@@ -1,9 +1,9 @@
-"""Adding our headers to a message."""
+"""A scored mail is marked as SpamAssassin would mark it, with X-Spam headers and a score in points."""
 
 import re
 
 REQUIRED = 5.0  # SpamAssassin's usual threshold, which stands for the cut-off
-SMALLEST_SPAN = 0.1  # of scores, to those five points: a cut-off may be 0
+SMALLEST_SPAN = 0.1  # the least range of scores that maps to those five points, since a cut-off may be 0
 
 _END_OF_HEADERS = re.compile(rb"^\r?\n", re.MULTILINE)
 _FORGED = re.compile(rb"^(?:X-Spam-[!-9;-~]*+[ \t]*+:.*\n?(?:[ \t].*\n?)*+)++", re.MULTILINE | re.IGNORECASE)
@@ -11,7 +11,10 @@ _ENVELOPE = re.compile(rb"(\xef\xbb\xbf)?(From [^:\n].*\n)?")
 
 
 def mark(mail: bytes, added: list[str]) -> tuple[bytes, bytes]:
-    """The header block with ours in place of any X-Spam headers, and the body. No other byte changes."""
+    """Return the header block, with the added headers in place of any X-Spam ones, and the body.
+
+    No other byte changes.
+    """
     start = envelope.end() if (envelope := _ENVELOPE.match(mail)) else 0
     end = blank.end() if (blank := _END_OF_HEADERS.search(mail)) else len(mail)
     newline = "\r\n" if mail[start : mail.find(b"\n", start)].endswith(b"\r") else "\n"
@@ -20,6 +23,10 @@ def mark(mail: bytes, added: list[str]) -> tuple[bytes, bytes]:
 
 
 def to_points(score: float, cutoff: float, spam: bool) -> float:
-    """The score on SpamAssassin's scale. Exim compares it with the threshold itself, so rounding must not cross."""
+    """Convert a score to SpamAssassin's scale.
+
+    Exim compares the points with the threshold itself, so they keep clear of it, and rounding can't take them to the
+    wrong side.
+    """
     points = REQUIRED + REQUIRED * (score - cutoff) / max(cutoff, SMALLEST_SPAN)
     return min(max(points, REQUIRED + 0.1), 999) if spam else max(min(points, REQUIRED - 0.1), -999)

@@ -1,4 +1,4 @@
-"""One request and one reply on each connection, bounded in size and time."""
+"""The spamd server takes one request on each connection and sends one reply, within limits of size and time."""
 
 import asyncio
 import logging
@@ -34,12 +34,15 @@ _REQUEST = re.compile(r"(CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL
 
 
 class Rejected(Exception):
-    """Answered with a status line alone, on which clients pass the mail on unmarked."""
+    """The request is answered with a status line alone, on which clients pass the mail on unmarked.
+
+    The exception's text is the status, which is a key of `_CODES`.
+    """
 
 
 @dataclass
 class Exchange:
-    """One connection. `has_mail` is whether a mail awaits a verdict that hasn't been sent."""
+    """An exchange is the state of one connection. `has_mail` is true while a mail's verdict is still to be sent."""
 
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
@@ -48,12 +51,15 @@ class Exchange:
 
 
 class Spamd:
+    """The server scores and learns mail for spamd's clients. It runs on the service's event loop."""
+
     def __init__(self, service: Service, settings: SpamdSettings) -> None:
         self.service, self.settings = service, settings
         self._connections = self._buffered = 0
         self._waiting = Deadlines()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Handle one connection, from its request to its close."""
         exchange = Exchange(reader, writer)
         self._connections += 1
         try:
@@ -79,7 +85,7 @@ class Spamd:
             writer.close()
 
     async def finish(self) -> None:
-        """Give the requests in hand a moment."""
+        """Wait up to three seconds for the requests that are under way."""
         for _ in range(30):
             await asyncio.sleep(0.1 if self._connections else 0)
 
@@ -153,6 +159,7 @@ class Spamd:
         return result
 
     async def _tell(self, message: Message, headers: dict[str, str]) -> bytes:
+        """Learn or forget the mail, as a TELL request asks."""
         message.by, message.forget = headers.get("user", "").lower() or None, "local" in headers.get("remove", "")
         if "local" in headers.get("set", ""):
             message.label = headers.get("message-class", "").lower()
@@ -163,6 +170,7 @@ class Spamd:
         return _ok([f"{did}: local"] if did else [])
 
     async def _check(self, message: Message, verb: str, version: str) -> bytes:
+        """Score the mail, and return the reply in the form that the verb asks for."""
         result = await self._handle(message)
         verdict = result.get("verdict") or ("spam" if result["label"] == "spam" else "ham")
         probabilities, spam = result["probabilities"], verdict == "spam"
@@ -194,7 +202,7 @@ class Spamd:
 
 
 async def _read_request(reader: asyncio.StreamReader) -> tuple[str, str]:
-    """The verb, and the protocol's version."""
+    """Read the request line, and return its verb and the protocol's version."""
     if not (request := _REQUEST.fullmatch(await _read_line(reader))):
         raise Rejected("PROTOCOL")
     return request[1], request[2]
@@ -222,7 +230,7 @@ def _ok(headers: list[str]) -> bytes:
 
 
 def _allowed(peer: Any, networks: Sequence[IPv4Network | IPv6Network]) -> bool:
-    """A Unix socket's peer counts as 127.0.0.1."""
+    """Return whether the peer is in one of the networks. A Unix socket's peer counts as 127.0.0.1."""
     address = ip_address(peer[0] if isinstance(peer, tuple) else "127.0.0.1")
     address = getattr(address, "ipv4_mapped", None) or address
     return any(address in network for network in networks)

@@ -1,1 +1,1 @@
-"""The console: a page without a build step, and the routes that only it uses."""
+"""The console is a web page that needs no build step, with some routes that only it uses."""

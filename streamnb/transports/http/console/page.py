@@ -1,4 +1,7 @@
-"""The console's own files. They hold no data, and the page may load and call nothing but this daemon."""
+"""The console's own files are served from here.
+
+They hold no data, and the page may load from and call nothing but this daemon.
+"""
 
 from functools import cache
 from importlib.resources import files

@@ -1,4 +1,4 @@
-"""Reading what someone has pasted or dropped: a text, a mail, a record, or a line of the feed."""
+"""What someone pastes or drops into the console is read as a text, a mail, a record, or a line of the feed."""
 
 import codecs
 import csv
@@ -14,7 +14,7 @@ from streamnb.messages.parsing import decode_text, parse_json
 from streamnb.reading.mail.mime import read_part
 
 PastedFormat = Literal["text", "mail", "record", "feed"]
-AttributeTypeLookup = Callable[[str], str | None]  # as what the model has learned an attribute
+AttributeTypeLookup = Callable[[str], str | None]  # gives the type that the model has learned for an attribute
 
 LONGEST_TABLE = 100_000  # characters
 TITLE_LINES = 4
@@ -25,6 +25,8 @@ _ONE_AT_A_TIME = "this holds several messages: give one at a time, or use `strea
 
 
 class PastedMessage(NamedTuple):
+    """A pasted message comes with the format in which it was read."""
+
     format: PastedFormat
     message: Message
     unread: tuple[str, ...] = ()  # keys of a line that streamnb doesn't take
@@ -33,7 +35,7 @@ class PastedMessage(NamedTuple):
 def read_pasted(
     data: bytes, format: PastedFormat | None, layout: Layout, type_of: AttributeTypeLookup
 ) -> PastedMessage:
-    """Without a `format` it is guessed."""
+    """Read one message in the given format, or without one, in the format that it seems to have."""
     data = data.removeprefix(codecs.BOM_UTF8).lstrip()
     if not data:
         raise Refusal("invalid", "there is no message")
@@ -56,7 +58,7 @@ def read_pasted(
 
 
 def _is_mail(data: bytes) -> bool:
-    """A ticket may start with "Subject:" too."""
+    """Return whether the data has a mail's headers. "Subject:" alone isn't enough, since a ticket may start so too."""
     mail = read_part(data)
     fields = mail.source.count(b"\n", mail.head, mail.head_stop) + 1
     has_sender = b"@" in mail.header(b"from") and fields > 1
@@ -70,6 +72,7 @@ def _as_object(text: str) -> dict[str, Any] | None:
 
 
 def _as_row(text: str, is_sure: bool, type_of: AttributeTypeLookup) -> dict[str, Any] | None:
+    """Return the fields of a table's header with one row under it, or None if the text is no such table."""
     if len(text) > LONGEST_TABLE:
         return None
     separator = max(",;\t|", key=text.count)
@@ -98,7 +101,7 @@ def _as_row(text: str, is_sure: bool, type_of: AttributeTypeLookup) -> dict[str,
 
 
 def _table(text: str, separator: str) -> list[list[str]]:
-    """Without empty rows, an empty last column, or a title above two rows."""
+    """Split the text into rows, leaving out empty rows, an empty last column, and a title above two rows."""
     rows = [row for row in csv.reader(text.splitlines(True), delimiter=separator, skipinitialspace=True) if any(row)]
     titles, table = rows[:-2], rows[-2:]
     if len(titles) <= TITLE_LINES and all(not any(row[1:]) for row in titles):
@@ -107,7 +110,7 @@ def _table(text: str, separator: str) -> list[list[str]]:
 
 
 def _value(cell: str, learned_as: str | None, point: str) -> str | float | None:
-    """As in a file, where the other rows would show the column's type."""
+    """Read a cell as it would be read in a file. There the other rows show a column's type, and here the model does."""
     if not cell or (cell.lower() in MISSING and learned_as != "category"):
         return None
     number = read_number(cell)
@@ -117,7 +120,7 @@ def _value(cell: str, learned_as: str | None, point: str) -> str | float | None:
 
 
 def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> PastedMessage | None:
-    """As the config's `[fields]` has it, or else as a plain message."""
+    """Read the fields as the config's `[fields]` says, or else as a plain message. Return None if neither fits."""
     readings = [(each, each.message(fields)) for each in (layout, Layout())]
     for each, message in readings:
         if isinstance(message, Message) and message.kind:

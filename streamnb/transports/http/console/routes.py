@@ -1,4 +1,7 @@
-"""The page, and the routes under /console. Those are no part of the API: they change with the page."""
+"""These routes serve the console's page and its calls under /console.
+
+They are no part of the API, and change with the page.
+"""
 
 from collections import Counter
 from typing import TypeVar
@@ -85,11 +88,12 @@ def console_routes(service: Service, layout: Layout, bodies: BodyReader) -> APIR
 
 
 def _parameters(kind: type[_Parameters], request: Request) -> _Parameters:
+    """Validate those of the request's query parameters that `kind` declares."""
     return validated(kind, {name: value for name, value in request.query_params.items() if name in kind.model_fields})
 
 
 def _health(service: Service) -> Answer:
-    """It waits for nothing, so it answers while a long undo is folded."""
+    """Return what the Health screen shows. This waits for nothing, so it answers even while a long undo is folded."""
     views, detectors = service.views, service.drift.detectors if service.drift else {}
     journal, clusters, models = views.journal(), views.cluster_figures(), views.models()
     for name, model in models.items():

@@ -1,4 +1,7 @@
-"""Teaching one message: pasted, or picked from the history. The same label again changes nothing."""
+"""The console teaches one message at a time, which is either pasted or picked from the history.
+
+Giving a message the label that it already has changes nothing.
+"""
 
 from difflib import get_close_matches
 from itertools import islice
@@ -27,14 +30,14 @@ _SAME_ID_NOTE = (
 
 
 class PasteParameters(Section):
-    """How to take what is pasted. What isn't given is guessed."""
+    """These query parameters say how to read what is pasted. What they don't give is guessed."""
 
     format: PastedFormat | None = None
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
 
 
 class MessageReference(Section):
-    """A message of the history."""
+    """These query parameters name one message of the history."""
 
     model: str = Field(max_length=LONGEST_NAMES["model"])
     id: str = Field(min_length=1, max_length=LONGEST_NAMES["id"])
@@ -42,19 +45,25 @@ class MessageReference(Section):
 
 
 class TeacherParameters(Section):
+    """This query parameter names a teacher."""
+
     by: str = Field(min_length=1, max_length=LONGEST_NAMES["by"])
 
 
 class LabelParameters(TeacherParameters):
+    """These query parameters give a label, and the teacher who gives it."""
+
     label: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
 
 
 class ConsoleTeaching:
+    """This class explains pasted messages and teaches labels, on behalf of the console's routes."""
+
     def __init__(self, service: Service, layout: Layout) -> None:
         self._service, self._teacher_views, self._layout = service, service.views.taught, layout
 
     async def read(self, data: bytes, parameters: PasteParameters) -> Answer:
-        """What it is taken for, and what the model makes of it. Nothing changes."""
+        """Return what the pasted data is taken for, and what the model makes of it. Nothing is changed."""
         pasted = self._pasted(data, parameters)
         identity = await self._teacher_views.identify(pasted.message)
         prediction = await self._service.views.explain(pasted.message)
@@ -77,6 +86,7 @@ class ConsoleTeaching:
         )
 
     async def teach_picked(self, picked: MessageReference, label: LabelParameters) -> Answer:
+        """Teach the label of a message that was picked from the history."""
         key = int(picked.key, 16)
         (current,) = await self._teacher_views.labels([(picked.model, key)])
         return await self._teach(Message(None, None), Identity(picked.model, picked.id, key, current), label)
@@ -102,6 +112,7 @@ class ConsoleTeaching:
         return pasted
 
     def _notes(self, pasted: PastedMessage, model: str, example: Answer | None) -> list[str]:
+        """Return warnings about keys that aren't read, and attributes that the model doesn't know in this form."""
         notes = [f"These keys are not read: {', '.join(pasted.unread)[:200]}."] if pasted.unread else []
         if not self._teacher_views.choices(model):
             return notes
@@ -123,7 +134,7 @@ def _attributes(message: Message) -> Answer:
 
 
 def _content(message: Message) -> Answer:
-    """As the history would show it."""
+    """Return the message's content as the history would show it."""
     if message.kind != "email":
         return shown(stored_content(Record(message.content, None) if message.kind == "features" else message.content))
     mail = ParsedMail(message.content)

@@ -1,4 +1,4 @@
-"""kafka-python's clients, with the defaults that would lose or repeat messages overridden."""
+"""kafka-python's clients are made here, without those of its defaults that would lose or repeat messages."""
 
 import logging
 import threading
@@ -22,6 +22,8 @@ RECORD_BYTES = 900_000  # below a broker's default limit of 1 MiB
 
 
 class Clients:
+    """This factory makes admin clients, consumers and producers that share the brokers and the security settings."""
+
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
         logging.getLogger("kafka").setLevel(logging.CRITICAL)  # at DEBUG it prints message bodies
@@ -87,9 +89,10 @@ class Clients:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turn the client's errors into one line, where there is no use in trying again.
+        """Turn the client's errors into a failure of one line. Use this where there is no point in trying again.
 
-        The client raises a timeout whatever kept it from connecting, and only logs the cause.
+        The client raises a timeout whatever kept it from connecting, and only logs the cause, so the cause is taken
+        from its log.
         """
         connections, causes = logging.getLogger("kafka.net.manager"), list[BaseException]()
 
@@ -112,12 +115,16 @@ class Clients:
 
 
 def describe(error: BaseException) -> str:
+    """Return the error's type and text as one short line."""
     name, text = type(error).__name__, " ".join(str(error).split())[:300]
     return text if name in text else f"{name}: {text}"
 
 
 def within(seconds: float, function: Callable[[], T]) -> T:
-    """Several of the client's calls have no timeout of their own."""
+    """Call the function on another thread, and raise Kafka's timeout error if it doesn't return in time.
+
+    Several of the client's calls have no timeout of their own.
+    """
     future: Future[T] = Future()
 
     def run() -> None:

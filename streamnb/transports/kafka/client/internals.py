@@ -1,4 +1,7 @@
-"""All that depends on kafka-python's private parts, which is why its version has an upper bound."""
+"""All the code that depends on kafka-python's private parts is here.
+
+It is why that package's version has an upper bound.
+"""
 
 import gzip
 import io
@@ -18,7 +21,7 @@ FETCHED_BYTES = 8 * 2**20  # unpacked, from one partition at a time; the rest is
 
 
 class Undecodable(bytes):
-    """The value of a record that can't be read. It is `damaged` if its whole batch is."""
+    """This stands in for the value of a record that can't be read. It is `damaged` if the record's whole batch is."""
 
     reason: str
     cause: str
@@ -26,18 +29,21 @@ class Undecodable(bytes):
 
 
 def broker_count(admin: Any) -> int:
-    """From the metadata, since `describe_cluster` fails before Kafka 3.7."""
+    """Count the brokers in the client's metadata, since `describe_cluster` fails before Kafka 3.7."""
     return len(admin._manager.cluster.brokers())
 
 
 def forbid_creating_topics(client: Any) -> None:
-    """The client ignores its own setting for this, so a deleted topic would come back with the broker's defaults."""
+    """Keep the client from creating topics.
+
+    It ignores its own setting for this, so a deleted topic would come back with the broker's defaults.
+    """
     metadata = client._metadata if isinstance(client, KafkaProducer) else client._cluster
     metadata.config["allow_auto_create_topics"] = False
 
 
 def discard(producer: Any) -> None:
-    """Drop a producer with whatever it still holds. Its own `close` first waits for that, and then raises."""
+    """Drop a producer with whatever it still holds. Its own `close` would first wait for that, and then raise."""
     producer._sender.force_close()
     producer._closed = True
     producer._unregister_cleanup()
@@ -47,7 +53,10 @@ def discard(producer: Any) -> None:
 
 
 def prefetch_only_if(consumer: Any, has_backlog: Callable[[], bool]) -> None:
-    """A poll starts the next one's fetch, so without a backlog each record would wait for one batch more."""
+    """Let the consumer fetch ahead only while there is a backlog.
+
+    A poll normally starts the next poll's fetch, so without a backlog each record would wait for one batch more.
+    """
     fetcher, fetch_records = consumer._fetcher, consumer._fetcher.fetch_records
 
     def fetched_first(most: int, update_offsets: bool, timeout_ms: float) -> Any:
@@ -61,7 +70,7 @@ def prefetch_only_if(consumer: Any, has_backlog: Callable[[], bool]) -> None:
 
 
 def tolerate_undecodable(consumer: Any) -> None:
-    """Have the consumer give `Undecodable` values, where it would raise at the same offset for ever."""
+    """Make the consumer give `Undecodable` values, where it would otherwise raise at the same offset for ever."""
 
     def partition_records(offset: int, partition: Any, records: Any, **options: Any) -> Any:
         return Fetcher.PartitionRecords(offset, partition, _Batches(records), **options)
@@ -70,6 +79,8 @@ def tolerate_undecodable(consumer: Any) -> None:
 
 
 class _Batches:
+    """This wrapper gives one fetch's batches as `_Batch`, and stops once `FETCHED_BYTES` have been unpacked."""
+
     def __init__(self, records: Any) -> None:
         self._records, self._unpacked = records, 0
         self._last: _Batch | None = None
@@ -82,6 +93,8 @@ class _Batches:
 
 
 class _Batch(DefaultRecordBatch):  # type: ignore[misc]
+    """This record batch unpacks within a limit, and gives an `Undecodable` for each record that it can't read."""
+
     _pos: int
     _buffer: Any
     _is_damaged = False
@@ -110,7 +123,10 @@ class _Batch(DefaultRecordBatch):  # type: ignore[misc]
             yield self._undecodable(lost, reason, cause)
 
     def _unpack(self) -> bool:
-        """Returns whether it fits. Snappy can't expand much, so the client unpacks that itself."""
+        """Unpack the batch, and return whether it fits the limit.
+
+        Snappy can't expand much, so the client unpacks that itself.
+        """
         readers: dict[int, Any] = {
             self.CODEC_GZIP: gzip.open,
             self.CODEC_LZ4: lz4.frame.open,
@@ -127,7 +143,10 @@ class _Batch(DefaultRecordBatch):  # type: ignore[misc]
         return len(unpacked) <= LARGEST_BATCH
 
     def _next_record(self) -> Any:
-        """A record starts with its length, attributes, time and offset, so one that fails can be stepped over."""
+        """Read the next record, or step over one that is broken.
+
+        That is possible because a record starts with its length, attributes, time and offset.
+        """
         start = self._pos
         try:
             return self._read_msg()

@@ -1,4 +1,4 @@
-"""Tokens for OAUTHBEARER: by OAuth's client credentials, or from a file that something else keeps fresh."""
+"""SASL's OAUTHBEARER mechanism gets its tokens from here."""
 
 import threading
 import time
@@ -13,6 +13,12 @@ from streamnb.transports.kafka.settings import KafkaSettings
 
 
 class OAuthTokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    """The provider fetches a token with OAuth's client credentials, or reads one from a file.
+
+    A fetched token is renewed after 70% of its lifetime. A file is read each time, since something else keeps it fresh.
+    The clients call this from their own threads.
+    """
+
     def __init__(self, settings: KafkaSettings) -> None:
         if not (settings.username and settings.password if settings.token_url else settings.password_file):
             raise Failure(
@@ -40,7 +46,7 @@ class OAuthTokenProvider(AbstractTokenProvider):  # type: ignore[misc]
             raise KafkaError(f"can't read the token in {self._settings.password_file}") from None
 
     def _fetch(self) -> tuple[str, float]:
-        """With the seconds for which it holds."""
+        """Ask the token endpoint, and return the token with the seconds for which it is valid."""
         settings = self._settings
         assert settings.token_url and settings.username and settings.password
         form = {"grant_type": "client_credentials"} | ({"scope": settings.scope} if settings.scope else {})

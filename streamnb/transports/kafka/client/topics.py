@@ -1,4 +1,4 @@
-"""Create the topics that are missing, and refuse ones that would lose lessons."""
+"""These functions create and check the topics, and look up their offsets."""
 
 import logging
 from contextlib import suppress
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 TopicConfigs = dict[str, str]
 
 KEPT_FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
-# What to ask for, best first: managed clusters cap the size of messages, and keep some settings to themselves.
+# The configs to ask for, best first: managed clusters cap the size of messages, and keep some settings to themselves.
 _INPUT: list[TopicConfigs] = [
     {"max.message.bytes": str(LARGEST_MESSAGE + 2**21)},
     {"max.message.bytes": str(8 * 2**20)},
@@ -38,7 +38,7 @@ _TRIMMED = [KEPT_FOR_EVER | {"segment.bytes": str(2**27), "max.message.bytes": s
 
 
 def prepare_topics(clients: Clients) -> str:
-    """Returns the journal topic's id."""
+    """Create the missing topics, refuse those whose settings would lose lessons, and return the journal topic's id."""
     settings = clients.settings
     wanted: dict[str, tuple[int, list[TopicConfigs]]] = {
         **dict.fromkeys(settings.inputs, (settings.partitions, _INPUT)),
@@ -61,12 +61,14 @@ def prepare_topics(clients: Clients) -> str:
 
 
 class TopicInfo(NamedTuple):
+    """The broker describes a topic by its id and its number of partitions."""
+
     id: str  # tells a topic from a later one of the same name
     partitions: int
 
     @property
     def offset_note(self) -> str:
-        """Goes with each committed offset."""
+        """The metadata that is committed with each offset, to say which topic the offset belongs to."""
         return f"topic {self.id}"
 
 
@@ -78,7 +80,10 @@ def describe_topic(admin: Any, name: str) -> TopicInfo:
 
 
 def start_new_group(admin: Any, settings: KafkaSettings, topics: dict[str, TopicInfo]) -> None:
-    """Commit its first offsets before anyone joins, so that no restart or rebalance can move where it starts."""
+    """Commit a new group's first offsets, as `kafka.start` says.
+
+    This is done before anyone joins, so that no restart or rebalance can move where the group starts.
+    """
     if settings.start == "beginning" or admin.list_group_offsets(settings.group)[settings.group]:
         return
     partitions = [TopicPartition(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
@@ -94,7 +99,11 @@ def start_new_group(admin: Any, settings: KafkaSettings, topics: dict[str, Topic
 
 
 def group_offset(consumer: Any, admin: Any, partition: TopicPartition) -> OffsetAndMetadata | None:
-    """The consumer waits for a transaction that has sent it, and times out just as if Kafka were away."""
+    """Return the group's committed offset for the partition, or None if it has none.
+
+    The consumer waits for an open transaction that has sent an offset, and then times out just as if Kafka were away.
+    The admin client tells the two cases apart.
+    """
     with suppress(KafkaTimeoutError):
         return consumer.committed(partition, metadata=True, timeout_ms=2 * TIMEOUT_MS)
     admin.list_group_offsets(consumer.config["group_id"])  # waits for no transaction, and raises if Kafka is away
@@ -105,12 +114,16 @@ def group_offset(consumer: Any, admin: Any, partition: TopicPartition) -> Offset
 
 
 def log_ends(admin: Any, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
-    """With open transactions, which a consumer's `end_offsets` stops before."""
+    """Return each partition's end offset, with open transactions included.
+
+    A consumer's `end_offsets` stops before those.
+    """
     found = admin.list_partition_offsets(dict.fromkeys(partitions, OffsetSpec.LATEST)) if partitions else {}
     return {partition: end.offset for partition, end in found.items()}
 
 
 def _create(admin: Any, name: str, partitions: int, choices: list[TopicConfigs]) -> None:
+    """Create a topic with the first of the choices of configs that the cluster allows."""
     shape = {"num_partitions": partitions, "replication_factor": min(3, broker_count(admin))}
     reason = None
     for configs in choices:
@@ -127,6 +140,7 @@ def _create(admin: Any, name: str, partitions: int, choices: list[TopicConfigs])
 
 
 def _check(admin: Any, name: str) -> None:
+    """Fail unless the topic has one partition, keeps its records for ever, and takes records of our size."""
     if (partitions := describe_topic(admin, name).partitions) != 1:
         raise Failure(f"the topic {name} must have one partition, not {partitions}")
     described = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]

@@ -1,4 +1,4 @@
-"""Avro values, decoded within limits. A few bytes can claim a list of billions, or nest without end."""
+"""Avro values are decoded within limits, since a few bytes can claim a list of billions, or nest without end."""
 
 import io
 from collections.abc import Iterator
@@ -11,11 +11,14 @@ import fastavro
 from streamnb.errors import Refusal
 from streamnb.messages.parsing import MOST_VALUES
 
-RECURSIVE_READS = 2000  # each level takes at least one, and the decoder recurses in C
+RECURSIVE_READS = 2000  # for a recursive schema: each level takes at least one read, and the decoder recurses in C
 
 
 class AvroSchema:
-    """`named` has the types that the schema refers to, and gets its own."""
+    """A schema decodes the values that were written with it.
+
+    `named` has the named types that the schema refers to, and the schema adds its own to it.
+    """
 
     def __init__(self, definition: Any, named: dict[str, Any]) -> None:
         # In a record, because fastavro finds the named types only from one.
@@ -50,7 +53,7 @@ class AvroSchema:
 
     @cached_property
     def _plain(self) -> Any:
-        """The schema with its times as numbers and its UUIDs as strings."""
+        """The same schema without logical types but decimals, so that times are numbers and UUIDs are strings."""
         parsed, named = deepcopy((self._parsed, self._named))
         for type in (each for outer in (parsed, *named.values()) for each in _within(outer)):
             if isinstance(type, dict) and type.get("logicalType") != "decimal":
@@ -76,6 +79,8 @@ class AvroSchema:
 
 
 class _CountedReads(io.BytesIO):
+    """This stream refuses the value after too many reads, which bounds the decoder's work and its depth."""
+
     def __init__(self, data: bytes, most_reads: int) -> None:
         super().__init__(data)
         self._left = most_reads
@@ -92,7 +97,7 @@ def _kind(type: Any) -> Any:
 
 
 def _within(type: Any) -> Iterator[Any]:
-    """The type, and all that are written inside it."""
+    """Yield the type, and all the types that are written inside it."""
     yield type
     if isinstance(type, list):
         inner = type

@@ -1,6 +1,15 @@
-"""The input loop: poll a batch, score it, commit its transaction, and wait for its lessons to be folded.
+"""The input loop polls a batch, scores it, commits its transaction, and waits for its lessons to be folded.
 
-While it waits for the broker, it reads the next batch.
+While it waits for the broker, it reads the next batch. This is what each thread runs:
+
+- The replica's "input" thread runs `Feed.run`, and every other method of `Feed`. It polls the consumer, turns records
+  into messages, and reads the next batch ahead.
+- The event loop's thread owns the models. It runs the coroutines that are passed to `service.call` and `service.start`,
+  such as scoring a batch, and it counts the results.
+- The "transaction" thread, of which each producer has one, makes the calls that send and commit a batch, since they
+  block.
+- kafka-python's own thread calls `RebalanceListener`.
+- The replica's "broker" thread only reads `Feed.done`, `batches` and `last_failure`, to report lag and stalls.
 """
 
 import logging
@@ -39,11 +48,14 @@ CHECK_SECONDS = 1
 
 
 class Interrupted(Exception):
-    """The consumer has to go: the daemon is stopping, its fold has, or the group must be joined again."""
+    """The consumer must be closed: the daemon is stopping, its fold has stopped, or it must join the group again."""
 
 
 class RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Runs on the client's own thread, so it only leaves word."""
+    """The listener notes that a rebalance has happened.
+
+    It runs on the client's own thread, so it only sets a flag, on which the input thread acts.
+    """
 
     happened = True
 
@@ -54,9 +66,12 @@ class RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class Feed:
-    """`done` is, for each owned partition, the offset up to which everything is committed; None outside the group.
+    """The feed consumes this replica's share of the input topics, with one transaction for each batch.
 
-    Offsets are committed with the topic's id, since a topic that is made again has the same name and other records.
+    `done` has, for each partition that the replica owns, the offset up to which everything is committed. It is None
+    while the replica is outside the group. The input thread replaces it whole, so other threads may read it.
+
+    Offsets are committed with the topic's id, since a topic that is made again has the same name but other records.
     """
 
     def __init__(
@@ -83,6 +98,10 @@ class Feed:
         self._consumer: Any = None
 
     def run(self) -> None:
+        """Join the group and consume, until the daemon stops or the consumer must be replaced.
+
+        This blocks the input thread. The replica calls it again whenever it returns or raises.
+        """
         timeout = int(self.settings.session_timeout * 1000)
         group = {"group_id": self.settings.group, "session_timeout_ms": timeout, "heartbeat_interval_ms": timeout // 10}
         try:
@@ -105,7 +124,10 @@ class Feed:
             self.done = None
 
     def _consume(self, rebalances: RebalanceListener) -> None:
-        """Until a transaction fails. Its producer is dropped, or its offsets would ride along with the next one."""
+        """Consume with one producer, until a transaction fails.
+
+        The producer is then dropped, or the failed transaction's offsets would be committed with the next one.
+        """
         name, consumer = f"{self.settings.group}-{self.replica}", self._consumer
         producer = self.clients.producer(transactional_id=name, transaction_timeout_ms=TIMEOUT_MS, linger_ms=20)
         session = ProducerSession(producer, self.mirror, self.stop, ThreadPoolExecutor(1, "transaction"))
@@ -140,6 +162,7 @@ class Feed:
             discard(producer)
 
     def _check_topic(self) -> None:
+        """Raise if the journal or an input topic has been made again, or if an input topic has gained partitions."""
         self.mirror.check_topic(self._admin)  # lessons written to another journal would never be folded
         for name, known in self._topics.items():
             topic = describe_topic(self._admin, name)
@@ -156,12 +179,15 @@ class Feed:
         self.stop.wait(1)
 
     def _is_truncated(self) -> bool:
-        """As after an unclean election, or on a broker whose topics have no ids."""
+        """Return whether a partition now ends before our committed offset.
+
+        That happens after an unclean election, or when a topic is made again on a broker whose topics have no ids.
+        """
         self._checked_at, done = time.monotonic(), self.done or {}
         return any(end < done[partition] for partition, end in log_ends(self._admin, list(done)).items())
 
     def _rewind(self, is_member: bool) -> None:
-        """To the committed offsets, or earlier where this disk lacks the recent content."""
+        """Seek to the committed offsets, or to earlier ones where this replica's history lacks the recent messages."""
         consumer, done = self._consumer, {}
         partitions = list(consumer.assignment())
         beginnings = consumer.beginning_offsets(partitions, TIMEOUT_MS) if partitions else {}
@@ -175,7 +201,7 @@ class Feed:
             self.service.troubles.pop("registry", None)
 
     def _committed(self, partition: TopicPartition) -> int | None:
-        """The group's offset, unless it belongs to records that are no longer there."""
+        """Return the group's offset, or None if it has none or if the offset belongs to records that are gone."""
         committed = group_offset(self._consumer, self._admin, partition)
         if committed is None:
             return None
@@ -188,7 +214,11 @@ class Feed:
         return None
 
     def _process(self, session: ProducerSession, polled: PolledRecords, done: Offsets) -> bool:
-        """Returns whether all went well. What doesn't fit one transaction is left for the next."""
+        """Handle one poll's records, and return whether all went well.
+
+        Records before the committed offset only go to the history. New records, and the dead letters for gaps and
+        expired labels, go into one transaction. What doesn't fit that is left for the next.
+        """
         reached, runs = polled.reached(self._consumer, done), polled.records.items()
         gaps = self._gaps(reached | {partition: run[0].offset for partition, run in runs}, done)
         old = [record for partition, run in runs for record in run if record.offset < done[partition]]
@@ -219,6 +249,7 @@ class Feed:
         return True
 
     def _submit(self, transaction: Transaction, polled: PolledRecords) -> bool:
+        """Have the event loop score and commit the batch, read ahead meanwhile, and return whether it was committed."""
         started, records = time.perf_counter(), transaction.records
         messages = polled.messages(self.reader, records)
         origin = Origin(is_feed=True, label_wait=self.settings.wait_seconds)
@@ -249,7 +280,10 @@ class Feed:
         return self.service.total_input_lag > self._size.records
 
     def _read_ahead(self) -> None:
-        """Only with a backlog. Otherwise the next batch would lack what arrives meanwhile."""
+        """Poll and parse the next batch early.
+
+        It polls only with a backlog, since otherwise the next batch would lack what arrives meanwhile.
+        """
         if not self._next and self._has_backlog():
             self._next = PolledRecords.poll(self._consumer, 0, self._size.records)
         if self._next:
@@ -259,7 +293,10 @@ class Feed:
                 )
 
     def _expired(self, done: Offsets) -> dict[int, tuple[ExpiredLabel, TopicPartition]]:
-        """The labels whose dead letters are this replica's to write, each with the partition that makes them so."""
+        """Return the expired labels whose dead letters this replica must write, by their journal positions.
+
+        Each comes with the partition whose owner is responsible for it.
+        """
 
         def ours() -> dict[int, tuple[ExpiredLabel, TopicPartition]]:
             expired, fallback = self.service.call(self.matcher.expired()), TopicPartition(self.settings.inputs[0], 0)
@@ -278,23 +315,28 @@ class Feed:
         return ours()
 
     def _remember_read(self, read: Offsets) -> None:
-        """How far the history has these partitions. If the disk is full, they are read again from earlier on."""
+        """Store how far the history has read these partitions.
+
+        If the disk is full, they are later read again from an earlier offset.
+        """
         with suppress(StorageFailure):
             self.service.call(
                 self.mirrored.remember(**{self._read_offset_key(partition): end for partition, end in read.items()})
             )
 
     def _catch_up(self) -> None:
+        """Wait until this replica has folded all that the journal topic holds now."""
         end = self._consumer.end_offsets([self.mirror.partition], TIMEOUT_MS)[self.mirror.partition]
         self._wait(lambda: self.mirror.offset >= end)
 
     def _gaps(self, reached: Offsets, done: Offsets) -> Offsets:
-        """Where partitions now begin, if retention has deleted input before it was read."""
+        """Return where partitions now begin, for those in which retention has deleted input before it was read."""
         jumped = [partition for partition, offset in reached.items() if offset > done[partition]]
         beginnings = self._consumer.beginning_offsets(jumped, TIMEOUT_MS) if jumped else {}
         return {partition: offset for partition, offset in beginnings.items() if offset > done[partition]}
 
     def _wait(self, ready: Callable[[], bool]) -> None:
+        """Wait until `ready()` is true. Raise `Interrupted` if the daemon or its fold stops."""
         while "journal" not in self.service.troubles and not self.stop.is_set():
             if ready():
                 return

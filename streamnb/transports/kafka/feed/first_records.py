@@ -1,4 +1,4 @@
-"""The first few records of the input topics, read outside the group."""
+"""For `preview`, the first few records of the input topics are read without joining the consumer group."""
 
 import time
 from collections.abc import Iterator

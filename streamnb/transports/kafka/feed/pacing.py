@@ -1,4 +1,4 @@
-"""How much a batch may hold, and whether the replica is getting anywhere."""
+"""These classes decide how much a batch may hold, and notice when a replica makes no progress."""
 
 import time
 from bisect import bisect_left
@@ -14,9 +14,10 @@ STALL_SECONDS = 30
 
 
 class BatchSize:
-    """In records read and in bytes written. It grows while transactions are quick, as under a quota they aren't.
+    """The size of the next batch is limited in records read and in bytes written.
 
-    What a batch will write is reckoned from what the last one wrote for its input.
+    The limits grow while transactions are quick, and shrink when they are slow, as under a quota, or fail. What a batch
+    will write is estimated from what the last one wrote for each byte of its input.
     """
 
     def __init__(self) -> None:
@@ -25,13 +26,14 @@ class BatchSize:
         self._was_cut = False
 
     def split(self, records: list[Any]) -> tuple[list[Any], list[Any]]:
-        """Those for this batch, and those that are left."""
+        """Return the records that fit this batch, and those that are left for the next."""
         most = min(self.bytes / self._written_for_each_byte, MOST_READ_BYTES)
         count = bisect_left(list(accumulate(map(_size, records))), most) + 1
         self._was_cut = count < len(records)
         return records[:count], records[count:]
 
     def committed(self, records: list[Any], written: int, seconds: float) -> None:
+        """Adjust the limits after a transaction that wrote this many bytes, and took this many seconds."""
         self._update_ratio(records, written)
         self.records = min((len(records) if self._was_cut else self.records) + len(records) // 4 + 1, MOST_RECORDS)
         if seconds > SLOW_SECONDS:
@@ -40,6 +42,7 @@ class BatchSize:
             self.bytes = min(self.bytes + self.bytes // 4, MOST_BYTES)
 
     def failed(self, records: list[Any], written: int) -> None:
+        """Halve the limits after a transaction that failed."""
         self._update_ratio(records, written)
         self.records = max(min(self.records, len(records)) // 2, 1)
         self.bytes = max(min(self.bytes, written) // 2, FEWEST_BYTES)
@@ -54,13 +57,13 @@ def _size(record: Any) -> int:
 
 
 class Stall:
-    """Times a spell of work waiting and none done."""
+    """This timer measures for how long work has been waiting while none got done."""
 
     def __init__(self) -> None:
         self._done, self._since = 0, time.monotonic()
 
     def seconds(self, done: int, is_behind: bool) -> float:
-        """`done` is any count that changes with progress."""
+        """Return how long the stall has lasted so far. `done` is any count that changes with progress."""
         if done != self._done or not is_behind:
             self._done, self._since = done, time.monotonic()
         return time.monotonic() - self._since

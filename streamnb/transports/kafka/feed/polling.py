@@ -1,4 +1,4 @@
-"""The records of one poll, on their way into transactions."""
+"""The records of one poll are held here until they have all gone into transactions."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -15,8 +15,11 @@ from streamnb.transports.kafka.feed.transaction import Offsets
 
 @dataclass(slots=True)
 class PolledRecords:
+    """One poll gives records by partition. This keeps them with the group membership and the parsed messages."""
+
     records: dict[TopicPartition, list[Any]]
-    membership: Any  # taken before looking for a rebalance, or it could name a generation that doesn't own the records
+    # This is taken before looking for a rebalance, or it could name a generation that doesn't own the records.
+    membership: Any
     _reached: Offsets | None = None
     _messages: dict[int, Message | Refusal] = field(default_factory=dict)  # by the record's identity
 
@@ -26,20 +29,20 @@ class PolledRecords:
         return cls(records, consumer.group_metadata())
 
     def reached(self, consumer: Any, owned: Offsets) -> Offsets:
-        """Where the consumer stands after them. Ask before it polls again."""
+        """Return the consumer's positions after these records. Call this before the consumer polls again."""
         if self._reached is None:
             self._reached = {partition: consumer.position(partition, TIMEOUT_MS) or 0 for partition in owned}
         return self._reached
 
     def messages(self, reader: Reader, records: list[Any]) -> list[Message | Refusal]:
-        """Each record is read once."""
+        """Return the messages of these records. Each record is parsed only once, however often it is asked for."""
         for record in records:
             if id(record) not in self._messages:
                 self._messages[id(record)] = reader.message(record)
         return [self._messages[id(record)] for record in records]
 
     def only(self, left: list[Any]) -> "PolledRecords":
-        """Those that didn't fit a transaction."""
+        """Return a copy with only the records that are left, because they didn't fit a transaction."""
         records = defaultdict(list)
         for record in left:
             records[TopicPartition(record.topic, record.partition)].append(record)

@@ -1,4 +1,4 @@
-"""What Kafka records hold: messages, dead letters, and runs of journal entries."""
+"""Input records are turned into messages here, and the headers and dead letters of output records are made."""
 
 import re
 from contextlib import suppress
@@ -26,7 +26,7 @@ Headers = list[tuple[str, bytes | None]]
 
 
 class Reader:
-    """From an input topic's records to messages, by that topic's format and fields."""
+    """The reader turns an input topic's records into messages, by that topic's format and fields."""
 
     def __init__(self, settings: KafkaSettings, fields: FieldPaths, output: OutputSettings) -> None:
         own = {topic: each.fields for topic, each in settings.topics.items()}
@@ -35,7 +35,10 @@ class Reader:
         self._registry = SchemaRegistry(settings.registry) if settings.registry.url else None
 
     def message(self, record: Any) -> Message | Refusal:
-        """Headers may give `format`, and what the value doesn't of `label`, `model`, `by` and `user`."""
+        """Return the record's message, or the refusal that says what is wrong with it.
+
+        A header may give the `format`. Headers also give `label`, `model`, `by` and `user`, where the value doesn't.
+        """
         try:
             headers = _headers(record.headers) if record.headers else {}
             message = self._read(record, headers.pop("format", self._formats[record.topic]).lower())
@@ -50,7 +53,7 @@ class Reader:
         return message
 
     def _id(self, record: Any) -> str:
-        """An Avro key gives its value, or those of its fields."""
+        """Return the record's key as an id. An Avro key gives its value, or the values of its fields."""
         if self._registry and not record.key[0] and self._formats[record.topic] == "avro":
             with suppress(Refusal):
                 key = as_json("the key", self._registry.decode(record.key))
@@ -87,12 +90,16 @@ def place_of(record: Any) -> str:
 
 
 def at_place(place: str) -> tuple[TopicPartition, int]:
+    """Return the partition and the offset of a place that `place_of` has made."""
     topic, partition, offset = place.split(":")
     return TopicPartition(topic, int(partition)), int(offset)
 
 
 def passed_on(headers: Headers) -> Headers:
-    """All but those that describe the value, as far as they fit. The trace goes first."""
+    """Return the input's headers that its output records carry on, as far as they fit.
+
+    Those that describe the input's value are left out, and tracing headers go first.
+    """
     passed: Headers = []
     room = PASSED_BYTES
     for name, value in sorted(headers, key=lambda header: not header[0].startswith("trace")):
@@ -108,13 +115,13 @@ def _headers(headers: Headers) -> dict[str, str]:
 
 
 def _unquoted(value: str) -> str:
-    """Older versions of Spring write a header's string as JSON."""
+    """Take the JSON quotes off a header's value, since older versions of Spring write strings as JSON."""
     with suppress(ValueError):
         return str(from_json(value)) if value.startswith('"') else value
     return value
 
 
 def dead_letter(topic: str, partition: int, offset: int, id: str | None, refusal: Refusal) -> bytes:
-    """Says where the record is instead of copying it, which could fail in turn."""
+    """Return a dead letter's value. It says where the record is, since a copy of the record could fail in turn."""
     place = {"topic": topic, "partition": partition, "offset": offset}
     return to_json({"id": id, "cause": refusal.cause, "error": str(refusal)[:500]} | place)

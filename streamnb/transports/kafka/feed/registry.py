@@ -1,4 +1,4 @@
-"""Values in the schema registry's frame, and their schemas, each fetched once."""
+"""Values in a schema registry's frame are decoded with schemas that are fetched from the registry."""
 
 import json
 import ssl
@@ -14,16 +14,18 @@ from streamnb.transports.kafka.feed.avro import AvroSchema
 from streamnb.transports.kafka.settings import RegistrySettings
 
 MOST_SCHEMAS, DEEPEST_REFERENCE = 1000, 20
-UNKNOWN_SECONDS = 10  # until an id that it didn't know is asked for again
+UNKNOWN_SECONDS = 10  # before the registry is asked again for an id that it didn't know
 
 Decoder = Callable[[bytes], Any]
 
 
 class RegistryUnavailable(Failure):
-    """No fault of the record's, so the feed waits."""
+    """The registry gives no usable answer. That is not the record's fault, so the feed waits and tries again."""
 
 
 class SchemaRegistry:
+    """This client fetches each schema once, and decodes Avro and JSON values by the schema id in their frame."""
+
     def __init__(self, settings: RegistrySettings) -> None:
         self._url = str(settings.url).rstrip("/")
         password = settings.password.get_secret_value() if settings.password else ""
@@ -39,7 +41,7 @@ class SchemaRegistry:
 
     def decode(self, value: bytes) -> Any:
         id, data = unframed(value)
-        if id >= 2**31:  # which registries answer as they do a wrong address
+        if id >= 2**31:  # registries answer such an id as they answer a wrong address, which would stall the feed
             raise Refusal("malformed", f"the schema id {id} is too large to be one")
         if id not in self._decoders:
             self._fetch_decoder(id)
@@ -77,7 +79,7 @@ class SchemaRegistry:
             status, reply = fetch_json(f"{self._url}/{path}", self._login, self._tls)
         except NoAnswer as error:
             raise RegistryUnavailable(f"the schema registry at {self._url} doesn't answer: {error}") from None
-        if status == 404 and reply.get("error_code") in (40401, 40402, 40403):  # any other is a wrong address's
+        if status == 404 and reply.get("error_code") in (40401, 40402, 40403):  # any other 404 means a wrong URL
             raise LookupError("the registry doesn't know it")
         if status != 200 or "schema" not in reply:
             advice = "check its username and password" if status in (401, 403) else "is it up, and at that address?"
