@@ -157,9 +157,7 @@ PARSERS = {
         b'{"id": 1, "counts": {"a": 1, "b": null}, "features": {"a": "e\xcc\x81"}, "email_b64": "aGk=", "by": "x"}',
     ),
     "paths": (
-        Layout(
-            FieldPaths(text=["a.b", "a.c"], features=["a.d", "e"], label="a.d.f"), OutputSettings(stored_content=["a"])
-        ).parse,
+        Layout(FieldPaths(text=["a.b", "a.c"], features=["a.d", "e"], label="a.d.f"), OutputSettings(keep=["a"])).parse,
         b'{"a": {"b": "x", "c": null, "d": {"f": 1, "g": {"h": true}}}, "e": 2.5, "a.c": "y"}',
     ),
     "avro": (_avro, b"\x02a\x02\x02\x02b\x00\x00"),
