@@ -28,6 +28,8 @@ def messages() -> None:
     """each from its bytes to its result"""
     nested = b"".join(b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n" % (i, i) for i in range(300))
     semicolons = b'Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b; name="' + b";" * 60_000
+    empty_parts = b"Content-Type: multipart/mixed; boundary=c\n\n" + b"--c\n" * 499
+    digest = b"Content-Type: multipart/digest; boundary=b\n\n" + (b"--b\n\n" + empty_parts) * 60
     inputs = {
         "90,000 lists as attributes": _lists(90_000),
         "2.3 MB of them": _lists(175_000),
@@ -35,6 +37,7 @@ def messages() -> None:
         "120,000 combining accents": json.dumps({"text": "a" + "\u0301\u0316" * 60_000}).encode(),
         "300 nested parts, then blank lines": Message("email", nested + b"Content-Type: a/b\n" + b"\n" * 60_000),
         "60,000 semicolons after an open quote": Message("email", semicolons + b"\n\nx"),
+        "60 attached mails of 499 empty parts": Message("email", digest),
     }
     running = engine(text={}, mail={}, records={})
     submit(running, [Message("text", "é")])  # the first call of a kernel loads it

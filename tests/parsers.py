@@ -19,7 +19,7 @@ from streamnb.messages.contents import stored_content
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
 from streamnb.reading.html.page import read_page
 from streamnb.reading.html.tag_stripper import visible_text
-from streamnb.reading.mail.header_block import read_headers
+from streamnb.reading.mail.header_block import header_evidence, identifying_fields
 from streamnb.reading.mail.mime import attached_mails
 from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.reading.mail.visible import read_text
@@ -81,7 +81,7 @@ def _mail(data):
 
 
 def _headers(data):
-    assert len(read_headers(data)[0]) <= 6000
+    assert len(header_evidence(data)) <= 6000 and identifying_fields(data).count(b"\n") == 3
 
 
 def _html(data):

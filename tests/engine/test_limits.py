@@ -13,7 +13,6 @@ from streamnb.features.text import words
 from streamnb.messages import parsing
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import MessageFields
-from streamnb.reading.mail import opening
 
 VALUES = st.recursive(
     st.none() | st.integers() | st.text(',[{"\\a'),
@@ -60,27 +59,6 @@ def test_a_run_of_accents_is_normalised_in_short_pieces(monkeypatch):
     words.word_features("a" + "\u0301\u0316" * 1000)
     assert max(lengths) <= 1 + words.MOST_ACCENTS
     assert words.encode("cafe\u0301 " + "─" * 99) == ("café " + "─" * 99).encode()
-
-
-def test_the_standard_parser_gets_few_lines_of_deeply_nested_mail_and_few_parameters(monkeypatch):
-    parsed, parse = [], opening.email.message_from_bytes
-    monkeypatch.setattr(
-        opening.email,
-        "message_from_bytes",
-        lambda data, **how: parsed.append((data, parse(data, **how))) or parsed[-1][1],
-    )
-    nested = b"".join(b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n" % (i, i) for i in range(300))
-    opening.read_mail(nested + b"Content-Type: a/b\n" + b"\n" * 60_000)
-    opening.read_mail(
-        b'Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b; name="' + b";" * 9999 + b"\n\n"
-    )
-    opening.read_mail(
-        b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: a/b; name*=punycode''" + b"9" * 9999
-    )
-    (lines, _), (_, message), (_, encoded) = parsed
-    assert len(encoded.get_payload(0)["Content-Type"]) <= opening.LONGEST_PART_HEADER
-    assert lines.count(b"\n") * 300 <= opening.MOST_BOUNDARY_TRIES
-    assert message.get_payload(0)["Content-Type"].count(";") < opening.MOST_PARAMETERS
 
 
 def test_each_message_of_a_batch_has_the_limit_of_one():

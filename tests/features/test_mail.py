@@ -8,10 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.features.mail.phrases_1 import spam_features, spam_names
-from streamnb.reading.mail.opening import identity_of, read_mail
+from streamnb.reading.mail.identity import identity_of
+from streamnb.reading.mail.mime import read_part
+from streamnb.reading.mail.opening import read_opening
 from tests.support import as_lists, data, mail, synthetic_mail
 
 TEXT = "Dear friend, 1 = 1 and this line is long enough for quoted-printable to have to fold it somewhere.\nBye\n" * 50
+
+
+def read_mail(raw):
+    return read_opening(read_part(raw))
 
 
 def body_names(raw):

@@ -40,7 +40,7 @@ def first_words(x: Features) -> Features:
 def _sections(x: MailOpening | str) -> dict[str, str]:
     if isinstance(x, str):
         return {"": x[:BODY_CHARACTERS]}
-    return {"": x.text, "subject: ": x.subject, "header: ": x.headers, "attachment: ": x.parts}
+    return {"": x.text, "subject: ": x.subject, "header: ": x.headers, "attachment: ": x.attachments}
 
 
 @kernel

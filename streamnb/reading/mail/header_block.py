@@ -1,54 +1,50 @@
-"""One pass over a header block, for the filter's evidence, the message's identity and the MIME parser."""
+"""These kernels copy whole fields out of a header block: those that are evidence, and those that identify the mail.
+
+Stored fingerprints and identities depend on their output, byte for byte.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Ints
+from streamnb.reading.scanning import ZERO, Bytes
 
-Bytes = NDArray[np.uint8]
-
-HEADER_BYTES = 300  # of each header, so that signatures don't drown the rest
-ALL_HEADER_BYTES = 6000
-PARSED_HEADER_BYTES = 2000
+LONGEST_BLOCK = 128 * 1024  # callers pass no more of a header block than this
+FIELD_BYTES = 300  # of each field that is evidence, so that signatures don't drown the rest
+EVIDENCE_BYTES = 6000
 LONGEST_NAME = 80
 
 
 def _patterns(text: str) -> Bytes:
-    """Parts of lower-cased names, with ^ for the start and $ for the end. Each is a row, ended by a zero."""
+    """Return a row, ended by a zero, for each pattern: a part of a lower-cased name, where ^ and $ are its ends."""
     return np.array([list(pattern.encode().ljust(32, b"\0")) for pattern in text.split()], np.uint8)
 
 
 # Dates, other filters' verdicts, and what delivery and mail stores add: a reported copy has these, and the
 # message that was scored didn't.
-_NOT_EVIDENCE = _patterns(
+NOT_EVIDENCE = _patterns(
     "spam date time bogosity virus junk ^x-keywords ^x-uid ^x-imap ^x-mozilla ^x-original-to ^x-gm- ^x-gmail-"
     " ^x-envelope-to ^status$ ^x-status$ ^delivered-to$ ^x-delivered-to$ ^envelope-to$ ^content-length$ ^lines$"
-    " ^subject$"
 )
-_NAMED = _patterns(
-    "^message-id$ ^from$ ^date$ ^subject$ ^content-type$ ^content-transfer-encoding$ ^content-disposition$ ^received$"
-)
-_IDENTITY, _RECEIVED = 3, 7  # the names before the first make the identity, and those in between go to the parser
+_IDENTIFYING = _patterns("^message-id$ ^from$ ^date$")
+_SUBJECT, _RECEIVED = _patterns("^subject$"), _patterns("^received$")
 
 
-def read_headers(head: bytes, wants_evidence: bool = True) -> tuple[bytes, bytes, bytes]:
-    """The evidence, the identifying fields without space or case, and the fields that the parser needs."""
-    out, evidence, identity = _read(head, wants_evidence)
-    data = out.tobytes()
-    return data[:evidence][:ALL_HEADER_BYTES], data[evidence:identity], data[identity:]
+def header_evidence(head: bytes) -> bytes:
+    """Return the start of each field that is evidence, on a line each. The subject is left out: it counts apart."""
+    return _evidence(head)[:EVIDENCE_BYTES].tobytes()
+
+
+def identifying_fields(head: bytes) -> bytes:
+    """Return the first Message-ID, From and Date fields, on a line each, in lower case and without spaces."""
+    return _identifying(head).tobytes()
 
 
 @kernel
-def _lower(byte: int) -> int:
-    return byte | 32 if 65 <= byte <= 90 else byte
-
-
-@kernel
-def _match(name: Bytes, length: int, patterns: Bytes) -> int:
-    """The first pattern that is in the name, or -1."""
+def first_match(name: Bytes, length: int, patterns: Bytes) -> int:
+    """Return the index of the first pattern that is in the name, or -1. The name is written between ^ and $."""
     for pattern in range(len(patterns)):
-        for at in range(1 if patterns[pattern, 0] == 94 else length):  # ^
+        for at in range(1 if patterns[pattern, 0] == ord("^") else length):
             i = 0
             while at + i < length and name[at + i] == patterns[pattern, i]:
                 i += 1
@@ -58,12 +54,27 @@ def _match(name: Bytes, length: int, patterns: Bytes) -> int:
 
 
 @kernel
-def _name(head: bytes, start: int, stop: int, name: Bytes) -> int:
-    """Write the field's name between ^ and $, and return the length."""
+def _lower(byte: int) -> int:
+    return byte | 32 if ord("A") <= byte <= ord("Z") else byte
+
+
+@kernel
+def _end_of_field(head: bytes, at: int) -> int:
+    """Return the index of the first line feed that no continuation line follows, or else the block's length."""
+    while at < len(head):
+        if head[np.uint64(at)] == 10 and (at + 1 == len(head) or head[at + 1] not in (9, 32)):
+            break
+        at += 1
+    return at
+
+
+@kernel
+def _write_name(head: bytes, start: int, stop: int, name: Bytes) -> int:
+    """Write the field's name and a $ after the ^ that `name` starts with, and return the length of it all."""
     length = 1
     for at in range(start, min(stop, start + LONGEST_NAME)):
-        if head[at] == 58:  # :
-            name[length] = 36
+        if head[at] == ord(":"):
+            name[length] = ord("$")
             return length + 1
         name[length] = _lower(head[at])
         length += head[at] > 32
@@ -71,43 +82,45 @@ def _name(head: bytes, start: int, stop: int, name: Bytes) -> int:
 
 
 @kernel
-def _copy(head: bytes, start: int, stop: int, out: Bytes, size: int) -> int:
-    """As a line."""
-    for i in range(stop - start):
-        out[np.uint64(size + i)] = head[np.uint64(start + i)]
-    out[size + stop - start] = 10
-    return size + stop - start + 1
+def _before_date(head: bytes, start: int, stop: int) -> int:
+    """Return the index of the semicolon before a Received field's date, or `stop` if it has no date."""
+    at = stop - 1
+    while at > start and head[at] != ord(";"):
+        at -= 1
+    return at if start < at < stop - 1 else stop
 
 
 @kernel
-def _read(head: bytes, wants_evidence: bool) -> tuple[Bytes, int, int]:
-    out, name = np.empty(2 * len(head) + 16, np.uint8), np.full(LONGEST_NAME + 2, 94, np.uint8)
-    named: Ints = np.zeros((len(_NAMED), 2), np.int64)
-    start, size = 0, 0
+def _evidence(head: bytes) -> Bytes:
+    out, name = np.empty(len(head) + 1, np.uint8), np.full(LONGEST_NAME + 2, ord("^"), np.uint8)
+    start, size = ZERO, 0
     while start < len(head):
-        stop = start
-        while stop < len(head):
-            if head[np.uint64(stop)] == 10 and (stop + 1 == len(head) or head[stop + 1] not in (9, 32)):
-                break
-            stop += 1
-        length = _name(head, start, stop, name)
-        which = _match(name, length, _NAMED)
-        if which >= 0 and not named[which, 1]:
-            named[which, 0], named[which, 1] = start, stop
-        if wants_evidence and _match(name, length, _NOT_EVIDENCE) < 0:
-            date = stop - 1
-            while which == _RECEIVED and date > start and head[date] != 59:  # ;
-                date -= 1
-            size = _copy(head, start, min(date if start < date < stop - 1 else stop, start + HEADER_BYTES), out, size)
+        stop = _end_of_field(head, start)
+        length = _write_name(head, start, stop, name)
+        if first_match(name, length, NOT_EVIDENCE) < 0 and first_match(name, length, _SUBJECT) < 0:
+            end = _before_date(head, start, stop) if first_match(name, length, _RECEIVED) == 0 else stop
+            for at in range(start, min(end, start + FIELD_BYTES)):
+                out[np.uint64(size)], size = head[np.uint64(at)], size + 1
+            out[size], size = ord("\n"), size + 1
         start = stop + 1
-    evidence = size = max(size - 1, 0)
-    for which in range(_IDENTITY):
-        for at in range(named[which, 0], named[which, 1]):
+    return out[: max(size - 1, 0)]
+
+
+@kernel
+def _identifying(head: bytes) -> Bytes:
+    name = np.full(LONGEST_NAME + 2, ord("^"), np.uint8)
+    spans: Ints = np.zeros((len(_IDENTIFYING), 2), np.int64)
+    start = ZERO
+    while start < len(head):
+        stop = _end_of_field(head, start)
+        field = first_match(name, _write_name(head, start, stop, name), _IDENTIFYING)
+        if field >= 0 and not spans[field, 1]:
+            spans[field, 0], spans[field, 1] = start, stop
+        start = stop + 1
+    out, size = np.empty(len(head) + len(spans) + 1, np.uint8), 0
+    for start, stop in spans:
+        for at in range(start, stop):
             out[size] = _lower(head[at])
             size += head[at] > 32
-        out[size], size = 10, size + 1
-    identity = size
-    for which in range(_IDENTITY, _RECEIVED):
-        if named[which, 1]:
-            size = _copy(head, named[which, 0], min(named[which, 1], named[which, 0] + PARSED_HEADER_BYTES), out, size)
-    return out[:size], evidence, identity
+        out[size], size = ord("\n"), size + 1
+    return out[:size]

@@ -11,6 +11,7 @@ from streamnb.arrays.kernels import chained
 from streamnb.arrays.types import Ints
 from streamnb.reading import scanning
 from streamnb.reading.mail import header_block, header_fields
+from streamnb.reading.mail.header_block import NOT_EVIDENCE, first_match
 from streamnb.reading.mail.header_fields import next_field
 from streamnb.reading.mail.mime import Part
 from streamnb.reading.scanning import (
@@ -58,12 +59,6 @@ _FIELDS = [  # the field, how it is read, how many of its name count, and the na
     ("dkim-signature", _SIGNER, 3, "signed by", ""),
     ("message-id", _MESSAGE_ID, 1, "message-id shape", "message-id domain"),
 ]
-# Dates, other filters' verdicts, and what delivery and mail stores add: a reported copy has these, and the
-# message that was scored didn't.
-_NOT_EVIDENCE = header_block._patterns(
-    "spam date time bogosity virus junk ^x-keywords ^x-uid ^x-imap ^x-mozilla ^x-original-to ^x-gm- ^x-gmail-"
-    " ^status$ ^x-status$ ^delivered-to$ ^x-delivered-to$ ^envelope-to$ ^x-envelope-to$ ^content-length$ ^lines$"
-)
 _RESULT = re.compile(rb"\b(?:spf|dkim|dmarc|arc|compauth)=[a-z]++")
 
 
@@ -198,7 +193,7 @@ def _put_names(out: Bytes, size: int, source: bytes, names: Ints) -> int:
     spelled[0] = ord("^")
     for start, stop in names[::-1]:
         length = put(spelled, ZERO + 1, source, start, stop, _NAME_END)
-        if left and header_block._match(spelled, length, _NOT_EVIDENCE) < 0:
+        if left and first_match(spelled, length, NOT_EVIDENCE) < 0:
             size, left = put(out, size, source, start, stop, _GAP), left - 1
     return size
 

@@ -10,18 +10,20 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from streamnb.reading.decoding import decode_header, decode_transfer
+from streamnb.reading.decoding import decode_header, decode_text, decode_transfer
 from streamnb.reading.mail.header_fields import INDEXED, first_values
 
 LONGEST_HEAD = 2**20
 MOST_PARTS, DEEPEST = 500, 12
+DEEPEST_MAIL = 3  # levels of mails attached to mails that a reader opens
+MAIL_TYPES = ("message/rfc822", "message/global")
 
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:From (?![ \t]*:)[^\n]*\n)?")
 _NAME = re.compile(rb"[!-9;-~]{1,100}+[ \t]*+:")
 _PLACES = {name: place for place, name in enumerate(INDEXED)}
 _NO_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)")
 _TOKEN = re.compile(rb'(?:[\s"]|\([^()]*+\))*+([\w.+/-]*+)')
-_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
+_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?:[^"\\]++|\\"?)*+)"?|([^;\s]*+))')
 
 
 class Part(NamedTuple):
@@ -45,6 +47,10 @@ class Part(NamedTuple):
         return _token(self.header(b"content-transfer-encoding"))
 
     @property
+    def disposition(self) -> str:
+        return _token(self.header(b"content-disposition"))
+
+    @property
     def filename(self) -> str:
         name = _parameters(self.header(b"content-disposition")).get(b"filename") or self.parameters.get(b"name")
         return decode_header(name, "") if name else ""
@@ -53,7 +59,7 @@ class Part(NamedTuple):
     def is_mail(self) -> bool:
         if self.type == "application/octet-stream":
             return self.filename.lower().endswith(".eml")
-        return self.type in ("message/rfc822", "message/global")
+        return self.type in MAIL_TYPES
 
     def has(self, name: bytes) -> bool:
         return self.spans[_PLACES[name]][0] > 0
@@ -74,9 +80,18 @@ class Part(NamedTuple):
 
 def read_part(raw: bytes) -> Part:
     """A whole mail."""
+    source, start = find_mail(raw)
+    return _part(source, start, len(source), "text/plain")
+
+
+def find_mail(raw: bytes) -> tuple[bytes, int]:
+    """Return the bytes with plain line feeds, and where the mail starts: after a BOM, blank lines or an mbox envelope.
+
+    Stored identities depend on the result, so it must not change.
+    """
     source = raw.replace(b"\r\n", b"\n") if b"\r" in raw else raw
     preamble = _PREAMBLE.match(source)
-    return _part(source, preamble.end() if preamble else 0, len(source), "text/plain")
+    return source, preamble.end() if preamble else 0
 
 
 def leaves(whole: Part) -> Iterator[Part]:
@@ -105,6 +120,8 @@ def _part(source: bytes, head: int, stop: int, default_type: str) -> Part:
             body = _NO_FIELD.search(source, head, min(stop, head + LONGEST_HEAD))
             end = body.start() if body else stop
         head_stop, start = min(end, head + LONGEST_HEAD), min(end + (2 if source.startswith(b"\n\n", end) else 1), stop)
+    elif source.startswith(b"\n", head, stop):  # the blank line of a part that has no headers
+        start += 1
     spans = first_values(source, head, head_stop).tolist()
     first, last = spans[_PLACES[b"content-type"]]
     declared = source[first:last]
@@ -144,10 +161,16 @@ def _token(value: bytes) -> str:
 @lru_cache(200)
 def _parameters(value: bytes) -> Mapping[bytes, bytes]:
     parameters: dict[bytes, bytes] = {}
+    charsets: dict[bytes, bytes] = {}  # of file names
     for name, continued, quoted, plain in _PARAMETER.findall(value.replace(b"\n", b"")):
         name, given = name.lower(), quoted or plain
         if continued.endswith(b"*"):  # charset'language'text, with percent escapes
-            given = unquote_to_bytes(given.rpartition(b"'")[2])
+            labels, _, escaped = given.rpartition(b"'")
+            given = unquote_to_bytes(escaped)
+            if labels and name in (b"name", b"filename"):
+                charsets[name] = labels.partition(b"'")[0]
         if continued or name not in parameters:
             parameters[name] = (parameters.get(name, b"") if continued.strip(b"*0") else b"") + given
+    for name, charset in charsets.items():
+        parameters[name] = decode_text(parameters[name], charset.decode("latin-1")).encode()
     return parameters

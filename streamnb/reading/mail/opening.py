@@ -1,123 +1,130 @@
-"""Reading an RFC 5322 message. Any bytes give a result, and the work is bounded whatever their size."""
+"""The opening of a mail is what the extractors words/1, presence/1 and phrases/1 count.
 
-import codecs
-import email
+Stored models depend on which parts count as text and on where each limit falls, so neither may change. Any bytes give
+a result, and the work is bounded whatever their size.
+"""
+
 import re
-from email.policy import Compat32
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
-from fast_mail_parser import ParseError, parse_email
-from xxhash import xxh3_128_hexdigest
-
+from streamnb.reading.decoding import decode_header, decode_text
 from streamnb.reading.html.tag_stripper import visible_text
-from streamnb.reading.mail.header_block import read_headers
+from streamnb.reading.mail.header_block import LONGEST_BLOCK, header_evidence
+from streamnb.reading.mail.mime import DEEPEST_MAIL, MAIL_TYPES, MOST_PARTS, Part, leaves, read_part
+from streamnb.reading.mail.spam_tags import without_spam_tags
 
-BODY_CHARACTERS = 3000
-PARSED_BYTES = 128 * 1024
-# The standard parser tries each open boundary on each line, and rescans a header for each of its parameters.
-MOST_LINES, MOST_BOUNDARY_TRIES, MOST_PARAMETERS = 5000, 100_000, 50
-LONGEST_PART_HEADER = 2000  # a parameter may name any codec, and some are quadratic
+BODY_CHARACTERS, SUBJECT_CHARACTERS, ATTACHMENT_CHARACTERS = 3000, 300, 500
+BODY_BYTES = 128 * 1024  # a part that starts after this many bytes of the body doesn't count
 
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\r?\n)*+(?:From (?![ \t]*:)[^\n]*\n)?")  # a BOM, the mbox envelope
-_FIELD_NAME = re.compile(rb"[!-9;-~]+[ \t]*:")
-_SPAM_TAG = re.compile(
-    r"^\s*(?:(?:[*\[{(]{1,8} ?(?:possible )?(?:spam|junk)\b[ ?:=\d./()]{0,16}[*\]})]{1,8}|spam:)\s*)+", re.I
-)
+_UNDECLARED = "cp1252"  # the charset of 8-bit text that declares none and is not UTF-8
+# Stored models know six signs of these Japanese charsets by the characters that browsers give, and not by Python's.
+_JIS = re.compile("iso-2022-jp|euc-jp", re.IGNORECASE)
+_JIS_SIGNS = str.maketrans("¢£¬‖−〜", "￠￡￢∥－～")
+_FOLD = re.compile(rb"\n[ \t]*+")
 
 
 class MailOpening(NamedTuple):
-    """`parts` lists MIME types and file names."""
+    """A mail's opening has four sections, each of a bounded length. The history stores them in this order."""
 
-    headers: str
+    headers: str  # the header fields that are evidence, as they were written
     subject: str
-    body: str
-    parts: str
+    body: str  # the start of the plain text, and then the start of the HTML's text
+    attachments: str  # the MIME type and the file name of each part that isn't in `body`
 
     @property
     def text(self) -> str:
         return f"{self.subject}\n{self.body}"
 
 
-def identity_of(raw: bytes) -> str:
-    """The same for every copy of a message."""
-    head, body = _split(raw)
-    _, identifying, _ = read_headers(head[:PARSED_BYTES], wants_evidence=False)
-    return xxh3_128_hexdigest(identifying + body.rstrip(b"\n"))
+def read_opening(mail: Part) -> MailOpening:
+    """Return the opening of a whole mail, as `read_part` gives it."""
+    mail = _shortened(mail)
+    parts = _in_written_order(mail)
+    texts, attachments = _separate(parts, _is_body)
+    if not any(text for _, text in texts):  # it has no words of its own, so those of its attachments count
+        texts, attachments = _separate(islice(_with_mails_opened(parts, 0), MOST_PARTS), _is_text)
+    head = mail.source[mail.head : min(mail.head_stop, mail.head + LONGEST_BLOCK)]
+    return MailOpening(
+        header_evidence(head).decode(errors="replace"),
+        without_spam_tags(_subject(mail)[:SUBJECT_CHARACTERS]),
+        _body(texts),
+        " ".join(f"{part.type} {part.filename}" for part in attachments)[:ATTACHMENT_CHARACTERS],
+    )
 
 
-def read_mail(raw: bytes) -> MailOpening:
-    head, body = _split(raw)
-    evidence, _, for_parser = read_headers(head[:PARSED_BYTES])
-    if len(body) > PARSED_BYTES:
-        body = body[: body.rfind(b"\n", PARSED_BYTES // 2, PARSED_BYTES) + 1 or PARSED_BYTES]
-    subject, plain, markup, parts = _decode(b"MIME-Version: 1.0\n%b\n%b" % (for_parser, body), body)
-    # Both alternatives count, or an innocent plain part would hide what the HTML part shows.
-    text = "\n".join(plain)[: 2 * BODY_CHARACTERS].replace("\r", "")[: BODY_CHARACTERS // (2 if markup else 1)]
+def _shortened(mail: Part) -> Part:
+    """Return the mail with at most `BODY_BYTES` of its body, cut at the end of a line if one is near."""
+    limit = mail.start + BODY_BYTES
+    if mail.stop <= limit:
+        return mail
+    return mail._replace(stop=mail.source.rfind(b"\n", limit - BODY_BYTES // 2, limit) + 1 or limit)
+
+
+def _in_written_order(mail: Part) -> list[Part]:
+    return sorted(leaves(mail), key=attrgetter("start"))
+
+
+def _with_mails_opened(parts: list[Part], depth: int) -> Iterator[Part]:
+    """Yield the parts, with each attached mail replaced by its own parts."""
+    for part in parts:
+        if part.type in MAIL_TYPES and depth < DEEPEST_MAIL:
+            yield from _with_mails_opened(_in_written_order(read_part(part.content(BODY_BYTES))), depth + 1)
+        else:
+            yield part
+
+
+def _is_body(part: Part) -> bool:
+    return part.type in ("text/plain", "text/html") and part.disposition != "attachment"
+
+
+def _is_text(part: Part) -> bool:
+    return part.type.startswith("text/")
+
+
+def _separate(parts: Iterable[Part], is_read: Callable[[Part], bool]) -> tuple[list[tuple[str, str]], list[Part]]:
+    """Return the MIME type and the text of each part that is to be read, and then the other parts."""
+    texts, others = [], []
+    for part in parts:
+        if is_read(part):
+            texts.append((part.type, _text(part)))
+        else:
+            others.append(part)
+    return texts, others
+
+
+def _body(texts: list[tuple[str, str]]) -> str:
+    """Join the plain text and the HTML's. Both count, or an innocent plain part would hide what the HTML shows."""
+    plain = "\n".join(text for type, text in texts if type != "text/html")
+    markup = [text for type, text in texts if type == "text/html"]
+    body = plain[: 2 * BODY_CHARACTERS].replace("\r", "")[: BODY_CHARACTERS // (2 if markup else 1)]
     if markup:
-        text += "\n" + visible_text("\n".join(markup), BODY_CHARACTERS - len(text))
-    headers = evidence.decode(errors="replace")
-    return MailOpening(headers, _SPAM_TAG.sub("", subject[:300]), text, " ".join(parts)[:500])
+        body += "\n" + visible_text("\n".join(markup), BODY_CHARACTERS - len(body))
+    return body
 
 
-def _split(raw: bytes) -> tuple[bytes, bytes]:
-    """The header block and the body, with plain line feeds."""
-    if raw[:1] in b"\xef\r\nF" and (preamble := _PREAMBLE.match(raw)):
-        raw = raw[preamble.end() :]
-    if b"\r" in raw:
-        raw = raw.replace(b"\r\n", b"\n")
-    if not _FIELD_NAME.match(raw, 0, 1000):
-        return b"", raw
-    head, _, body = raw.partition(b"\n\n")
-    return head, body
+def _subject(mail: Part) -> str:
+    value = _FOLD.sub(b" ", mail.header(b"subject").lstrip())
+    return _with_jis_signs(decode_header(value, _UNDECLARED), value.decode("latin-1"))
 
 
-def _decode(message: bytes, body: bytes) -> tuple[str, list[str], list[str], list[str]]:
-    """The subject, the plain and HTML bodies, and a description of each other part."""
+def _text(part: Part) -> str:
+    data, charset = part.content(BODY_BYTES), part.charset
+    if charset.lower() in ("", "us-ascii") and not _is_utf8(data):
+        charset = _UNDECLARED
+    return _with_jis_signs(decode_text(data, charset).removeprefix("\ufeff"), charset)
+
+
+def _with_jis_signs(text: str, declaration: str) -> str:
+    """Replace the six signs if the declaration, which is a charset or an encoded header, names a JIS charset."""
+    return text.translate(_JIS_SIGNS) if not text.isascii() and _JIS.search(declaration) else text
+
+
+def _is_utf8(data: bytes) -> bool:
     try:
-        parsed = parse_email(message, mode="lazy")
-    except ParseError:
-        return _decode_leniently(message, body, None)
-    plain, markup = parsed.text_plain, parsed.text_html
-    if not any(plain) and not any(markup):
-        return _decode_leniently(message, body, parsed.subject)
-    return parsed.subject, plain, markup, [f"{part.mimetype} {part.filename}" for part in parsed.attachments]
-
-
-def _decode_leniently(message: bytes, body: bytes, subject: str | None) -> tuple[str, list[str], list[str], list[str]]:
-    plain: list[str] = []
-    markup: list[str] = []
-    others = []
-    try:
-        if subject is None:
-            subject = parse_email(message[: len(message) - len(body)], mode="metadata").subject
-        for part in email.message_from_bytes(_first_lines(message), policy=_FewParameters()).walk():
-            payload, kind = part.get_payload(decode=True), part.get_content_type()
-            if isinstance(payload, bytes) and kind.startswith(("text/", "multipart/")):  # a boundary may be missing
-                (markup if kind == "text/html" else plain).append(_text(payload, part.get_content_charset()))
-            elif isinstance(payload, bytes):
-                others.append(f"{kind} {part.get_filename('')}")
-    except Exception:  # broken mail makes the standard parser raise many things, RecursionError among them
-        plain.append(_text(body, None))
-    return subject or "", plain, markup, others
-
-
-def _first_lines(message: bytes) -> bytes:
-    """As much as the standard parser reads in a few milliseconds, however the parts nest."""
-    most = min(MOST_LINES, MOST_BOUNDARY_TRIES // max(message.lower().count(b"boundary"), 1))
-    return b"".join(message.splitlines(keepends=True)[:most])
-
-
-class _FewParameters(Compat32):
-    def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
-        name, value = super().header_source_parse(sourcelines)
-        return name, ";".join(value[:LONGEST_PART_HEADER].split(";", MOST_PARAMETERS)[:MOST_PARAMETERS])
-
-
-def _text(payload: bytes, charset: str | None) -> str:
-    try:
-        codec = codecs.lookup((charset or "utf-8")[:40]).name
-        if codec in ("idna", "punycode"):  # for host names, and quadratic
-            codec = "utf-8"
-        return payload.decode(codec, "replace").encode(errors="replace").decode()  # UTF-7 has surrogates
-    except (LookupError, ValueError):
-        return payload.decode(errors="replace")
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -8,6 +8,7 @@ from streamnb.reading.decoding import decode_header
 from streamnb.reading.mail import opening as first_version
 from streamnb.reading.mail import visible as second_version
 from streamnb.reading.mail.addresses import Addresses, read_addresses
+from streamnb.reading.mail.identity import identity_of
 from streamnb.reading.mail.mime import read_part
 
 LONGEST_FIELD = 1000
@@ -55,7 +56,7 @@ class ParsedMail:
 
     @cached_property
     def v1(self) -> first_version.MailOpening:
-        return first_version.read_mail(self._raw)
+        return first_version.read_opening(self._whole)
 
     @cached_property
     def v2(self) -> second_version.VisibleMail:
@@ -73,7 +74,7 @@ class ParsedMail:
 
     @property
     def identity(self) -> str:
-        return first_version.identity_of(self._raw)
+        return identity_of(self._raw)
 
     @property
     def author(self) -> str:

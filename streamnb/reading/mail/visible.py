@@ -8,20 +8,18 @@ from streamnb.reading.decoding import decode_header, decode_text
 from streamnb.reading.html.page import read_page
 from streamnb.reading.links import linked_domains
 from streamnb.reading.mail.header_clues import header_clues
-from streamnb.reading.mail.mime import Part, leaves, read_part
+from streamnb.reading.mail.mime import DEEPEST_MAIL, Part, leaves, read_part
+from streamnb.reading.mail.spam_tags import without_spam_tags
 from streamnb.reading.spelling import respell
 
 TEXT_BYTES = 2**21  # of all text parts together, as they are encoded
 BULKY_BYTES = 2**24  # of HTML parts, before their pictures and comments are taken out
 RESPELLED = 200_000  # characters
 OPENING, ENDING = 24_000, 6000  # characters of a longer text
-DEEPEST_MAIL, MOST_MAILS = 3, 20
+MOST_MAILS = 20  # attached ones that are read
 MOST_PART_CLUES = 80
 MUCH_HIDDEN = 500  # characters; a newsletter's preview line is shorter
 
-_SPAM_TAG = re.compile(
-    r"^\s*(?:(?:[*\[{(]{1,8} ?(?:possible )?(?:spam|junk)\b[ ?:=\d./()]{0,16}[*\]})]{1,8}|spam:)\s*)+", re.I
-)
 _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.I)
 _HTML = ("text/html", "application/xhtml+xml")
 _BULK = re.compile(rb";base64,[\w+/=\s]*+|<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -45,7 +43,7 @@ class VisibleMail(NamedTuple):
 def read_mail(mail: Part) -> VisibleMail:
     body = _Body()
     body.add(mail, 0)
-    subject = respell(_SPAM_TAG.sub("", decode_header(mail.header(b"subject"), body.charset)[:600]).strip())
+    subject = respell(without_spam_tags(decode_header(mail.header(b"subject"), body.charset)[:600]).strip())
     author = respell(decode_header(mail.header(b"from").rpartition(b"<")[0], body.charset)[:200].strip(' "\n\t'))
     reading = read_text(" ".join(body.texts), body.hosts, [*body.tricks, *subject.tricks, *author.tricks])
     of_parts = "".join(body.clues[:MOST_PART_CLUES])
