@@ -15,7 +15,7 @@ from streamnb.messages.record import TEXT_WITH_FEATURES, Record
 
 DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
 LONGEST_TEXT = 2_000_000
-LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64}
+LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64, "user": 256}
 _ITEM_SIZE, _FEEDBACK_SIZE = 100, 20_000
 _PLAIN, _NAME = frozenset(("id", "text", "label")), (str, NoneType)
 _CONTENTS = ("text", "counts", "email", "email_b64", "features")
@@ -26,6 +26,8 @@ _EXPECTED = {
     "label": "a string, a finite number or a boolean",
     "id": "a string or a number",
     "by": "a string or a number",
+    "user": f"a string or a whole number of at most {LONGEST_NAMES['user']} characters. "
+    'If the feed\'s user means something else, turn it off with user = "" under [fields]',
 }
 
 Count = Annotated[float, Field(ge=0)]
@@ -46,7 +48,7 @@ class MessageFields(BaseModel):
     forget: bool | None = None
     by: str | int | None = None
     model: str | None = None
-    user: Any = Field(None, description="Whom it is scored for. Anything but a short string or a number is ignored.")
+    user: str | int | None = Field(None, description="Whom it is scored for, or whose report it is.")
 
 
 class Message:
@@ -104,6 +106,8 @@ class Message:
         id, label = self.id, self.label
         if id == "" or label == "" or len(id or "") + len(label or "") > 200 or (self.by, self.model) != (None, None):
             self._check_names()
+        if self.user and len(self.user) > LONGEST_NAMES["user"]:
+            raise Refusal("invalid", f"user must be {_EXPECTED['user']}")
         text = self.content if self.kind == "text" else self.content.text if self.kind == TEXT_WITH_FEATURES else ""
         if len(text) > LONGEST_TEXT:
             raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
@@ -163,10 +167,12 @@ def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | N
     return incoming
 
 
-def as_user(value: Any) -> str | None:
-    """Feeds have had fields of this name for other things, so nothing in one is refused."""
-    name = str(value).strip().lower() if type(value) in (str, int) else ""
-    return name if 0 < len(name) <= LONGEST_NAMES["by"] else None
+def as_user(value: str | int | None) -> str | None:
+    """Return a user's name in lower case and without outer spaces, or None if it is missing or blank.
+
+    A name that is too long is returned too, for `Message.check` to refuse.
+    """
+    return None if value is None else str(value).strip().lower() or None
 
 
 def _spelling(value: Any) -> str | None:

@@ -4,6 +4,7 @@ import pytest
 
 from streamnb.engine.actions.requests import EraseRequest, PromoteRequest, UndoRequest
 from streamnb.errors import Failure
+from streamnb.messages.layout import FieldPaths, Layout
 from tests.support import files_with, indexed, mail, newsletter, synthetic_mail
 
 SPAM, HAM = (" ".join(f"{label}{number}" for number in range(30)) for label in ("spam", "ham"))
@@ -175,8 +176,23 @@ def test_they_are_for_filters(engine):
         engine.configure({"text": {"personal": True}})
 
 
-def test_a_user_field_of_another_shape_is_ignored(engine):
-    assert engine.send(text="hello", user={"id": 5})["outcome"] == "scored"
+@pytest.mark.parametrize("user", [{"id": 5}, ["ann"], True, 1.5, "a" * 257, 10**256], ids=lambda user: str(user)[:9])
+def test_a_user_field_of_another_shape_is_refused_unless_it_is_turned_off(engine, user):
+    refused = engine.send(text="hello", user=user)
+    assert (refused["outcome"], refused["cause"]) == ("refused", "invalid")
+    assert refused["error"].startswith("user must be") and 'user = "" under [fields]' in refused["error"]
+    message = Layout(FieldPaths(user="")).message({"text": "hello", "user": user})
+    message.check()
+    assert message.user is None
+
+
+@pytest.mark.parametrize(
+    ("given", "user"), [(" Ann ", "ann"), (0, "0"), (" " + "a" * 256, "a" * 256), (" ", None), ("", None), (None, None)]
+)
+def test_a_user_is_stripped_and_lower_cased_and_a_blank_one_is_none(given, user):
+    message = Layout().message({"text": "hello", "user": given})
+    message.check()
+    assert message.user == user
 
 
 def test_on_real_mail_a_dissenter_needs_one_report_and_costs_the_others_nothing(classroom, corpus):
