@@ -1,4 +1,4 @@
-"""Small inputs that could cost much, under a cap of 1 GiB on the process's data."""
+"""This benchmark times small inputs that could cost much, under a cap of 1 GiB on the process's data."""
 
 import gzip
 import json

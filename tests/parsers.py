@@ -1,4 +1,4 @@
-"""The parsers that streamnb has of its own, and seeded bad input for each. The fuzzing benchmark runs these too."""
+"""This module lists streamnb's own parsers, and makes seeded bad input for each. The fuzzing benchmark uses it too."""
 
 import asyncio
 import io
@@ -53,7 +53,7 @@ OLD_LESSON = entry_of_release_1("message", 1.0, "text", "id", "hash", "label", t
 
 
 def mutated(sample, seed, repeats):
-    """The sample with a few pieces cut, changed, moved, or repeated up to `repeats` times."""
+    """Return the sample with a few pieces cut, changed, moved, or repeated up to `repeats` times."""
     chance, data = random.Random(seed), bytearray(sample)
     for _ in range(chance.randint(1, 5)):
         start = chance.randrange(len(data) + 1)
@@ -71,13 +71,11 @@ def _rows(read, data):
 
 
 def _mail(data):
-    letter = ParsedMail(data)
+    mail = ParsedMail(data)
     for name in ("phrases/1", "phrases/2"):
-        x = EXTRACTORS[name].extract([letter])
+        x = EXTRACTORS[name].extract([mail])
         assert len(set(x.keys.tolist())) == len(x.keys) < 50_000
-    assert to_json(
-        [stored_content(letter), letter.author, letter.source, letter.may_be_forged, len(attached_mails(data))]
-    )
+    assert to_json([stored_content(mail), mail.author, mail.source, mail.may_be_forged, len(attached_mails(data))])
 
 
 def _headers(data):
@@ -121,7 +119,7 @@ def _spamd(data):
 
 
 def _entries(data):
-    """With checksums that match, or nothing behind them would be tried."""
+    """Decode entries with their checksums made to match, or nothing behind those would be tried."""
     for entry in unpack(data):
         with suppress(Failure):
             checked = entry[13:] if entry[0] == 1 else entry[9:]

@@ -1,1 +1,1 @@
-"""Extractors, by name and version: text, mail or records in, sparse features out."""
+"""An extractor, known by its name and version, turns text, mail or records into sparse features."""

@@ -1,6 +1,7 @@
-"""The extractors. A model stores the name of its own, and keeps it for life.
+"""An extractor turns a message's content into features. A model stores the name of its own, and keeps it for life.
 
-Stored counts are keyed by an extractor's fingerprints, so a released one never changes: add the next version.
+Stored counts are keyed by an extractor's fingerprints, so those of ordinary, clean input must never change: add the
+next version instead. A fault in decoding mail is mended in `reading`, for every version at once.
 """
 
 from abc import ABC, abstractmethod
@@ -11,82 +12,98 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.errors import Failure
-from streamnb.features.mail import phrases_2 as v2
 from streamnb.features.mail.phrases_1 import spam_features, spam_names
+from streamnb.features.mail.phrases_2 import visible_features, visible_names
 from streamnb.features.records.attributes import record_features, record_names
 from streamnb.features.text.words import word_features_many, word_names
 from streamnb.features.tokens import token_features, token_names
 from streamnb.messages.contents import Content
-from streamnb.messages.record import TEXT_WITH_FEATURES, Record
+from streamnb.messages.record import TEXT_WITH_FEATURES
+from streamnb.reading.mail.opening import MailOpening
 from streamnb.reading.mail.parsed import ParsedMail
-from streamnb.reading.mail.visible import read_text
+from streamnb.reading.mail.visible import VisibleMail, read_text
 
 
 class Extractor(ABC):
-    reads: tuple[str, ...] = ("text", "counts", "email")  # the kinds of content
+    """An extractor finds the features of messages, and can say what each feature is called."""
+
+    reads: tuple[str, ...] = ("text", "counts", "email")  # the kinds of content that it takes
 
     @abstractmethod
     def extract(self, contents: Sequence[Content]) -> Features:
-        """Raises ValueError if one of them has a value that can't be counted."""
+        """Return the features of each content. Raise ValueError if one has a value that can't be counted."""
 
     @abstractmethod
     def names(self, content: Content) -> dict[int, str]:
-        """What people call the features, by key."""
+        """Return what people call the content's features, by key."""
 
-    def read(self, letter: ParsedMail) -> Any:
-        """The version of a mail's reading that it takes."""
-        return letter.v1
+    def read_ahead(self, mail: ParsedMail) -> MailOpening | VisibleMail:
+        """Return the form of a mail that this extractor counts.
+
+        The mail keeps it, so a caller can do this slow step on another thread before `extract`.
+        """
+        return mail.opening
 
 
-class Words(Extractor):
-    """Each word with its count."""
+class WordCountExtractor(Extractor):
+    """This extractor gives each word with its count."""
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return word_features_many([each.v1.text if isinstance(each, ParsedMail) else each for each in contents])
+        return word_features_many([each.opening.text if isinstance(each, ParsedMail) else each for each in contents])
 
     def names(self, content: Any) -> dict[int, str]:
-        return word_names(content.v1.text if isinstance(content, ParsedMail) else content)
+        return word_names(content.opening.text if isinstance(content, ParsedMail) else content)
 
 
-class Presence(Words):
-    """Each word once."""
+class WordPresenceExtractor(WordCountExtractor):
+    """This extractor gives each word once, however often it occurs."""
 
     def extract(self, contents: Sequence[Content]) -> Features:
         x = super().extract(contents)
         return x._replace(values=np.ones(len(x.keys)))
 
 
-class Phrases(Extractor):
-    """Words, punctuation and pairs of them, with a mail's text, subject, headers and attachments kept apart."""
+class OpeningPhraseExtractor(Extractor):
+    """This extractor gives the words, punctuation and pairs of those in a mail's opening.
+
+    It keeps the text, the subject, the headers and the attachments apart.
+    """
 
     def extract(self, contents: Sequence[Any]) -> Features:
-        return Features.stack([spam_features(each.v1 if isinstance(each, ParsedMail) else each) for each in contents])
+        return Features.stack(
+            [spam_features(each.opening if isinstance(each, ParsedMail) else each) for each in contents]
+        )
 
     def names(self, content: Any) -> dict[int, str]:
-        return spam_names(content.v1 if isinstance(content, ParsedMail) else content)
+        return spam_names(content.opening if isinstance(content, ParsedMail) else content)
 
 
-class Seen(Extractor):
-    """The same of what the recipient sees, with clues from the headers, and in the order of the text."""
+class VisiblePhraseExtractor(Extractor):
+    """This extractor gives the words, punctuation and pairs of those that a mail's recipient sees.
+
+    It adds clues from the headers, and keeps the order of the text.
+    """
 
     def extract(self, contents: Sequence[Any]) -> Features:
         if dict in map(type, contents):
             return Features.stack(
                 [spam_features(each) if type(each) is dict else self.extract([each]) for each in contents]
             )
-        return v2.spam_features([each.v2 if isinstance(each, ParsedMail) else read_text(each) for each in contents])
+        return visible_features(
+            [each.visible if isinstance(each, ParsedMail) else read_text(each) for each in contents]
+        )
 
     def names(self, content: Any) -> dict[int, str]:
         if isinstance(content, dict):
             return spam_names(content)
-        return v2.spam_names(content.v2 if isinstance(content, ParsedMail) else read_text(content))
+        return visible_names(content.visible if isinstance(content, ParsedMail) else read_text(content))
 
-    def read(self, letter: ParsedMail) -> Any:
-        return letter.v2
+    def read_ahead(self, mail: ParsedMail) -> MailOpening | VisibleMail:
+        return mail.visible
 
 
-class Attributes(Extractor):
-    """Each attribute and its value. Unless they are `measured`, numbers are categories."""
+class AttributeExtractor(Extractor):
+    """This extractor gives each attribute and its value. Unless they are `measured`, numbers are categories."""
 
     reads = ("features",)
 
@@ -94,36 +111,35 @@ class Attributes(Extractor):
         self.measured = measured
 
     def extract(self, contents: Sequence[Any]) -> Features:
-        return Features.stack([record_features(fields.values, self.measured) for fields in contents])
+        return Features.stack([record_features(record.values, self.measured) for record in contents])
 
     def names(self, content: Any) -> dict[int, str]:
-        """Release 1 kept a record as a plain dict."""
-        return record_names(content.values if isinstance(content, Record) else content, self.measured)
+        return record_names(content.values, self.measured)
 
 
-class Tokens(Extractor):
-    """Words with their pairs and spellings, categories, numbers by their bins, and pairs of attributes."""
+class TokenExtractor(Extractor):
+    """This extractor gives words with their pairs and 4-grams, categories, numbers' bins, and pairs of attributes."""
 
     reads = ("text", "counts", "email", "features", TEXT_WITH_FEATURES)
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return token_features([each.v2.text if isinstance(each, ParsedMail) else each for each in contents])
+        return token_features([each.visible.text if isinstance(each, ParsedMail) else each for each in contents])
 
     def names(self, content: Content) -> dict[int, str]:
-        return token_names(content.v2.text if isinstance(content, ParsedMail) else content)
+        return token_names(content.visible.text if isinstance(content, ParsedMail) else content)
 
-    def read(self, letter: ParsedMail) -> Any:
-        return letter.v2
+    def read_ahead(self, mail: ParsedMail) -> MailOpening | VisibleMail:
+        return mail.visible
 
 
 EXTRACTORS: dict[str, Extractor] = {
-    "words/1": Words(),
-    "presence/1": Presence(),
-    "phrases/1": Phrases(),
-    "phrases/2": Seen(),
-    "records/1": Attributes(measured=True),
-    "categories/1": Attributes(measured=False),
-    "tokens/1": Tokens(),
+    "words/1": WordCountExtractor(),
+    "presence/1": WordPresenceExtractor(),
+    "phrases/1": OpeningPhraseExtractor(),
+    "phrases/2": VisiblePhraseExtractor(),
+    "records/1": AttributeExtractor(measured=True),
+    "categories/1": AttributeExtractor(measured=False),
+    "tokens/1": TokenExtractor(),
 }
 
 

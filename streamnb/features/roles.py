@@ -1,4 +1,8 @@
-"""The top two bits of a token's key say what it is, so that the clusterer can keep to words and raw values."""
+"""The top two bits of a token's key give its role, so that the clusterer can keep to words and raw values.
+
+A `WORD` is a word of the text, and a `RAW` token is a record's attribute or value as it came. A `DERIVED` token is made
+from those, such as a pair, a 4-gram or a bin.
+"""
 
 import numpy as np
 
@@ -6,26 +10,30 @@ from streamnb.arrays.kernels import kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Keys
 
-WORD, DERIVED, RAW = np.uint64(0), np.uint64(1), np.uint64(2)  # RAW is a record's attribute or value as it came
+WORD, DERIVED, RAW = np.uint64(0), np.uint64(1), np.uint64(2)
 _SHIFT = np.uint64(62)
 _REST = np.uint64(2**62 - 1)
 
 
 @kernel
 def marked(key: np.uint64, role: np.uint64) -> np.uint64:
+    """Return the key with its top bits set to the role."""
     return key & _REST | role << _SHIFT
 
 
 def all_marked(keys: Keys, role: np.uint64) -> Keys:
+    """Return the keys with their top bits set to the role."""
     return keys & _REST | role << _SHIFT
 
 
 def with_role(x: Features, role: np.uint64) -> Features:
+    """Return only those features that have the role."""
     return x.where(has_role(x.keys, role))
 
 
 @kernel
 def has_role(keys: Keys, role: np.uint64) -> Flags:
+    """Return, for each key, whether it has the role."""
     matching = np.empty(len(keys), np.bool_)
     for at in range(len(keys)):
         matching[at] = keys[at] >> _SHIFT == role
@@ -34,6 +42,7 @@ def has_role(keys: Keys, role: np.uint64) -> Flags:
 
 @kernel
 def has_any(keys: Keys, role: np.uint64) -> bool:
+    """Return whether any of the keys has the role."""
     count = 0
     for at in range(len(keys)):
         count += keys[at] >> _SHIFT == role

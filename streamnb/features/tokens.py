@@ -1,4 +1,4 @@
-"""The tokens of a text, of counts, of a record, or of a record with a text."""
+"""The extractor tokens/1 finds the tokens of a text, of counts, of a record, or of a record with a text."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,6 +16,7 @@ Tokenised = str | Mapping[Any, float] | Record
 
 
 def token_features(contents: Sequence[Tokenised]) -> Features:
+    """Return the tokens of each content. A batch of only texts, or of only records, takes one call of a kernel."""
     texts = [content for content in contents if isinstance(content, str)]
     if texts and len(texts) == len(contents):
         return gram_features(texts)
@@ -26,6 +27,7 @@ def token_features(contents: Sequence[Tokenised]) -> Features:
 
 
 def token_names(content: Tokenised) -> dict[int, str]:
+    """Return what people call each of a content's tokens, by key."""
     if isinstance(content, str):
         return gram_names(content)
     if isinstance(content, Record):

@@ -1,4 +1,4 @@
-"""A message's content as extractors take it, and the plain data that is kept of it."""
+"""Content is the part of a message that extractors take. These functions turn it into plain data and back."""
 
 from itertools import islice
 from typing import Any
@@ -9,41 +9,44 @@ from streamnb.reading.mail.parsed import ParsedMail
 EXCERPT_CHARACTERS, KEPT_CHARACTERS, KEPT_ITEMS = 600, 3000, 100
 
 Content = str | dict[str, Any] | Record | ParsedMail  # a dict is counts
-StoredContent = str | dict[str, Any] | list[Any]  # as JSON. A list is `Record`, or else "mail" and its readings
+# Content as JSON. A list is a record, as `[values, text]`, or a mail, as `["mail", opening, visible]`.
+StoredContent = str | dict[str, Any] | list[Any]
 
 
 def stored_content(content: Content) -> StoredContent:
-    """What the history keeps. A mail's sections are bounded as they are read."""
+    """Return what the history keeps of a content. A mail's sections were already bounded when they were read."""
     if isinstance(content, str):
         return content[:KEPT_CHARACTERS]
-    return ["mail", *content.readings] if isinstance(content, ParsedMail) else _start(content, KEPT_CHARACTERS)
+    return ["mail", *content.to_stored()] if isinstance(content, ParsedMail) else _shortened(content, KEPT_CHARACTERS)
 
 
 def excerpt(content: Content) -> StoredContent:
-    """The little that the sample keeps, to describe clusters in words."""
-    return _start(content.read.text if isinstance(content, ParsedMail) else content, EXCERPT_CHARACTERS)
+    """Return the little that the sample keeps of a content, to describe clusters in words."""
+    return _shortened(content.text if isinstance(content, ParsedMail) else content, EXCERPT_CHARACTERS)
 
 
-def from_stored(kept: StoredContent) -> Content:
-    if not isinstance(kept, list):
-        return kept
-    return ParsedMail.from_kept(*kept[1:]) if kept[0] == "mail" else Record(*kept)
+def from_stored(stored: StoredContent) -> Content:
+    """Return the content that `stored_content` or `excerpt` kept, as extractors take it."""
+    if not isinstance(stored, list):
+        return stored
+    return ParsedMail.from_stored(*stored[1:]) if stored[0] == "mail" else Record(*stored)
 
 
-def shown(kept: StoredContent) -> dict[str, Any]:
-    """As the fields of a message."""
-    content = from_stored(kept)
+def shown(stored: StoredContent) -> dict[str, Any]:
+    """Return stored content as the fields of a message: `text`, `counts` or `features`."""
+    content = from_stored(stored)
     if isinstance(content, Record):
         return {"features": content.values} | ({} if content.text is None else {"text": content.text})
     if isinstance(content, dict):
         return {"counts": content}
-    return {"text": content if isinstance(content, str) else content.read.text[:KEPT_CHARACTERS]}
+    return {"text": content if isinstance(content, str) else content.text[:KEPT_CHARACTERS]}
 
 
-def _start(content: str | dict[str, Any] | Record, characters: int) -> StoredContent:
+def _shortened(content: str | dict[str, Any] | Record, characters: int) -> StoredContent:
+    """Return the start of a text, and the first short items of counts or of a record."""
     if isinstance(content, str):
         return content[:characters]
     if isinstance(content, Record):
-        return [_start(content.values, characters), content.text and content.text[:characters]]
+        return [_shortened(content.values, characters), content.text and content.text[:characters]]
     short = ((name, value) for name, value in content.items() if len(name) + len(str(value)) < 200)
     return dict(islice(short, KEPT_ITEMS))

@@ -1,4 +1,7 @@
-"""Transfer encodings, charsets and encoded words. The decoders get only well-formed input, on which releases agree."""
+"""These functions decode a mail's transfer encodings, charsets, encoded words and HTML entities.
+
+The standard library's decoders get only well-formed input, because that is where Python's versions agree.
+"""
 
 import binascii
 import codecs
@@ -14,7 +17,7 @@ _SUPERSETS = {
 }  # fmt: skip
 _ALIASES = {"windows-31j": "cp932", "iso-8859-8-i": "iso8859-8", "unicode-1-1-utf-7": "utf-7", "gb_2312-80": "gb2312"}
 _CHARSETS = ("utf-", "cp", "iso", "koi8", "mac-", "gb", "big5", "euc", "shift_jis", "hz", "johab")  # no other codecs
-_USUAL = ("cp1252", "iso8859-15")  # which extend ASCII, and whose decoders are slow
+_ASCII_EXTENSIONS = ("cp1252", "iso8859-15")  # common charsets, whose decoders are slow
 _NOT_BASE64 = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/=".encode()))
 _FOOTER = re.compile(rb"\n(?:--|__| *+[^\s]++ ++[^\s])")
 _SPACED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
@@ -24,6 +27,7 @@ _ENCODED_WORDS = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([bBqQ])\?([^?]
 
 
 def decode_transfer(body: bytes, encoding: str) -> bytes:
+    """Undo a quoted-printable or base64 Content-Transfer-Encoding. Any other leaves the body as it is."""
     if encoding == "quoted-printable":
         return binascii.a2b_qp(_SPACED_SOFT_BREAK.sub(b"=\n", body))
     if encoding != "base64":
@@ -34,9 +38,9 @@ def decode_transfer(body: bytes, encoding: str) -> bytes:
 
 
 def decode_text(data: bytes, charset: str) -> str:
-    """UTF-8 where the charset is missing or unknown."""
+    """Decode bytes in a declared charset, or as UTF-8 if that is missing or unknown. Bad bytes become U+FFFD."""
     codec = _codec(charset[:40])
-    if codec in _USUAL and data.isascii():
+    if codec in _ASCII_EXTENSIONS and data.isascii():
         return data.decode()
     try:
         text = data.decode(codec, "replace")
@@ -46,7 +50,10 @@ def decode_text(data: bytes, charset: str) -> str:
 
 
 def decode_header(value: bytes, charset: str) -> str:
-    """Bytes outside encoded words are UTF-8 by the standard, and else taken to have the body's `charset`."""
+    """Decode a header's value, with its RFC 2047 encoded words.
+
+    Bytes outside encoded words are UTF-8 by the standard. If they aren't, they are taken to have the body's `charset`.
+    """
     if b"=?" not in value:
         return _decode_raw(value, charset)
     pieces = _ENCODED_WORDS.split(value)
@@ -61,6 +68,7 @@ def decode_header(value: bytes, charset: str) -> str:
 
 
 def decode_entities(text: str) -> str:
+    """Replace HTML's character references, such as `&amp;` and `&#233;`, with their characters."""
     return unescape(_LONG_NUMBER.sub(" ", _LEADING_ZEROS.sub("&#", text)) if "&#" in text else text)
 
 
@@ -72,13 +80,14 @@ def _decode_raw(value: bytes, charset: str) -> str:
 
 
 def _decode_base64(data: bytes) -> bytes:
-    """Padding may be missing, or in the middle."""
+    """Decode base64 whose padding may be missing, or may be in the middle."""
     runs = (run[:-1] if len(run) % 4 == 1 else run for run in data.translate(None, _NOT_BASE64).split(b"=", 5000))
     return b"".join([binascii.a2b_base64(run + b"=" * (-len(run) % 4)) for run in runs if run and b"=" not in run])
 
 
 @lru_cache(200)
 def _codec(charset: str) -> str:
+    """Return the name of the Python codec that reads a declared charset."""
     name = charset.lower().removeprefix("x-")
     try:
         codec = codecs.lookup(_ALIASES.get(name, name.replace("windows-", "cp"))).name

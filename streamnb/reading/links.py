@@ -1,4 +1,4 @@
-"""The domains that a mail links to."""
+"""These functions find the domains that a mail links to."""
 
 import re
 from collections.abc import Sequence
@@ -11,18 +11,19 @@ _SECOND_LEVELS = frozenset(["ac", "co", "com", "edu", "gov", "ne", "net", "or", 
 
 
 def hosts_of(links: str) -> list[str]:
-    """Of links in lower case, one on each line."""
+    """Return the hosts of some links, which are given in lower case, one on each line."""
     return _HOST.findall(f"\n{links}")
 
 
 def linked_domains(hosts: Sequence[str]) -> str:
+    """Return the hosts' distinct domains in order, with spaces between."""
     domains = dict.fromkeys(map(_domain, hosts[:MOST_LINKS]))
     return " ".join(list(domains)[:MOST_DOMAINS])
 
 
 @lru_cache(2000)
 def _domain(host: str) -> str:
-    """Roughly the name that its owner registered."""
+    """Return roughly the name that the host's owner registered."""
     labels = host.lower().strip(".").split(".")
     if labels[-1].isdigit():
         return "a-numeric-address"

@@ -1,4 +1,7 @@
-"""What the kernels that read headers and HTML are made of. Text is UTF-8, and only ASCII has letter case or spaces."""
+"""The kernels that read headers and HTML are built from these small ones, which scan bytes by their kind.
+
+Text is UTF-8, and only ASCII has letter case or spaces. A kind of byte, such as `SPACE`, is a bit, so `|` joins kinds.
+"""
 
 import string
 from typing import cast
@@ -17,6 +20,7 @@ _PRIME = np.uint64(0x100000001B3)  # of FNV-1a
 
 
 def _kind(bit: int, characters: str) -> int:
+    """Give these characters a bit in `_KINDS`, and return the bit as a mask."""
     _KINDS[list(characters.encode())] |= 1 << bit
     return ZERO + (1 << bit)
 
@@ -32,12 +36,12 @@ DOUBLE_QUOTE, SINGLE_QUOTE = _kind(14, '"'), _kind(15, "'")
 
 
 def byte(character: str) -> int:
-    """As an argument for a kernel."""
+    """Return a character's byte, typed as an argument for a kernel."""
     return ZERO + ord(character)
 
 
 def code(name: str) -> int:
-    """What `code_of` gives for this name."""
+    """Return the hash that `code_of` gives for a lower-case name, so that a kernel can recognise the name."""
     hash = 1
     for each in name.encode():
         hash = (hash ^ each) * int(_PRIME) % 2**64
@@ -46,7 +50,7 @@ def code(name: str) -> int:
 
 @kernel
 def code_of(data: bytes | Bytes, start: int, stop: int) -> int:
-    """A name's hash, in any letter case."""
+    """Return the hash of the name in `data[start:stop]`, which is the same in any letter case."""
     hash = np.uint64(1)
     for at in range(start, stop):
         hash = (hash ^ np.uint64(_PLAIN[data[np.uint64(at)]])) * _PRIME
@@ -55,12 +59,13 @@ def code_of(data: bytes | Bytes, start: int, stop: int) -> int:
 
 @kernel
 def is_of(data: bytes, at: int, kinds: int) -> bool:
+    """Return whether the byte at `at` is of one of these kinds."""
     return bool(_KINDS[data[np.uint64(at)]] & kinds)
 
 
 @kernel
 def skip(data: bytes, at: int, stop: int, kinds: int) -> int:
-    """The first place that is of none of these kinds, or `stop`."""
+    """Return the first index from `at` whose byte is of none of these kinds, or else `stop`."""
     while at < stop and _KINDS[data[np.uint64(at)]] & kinds:
         at += 1
     return at
@@ -68,7 +73,7 @@ def skip(data: bytes, at: int, stop: int, kinds: int) -> int:
 
 @kernel
 def find(data: bytes, at: int, stop: int, kinds: int) -> int:
-    """The first place that is of one of these kinds, or `stop`."""
+    """Return the first index from `at` whose byte is of one of these kinds, or else `stop`."""
     while at < stop and not _KINDS[data[np.uint64(at)]] & kinds:
         at += 1
     return at
@@ -76,7 +81,7 @@ def find(data: bytes, at: int, stop: int, kinds: int) -> int:
 
 @kernel
 def put(out: Bytes, size: int, data: bytes, start: int, stop: int, end: int) -> int:
-    """Append a piece in lower case, with plain spaces, and then the byte `end`. Returns the new size."""
+    """Append `data[start:stop]` in lower case and with plain spaces, and then the byte `end`. Return the new size."""
     for at in range(start, stop):
         out[np.uint64(size + at - start)] = _PLAIN[data[np.uint64(at)]]
     out[size + stop - start] = end

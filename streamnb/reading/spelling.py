@@ -1,6 +1,7 @@
-"""Text as it reads: without invisible characters, and with styled and look-alike letters as the plain ones.
+"""Respelling gives a text as a person reads it: invisible characters go, and look-alike letters become plain.
 
-The table is our own and short, since Unicode's changes every year and stored counts can't follow it.
+Styled letters, such as bold or circled ones, become plain too. The table of look-alikes is our own and short, since
+Unicode's changes every year and stored counts can't follow it.
 """
 
 import re
@@ -26,37 +27,40 @@ _LATIN, _ALL_CYRILLIC = re.compile("[A-Za-z]"), re.compile("[\u0400-\u052f]++")
 _ACCENT = re.compile("[\u0305\u030d-\u0322\u0329-\u036f]")  # strokes, and none that languages use
 _STRAY_ACCENTS = re.compile(f"(?<=[A-Za-z]){_ACCENT.pattern}++")
 _ASCII = bytes(range(128))
-_GONE = "\0"
-_GONE_IN_A_WORD = re.compile(f"{_GONE}(?<=[A-Za-z]{_GONE}){_GONE}*+[A-Za-z]")
-MANY = 3
+_INVISIBLE = "\0"  # marks where an invisible character was
+_INVISIBLE_IN_A_WORD = re.compile(f"{_INVISIBLE}(?<=[A-Za-z]{_INVISIBLE}){_INVISIBLE}*+[A-Za-z]")
+TRICK_COUNT = 3  # a disguise is reported once it is in this many words
 
 
-class Spelled(NamedTuple):
+class RespelledText(NamedTuple):
+    """A respelled text comes with the names of the disguises that were found in it, which are evidence too."""
+
     text: str
     tricks: list[str]
 
 
-def respell(text: str) -> Spelled:
+def respell(text: str) -> RespelledText:
+    """Remove invisible characters and stray accents, and replace styled and look-alike letters with plain ones."""
     if text.isascii():
-        return Spelled(text, [])
+        return RespelledText(text, [])
     text, tricks = _with_plain_letters(text), []
-    if _GONE in text:
-        if len(_GONE_IN_A_WORD.findall(text)) >= MANY:
+    if _INVISIBLE in text:
+        if len(_INVISIBLE_IN_A_WORD.findall(text)) >= TRICK_COUNT:
             tricks.append("invisible-characters-in-words")
-        elif text.count(_GONE) >= 10 * MANY:
+        elif text.count(_INVISIBLE) >= 10 * TRICK_COUNT:
             tricks.append("invisible-characters")
-        text = text.replace(_GONE, "")
+        text = text.replace(_INVISIBLE, "")
     others = _beyond_ascii(text)
     if _ACCENT.search(others):
         text = _STRAY_ACCENTS.sub("", text)
     if _HAS_FOREIGN.search(others):
-        text, mixed = _one_script_a_word(text)
-        tricks += ["look-alike-letters"] if mixed >= MANY else []
-    return Spelled(text, tricks)
+        text, mixed = _unmix_scripts(text)
+        tricks += ["look-alike-letters"] if mixed >= TRICK_COUNT else []
+    return RespelledText(text, tricks)
 
 
 def _beyond_ascii(text: str) -> str:
-    """Most texts have few such characters, and a pattern is slow to pass over the rest."""
+    """Return only the characters beyond ASCII. Most texts have few, and a pattern is slow to pass over the rest."""
     return text.encode(errors="replace").translate(None, _ASCII).decode()
 
 
@@ -67,8 +71,11 @@ def _with_plain_letters(text: str) -> str:
     return text.replace(changed[0], _plain(changed[0])) if changed else text
 
 
-def _one_script_a_word(text: str) -> tuple[str, int]:
-    """With the number of words that mixed scripts. A word in one script stays, unless the whole text is disguised."""
+def _unmix_scripts(text: str) -> tuple[str, int]:
+    """Return the text with each word in one script, and the number of words that mixed scripts.
+
+    A word that has only one script stays as it is, unless the whole text is disguised.
+    """
     words = {word: word.translate(_TO_LATIN) for word in _FOREIGN_WORD.findall(text)}
     mixed = {word for word in words if _LATIN.search(word)}
     real = [word for word, latin in words.items() if not latin.isascii()]
@@ -84,9 +91,10 @@ def _one_script_a_word(text: str) -> tuple[str, int]:
 
 @lru_cache(20_000)
 def _plain(character: str) -> str:
+    """Return the plain form of a character, or `_INVISIBLE` if it is invisible."""
     is_selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
     if is_selector or character in _FILLERS or unicodedata.category(character) == "Cf":
-        return _GONE
+        return _INVISIBLE
     if styled := _STYLED.fullmatch(unicodedata.name(character, "")):
         return styled[1].lower()
     return plain if len(plain := unicodedata.normalize("NFKC", character)) <= 3 else character

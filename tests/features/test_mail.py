@@ -1,4 +1,4 @@
-"""Faults that have been reported against other filters."""
+"""These tests try a mail's opening with the faults that have been reported against other filters."""
 
 import base64
 import quopri

@@ -1,4 +1,4 @@
-"""A mail's opening, which stored models with the extractors words/1, presence/1 and phrases/1 depend on."""
+"""Stored models with the extractors words/1, presence/1 and phrases/1 depend on a mail's opening."""
 
 import base64
 

@@ -1,3 +1,5 @@
+"""These tests cover the tokeniser and the tag stripper."""
+
 import re
 from collections import Counter
 

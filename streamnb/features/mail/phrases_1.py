@@ -1,4 +1,4 @@
-"""The spam filter's view of a message: distinct words and word pairs, with each part of mail kept apart."""
+"""The extractor phrases/1 finds distinct words and word pairs, and keeps each section of a mail apart."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,28 +16,34 @@ _EVEN = ~np.uint64(1)
 
 
 def spam_features(x: MailOpening | str | Mapping[Any, float]) -> Features:
-    """The words of the text have even keys, in the order in which they appear."""
+    """Return one message's features. The words of its text have even keys, in the order in which they appear."""
     if isinstance(x, MailOpening | str):
         return phrase_features(list(_sections(x).values()))
     return as_words(word_features(x))
 
 
 def as_words(counts: Features) -> Features:
+    """Return counted words as the filter takes a text's words: with even keys, and each with the value 1."""
     return Features(counts.keys & _EVEN, np.ones(len(counts.keys)), counts.ends)
 
 
 def spam_names(x: MailOpening | str | Mapping[Any, float]) -> dict[int, str]:
+    """Return what people call each of `spam_features`, by key."""
     if isinstance(x, MailOpening | str):
         return phrase_names(_sections(x))
     return {key & int(_EVEN): name for key, name in word_names(x).items()}
 
 
 def first_words(x: Features) -> Features:
-    """The opening words among spam features: enough to tell one campaign or newsletter from another."""
+    """Return each message's opening words, which are enough to tell one campaign or newsletter from another.
+
+    `x` has the features of phrases/1 or phrases/2.
+    """
     return Features(*_first_words(x.keys, x.ends))
 
 
 def _sections(x: MailOpening | str) -> dict[str, str]:
+    """Return the texts that are counted apart, by the prefix of their features' names."""
     if isinstance(x, str):
         return {"": x[:BODY_CHARACTERS]}
     return {"": x.text, "subject: ": x.subject, "header: ": x.headers, "attachment: ": x.attachments}

@@ -1,7 +1,7 @@
-"""The filter's features: clues, the phrases of the sender's name, the subject and the text, and then links.
+"""The extractor phrases/2 finds a mail's clues, the phrases of its sender's name, subject and text, and its links.
 
-A phrase is a word, a run of punctuation, or a pair of those. Each comes once, in the order in which it first appears.
-Only the words of the text have even keys, so the first even key is where the text begins.
+A phrase is a word, a run of punctuation, or a pair of those. Each feature comes once, in the order in which it first
+appears. Only the words of the text have even keys, so the first even key is where the text begins.
 """
 
 from collections.abc import Sequence
@@ -17,25 +17,27 @@ from streamnb.reading.mail.visible import VisibleMail
 
 _CLUES, _AUTHOR, _SUBJECT, _TEXT, _LINKS = range(5)
 _SECTIONS = 5
-FIRST_FEATURES, LAST_FEATURES = 12_000, 3000  # of a message that has more
+FIRST_FEATURES, LAST_FEATURES = 12_000, 3000  # what is kept of a message that has more
 _ONE = np.uint64(1)
 
 
-def spam_features(readings: Sequence[VisibleMail]) -> Features:
-    if not readings:
+def visible_features(mails: Sequence[VisibleMail]) -> Features:
+    """Return the features of each mail, each with the value 1."""
+    if not mails:
         return Features.stack([])
-    return Features(*_distinct(*words._join([section for reading in readings for section in _sections(reading)])))
+    return Features(*_distinct(*words.pack([section for mail in mails for section in _sections(mail)])))
 
 
-def spam_names(reading: VisibleMail) -> dict[int, str]:
-    clues = (line.partition(":") for line in reading.clues.split("\n"))
+def visible_names(mail: VisibleMail) -> dict[int, str]:
+    """Return what people call each of a mail's features, by key."""
+    clues = (line.partition(":") for line in mail.clues.split("\n"))
     names = [f"{name}: {value.decode()}" for name, _, values in clues for value in _values(values)]
-    for prefix, text in (("from name: ", reading.author), ("subject: ", reading.subject), ("", reading.text)):
-        tokens = words._tokens(text, words._WORDS_AND_MARKS)
+    for prefix, text in (("from name: ", mail.author), ("subject: ", mail.subject), ("", mail.text)):
+        tokens = words.split_tokens(text, words.WORDS_AND_MARKS)
         for before, token in zip(["^", *tokens], tokens, strict=False):
             names += prefix + token, f"{prefix}{before} {token}"
-    names += [f"link: {value.decode()}" for value in _values(reading.links)]
-    data, sizes = words._join(_sections(reading))
+    names += [f"link: {value.decode()}" for value in _values(mail.links)]
+    data, sizes = words.pack(_sections(mail))
     runs, keys = np.empty((len(data) + 1, 4), np.uint64), np.empty(2 * len(data), np.uint64)
     return dict(zip(keys[: _all_keys(data, 0, sizes, runs, keys)].tolist(), names, strict=True))
 
@@ -44,22 +46,24 @@ def _values(values: str) -> list[bytes]:
     return values.encode().split()
 
 
-def _sections(reading: VisibleMail) -> list[bytes]:
-    clues, author, subject, body, links = reading
+def _sections(mail: VisibleMail) -> list[bytes]:
+    """Return the mail's `_SECTIONS` sections as the kernels take them, in the order from `_CLUES` to `_LINKS`."""
+    clues, author, subject, body, links = mail
     text = words.encode(f"{subject}\n{body}")
     return [clues.encode(), words.encode(author), words.encode(subject), text, f"\nlink:{links}".encode()]
 
 
 @chained(words)
 def _distinct(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
+    """Return the keys, values and ends of `Features` for the packed sections of many mails."""
     longest = sizes.reshape(-1, _SECTIONS).sum(axis=1).max()
     runs, found = np.empty((longest + 1, 4), np.uint64), np.empty(2 * longest, np.uint64)
     keys, ends = np.empty(2 * len(data) + 1, np.uint64), np.empty(len(sizes) // _SECTIONS, np.int64)
-    at, count = words._ZERO, np.uint64(0)
+    at, count = words.ZERO, np.uint64(0)
     for message in range(len(ends)):
         own = sizes[_SECTIONS * message : _SECTIONS * (message + 1)]
         length = _all_keys(data, at, own, runs, found)
-        seen = np.zeros(words._index_size(length + length // 2), np.uint64)
+        seen = np.zeros(words.index_size(length + length // 2), np.uint64)
         mask, first = np.uint64(len(seen) - 1), np.int64(count)
         for key in found[:length]:  # half of them are repeats, so a branch would cost more than the work
             slot = (key >> np.uint64(32)) & mask
@@ -78,15 +82,15 @@ def _distinct(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
 
 @chained(words)
 def _all_keys(data: bytes, at: int, sizes: Ints, runs: Keys, keys: Keys) -> int:
-    """Of one message, with repeats. Returns how many there are."""
-    count = _clue_keys(data, at, at + sizes[_CLUES], keys, words._ZERO)
+    """Fill `keys` with those of one mail, repeats included, and return how many there are."""
+    count = _clue_keys(data, at, at + sizes[_CLUES], keys, words.ZERO)
     at += sizes[_CLUES]
     for section in (_AUTHOR, _SUBJECT, _TEXT):
-        tag = before = words._mix(np.uint64(_TEXT - section))
-        for run in range(words._scan(data, at, at + sizes[section], words._WORDS_AND_MARKS, runs)):
-            key = words._mix(runs[run, KEY]) ^ tag
+        tag = before = words.mix(np.uint64(_TEXT - section))
+        for run in range(words.scan(data, at, at + sizes[section], words.WORDS_AND_MARKS, runs)):
+            key = words.mix(runs[run, KEY]) ^ tag
             keys[count] = key & ~_ONE | np.uint64((section != _TEXT) | (runs[run, KIND] == MARK))
-            keys[count + 1] = words._mix(before * words._PRIME + key + words._SEED) | _ONE
+            keys[count + 1] = words.mix(before * words.FNV_PRIME + key + words.FNV_SEED) | _ONE
             before, count = key, count + 2
         at += sizes[section]
     return _clue_keys(data, at, at + sizes[_LINKS], keys, count)
@@ -94,17 +98,18 @@ def _all_keys(data: bytes, at: int, sizes: Ints, runs: Keys, keys: Keys) -> int:
 
 @chained(words)
 def _clue_keys(data: bytes, start: int, stop: int, keys: Keys, count: int) -> int:
-    name, key, length, is_name = words._SEED, words._SEED, 0, False
+    """Append a key for each value in lines of `name:values`, and return the new count."""
+    name, key, length, is_name = words.FNV_SEED, words.FNV_SEED, 0, False
     for at in range(start, stop + 1):
         byte = data[at] if at < stop else ord("\n")
         if is_name:
-            name = key = (name ^ np.uint64(byte)) * words._PRIME
+            name = key = (name ^ np.uint64(byte)) * words.FNV_PRIME
             is_name = byte != ord(":")
         elif byte == 32 or 9 <= byte <= 13:
             if length:
-                keys[count], count = words._mix(key) | _ONE, count + 1
-            name = words._SEED if byte == ord("\n") else name
+                keys[count], count = words.mix(key) | _ONE, count + 1
+            name = words.FNV_SEED if byte == ord("\n") else name
             key, length, is_name = name, 0, byte == ord("\n")
         else:
-            key, length = (key ^ np.uint64(byte)) * words._PRIME, length + 1
+            key, length = (key ^ np.uint64(byte)) * words.FNV_PRIME, length + 1
     return count

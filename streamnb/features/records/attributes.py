@@ -1,7 +1,7 @@
-"""Records: strings and booleans are categories, numbers are measurements, and None is missing.
+"""In a record, strings and booleans are categories, numbers are measurements, and None is missing.
 
-Each attribute gives two features: the attribute itself, then its value. The value's key is even for a
-category and odd for a measurement.
+Each attribute gives two features: the attribute itself, then its value. The value's key is even for a category and odd
+for a measurement.
 """
 
 import json
@@ -19,7 +19,7 @@ LARGEST = 1e100  # its square, summed, is still finite
 
 
 def record_features(record: Mapping[Any, Any], measure: bool = True) -> Features:
-    """With `measure` off, numbers are categories too."""
+    """Return a record's features, in the order of its attributes' names. Without `measure`, numbers are categories."""
     keys: list[int] = []
     values: list[float] = []
     for name, value in _cells(record, measure):
@@ -33,12 +33,13 @@ def record_features(record: Mapping[Any, Any], measure: bool = True) -> Features
 
 
 def record_names(record: Mapping[Any, Any], measure: bool = True) -> dict[int, str]:
-    """`attribute=value`, by the value's key."""
+    """Return `attribute=value` for each attribute, by the value's key."""
     names = (f"{name}={v if isinstance(v, str) else format(v, 'g')}" for name, v in _cells(record, measure))
     return dict(zip(record_features(record, measure).keys[1::2].tolist(), names, strict=True))
 
 
 def _cells(record: Mapping[Any, Any], measure: bool) -> Iterator[tuple[str, str | float]]:
+    """Yield the name of each attribute that has a value, with a string for a category or a float for a measurement."""
     for name, value in sorted({str(name): value for name, value in record.items()}.items()):
         if value is None or value != value:  # NaN is how pandas and River spell a missing value
             continue

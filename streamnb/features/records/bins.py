@@ -1,4 +1,4 @@
-"""A record's tokens: each category, each number's sign and bins, and pairs of attributes.
+"""A record's tokens are each category, each number's sign and bins, and pairs of attributes.
 
 The bins are logarithmic, so they suit a number of any size without knowing the others.
 """
@@ -20,21 +20,22 @@ from streamnb.features.text import words
 WIDTHS = np.array([2, 1, 1 / 2, 1 / 4, 1 / 16, 1 / 128])  # in octaves
 SHIFTS = 3  # each width has so many sets of bins, which overlap
 NARROW = np.array([2.0**-11, 2.0**-14])  # one set each, for numbers such as latitudes, which differ little
-PAIRED = 16  # the first attributes, by name
-KEPT_RAW = 100
+PAIRED = 16  # so many attributes are paired: the first ones by name
+KEPT_RAW = 100  # so many attributes also keep their raw features, for the clusterer
 FINELY_BINNED = 500  # any further numbers get one bin each
 _WIDTHS = np.append(np.repeat(WIDTHS, SHIFTS), NARROW)
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
 def bin_features(records: Sequence[Mapping[str, Any]]) -> Features:
+    """Return the tokens of each record, after its raw attributes and values."""
     raw = Features.stack([record_features(record) for record in records])
     keys, values, ends, _ = _tokens(raw.keys, raw.values, raw.ends)
     return Features(keys, values, ends)
 
 
 def bin_names(record: Mapping[str, Any]) -> dict[int, str]:
-    """All of an attribute's tokens are `attribute=value`."""
+    """Return a name for each of a record's keys. All of an attribute's tokens are called `attribute=value`."""
     raw, names = record_features(record), list(record_names(record).values())
     keys, _, _, sources = _tokens(raw.keys, raw.values, raw.ends)
     return {
@@ -46,7 +47,10 @@ def bin_names(record: Mapping[str, Any]) -> dict[int, str]:
 
 @chained(words, roles)
 def _tokens(raw_keys: Keys, raw_values: Floats, raw_ends: Ints) -> tuple[Keys, Floats, Ints, Ints]:
-    """With the attributes that each token comes from, or -1."""
+    """Return the tokens' keys, values and ends, and for each token the two attributes that it comes from.
+
+    The first of those is -1 for a token that has no name, and both are the same unless the token is a pair.
+    """
     most = len(raw_keys) // 2 * (3 + len(_WIDTHS) + PAIRED // 2)
     keys, values, sources = np.empty(most, np.uint64), np.ones(most), np.empty((most, 2), np.int64)
     ends, coarse = np.empty_like(raw_ends), np.empty(PAIRED, np.uint64)
@@ -60,27 +64,30 @@ def _tokens(raw_keys: Keys, raw_values: Floats, raw_ends: Ints) -> tuple[Keys, F
             key, number = raw_keys[start + 2 * attribute + 1], raw_values[start + 2 * attribute + 1]
             plain = key
             if key & np.uint64(1):
-                key = plain = _with(key, np.sign(number))
+                key = plain = _combine(key, np.sign(number))
                 if number:
-                    plain = _with(key, math.floor(math.log2(abs(number))))
+                    plain = _combine(key, math.floor(math.log2(abs(number))))
             is_fine = attribute < FINELY_BINNED
             count = _put(keys, sources, count, key if is_fine else plain, DERIVED, attribute, attribute)
             if plain != key and is_fine:
                 for grid in range(len(_WIDTHS)):
                     bin = math.floor(math.log2(abs(number)) / _WIDTHS[grid] + grid % SHIFTS / SHIFTS)
-                    count = _put(keys, sources, count, _with(_with(key, grid), bin), DERIVED, attribute, attribute)
+                    count = _put(
+                        keys, sources, count, _combine(_combine(key, grid), bin), DERIVED, attribute, attribute
+                    )
             if attribute < PAIRED:
                 coarse[attribute] = plain
                 for other in range(attribute):
-                    pair = words._mix(coarse[other] * _STEP + plain)
+                    pair = words.mix(coarse[other] * _STEP + plain)
                     count = _put(keys, sources, count, pair, DERIVED, other, attribute)
         start, ends[message] = raw_ends[message], count
     return keys[:count], values[:count], ends, sources[:count]
 
 
 @chained(words)
-def _with(key: np.uint64, number: float) -> np.uint64:
-    return words._mix(words._mix(key * _STEP + np.uint64(np.int64(number) + 2**32)))
+def _combine(key: np.uint64, number: float) -> np.uint64:
+    """Return the key that stands for `key` together with a whole number."""
+    return words.mix(words.mix(key * _STEP + np.uint64(np.int64(number) + 2**32)))
 
 
 @chained(roles)

@@ -1,4 +1,4 @@
-"""A text's tokens: all its words, and of its opening also word pairs, letter 4-grams, shapes and punctuation.
+"""A text's tokens are all its words and, for its opening, also word pairs, letter 4-grams, shapes and punctuation.
 
 The 4-grams let "declined" learn from "decline", and a shape lets one telephone number stand for all.
 """
@@ -15,22 +15,23 @@ from streamnb.features.roles import DERIVED, WORD
 from streamnb.features.text import words
 from streamnb.features.text.words import KEY, KIND, MARK, START, STOP
 
-OPENING = 60  # words, and as many marks
+OPENING_WORDS = 60  # the opening has this many words, and as many marks
 GRAM = 4
-LONGEST_SPELLED = 24  # letters of a word that have 4-grams
-FOUND, FIRST, LAST = range(3)  # of a token: its key, and the words or marks that it comes from
+LONGEST_SPELLED = 24  # only so many of a word's letters give 4-grams
+FOUND, FIRST, LAST = range(3)  # a token's columns: its key, and the words or marks that it comes from
 _PAIR, _SPELLING, _SHAPE, _EDGE = (np.uint64(number) for number in (0x9E3779B97F4A7C15, 1, 2, 3))
-_MOST_DERIVED = OPENING * (LONGEST_SPELLED + 3) + 1
+_MOST_DERIVED = OPENING_WORDS * (LONGEST_SPELLED + 3) + 1
 
 
 def gram_features(texts: Sequence[str]) -> Features:
-    return Features(*_distinct_tokens(*words._join(list(map(words.encode, texts)))))
+    """Return the distinct tokens of each text, each with the value 1."""
+    return Features(*_distinct_tokens(*words.pack(list(map(words.encode, texts)))))
 
 
 def gram_names(text: str) -> dict[int, str]:
-    """A 4-gram or a shape has the name of the first word that it is in."""
+    """Return a name for each of a text's keys. A 4-gram or a shape has the name of the first word that it is in."""
     data = words.encode(text).lower()
-    runs, tokens = _room(len(data))
+    runs, tokens = _work_arrays(len(data))
     found = tokens[: _tokens(data, 0, len(data), runs, tokens)]
 
     def spelled(run: int) -> str:
@@ -43,20 +44,21 @@ def gram_names(text: str) -> dict[int, str]:
 
 
 @kernel
-def _room(size: int) -> tuple[Keys, Keys]:
+def _work_arrays(size: int) -> tuple[Keys, Keys]:
+    """Return work arrays for the runs and the tokens of a text of up to `size` bytes."""
     return np.empty((size + 1, 4), np.uint64), np.empty((size // 2 + 2 + _MOST_DERIVED, 3), np.uint64)
 
 
 @chained(words, roles)
 def _distinct_tokens(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
-    runs, tokens = _room(sizes.max())
-    slots = np.full(words._index_size(len(tokens)), -1, np.int32)
+    runs, tokens = _work_arrays(sizes.max())
+    slots = np.full(words.index_size(len(tokens)), -1, np.int32)
     most = np.minimum(3 * sizes + 2, sizes // 2 + 2 + _MOST_DERIVED).sum()
     keys, values, ends = np.empty(most, np.uint64), np.empty(most), np.empty(len(sizes), np.int64)
-    at, count = words._ZERO, words._ZERO
+    at, count = words.ZERO, words.ZERO
     for message in range(len(sizes)):
         found = _tokens(data, at, at + sizes[message], runs, tokens)
-        count = ends[message] = words._tally(tokens[:found, FOUND].copy(), slots, keys, values, count)
+        count = ends[message] = words.tally(tokens[:found, FOUND].copy(), slots, keys, values, count)
         at += sizes[message]
     values[:count] = 1.0
     return keys[:count], values[:count], ends
@@ -64,38 +66,38 @@ def _distinct_tokens(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
 
 @chained(words, roles)
 def _tokens(data: bytes, start: int, stop: int, runs: Keys, tokens: Keys) -> int:
-    """Fill `tokens`, and return how many there are."""
+    """Fill `tokens` with those of one text, repeats included, and return how many there are."""
     count, seen, marks, before, last = 0, 0, 0, _EDGE, 0
-    for run in range(words._scan(data, start, stop, words._WORDS_AND_MARKS, runs)):
-        key = words._mix(runs[run, KEY])
+    for run in range(words.scan(data, start, stop, words.WORDS_AND_MARKS, runs)):
+        key = words.mix(runs[run, KEY])
         if runs[run, KIND] == MARK:
             marks += 1
-            if marks <= OPENING:
+            if marks <= OPENING_WORDS:
                 count = _put(tokens, count, key, DERIVED, run, run)
             continue
         count, seen = _put(tokens, count, key, WORD, run, run), seen + 1
-        if seen <= OPENING:
-            count = _put(tokens, count, words._mix(before * _PAIR + key), DERIVED, last if seen > 1 else run, run)
-            count = _spell(data, np.int64(runs[run, START]), np.int64(runs[run, STOP]), tokens, count, run)
+        if seen <= OPENING_WORDS:
+            count = _put(tokens, count, words.mix(before * _PAIR + key), DERIVED, last if seen > 1 else run, run)
+            count = _put_grams(data, np.int64(runs[run, START]), np.int64(runs[run, STOP]), tokens, count, run)
             before, last = key, run
-    if 0 < seen <= OPENING:
-        count = _put(tokens, count, words._mix(before * _PAIR + _EDGE), DERIVED, last, last)
+    if 0 < seen <= OPENING_WORDS:
+        count = _put(tokens, count, words.mix(before * _PAIR + _EDGE), DERIVED, last, last)
     return count
 
 
 @chained(words, roles)
-def _spell(data: bytes, start: np.int64, stop: np.int64, tokens: Keys, count: int, run: int) -> int:
-    """A word's 4-grams, its two ends counting as letters, and if it has digits, its shape."""
+def _put_grams(data: bytes, start: np.int64, stop: np.int64, tokens: Keys, count: int, run: int) -> int:
+    """Append a word's 4-grams, for which its two ends count as letters, and its shape if it has digits."""
     a, b, c, letter, letters = _EDGE, _EDGE, _EDGE, np.uint64(0), 0
     shape, has_digit, was_digit = _SHAPE, False, True
     for at in range(start, stop):
         byte = data[at]
-        letter = letter << np.uint64(8) | (words._LOWER[byte] if byte < 0x80 else np.uint64(byte))
+        letter = letter << np.uint64(8) | (words.LOWER_CASE[byte] if byte < 0x80 else np.uint64(byte))
         if at + 1 < stop and data[at + 1] & 0xC0 == 0x80:  # the letter goes on
             continue
         is_digit = 48 <= byte <= 57
         if is_digit or was_digit:  # each digit counts, and a run of letters once
-            shape = words._mix(shape * _PAIR + np.uint64(is_digit))
+            shape = words.mix(shape * _PAIR + np.uint64(is_digit))
         has_digit, was_digit, letters = has_digit or is_digit, is_digit, letters + 1
         if letters >= GRAM - 1:
             count = _put(tokens, count, _gram(a, b, c, letter), DERIVED, run, run)
@@ -109,7 +111,7 @@ def _spell(data: bytes, start: np.int64, stop: np.int64, tokens: Keys, count: in
 
 @chained(words)
 def _gram(a: np.uint64, b: np.uint64, c: np.uint64, d: np.uint64) -> np.uint64:
-    return words._mix(words._mix((((_SPELLING * _PAIR + a) * _PAIR + b) * _PAIR + c) * _PAIR + d))
+    return words.mix(words.mix((((_SPELLING * _PAIR + a) * _PAIR + b) * _PAIR + c) * _PAIR + d))
 
 
 @chained(roles)

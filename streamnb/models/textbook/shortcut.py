@@ -43,7 +43,7 @@ def _posterior(
     data: bytes, slots: Slots, keys: Keys, about: Ints, counts: Floats, totals: Floats, scale: float, live: int,
     used: int, alpha: float, skip_unseen: bool, imagined: float, out: Floats,
 ) -> None:  # fmt: skip
-    wanted, values, ends = words._count_text(data)
+    wanted, values, ends = words.count_text(data)
     rows = table._find(slots, keys, about, live < used, wanted)
     cells = multinomial._log_likelihood(
         counts, totals, scale, live, alpha, skip_unseen, False, rows, values, ends, np.empty((0, 0))
@@ -58,7 +58,7 @@ def _add(
     data: bytes, slots: Slots, keys: Keys, about: Ints, counts: Floats, moments: Floats, totals: Floats,
     used: int, live: int, tick: int, scale: float, decay: float, column: int,
 ) -> tuple[int, int, int, float]:  # fmt: skip
-    wanted, values, _ = words._count_text(data)
+    wanted, values, _ = words.count_text(data)
     cells, clock = Cells(slots, keys, about, counts, moments, totals), Clock(used, live, tick, scale, decay, used)
     clock = table.add_one(cells, clock, wanted, values, column, 1.0)
     return clock.used, clock.live, clock.tick, clock.scale

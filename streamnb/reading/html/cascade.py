@@ -1,4 +1,4 @@
-"""An element's style, from its attributes and the style sheets.
+"""The cascade works out an element's style from its attributes and the style sheets.
 
 A rule that may or may not apply, such as one for some screens or with a longer selector, can only reveal text.
 """
@@ -33,7 +33,7 @@ _HAVE_BACKGROUNDS = frozenset(("body", "table", "thead", "tbody", "tfoot", "tr",
 
 
 class _Ranked(NamedTuple):
-    """The greatest wins."""
+    """A declared value has a rank in the cascade. Of those for one property, the greatest wins."""
 
     is_doubtful: bool
     is_important: bool
@@ -43,14 +43,14 @@ class _Ranked(NamedTuple):
 
 
 def effects_of(sheets: bytes, descriptions: bytes) -> Ints:
-    """The page's own look, and then the effect of each tag that `read_tags` has described."""
+    """Return a row for the page's own look, and then one for the effect of each tag that `read_tags` described."""
     cascade = _remembered(sheets) if len(sheets) <= LONGEST_REMEMBERED else _Cascade(sheets)
     effects = [cascade.page, *map(cascade.effect, descriptions.split(NEXT_TAG)[:-1])]
     return np.frombuffer(b"".join(effects), np.int64).reshape(-1, WIDTH)
 
 
 class _Cascade:
-    """Effects are packed as rows of an array."""
+    """A cascade holds one page's style rules, and gives each tag's effect packed as a row of an array."""
 
     def __init__(self, sheets: bytes) -> None:
         self._rules: dict[str, dict[str, _Ranked]] = {}  # by selector and property

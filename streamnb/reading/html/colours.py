@@ -1,4 +1,4 @@
-"""CSS colours, as far as text is hidden with them."""
+"""This module reads CSS colours, as far as text is hidden with them."""
 
 import colorsys
 import re
@@ -29,7 +29,7 @@ class _Number(NamedTuple):
 
 
 def read_colour(text: str) -> int:
-    """As 0xRRGGBB, `BEHIND` or `UNTOLD`."""
+    """Return a colour as 0xRRGGBB, or `BEHIND` if it is clear, or `UNTOLD` if it can't be read."""
     if found := _HEX.fullmatch(_NAMED.get(text, text)):
         channels = bytes.fromhex(found[1] if len(found[1]) > 4 else "".join(2 * digit for digit in found[1]))
         return BEHIND if len(channels) == 4 and channels[3] < 255 * CLEAR else int.from_bytes(channels[:3])

@@ -1,8 +1,9 @@
-"""What HTML's elements do to the text and to each other."""
+"""These tables say what HTML's elements do to the text and to each other."""
 
 import numpy as np
 
-from streamnb.arrays.kernels import kernel
+from streamnb.arrays.kernels import chained
+from streamnb.reading import scanning
 from streamnb.reading.scanning import code
 
 BLOCK, EMPTY, RAW, PARAGRAPH, CELL, ROW, TABLE, ITEM, LIST, OPTION = (1 << bit for bit in range(10))
@@ -37,7 +38,7 @@ _CODES = np.array(list(map(code, _KNOWN)))
 ELEMENTS = np.array([*map(_element, _KNOWN), (0, 0, 0)])  # the last row is for any other
 
 
-@kernel
+@chained(scanning)
 def element_of(named: int) -> int:
     """The row of `ELEMENTS` for a name's code."""
     low, high = 0, len(_CODES)

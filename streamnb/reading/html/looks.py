@@ -1,4 +1,7 @@
-"""What an element passes on to its children, and whether their text can be seen. Where that is in doubt, it can."""
+"""A look is what an element passes on to its children, and it decides whether their text can be seen.
+
+Where that is in doubt, the text counts as seen.
+"""
 
 from typing import NamedTuple
 
@@ -11,9 +14,9 @@ BLACK, WHITE = 0x000000, 0xFFFFFF
 
 
 class Effect(NamedTuple):
-    """What a style does to a look. A look has the same columns, with nothing `KEPT`.
+    """An effect is what a style does to a look. A look has the same columns, with nothing `KEPT`.
 
-    Children can undo all of it but `removes`.
+    Children can undo all of an effect but `removes`.
     """
 
     removes: int = False

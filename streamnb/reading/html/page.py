@@ -1,4 +1,7 @@
-"""What a reader sees of an HTML body, and where its links lead. One pass, however the markup nests."""
+"""`read_page` finds the text that a person sees of an HTML body, and where its links lead.
+
+It takes styles into account, and makes one pass, however the markup nests.
+"""
 
 from typing import NamedTuple
 
@@ -22,6 +25,8 @@ MOST_UNCLOSED = 20  # elements that the next cell or paragraph ends
 
 
 class Page(NamedTuple):
+    """A page has its visible text, the hosts of its links, and a count of the characters that are hidden."""
+
     text: str
     hosts: list[str]
     hidden: int  # characters

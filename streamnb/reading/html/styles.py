@@ -1,4 +1,4 @@
-"""What CSS properties do to the look of text."""
+"""This module says what CSS properties do to the look of text."""
 
 import re
 

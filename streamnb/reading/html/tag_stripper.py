@@ -1,17 +1,20 @@
-"""What a reader sees of an HTML body, and where its links lead."""
+"""The tag stripper gives the text and the links of an HTML body, without regard to styles.
+
+It serves a mail's opening, so stored fingerprints depend on its output. `page.py` also leaves out hidden text.
+"""
 
 import html
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.arrays.kernels import kernel
+from streamnb.reading.scanning import Bytes
 
 _LINK_BYTES = 60  # the host and the start of the path; the rest is mostly a tracking code
 
 
 def visible_text(markup: str, limit: int) -> str:
-    """About the first `limit` bytes, lower-cased. One pass, however the markup nests."""
+    """Return about the first `limit` bytes of text and links, lower-cased, in one pass however the markup nests."""
     text = _strip(markup.encode("utf-8", "replace").lower(), limit).tobytes().decode(errors="ignore")
     return html.unescape(text.replace("&nbsp;", " "))
 
@@ -32,7 +35,7 @@ def _after(data: bytes, at: int, text: bytes) -> int:
 
 
 @kernel
-def _strip(data: bytes, limit: int) -> NDArray[np.uint8]:
+def _strip(data: bytes, limit: int) -> Bytes:
     out = np.full(limit + _LINK_BYTES + 3, 32, np.uint8)
     at, size, in_tag = 0, 1, False
     while at < len(data) and size < limit:

@@ -1,4 +1,4 @@
-"""Finding the tags of an HTML text, and what matters of their attributes."""
+"""These kernels find the tags of an HTML text, and the attributes that matter."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The addresses in a From field, apart from display names and comments."""
+"""This module finds the addresses in a From field, and tells them from display names and comments."""
 
 import re
 from typing import NamedTuple
@@ -10,12 +10,14 @@ _SPECIALS = re.compile(r"[^\w.+=-]")
 
 
 class Addresses(NamedTuple):
+    """These are the addresses that a field names, with whether its syntax leaves any doubt of them."""
+
     found: list[str]  # in lower case
-    is_well_formed: bool  # or else other programs may see other addresses
+    is_well_formed: bool  # if it isn't, other programs may see other addresses in it
 
 
 def read_addresses(field: str) -> Addresses:
-    """Those of `Name <address>`, `address (Name)` or `address`."""
+    """Return the addresses of a field whose mailboxes are `Name <address>`, `address (Name)` or `address`."""
     plain, is_well_formed = _without_names(field)
     found = []
     for mailbox in _MAILBOX.findall(plain):
@@ -26,7 +28,10 @@ def read_addresses(field: str) -> Addresses:
 
 
 def _without_names(field: str) -> tuple[str, bool]:
-    """With whether every quote and comment ends. What is in one that doesn't end stays."""
+    """Return the field without its quoted names and comments, and whether each of those ends.
+
+    The text of a quote or a comment that doesn't end stays.
+    """
     kept: list[str] = []
     start, depth, is_quoted = 0, 0, False
     for piece in _PIECE.findall(field):

@@ -1,6 +1,6 @@
-"""What a mail's headers say of its sender and its way here.
+"""Header clues are what a mail's headers say of its sender and its route, such as its relays or its signer.
 
-Clues are lines: a name, a colon, and values with spaces between.
+Each clue is a line: a name, a colon, and values with spaces between.
 """
 
 import re
@@ -37,11 +37,11 @@ from streamnb.reading.scanning import (
 
 LONGEST_VALUE, LONGEST_WORDS, LONGEST_SIGNATURE, LONGEST_SHAPE = 400, 100, 4000, 80
 MOST_ADDRESSES = 5
-MOST_NAMES, LAST_NAMES = 200, 30  # of the distinct header names that are looked at, and of those that count
+MOST_NAMES, LAST_NAMES = 200, 30  # how many distinct header names are looked at, and how many of those count
 _ROOM = 2**15  # more than all clues together can take
 
 _SENDER, _ADDRESSES, _WORDS, _RELAYS, _SIGNER, _MESSAGE_ID = range(6)
-_FIELDS = [  # the field, how it is read, how many of its name count, and the names of its clues
+_FIELDS = [  # the field, how it is read, how many such fields count, and the names of its clues
     ("from", _SENDER, 1, "from", "from domain"),
     ("reply-to", _ADDRESSES, 1, "reply to", "reply to domain"),
     ("return-path", _ADDRESSES, 1, "bounces to", "bounces to domain"),
@@ -63,12 +63,12 @@ _RESULT = re.compile(rb"\b(?:spf|dkim|dmarc|arc|compauth)=[a-z]++")
 
 
 def _constant(text: str) -> Bytes:
-    """For a kernel, which finds its end by a zero."""
+    """Return a text as an array for a kernel, which finds its end by a zero."""
     return np.frombuffer(text.encode().ljust(24, b"\0"), np.uint8)
 
 
 _CODES = np.array([code(field) for field, *_ in _FIELDS])
-_READINGS = np.array([reading for _, reading, *_ in _FIELDS])
+_METHODS = np.array([method for _, method, *_ in _FIELDS])
 _MOST = np.array([most for _, _, most, *_ in _FIELDS])
 _TITLES = np.array([_constant(f"\n{title}:") for *_, title, _ in _FIELDS])
 _DOMAIN_TITLES = np.array([_constant(f"\n{title}:") for *_, title in _FIELDS])
@@ -77,6 +77,7 @@ _ID, _FOR, _GAP, _NAME_END = code("id"), code("for"), byte(" "), byte("$")
 
 
 def header_clues(mail: Part) -> str:
+    """Return the clues of a mail's headers, each after a line feed."""
     clues = [_read_head(mail.source, mail.head, mail.head_stop).tobytes()]
     if mail.has(b"list-id"):
         clues += b"\nlist:", *mail.header(b"list-id").lower().rpartition(b"<")[2].strip(b"> \n\t").split()[:1]
@@ -87,37 +88,39 @@ def header_clues(mail: Part) -> str:
 
 @chained(scanning, header_fields, header_block)
 def _read_head(source: bytes, start: int, stop: int) -> Bytes:
-    out, size, met = np.empty(_ROOM, np.uint8), ZERO, np.zeros(len(_CODES), np.int64)
+    """Return the clues of the fields in `_FIELDS`, and then one that lists the names of the headers."""
+    out, size, counted = np.empty(_ROOM, np.uint8), ZERO, np.zeros(len(_CODES), np.int64)
     names, codes, count = np.empty((MOST_NAMES, 2), np.int64), np.empty(MOST_NAMES, np.int64), 0
     name, name_stop, value, end = next_field(source, start, stop)
     while name < stop:
-        named, is_new = code_of(source, name, name_stop), count < MOST_NAMES
+        name_code, is_new = code_of(source, name, name_stop), count < MOST_NAMES
         for field in range(len(_CODES)):
-            if named == _CODES[field] and met[field] < _MOST[field]:
-                met[field] += 1
+            if name_code == _CODES[field] and counted[field] < _MOST[field]:
+                counted[field] += 1
                 size = _read_field(out, size, source, value, end, field)
         for earlier in range(count):
-            is_new &= codes[earlier] != named
+            is_new &= codes[earlier] != name_code
         if is_new:
-            names[count, 0], names[count, 1], codes[count], count = name, name_stop, named, count + 1
+            names[count, 0], names[count, 1], codes[count], count = name, name_stop, name_code, count + 1
         name, name_stop, value, end = next_field(source, end + 1, stop)
     return out[: _put_names(out, size, source, names[:count])]
 
 
 @chained(scanning)
 def _read_field(out: Bytes, size: int, source: bytes, start: int, stop: int, field: int) -> int:
-    size, reading = _put_constant(out, size, _TITLES[field]), _READINGS[field]
-    if reading == _WORDS:
+    """Append the clues of one field's value, and return the new size. `field` is its index in `_FIELDS`."""
+    size, method = _put_constant(out, size, _TITLES[field]), _METHODS[field]
+    if method == _WORDS:
         return put(out, size, source, start, min(stop, start + LONGEST_WORDS), _GAP)
-    if reading == _SIGNER:
+    if method == _SIGNER:
         return _put_signer(out, size, source, start, min(stop, start + LONGEST_SIGNATURE))
     stop = min(stop, start + LONGEST_VALUE)
-    if reading == _RELAYS:
+    if method == _RELAYS:
         return _put_relays(out, size, source, start, find(source, start, stop, SEMICOLON))
-    if reading == _MESSAGE_ID:
+    if method == _MESSAGE_ID:
         return _put_message_id(out, size, source, start, stop, _DOMAIN_TITLES[field])
     addresses = _addresses(source, start, stop)
-    addresses = addresses[-1:] if reading == _SENDER else addresses[:MOST_ADDRESSES]  # a display name comes first
+    addresses = addresses[-1:] if method == _SENDER else addresses[:MOST_ADDRESSES]  # a display name comes first
     if not len(addresses):
         return _put_constant(out, size, _NOBODY)
     for first, _, last in addresses:
@@ -130,7 +133,7 @@ def _read_field(out: Bytes, size: int, source: bytes, start: int, stop: int, fie
 
 @chained(scanning)
 def _addresses(source: bytes, at: int, stop: int) -> Ints:
-    """A row for each: where it starts, where its host starts, and where it stops."""
+    """Return a row for each address: where it starts, where its host starts, and where it stops."""
     found, count = np.empty(((stop - at) // 3 + 1, 3), np.int64), 0
     while at < stop:
         first = find(source, at, stop, MAILBOX)
@@ -143,12 +146,12 @@ def _addresses(source: bytes, at: int, stop: int) -> Ints:
 
 @chained(scanning)
 def _put_relays(out: Bytes, size: int, source: bytes, at: int, stop: int) -> int:
-    """The words and hosts of a Received field, less what follows "id" and "for", which differs for every mail."""
+    """Append the words and hosts of a Received field, but not what follows "id" or "for": each mail has its own."""
     while at < stop:
         first = find(source, at, stop, LETTER | DIGIT)
         at = skip(source, first, stop, HOST)
-        named = code_of(source, first, at) if at - first <= 3 else 0
-        if named in (_ID, _FOR) and at < stop and is_of(source, at, SPACE) and not is_of(source, first - 1, HOST | AT):
+        word = code_of(source, first, at) if at - first <= 3 else 0
+        if word in (_ID, _FOR) and at < stop and is_of(source, at, SPACE) and not is_of(source, first - 1, HOST | AT):
             at = find(source, skip(source, at, stop, SPACE), stop, SPACE)
         else:
             size = put(out, size, source, first, at, _GAP)
@@ -157,6 +160,7 @@ def _put_relays(out: Bytes, size: int, source: bytes, at: int, stop: int) -> int
 
 @chained(scanning)
 def _put_signer(out: Bytes, size: int, source: bytes, start: int, stop: int) -> int:
+    """Append the domain in a DKIM signature's `d=` tag."""
     for at in range(start, stop - 2):
         is_tag = source[at + 1] == ord("=") and source[at] | 32 == ord("d")
         if is_tag and (at == start or is_of(source, at - 1, SEMICOLON | SPACE)):
@@ -166,7 +170,10 @@ def _put_signer(out: Bytes, size: int, source: bytes, start: int, stop: int) -> 
 
 @chained(scanning)
 def _put_message_id(out: Bytes, size: int, source: bytes, at: int, stop: int, domain_title: Bytes) -> int:
-    """A mail program makes its ids in one way: runs of letters and digits by their length, and the marks between."""
+    """Append the shape of a Message-ID, and then its domain.
+
+    A mail program makes all its ids in one shape: runs of letters and digits, by their lengths, and the marks between.
+    """
     at = skip(source, at, stop, SPACE | OPENING | CLOSING)
     while stop > at and is_of(source, stop - 1, SPACE | OPENING | CLOSING):
         stop -= 1
@@ -182,9 +189,9 @@ def _put_message_id(out: Bytes, size: int, source: bytes, at: int, stop: int, do
     return put(out, _put_constant(out, size, domain_title), source, min(middle + 1, stop), stop, _GAP)
 
 
-@chained(scanning, header_block)
+@chained(scanning, header_fields, header_block)
 def _put_names(out: Bytes, size: int, source: bytes, names: Ints) -> int:
-    """From the bottom, since servers add theirs at the top."""
+    """Append the names of the last headers that are evidence. Servers add theirs at the top, so start below."""
     size, left, spelled = (
         _put_constant(out, size, _HAS_HEADER),
         LAST_NAMES,

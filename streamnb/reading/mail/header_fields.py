@@ -1,4 +1,4 @@
-"""Finding the fields in a header block."""
+"""These kernels find the fields of a header block, without copying them."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _INDEXED = np.array([code(name.decode()) for name in INDEXED])
 
 @chained(scanning)
 def next_field(source: bytes, at: int, stop: int) -> tuple[int, int, int, int]:
-    """The start and stop of its name, and those of its value. Its name starts at `stop` if there is none."""
+    """Return the start and stop of the next field's name, and those of its value. All are `stop` if there is none."""
     while at < stop:
         name_stop = skip(source, at, stop, FIELD_NAME)
         colon = skip(source, name_stop, stop, BLANK)
@@ -32,13 +32,13 @@ def next_field(source: bytes, at: int, stop: int) -> tuple[int, int, int, int]:
 
 @chained(scanning)
 def first_values(source: bytes, start: int, stop: int) -> Ints:
-    """For each of `INDEXED`, the start and stop of its first value, or zeros."""
+    """Return a row for each name in `INDEXED`: the start and stop of its first value, or zeros if it has none."""
     spans = np.zeros((len(_INDEXED), 2), np.int64)
     name, name_stop, value, end = next_field(source, start, stop)
     while name < stop:
-        named = code_of(source, name, name_stop)
-        for place in range(len(_INDEXED)):
-            if named == _INDEXED[place] and not spans[place, 0]:
-                spans[place, 0], spans[place, 1] = value, min(end, value + LONGEST_VALUE)
+        name_code = code_of(source, name, name_stop)
+        for index in range(len(_INDEXED)):
+            if name_code == _INDEXED[index] and not spans[index, 0]:
+                spans[index, 0], spans[index, 1] = value, min(end, value + LONGEST_VALUE)
         name, name_stop, value, end = next_field(source, end + 1, stop)
     return spans

@@ -1,7 +1,8 @@
-"""A mail's headers and parts. Any bytes give a result, and a part's body is only found, not copied or decoded.
+"""The MIME reader finds a mail's headers and parts, for every extractor.
 
-The ready-made parsers lose valid mail, or can be made to take seconds, and a stored model needs a result that
-never changes.
+Any bytes give a result, and a part's body is only found, not copied or decoded. The reader is our own because the
+ready-made parsers lose valid mail, or can be made to take seconds, and a stored model needs a result that no upgrade of
+a library changes.
 """
 
 import re
@@ -14,24 +15,27 @@ from streamnb.reading.decoding import decode_header, decode_text, decode_transfe
 from streamnb.reading.mail.header_fields import INDEXED, first_values
 
 LONGEST_HEAD = 2**20
-MOST_PARTS, DEEPEST = 500, 12
+MOST_PARTS, DEEPEST_PART = 500, 12
 DEEPEST_MAIL = 3  # levels of mails attached to mails that a reader opens
 MAIL_TYPES = ("message/rfc822", "message/global")
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:From (?![ \t]*:)[^\n]*\n)?")
 _NAME = re.compile(rb"[!-9;-~]{1,100}+[ \t]*+:")
-_PLACES = {name: place for place, name in enumerate(INDEXED)}
+_INDEX_OF = {name: index for index, name in enumerate(INDEXED)}
 _NO_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)")
 _TOKEN = re.compile(rb'(?:[\s"]|\([^()]*+\))*+([\w.+/-]*+)')
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?:[^"\\]++|\\"?)*+)"?|([^;\s]*+))')
 
 
 class Part(NamedTuple):
-    """Its header block is `source[head:head_stop]`, and its body `source[start:stop]`."""
+    """A part is a whole mail or one MIME entity in it, held as offsets into the mail's bytes.
+
+    Its header block is `source[head:head_stop]`, and its body is `source[start:stop]`.
+    """
 
     type: str
     parameters: Mapping[bytes, bytes]
-    spans: list[list[int]]  # of the first values of `INDEXED`
+    spans: list[list[int]]  # for each header in `INDEXED`, the start and stop of its first value
     source: bytes
     head: int
     head_stop: int
@@ -57,29 +61,32 @@ class Part(NamedTuple):
 
     @property
     def is_mail(self) -> bool:
+        """Whether the part is an attached mail, by its type or by a file name that ends in .eml."""
         if self.type == "application/octet-stream":
             return self.filename.lower().endswith(".eml")
         return self.type in MAIL_TYPES
 
     def has(self, name: bytes) -> bool:
-        return self.spans[_PLACES[name]][0] > 0
+        """Return whether the part has this header, whose lower-case name must be in `INDEXED`."""
+        return self.spans[_INDEX_OF[name]][0] > 0
 
     def header(self, name: bytes) -> bytes:
-        """The first value."""
-        start, stop = self.spans[_PLACES[name]]
+        """Return the first value of a header in `INDEXED`, still folded and encoded. A missing one is empty."""
+        start, stop = self.spans[_INDEX_OF[name]]
         return self.source[start:stop]
 
     def headers(self, name: bytes) -> list[bytes]:
-        """All values, from the top."""
+        """Return all the values of any header, from the top."""
         field = re.compile(rb"\n%b[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)" % name, re.IGNORECASE)
         return field.findall(b"\n" + self.source[self.head : self.head_stop])
 
     def content(self, most_bytes: int) -> bytes:
+        """Return the first `most_bytes` of the body, with the transfer encoding then undone."""
         return decode_transfer(self.source[self.start : min(self.stop, self.start + most_bytes)], self.encoding)
 
 
 def read_part(raw: bytes) -> Part:
-    """A whole mail."""
+    """Return a whole mail as a part. `leaves` finds the parts inside it."""
     source, start = find_mail(raw)
     return _part(source, start, len(source), "text/plain")
 
@@ -95,13 +102,16 @@ def find_mail(raw: bytes) -> tuple[bytes, int]:
 
 
 def leaves(whole: Part) -> Iterator[Part]:
-    """An attached mail is a leaf. Alternatives come with the last first, since that is the one that is shown."""
+    """Yield the parts that hold no others. An attached mail is a leaf, and a multipart that can't be split is text.
+
+    Alternatives come with the last first, since that is the one that is shown.
+    """
     waiting, parts = [(whole, 0)], 1
     while waiting:
         part, depth = waiting.pop()
         if not part.type.startswith("multipart/"):
             yield part
-        elif depth < DEEPEST and (children := _children(part, MOST_PARTS - parts)):
+        elif depth < DEEPEST_PART and (children := _children(part, MOST_PARTS - parts)):
             parts += len(children)
             waiting += [(child, depth + 1) for child in children[:: 1 if part.type.endswith("/alternative") else -1]]
         else:
@@ -109,10 +119,12 @@ def leaves(whole: Part) -> Iterator[Part]:
 
 
 def attached_mails(raw: bytes) -> list[bytes]:
+    """Return the bytes of each mail that is attached to this one."""
     return [part.content(len(raw)) for part in leaves(read_part(raw)) if part.is_mail]
 
 
 def _part(source: bytes, head: int, stop: int, default_type: str) -> Part:
+    """Return the part in `source[head:stop]`."""
     head_stop = start = head
     if _NAME.match(source, head, stop):
         end = source.find(b"\n\n", head, stop)
@@ -123,7 +135,7 @@ def _part(source: bytes, head: int, stop: int, default_type: str) -> Part:
     elif source.startswith(b"\n", head, stop):  # the blank line of a part that has no headers
         start += 1
     spans = first_values(source, head, head_stop).tolist()
-    first, last = spans[_PLACES[b"content-type"]]
+    first, last = spans[_INDEX_OF[b"content-type"]]
     declared = source[first:last]
     type = _token(declared)
     return Part(
@@ -132,7 +144,7 @@ def _part(source: bytes, head: int, stop: int, default_type: str) -> Part:
 
 
 def _children(part: Part, most: int) -> list[Part]:
-    """With too many, the last has the rest."""
+    """Split a multipart into at most `most` parts. If it has more, the last one holds the rest."""
     source, boundary = part.source, part.parameters.get(b"boundary", b"").rstrip()
     default_type = "message/rfc822" if part.type == "multipart/digest" else "text/plain"
     children: list[Part] = []
@@ -153,13 +165,14 @@ def _children(part: Part, most: int) -> list[Part]:
 
 @lru_cache(200)
 def _token(value: bytes) -> str:
-    """The first word, outside any comment."""
+    """Return the first word of a header's value that is outside any comment, in lower case."""
     token = _TOKEN.match(value)
     return token[1][:100].decode().lower() if token else ""
 
 
 @lru_cache(200)
 def _parameters(value: bytes) -> Mapping[bytes, bytes]:
+    """Return a header's parameters by lower-case name, with RFC 2231's continuations joined and decoded."""
     parameters: dict[bytes, bytes] = {}
     charsets: dict[bytes, bytes] = {}  # of file names
     for name, continued, quoted, plain in _PARAMETER.findall(value.replace(b"\n", b"")):

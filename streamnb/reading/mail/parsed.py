@@ -1,15 +1,15 @@
-"""A mail as every extractor gets it, with the names by which people know it."""
+"""`ParsedMail` is the mail that every extractor gets, with the fields by which people and rules know it."""
 
 import re
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from streamnb.reading.decoding import decode_header
-from streamnb.reading.mail import opening as first_version
-from streamnb.reading.mail import visible as second_version
 from streamnb.reading.mail.addresses import Addresses, read_addresses
 from streamnb.reading.mail.identity import identity_of
 from streamnb.reading.mail.mime import read_part
+from streamnb.reading.mail.opening import MailOpening, read_opening
+from streamnb.reading.mail.visible import VisibleMail, read_visible
 
 LONGEST_FIELD = 1000
 LONGEST_FROM = 2**17  # more than mail servers pass on
@@ -22,16 +22,17 @@ _FAILED = re.compile(rb"(?:^|[;\s])dmarc\s*+=\s*+fail", re.IGNORECASE)
 
 
 class MailSource(NamedTuple):
-    """What a user has an opinion of: a mailing list's id, or else the From address."""
+    """A source is what a user has an opinion of: a mailing list's id, or else the From address."""
 
     name: str
     is_bulk: bool
 
 
 class ParsedMail:
-    """`author` is the From field as it is shown, and `sender` the address in it. A missing field is empty.
+    """A parsed mail reads each of its fields and forms when that is first asked for. A missing field is empty.
 
-    Each version of the features reads the mail when it is first asked for.
+    Extractors take one of two forms of it, which come from the same MIME reader. `opening` is the start of its text as
+    it was written, with its headers. `visible` is what its recipient sees, with clues from its headers.
     """
 
     def __init__(self, raw: bytes) -> None:
@@ -39,6 +40,7 @@ class ParsedMail:
 
     @cached_property
     def sender(self) -> str:
+        """The address in the From field, in lower case."""
         return address_in(self._field(b"from"))
 
     @cached_property
@@ -46,43 +48,55 @@ class ParsedMail:
         return as_message_id(self._field(b"message-id"))
 
     @classmethod
-    def from_kept(cls, first: list[Any] | None, second: list[Any] | None) -> "ParsedMail":
-        letter = cls(b"")
-        if first:
-            letter.v1 = first_version.MailOpening(*first)
-        if second:
-            letter.v2 = second_version.VisibleMail(*second)
-        return letter
+    def from_stored(cls, opening: list[str] | None, visible: list[str] | None) -> "ParsedMail":
+        """Return a mail that has only the forms that `to_stored` gave. It has no bytes, and so no headers."""
+        mail = cls(b"")
+        if opening:
+            mail.opening = MailOpening(*opening)
+        if visible:
+            mail.visible = VisibleMail(*visible)
+        return mail
+
+    def to_stored(self) -> list[MailOpening | VisibleMail | None]:
+        """Return `opening` and `visible` for the history to keep, with None for one that was never asked for."""
+        return [vars(self).get("opening"), vars(self).get("visible")]
 
     @cached_property
-    def v1(self) -> first_version.MailOpening:
-        return first_version.read_opening(self._whole)
+    def opening(self) -> MailOpening:
+        return read_opening(self._whole)
 
     @cached_property
-    def v2(self) -> second_version.VisibleMail:
-        return second_version.read_mail(self._whole)
+    def visible(self) -> VisibleMail:
+        return read_visible(self._whole)
 
     @property
-    def readings(self) -> list[Any]:
-        """By version: those that were asked for, or None."""
-        return [vars(self).get("v1"), vars(self).get("v2")]
+    def subject(self) -> str:
+        """The subject to show to people."""
+        return self._shown.subject
 
     @property
-    def read(self) -> Any:
-        """The latest reading that there is, for its `subject`, `body` and `text`."""
-        return self.v1 if "v1" in vars(self) and "v2" not in vars(self) else self.v2
+    def text(self) -> str:
+        """The subject and the body, to show to people."""
+        return self._shown.text
+
+    @property
+    def _shown(self) -> MailOpening | VisibleMail:
+        """The form that people are shown: `visible`, unless only `opening` has been read or was stored."""
+        return self.opening if "opening" in vars(self) and "visible" not in vars(self) else self.visible
 
     @property
     def identity(self) -> str:
+        """The hash that every copy of the mail shares."""
         return identity_of(self._raw)
 
     @property
     def author(self) -> str:
+        """The whole From field, as it is shown."""
         return " ".join(decode_header(self._whole.header(b"from")[:LONGEST_FIELD], self._whole.charset).split())
 
     @cached_property
     def senders(self) -> Addresses:
-        """Honest mail has one."""
+        """The addresses in all the From fields. Honest mail has one."""
         fields = b",".join(self._whole.headers(b"from"))
         addresses = read_addresses(fields[:LONGEST_FROM].decode(errors="replace"))
         return addresses if len(fields) <= LONGEST_FROM else addresses._replace(is_well_formed=False)
@@ -95,7 +109,10 @@ class ParsedMail:
 
     @property
     def may_be_forged(self) -> bool:
-        """Any server's word that DMARC failed counts, since a sender can add such a header but can't remove ours."""
+        """Whether DMARC failed, or the From field isn't plainly one address.
+
+        Any server's word that DMARC failed counts, since a sender can add such a header but can't remove ours.
+        """
         results = self._whole.headers(b"authentication-results")
         has_failed = any(_FAILED.search(each) or _FAILED.search(_COMMENT.sub(b" ", each)) for each in results)
         return has_failed or len(self.senders.found) != 1 or not self.senders.is_well_formed
@@ -105,13 +122,14 @@ class ParsedMail:
 
 
 def address_in(field: str) -> str:
+    """Return the first address in a From field, in lower case. It is empty if there is none."""
     if usual := _USUAL_SENDER.fullmatch(field):
         return (usual[1] or usual[2]).lower()
     return next(iter(read_addresses(field).found), "")
 
 
 def as_message_id(text: str) -> str:
-    """In its angle brackets, which people often leave out. Empty if it can't be one."""
+    """Return a Message-ID in its angle brackets, which people often leave out. It is empty if the text is none."""
     if bracketed := _BRACKETED.search(text):
         return bracketed[0] if bracketed[1] else ""
     return f"<{text.strip()}>" if "@" in text else ""

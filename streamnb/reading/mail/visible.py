@@ -1,4 +1,7 @@
-"""What a mail says to its recipient. Any bytes give a result, and the work is bounded whatever their size."""
+"""The visible mail is what its recipient sees. The extractors phrases/2 and tokens/1 count it.
+
+Any bytes give a result, and the work is bounded whatever their size.
+"""
 
 import re
 from collections.abc import Sequence
@@ -14,8 +17,8 @@ from streamnb.reading.spelling import respell
 
 TEXT_BYTES = 2**21  # of all text parts together, as they are encoded
 BULKY_BYTES = 2**24  # of HTML parts, before their pictures and comments are taken out
-RESPELLED = 200_000  # characters
-OPENING, ENDING = 24_000, 6000  # characters of a longer text
+MOST_RESPELLED = 200_000  # characters
+FIRST_CHARACTERS, LAST_CHARACTERS = 24_000, 6000  # what is kept of a longer text
 MOST_MAILS = 20  # attached ones that are read
 MOST_PART_CLUES = 80
 MUCH_HIDDEN = 500  # characters; a newsletter's preview line is shorter
@@ -29,7 +32,9 @@ _INVITATION = re.compile(r"^(?:SUMMARY|DESCRIPTION|LOCATION|URL)\b[^:\n]*+:(.*)"
 
 
 class VisibleMail(NamedTuple):
-    clues: str
+    """A visible mail has five sections, each of a bounded length. The history stores them in this order."""
+
+    clues: str  # lines of `name:values` about the headers, the parts and any disguises
     author: str  # the From field's display name
     subject: str
     body: str
@@ -40,31 +45,35 @@ class VisibleMail(NamedTuple):
         return f"{self.subject}\n{self.body}"
 
 
-def read_mail(mail: Part) -> VisibleMail:
+def read_visible(mail: Part) -> VisibleMail:
+    """Return what the recipient sees of a whole mail, as `read_part` gives it."""
     body = _Body()
     body.add(mail, 0)
     subject = respell(without_spam_tags(decode_header(mail.header(b"subject"), body.charset)[:600]).strip())
     author = respell(decode_header(mail.header(b"from").rpartition(b"<")[0], body.charset)[:200].strip(' "\n\t'))
-    reading = read_text(" ".join(body.texts), body.hosts, [*body.tricks, *subject.tricks, *author.tricks])
+    seen = read_text(" ".join(body.texts), body.hosts, [*body.tricks, *subject.tricks, *author.tricks])
     of_parts = "".join(body.clues[:MOST_PART_CLUES])
     return VisibleMail(
-        header_clues(mail) + of_parts + reading.clues, author.text, subject.text[:300], reading.body, reading.links
+        header_clues(mail) + of_parts + seen.clues, author.text, subject.text[:300], seen.body, seen.links
     )
 
 
 def read_text(text: str, hosts: Sequence[str] = (), tricks: Sequence[str] = ()) -> VisibleMail:
-    """A link in the text leaves only its host there."""
-    if len(text) > OPENING + ENDING:
+    """Return a text as a mail that has only a body, given any hosts and tricks that were found around it.
+
+    The text is respelled, a link in it is cut down to its host, and a long text keeps its start and its end.
+    """
+    if len(text) > FIRST_CHARACTERS + LAST_CHARACTERS:
         text = " ".join(text.split())
-    if len(text) > RESPELLED:
-        text = f"{text[: RESPELLED - 4 * ENDING]} {text[-4 * ENDING :]}"
+    if len(text) > MOST_RESPELLED:
+        text = f"{text[: MOST_RESPELLED - 4 * LAST_CHARACTERS]} {text[-4 * LAST_CHARACTERS :]}"
     text, own_tricks = respell(text)
     if "://" in text:
         pieces = _URL.split(text)
         text, hosts = " ".join(pieces), [*hosts, *pieces[1::2]]
-    if len(text) > OPENING + ENDING:
+    if len(text) > FIRST_CHARACTERS + LAST_CHARACTERS:
         text = " ".join(text.split())
-        text = f"{text[:OPENING]} {text[max(OPENING, len(text) - ENDING) :]}"
+        text = f"{text[:FIRST_CHARACTERS]} {text[max(FIRST_CHARACTERS, len(text) - LAST_CHARACTERS) :]}"
     return VisibleMail(_clue("trick", [*tricks, *own_tricks]), "", "", text, linked_domains(hosts) if hosts else "")
 
 
@@ -73,6 +82,8 @@ def _clue(name: str, values: list[str]) -> str:
 
 
 class _Body:
+    """A body collects the texts, hosts, tricks and clues of a mail's parts, within one budget of bytes."""
+
     def __init__(self) -> None:
         self.texts: list[str] = []
         self.hosts: list[str] = []
@@ -82,6 +93,7 @@ class _Body:
         self._room, self._bulky_room, self._mails = TEXT_BYTES, BULKY_BYTES, MOST_MAILS
 
     def add(self, mail: Part, depth: int) -> None:
+        """Add the parts of a mail that is `depth` attachments deep."""
         self.clues.append(f"\npart:{mail.type}")
         for part in leaves(mail):
             self.clues.append(f"\npart:{part.type}")
@@ -99,6 +111,7 @@ class _Body:
         self.add(attached, depth)
 
     def _content(self, part: Part) -> bytes:
+        """Return as much of a text part as the budget allows. Long HTML loses its pictures and comments first."""
         size, room = part.stop - part.start, self._room // 2  # so that a long part leaves room for the next
         self._room -= min(size, room)
         if size <= room or part.type not in _HTML:

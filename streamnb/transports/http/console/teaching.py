@@ -138,4 +138,4 @@ def _content(message: Message) -> Answer:
     if message.kind != "email":
         return shown(stored_content(Record(message.content, None) if message.kind == "features" else message.content))
     mail = ParsedMail(message.content)
-    return {"from": mail.author, "subject": mail.read.subject} | shown(stored_content(mail))
+    return {"from": mail.author, "subject": mail.subject} | shown(stored_content(mail))

@@ -1,4 +1,4 @@
-"""Version 2 of the mail features: what the recipient sees."""
+"""The extractor phrases/2 counts what a mail's recipient sees."""
 
 import base64
 import random
@@ -11,13 +11,13 @@ from streamnb.reading.decoding import decode_text
 from streamnb.reading.mail.parsed import ParsedMail
 from tests.support import forwarded, mail
 
-SEEN = EXTRACTORS["phrases/2"]
+PHRASES = EXTRACTORS["phrases/2"]
 
 
 def names(raw):
-    letter = ParsedMail(raw)
-    named = SEEN.names(letter)
-    return {named[key] for key in SEEN.extract([letter]).keys.tolist()}
+    parsed = ParsedMail(raw)
+    named = PHRASES.names(parsed)
+    return {named[key] for key in PHRASES.extract([parsed]).keys.tolist()}
 
 
 def typed(kind, body, more=b""):
