@@ -1,8 +1,8 @@
-"""The two ways in which things go wrong: one message is refused, or the work can't go on."""
+"""Things go wrong in two ways: one message is refused, or the work can't go on."""
 
 
 class Refusal(Exception):
-    """`cause` is one of `CAUSES`, and the text says what to change."""
+    """A refusal turns down one message or request. Its `cause` is one of `CAUSES`, and its text says what to change."""
 
     def __init__(self, cause: str, text: str) -> None:
         super().__init__(text)
@@ -13,19 +13,19 @@ CAUSES = ("malformed", "invalid", "too_large", "tombstone", "unknown_model", "un
 
 
 class Failure(Exception):
-    """Its text is one line for the operator."""
+    """A failure means that the work can't go on. Its text is one line for the operator."""
 
 
 class StorageFailure(Failure):
-    pass
+    """The state's folder or its topics can't be used as they are."""
 
 
 class MissingFeatures(Failure):
-    pass
+    """The journal lacks the features of an entry that is needed again."""
 
 
 class Skipped(Refusal):
-    """A record that is rightly no message, such as a row's deletion. It is counted, and is no fault."""
+    """A record is skipped when it is rightly no message, such as a row's deletion. It is counted, and is no fault."""
 
     def __init__(self, text: str) -> None:
         super().__init__("skipped", text)

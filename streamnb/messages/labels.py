@@ -1,4 +1,4 @@
-"""How a label is spelled before it is journalled."""
+"""These functions settle how a label is spelled before it is journalled."""
 
 import unicodedata
 from collections.abc import Collection
@@ -7,7 +7,10 @@ from streamnb.errors import Refusal
 
 
 def known_spelling(label: str, known: Collection[str]) -> str:
-    """Outer spaces and Unicode composition make no new class. A known class keeps its exact spelling."""
+    """Return the class that a label names, or the label's canonical spelling if the class is new.
+
+    Outer spaces and Unicode composition make no new class. A known class keeps its exact spelling.
+    """
     if label in known:
         return label
     if not (settled := canonical(label)):
@@ -16,7 +19,7 @@ def known_spelling(label: str, known: Collection[str]) -> str:
 
 
 def twin_warning(label: str, known: Collection[str]) -> str | None:
-    """For a new class that was probably meant to be a known one."""
+    """Return a warning if a new class was probably meant to be one of the known ones."""
     for name in known:
         if plainly(name) == plainly(label):
             return f"the label {label!a} is a new class, although it is spelled almost like {name!a}"
@@ -24,9 +27,10 @@ def twin_warning(label: str, known: Collection[str]) -> str | None:
 
 
 def canonical(label: str) -> str:
+    """Return a label without outer spaces, and with its accents composed."""
     return unicodedata.normalize("NFC", label.strip())
 
 
 def plainly(name: str) -> str:
-    """The same for spellings that were probably meant as one."""
+    """Return a loose form of a name, which is the same for spellings that were probably meant as one."""
     return unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")

@@ -1,4 +1,4 @@
-"""Where a feed keeps each field of a message, and what goes out beside its prediction."""
+"""A layout says where a feed keeps each field of a message, and what goes out beside its prediction."""
 
 from typing import Annotated, Any
 
@@ -10,21 +10,24 @@ from streamnb.messages.parsing import parse_json
 from streamnb.messages.paths import as_json, attributes, plain, value_at
 from streamnb.sections import Section
 
-Path = Annotated[str, Field(min_length=1)]
-Paths = str | Annotated[list[Path], Field(min_length=1)]
+FieldPath = Annotated[str, Field(min_length=1)]
+OneOrMorePaths = str | Annotated[list[FieldPath], Field(min_length=1)]
 
 _CONTENTS = ("text", "counts", "email", "email_b64", "features")
 
 
 class FieldPaths(Section):
-    """The `[fields]` section. A field that has no path is under its own name, and an empty path turns it off."""
+    """The `[fields]` section gives the path at which a feed keeps each field.
+
+    A field that has no path is under its own name, and an empty path turns it off.
+    """
 
     id: str | None = None
-    text: Paths | None = None
+    text: OneOrMorePaths | None = None
     counts: str | None = None
     email: str | None = None
     email_b64: str | None = None
-    features: Paths | None = None
+    features: OneOrMorePaths | None = None
     label: str | None = None
     forget: str | None = None
     by: str | None = None
@@ -33,13 +36,21 @@ class FieldPaths(Section):
 
 
 class OutputSettings(Section):
-    """The `[output]` section."""
+    """The `[output]` section names the input's values to copy to a prediction, and limits its probabilities."""
 
-    keep: list[Path] = Field(default_factory=list)
+    keep: list[FieldPath] = Field(default_factory=list)
     top: int | None = Field(None, ge=1)
 
 
 class Layout:
+    """A layout makes messages of a feed's JSON objects, by the `[fields]` and `[output]` sections.
+
+    - `given` has each field's path or paths as the config gives them, and `paths` has the same, always as lists.
+    - `unused` has the fields that the config turns off.
+    - `keep` and `top` are those of `[output]`.
+    - `is_debezium` says whether the paths lead into the row of a Debezium change event.
+    """
+
     def __init__(self, fields: FieldPaths | None = None, output: OutputSettings | None = None) -> None:
         configured = fields.model_dump(exclude_none=True) if fields else {}
         self.given: dict[str, str | list[str]] = {name: paths for name, paths in configured.items() if paths}
@@ -52,12 +63,14 @@ class Layout:
         self.is_debezium = any(path == "after" or path.startswith("after.") for path in rows)
 
     def parse(self, data: bytes, place: str | None = None) -> Message | Refusal:
+        """Return the message in some JSON, or its refusal. `place` is where it was read."""
         try:
             return self.message(parse_json(data), place)
         except Refusal as refusal:
             return refusal
 
     def message(self, value: Any, place: str | None = None) -> Message | Refusal:
+        """Return the message in a value that is already parsed, or its refusal."""
         if not isinstance(value, dict):
             return Refusal("malformed", "a message must be a JSON object")
         try:
@@ -73,6 +86,7 @@ class Layout:
         return message
 
     def _fields(self, value: dict[str, Any]) -> dict[str, Any]:
+        """Return the message's fields under their own names, from wherever the feed keeps them."""
         change = value.get("payload", value)
         if self.is_debezium and _has_no_row(change):
             raise Skipped("a deletion, or another change that has no row")
@@ -91,7 +105,10 @@ class Layout:
         return {name: value[name] for name in others if name in value} | fields
 
     def _record(self, paths: list[str], found: list[Any]) -> dict[str, Any] | None:
-        """An attribute's name is its path, but a single object given without a list keeps its own keys."""
+        """Return the attributes that were found at these paths, or None if there was nothing.
+
+        An attribute's name is its path, but a single object given without a list keeps its own keys.
+        """
         if found.count(None) == len(found):
             return None
         if isinstance(self.given["features"], str) and isinstance(found[0], dict):
@@ -104,6 +121,7 @@ class Layout:
         return {name: each for name, each in record.items() if name in paths or name not in self._taken}
 
     def _why_no_content(self, value: dict[str, Any]) -> str | None:
+        """Return advice for a message that has no content, in case it was meant to have some."""
         if missing := [path for name in _CONTENTS for path in self.paths.get(name, ())]:
             return f"it has nothing at {' or '.join(missing)}"
         others = [key for key in value if key not in FieldPaths.model_fields and key not in self._taken]
@@ -114,6 +132,7 @@ class Layout:
 
 
 def _has_no_row(change: Any) -> bool:
+    """Return whether a Debezium event is a deletion, a truncation or a log message."""
     if not isinstance(change, dict):
         return change is None
     return change.get("op") in ("d", "t", "m") and not change.get("after")

@@ -1,4 +1,4 @@
-"""The message: what every transport hands to the engine."""
+"""A message is what every transport hands to the engine. This module defines it, and makes one of a JSON object."""
 
 import binascii
 import json
@@ -52,10 +52,30 @@ class MessageFields(BaseModel):
 
 
 class Message:
-    """A valid message. By `kind`, `content` is text, a dict of counts, the bytes of a mail, a record, or a pair of
-    a record and a text.
+    """A message is one thing to score, learn or forget. Call `check` before trusting its lengths and combinations.
 
-    `place` is where it was read, if it can be read there again. It is also the id of last resort.
+    These attributes are the sender's:
+
+    - `kind` says what `content` is: a string for "text", a dict for "counts" or "features", bytes for "email", or a
+      `Record` for `TEXT_WITH_FEATURES`. Both are None in late feedback, which has only an id.
+    - `label` is the class to learn it as, if any, and `forget` asks to take its lesson back.
+    - `id` is the name by which later feedback finds it.
+    - `by` is the teacher who gave the label.
+    - `user` is whom it is scored for, or whose report it is, as `as_user` spells that.
+    - `model` names the model that gets it, if that isn't the default one.
+
+    The transport and its layout add these:
+
+    - `place` is where it was read, if it can be read there again. It is also the id of last resort.
+    - `kept` has the input's values that are copied to its prediction, by path.
+    - `top` is how many probabilities its prediction has, if not all.
+    - `hint` says why it has no content, in case it was meant to have some.
+    - `key` says which of the messages with its id a label is for, if not the latest.
+
+    The engine sets these:
+
+    - `parsed_mail` is its `ParsedMail`, if that has been read ahead.
+    - `wait` is the journal position of the waiting label that it stands for.
     """
 
     __slots__ = (
@@ -68,8 +88,8 @@ class Message:
         "key",
         "kind",
         "label",
-        "letter",
         "model",
+        "parsed_mail",
         "place",
         "top",
         "user",
@@ -84,12 +104,12 @@ class Message:
         self.model: str | None = None
         self.user: str | None = None
         self.forget = False
-        self.kept: dict[str, Any] | None = None  # for its prediction
-        self.top: int | None = None  # how many probabilities that has
-        self.hint: str | None = None  # why it has no content, in case it was meant to
-        self.letter: Any = None  # its mail, if that has been read ahead
-        self.key: int | None = None  # which of the messages with its id a label is for, if not the latest
-        self.wait: int | None = None  # the position of the waiting label that it stands for
+        self.kept: dict[str, Any] | None = None
+        self.top: int | None = None
+        self.hint: str | None = None
+        self.parsed_mail: Any = None
+        self.key: int | None = None
+        self.wait: int | None = None
 
     @property
     def size(self) -> int:
@@ -103,6 +123,7 @@ class Message:
         return len(self.content) * (_ITEM_SIZE if isinstance(self.content, dict) else 1)
 
     def check(self) -> None:
+        """Raise a `Refusal` if a field is too long or empty, or if the message asks for nothing that can be done."""
         id, label = self.id, self.label
         if id == "" or label == "" or len(id or "") + len(label or "") > 200 or (self.by, self.model) != (None, None):
             self._check_names()
@@ -119,6 +140,7 @@ class Message:
             raise self.explained(Refusal("invalid", "feedback without content needs an id"))
 
     def explained(self, refusal: Refusal) -> Refusal:
+        """Return the refusal with this message's `hint` added to its text."""
         return Refusal(refusal.cause, f"{refusal}; {self.hint}") if self.hint else refusal
 
     def _check_names(self) -> None:
@@ -127,8 +149,8 @@ class Message:
                 raise Refusal("invalid", f"{name} must have from 1 to {LONGEST_NAMES[name]} characters")
 
     def attached(self) -> list["Message"]:
-        """The mails that are attached to this one, each with its label and its teacher."""
-        from streamnb.reading.mail.mime import attached_mails
+        """Return a message for each mail that is attached to this one, with this one's label and teacher."""
+        from streamnb.reading.mail.mime import attached_mails  # it loads numba, which would slow every command
 
         mails = attached_mails(self.content) if self.kind == "email" else []
         if not mails:
@@ -139,7 +161,7 @@ class Message:
         return messages
 
     def to_json(self) -> dict[str, Any]:
-        """The same message for another process."""
+        """Return the message as a JSON object, from which another process can make the same message."""
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
         fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
         if self.kind == "email":
@@ -150,7 +172,7 @@ class Message:
 
 
 def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | None = None) -> Message | Refusal:
-    """`names` are what the feed calls these fields, for errors."""
+    """Return the message that has these fields, or its refusal. `names` are what the feed calls them, for errors."""
     text, label, id = fields.get("text"), fields.get("label"), fields.get("id")
     if type(text) is str and type(label) in _NAME and type(id) in _NAME and _PLAIN.issuperset(fields):
         return Message("text", text, label, id, place)  # validating it would take as long as learning it
@@ -176,10 +198,12 @@ def as_user(value: str | int | None) -> str | None:
 
 
 def _spelling(value: Any) -> str | None:
+    """Return a label, an id or a teacher as a string. A number or a boolean is spelled as in JSON."""
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
 def _content(message: MessageFields) -> tuple[str | None, Any]:
+    """Return the message's kind and content. A LibSVM row also gives `message` its label, if it has none."""
     fields = message.__dict__
     given = [name for name in _CONTENTS if fields[name] is not None]
     if given == ["text", "features"]:

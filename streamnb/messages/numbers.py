@@ -1,4 +1,7 @@
-"""Numbers as spreadsheets write them: with thousands separators, a decimal comma, a currency or a percent sign."""
+"""This module reads numbers as spreadsheets write them.
+
+They may have thousands separators, a decimal comma, a currency or a percent sign.
+"""
 
 import re
 from typing import NamedTuple
@@ -15,7 +18,7 @@ _CELL = re.compile(
 
 
 def _grouped(separators: str, point: str) -> re.Pattern[str]:
-    """Digits in threes, or in the Indian way in twos before the last three."""
+    """Return a pattern for digits grouped in threes, or in the Indian way in twos before the last three."""
     groups = rf"[1-9][0-9]{{0,2}}(?:[{separators}][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
     return re.compile(rf"(?:[0-9]*|{groups})(?:[{point}][0-9]*)?")
 
@@ -24,7 +27,10 @@ _BY_POINT = {".": _grouped(",'’ \xa0\u202f", "."), ",": _grouped(".'’ \xa0\u
 
 
 class Number(NamedTuple):
-    """`readings` has the cell's value for each decimal mark with which it is a number."""
+    """A number in a cell can have two values, since "1,234" depends on the decimal mark.
+
+    `readings` has its value for each decimal mark with which it is a number. `unit` is its currency or percent sign.
+    """
 
     readings: dict[str, float]
     unit: str
@@ -36,6 +42,7 @@ class Number(NamedTuple):
 
 
 def read_number(cell: str) -> Number | None:
+    """Return the number in a cell, or None if it holds none."""
     is_debit = cell.startswith("(") and cell.endswith(")")  # as accountants write it
     parts = _CELL.fullmatch(cell[1:-1] if is_debit else cell) if len(cell) <= LONGEST else None
     if not parts or (is_debit and not (parts["before"] or parts["after"] or {".", ","} & set(cell))):

@@ -1,4 +1,4 @@
-"""What became of a message or an action."""
+"""An outcome says what became of a message or an action."""
 
 from typing import Any, NamedTuple
 
@@ -8,11 +8,11 @@ Answer = dict[str, Any]  # a JSON object that goes back to whoever asked
 
 
 class Outcome(NamedTuple):
-    """`lessons` is how many an action touched."""
+    """An outcome has a name, such as "learned" or "refused", and the details that go back with it."""
 
     name: str
     refusal: Refusal | None = None
-    lessons: int = 0
+    lessons: int = 0  # how many lessons an action touched
     warning: str | None = None
     is_personal: bool = False  # whether it changed only its user's opinion
 

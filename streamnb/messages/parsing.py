@@ -1,4 +1,7 @@
-"""JSON and LibSVM text, parsed within limits. Parsed values take up to fifty times the memory of their text."""
+"""These functions parse JSON and LibSVM text within limits.
+
+Parsed values take up to fifty times the memory of their text, so they are counted before they are built.
+"""
 
 import math
 import re
@@ -21,6 +24,7 @@ def too_large() -> Refusal:
 
 
 def decode_text(data: bytes) -> str:
+    """Decode UTF-8, or raise a `Refusal` that names the first bad byte."""
     try:
         return data.decode()
     except UnicodeDecodeError as error:
@@ -28,6 +32,7 @@ def decode_text(data: bytes) -> str:
 
 
 def parse_json(data: bytes, most_values: int = MOST_VALUES) -> Any:
+    """Parse JSON, or raise a `Refusal` if it is malformed or too large."""
     if len(data) > LARGEST_MESSAGE:
         raise too_large()
     if len(data) > most_values and _has_more_values(data, most_values):
@@ -44,7 +49,7 @@ def parse_json(data: bytes, most_values: int = MOST_VALUES) -> Any:
 
 
 def unframed(value: bytes) -> tuple[int, bytes]:
-    """A schema registry's frame is a zero byte and a schema's id, before the value."""
+    """Return the schema's id and the value in a schema registry's frame: a zero byte, the id, and the value."""
     if len(value) > LARGEST_MESSAGE:
         raise too_large()
     if len(value) < 5 or value[0]:
@@ -53,7 +58,7 @@ def unframed(value: bytes) -> tuple[int, bytes]:
 
 
 def parse_batch(data: bytes) -> Any:
-    """One message, or an array of them."""
+    """Parse one message or an array of them. Each message of an array has the same limit as one alone."""
     if not _ARRAY.match(data):
         return parse_json(data)
     if MOST_VALUES < len(data) <= LARGEST_MESSAGE and _has_a_large_element(data):
@@ -62,7 +67,7 @@ def parse_batch(data: bytes) -> Any:
 
 
 def parse_libsvm(row: str) -> tuple[str | None, dict[str, float]]:
-    """`[label] word:count ...`"""
+    """Return the label, if any, and the counts of a row `[label] word:count ...`."""
     cells = row.partition("#")[0].split(maxsplit=MOST_VALUES)
     if len(cells) > MOST_VALUES:
         raise Refusal("too_large", f"the row has more than the limit of {MOST_VALUES:,} counts")
@@ -82,12 +87,13 @@ def parse_libsvm(row: str) -> tuple[str | None, dict[str, float]]:
 
 
 def _has_more_values(data: bytes, most: int) -> bool:
-    """Every value but the first follows a comma or an opening bracket."""
+    """Return whether the JSON has more than `most` values. Each but the first follows a comma, `[` or `{`."""
     counts = (piece.count(b",") + piece.count(b"[") + piece.count(b"{") for piece in _outside_strings(data))
     return any(values > most for values in accumulate(counts))
 
 
 def _has_a_large_element(data: bytes) -> bool:
+    """Return whether any element of a JSON array has more than `MOST_VALUES` values."""
     import numpy as np  # it would slow every command's start
 
     depth = values = 0  # of the element in hand
@@ -104,7 +110,7 @@ def _has_a_large_element(data: bytes) -> bool:
 
 
 def _outside_strings(data: bytes) -> Iterator[bytes]:
-    """In pieces, so that a count can stop early."""
+    """Yield the JSON's bytes that are outside its strings, in pieces, so that a count can stop early."""
     plain = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
     in_string = False
     for start in range(0, len(plain), 2**16):

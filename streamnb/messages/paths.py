@@ -1,4 +1,4 @@
-"""Dotted paths into nested objects."""
+"""A dotted path, such as `ticket.body`, names a value in nested objects."""
 
 import math
 from datetime import date, time
@@ -12,7 +12,10 @@ DEEPEST = 8  # objects within one another, among the attributes or in a value th
 
 
 def value_at(message: dict[str, Any], path: str) -> Any:
-    """None where it is absent. At each level, the longest key that fits wins, so keys may have dots."""
+    """Return the value at a path, or None if it is absent.
+
+    At each level, the longest key that fits wins, so keys may have dots.
+    """
     inside, rest = message, path
     while rest not in inside:
         key = rest
@@ -31,7 +34,7 @@ def value_at(message: dict[str, Any], path: str) -> Any:
 
 
 def attributes(name: str, value: Any, depth: int = 0) -> dict[str, Any]:
-    """A value under its name, or all those in an object under their paths."""
+    """Return a value as a record's attribute under `name`, or all the values in an object under their paths."""
     if isinstance(value, list):
         raise Refusal("invalid", f"{name[:200]} is a list, and an attribute is a string, a number or a boolean")
     if not isinstance(value, dict):
@@ -44,6 +47,7 @@ def attributes(name: str, value: Any, depth: int = 0) -> dict[str, Any]:
 
 
 def as_json(name: str, value: Any, depth: int = 0) -> Any:
+    """Return a value, and all that it holds, in types that JSON can carry. `name` is for errors."""
     if isinstance(value, dict):
         _check_depth(name, depth)
         return {key: as_json(name, each, depth + 1) for key, each in value.items()}
@@ -56,7 +60,7 @@ def as_json(name: str, value: Any, depth: int = 0) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """Avro's further types as those of JSON."""
+    """Return a value of one of Avro's further types, such as a date or a decimal, as a string or a float."""
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, Decimal):

@@ -1,4 +1,4 @@
-"""What a model says of messages, and why."""
+"""These types hold what a model says of messages, and why."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,23 +12,24 @@ VERDICTS = ("ham", "unsure", "spam")
 
 
 class Predictions(NamedTuple):
-    """A row for each message. A model that has learned nothing has no `labels`."""
+    """Predictions have a row for each message. Those of a model that has learned nothing have no `labels`."""
 
     labels: Sequence[str]
     probabilities: Floats  # a column for each label
     best: Ints  # the column of the label that is predicted
     scores: Floats
-    verdicts: Ints | None = None  # places in VERDICTS, from a model that gives them
+    verdicts: Ints | None = None  # indices into VERDICTS, from a model that gives them
     evidence: Features | None = None  # the features that counted most, with their parts of the score
     sure: Flags | None = None  # the engine fills this in, unless there are verdicts
 
     @classmethod
     def blank(cls, rows: int) -> "Predictions":
+        """Return the predictions of a model that has learned nothing."""
         return cls((), np.zeros((rows, 0)), np.zeros(rows, np.int64), np.zeros(rows))
 
     @classmethod
     def join(cls, parts: Sequence["Predictions"]) -> "Predictions":
-        """For parts that have the same labels, and neither verdicts nor evidence."""
+        """Concatenate parts that have the same labels, and neither verdicts nor evidence."""
         return cls(
             parts[0].labels,
             np.concatenate([part.probabilities for part in parts]),
@@ -48,17 +49,19 @@ class Predictions(NamedTuple):
         )
 
     def predicted(self) -> list[str | None]:
+        """Return the label that is predicted for each message, or None where the model has no labels."""
         labels: Sequence[str | None] = self.labels or [None]
         return list(map(labels.__getitem__, self.best.tolist()))
 
     def named_verdicts(self) -> list[str | None]:
+        """Return each message's verdict by name, or None where the model gives no verdicts."""
         if self.verdicts is None:
             return [None] * len(self.scores)
         return list(map(VERDICTS.__getitem__, self.verdicts.tolist()))
 
 
 class ClusterPredictions(NamedTuple):
-    """For each message: its class's id, or -1 while there is none, and that class's probability."""
+    """Cluster predictions give each message's cluster id, or -1 while there is none, and that cluster's probability."""
 
     ids: Ints
     probabilities: Floats
@@ -66,6 +69,7 @@ class ClusterPredictions(NamedTuple):
 
     @classmethod
     def nowhere(cls, rows: int) -> "ClusterPredictions":
+        """Return the predictions for messages that are in no cluster."""
         return cls(np.full(rows, -1), np.zeros(rows), np.zeros(rows))
 
     def select(self, rows: Ints | slice) -> "ClusterPredictions":
@@ -73,10 +77,10 @@ class ClusterPredictions(NamedTuple):
 
 
 class Explanation(NamedTuple):
-    """Why a message leans to `label` rather than `against`: `baseline` plus all the terms is `score`.
+    """An explanation says why a message leans to `label` rather than `against`.
 
-    The baseline is what an empty message would score. Terms are in order of size, and positive ones
-    count for `label`.
+    `baseline` plus all the terms is `score`. The baseline is what an empty message would score. Terms are in order of
+    size, and positive ones count for `label`.
     """
 
     label: Any
@@ -87,5 +91,6 @@ class Explanation(NamedTuple):
 
 
 def named_terms(keys: Keys, weights: Floats, names: Mapping[int, str]) -> list[tuple[str, float]]:
+    """Return the name and the weight of each feature whose weight isn't zero, with the largest in size first."""
     terms = ((names.get(key, "?"), weight) for key, weight in zip(keys.tolist(), weights.tolist(), strict=True))
     return sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))

@@ -1,4 +1,4 @@
-"""A record with a text."""
+"""A record is a message made of named attributes, and it may come with a text."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ TEXT_WITH_FEATURES = "text with features"  # the kind of such a message
 
 
 class Record(NamedTuple):
-    """A record, and any text that came with it."""
+    """A record holds its attributes' values by name, and any text that came with them."""
 
     values: dict[str, Any]
     text: str | None = None

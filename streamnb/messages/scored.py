@@ -1,4 +1,4 @@
-"""Predictions with all that goes out beside them."""
+"""Scored messages are predictions together with all that goes out beside them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,10 +12,12 @@ RULES = ("", "allow", "block", "personal")
 
 
 class ScoredMessages(NamedTuple):
+    """Scored messages have a row for each message: its prediction, its cluster, and the model's position then."""
+
     predictions: Predictions
     located: ClusterPredictions
     positions: Ints  # how much of the journal had been folded
-    rules: Ints | None = None  # places in RULES: what gave the verdict, if the score didn't
+    rules: Ints | None = None  # indices into RULES: what gave the verdict, if the score didn't
 
     @property
     def length(self) -> int:
@@ -23,7 +25,7 @@ class ScoredMessages(NamedTuple):
 
     @property
     def size(self) -> int:
-        """About how many numbers it holds."""
+        """About how many numbers these rows hold."""
         return self.predictions.probabilities.size + 10 * self.length
 
     def select(self, rows: Ints) -> "ScoredMessages":
@@ -31,6 +33,7 @@ class ScoredMessages(NamedTuple):
         return ScoredMessages(self.predictions.select(rows), self.located.select(rows), self.positions[rows], rules)
 
     def to_json(self, model: str, ids: Sequence[str], top: int | None = None) -> list[dict[str, Any]]:
+        """Return each row as the JSON object of a prediction, with only the `top` likeliest probabilities if given."""
         predictions, located = self.predictions, self.located
         judgement = "verdict" if predictions.sure is None else "sure"
         columns = zip(
@@ -67,7 +70,7 @@ class ScoredMessages(NamedTuple):
 
 
 def _probabilities(predictions: Predictions, top: int | None) -> list[dict[str, float]]:
-    """With `top`, the likeliest first."""
+    """Return each row's probabilities by label. With `top`, return only so many, with the likeliest first."""
     labels, probabilities = predictions.labels, predictions.probabilities
     if top is None and len(labels) == 2:  # the commonest case, at a third of the cost
         first, second = labels
