@@ -104,7 +104,7 @@ def report_of(content: Content, user: str, keeps_text: bool) -> UserReport | Non
 
 
 def _envelope(content: Content) -> Envelope | None:
-    return (content.message_id, content.author, content.read.subject) if isinstance(content, ParsedMail) else None
+    return (content.message_id, content.author, content.subject) if isinstance(content, ParsedMail) else None
 
 
 @dataclass(slots=True)

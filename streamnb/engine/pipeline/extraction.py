@@ -31,7 +31,7 @@ def read_content(served: NamedModel, message: Message) -> tuple[Content, str]:
     if kind == "text":
         return content, xxh3_64_hexdigest(content.encode(errors="replace"))
     if kind == "email":
-        letter = message.letter or ParsedMail(content)
+        letter = message.parsed_mail or ParsedMail(content)
         return letter, letter.identity
     if kind == "counts":
         if len(content) > MOST_FEATURES:

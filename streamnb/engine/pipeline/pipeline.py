@@ -72,11 +72,11 @@ class Pipeline:
     def read_ahead(self, messages: Sequence[Message | Refusal]) -> None:
         """On any thread: do the slow part of reading mail, before it is submitted."""
         for message in messages:
-            if isinstance(message, Message) and message.kind == "email" and not message.letter:
+            if isinstance(message, Message) and message.kind == "email" and not message.parsed_mail:
                 served = self._state.fold.models.get(message.model or self.default_model or DEFAULT_MODELS["email"])
                 if served and len(message.content) <= CHUNK_BYTES:
-                    message.letter = ParsedMail(message.content)
-                    served.extractor.read(message.letter)
+                    message.parsed_mail = ParsedMail(message.content)
+                    served.extractor.read_ahead(message.parsed_mail)
 
     async def _plan(self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool) -> Batch:
         if not self._state.fold.models:
