@@ -19,7 +19,6 @@ from streamnb.models.events.multinomial import Multinomial
 from streamnb.models.events.records import Records
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
-from streamnb.models.textbook import shortcut
 
 Shares = Mapping[Any, Mapping[Any, float]]
 _UNSET: Any = object()
@@ -50,6 +49,9 @@ class _NaiveBayes(Classifier):
 
     def learn_one(self, x: Any, y: Hashable, w: float = 1.0) -> None:
         self._bayes.learn(self._features(x), y, w)
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        return self._by_class(self._bayes.posterior(self._features(x))[0])
 
     def unlearn_one(self, x: Any, y: Hashable, w: float = 1.0, age: int = 0) -> None:
         """Take back an example.
@@ -231,20 +233,8 @@ class MultinomialNB(_NaiveBayes):
         skip_unseen: bool = True,
     ) -> None:
         self.skip_unseen = skip_unseen
-        self._events = Multinomial(CountTable(max_features, half_life), alpha, skip_unseen)
-        super().__init__(self._events, alpha, prior, half_life, max_features)
-
-    def learn_one(self, x: Any, y: Hashable, w: float = 1.0) -> None:
-        if type(x) is str and w == 1 and shortcut.has_room(self._events.table, x):
-            shortcut.add(self._events.table, x, self._bayes.column(y))
-        else:
-            super().learn_one(x, y, w)
-
-    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        if type(x) is not str or type(prior := self._bayes.prior) is not str:
-            return super().predict_proba_one(x)
-        posterior = shortcut.posterior(self._events, x, 1.0 if prior == "smoothed" else 0.0)
-        return dict(zip(self._bayes.labels, posterior))  # noqa: B905 (it is slower)
+        events = Multinomial(CountTable(max_features, half_life), alpha, skip_unseen)
+        super().__init__(events, alpha, prior, half_life, max_features)
 
     def _means_class(self, value: Any) -> bool:
         return value in self._bayes.labels or value not in (True, False)

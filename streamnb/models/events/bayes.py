@@ -35,7 +35,10 @@ class Bayes:
 
     def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> None:
         if check_weight(weight):
-            self.events.add(x, self.shares(label) * weight)
+            column = self.column(label)
+            shares = np.zeros((1, len(self.labels)))
+            shares[0, column] = weight
+            self.events.add(x, shares)
 
     def learn_many(self, x: Features, labels: Sequence[Hashable], weights: Floats) -> None:
         for label in dict.fromkeys(labels):
@@ -73,13 +76,6 @@ class Bayes:
         """Each label's column, with -1 for None. None if one of them is a new class."""
         columns = self._columns | {None: -1}
         return np.array(list(map(columns.__getitem__, labels)), np.int64) if columns.keys() >= set(labels) else None
-
-    def shares(self, label: Hashable) -> Floats:
-        """One lesson of this class, as the table takes it."""
-        column = self.column(label)
-        shares = np.zeros((1, len(self.labels)))
-        shares[0, column] = 1.0
-        return shares
 
     def joint(self, x: Features) -> Floats:
         """log P(message, class)."""
