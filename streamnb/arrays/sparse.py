@@ -83,7 +83,7 @@ class Features(NamedTuple):
         spans = map(slice, [0, *stops], stops)
         return [Features(self.keys[span], self.values[span], end) for span, end in zip(spans, lengths, strict=True)]
 
-    def apart(self, width: int = 1) -> "Features":
+    def regroup(self, width: int = 1) -> "Features":
         """Each run of `width` features as a message of its own."""
         return Features(self.keys, self.values, np.arange(width, len(self.keys) + 1, width))
 

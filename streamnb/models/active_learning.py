@@ -13,7 +13,7 @@ from streamnb.messages.predictions import Predictions
 
 RANDOM_EVERY = 5  # one question in so many is drawn by lot
 NEAR_COPY = 0.6  # the share of their features that two messages have in common
-WAIT = 0.02  # added to a lead, for each closer message between the same two classes
+REPEAT_PENALTY = 0.02  # added to a lead, for each closer message between the same two classes
 COMPARED = 100  # the latest questions, with which the next is compared
 
 
@@ -27,20 +27,20 @@ def ask(x: Features, keys: Keys, predictions: Predictions, count: int) -> list[Q
 
     The lot is in the keys, which are hashes, so the same messages give the same questions.
     """
-    by_lot = iter(np.argsort(keys << np.uint64(32), kind="stable").tolist())  # the sample goes by their first bits
+    at_random = iter(np.argsort(keys << np.uint64(32), kind="stable").tolist())  # the sample goes by their first bits
     if len(predictions.labels) < 2:
-        return [Question(row, is_random=True) for row in islice(_varied(x, by_lot), count)]
-    doubtful, questions = _varied(x, _by_doubt(predictions).tolist()), dict[int, Question]()
+        return [Question(row, is_random=True) for row in islice(_copies_last(x, at_random), count)]
+    uncertain, questions = _copies_last(x, _by_uncertainty(predictions).tolist()), dict[int, Question]()
     while len(questions) < count:
         is_random = len(questions) % RANDOM_EVERY == RANDOM_EVERY - 1
-        row = next((row for row in (by_lot if is_random else doubtful) if row not in questions), None)
+        row = next((row for row in (at_random if is_random else uncertain) if row not in questions), None)
         if row is None:
             break
         questions[row] = Question(row, is_random)
     return list(questions.values())
 
 
-def _varied(x: Features, rows: Iterable[int]) -> Iterator[int]:
+def _copies_last(x: Features, rows: Iterable[int]) -> Iterator[int]:
     """Near copies of an earlier one come after all the others, and exact copies never."""
     latest, seen, waiting = deque[set[int]](maxlen=COMPARED), set[bytes](), []
     for row in rows:
@@ -57,7 +57,7 @@ def _varied(x: Features, rows: Iterable[int]) -> Iterator[int]:
     yield from waiting
 
 
-def _by_doubt(predictions: Predictions) -> Ints:
+def _by_uncertainty(predictions: Predictions) -> Ints:
     """By the lead of the likeliest class over the next. Each further one between the same two classes waits longer."""
     probabilities = predictions.probabilities
     second, first = np.argsort(probabilities, axis=1, kind="stable")[:, -2:].T
@@ -65,9 +65,9 @@ def _by_doubt(predictions: Predictions) -> Ints:
     leads = probabilities[rows, first] - probabilities[rows, second]
     pairs = np.minimum(first, second) * probabilities.shape[1] + np.maximum(first, second)
     order = np.lexsort((leads, pairs))
-    turns = np.empty(len(rows))
-    turns[order] = rows - np.searchsorted(pairs[order], pairs[order])
-    return np.argsort(leads + WAIT * turns, kind="stable")
+    ranks = np.empty(len(rows))
+    ranks[order] = rows - np.searchsorted(pairs[order], pairs[order])
+    return np.argsort(leads + REPEAT_PENALTY * ranks, kind="stable")
 
 
 def _are_near(a: set[int], b: set[int]) -> bool:

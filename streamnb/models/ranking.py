@@ -9,7 +9,7 @@ from streamnb.arrays.types import Floats, Ints
 
 
 @kernel
-def leads(scores: Floats, positive: int) -> tuple[Ints, Floats]:
+def best_and_lead(scores: Floats, positive: int) -> tuple[Ints, Floats]:
     """Each row's best column, and the lead over its best rival of the `positive` column, or with -1 of the best."""
     best, lead = np.zeros(len(scores), np.int64), np.zeros(len(scores))
     for message in range(len(scores) if scores.shape[1] > 1 else 0):

@@ -9,32 +9,32 @@ from streamnb.arrays.kernels import kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Flags, Floats, Ints, Keys
 
-Slots = NDArray[np.int32]
+RowIndex = NDArray[np.int32]
 
-# Columns of `CountTable.about`. SEEN is 0 in a dead row: one whose counts were all unlearned.
+# Columns of CountTable.about. SEEN is 0 in a dead row: one whose counts were all unlearned.
 # In a table of records, a value's PARENT is the row of its attribute, which counts its live CHILDREN.
 BORN, SEEN, PARENT, CHILDREN = range(4)
 LESSONS, MASS = range(2)  # rows of `CountTable.totals`
 MEAN, VARIANCE = range(2)  # last axis of `CountTable.moments`
 
-_ROWS = ("keys", "about", "counts", "moments")
+_ROW_ARRAYS = ("keys", "about", "counts", "moments")
 
 SMALLEST_SCALE = 1e-100
 RESIDUE = 1e-10  # what a subtraction leaves below this share of the amount is rounding
 
 
-class Cells(NamedTuple):
+class TableArrays(NamedTuple):
     """A table's arrays, as kernels take them."""
 
-    slots: Slots
+    slots: RowIndex
     keys: Keys
-    about: Ints
+    row_info: Ints
     counts: Floats
     moments: Floats
     totals: Floats
 
 
-class Clock(NamedTuple):
+class TableScalars(NamedTuple):
     """A table's numbers, as kernels take them and hand them back."""
 
     used: int
@@ -67,8 +67,8 @@ class CountTable:
         self.counts: Floats = np.zeros((0, 0))
         self.moments: Floats = np.zeros((0, 0, 2 if records else 0))
         self.totals: Floats = np.zeros((2, 0))
-        self.slots: Slots = np.zeros(0, np.int32)
-        self._keep(np.zeros(0, np.bool_))
+        self.slots: RowIndex = np.zeros(0, np.int32)
+        self._keep_rows(np.zeros(0, np.bool_))
 
     @property
     def classes(self) -> int:
@@ -81,12 +81,12 @@ class CountTable:
         return lessons
 
     @property
-    def cells(self) -> Cells:
-        return Cells(self.slots, self.keys, self.about, self.counts, self.moments, self.totals)
+    def arrays(self) -> TableArrays:
+        return TableArrays(self.slots, self.keys, self.about, self.counts, self.moments, self.totals)
 
     @property
-    def clock(self) -> Clock:
-        return Clock(self.used, self.live, self.tick, self.scale, self.decay, self.cap)
+    def scalars(self) -> TableScalars:
+        return TableScalars(self.used, self.live, self.tick, self.scale, self.decay, self.cap)
 
     def find(self, keys: Keys) -> Ints:
         """Each key's row, or -1 if it isn't in the vocabulary."""
@@ -96,9 +96,9 @@ class CountTable:
         """Count message `i` towards class `c` with the weight `shares[i, c]`."""
         done = 0
         while True:
-            cells = self.slots, self.keys, self.about, self.counts, self.moments, self.totals
-            clock = self.used, self.live, self.tick, self.scale, self.decay, self.cap
-            done, self.used, self.live, self.tick, self.scale = _add(cells, clock, tuple(x), shares, done)
+            arrays = self.slots, self.keys, self.about, self.counts, self.moments, self.totals
+            scalars = self.used, self.live, self.tick, self.scale, self.decay, self.cap
+            done, self.used, self.live, self.tick, self.scale = _add(arrays, scalars, tuple(x), shares, done)
             if self.used > self.cap or self.scale < SMALLEST_SCALE:
                 self._tidy()
             elif done < len(shares):
@@ -107,14 +107,14 @@ class CountTable:
             if done == len(shares):
                 return
 
-    def idle(self) -> None:
+    def advance_tick(self) -> None:
         """A lesson passes that adds nothing."""
         self.tick, self.scale = self.tick + 1, self.scale * self.decay
         self._tidy()
 
-    def advance(self, clock: Clock) -> None:
+    def advance(self, scalars: TableScalars) -> None:
         """After a kernel has added messages."""
-        self.used, self.live, self.tick, self.scale = clock.used, clock.live, clock.tick, clock.scale
+        self.used, self.live, self.tick, self.scale = scalars.used, scalars.live, scalars.tick, scalars.scale
 
     def remove(self, x: Features, column: int, weight: float, age: int) -> None:
         """Take back one message that was added `age` messages ago."""
@@ -133,7 +133,7 @@ class CountTable:
         self.tick += other.tick
         self._resize(self.used + len(source))
         rows = np.empty(len(source), np.int64)
-        self.used = _admit(self.slots, self.keys, self.about, self.used, self.tick, other.keys[source], rows)
+        self.used = _find_or_insert(self.slots, self.keys, self.about, self.used, self.tick, other.keys[source], rows)
         self.about[rows, SEEN] = np.maximum(self.about[rows, SEEN], other.about[source, SEEN])
         moved = np.full(other.used + 1, -1)
         moved[source] = rows
@@ -142,29 +142,29 @@ class CountTable:
         for theirs in np.flatnonzero(columns >= 0):
             ours, added = columns[theirs], other.counts[source, theirs] * factor
             if self.moments.shape[2]:
-                self.moments[rows, ours] = _pool(
+                self.moments[rows, ours] = _pooled_moments(
                     self.counts[rows, ours], self.moments[rows, ours], added, other.moments[source, theirs]
                 )
             self.counts[rows, ours] += added
             self.totals[:, ours] += other.totals[:, theirs] * factor
-        self._keep(self.counts[: self.used].sum(axis=1) > 0)
+        self._keep_rows(self.counts[: self.used].sum(axis=1) > 0)
         self._tidy()
 
     def add_classes(self, count: int = 1) -> None:
         self.counts, self.moments, self.totals = (
-            np.concatenate([cells, np.zeros((len(cells), count, *cells.shape[2:]))], axis=1)
-            for cells in (self.counts, self.moments, self.totals)
+            np.concatenate([array, np.zeros((len(array), count, *array.shape[2:]))], axis=1)
+            for array in (self.counts, self.moments, self.totals)
         )
         self.tidied += 1
 
     def clear(self, classes: int) -> None:
         """Zero the counts but keep the rows, for counting the same messages again."""
         self.counts, self.moments, self.totals = (
-            np.zeros((len(cells), classes, *cells.shape[2:])) for cells in (self.counts, self.moments, self.totals)
+            np.zeros((len(array), classes, *array.shape[2:])) for array in (self.counts, self.moments, self.totals)
         )
         self.tidied += 1
 
-    def weigh(self, weights: Floats) -> None:
+    def scale_classes(self, weights: Floats) -> None:
         """Take each class's counts as those of one message, and make them those of `weights` messages."""
         self.counts *= weights
         self.totals[MASS] *= weights
@@ -173,25 +173,25 @@ class CountTable:
 
     def drop_class(self, column: int | list[int]) -> None:
         self.counts, self.moments, self.totals = (
-            np.ascontiguousarray(np.delete(cells, column, axis=1)) for cells in (self.counts, self.moments, self.totals)
+            np.ascontiguousarray(np.delete(array, column, axis=1)) for array in (self.counts, self.moments, self.totals)
         )
-        self._keep(self.counts[: self.used].sum(axis=1) > 0)
+        self._keep_rows(self.counts[: self.used].sum(axis=1) > 0)
 
     def drop_rows(self, keys: Keys) -> None:
         """Drop these features, and the dead rows, which still have their keys."""
         rows = self.find(keys)
         keep = self.about[: self.used, SEEN] > 0
         keep[rows[rows >= 0]] = False
-        self._keep(keep)
+        self._keep_rows(keep)
         if (rows >= 0).any():
             self.totals[MASS] = self.counts[: self.used].sum(axis=0)
 
     def digest(self, classes: Keys) -> int:
         """A fingerprint of the counts that doesn't depend on the order of rows or columns."""
         used = self.used
-        cells = self.counts[:used] * self.scale if self.scale != 1 else self.counts[:used]
-        moments = np.ascontiguousarray(self.moments[:used].sum(axis=2)) if self.moments.shape[2] else cells[:0]
-        parts = (self.keys, cells), (~self.keys[: len(moments)], moments), (np.zeros(1, np.uint64), self.lessons[None])
+        counts = self.counts[:used] * self.scale if self.scale != 1 else self.counts[:used]
+        moments = np.ascontiguousarray(self.moments[:used].sum(axis=2)) if self.moments.shape[2] else counts[:0]
+        parts = (self.keys, counts), (~self.keys[: len(moments)], moments), (np.zeros(1, np.uint64), self.lessons[None])
         return sum(int(_digest(keys, classes, part.view(np.uint64))) for keys, part in parts) % 2**64
 
     def dump(self) -> Dump:
@@ -226,20 +226,20 @@ class CountTable:
             keep = self.about[: self.used, SEEN] > 0
             room = self.cap - self.cap // 10
             if self.live > room:
-                worth = self.counts[: self.used].sum(axis=1) / (self.tick + 1 - self.about[: self.used, SEEN])
-                bar = np.partition(worth, -room)[-room]
-                keep = worth > bar
-                keep[np.flatnonzero(worth == bar)[: room - keep.sum()]] = True  # ties go by row, on any CPU
-            self._keep(keep)
+                usefulness = self.counts[: self.used].sum(axis=1) / (self.tick + 1 - self.about[: self.used, SEEN])
+                threshold = np.partition(usefulness, -room)[-room]
+                keep = usefulness > threshold
+                keep[np.flatnonzero(usefulness == threshold)[: room - keep.sum()]] = True  # ties go by row, on any CPU
+            self._keep_rows(keep)
             self.totals[MASS] = self.counts[: self.used].sum(axis=0)
 
-    def _keep(self, keep: Flags) -> None:
+    def _keep_rows(self, keep: Flags) -> None:
         """Drop the other rows, and the values of dropped attributes."""
         parents = self.about[: self.used, PARENT]
         keep = keep & np.append(keep, True)[parents]
         parents = np.append(np.cumsum(keep) - 1, -1)[parents[keep]]
         rows = np.flatnonzero(keep)
-        for name in _ROWS:
+        for name in _ROW_ARRAYS:
             setattr(self, name, getattr(self, name)[rows])
         self.used = self.live = len(rows)
         self.about[:, PARENT] = parents
@@ -249,7 +249,7 @@ class CountTable:
 
     def _resize(self, rows: int, is_indexed: bool = False) -> None:
         rows = max(rows, 256)
-        for name in _ROWS:
+        for name in _ROW_ARRAYS:
             shape = rows, *getattr(self, name).shape[1:]
             try:
                 getattr(self, name).resize(shape)  # in place, so that memory doesn't hold the table twice
@@ -260,10 +260,10 @@ class CountTable:
         slots = 2 ** (2 * rows - 1).bit_length()
         if not is_indexed or slots != len(self.slots):
             self.slots = np.full(slots, -1, np.int32)
-            _index(self.slots, self.keys[: self.used])
+            _build_index(self.slots, self.keys[: self.used])
 
 
-def _pool(weight_a: Floats, a: Floats, weight_b: Floats, b: Floats) -> Floats:
+def _pooled_moments(weight_a: Floats, a: Floats, weight_b: Floats, b: Floats) -> Floats:
     """The mean and variance of two groups together."""
     share = weight_b / np.maximum(weight_a + weight_b, 1e-300)
     gap = b[:, MEAN] - a[:, MEAN]
@@ -272,7 +272,7 @@ def _pool(weight_a: Floats, a: Floats, weight_b: Floats, b: Floats) -> Floats:
 
 
 @kernel
-def _slot(slots: Slots, keys: Keys, key: np.uint64) -> np.uint64:
+def _find_slot(slots: RowIndex, keys: Keys, key: np.uint64) -> np.uint64:
     """Where the key is in the index, or where it would go."""
     mask = np.uint64(len(slots) - 1)
     slot = (key >> np.uint64(32)) & mask
@@ -282,39 +282,39 @@ def _slot(slots: Slots, keys: Keys, key: np.uint64) -> np.uint64:
 
 
 @kernel
-def _index(slots: Slots, keys: Keys) -> None:
+def _build_index(slots: RowIndex, keys: Keys) -> None:
     for row in range(len(keys)):
-        slots[_slot(slots, keys, keys[row])] = row
+        slots[_find_slot(slots, keys, keys[row])] = row
 
 
 @kernel
-def _find(slots: Slots, keys: Keys, about: Ints, some_dead: bool, wanted: Keys) -> Ints:
+def _find(slots: RowIndex, keys: Keys, row_info: Ints, some_dead: bool, wanted: Keys) -> Ints:
     rows, mask = np.empty(len(wanted), np.int64), np.uint64(len(slots) - 1)
     for i in range(len(wanted)):  # in a loop without branches, the cache misses overlap
         rows[i] = slots[(wanted[i] >> np.uint64(32)) & mask]
     for i in range(len(wanted)):
         row = rows[i]
         if row >= 0 and keys[row] != wanted[i]:
-            row = slots[_slot(slots, keys, wanted[i])]
-        rows[i] = -1 if some_dead and row >= 0 and about[row, SEEN] == 0 else row
+            row = slots[_find_slot(slots, keys, wanted[i])]
+        rows[i] = -1 if some_dead and row >= 0 and row_info[row, SEEN] == 0 else row
     return rows
 
 
 @kernel
-def _admit(slots: Slots, keys: Keys, about: Ints, used: int, tick: int, wanted: Keys, rows: Ints) -> int:
+def _find_or_insert(slots: RowIndex, keys: Keys, row_info: Ints, used: int, tick: int, wanted: Keys, rows: Ints) -> int:
     """Fill `rows`, making those that are missing. Returns the new number of rows in use."""
     for i in range(len(wanted)):
-        slot = _slot(slots, keys, wanted[i])
+        slot = _find_slot(slots, keys, wanted[i])
         if slots[slot] < 0:
             slots[slot], keys[used] = used, wanted[i]
-            about[used, BORN], about[used, PARENT] = tick, -1
+            row_info[used, BORN], row_info[used, PARENT] = tick, -1
             used += 1
         rows[i] = slots[slot]
     return used
 
 
 @kernel
-def _measure(moments: Floats, value: float, share: float) -> None:
+def _update_moments(moments: Floats, value: float, share: float) -> None:
     """Welford's update, where the value is `share` of the new weight. A negative share takes it back."""
     mean, variance, gap = moments[MEAN], moments[VARIANCE], value - moments[MEAN]
     moments[MEAN] += share * gap
@@ -327,83 +327,93 @@ def _measure(moments: Floats, value: float, share: float) -> None:
 
 
 @kernel
-def rows_of(cells: Cells, clock: Clock, wanted: Keys) -> Ints:
-    return _find(cells.slots, cells.keys, cells.about, clock.live < clock.used, wanted)
+def rows_of(arrays: TableArrays, scalars: TableScalars, wanted: Keys) -> Ints:
+    return _find(arrays.slots, arrays.keys, arrays.row_info, scalars.live < scalars.used, wanted)
 
 
 @kernel
-def has_room(cells: Cells, clock: Clock, length: int) -> bool:
+def has_room(arrays: TableArrays, scalars: TableScalars, length: int) -> bool:
     """Whether `add_one` can take so many features. If not, `CountTable.add` grows or tidies the table."""
-    return clock.used + length <= min(len(cells.keys), clock.cap) and clock.scale * clock.decay >= SMALLEST_SCALE
+    return (
+        scalars.used + length <= min(len(arrays.keys), scalars.cap) and scalars.scale * scalars.decay >= SMALLEST_SCALE
+    )
 
 
 @kernel
-def add_one(cells: Cells, clock: Clock, keys: Keys, values: Floats, column: int, weight: float) -> Clock:
+def add_one(
+    arrays: TableArrays, scalars: TableScalars, keys: Keys, values: Floats, column: int, weight: float
+) -> TableScalars:
     rows = np.empty(len(keys), np.int64)
-    clock = enter(cells, clock, keys, rows)
-    count(cells, rows, values, column, weight / clock.scale)
-    return clock
+    scalars = begin_message(arrays, scalars, keys, rows)
+    add_counts(arrays, rows, values, column, weight / scalars.scale)
+    return scalars
 
 
 @kernel
-def _add(arrays: Any, times: Any, features: Any, shares: Floats, first: int) -> tuple[int, int, int, int, float]:
+def _add(
+    plain_arrays: Any, plain_scalars: Any, features: Any, shares: Floats, first: int
+) -> tuple[int, int, int, int, float]:
     """Add messages from `first` on, stopping early when the table needs room or tidying. Returns how far it got.
 
     It takes and gives plain tuples, since passing named ones costs more than adding a message.
     """
-    cells, clock, x = Cells(*arrays), Clock(*times), Features(*features)
-    found = np.empty(min(len(x.keys), len(cells.keys)), np.int64)
+    arrays, scalars, x = TableArrays(*plain_arrays), TableScalars(*plain_scalars), Features(*features)
+    found = np.empty(min(len(x.keys), len(arrays.keys)), np.int64)
     for message in range(first, len(x.ends)):
         start, stop = x.ends[message - 1] if message else 0, x.ends[message]
-        if clock.used + stop - start > len(cells.keys) or clock.used > clock.cap or clock.scale < SMALLEST_SCALE:
-            return message, clock.used, clock.live, clock.tick, clock.scale
+        if (
+            scalars.used + stop - start > len(arrays.keys)
+            or scalars.used > scalars.cap
+            or scalars.scale < SMALLEST_SCALE
+        ):
+            return message, scalars.used, scalars.live, scalars.tick, scalars.scale
         if not shares[message].any():
             continue
         rows, values = found[: stop - start], x.values[start:stop]
-        clock = enter(cells, clock, x.keys[start:stop], rows)
+        scalars = begin_message(arrays, scalars, x.keys[start:stop], rows)
         for column in range(shares.shape[1]):
             if shares[message, column] > 0:
-                count(cells, rows, values, column, shares[message, column] / clock.scale)
-    return len(x.ends), clock.used, clock.live, clock.tick, clock.scale
+                add_counts(arrays, rows, values, column, shares[message, column] / scalars.scale)
+    return len(x.ends), scalars.used, scalars.live, scalars.tick, scalars.scale
 
 
 @kernel
-def enter(cells: Cells, clock: Clock, keys: Keys, rows: Ints) -> Clock:
+def begin_message(arrays: TableArrays, scalars: TableScalars, keys: Keys, rows: Ints) -> TableScalars:
     """Advance the clock by one message, and fill `rows` with those of its features."""
-    about, records = cells.about, cells.moments.shape[2] > 0
-    tick, live = clock.tick + 1, clock.live
-    used = _admit(cells.slots, cells.keys, about, clock.used, tick, keys, rows)
+    row_info, records = arrays.row_info, arrays.moments.shape[2] > 0
+    tick, live = scalars.tick + 1, scalars.live
+    used = _find_or_insert(arrays.slots, arrays.keys, row_info, scalars.used, tick, keys, rows)
     for i in range(len(rows)):
-        if about[rows[i], SEEN] == 0:
+        if row_info[rows[i], SEEN] == 0:
             live += 1
             if records and i % 2:
-                about[rows[i], PARENT] = rows[i - 1]
-                about[rows[i - 1], CHILDREN] += 1
-        about[rows[i], SEEN] = tick
-    return Clock(used, live, tick, clock.scale * clock.decay, clock.decay, clock.cap)
+                row_info[rows[i], PARENT] = rows[i - 1]
+                row_info[rows[i - 1], CHILDREN] += 1
+        row_info[rows[i], SEEN] = tick
+    return TableScalars(used, live, tick, scalars.scale * scalars.decay, scalars.decay, scalars.cap)
 
 
 @kernel
-def count(cells: Cells, rows: Ints, values: Floats, column: int, weight: float) -> None:
-    counts, records, mass = cells.counts, cells.moments.shape[2] > 0, 0.0
+def add_counts(arrays: TableArrays, rows: Ints, values: Floats, column: int, weight: float) -> None:
+    counts, records, mass = arrays.counts, arrays.moments.shape[2] > 0, 0.0
     for i in range(len(rows)):
         row, value = np.uint64(rows[i]), 1.0 if records else values[i]
         counts[row, column] += weight * value
         mass += value
-        if records and i % 2 and cells.keys[row] & np.uint64(1):
-            _measure(cells.moments[row, column], values[i], weight / counts[row, column])
-    cells.totals[LESSONS, column] += weight
-    cells.totals[MASS, column] += weight * mass
+        if records and i % 2 and arrays.keys[row] & np.uint64(1):
+            _update_moments(arrays.moments[row, column], values[i], weight / counts[row, column])
+    arrays.totals[LESSONS, column] += weight
+    arrays.totals[MASS, column] += weight * mass
 
 
 @kernel
-def _less(held: float, amount: float) -> float:
+def _subtract(held: float, amount: float) -> float:
     return held - amount if held - amount > RESIDUE * amount else 0.0
 
 
 @kernel
 def _remove(
-    keys: Keys, about: Ints, counts: Floats, moments: Floats, totals: Floats,
+    keys: Keys, row_info: Ints, counts: Floats, moments: Floats, totals: Floats,
     rows: Ints, values: Floats, column: int, weight: float,
 ) -> int:  # fmt: skip
     """Returns how many rows died."""
@@ -411,31 +421,31 @@ def _remove(
     died, mass = 0, 0.0
     for i in range(len(rows)):
         row = rows[i]
-        left = _less(counts[row, column], weight * (1.0 if records else values[i]))
+        left = _subtract(counts[row, column], weight * (1.0 if records else values[i]))
         mass += counts[row, column] - left
         counts[row, column] = left
         if left == 0:
             moments[row, column].fill(0.0)
-        elif about[row, PARENT] >= 0 and keys[row] & np.uint64(1):
-            _measure(moments[row, column], values[i], -weight / left)
+        elif row_info[row, PARENT] >= 0 and keys[row] & np.uint64(1):
+            _update_moments(moments[row, column], values[i], -weight / left)
         if not counts[row].any():
-            about[row, SEEN] = 0
+            row_info[row, SEEN] = 0
             died += 1
-            if about[row, PARENT] >= 0:
-                about[about[row, PARENT], CHILDREN] -= 1
-    totals[LESSONS, column] = _less(totals[LESSONS, column], weight)
-    totals[MASS, column] = _less(totals[MASS, column], mass)
+            if row_info[row, PARENT] >= 0:
+                row_info[row_info[row, PARENT], CHILDREN] -= 1
+    totals[LESSONS, column] = _subtract(totals[LESSONS, column], weight)
+    totals[MASS, column] = _subtract(totals[MASS, column], mass)
     return died
 
 
 @kernel
-def _digest(keys: Keys, classes: Keys, cells: Keys) -> np.uint64:
+def _digest(keys: Keys, classes: Keys, bits: Keys) -> np.uint64:
     total = np.uint64(0)
-    for row in range(len(cells)):
+    for row in range(len(bits)):
         for column in range(len(classes)):
-            if cells[row, column]:
+            if bits[row, column]:
                 mixed = keys[row] ^ classes[column]
                 for _ in range(3):
-                    mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + cells[row, column]
+                    mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + bits[row, column]
                 total += mixed ^ (mixed >> np.uint64(32))
     return total

@@ -86,7 +86,7 @@ def test_undoing_every_lesson_leaves_nothing_of_them(engine):
     engine.teach(seldom_labelled(1000, every=10))
     assert engine.do(UndoRequest(by="feed"))["lessons"] == 100
     assert (engine.model()["digest"], engine.model()["vocabulary"]) == (empty, 0)
-    assert not engine.state.fold.model("text").model.margin.hints.tally.counts.any()
+    assert not engine.state.fold.model("text").model.margin.cluster_term.recent.counts.any()
 
 
 def test_an_erased_lesson_is_not_kept_for_the_clusters(classroom, tmp_path):

@@ -12,7 +12,7 @@ import numpy as np
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump
 from streamnb.messages.predictions import ClusterPredictions
-from streamnb.models.clusters.describing import telling_terms, typicality
+from streamnb.models.clusters.descriptions import distinctive_terms, typicality
 from streamnb.models.clusters.mixture import BATCH, SAMPLE, Mixture
 
 RECENT = 500  # messages behind a class's recent share
@@ -82,12 +82,12 @@ class Clusterer:
 
     def erase(self, are_erased: list[bool]) -> None:
         """One flag for each member."""
-        places = [place for place, is_erased in enumerate(are_erased, -len(self.members)) if is_erased]
-        for place in places:
-            member = self.members[place]
-            self.members[place] = Member(member.position, 0, 0, 0, 0, member.time, 0.0, None)
-        if places:
-            self.mixture.erase(places)
+        offsets = [offset for offset, is_erased in enumerate(are_erased, -len(self.members)) if is_erased]
+        for offset in offsets:
+            member = self.members[offset]
+            self.members[offset] = Member(member.position, 0, 0, 0, 0, member.time, 0.0, None)
+        if offsets:
+            self.mixture.erase(offsets)
 
     def copy(self) -> "Clusterer":
         twin = copy(self)
@@ -128,8 +128,8 @@ class Clusterer:
                 "recent_share": recent[cluster] / max(recent.total(), 1),
                 "first_seen": first and datetime.fromtimestamp(first, UTC).isoformat(timespec="seconds"),
                 "new": cluster in growing,
-                "terms": telling_terms(events, column, {key: name for each in named for key, name in each.items()}),
-                "typical": _varied(excerpts, [set(each.values()) for each in named]),
+                "terms": distinctive_terms(events, column, {key: name for each in named for key, name in each.items()}),
+                "typical": _without_near_copies(excerpts, [set(each.values()) for each in named]),
                 "labels": dict(Counter(filter(None, map(label_of, members))).most_common()),
             })  # fmt: skip
         return sorted(described, key=lambda description: -description["size"])
@@ -189,7 +189,7 @@ class Clusterer:
         self.arrivals += len(new)
 
 
-def _varied(excerpts: list[Any], words: list[set[str]]) -> list[Any]:
+def _without_near_copies(excerpts: list[Any], words: list[set[str]]) -> list[Any]:
     """The first few that aren't near copies of one another."""
     chosen: list[int] = []
     for row, own in enumerate(words):

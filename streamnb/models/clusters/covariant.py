@@ -38,12 +38,12 @@ class Numbers(NamedTuple):
         chosen.sort()
         return cls(*(np.array([each[i] for each in chosen], kind) for i, kind in enumerate(("u8", "f8", "f8"))))
 
-    def split(self, x: Features) -> "Split":
+    def split(self, x: Features) -> "SplitRecords":
         values, log_units, is_other = _split(self, x)
-        return Split(values, log_units, x.where(is_other))
+        return SplitRecords(values, log_units, x.where(is_other))
 
 
-class Split(NamedTuple):
+class SplitRecords(NamedTuple):
     """A row for each record."""
 
     values: Floats  # standardised, with NaN for a missing one

@@ -22,7 +22,7 @@ def expect(events: Events, x: Features) -> tuple[Floats, Floats]:
     return _normalise(events.log_likelihood(x), class_weights(events), x.ends, math.inf)
 
 
-def expect_gently(events: Events, x: Features, shares: Floats, words: float) -> Floats:
+def expect_tempered(events: Events, x: Features, shares: Floats, words: float) -> Floats:
     """An E-step for searching among texts, which would otherwise stay in whichever class they met first.
 
     A text counts for at most `words` words, and isn't drawn to a class by its own share of the counts.
@@ -72,8 +72,8 @@ def cheeseman_stutz(events: Events, x: Features, shares: Floats) -> float:
 
 
 @kernel
-def _weights(totals: Floats, scale: float, imagined: float) -> Floats:
-    lessons: Floats = totals[LESSONS] * scale + imagined
+def _weights(totals: Floats, scale: float, pseudocount: float) -> Floats:
+    lessons: Floats = totals[LESSONS] * scale + pseudocount
     lessons /= lessons.sum()
     return lessons
 
@@ -94,9 +94,9 @@ def _normalise(joint: Floats, weights: Floats, ends: Ints, words: float) -> tupl
         priors[c] = math.log(weights[c]) if weights[c] > 0 else IMPOSSIBLE
     for message in range(len(joint)):
         row = joint[message]
-        heat = min(1.0, words / max(ends[message] - (ends[message - 1] if message else 0), 1))
+        tempering = min(1.0, words / max(ends[message] - (ends[message - 1] if message else 0), 1))
         for c in range(len(row)):
-            row[c] = row[c] * heat + priors[c]
+            row[c] = row[c] * tempering + priors[c]
         top, total = row.max(), 0.0
         for c in range(len(row)):
             row[c] = math.exp(row[c] - top) if row[c] - top > -40 else 0.0

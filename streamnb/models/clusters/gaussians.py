@@ -11,10 +11,10 @@ import numpy as np
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Flags, Floats, Ints
 
-NEARNESS = 0.1  # the prior on a class's mean is worth so many records
+MEAN_PRIOR_WEIGHT = 0.1  # the prior on a class's mean is worth so many records
 PRIOR_SPREAD = 0.1  # the prior on a covariance is a record for each number, with this share of the overall variances
 LEAST_VARIANCE = 1e-4
-FILLINGS = 6  # rounds of EM for the missing values
+IMPUTATION_ROUNDS = 6  # rounds of EM for the missing values
 
 
 class Gaussians(NamedTuple):
@@ -46,10 +46,10 @@ def fit(values: Floats, shares: Floats, is_shared: bool) -> Fit:
     gaussians = Gaussians(np.zeros((classes, width)), np.zeros((classes, width, width)), np.zeros(classes))
     gaussians.precisions[:] = np.diag(1 / variances)
     complete = _Sums(np.zeros(classes), np.zeros((classes, width)), np.zeros((classes, width, width)))
-    _count(complete, gaussians, centred, shares, is_complete)
-    for _ in range(1 if is_complete.all() else FILLINGS):
+    _accumulate(complete, gaussians, centred, shares, is_complete)
+    for _ in range(1 if is_complete.all() else IMPUTATION_ROUNDS):
         sums = _Sums(complete.sizes.copy(), complete.values.copy(), complete.products.copy())
-        entropy = _count(sums, gaussians, centred, shares, ~is_complete)
+        entropy = _accumulate(sums, gaussians, centred, shares, ~is_complete)
         log_marginal, log_prior = _estimate(gaussians, sums, PRIOR_SPREAD * width * variances, is_shared)
     return Fit(gaussians._replace(means=gaussians.means + centre), log_marginal + entropy, log_prior)
 
@@ -75,38 +75,38 @@ def _centred(values: Floats) -> tuple[Floats, Floats, Floats, Flags]:
 
 
 @kernel
-def _estimate(gaussians: Gaussians, sums: _Sums, imagined: Floats, is_shared: bool) -> tuple[float, float]:
+def _estimate(gaussians: Gaussians, sums: _Sums, prior_scatter: Floats, is_shared: bool) -> tuple[float, float]:
     """Fill in the Gaussians from sums about the overall mean. Returns the log marginal and the log prior.
 
-    `imagined` is the diagonal of the prior's scatter matrix.
+    `prior_scatter` is the diagonal of the prior's scatter matrix.
     """
     (classes, width), log_marginal, log_prior = sums.values.shape, 0.0, 0.0
     sizes, scatters = np.zeros(classes), np.zeros((classes, width, width))
     for c in range(classes):
         owner = 0 if is_shared else c
         sizes[owner] += sums.sizes[c]
-        log_marginal += width * math.log(NEARNESS / (NEARNESS + sums.sizes[c])) / 2
+        log_marginal += width * math.log(MEAN_PRIOR_WEIGHT / (MEAN_PRIOR_WEIGHT + sums.sizes[c])) / 2
         for i in range(width):
-            gaussians.means[c, i] = sums.values[c, i] / (sums.sizes[c] + NEARNESS)
+            gaussians.means[c, i] = sums.values[c, i] / (sums.sizes[c] + MEAN_PRIOR_WEIGHT)
             for j in range(width):
                 scatters[owner, i, j] += sums.products[c, i, j] - sums.values[c, j] * gaussians.means[c, i]
     for owner in range(1 if is_shared else classes):
-        scatter, freedom = scatters[owner], sizes[owner] + width
+        scatter, degrees = scatters[owner], sizes[owner] + width
         for i in range(width):
-            scatter[i, i] += imagined[i]
+            scatter[i, i] += prior_scatter[i]
         log_scatter = _invert(scatter, width)
-        log_determinant = log_scatter - width * math.log(freedom)
-        log_marginal -= (freedom * log_scatter + sizes[owner] * width * math.log(math.pi)) / 2
+        log_determinant = log_scatter - width * math.log(degrees)
+        log_marginal -= (degrees * log_scatter + sizes[owner] * width * math.log(math.pi)) / 2
         for i in range(width):
             log_marginal += (
-                math.lgamma((freedom - i) / 2) - math.lgamma((width - i) / 2) + width * math.log(imagined[i]) / 2
+                math.lgamma((degrees - i) / 2) - math.lgamma((width - i) / 2) + width * math.log(prior_scatter[i]) / 2
             )
-            log_prior -= (log_determinant + freedom * scatter[i, i] * imagined[i]) / 2
+            log_prior -= (log_determinant + degrees * scatter[i, i] * prior_scatter[i]) / 2
         for c in range(owner, classes if is_shared else owner + 1):
             gaussians.log_determinants[c] = log_determinant
             for i in range(width):
                 for j in range(width):
-                    gaussians.precisions[c, i, j] = freedom * scatter[i, j]
+                    gaussians.precisions[c, i, j] = degrees * scatter[i, j]
     return log_marginal, log_prior
 
 
@@ -114,32 +114,32 @@ def _estimate(gaussians: Gaussians, sums: _Sums, imagined: Floats, is_shared: bo
 def log_densities(gaussians: Gaussians, values: Floats) -> Floats:
     """A column for each class. Missing numbers are integrated out."""
     width = values.shape[1]
-    result, gaps = np.empty((len(values), len(gaussians.means))), np.empty(width)
-    missing, doubt = np.empty(width, np.int64), np.empty((width + 1, width))
+    result, deviations = np.empty((len(values), len(gaussians.means))), np.empty(width)
+    missing, conditional = np.empty(width, np.int64), np.empty((width + 1, width))
     for record in range(len(values)):
         for c in range(len(gaussians.means)):
-            count, log_precision = _fill(gaussians, c, values, record, gaps, missing, doubt)
+            count, log_precision = _impute(gaussians, c, values, record, deviations, missing, conditional)
             total = gaussians.log_determinants[c] + log_precision + (width - count) * math.log(2 * math.pi)
             for i in range(width):
                 before = 0.0
                 for j in range(i):
-                    before += gaussians.precisions[c, i, j] * gaps[j]
-                total += gaps[i] * (2 * before + gaussians.precisions[c, i, i] * gaps[i])
+                    before += gaussians.precisions[c, i, j] * deviations[j]
+                total += deviations[i] * (2 * before + gaussians.precisions[c, i, i] * deviations[i])
             result[record, c] = -total / 2
     return result
 
 
 @kernel
-def _count(sums: _Sums, gaussians: Gaussians, values: Floats, shares: Floats, wanted: Flags) -> float:
+def _accumulate(sums: _Sums, gaussians: Gaussians, values: Floats, shares: Floats, wanted: Flags) -> float:
     """Add the wanted records, with what is expected of their missing numbers. Returns the entropy of those."""
     width, entropy = values.shape[1], 0.0
-    filled, missing, doubt = np.empty(width), np.empty(width, np.int64), np.empty((width + 1, width))
+    filled, missing, conditional = np.empty(width), np.empty(width, np.int64), np.empty((width + 1, width))
     for record in range(len(values)):
         for c in range(shares.shape[1] if wanted[record] else 0):
             share = shares[record, c]
             if share == 0:
                 continue
-            count, log_precision = _fill(gaussians, c, values, record, filled, missing, doubt)
+            count, log_precision = _impute(gaussians, c, values, record, filled, missing, conditional)
             for i in range(width):
                 filled[i] += gaussians.means[c, i]
             sums.sizes[c] += share
@@ -149,39 +149,39 @@ def _count(sums: _Sums, gaussians: Gaussians, values: Floats, shares: Floats, wa
                     sums.products[c, i, j] += share * filled[i] * filled[j]
             for a in range(count):
                 for b in range(count):
-                    sums.products[c, missing[a], missing[b]] += share * doubt[a, b]
+                    sums.products[c, missing[a], missing[b]] += share * conditional[a, b]
             entropy += share * (count * math.log(2 * math.pi * math.e) - log_precision) / 2
     return entropy
 
 
 @kernel
-def _fill(
-    gaussians: Gaussians, c: int, values: Floats, record: int, gaps: Floats, missing: Ints, doubt: Floats
+def _impute(
+    gaussians: Gaussians, c: int, values: Floats, record: int, deviations: Floats, missing: Ints, conditional: Floats
 ) -> tuple[int, float]:
-    """Fill in the record's `gaps` from the class's mean, with what is expected for the `missing` numbers.
+    """Fill in the record's `deviations` from the class's mean, with what is expected for the `missing` numbers.
 
-    `doubt` gets their covariance given the others. Returns their count, and the log determinant of its inverse.
+    `conditional` gets their covariance given the others. Returns their count, and the log determinant of its inverse.
     """
     count = 0
-    for i in range(len(gaps)):
-        gaps[i] = values[record, i] - gaussians.means[c, i]
-        if math.isnan(gaps[i]):
-            gaps[i], missing[count] = 0.0, i
+    for i in range(len(deviations)):
+        deviations[i] = values[record, i] - gaussians.means[c, i]
+        if math.isnan(deviations[i]):
+            deviations[i], missing[count] = 0.0, i
             count += 1
     if not count:
         return 0, 0.0
-    pulls = doubt[-1]  # its last row is spare
+    pulls = conditional[-1]  # its last row is spare
     for a in range(count):
         pull = 0.0
-        for j in range(len(gaps)):
-            pull += gaussians.precisions[c, missing[a], j] * gaps[j]
+        for j in range(len(deviations)):
+            pull += gaussians.precisions[c, missing[a], j] * deviations[j]
         pulls[a] = pull
         for b in range(count):
-            doubt[a, b] = gaussians.precisions[c, missing[a], missing[b]]
-    log_precision = _invert(doubt, count)
+            conditional[a, b] = gaussians.precisions[c, missing[a], missing[b]]
+    log_precision = _invert(conditional, count)
     for a in range(count):
         for b in range(count):
-            gaps[missing[a]] -= doubt[a, b] * pulls[b]
+            deviations[missing[a]] -= conditional[a, b] * pulls[b]
     return count, log_precision
 
 

@@ -16,8 +16,8 @@ from streamnb.arrays.types import Dump, Floats, Ints
 from streamnb.messages.predictions import ClusterPredictions
 from streamnb.models.clusters.covariant import Covariant
 from streamnb.models.clusters.em import expect
-from streamnb.models.clusters.solving import Task
-from streamnb.models.clusters.succession import VOCABULARY, reclassify
+from streamnb.models.clusters.model_selection import SearchTask
+from streamnb.models.clusters.reclassification import VOCABULARY, reclassify
 from streamnb.models.events.base import Events
 from streamnb.models.events.bernoulli import Bernoulli
 from streamnb.models.events.multinomial import Multinomial
@@ -157,9 +157,9 @@ class Mixture:
 
     def erase(self, latest: Sequence[int]) -> None:
         """Blank these messages of the sample, counted back from -1, and drop the features that only they have."""
-        erased = Features.stack([self.sample[place] for place in latest])
-        for place in latest:
-            self.sample[place] = Features.empty()
+        erased = Features.stack([self.sample[offset] for offset in latest])
+        for offset in latest:
+            self.sample[offset] = Features.empty()
         if self.ids:
             self.events = deepcopy(self.events)  # a search may still be reading the old ones
             self.events.table.drop_rows(np.setdiff1d(erased.keys, Features.stack(self.sample).keys))
@@ -212,12 +212,12 @@ class Mixture:
         sample = list(self.sample)[: len(self.sample) - (self.seen - self.searched)][-SAMPLE:]
         seed = self.seed * 1_000_003 + self.searched
         events = partial(self.new_events, SEARCHED_KINDS if self.version > 1 else KINDS)
-        task = Task(events, self.classes, self.warm, isinstance(self.events, Covariant), seed)
+        task = SearchTask(events, self.classes, self.warm, isinstance(self.events, Covariant), seed)
         return partial(reclassify, task, self.version, self.events, sample)
 
     def _finish_search(self) -> None:
-        events, heirs = self._job.result() if self._job else self._search_job()()
-        inherited = dict(zip(heirs.tolist(), self.ids, strict=False))
+        events, successors = self._job.result() if self._job else self._search_job()()
+        inherited = dict(zip(successors.tolist(), self.ids, strict=False))
         self.searching, self._job = False, None
         self._adopt(events, [inherited.get(column) for column in range(events.table.classes)])
 

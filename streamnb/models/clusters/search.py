@@ -8,7 +8,7 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Floats
-from streamnb.models.clusters.em import cheeseman_stutz, expect, expect_gently, maximise
+from streamnb.models.clusters.em import cheeseman_stutz, expect, expect_tempered, maximise
 from streamnb.models.events.base import Events
 from streamnb.models.events.multinomial import Multinomial
 
@@ -16,7 +16,7 @@ MOST_CLASSES = 32  # that "auto" keeps
 WORK = 4e8  # for optional steps, in features times classes visited: about a quarter of a second
 # The words that a text counts for: at the start of annealing from scratch, when going on from a solution,
 # at the end of either, and when two solutions are compared.
-HOT, WARM, COLD, JUDGED = 8.0, 20.0, 40.0, 60.0
+HOT, WARM, COLD, COMPARED_WORDS = 8.0, 20.0, 40.0, 60.0
 # Any set of texts splits into threads and phrasings with some gain. A class needs more, in all or per word.
 TEXT_GAIN, TEXT_GAIN_EACH = 550.0, 0.2
 
@@ -29,7 +29,7 @@ class Search:
         self.events = new_events()
         self.text = self.events.width == 1
         self.random = random.Random(seed)  # Python promises this stream across versions; NumPy doesn't
-        self.x = x if self.text else self._unrounded(x)
+        self.x = x if self.text else self._jittered(x)
         self.smallest = max(3.0, len(x.ends) / 200)
         self.work = 0.0
 
@@ -44,20 +44,20 @@ class Search:
 
     def refill(self, current: Floats, classes: int) -> Floats:
         """Keep the number of classes: each dead one is reused for the best split of another."""
-        shares = self._living(current)
+        shares = self._without_tiny_classes(current)
         if shares.shape[1] >= classes:
             return current
         return self.refine(self._split(shares, classes, -math.inf))
 
     def choose(self, current: Floats) -> Floats:
         """Merge and split classes while the score rises."""
-        shares = self._living(self.refine(current))
+        shares = self._without_tiny_classes(self.refine(current))
         for _ in range(4):
             merged = self._merge(shares, MOST_CLASSES - 2)  # a new kind of message must find room
             split = self._split(merged, MOST_CLASSES, 0.0)
             if split is shares:
                 return shares
-            shares = self._living(self.refine(split))
+            shares = self._without_tiny_classes(self.refine(split))
             if self.work > WORK / 2 or split.shape[1] == MOST_CLASSES:
                 break
         return shares
@@ -73,15 +73,15 @@ class Search:
     def refine(self, shares: Floats) -> Floats:
         return self._anneal(self.events, self.x, shares, 4, WARM)
 
-    def _unrounded(self, x: Features) -> Features:
+    def _jittered(self, x: Features) -> Features:
         """Spread each number over the step that it was rounded to, or every whole number would be a class."""
         measured = 2 * np.flatnonzero(x.keys[1::2] & np.uint64(1)) + 1
         order = measured[np.lexsort((x.values[measured], x.keys[measured]))]
         values = x.values.copy()
-        for places in np.split(order, np.flatnonzero(np.diff(x.keys[order])) + 1):
-            if len(gaps := np.diff(np.unique(values[places]))):
-                noise = np.frombuffer(self.random.randbytes(len(places)), np.uint8) / 255 - 0.5
-                values[places] += min(gaps.min(), 1) * noise
+        for rows in np.split(order, np.flatnonzero(np.diff(x.keys[order])) + 1):
+            if len(gaps := np.diff(np.unique(values[rows]))):
+                noise = np.frombuffer(self.random.randbytes(len(rows)), np.uint8) / 255 - 0.5
+                values[rows] += min(gaps.min(), 1) * noise
         return x._replace(values=values)
 
     def _start(self, messages: int, classes: int) -> Floats:
@@ -100,7 +100,7 @@ class Search:
             maximise(events, x, shares)
             before = shares
             words = hot * (COLD / hot) ** (step / iterations)
-            shares = expect_gently(events, x, shares, words) if self.text else expect(events, x)[0]
+            shares = expect_tempered(events, x, shares, words) if self.text else expect(events, x)[0]
             self.work += (len(x.keys) + 5000) * (shares.shape[1] + 20)
             if step > iterations // 2 or not self.text:
                 shares[shares < min(0.01, 0.5 / shares.shape[1])] = 0  # counting them would take most of the time
@@ -108,7 +108,7 @@ class Search:
                 break
         return shares
 
-    def _living(self, shares: Floats) -> Floats:
+    def _without_tiny_classes(self, shares: Floats) -> Floats:
         sizes = shares.sum(axis=0)
         alive = sizes >= min(self.smallest, sizes.max())
         return shares if alive.all() else np.ascontiguousarray(shares[:, alive])
@@ -144,7 +144,9 @@ class Search:
         events, needed = self.new_events(), 3.0
         if isinstance(events, Multinomial):
             lengths = x.lengths
-            x = Features(x.keys, x.values * np.repeat(np.minimum(1, JUDGED / np.maximum(lengths, 1)), lengths), x.ends)
+            x = Features(
+                x.keys, x.values * np.repeat(np.minimum(1, COMPARED_WORDS / np.maximum(lengths, 1)), lengths), x.ends
+            )
             events.alpha, needed = 1.0, min(TEXT_GAIN, TEXT_GAIN_EACH * float(x.values.sum()))
         whole = cheeseman_stutz(events, x, np.ones((len(halves), 1)))
         return cheeseman_stutz(events, x, halves) - whole - strictness * needed
@@ -155,12 +157,12 @@ class Search:
         if classes == 1:
             return shares
         maximise(self.events, self.x, shares)
-        liking = self.events.log_likelihood(self.x)
-        liking[np.arange(len(best)), best] = -math.inf
-        seconds = np.zeros((classes, classes))
-        np.add.at(seconds, (best, liking.argmax(axis=1)), 1)
+        likelihoods = self.events.log_likelihood(self.x)
+        likelihoods[np.arange(len(best)), best] = -math.inf
+        runners_up = np.zeros((classes, classes))
+        np.add.at(runners_up, (best, likelihoods.argmax(axis=1)), 1)
         pairs = sorted(
-            {tuple(sorted(pair)) for pair in enumerate(seconds.argmax(axis=1).tolist()) if pair[0] != pair[1]}
+            {tuple(sorted(pair)) for pair in enumerate(runners_up.argmax(axis=1).tolist()) if pair[0] != pair[1]}
         )
         gains = []
         for pair in pairs:

@@ -8,28 +8,31 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints
-from streamnb.models.clusters.texts import Texts, gain, reassign, texts_of, weighted_counts
+from streamnb.models.clusters.texts import TextSample, gain, reassign, select_texts, weighted_counts
 
 MOST_CLASSES = 32  # that "auto" keeps
 SPARE = 2  # classes on trial beyond the most, so that a new subject can push out an old division
 ROUNDS = 2
-ALPHA, HALVING_ALPHA, JUDGING_ALPHA = 0.5, 1.0, 1.0
+ALPHA, HALVING_ALPHA, COMPARING_ALPHA = 0.5, 1.0, 1.0
 # The words that a text counts for at most: in each sweep, and when two solutions are compared.
 HALVING = np.geomspace(12, 60, 6)
 REFINING = np.array([30.0, 40.0, 60.0, 60.0])
-JUDGED = 60.0
+COMPARED_WORDS = 60.0
 # Any set of texts splits into threads and phrasings with some gain. Two classes need a nat for each word of so
 # many typical texts, or of this share of their own.
 NEEDED_TEXTS, NEEDED_SHARE = 13.0, 0.2
-HINT, KEPT = 0.3, 0.7  # the shares of that for which a split is tried, and for which an older class stays
-HALF_LEAST = 2  # texts of a class that must have a word for it to count in halving that class
+TRY_SPLIT_AT, KEEP_OLD_AT = (
+    0.3,
+    0.7,
+)  # the shares of that for which a split is tried, and for which an older class stays
+FEWEST_TEXTS_OF_WORD = 2  # texts of a class that must have a word for it to count in halving that class
 # A subject that arrives is a class sooner than its words alone would make it one. The sample is cut into periods,
 # and each nat by which two classes differ in those, up to a limit, counts as so many typical words.
 PERIODS, TIMING, MOST_TIMING = 6, 2.0, 100.0
 TRIES = 2  # at halving each class
 
 
-class Counted(NamedTuple):
+class ClassCounts(NamedTuple):
     """A row for each class."""
 
     words: Floats
@@ -37,7 +40,7 @@ class Counted(NamedTuple):
     sizes: Ints
 
 
-class Split(NamedTuple):
+class ProposedSplit(NamedTuple):
     worth: float
     leaving: Ints  # rows
 
@@ -47,11 +50,11 @@ class TextSearch:
 
     def __init__(self, x: Features, seed: int) -> None:
         words = np.unique(x.keys, return_inverse=True)[1].astype(np.uint32)
-        self.texts = texts_of(words, x.ends, np.arange(len(x.ends)), 1, ALPHA)
+        self.texts = select_texts(words, x.ends, np.arange(len(x.ends)), 1, ALPHA)
         self.random = random.Random(seed)  # Python promises this stream across versions; NumPy doesn't
         self.periods = np.arange(len(x.ends)) * PERIODS // len(x.ends)
         self.smallest = max(3, len(x.ends) // 200)
-        self.typical = float(np.minimum(x.lengths, JUDGED).mean())
+        self.typical = float(np.minimum(x.lengths, COMPARED_WORDS).mean())
 
     def improve(self, current: Floats, wanted: int | None) -> Floats:
         """From responsibilities to better ones, with so many classes or as many as are worth having."""
@@ -59,28 +62,30 @@ class TextSearch:
         older = int(classes.max()) + 1
         for round in range(20):
             before = classes.max()
-            classes = self._split(classes, (wanted or MOST_CLASSES) + SPARE, -math.inf if wanted else HINT)
-            seconds = self._reassign(self.texts, classes, REFINING)
-            while (merged := self._merge(classes, seconds, wanted, older)) is not None:
+            classes = self._split(classes, (wanted or MOST_CLASSES) + SPARE, -math.inf if wanted else TRY_SPLIT_AT)
+            runners_up = self._reassign(self.texts, classes, REFINING)
+            while (merged := self._merge(classes, runners_up, wanted, older)) is not None:
                 classes = _renumbered(merged)
-                seconds = self._reassign(self.texts, classes, REFINING[-1:])
+                runners_up = self._reassign(self.texts, classes, REFINING[-1:])
             classes = _renumbered(classes)
             if classes.max() <= before or (round + 1 >= ROUNDS and not wanted):
                 break
         return np.asarray(np.eye(classes.max() + 1)[classes])
 
-    def _reassign(self, texts: Texts, classes: Ints, heats: Floats) -> Ints:
-        return reassign(texts, classes, int(classes.max()) + 1, heats, self._chances(len(classes) * len(heats)))
+    def _reassign(self, texts: TextSample, classes: Ints, word_limits: Floats) -> Ints:
+        return reassign(
+            texts, classes, int(classes.max()) + 1, word_limits, self._uniforms(len(classes) * len(word_limits))
+        )
 
-    def _chances(self, count: int) -> Floats:
+    def _uniforms(self, count: int) -> Floats:
         return np.asarray(np.frombuffer(self.random.randbytes(2 * count), "<u2") / 2**16)
 
-    def _worth(self, counted: Counted, a: int, b: int) -> float:
+    def _worth(self, counts: ClassCounts, a: int, b: int) -> float:
         """The gain from keeping two classes apart, as a share of what they need."""
-        words, periods, sizes = counted
+        words, periods, sizes = counts
         if min(sizes[a], sizes[b]) < self.smallest:
             return -math.inf
-        by_words = gain(words[a], words[b], JUDGING_ALPHA) - _cost_of_naming(sizes[a], sizes[b])
+        by_words = gain(words[a], words[b], COMPARING_ALPHA) - _assignment_cost(sizes[a], sizes[b])
         by_timing = TIMING * self.typical * min(max(gain(periods[a], periods[b], 1.0), 0), MOST_TIMING)
         needed = self.typical * min(NEEDED_TEXTS, NEEDED_SHARE * (sizes[a] + sizes[b]))
         return float(by_words + by_timing) / max(float(needed), 1)
@@ -94,23 +99,23 @@ class TextSearch:
                 classes[leaving] = classes.max() + 1
         return classes
 
-    def _halve(self, rows: Ints) -> Split:
-        texts = texts_of(self.texts.words, self.texts.ends, rows, HALF_LEAST, HALVING_ALPHA)
+    def _halve(self, rows: Ints) -> ProposedSplit:
+        texts = select_texts(self.texts.words, self.texts.ends, rows, FEWEST_TEXTS_OF_WORD, HALVING_ALPHA)
         lateness = np.linspace(0, 1, len(rows)) ** 2  # a new subject is among the latest
-        halves = (self._chances(len(rows)) < (0.5 + lateness) / 2).astype(np.int64)
+        halves = (self._uniforms(len(rows)) < (0.5 + lateness) / 2).astype(np.int64)
         self._reassign(texts, halves, HALVING)
-        worth = self._worth(_counted(texts, self.periods[rows], halves, 2), 0, 1)
-        return Split(worth, rows[halves == 1])
+        worth = self._worth(_class_counts(texts, self.periods[rows], halves, 2), 0, 1)
+        return ProposedSplit(worth, rows[halves == 1])
 
-    def _merge(self, classes: Ints, seconds: Ints, wanted: int | None, older: int) -> Ints | None:
+    def _merge(self, classes: Ints, runners_up: Ints, wanted: int | None, older: int) -> Ints | None:
         """Try each class with the one that its members like next best. None if no two should be one."""
-        count = max(classes.max(), seconds.max()) + 1
-        counted, votes = _counted(self.texts, self.periods, classes, count), np.zeros((count, count))
-        living = np.flatnonzero(counted.sizes).tolist()
-        np.add.at(votes, (classes, seconds), 1)
+        count = max(classes.max(), runners_up.max()) + 1
+        counts, votes = _class_counts(self.texts, self.periods, classes, count), np.zeros((count, count))
+        living = np.flatnonzero(counts.sizes).tolist()
+        np.add.at(votes, (classes, runners_up), 1)
         rivals = {a: max((b for b in living if b != a), key=votes[a].__getitem__, default=a) for a in living}
         pairs = {(min(pair), max(pair)) for pair in rivals.items() if pair[0] != pair[1]}
-        worths = sorted((self._worth(counted, a, b) / (KEPT if b < older else 1), a, b) for a, b in pairs)
+        worths = sorted((self._worth(counts, a, b) / (KEEP_OLD_AT if b < older else 1), a, b) for a, b in pairs)
         merged, touched, left = classes.copy(), set[int](), len(living)
         for worth, a, b in worths:
             is_needless = worth == -math.inf if wanted else worth < 1
@@ -120,12 +125,14 @@ class TextSearch:
         return merged if touched else None
 
 
-def _counted(texts: Texts, periods: Ints, classes: Ints, count: int) -> Counted:
+def _class_counts(texts: TextSample, periods: Ints, classes: Ints, count: int) -> ClassCounts:
     by_period = np.bincount(classes * PERIODS + periods, minlength=count * PERIODS).reshape(count, PERIODS)
-    return Counted(weighted_counts(texts, classes, count, JUDGED), by_period.astype(np.float64), by_period.sum(axis=1))
+    return ClassCounts(
+        weighted_counts(texts, classes, count, COMPARED_WORDS), by_period.astype(np.float64), by_period.sum(axis=1)
+    )
 
 
-def _cost_of_naming(first: int, second: int) -> float:
+def _assignment_cost(first: int, second: int) -> float:
     """In nats, of saying for each text which of two classes of these sizes it is in."""
     return math.lgamma(first + second + 2) - math.lgamma(first + 1) - math.lgamma(second + 1)
 

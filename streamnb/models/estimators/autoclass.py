@@ -10,15 +10,15 @@ from river import base
 from streamnb.arrays.sparse import Features
 from streamnb.models.clusters.em import class_weights, converge, expect, maximise
 from streamnb.models.clusters.mixture import Mixture
+from streamnb.models.clusters.model_selection import SearchTask, Solution, with_covariance
+from streamnb.models.clusters.reclassification import without_rare_words
 from streamnb.models.clusters.search import Search
-from streamnb.models.clusters.solving import Solution, Task, with_covariance
-from streamnb.models.clusters.succession import recurring
 from streamnb.models.clusters.text_search import TextSearch
-from streamnb.models.estimators.batches import batch_features, like
+from streamnb.models.estimators.batches import batch_features, series_like
 from streamnb.models.events.base import Events
 from streamnb.models.events.multinomial import Multinomial
 
-Start = Sequence[tuple[float, Mapping[Any, Any]]]
+StartingClasses = Sequence[tuple[float, Mapping[Any, Any]]]
 TEXT_SEARCHES = 4  # each can double the classes twice
 
 
@@ -113,7 +113,13 @@ class Autoclass(base.Clusterer):
         self._mixture.search()
 
     def fit(
-        self, X: Any, *, restarts: int = 10, start: Start | None = None, iterations: int = 200, tolerance: float = 1e-7
+        self,
+        X: Any,
+        *,
+        restarts: int = 10,
+        start: StartingClasses | None = None,
+        iterations: int = 200,
+        tolerance: float = 1e-7,
     ) -> list[float]:
         """Replace the model by batch EM on all of `X`, and return the objective after each iteration.
 
@@ -141,11 +147,15 @@ class Autoclass(base.Clusterer):
         objectives: list[float] = []
         if len(x.ends):
             search = Search(mixture.new_events, x, mixture.seed)
-            starts = [self._given(start)] if start else (self._guessed(search) for _ in range(max(restarts, 1)))
+            starts = (
+                [self._from_start(start)]
+                if start
+                else (self._from_random_start(search) for _ in range(max(restarts, 1)))
+            )
             fits = ((converge(events, x, iterations, tolerance, start is not None), events) for events in starts)
             objectives, events = max(fits, key=lambda fit: fit[0][-1:])
             if not start and mixture.classes is None:
-                objectives, events = self._covariant(x, events, iterations, tolerance) or (objectives, events)
+                objectives, events = self._fit_covariant(x, events, iterations, tolerance) or (objectives, events)
             mixture.resume(events, x)
         self._mixture = mixture
         return objectives
@@ -184,7 +194,7 @@ class Autoclass(base.Clusterer):
         [0, 1]
         """
         x = self._mixture.view(batch_features(self._mixture.events, X))
-        return like(X, self._mixture.assign(x).ids.tolist() if self._mixture.ids else [0] * len(x.ends))
+        return series_like(X, self._mixture.assign(x).ids.tolist() if self._mixture.ids else [0] * len(x.ends))
 
     def predict_proba_one(self, x: Any) -> dict[int, float]:
         """Each class's probability, by its id.
@@ -263,19 +273,19 @@ class Autoclass(base.Clusterer):
         """
         return self._by_class(self._mixture.events.probability(feature, value))
 
-    def _given(self, start: Start) -> Events:
+    def _from_start(self, start: StartingClasses) -> Events:
         events = self._mixture.new_events()
         events.table.add_classes(len(start))
         for column, (_, parameters) in enumerate(start):
-            events.assume(parameters, column)
-        events.table.weigh(np.array([weight for weight, _ in start], np.float64))
+            events.set_parameters(parameters, column)
+        events.table.scale_classes(np.array([weight for weight, _ in start], np.float64))
         return events
 
-    def _guessed(self, search: Search) -> Events:
+    def _from_random_start(self, search: Search) -> Events:
         events = self._mixture.new_events()
         if self._mixture.classes is None and isinstance(events, Multinomial):
             texts, shares = (
-                TextSearch(recurring(search.x), search.random.getrandbits(32)),
+                TextSearch(without_rare_words(search.x), search.random.getrandbits(32)),
                 np.ones((len(search.x.ends), 1)),
             )
             for _ in range(TEXT_SEARCHES):
@@ -285,12 +295,12 @@ class Autoclass(base.Clusterer):
         maximise(events, search.x, shares)
         return events
 
-    def _covariant(
+    def _fit_covariant(
         self, x: Features, fitted: Events, iterations: int, tolerance: float
     ) -> tuple[list[float], Events] | None:
         """A fit in which numbers vary together, if its score is better."""
         mixture, shares = self._mixture, expect(fitted, x)[0]
-        task = Task(mixture.new_events, None, is_warm=False, is_covariant=False, seed=mixture.seed)
+        task = SearchTask(mixture.new_events, None, is_warm=False, is_covariant=False, seed=mixture.seed)
         best = with_covariance(task, x, Solution(mixture.new_events, shares), shares)
         if best.new_events is mixture.new_events:
             return None

@@ -10,10 +10,12 @@ from river import base
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints
-from streamnb.models.estimators.batches import as_list, columns_of, is_table, like, table_like, with_names
+from streamnb.models.estimators.batches import as_list, columns_of, is_table, series_like, table_like, with_names
 from streamnb.models.events.bayes import check_label, check_weight
 
-Judged = tuple[list[Any], Floats, Ints]  # the classes, each message's probabilities, and its best class's column
+ClassProbabilities = tuple[
+    list[Any], Floats, Ints
+]  # the classes, each message's probabilities, and its best class's column
 
 
 class Classifier(base.MiniBatchClassifier):
@@ -33,7 +35,7 @@ class Classifier(base.MiniBatchClassifier):
     def _learn(self, x: Features, labels: list[Any], weights: Floats) -> None: ...
 
     @abstractmethod
-    def _judge(self, x: Features) -> Judged: ...
+    def _classify(self, x: Features) -> ClassProbabilities: ...
 
     @property
     @abstractmethod
@@ -103,7 +105,7 @@ class Classifier(base.MiniBatchClassifier):
         >>> MarginNB().fit(["card declined", "parcel lost"], ["cards", "post"]).predict_one("a lost parcel")
         'post'
         """
-        labels, _, best = self._judge(self._features(x))
+        labels, _, best = self._classify(self._features(x))
         return labels[best[0]] if labels else None
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
@@ -120,7 +122,7 @@ class Classifier(base.MiniBatchClassifier):
         >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_proba_one("hello")
         {'cards': 0.5, 'post': 0.5}
         """
-        labels, probabilities, _ = self._judge(self._features(x))
+        labels, probabilities, _ = self._classify(self._features(x))
         return dict(zip(labels, probabilities[0].tolist(), strict=True))
 
     def predict_many(self, X: Any) -> Any:
@@ -137,8 +139,8 @@ class Classifier(base.MiniBatchClassifier):
         >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_many(["my parcel", "my card"])
         ['post', 'cards']
         """
-        labels, _, best = self._judge(self._read(X))
-        return like(X, list(map((labels or [None]).__getitem__, best.tolist())))
+        labels, _, best = self._classify(self._read(X))
+        return series_like(X, list(map((labels or [None]).__getitem__, best.tolist())))
 
     def predict_proba_many(self, X: Any) -> Any:
         """Each message's probabilities: as a data frame for a data frame or a series, and otherwise as dicts.
@@ -154,7 +156,7 @@ class Classifier(base.MiniBatchClassifier):
         >>> MultinomialNB().fit(["card", "parcel"], ["cards", "post"]).predict_proba_many(["hello"])
         [{'cards': 0.5, 'post': 0.5}]
         """
-        labels, probabilities, _ = self._judge(self._read(X))
+        labels, probabilities, _ = self._classify(self._read(X))
         return table_like(X, probabilities, labels)
 
     # As in scikit-learn.
@@ -188,12 +190,12 @@ class Classifier(base.MiniBatchClassifier):
         fresh = type(self)(**self._get_params())
         x, labels, weights = fresh._examples(X, y, 1.0 if sample_weight is None else sample_weight)
         if self._depends_on_order:
-            chance = random.Random(0)
-            order = np.argsort([chance.random() for _ in labels])
+            generator = random.Random(0)
+            order = np.argsort([generator.random() for _ in labels])
             x, labels, weights = x.select(order), [labels[at] for at in order.tolist()], weights[order]
         fresh._learn(x, labels, weights)
         fresh._last_read = None
-        return self._become(fresh)
+        return self._take_state_of(fresh)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more examples, in the order given.
@@ -229,7 +231,7 @@ class Classifier(base.MiniBatchClassifier):
         array([1])
         """
         kind = self._fitted_classes().dtype
-        labels, _, best = self._judge(self._read(X))
+        labels, _, best = self._classify(self._read(X))
         return np.array(labels, object if len(labels) > len(self.classes_) else kind)[best]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -247,7 +249,7 @@ class Classifier(base.MiniBatchClassifier):
         array([[0.67, 0.33]])
         """
         classes = self._fitted_classes().tolist()
-        labels, probabilities, _ = self._judge(self._read(X))
+        labels, probabilities, _ = self._classify(self._read(X))
         return probabilities[:, list(map(labels.index, classes))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -264,8 +266,8 @@ class Classifier(base.MiniBatchClassifier):
         >>> MarginNB().fit(["card declined", "parcel lost"], [0, 1]).score(["card", "lost"], [0, 0])
         0.5
         """
-        rights = [ours == theirs for ours, theirs in zip(self.predict(X).tolist(), as_list(y), strict=True)]
-        return float(np.average(rights, weights=sample_weight))
+        are_right = [ours == theirs for ours, theirs in zip(self.predict(X).tolist(), as_list(y), strict=True)]
+        return float(np.average(are_right, weights=sample_weight))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The arguments that the model was made with.
@@ -299,7 +301,7 @@ class Classifier(base.MiniBatchClassifier):
         """
         if unknown := params.keys() - self._get_params().keys():
             raise ValueError(f"{type(self).__name__} has no argument {min(unknown)!r}")
-        return self._become(type(self)(**self._get_params() | params)) if params else self
+        return self._take_state_of(type(self)(**self._get_params() | params)) if params else self
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(self.class_counts)
@@ -343,6 +345,6 @@ class Classifier(base.MiniBatchClassifier):
             raise ValueError("the model has learned nothing yet: fit it first")
         return self.classes_
 
-    def _become(self, other: Self) -> Self:
+    def _take_state_of(self, other: Self) -> Self:
         vars(self).update(vars(other))
         return self

@@ -11,7 +11,7 @@ from streamnb.features.text.words import LARGEST_COUNT, fingerprints
 from streamnb.models.events.base import Events
 
 
-class Named(NamedTuple):
+class NamedMatrix(NamedTuple):
     """An array or a sparse matrix, with the names of its columns."""
 
     matrix: Any
@@ -32,7 +32,7 @@ def with_names(table: Any, learned: Sequence[Any] | None) -> Any:
         return table
     if len(columns_of(table)) != len(learned):
         raise ValueError(f"the array has {len(columns_of(table))} columns, and the model has learned {len(learned)}")
-    return table if isinstance(learned, range) else Named(table, learned)
+    return table if isinstance(learned, range) else NamedMatrix(table, learned)
 
 
 def batch_features(events: Events, batch: Any) -> Features:
@@ -46,7 +46,7 @@ def is_table(batch: Any) -> bool:
     """Whether it has a column for each feature, rather than an item for each message."""
     if isinstance(batch, str | bytes | dict):
         raise TypeError("a batch is a table or a sequence of messages, not one message")
-    if isinstance(batch, list | tuple) and not isinstance(batch, Named):
+    if isinstance(batch, list | tuple) and not isinstance(batch, NamedMatrix):
         return bool(batch) and isinstance(batch[0], list | tuple | np.ndarray)
     return hasattr(batch, "columns") or getattr(batch, "ndim", 1) == 2
 
@@ -67,13 +67,13 @@ def as_records(table: Any) -> list[dict[Any, Any]]:
         return list(table.astype(object).where(table.notna(), None).to_dict("records"))
     if isinstance(frame := _wrapped(table), nw.DataFrame):
         return frame.rows(named=True)
-    matrix, columns = table if isinstance(table, Named) else (table, columns_of(table))
+    matrix, columns = table if isinstance(table, NamedMatrix) else (table, columns_of(table))
     return [dict(zip(columns, row, strict=True)) for row in as_list(matrix.toarray() if is_sparse(matrix) else matrix)]
 
 
 def as_counts(table: Any) -> Features:
     frame = table if hasattr(table, "iloc") else _wrapped(table)
-    table = table.matrix if isinstance(table, Named) else table
+    table = table.matrix if isinstance(table, NamedMatrix) else table
     if is_sparse(table):
         matrix = (table.sparse.to_coo() if hasattr(table, "iloc") else table).tocsr(copy=True)
         matrix.sum_duplicates()
@@ -97,7 +97,7 @@ def as_counts(table: Any) -> Features:
     return Features(fingerprints(names)[columns], values, ends).where(values > 0)
 
 
-def like(batch: Any, results: list[Any]) -> Any:
+def series_like(batch: Any, results: list[Any]) -> Any:
     """A series of the batch's own library, and otherwise the list."""
     if hasattr(batch, "iloc"):
         import pandas as pd

@@ -4,7 +4,7 @@ from streamnb.errors import Failure
 from streamnb.models.estimators.base import Classifier
 from streamnb.models.estimators.margin import MarginNB
 from streamnb.models.estimators.spam import SpamFilter
-from streamnb.models.estimators.textbook import classifier_around
+from streamnb.models.estimators.textbook import textbook_estimator
 from streamnb.models.margin.model import MarginModel
 from streamnb.models.protocol import Model
 from streamnb.models.spam.model import FilterModel
@@ -15,9 +15,9 @@ def as_estimator(model: Model) -> Classifier:
     """Return an estimator that predicts what this model does. It may share the model's counts."""
     match model:
         case MarginModel():
-            return MarginNB._around(model.margin, model.settings.half_life)
+            return MarginNB._wrapping(model.margin, model.settings.half_life)
         case FilterModel():
-            return SpamFilter._around(model)
+            return SpamFilter._wrapping(model)
         case TextbookModel():
-            return classifier_around(model.bayes, model.settings)
+            return textbook_estimator(model.bayes, model.settings)
     raise Failure(f"the library has no estimator for a {model.settings.kind} model")

@@ -13,11 +13,11 @@ from streamnb.features.tokens import Tokenised, token_features, token_names
 from streamnb.messages.predictions import Explanation
 from streamnb.messages.record import Record
 from streamnb.models.clusters.mixture import Mixture
-from streamnb.models.estimators.base import Classifier, Judged
+from streamnb.models.estimators.base import Classifier, ClassProbabilities
 from streamnb.models.estimators.batches import as_counts, as_list, as_records, columns_of, is_sparse, is_table
 from streamnb.models.estimators.receipts import ReceiptRing, example_keys
-from streamnb.models.margin.kernel import Lessons
-from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, Margin
+from streamnb.models.margin.kernel import MarginTargets
+from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, MarginLearner
 from streamnb.models.table import CountTable
 
 WIDE = 100
@@ -68,12 +68,12 @@ class MarginNB(Classifier):
     ) -> None:
         self.alpha, self.half_life, self.max_features = alpha, half_life, max_features
         self.text, self.counts = text, counts
-        self._margin = Margin(CountTable(max_features, half_life), alpha)
+        self._margin = MarginLearner(CountTable(max_features, half_life), alpha)
         self._receipts = ReceiptRing(RECEIPT_WIDTH)
         self._tables_count: bool | None = None
 
     @classmethod
-    def _around(cls, margin: Margin, half_life: float | None) -> Self:
+    def _wrapping(cls, margin: MarginLearner, half_life: float | None) -> Self:
         estimator = cls(margin.alpha, half_life=half_life, max_features=margin.table.cap)
         estimator._margin = margin
         return estimator
@@ -132,17 +132,17 @@ class MarginNB(Classifier):
 
     def __getstate__(self) -> Dump:
         learned = {"margin": self._margin.dump(), "receipts": self._receipts.dump()}
-        if mixture := self._margin.hints.mixture:  # of a daemon's model
+        if mixture := self._margin.cluster_term.mixture:  # of a daemon's model
             learned["clusters"] = {"kind": mixture.kind, "mixture": mixture.dump()}
         return {"arguments": self._get_params(), "columns": self._columns, "tables_count": self._tables_count} | learned
 
     def __setstate__(self, state: Dump) -> None:
-        self._become(type(self)(**state["arguments"]))
+        self._take_state_of(type(self)(**state["arguments"]))
         self._margin.load(deepcopy(state["margin"]))  # joblib may hand over read-only arrays
         if clusters := state.get("clusters"):
             mixture = Mixture(clusters["kind"], None, None, 0)
             mixture.load(deepcopy(clusters["mixture"]))
-            self._margin.hints = self._margin.hints.following(mixture)
+            self._margin.cluster_term = self._margin.cluster_term.for_mixture(mixture)
         self._receipts.load(deepcopy(state["receipts"]))
         self._columns, self._tables_count = state["columns"], state["tables_count"]
 
@@ -177,10 +177,12 @@ class MarginNB(Classifier):
         return self.counts or (is_sparse(table) and len(columns_of(table)) > WIDE)
 
     def _learn(self, x: Features, labels: list[Any], weights: Floats) -> None:
-        _, receipts = self._margin.score_and_learn(x, Lessons(self._margin.places(labels), weights, are_trials=True))
+        _, receipts = self._margin.score_and_learn(
+            x, MarginTargets(self._margin.class_indices(labels), weights, calibrates=True)
+        )
         self._receipts.add(example_keys(x, labels), receipts)
 
-    def _judge(self, x: Features) -> Judged:
+    def _classify(self, x: Features) -> ClassProbabilities:
         predictions = self._margin.predict(x)
         return list(predictions.labels), predictions.probabilities, predictions.best
 

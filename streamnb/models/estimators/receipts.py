@@ -25,18 +25,18 @@ class ReceiptRing:
         if len(self._keys) < (needed := min(self._added + len(keys), KEPT)):
             more = min(2 * needed, KEPT) - len(self._keys)
             self._keys, self._receipts = np.pad(self._keys, (0, more)), np.pad(self._receipts, ((0, more), (0, 0)))
-        places = np.arange(self._added, self._added + len(keys))[-KEPT:] % KEPT
-        self._keys[places], self._receipts[places] = keys[-KEPT:], receipts[-KEPT:]
+        slots = np.arange(self._added, self._added + len(keys))[-KEPT:] % KEPT
+        self._keys[slots], self._receipts[slots] = keys[-KEPT:], receipts[-KEPT:]
         self._added += len(keys)
 
     def take(self, key: np.uint64) -> Floats:
         """The latest with this key."""
-        places = np.flatnonzero(self._keys == key)
-        if not len(places):
+        slots = np.flatnonzero(self._keys == key)
+        if not len(slots):
             raise ValueError(f"no such example is among the last {KEPT:,} that this estimator learned")
-        place = places[((places - self._added) % KEPT).argmax()]
-        self._keys[place] = 0
-        return np.array(self._receipts[place])
+        slot = slots[((slots - self._added) % KEPT).argmax()]
+        self._keys[slot] = 0
+        return np.array(self._receipts[slot])
 
     def dump(self) -> Dump:
         return {"keys": self._keys, "receipts": self._receipts, "added": self._added}

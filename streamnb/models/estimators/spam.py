@@ -14,7 +14,7 @@ from streamnb.features.extractors import extractor_named
 from streamnb.features.mail.phrases_1 import as_words
 from streamnb.messages.contents import Content
 from streamnb.messages.predictions import Explanation
-from streamnb.models.estimators.base import Classifier, Judged
+from streamnb.models.estimators.base import Classifier, ClassProbabilities
 from streamnb.models.estimators.batches import as_counts, as_list, is_table
 from streamnb.models.estimators.receipts import ReceiptRing, example_keys
 from streamnb.models.protocol import Examples
@@ -71,7 +71,7 @@ class SpamFilter(Classifier):
         self._labels: list[Any] = list(LABELS)
 
     @classmethod
-    def _around(cls, model: FilterModel) -> Self:
+    def _wrapping(cls, model: FilterModel) -> Self:
         estimator = cls(**model.settings.model_dump(include=set(cls()._get_params())))
         estimator._model = model
         return estimator
@@ -155,7 +155,7 @@ class SpamFilter(Classifier):
 
     def __setstate__(self, state: Dump) -> None:
         state = deepcopy(state)  # joblib may hand over read-only arrays
-        self._become(self._around(FilterModel(FilterSettings(**state["settings"]))))
+        self._take_state_of(self._wrapping(FilterModel(FilterSettings(**state["settings"]))))
         self._model.classes.update(state["classes"])
         self._model.load(state["model"])
         self._receipts.load(state["receipts"])
@@ -188,7 +188,7 @@ class SpamFilter(Classifier):
             self._labels = list(LABELS) if isinstance(labels[0], str) else list(map(type(labels[0]), (0, 1)))
         self._receipts.add(batch.keys, self._model.learn(batch)[1])
 
-    def _judge(self, x: Features) -> Judged:
+    def _classify(self, x: Features) -> ClassProbabilities:
         predictions = self._model.predict(x)
         return self._labels if predictions.labels else [], predictions.probabilities, predictions.best
 

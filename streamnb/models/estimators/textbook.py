@@ -10,7 +10,7 @@ from river import base
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats
 from streamnb.messages.predictions import Explanation
-from streamnb.models.estimators.base import Classifier, Judged
+from streamnb.models.estimators.base import Classifier, ClassProbabilities
 from streamnb.models.estimators.batches import batch_features
 from streamnb.models.events.base import IMPOSSIBLE, Events
 from streamnb.models.events.bayes import Bayes, Prior
@@ -20,7 +20,7 @@ from streamnb.models.events.records import Records
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
 
-Shares = Mapping[Any, Mapping[Any, float]]
+ValueProbabilities = Mapping[Any, Mapping[Any, float]]
 _UNSET: Any = object()
 
 
@@ -184,8 +184,8 @@ class _NaiveBayes(Classifier):
     def _learn(self, x: Features, labels: list[Any], weights: Floats) -> None:
         self._bayes.learn_many(x, labels, weights)
 
-    def _judge(self, x: Features) -> Judged:
-        probabilities, best, _ = self._bayes.judge(x)
+    def _classify(self, x: Features) -> ClassProbabilities:
+        probabilities, best, _ = self._bayes.classify(x)
         return self._bayes.labels, probabilities, best
 
     def _by_class(self, values: Any) -> dict[Any, float]:
@@ -323,7 +323,7 @@ class CategoricalNB(_NaiveBayes):
         alpha: float = 1.0,
         *,
         m: float | None = None,
-        p: Shares | None = None,
+        p: ValueProbabilities | None = None,
         prior: Prior = "raw",
         half_life: float | None = None,
         max_features: int | None = None,
@@ -370,7 +370,7 @@ class MixedNB(_NaiveBayes):
         alpha: float = 1.0,
         *,
         m: float | None = None,
-        p: Shares | None = None,
+        p: ValueProbabilities | None = None,
         variance_floor: float = 1e-9,
         prior: Prior = "raw",
         half_life: float | None = None,
@@ -381,7 +381,7 @@ class MixedNB(_NaiveBayes):
         super().__init__(events, alpha, prior, half_life, max_features)
 
 
-def classifier_around(bayes: Bayes, settings: ModelSettings) -> _NaiveBayes:
+def textbook_estimator(bayes: Bayes, settings: ModelSettings) -> _NaiveBayes:
     """A daemon's model as an estimator."""
     kinds = {"multinomial": MultinomialNB, "bernoulli": BernoulliNB, "categorical": CategoricalNB, "mixed": MixedNB}
     arguments = settings.model_dump(include={"alpha", "m", "prior", "half_life"}, exclude_none=True)

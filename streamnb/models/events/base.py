@@ -58,12 +58,12 @@ class Events(ABC):
     def contributions(self, x: Features) -> tuple[Floats, Floats]:
         """The log-likelihood of an empty message, and what each word or attribute of `x` adds to it."""
         empty = self.log_likelihood(Features.one(x.keys[:0], x.values[:0]))[0]
-        return empty, self.log_likelihood(x.apart(self.width)) - empty
+        return empty, self.log_likelihood(x.regroup(self.width)) - empty
 
     def probability(self, feature: Any, value: Any) -> Floats:
         """P(feature | class), for each class."""
         return np.exp(self.log_likelihood(self.features({feature: 1}))).ravel()
 
-    def assume(self, parameters: Mapping[Any, Any], column: int) -> None:
+    def set_parameters(self, parameters: Mapping[Any, Any], column: int) -> None:
         """Give an empty class the counts whose unsmoothed estimates are these parameters."""
         self.table.add(word_features(parameters), np.eye(self.table.classes)[[column]])

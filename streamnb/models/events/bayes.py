@@ -31,7 +31,7 @@ class Bayes:
             raise ValueError('prior must be "raw", "smoothed", or a dict of probabilities by class')
         self.events = events
         self.prior = prior
-        self._name([])
+        self._set_labels([])
 
     def learn(self, x: Features, label: Hashable, weight: float = 1.0) -> None:
         if check_weight(weight):
@@ -54,21 +54,21 @@ class Bayes:
             self.events.remove(x, column, weight, age)
             if not self.events.table.totals[LESSONS, column]:
                 self.events.table.drop_class(column)
-                self._name(self.labels[:column] + self.labels[column + 1 :])
+                self._set_labels(self.labels[:column] + self.labels[column + 1 :])
 
     def rename(self, old: Hashable, new: Hashable) -> None:
-        self._name([new if label == old else label for label in self.labels])
+        self._set_labels([new if label == old else label for label in self.labels])
 
     def merge(self, other: "Bayes") -> None:
         self.events.table.merge(other.events.table, np.array(list(map(self.column, other.labels)), np.int64))
 
     def column(self, label: Hashable) -> int:
         if label not in self._columns:
-            self._name([*self.labels, check_label(label)])
+            self._set_labels([*self.labels, check_label(label)])
             self.events.table.add_classes()
         return self._columns[label]
 
-    def place_of(self, label: Hashable) -> int:
+    def column_of(self, label: Hashable) -> int:
         """The class's column, or -1 if it has none."""
         return self._columns.get(label, -1)
 
@@ -85,14 +85,14 @@ class Bayes:
 
     def posterior(self, x: Features) -> Floats:
         """P(class | message)."""
-        cells = self.events.log_likelihood(x)
-        _posterior(cells, *self.prior_terms())
-        return cells
+        joint = self.events.log_likelihood(x)
+        _posterior(joint, *self.prior_terms())
+        return joint
 
-    def judge(self, x: Features, positive: Hashable = None) -> tuple[Floats, Ints, Floats]:
+    def classify(self, x: Features, positive: Hashable = None) -> tuple[Floats, Ints, Floats]:
         """For each message: the posterior, the best column, and the score."""
-        cells = self.events.log_likelihood(x)
-        return cells, *_judge(cells, *self.prior_terms(), self.place_of(positive))
+        joint = self.events.log_likelihood(x)
+        return joint, *_classify(joint, *self.prior_terms(), self.column_of(positive))
 
     def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
         if len(self.labels) < 2:
@@ -117,7 +117,7 @@ class Bayes:
         return {"labels": self.labels, "table": self.events.table.dump()}
 
     def load(self, state: Dump) -> None:
-        self._name(state["labels"])
+        self._set_labels(state["labels"])
         self.events.table.load(state["table"])
 
     def prior_terms(self) -> tuple[Floats, float, float]:
@@ -126,7 +126,7 @@ class Bayes:
             return self.events.table.totals, self.events.table.scale, 1.0 if self.prior == "smoothed" else 0.0
         return np.array([[self.prior.get(label, 0) for label in self.labels]], np.float64), 1.0, 0.0
 
-    def _name(self, labels: list[Any]) -> None:
+    def _set_labels(self, labels: list[Any]) -> None:
         self.labels = labels
         self._columns = {label: column for column, label in enumerate(labels)}
 
@@ -144,10 +144,10 @@ def check_label(label: Hashable) -> Hashable:
 
 
 @kernel
-def _add_prior(joint: Floats, totals: Floats, scale: float, imagined: float) -> None:
-    total = totals[LESSONS].sum() * scale + imagined * joint.shape[1]
+def _add_prior(joint: Floats, totals: Floats, scale: float, pseudocount: float) -> None:
+    total = totals[LESSONS].sum() * scale + pseudocount * joint.shape[1]
     for c in range(joint.shape[1]):
-        share = (totals[LESSONS, c] * scale + imagined) / total if total else 1 / joint.shape[1]
+        share = (totals[LESSONS, c] * scale + pseudocount) / total if total else 1 / joint.shape[1]
         prior = math.log(share) if share > 0 else IMPOSSIBLE
         for message in range(len(joint)):
             joint[message, c] += prior
@@ -166,16 +166,16 @@ def _normalise(joint: Floats) -> None:
 
 
 @kernel
-def _posterior(cells: Floats, totals: Floats, scale: float, imagined: float) -> None:
+def _posterior(joint: Floats, totals: Floats, scale: float, pseudocount: float) -> None:
     """Turns log-likelihoods into the posterior."""
-    _add_prior(cells, totals, scale, imagined)
-    _normalise(cells)
+    _add_prior(joint, totals, scale, pseudocount)
+    _normalise(joint)
 
 
 @chained(ranking)
-def _judge(cells: Floats, totals: Floats, scale: float, imagined: float, positive: int) -> tuple[Ints, Floats]:
+def _classify(joint: Floats, totals: Floats, scale: float, pseudocount: float, positive: int) -> tuple[Ints, Floats]:
     """Like `_posterior`. Returns the best class, and the lead of the positive class or else of the best."""
-    _add_prior(cells, totals, scale, imagined)
-    best, scores = ranking.leads(cells, positive)
-    _normalise(cells)
+    _add_prior(joint, totals, scale, pseudocount)
+    best, scores = ranking.best_and_lead(joint, positive)
+    _normalise(joint)
     return best, scores

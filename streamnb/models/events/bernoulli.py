@@ -34,15 +34,18 @@ class Bernoulli(Events):
     def add(self, x: Features, shares: Floats) -> None:
         if len(shares) > 1:
             self._tallies.clear()
-        self._retally(x, np.flatnonzero(shares[:1]), lambda: self.table.add(_present(x), shares))
+        self._change_counts(x, np.flatnonzero(shares[:1]), lambda: self.table.add(_present(x), shares))
 
     def remove(self, x: Features, column: int, weight: float, age: int) -> None:
-        self._retally(x, [column], lambda: self.table.remove(_present(x), column, weight, age))
+        self._change_counts(x, [column], lambda: self.table.remove(_present(x), column, weight, age))
 
     def log_likelihood(self, x: Features) -> Floats:
         table, lessons = self.table, self.table.lessons
         all_absent = np.array(
-            [_all_absent(*self._tally(c), table.scale, lessons[c], self.alpha, table.live) for c in range(len(lessons))]
+            [
+                _all_absent(*self._histogram(c), table.scale, lessons[c], self.alpha, table.live)
+                for c in range(len(lessons))
+            ]
         )
         return _log_likelihood(table.counts, table.scale, lessons, self.alpha, all_absent, table.find(x.keys), x.ends)
 
@@ -62,7 +65,7 @@ class Bernoulli(Events):
     def _counts(self) -> Floats:
         return self.table.counts[: self.table.used] * self.table.scale
 
-    def _tally(self, column: int) -> tuple[Floats, Floats]:
+    def _histogram(self, column: int) -> tuple[Floats, Floats]:
         if self._tidied != self.table.tidied:
             self._tallies, self._tidied = {}, self.table.tidied
         if column not in self._tallies:
@@ -71,7 +74,7 @@ class Bernoulli(Events):
             self._tallies[column] = distinct, words.astype(np.float64)
         return self._tallies[column]
 
-    def _retally(self, x: Features, columns: Any, change: Callable[[], None]) -> None:
+    def _change_counts(self, x: Features, columns: Any, change: Callable[[], None]) -> None:
         def counts(column: int) -> Floats:
             rows = self.table.find(x.keys)
             return np.asarray(self.table.counts[rows[rows >= 0], column])
@@ -80,8 +83,8 @@ class Bernoulli(Events):
         change()
         for column, old in before.items():
             (distinct, words), new = self._tallies[column], counts(column)
-            distinct, place = np.unique(np.concatenate([distinct, old, new]), return_inverse=True)
-            total = np.bincount(place, np.concatenate([words, -np.ones(len(old)), np.ones(len(new))]))
+            distinct, inverse = np.unique(np.concatenate([distinct, old, new]), return_inverse=True)
+            total = np.bincount(inverse, np.concatenate([words, -np.ones(len(old)), np.ones(len(new))]))
             keep = (total > 0) & (distinct > 0)
             self._tallies[column] = distinct[keep], total[keep].astype(np.float64)
 

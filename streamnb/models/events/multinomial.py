@@ -38,9 +38,9 @@ class Multinomial(Events):
     def log_prior(self) -> float:
         if not self.alpha:
             return 0.0
-        counts, imagined = self._counts()
-        estimates = (counts + imagined) / (counts + imagined).sum(axis=0)
-        return float((imagined * np.log(estimates)).sum())
+        counts, pseudocount = self._counts()
+        estimates = (counts + pseudocount) / (counts + pseudocount).sum(axis=0)
+        return float((pseudocount * np.log(estimates)).sum())
 
     def log_marginal(self) -> float:
         return _log_dirichlet(*self._counts())
@@ -73,7 +73,7 @@ def _log_likelihood(
         for c in range(own.shape[1]):
             mine[c] = own[message, c]
         for i in range(start, ends[message]):
-            row, value, imagined = np.uint64(rows[i]), values[i], alpha
+            row, value, pseudocount = np.uint64(rows[i]), values[i], alpha
             if rows[i] < 0:
                 if not skip_unseen and alpha > 0:
                     unseen += value * math.log(alpha)
@@ -84,10 +84,10 @@ def _log_likelihood(
                 everywhere = pooled[row] if len(pooled) else 0.0
                 for c in range(0 if len(pooled) else classes):
                     everywhere += counts[row, c]
-                imagined = max(everywhere * per_count, alpha * 1e-9)
-            if value == 1 and imagined > 1e-14:
+                pseudocount = max(everywhere * per_count, alpha * 1e-9)
+            if value == 1 and pseudocount > 1e-14:
                 for c in range(classes):
-                    product[c] *= counts[row, c] * scale - mine[c] + imagined
+                    product[c] *= counts[row, c] * scale - mine[c] + pseudocount
                 factors += 1
                 if factors % 16 == 0:
                     for c in range(classes):
@@ -97,7 +97,7 @@ def _log_likelihood(
                             product[c], result[message, c] = product[c] / _RESCALE, result[message, c] + _LOG_RESCALE
             else:
                 for c in range(classes):
-                    count = counts[row, c] * scale - mine[c] * value + imagined
+                    count = counts[row, c] * scale - mine[c] * value + pseudocount
                     result[message, c] += value * (math.log(count) if count > 0 else IMPOSSIBLE)
         for c in range(classes):
             positions = totals[MASS, c] * scale - mine[c] * length + alpha * vocabulary
@@ -110,13 +110,13 @@ def _log_likelihood(
 
 
 @kernel
-def _log_dirichlet(counts: Floats, imagined: Floats) -> float:
+def _log_dirichlet(counts: Floats, pseudocount: Floats) -> float:
     total = 0.0
     for row in range(len(counts)):
-        before = math.lgamma(imagined[row, 0])
+        before = math.lgamma(pseudocount[row, 0])
         for count in counts[row]:
             if count > 0:
-                total += math.lgamma(count + imagined[row, 0]) - before
+                total += math.lgamma(count + pseudocount[row, 0]) - before
     for c in range(counts.shape[1] if len(counts) else 0):
-        total += math.lgamma(imagined.sum()) - math.lgamma(counts[:, c].sum() + imagined.sum())
+        total += math.lgamma(pseudocount.sum()) - math.lgamma(counts[:, c].sum() + pseudocount.sum())
     return total

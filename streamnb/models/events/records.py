@@ -67,7 +67,7 @@ class Records(Events):
     def probability(self, feature: Any, value: Any) -> Floats:
         return np.exp(self.log_likelihood(self.features({feature: value}))).ravel()
 
-    def assume(self, parameters: Mapping[Any, Any], column: int) -> None:
+    def set_parameters(self, parameters: Mapping[Any, Any], column: int) -> None:
         """An attribute's parameters are {value: probability}, or (mean, variance) for a number."""
         for name, shares in parameters.items():
             if not isinstance(shares, Mapping):
@@ -110,7 +110,7 @@ def _pooled(counts: Floats, moments: Floats) -> tuple[float, float]:
 
 @kernel
 def _log_likelihood(
-    about: Ints, counts: Floats, moments: Floats, scale: float, alpha: float, m_estimate: bool, floor: float,
+    row_info: Ints, counts: Floats, moments: Floats, scale: float, alpha: float, m_estimate: bool, floor: float,
     rows: Ints, keys: Keys, values: Floats, ends: Ints, given: Floats,
 ) -> Floats:  # fmt: skip
     result = np.zeros((len(ends), counts.shape[1]))
@@ -131,12 +131,12 @@ def _log_likelihood(
                     distance = min((values[i] - mean) ** 2 / variance, 1e200)
                     result[message, c] -= (math.log(2 * math.pi * variance) + distance) / 2
                 continue
-            kinds = max(about[attribute, CHILDREN], 1)
-            imagined = alpha if m_estimate else alpha * kinds
-            p = p if p >= 0 else 1 / kinds
+            value_count = max(row_info[attribute, CHILDREN], 1)
+            pseudocount = alpha if m_estimate else alpha * value_count
+            p = p if p >= 0 else 1 / value_count
             for c in range(counts.shape[1]):
-                count = (counts[row, c] * scale if row >= 0 else 0.0) + imagined * p
-                total = counts[attribute, c] * scale + imagined
+                count = (counts[row, c] * scale if row >= 0 else 0.0) + pseudocount * p
+                total = counts[attribute, c] * scale + pseudocount
                 share = count / total if total > 0 else p
                 result[message, c] += math.log(share) if share > 0 else IMPOSSIBLE
         start = ends[message]
@@ -144,24 +144,24 @@ def _log_likelihood(
 
 
 @kernel
-def _log_marginal(keys: Keys, about: Ints, counts: Floats, moments: Floats, alpha: float, floor: float) -> float:
+def _log_marginal(keys: Keys, row_info: Ints, counts: Floats, moments: Floats, alpha: float, floor: float) -> float:
     """Dirichlet for categories. Numbers get a normal-gamma prior worth one record, centred on all classes."""
     total = 0.0
     for row in range(len(counts)):
-        attribute = about[row, PARENT]
+        attribute = row_info[row, PARENT]
         if attribute < 0:
             continue
-        kinds = about[attribute, CHILDREN]
+        value_count = row_info[attribute, CHILDREN]
         mean, variance = _pooled(counts[row], moments[row])
         for c in range(counts.shape[1]):
             n = counts[row, c]
             if not keys[row] & np.uint64(1):
-                whole = math.lgamma(alpha * kinds) - math.lgamma(counts[attribute, c] + alpha * kinds)
-                total += math.lgamma(n + alpha) - math.lgamma(alpha) + whole / kinds
+                whole = math.lgamma(alpha * value_count) - math.lgamma(counts[attribute, c] + alpha * value_count)
+                total += math.lgamma(n + alpha) - math.lgamma(alpha) + whole / value_count
             elif variance:
-                before, near = variance / 10, 0.1
+                before, mean_weight = variance / 10, 0.1
                 own = max(moments[row, c, VARIANCE], floor * variance)
-                after = before + n * own + near * n / (near + n) * (moments[row, c, MEAN] - mean) ** 2
+                after = before + n * own + mean_weight * n / (mean_weight + n) * (moments[row, c, MEAN] - mean) ** 2
                 total += math.lgamma((1 + n) / 2) - math.lgamma(0.5) - n * math.log(math.pi) / 2
-                total += (math.log(near / (near + n)) + math.log(before) - (1 + n) * math.log(after)) / 2
+                total += (math.log(mean_weight / (mean_weight + n)) + math.log(before) - (1 + n) * math.log(after)) / 2
     return total

@@ -13,7 +13,7 @@ from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Floats
 
 MEMORY = 1000  # lessons
-CAUTION = 2.0  # curvature that is there without any lesson
+PRIOR_CURVATURE = 2.0  # curvature that is there without any lesson
 LONGEST_STEP = 0.2
 FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5])
 LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0, 0.0])
@@ -26,7 +26,7 @@ class Blend(NamedTuple):
 
     @classmethod
     def new(cls) -> "Blend":
-        return cls(FIRST_WEIGHTS.copy(), CAUTION * np.eye(len(FIRST_WEIGHTS)))
+        return cls(FIRST_WEIGHTS.copy(), PRIOR_CURVATURE * np.eye(len(FIRST_WEIGHTS)))
 
 
 @kernel
@@ -48,26 +48,26 @@ def fill_softmax(scores: Floats, probabilities: Floats) -> None:
 
 
 @kernel
-def observe(blend: Blend, terms: Floats, probabilities: Floats, truth: int) -> None:
+def observe(blend: Blend, terms: Floats, probabilities: Floats, class_index: int) -> None:
     weights, curvature, count = blend.weights, blend.curvature, len(terms)
-    means, slope = np.zeros(count), np.empty(count)
+    means, gradient = np.zeros(count), np.empty(count)
     for term in range(count):
         for c in range(len(probabilities)):
             means[term] += probabilities[c] * terms[term, c]
-        slope[term] = terms[term, truth] - means[term]
+        gradient[term] = terms[term, class_index] - means[term]
         for other in range(term + 1):
-            covariance = CAUTION / MEMORY if term == other else 0.0
+            covariance = PRIOR_CURVATURE / MEMORY if term == other else 0.0
             for c in range(len(probabilities)):
                 covariance += probabilities[c] * (terms[term, c] - means[term]) * (terms[other, c] - means[other])
             curvature[term, other] = curvature[other, term] = curvature[term, other] * (1 - 1 / MEMORY) + covariance
-    step = _solved(curvature.copy(), slope)
+    step = _solve(curvature.copy(), gradient)
     shortening = max(np.abs(step).max() / LONGEST_STEP, 1.0)
     for term in range(count):
         weights[term] = min(max(weights[term] + step[term] / shortening, LEAST_WEIGHTS[term]), GREATEST_WEIGHT)
 
 
 @kernel
-def _solved(matrix: Floats, vector: Floats) -> Floats:
+def _solve(matrix: Floats, vector: Floats) -> Floats:
     """Gauss-Jordan elimination, in place, for a positive definite matrix. LAPACK's result may differ by processor."""
     for pivot in range(len(vector)):
         for row in range(len(vector)):

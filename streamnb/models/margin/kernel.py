@@ -15,25 +15,25 @@ from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.models import table
 from streamnb.models.margin import blend, cluster_term, terms
 from streamnb.models.margin.blend import Blend
-from streamnb.models.margin.cluster_term import Tally
+from streamnb.models.margin.cluster_term import RecentLessons
 from streamnb.models.margin.terms import CLUSTERS, FOR_ANY, MARGIN, TERMS
-from streamnb.models.table import Cells, Clock
+from streamnb.models.table import TableArrays, TableScalars
 
 RIVALS = 8
 STEPS = 256
 SHARPNESS = 0.8  # of p. A lower one goes on learning from lessons that are already right
 
 
-class Lessons(NamedTuple):
+class MarginTargets(NamedTuple):
     """For each message: its class's place or -1, and its weight."""
 
-    places: Ints
+    class_indices: Ints
     weights: Floats
-    are_trials: bool  # whether the model hasn't met them before, so that they can calibrate it
-    are_hints: bool = False  # whether they tell what the clusters mean
+    calibrates: bool  # whether the model hasn't met them before, so that they can calibrate it
+    feeds_cluster_term: bool = False  # whether they tell what the clusters mean
 
 
-class Turns(NamedTuple):
+class MarginResults(NamedTuple):
     """For each message: what was said of it, with a column for each place, and what was then added."""
 
     scores: Floats
@@ -43,57 +43,68 @@ class Turns(NamedTuple):
     ticks: Ints
 
     @classmethod
-    def blank(cls, rows: int, classes: int) -> "Turns":
+    def blank(cls, rows: int, classes: int) -> "MarginResults":
         steps, rivals = np.zeros((rows, 1 + RIVALS), np.int64), np.zeros((rows, RIVALS), np.int64)
         return cls(np.empty((rows, classes)), np.empty((rows, classes)), steps, rivals, np.zeros(rows, np.int64))
 
 
 @chained(table, terms, blend, cluster_term)
-def in_turn(
-    cells: Cells,
-    clock: Clock,
+def score_and_learn(
+    arrays: TableArrays,
+    scalars: TableScalars,
     sizes: Floats,
     mix: Blend,
     alpha: float,
     x: Features,
-    tally: Tally,
+    recent: RecentLessons,
     shares: Floats,
-    lessons: Lessons,
+    targets: MarginTargets,
     first: int,
-    turns: Turns,
-) -> tuple[int, Clock]:
+    results: MarginResults,
+) -> tuple[int, TableScalars]:
     """`shares` are P(cluster | message).
 
     Returns early with a message whose steps are decided, if the table has no room to add them.
     """
-    found = np.empty((TERMS, len(sizes)))
+    values = np.empty((TERMS, len(sizes)))
     for message in range(first, len(x.ends)):
-        keys, place = x.keys[x.ends[message - 1] if message else 0 : x.ends[message]], lessons.places[message]
-        terms.fill_terms(cells, clock.scale, alpha, table.rows_of(cells, clock, keys), sizes, found)
-        cluster_term.fill_term(tally, shares[message], sizes, found[CLUSTERS])
-        blend.fill_scores(mix, found, sizes, turns.scores[message])
-        blend.fill_softmax(turns.scores[message], turns.probabilities[message])
-        if place < 0:
+        keys, class_index = (
+            x.keys[x.ends[message - 1] if message else 0 : x.ends[message]],
+            targets.class_indices[message],
+        )
+        terms.fill_terms(arrays, scalars.scale, alpha, table.rows_of(arrays, scalars, keys), sizes, values)
+        cluster_term.fill_term(recent, shares[message], sizes, values[CLUSTERS])
+        blend.fill_scores(mix, values, sizes, results.scores[message])
+        blend.fill_softmax(results.scores[message], results.probabilities[message])
+        if class_index < 0:
             continue
-        if lessons.are_trials and sizes[place]:
-            blend.observe(mix, found, turns.probabilities[message], place)
-        sizes[place] += lessons.weights[message]
-        if lessons.are_hints:
-            cluster_term.tally_lesson(tally, shares[message], place)
-        _decide(found[MARGIN], sizes, place, turns.steps[message], turns.rivals[message])
-        if not table.has_room(cells, clock, len(keys)):
-            return message, clock
-        clock = _add(cells, clock, keys, place, lessons.weights[message], turns.steps[message], turns.rivals[message])
-        turns.ticks[message] = clock.tick
-    return len(x.ends), clock
+        if targets.calibrates and sizes[class_index]:
+            blend.observe(mix, values, results.probabilities[message], class_index)
+        sizes[class_index] += targets.weights[message]
+        if targets.feeds_cluster_term:
+            cluster_term.record_lesson(recent, shares[message], class_index)
+        _choose_steps(values[MARGIN], sizes, class_index, results.steps[message], results.rivals[message])
+        if not table.has_room(arrays, scalars, len(keys)):
+            return message, scalars
+        scalars = _add(
+            arrays,
+            scalars,
+            keys,
+            class_index,
+            targets.weights[message],
+            results.steps[message],
+            results.rivals[message],
+        )
+        results.ticks[message] = scalars.tick
+    return len(x.ends), scalars
 
 
 @chained(blend)
-def _decide(margins: Floats, sizes: Floats, place: int, steps: Ints, rivals: Ints) -> None:
+def _choose_steps(margins: Floats, sizes: Floats, class_index: int, steps: Ints, rivals: Ints) -> None:
     p = np.where(sizes > 0, SHARPNESS * margins, -math.inf)
     blend.fill_softmax(p, p)
-    steps[0] = _in_steps(1 - p[place]) if np.count_nonzero(sizes) > 1 else STEPS
-    p[place] = 0.0
+    steps[0] = _in_steps(1 - p[class_index]) if np.count_nonzero(sizes) > 1 else STEPS
+    p[class_index] = 0.0
     for rank in range(RIVALS if steps[0] else 0):
         rivals[rank] = p.argmax()
         steps[1 + rank], p[rivals[rank]] = _in_steps(p[rivals[rank]]), 0.0
@@ -107,15 +118,17 @@ def _in_steps(share: float) -> int:
 
 
 @chained(table, terms)
-def _add(cells: Cells, clock: Clock, keys: Keys, place: int, weight: float, steps: Ints, rivals: Ints) -> Clock:
+def _add(
+    arrays: TableArrays, scalars: TableScalars, keys: Keys, class_index: int, weight: float, steps: Ints, rivals: Ints
+) -> TableScalars:
     """A lesson that adds nothing still moves the clock, and so makes earlier ones fade."""
     rows = np.empty(len(keys) if steps[0] else 0, np.int64)
-    clock, ones = table.enter(cells, clock, keys[: len(rows)], rows), np.ones(len(rows))
-    step = weight / STEPS / clock.scale
+    scalars, ones = table.begin_message(arrays, scalars, keys[: len(rows)], rows), np.ones(len(rows))
+    step = weight / STEPS / scalars.scale
     if steps[0]:
-        table.count(cells, rows, ones, FOR_ANY, step * steps[0])
-        table.count(cells, rows, ones, terms.column_for(place), step * steps[0])
+        table.add_counts(arrays, rows, ones, FOR_ANY, step * steps[0])
+        table.add_counts(arrays, rows, ones, terms.column_for(class_index), step * steps[0])
     for rank in range(RIVALS):
         if steps[1 + rank]:
-            table.count(cells, rows, ones, terms.column_against(rivals[rank]), step * steps[1 + rank])
-    return clock
+            table.add_counts(arrays, rows, ones, terms.column_against(rivals[rank]), step * steps[1 + rank])
+    return scalars

@@ -14,9 +14,9 @@ from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import features_in_budget
 from streamnb.models.margin.blend import Blend
-from streamnb.models.margin.cluster_term import clustered
-from streamnb.models.margin.kernel import Lessons
-from streamnb.models.margin.learner import RECEIPT_WIDTH, Margin
+from streamnb.models.margin.cluster_term import features_for_clusters
+from streamnb.models.margin.kernel import MarginTargets
+from streamnb.models.margin.learner import RECEIPT_WIDTH, MarginLearner
 from streamnb.models.protocol import Examples, OrderSensitiveModel, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
@@ -28,17 +28,17 @@ MOST_ATTRIBUTES = 1000
 class MarginClusterInput(ClusterInput):
     """A margin model's clusterer sees words or raw values, and its clusters become a term of the model's score."""
 
-    def __init__(self, margin: Margin) -> None:
+    def __init__(self, margin: MarginLearner) -> None:
         self._margin = margin
 
     def mixture_kind(self, first: Features) -> str:
         return "mixed" if has_any(first.keys, RAW) and not has_any(first.keys, WORD) else "multinomial"
 
     def features(self, x: Features, mixture: Mixture) -> Features:
-        return clustered(x, mixture)
+        return features_for_clusters(x, mixture)
 
     def follow(self, mixture: Mixture | None) -> None:
-        self._margin.hints = self._margin.hints.following(mixture)
+        self._margin.cluster_term = self._margin.cluster_term.for_mixture(mixture)
 
 
 class MarginModel(OrderSensitiveModel):
@@ -47,7 +47,7 @@ class MarginModel(OrderSensitiveModel):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
         self.table = CountTable(settings.max_features, settings.half_life)
-        self.margin = Margin(self.table, settings.alpha)
+        self.margin = MarginLearner(self.table, settings.alpha)
         self._attributes: set[int] = set()  # the first that were learned, each with its type
         self.cluster_input = MarginClusterInput(self.margin)
         attributes = self._attributes  # and not `self`, or a replaced model would stay in memory as a cycle
@@ -61,20 +61,22 @@ class MarginModel(OrderSensitiveModel):
         return self.margin.predict(x, self.label_rules.positive)
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
-        lessons = self._lessons(batch, are_trials=True)
+        targets = self._targets(batch, calibrates=True)
         if not self._attributes.issuperset(_attributes(batch.x)):
-            new = (key for key in _attributes(batch.x.select(lessons.places >= 0)) if key not in self._attributes)
+            new = (
+                key for key in _attributes(batch.x.select(targets.class_indices >= 0)) if key not in self._attributes
+            )
             self._attributes |= set(islice(new, MOST_ATTRIBUTES - len(self._attributes)))
-        return self.margin.score_and_learn(batch.x, lessons, self.label_rules.positive, batch.keys)
+        return self.margin.score_and_learn(batch.x, targets, self.label_rules.positive, batch.keys)
 
     def add_again(self, batch: Examples, earlier: Receipts | None) -> Receipts:
-        lessons = self._lessons(batch, are_trials=False)
+        targets = self._targets(batch, calibrates=False)
         if earlier is None:
-            return self.margin.score_and_learn(batch.x, lessons, keys=batch.keys)[1]
+            return self.margin.score_and_learn(batch.x, targets, keys=batch.keys)[1]
         return np.array(list(map(self.margin.restore, batch.x.split(), batch.labels, earlier, batch.keys.tolist())))
 
     def subtract(self, x: Features, label: str, key: int, receipt: Floats) -> None:
-        self.margin.hints.forget(key)
+        self.margin.cluster_term.forget(key)
         self.margin.unlearn(x, label, receipt, size=1.0)
         self._fit_budget()
 
@@ -102,7 +104,7 @@ class MarginModel(OrderSensitiveModel):
 
     def copy(self) -> Self:
         twin = super().copy()
-        twin.cluster_input.follow(self.margin.hints.mixture)
+        twin.cluster_input.follow(self.margin.cluster_term.mixture)
         return twin
 
     def dump(self) -> Dump:
@@ -113,10 +115,10 @@ class MarginModel(OrderSensitiveModel):
         self._attributes.update(state["attributes"])
         self._fit_budget()
 
-    def _lessons(self, batch: Examples, are_trials: bool) -> Lessons:
-        places = self.margin.places(batch.labels)
+    def _targets(self, batch: Examples, calibrates: bool) -> MarginTargets:
+        class_indices = self.margin.class_indices(batch.labels)
         self._fit_budget()
-        return Lessons(places, np.ones(len(places)), are_trials)
+        return MarginTargets(class_indices, np.ones(len(class_indices)), calibrates)
 
     def _fit_budget(self) -> None:
         self.table.cap = features_in_budget(self.table, self.settings)

@@ -14,9 +14,9 @@ import numpy as np
 
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Flags, Floats, Ints
-from streamnb.models.table import MASS, Cells
+from streamnb.models.table import MASS, TableArrays
 
-MARGIN, FREQUENCY, PRIOR, CLUSTERS = range(4)  # the last is from `hints`
+MARGIN, FREQUENCY, PRIOR, CLUSTERS = range(4)  # the last is from `cluster_term`
 TERMS = 4
 SMOOTHING = 3.0  # S
 FOR_ANY = 0  # the table's first column. After it, each class has its column for, and then its column against
@@ -25,19 +25,19 @@ _FACTORS, _LARGEST = 12, 2.0**100  # logarithms dominate the cost, so several to
 
 
 @kernel
-def column_for(place: int) -> int:
-    return 1 + 2 * place
+def column_for(class_index: int) -> int:
+    return 1 + 2 * class_index
 
 
 @kernel
-def column_against(place: int) -> int:
-    return 2 + 2 * place
+def column_against(class_index: int) -> int:
+    return 2 + 2 * class_index
 
 
 @kernel
-def fill_terms(cells: Cells, scale: float, alpha: float, rows: Ints, sizes: Floats, terms: Floats) -> None:
+def fill_terms(arrays: TableArrays, scale: float, alpha: float, rows: Ints, sizes: Floats, terms: Floats) -> None:
     """`sizes` are the classes' lessons. The terms of a class that has none are meaningless."""
-    fill_sums(cells, scale, alpha, rows, sizes > 0, terms)
+    fill_sums(arrays, scale, alpha, rows, sizes > 0, terms)
     root = math.sqrt(len(rows) + 1)
     for c in range(len(sizes)):
         terms[MARGIN, c], terms[FREQUENCY, c] = terms[MARGIN, c] / root, terms[FREQUENCY, c] / root
@@ -45,31 +45,31 @@ def fill_terms(cells: Cells, scale: float, alpha: float, rows: Ints, sizes: Floa
 
 
 @kernel
-def fill_sums(cells: Cells, scale: float, alpha: float, rows: Ints, is_live: Flags, sums: Floats) -> None:
+def fill_sums(arrays: TableArrays, scale: float, alpha: float, rows: Ints, is_live: Flags, sums: Floats) -> None:
     """The sums of MARGIN and FREQUENCY over these rows of the table, where -1 is an unknown token."""
     classes, share = len(is_live), max(is_live.sum(), 1) / SMOOTHING
-    pro, contra, frequency = np.ones(classes), np.ones(classes), np.ones(classes)
+    product_for, product_against, frequency = np.ones(classes), np.ones(classes), np.ones(classes)
     sums[:] = 0.0
     known = 0
     for row in rows:
         if row < 0:
             continue
-        counts = cells.counts[row]
+        counts = arrays.counts[row]
         per_count = share * scale / (counts[FOR_ANY] * scale + _FADED)
         for c in range(classes):
-            pro[c] *= counts[column_for(c)] * scale + alpha
-            contra[c] *= counts[column_against(c)] * scale + alpha
+            product_for[c] *= counts[column_for(c)] * scale + alpha
+            product_against[c] *= counts[column_against(c)] * scale + alpha
             frequency[c] *= 1 + counts[column_for(c)] * per_count
         known += 1
         if known % _FACTORS == 0:
             for c in range(classes):
-                pro[c], contra[c] = pro[c] / contra[c], 1.0
-                if not (1 / _LARGEST < pro[c] < _LARGEST and frequency[c] < _LARGEST):
-                    sums[MARGIN, c] += math.log(pro[c])
+                product_for[c], product_against[c] = product_for[c] / product_against[c], 1.0
+                if not (1 / _LARGEST < product_for[c] < _LARGEST and frequency[c] < _LARGEST):
+                    sums[MARGIN, c] += math.log(product_for[c])
                     sums[FREQUENCY, c] += math.log(frequency[c])
-                    pro[c] = frequency[c] = 1.0
-    per_mass = share / max(cells.totals[MASS, FOR_ANY], 1e-300)
+                    product_for[c] = frequency[c] = 1.0
+    per_mass = share / max(arrays.totals[MASS, FOR_ANY], 1e-300)
     for c in range(classes):
-        expected = math.log(1 + cells.totals[MASS, column_for(c)] * per_mass)
-        sums[MARGIN, c] += math.log(pro[c] / contra[c])
+        expected = math.log(1 + arrays.totals[MASS, column_for(c)] * per_mass)
+        sums[MARGIN, c] += math.log(product_for[c] / product_against[c])
         sums[FREQUENCY, c] += math.log(frequency[c]) - known * expected

@@ -7,7 +7,7 @@ import numpy as np
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Dump, Floats
 
-WINDOW = 2000
+RING_SIZE = 2000
 REFIT_EVERY = 20
 HAM_BELOW = -0.3
 FIRST_CUTOFF, FIRST_WORST_CUTOFF = 0.4, 1.0  # until FEW_MESSAGES have been seen
@@ -27,14 +27,14 @@ class Calibration:
 
     def __init__(self, budget: float) -> None:
         self.budget = budget
-        self.windows = np.zeros((2, 5, WINDOW))  # two rings: of labels, and of labels with unreported mail
+        self.rings = np.zeros((2, 5, RING_SIZE))  # two rings: of labels, and of labels with unreported mail
         self.added = [0, 0]
-        self.silent = 0
-        self.doubted = 0.0
+        self.unlabelled = 0
+        self.miss_rate = 0.0
         self.slope, self.intercept, self.cutoff = 5.0, 0.0, FIRST_CUTOFF
         self.worst_cutoff = FIRST_WORST_CUTOFF
 
-    def lifted(self, usual: float, worst: float) -> float:
+    def combined_score(self, usual: float, worst: float) -> float:
         """A window counts only if hardly any ham has one as bad, and then ranks the mail as the least of spam."""
         if usual <= self.cutoff and worst > self.worst_cutoff:
             return self.cutoff + LIFT * (worst - self.worst_cutoff)
@@ -48,38 +48,38 @@ class Calibration:
 
     def observe(self, lesson: int, score: float, worst: float, spam: bool) -> None:
         """`lesson` is any number below 2 ** 53 that tells this message from the others."""
-        if self.silent:
+        if self.unlabelled:
             self.retract(lesson)
-        self.doubted += ((self.verdict(score) != ("spam" if spam else "ham")) - self.doubted) / 30
+        self.miss_rate += ((self.verdict(score) != ("spam" if spam else "ham")) - self.miss_rate) / 30
         self._add(LABELLED, score, spam, 1.0, lesson, worst)
         self._add(EVERYTHING, score, spam, 1.0, lesson, worst)
 
-    def presume(self, lesson: int, score: float, worst: float, weight: float) -> None:
+    def observe_unlabelled(self, lesson: int, score: float, worst: float, weight: float) -> None:
         """A message without a label, standing for `weight` of them."""
-        self.silent += 1
+        self.unlabelled += 1
         if (verdict := self.verdict(score)) != "unsure":
             self._add(EVERYTHING, score, verdict == "spam", weight, lesson, worst)
 
     def retract(self, lesson: int) -> None:
-        self.windows[:, WEIGHT][self.windows[:, LESSON] == lesson] = 0
+        self.rings[:, WEIGHT][self.rings[:, LESSON] == lesson] = 0
 
     def refit(self) -> None:
-        ring = EVERYTHING if self.doubted > SELECTIVE_SHARE else LABELLED
+        ring = EVERYTHING if self.miss_rate > SELECTIVE_SHARE else LABELLED
         added = self.added[ring]
         # The first half of a young filter's scores came from a much worse one.
-        recent = min(added, max(added // 2, FEW_MESSAGES), WINDOW)
-        window = self.windows[ring].take(np.arange(added - recent, added), axis=1, mode="wrap")
-        self.slope, self.intercept = _platt(window, self.slope, self.intercept)
-        cutoff = _cutoff(window, self.budget, self.slope, self.intercept)
+        recent = min(added, max(added // 2, FEW_MESSAGES), RING_SIZE)
+        observations = self.rings[ring].take(np.arange(added - recent, added), axis=1, mode="wrap")
+        self.slope, self.intercept = _platt(observations, self.slope, self.intercept)
+        cutoff = _cutoff(observations, self.budget, self.slope, self.intercept)
         if recent >= FEW_MESSAGES:
-            self.cutoff, self.worst_cutoff = cutoff, max(cutoff, _worst_cutoff(window, self.budget, cutoff))
+            self.cutoff, self.worst_cutoff = cutoff, max(cutoff, _worst_cutoff(observations, self.budget, cutoff))
 
     def dump(self) -> Dump:
         return {
-            "windows": self.windows,
+            "windows": self.rings,
             "added": self.added,
-            "silent": self.silent,
-            "doubted": self.doubted,
+            "silent": self.unlabelled,
+            "doubted": self.miss_rate,
             "slope": self.slope,
             "intercept": self.intercept,
             "cutoff": self.cutoff,
@@ -87,29 +87,29 @@ class Calibration:
         }
 
     def load(self, state: Dump) -> None:
-        self.windows[:, : state["windows"].shape[1]] = state["windows"]  # release 1 had no WORST
-        self.added, self.silent = state["added"], state["silent"]
+        self.rings[:, : state["windows"].shape[1]] = state["windows"]  # release 1 had no WORST
+        self.added, self.unlabelled = state["added"], state["silent"]
         self.worst_cutoff = state.get("worst_cutoff", FIRST_WORST_CUTOFF)
-        self.doubted, self.cutoff = state["doubted"], state["cutoff"]
+        self.miss_rate, self.cutoff = state["doubted"], state["cutoff"]
         self.slope, self.intercept = state["slope"], state["intercept"]
 
     def _add(self, ring: int, *observation: float) -> None:
-        self.windows[ring, :, self.added[ring] % WINDOW] = observation
+        self.rings[ring, :, self.added[ring] % RING_SIZE] = observation
         self.added[ring] += 1
         if ring == EVERYTHING and self.added[ring] % REFIT_EVERY == 0:
             self.refit()
 
 
 @kernel
-def _platt(window: Floats, slope: float, intercept: float) -> tuple[float, float]:
+def _platt(observations: Floats, slope: float, intercept: float) -> tuple[float, float]:
     """Bounded Newton steps on the log-loss, pulled towards a slope of 5 and no intercept."""
     for _ in range(30):
         by_slope, by_intercept = 0.1 * (slope - 5), intercept
         a, b, d = 0.1, 0.0, 1.0
-        for i in range(window.shape[1]):
-            score, weight = window[SCORE, i], window[WEIGHT, i]
+        for i in range(observations.shape[1]):
+            score, weight = observations[SCORE, i], observations[WEIGHT, i]
             p = 1 / (1 + math.exp(min(-slope * score - intercept, 50.0)))
-            error, curve = weight * (p - window[SPAM, i]), weight * p * (1 - p)
+            error, curve = weight * (p - observations[SPAM, i]), weight * p * (1 - p)
             by_slope, by_intercept = by_slope + error * score, by_intercept + error
             a, b, d = a + curve * score * score, b + curve * score, d + curve
         across = (d * by_slope - b * by_intercept) / (a * d - b * b)
@@ -122,16 +122,16 @@ def _platt(window: Floats, slope: float, intercept: float) -> tuple[float, float
 
 
 @kernel
-def _cutoff(window: Floats, budget: float, slope: float, intercept: float) -> float:
+def _cutoff(observations: Floats, budget: float, slope: float, intercept: float) -> float:
     """The lowest score above which the ham fits the budget. It is never below even odds, nor below 0.
 
     A quantile needs a few hams beyond it. Until it has them, each message counts by its probability of ham.
     """
-    scores, lost = window[SCORE], window[WEIGHT] * (1 - window[SPAM])
+    scores, lost = observations[SCORE], observations[WEIGHT] * (1 - observations[SPAM])
     allowed = budget * (lost.sum() + 1)
     if allowed < FEW_HAMS:
         for i in range(len(lost)):
-            lost[i] = window[WEIGHT, i] / (1 + math.exp(min(slope * scores[i] + intercept, 50.0)))
+            lost[i] = observations[WEIGHT, i] / (1 + math.exp(min(slope * scores[i] + intercept, 50.0)))
     else:
         allowed -= 1  # the k-th highest of n ham scores loses k / (n + 1) of future ham
     lowest = max(-intercept / slope, 0.0)
@@ -147,13 +147,13 @@ def _cutoff(window: Floats, budget: float, slope: float, intercept: float) -> fl
 
 
 @kernel
-def _worst_cutoff(window: Floats, budget: float, cutoff: float) -> float:
+def _worst_cutoff(observations: Floats, budget: float, cutoff: float) -> float:
     """The score of a window that only the budget's share of ham exceeds. One ham may, since it may be mislabelled."""
-    hams = window[WEIGHT] * (1 - window[SPAM])
+    hams = observations[WEIGHT] * (1 - observations[SPAM])
     allowed = max(budget / 2 * hams.sum(), 1.0)
-    left = np.flatnonzero((window[WORST] > cutoff) & (hams > 0))
-    for i in left[np.argsort(-window[WORST][left], kind="mergesort")]:
+    left = np.flatnonzero((observations[WORST] > cutoff) & (hams > 0))
+    for i in left[np.argsort(-observations[WORST][left], kind="mergesort")]:
         allowed -= hams[i]
         if allowed < 0:
-            return float(window[WORST, i])
+            return float(observations[WORST, i])
     return cutoff

@@ -13,7 +13,7 @@ from streamnb.models import table
 from streamnb.models.events.bayes import Bayes
 from streamnb.models.events.multinomial import Multinomial
 from streamnb.models.spam import windows
-from streamnb.models.table import MASS, Cells, Clock, CountTable
+from streamnb.models.table import MASS, CountTable, TableArrays, TableScalars
 
 LABELS = ("ham", "spam")
 MARGIN = 1.0
@@ -22,25 +22,25 @@ STEP = 1 / 8  # weights are multiples of this, so that sums are exact and unlear
 EVIDENCE = 12  # features that are kept as the reasons for a score
 
 
-class Turns(NamedTuple):
+class FilterResults(NamedTuple):
     """For each message: its score, the weight that it was then learned with, and the table's tick afterwards."""
 
     scores: Floats
-    windows: Floats  # the score of its worst window
+    window_scores: Floats  # the score of its worst window
     weights: Floats
     ticks: Ints
-    telling_keys: Keys  # a row of its most telling features
-    telling_terms: Floats  # and their parts of the score, or 0
+    evidence_keys: Keys  # a row of its most telling features
+    evidence_terms: Floats  # and their parts of the score, or 0
 
     @classmethod
-    def blank(cls, rows: int) -> "Turns":
-        telling = np.zeros((rows, EVIDENCE), np.uint64), np.zeros((rows, EVIDENCE))
-        return cls(np.zeros(rows), np.zeros(rows), np.zeros(rows), np.zeros(rows, np.int64), *telling)
+    def blank(cls, rows: int) -> "FilterResults":
+        evidence = np.zeros((rows, EVIDENCE), np.uint64), np.zeros((rows, EVIDENCE))
+        return cls(np.zeros(rows), np.zeros(rows), np.zeros(rows), np.zeros(rows, np.int64), *evidence)
 
     @property
     def evidence(self) -> Features:
-        terms = self.telling_terms.ravel()
-        return Features(self.telling_keys.ravel(), terms, EVIDENCE * np.arange(1, len(self.scores) + 1))
+        terms = self.evidence_terms.ravel()
+        return Features(self.evidence_keys.ravel(), terms, EVIDENCE * np.arange(1, len(self.scores) + 1))
 
 
 class Formula(NamedTuple):
@@ -62,27 +62,27 @@ class Filter(Bayes):
         for label in LABELS:
             self.column(label)
 
-    def score(self, x: Features) -> Turns:
-        counts, turns = self.events.table, Turns.blank(len(x.ends))
-        _score_each(counts.cells, counts.clock, x, self.formula, turns)
-        return turns
+    def score(self, x: Features) -> FilterResults:
+        counts, results = self.events.table, FilterResults.blank(len(x.ends))
+        _score_each(counts.arrays, counts.scalars, x, self.formula, results)
+        return results
 
-    def score_and_learn(self, x: Features, columns: Ints) -> Turns:
+    def score_and_learn(self, x: Features, columns: Ints) -> FilterResults:
         """`columns` has each message's place in `LABELS`, or -1 if it is only scored."""
-        counts, turns, done = self.events.table, Turns.blank(len(columns)), 0
+        counts, results, done = self.events.table, FilterResults.blank(len(columns)), 0
         while done < len(columns):
-            done, clock = _in_turn(counts.cells, counts.clock, x, columns, done, self.formula, turns)
-            counts.advance(clock)
+            done, scalars = _score_and_learn(counts.arrays, counts.scalars, x, columns, done, self.formula, results)
+            counts.advance(scalars)
             if done < len(columns):
-                self.learn(x.row(done), LABELS[columns[done]], turns.weights[done])
-                turns.ticks[done] = counts.tick
+                self.learn(x.row(done), LABELS[columns[done]], results.weights[done])
+                results.ticks[done] = counts.tick
                 done += 1
-        return turns
+        return results
 
     def weight(self, x: Features, column: int) -> float:
         """What `score_and_learn` would learn this message with."""
         counts, score = self.events.table, self.score(x).scores[0]
-        return _weight(counts.cells, counts.clock, self.formula, x.keys, counts.find(x.keys), column, score)
+        return _weight(counts.arrays, counts.scalars, self.formula, x.keys, counts.find(x.keys), column, score)
 
     def unlearn(self, x: Features, label: Hashable, weight: float = 1.0, age: int = 0) -> None:
         if weight:
@@ -91,60 +91,74 @@ class Filter(Bayes):
     def terms(self, x: Features, score: float) -> Floats:
         """Each feature's part of a message's score, which is the usual one or else was given by a window."""
         counts = self.events.table
-        terms = _terms(counts.cells, counts.clock, self.formula, x.keys, counts.find(x.keys), 0, 0.0)
+        terms = _terms(counts.arrays, counts.scalars, self.formula, x.keys, counts.find(x.keys), 0, 0.0)
         if score == self.score(x).scores[0]:
             return terms
         _, start, stop = windows.worst_window(terms, headers := windows.count_headers(x.keys))
-        return windows.only_window(terms, headers, start, stop, score)
+        return windows.window_terms(terms, headers, start, stop, score)
 
 
 @chained(table, windows)
-def _in_turn(
-    cells: Cells, clock: Clock, x: Features, columns: Ints, first: int, formula: Formula, turns: Turns
-) -> tuple[int, Clock]:
+def _score_and_learn(
+    arrays: TableArrays,
+    scalars: TableScalars,
+    x: Features,
+    columns: Ints,
+    first: int,
+    formula: Formula,
+    results: FilterResults,
+) -> tuple[int, TableScalars]:
     """Returns early with a message that is scored and weighed, if the table has no room to learn it."""
     for message in range(first, len(columns)):
         start, stop, column = x.ends[message - 1] if message else 0, x.ends[message], columns[message]
         keys = x.keys[start:stop]
-        rows = _score(cells, clock, keys, formula, turns, message)
+        rows = _score(arrays, scalars, keys, formula, results, message)
         if column >= 0:
-            turns.weights[message] = _weight(cells, clock, formula, keys, rows, column, turns.scores[message])
-        if turns.weights[message]:
-            if not table.has_room(cells, clock, len(keys)):
-                return message, clock
-            clock = table.add_one(cells, clock, keys, x.values[start:stop], column, turns.weights[message])
-        turns.ticks[message] = clock.tick
-    return len(columns), clock
+            results.weights[message] = _weight(arrays, scalars, formula, keys, rows, column, results.scores[message])
+        if results.weights[message]:
+            if not table.has_room(arrays, scalars, len(keys)):
+                return message, scalars
+            scalars = table.add_one(arrays, scalars, keys, x.values[start:stop], column, results.weights[message])
+        results.ticks[message] = scalars.tick
+    return len(columns), scalars
 
 
 @chained(table, windows)
-def _score_each(cells: Cells, clock: Clock, x: Features, formula: Formula, turns: Turns) -> None:
+def _score_each(
+    arrays: TableArrays, scalars: TableScalars, x: Features, formula: Formula, results: FilterResults
+) -> None:
     for message in range(len(x.ends)):
-        _score(cells, clock, x.keys[x.ends[message - 1] if message else 0 : x.ends[message]], formula, turns, message)
+        _score(
+            arrays, scalars, x.keys[x.ends[message - 1] if message else 0 : x.ends[message]], formula, results, message
+        )
 
 
 @chained(table, windows)
-def _score(cells: Cells, clock: Clock, keys: Keys, formula: Formula, turns: Turns, message: int) -> Ints:
+def _score(
+    arrays: TableArrays, scalars: TableScalars, keys: Keys, formula: Formula, results: FilterResults, message: int
+) -> Ints:
     """Returns the features' rows."""
-    rows = table.rows_of(cells, clock, keys)
-    telling = terms = _terms(cells, clock, formula, keys, rows, 0, 0.0)
-    turns.scores[message] = terms.sum()
+    rows = table.rows_of(arrays, scalars, keys)
+    evidence = terms = _terms(arrays, scalars, formula, keys, rows, 0, 0.0)
+    results.scores[message] = terms.sum()
     if formula.has_windows:
         headers = windows.count_headers(keys)
-        turns.windows[message], start, stop = windows.worst_window(terms, headers)
-        if turns.windows[message] > 0 >= turns.scores[message]:
-            telling = windows.only_window(terms, headers, start, stop, turns.windows[message])
-    _keep_largest(keys, telling, turns.telling_keys[message], turns.telling_terms[message])
+        results.window_scores[message], start, stop = windows.worst_window(terms, headers)
+        if results.window_scores[message] > 0 >= results.scores[message]:
+            evidence = windows.window_terms(terms, headers, start, stop, results.window_scores[message])
+    _keep_largest(keys, evidence, results.evidence_keys[message], results.evidence_terms[message])
     return rows
 
 
 @chained(windows)
-def _weight(cells: Cells, clock: Clock, formula: Formula, keys: Keys, rows: Ints, column: int, score: float) -> float:
+def _weight(
+    arrays: TableArrays, scalars: TableScalars, formula: Formula, keys: Keys, rows: Ints, column: int, score: float
+) -> float:
     """The weight to learn a message with, given its usual score now."""
     weight = step = _step(score, column)
     for _ in range(ROUNDS - 1):
         if step:
-            step = _step(_terms(cells, clock, formula, keys, rows, column, weight).sum(), column)
+            step = _step(_terms(arrays, scalars, formula, keys, rows, column, weight).sum(), column)
             weight += step
     return weight
 
@@ -158,18 +172,20 @@ def _step(score: float, column: int) -> float:
 @kernel
 def _keep_largest(keys: Keys, terms: Floats, largest_keys: Keys, largest: Floats) -> None:
     for i in range(len(terms)):
-        place = len(largest) - 1
-        if abs(terms[i]) > abs(largest[place]):
-            while place and abs(terms[i]) > abs(largest[place - 1]):
-                largest_keys[place], largest[place] = largest_keys[place - 1], largest[place - 1]
-                place -= 1
-            largest_keys[place], largest[place] = keys[i], terms[i]
+        rank = len(largest) - 1
+        if abs(terms[i]) > abs(largest[rank]):
+            while rank and abs(terms[i]) > abs(largest[rank - 1]):
+                largest_keys[rank], largest[rank] = largest_keys[rank - 1], largest[rank - 1]
+                rank -= 1
+            largest_keys[rank], largest[rank] = keys[i], terms[i]
 
 
 @chained(windows)
-def _terms(cells: Cells, clock: Clock, formula: Formula, keys: Keys, rows: Ints, column: int, weight: float) -> Floats:
+def _terms(
+    arrays: TableArrays, scalars: TableScalars, formula: Formula, keys: Keys, rows: Ints, column: int, weight: float
+) -> Floats:
     """Each feature's part in the score, as if the message had been added to `column` with `weight`."""
-    counts, totals, scale, vocabulary = cells.counts, cells.totals, clock.scale, clock.live
+    counts, totals, scale, vocabulary = arrays.counts, arrays.totals, scalars.scale, scalars.live
     terms, alpha = np.empty(len(rows)), formula.alpha
     if weight:
         vocabulary += int((rows < 0).sum())

@@ -18,13 +18,13 @@ from streamnb.models.label_rules import LabelRules
 from streamnb.models.protocol import Examples, OrderSensitiveModel, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.spam.calibration import Calibration
-from streamnb.models.spam.filter import LABELS, Filter, Formula, Turns
+from streamnb.models.spam.filter import LABELS, Filter, FilterResults, Formula
 from streamnb.models.table import CountTable
 
 _COLUMNS = {None: -1, "ham": 0, "spam": 1}
 
 
-class Judged(NamedTuple):
+class FilterDecision(NamedTuple):
     score: float
     probability: float  # of spam
     verdict: str
@@ -70,33 +70,38 @@ class FilterModel(CountingModel, OrderSensitiveModel):
         self.calibration = Calibration(settings.false_positive_budget)
 
     def predict(self, x: Features) -> Predictions:
-        turns, is_ready = self.bayes.score(x), _is_ready(self.classes)
-        scores = zip(turns.scores.tolist(), turns.windows.tolist(), strict=True)
-        return self._predictions(turns, [self._judge(usual, window, is_ready) for usual, window in scores])
+        results, is_ready = self.bayes.score(x), _is_ready(self.classes)
+        scores = zip(results.scores.tolist(), results.window_scores.tolist(), strict=True)
+        return self._predictions(results, [self._decide(usual, window, is_ready) for usual, window in scores])
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         """The scores don't depend on the calibration, so it follows them afterwards."""
-        turns = self.bayes.score_and_learn(batch.x, np.array([_COLUMNS[label] for label in batch.labels]))
-        classes, is_ready, judged = self.classes.copy(), _is_ready(self.classes), []
-        columns = turns.scores.tolist(), turns.windows.tolist(), batch.keys.tolist(), batch.sample_weights.tolist()
-        for label, usual, window, key, sample_weights in zip(batch.labels, *columns, strict=True):
-            judged.append(self._judge(usual, window, is_ready))
-            score = judged[-1].score
+        results = self.bayes.score_and_learn(batch.x, np.array([_COLUMNS[label] for label in batch.labels]))
+        classes, is_ready, decisions = self.classes.copy(), _is_ready(self.classes), []
+        columns = (
+            results.scores.tolist(),
+            results.window_scores.tolist(),
+            batch.keys.tolist(),
+            batch.sample_weights.tolist(),
+        )
+        for label, usual, window, key, sample_weight in zip(batch.labels, *columns, strict=True):
+            decisions.append(self._decide(usual, window, is_ready))
+            score = decisions[-1].score
             if label:
                 if is_ready:
-                    self.calibration.observe(_number(key), score, window, label == "spam")
+                    self.calibration.observe(_lesson_number(key), score, window, label == "spam")
                 classes[label] += 1
                 is_ready = _is_ready(classes)
-            elif sample_weights and is_ready:
-                self.calibration.presume(_number(key), score, window, sample_weights)
-        return self._predictions(turns, judged), np.column_stack([turns.weights, turns.ticks])
+            elif sample_weight and is_ready:
+                self.calibration.observe_unlabelled(_lesson_number(key), score, window, sample_weight)
+        return self._predictions(results, decisions), np.column_stack([results.weights, results.ticks])
 
     def weight(self, x: Features, label: str) -> float:
         return self.bayes.weight(x, _COLUMNS[label])
 
     def subtract(self, x: Features, label: str, key: int, receipt: Floats) -> None:
         super().subtract(x, label, key, receipt)
-        self.calibration.retract(_number(key))
+        self.calibration.retract(_lesson_number(key))
         self.calibration.refit()
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
@@ -128,19 +133,21 @@ class FilterModel(CountingModel, OrderSensitiveModel):
         super().load(state)
         self.calibration.load(state["calibration"])
 
-    def _judge(self, usual: float, window: float, is_ready: bool) -> Judged:
+    def _decide(self, usual: float, window: float, is_ready: bool) -> FilterDecision:
         calibration = self.calibration
-        score = calibration.lifted(usual, window) if is_ready else usual
-        return Judged(score, calibration.probability(score), calibration.verdict(score) if is_ready else "unsure")
+        score = calibration.combined_score(usual, window) if is_ready else usual
+        return FilterDecision(
+            score, calibration.probability(score), calibration.verdict(score) if is_ready else "unsure"
+        )
 
-    def _predictions(self, turns: Turns, judged: list[Judged]) -> Predictions:
-        verdicts = np.array([VERDICTS.index(each.verdict) for each in judged], np.int64)
+    def _predictions(self, results: FilterResults, decisions: list[FilterDecision]) -> Predictions:
+        verdicts = np.array([VERDICTS.index(each.verdict) for each in decisions], np.int64)
         if not self.classes:
-            return Predictions.blank(len(judged))._replace(verdicts=verdicts)
-        probabilities = np.array([(1 - each.probability, each.probability) for each in judged]).reshape(-1, 2)
-        best = np.array([each.is_spam for each in judged], np.int64)
+            return Predictions.blank(len(decisions))._replace(verdicts=verdicts)
+        probabilities = np.array([(1 - each.probability, each.probability) for each in decisions]).reshape(-1, 2)
+        best = np.array([each.is_spam for each in decisions], np.int64)
         return Predictions(
-            LABELS, probabilities, best, np.array([each.score for each in judged]), verdicts, turns.evidence
+            LABELS, probabilities, best, np.array([each.score for each in decisions]), verdicts, results.evidence
         )
 
 
@@ -150,6 +157,6 @@ def _is_ready(classes: Counter[str]) -> bool:
     return min(ham, spam) >= max(10, min(100, max(ham, spam) / 20))
 
 
-def _number(key: int) -> int:
+def _lesson_number(key: int) -> int:
     """Small enough for a float to hold."""
     return key >> 12

@@ -45,7 +45,7 @@ def worst_window(terms: Floats, headers: int) -> tuple[float, int, int]:
 
 
 @kernel
-def only_window(terms: Floats, headers: int, start: int, stop: int, score: float) -> Floats:
+def window_terms(terms: Floats, headers: int, start: int, stop: int, score: float) -> Floats:
     """The features' parts of a score that this window gave."""
     parts = np.zeros(len(terms))
     parts[:headers], parts[start:stop] = HEADERS_WEIGHT * terms[:headers], terms[start:stop]

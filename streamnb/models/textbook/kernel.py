@@ -13,10 +13,10 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints
 from streamnb.models import ranking, table
 from streamnb.models.events import bayes, multinomial, records
-from streamnb.models.table import Cells, Clock
+from streamnb.models.table import TableArrays, TableScalars
 
 
-class Turns(NamedTuple):
+class TextbookResults(NamedTuple):
     """For each message: what `Bayes.judge` said before it was learned, and the table's tick afterwards."""
 
     probabilities: Floats
@@ -25,72 +25,80 @@ class Turns(NamedTuple):
     ticks: Ints
 
 
-class _Estimate(NamedTuple):
+class _Parameters(NamedTuple):
     alpha: float
     is_m_estimate: bool
     variance_floor: float
     fixed_prior: Floats  # empty unless it is given by class
-    imagined_lessons: float
+    pseudo_lessons: float
     positive: int
 
 
-def score_and_learn(model: bayes.Bayes, x: Features, columns: Ints, positive: Hashable) -> Turns:
+def score_and_learn(model: bayes.Bayes, x: Features, columns: Ints, positive: Hashable) -> TextbookResults:
     """`columns` has each message's class, or -1. The events are multinomial or records."""
     events, rows = model.events, len(columns)
-    totals, _, imagined = model.prior_terms()
-    estimate = _Estimate(
+    totals, _, pseudocount = model.prior_terms()
+    parameters = _Parameters(
         events.alpha,
         isinstance(events, records.Records) and events.m_estimate,
         events.variance_floor if isinstance(events, records.Records) else 0.0,
         np.zeros((0, 0)) if isinstance(model.prior, str) else totals,
-        imagined,
-        model.place_of(positive),
+        pseudocount,
+        model.column_of(positive),
     )
     probabilities = np.empty((rows, len(model.labels)))
-    turns = Turns(probabilities, np.empty(rows, np.int64), np.empty(rows), np.empty(rows, np.int64))
+    results = TextbookResults(probabilities, np.empty(rows, np.int64), np.empty(rows), np.empty(rows, np.int64))
     done = 0
     while done < rows:
-        done, clock = _in_turn(events.table.cells, events.table.clock, x, columns, done, estimate, turns)
-        events.table.advance(clock)
+        done, scalars = _score_and_learn(
+            events.table.arrays, events.table.scalars, x, columns, done, parameters, results
+        )
+        events.table.advance(scalars)
         if done < rows:
             model.learn(x.row(done), model.labels[columns[done]])
-            turns.ticks[done] = events.table.tick
+            results.ticks[done] = events.table.tick
             done += 1
-    return turns
+    return results
 
 
 @chained(table, multinomial, records, bayes, ranking)
-def _in_turn(
-    cells: Cells, clock: Clock, x: Features, columns: Ints, first: int, estimate: _Estimate, turns: Turns
-) -> tuple[int, Clock]:
+def _score_and_learn(
+    arrays: TableArrays,
+    scalars: TableScalars,
+    x: Features,
+    columns: Ints,
+    first: int,
+    parameters: _Parameters,
+    results: TextbookResults,
+) -> tuple[int, TableScalars]:
     """Returns early with a message that is scored, if the table has no room to learn it."""
     for message in range(first, len(columns)):
         start, stop = x.ends[message - 1] if message else 0, x.ends[message]
         keys, values = x.keys[start:stop], x.values[start:stop]
-        joint = _log_likelihood(cells, clock, Features(keys, values, np.full(1, len(keys))), estimate)
-        totals, scale = (estimate.fixed_prior, 1.0) if len(estimate.fixed_prior) else (cells.totals, clock.scale)
-        best, scores = bayes._judge(joint, totals, scale, estimate.imagined_lessons, estimate.positive)
+        joint = _log_likelihood(arrays, scalars, Features(keys, values, np.full(1, len(keys))), parameters)
+        totals, scale = (parameters.fixed_prior, 1.0) if len(parameters.fixed_prior) else (arrays.totals, scalars.scale)
+        best, scores = bayes._classify(joint, totals, scale, parameters.pseudo_lessons, parameters.positive)
         for c in range(joint.shape[1]):
-            turns.probabilities[message, c] = joint[0, c]
-        turns.best[message], turns.scores[message] = best[0], scores[0]
+            results.probabilities[message, c] = joint[0, c]
+        results.best[message], results.scores[message] = best[0], scores[0]
         if columns[message] >= 0:
-            if not table.has_room(cells, clock, len(keys)):
-                return message, clock
-            clock = table.add_one(cells, clock, keys, values, columns[message], 1.0)
-        turns.ticks[message] = clock.tick
-    return len(columns), clock
+            if not table.has_room(arrays, scalars, len(keys)):
+                return message, scalars
+            scalars = table.add_one(arrays, scalars, keys, values, columns[message], 1.0)
+        results.ticks[message] = scalars.tick
+    return len(columns), scalars
 
 
 @chained(table, multinomial, records)
-def _log_likelihood(cells: Cells, clock: Clock, x: Features, estimate: _Estimate) -> Floats:
-    rows = table.rows_of(cells, clock, x.keys)
-    if cells.moments.shape[2]:
+def _log_likelihood(arrays: TableArrays, scalars: TableScalars, x: Features, parameters: _Parameters) -> Floats:
+    rows = table.rows_of(arrays, scalars, x.keys)
+    if arrays.moments.shape[2]:
         return records._log_likelihood(
-            cells.about, cells.counts, cells.moments, clock.scale,
-            estimate.alpha, estimate.is_m_estimate, estimate.variance_floor,
+            arrays.row_info, arrays.counts, arrays.moments, scalars.scale,
+            parameters.alpha, parameters.is_m_estimate, parameters.variance_floor,
             rows, x.keys, x.values, x.ends, np.empty(0),
         )  # fmt: skip
     return multinomial._log_likelihood(
-        cells.counts, cells.totals, clock.scale, clock.live, estimate.alpha, True, False,
+        arrays.counts, arrays.totals, scalars.scale, scalars.live, parameters.alpha, True, False,
         rows, x.values, x.ends, np.empty((0, 0)),
     )  # fmt: skip

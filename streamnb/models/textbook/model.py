@@ -30,7 +30,7 @@ class TextbookModel(CountingModel):
     def predict(self, x: Features) -> Predictions:
         if not self.bayes.labels:
             return Predictions.blank(len(x.ends))
-        return Predictions(self.bayes.labels, *self.bayes.judge(x, self.label_rules.positive))
+        return Predictions(self.bayes.labels, *self.bayes.classify(x, self.label_rules.positive))
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         if not any(batch.labels):
@@ -38,9 +38,9 @@ class TextbookModel(CountingModel):
         columns = self.bayes.columns_of(batch.labels)
         if columns is None or isinstance(self.bayes.events, Bernoulli):  # its tallies are kept outside the kernels
             return self._one_by_one(batch)
-        turns = score_and_learn(self.bayes, batch.x, columns, self.label_rules.positive)
-        predictions = Predictions(self.bayes.labels, turns.probabilities, turns.best, turns.scores)
-        return predictions, np.column_stack([np.ones(len(columns)), turns.ticks])
+        results = score_and_learn(self.bayes, batch.x, columns, self.label_rules.positive)
+        predictions = Predictions(self.bayes.labels, results.probabilities, results.best, results.scores)
+        return predictions, np.column_stack([np.ones(len(columns)), results.ticks])
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
         return self.bayes.explain(x, names, self.label_rules.positive)

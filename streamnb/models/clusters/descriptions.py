@@ -16,7 +16,7 @@ LEAST_LIFT = 2.0  # a telling word is so many times as frequent in the cluster a
 COMMON = 0.15  # and is in less than this share of the other messages
 
 
-def telling_terms(events: Events, column: int, names: Mapping[int, str]) -> list[str]:
+def distinctive_terms(events: Events, column: int, names: Mapping[int, str]) -> list[str]:
     """Of the features with these names: words and values that are common here and rare elsewhere, and numbers that
     are far from their overall mean. The most telling come first.
     """
@@ -25,13 +25,13 @@ def telling_terms(events: Events, column: int, names: Mapping[int, str]) -> list
         if row < 0 or not table.counts[row, column]:
             continue
         if events.width == 1:
-            ranked.append((_worth_of_word(table, row, column), name))
+            ranked.append((_score_word(table, row, column), name))
         elif table.about[row, PARENT] >= 0 and key % 2:
-            ranked.append(_number(table, row, column, name.rpartition("=")[0]))
+            ranked.append(_score_number(table, row, column, name.rpartition("=")[0]))
         else:
             here, elsewhere = _rates(table.counts[row] * table.scale, table.lessons, column)
             ranked.append((here * math.log((here + 0.01) / (elsewhere + 0.01)), name))
-    best = (name[:80] for worth, name in sorted(ranked, reverse=True) if worth > 0)
+    best = (name[:80] for score, name in sorted(ranked, reverse=True) if score > 0)
     return list(dict.fromkeys(best))[:TERMS]
 
 
@@ -50,19 +50,19 @@ def _rates(counts: Floats, totals: Floats, column: int) -> tuple[float, float]:
     )
 
 
-def _worth_of_word(table: CountTable, row: int, column: int) -> float:
+def _score_word(table: CountTable, row: int, column: int) -> float:
     """Its lift is among words and not among messages, since long messages have more of every word."""
     counts = table.counts[row] * table.scale
     here, elsewhere = _rates(counts, table.lessons, column)
-    imagined = (np.arange(len(counts)) != column) / len(counts)  # about once elsewhere, so that no lift is infinite
-    among_words, among_other_words = _rates(counts + imagined, table.totals[MASS] * table.scale, column)
+    pseudocount = (np.arange(len(counts)) != column) / len(counts)  # about once elsewhere, so that no lift is infinite
+    among_words, among_other_words = _rates(counts + pseudocount, table.totals[MASS] * table.scale, column)
     lift = among_words / (among_other_words + 1e-300)
     if table.classes == 1 or lift < LEAST_LIFT or elsewhere > max(COMMON, here / 4):
         return -1.0
     return math.sqrt(here) * math.log(lift)
 
 
-def _number(table: CountTable, row: int, column: int, name: str) -> tuple[float, str]:
+def _score_number(table: CountTable, row: int, column: int, name: str) -> tuple[float, str]:
     means, deviation = table.moments[row, :, MEAN], math.sqrt(table.moments[row, column, VARIANCE])
     gap = abs(means[column] - np.average(means, weights=table.counts[row]))
     digits = 2 + math.ceil(math.log10(max(abs(means[column]) / (deviation or math.inf), 100)))

@@ -21,7 +21,7 @@ SMALL_SAMPLE = 600  # has many near solutions, so each model also starts from th
 NewEvents = Callable[[], Events]
 
 
-class Task(NamedTuple):
+class SearchTask(NamedTuple):
     new_events: NewEvents  # with independent attributes
     classes: int | None  # None for as many as are worth having
     is_warm: bool  # whether the current classes come from a full sample
@@ -34,14 +34,14 @@ class Solution(NamedTuple):
     shares: Floats  # a row for each message, and a column for each class
 
 
-def solve(task: Task, x: Features, current: Floats) -> Solution:
+def search_classes(task: SearchTask, x: Features, current: Floats) -> Solution:
     plain = task.new_events()
     if isinstance(plain, Multinomial):
         return Solution(task.new_events, TextSearch(x, task.seed).improve(current, task.classes))
-    return with_covariance(task, x, solve_plainly(task, x, current), current)
+    return with_covariance(task, x, search_by_em(task, x, current), current)
 
 
-def solve_plainly(task: Task, x: Features, current: Floats) -> Solution:
+def search_by_em(task: SearchTask, x: Features, current: Floats) -> Solution:
     """With the task's own event model, and nothing but EM. It is all that release 1 did."""
     search = Search(task.new_events, x, task.seed)
     if task.classes is None:
@@ -50,7 +50,7 @@ def solve_plainly(task: Task, x: Features, current: Floats) -> Solution:
     return Solution(task.new_events, improve(current, task.classes))
 
 
-def with_covariance(task: Task, x: Features, independent: Solution, current: Floats) -> Solution:
+def with_covariance(task: SearchTask, x: Features, independent: Solution, current: Floats) -> Solution:
     """The best by the Cheeseman-Stutz score of three: independent numbers, one covariance, and one for each class."""
     plain = task.new_events()
     if not isinstance(plain, Records) or not plain.measure or len((numbers := Numbers.of(x)).keys) < 2:
@@ -60,7 +60,7 @@ def with_covariance(task: Task, x: Features, independent: Solution, current: Flo
     for is_shared in (True, False):
         covariant = task._replace(new_events=partial(Covariant, plain, numbers, is_shared))
         starts = [start, *(each.shares for each in solutions)] if len(current) <= SMALL_SAMPLE else [start]
-        solutions += [solve_plainly(covariant, x, each) for each in starts]
-    judged = Search(task.new_events, x, task.seed).x
-    scores = [cheeseman_stutz(each.new_events(), judged, each.shares) for each in solutions]
+        solutions += [search_by_em(covariant, x, each) for each in starts]
+    jittered = Search(task.new_events, x, task.seed).x
+    scores = [cheeseman_stutz(each.new_events(), jittered, each.shares) for each in solutions]
     return solutions[int(np.argmax(scores))]

@@ -5,35 +5,35 @@ import numpy as np
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints
 from streamnb.models.clusters.em import expect
-from streamnb.models.clusters.solving import Task, solve, solve_plainly
+from streamnb.models.clusters.model_selection import SearchTask, search_by_em, search_classes
 from streamnb.models.events.base import Events
 from streamnb.models.table import CountTable
 
 VOCABULARY = 50_000
-WILD = 30  # standard deviations, of all values but the outermost hundredth at each end
+OUTLIER_DISTANCE = 30  # standard deviations, of all values but the outermost hundredth at each end
 
 
-def reclassify(task: Task, version: int, old: Events, sample: list[Features]) -> tuple[Events, Ints]:
+def reclassify(task: SearchTask, version: int, old: Events, sample: list[Features]) -> tuple[Events, Ints]:
     """New counts, and the new column of each old class or -1. Changes none of its arguments."""
     whole = Features.stack(sample)
-    x = recurring(whole) if old.width == 1 else tame(whole) if version > 1 else whole
-    is_spoiled = old.width > 1 and len(x.keys) < len(whole.keys)  # a wild value is in the old variances
+    x = without_rare_words(whole) if old.width == 1 else without_outliers(whole) if version > 1 else whole
+    has_outliers = old.width > 1 and len(x.keys) < len(whole.keys)  # a wild value is in the old variances
     before = expect(old, x)[0] if old.table.classes else np.ones((len(sample), 1))
-    new_events, after = (solve if version > 1 else solve_plainly)(task, x, before)
+    new_events, after = (search_classes if version > 1 else search_by_em)(task, x, before)
     after = np.ascontiguousarray(after[:, np.unique(after.argmax(axis=1))])
-    heirs, steady = _succession(before, after)
+    successors, steady = _match_classes(before, after)
 
     events = new_events()
     events.table.cap = VOCABULARY
     events.table.add_classes(after.shape[1])
     events.add(x, after)
     held = old.table.lessons.sum()
-    if held > len(sample) + 1 and not is_spoiled:  # add what the stream taught before the sample began
+    if held > len(sample) + 1 and not has_outliers:  # add what the stream taught before the sample began
         events.table.merge(old.table, steady, 1 - len(sample) / held)
-    return events, heirs
+    return events, successors
 
 
-def recurring(x: Features) -> Features:
+def without_rare_words(x: Features) -> Features:
     """Without the rare words, whose smoothing would starve the small classes."""
     table = CountTable(None, None)
     table.add_classes()
@@ -41,26 +41,26 @@ def recurring(x: Features) -> Features:
     return x.where(table.counts[table.find(x.keys), 0] >= min(3, 1 + len(x.ends) // 50))
 
 
-def tame(x: Features) -> Features:
+def without_outliers(x: Features) -> Features:
     """Records without their wild numbers, such as 99999 for "unknown". One of those would hide every class."""
     keys, values = x.keys[1::2], x.values[1::2]
-    is_wild, order = np.zeros(len(keys), np.bool_), np.lexsort((values, keys))
+    is_outlier, order = np.zeros(len(keys), np.bool_), np.lexsort((values, keys))
     for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         if len(rows) >= 50 and keys[rows[0]] & np.uint64(1):
             ends = len(rows) // 100 + 1
             inner = values[rows[ends:-ends]]
-            is_wild[rows] = np.abs(values[rows] - inner.mean()) > (WILD * inner.std() or np.inf)
-    return x.where(np.repeat(~is_wild, 2))
+            is_outlier[rows] = np.abs(values[rows] - inner.mean()) > (OUTLIER_DISTANCE * inner.std() or np.inf)
+    return x.where(np.repeat(~is_outlier, 2))
 
 
-def _succession(before: Floats, after: Floats) -> tuple[Ints, Ints]:
+def _match_classes(before: Floats, after: Floats) -> tuple[Ints, Ints]:
     """The new column of each old class, or -1; and the same for only those whose members mostly stayed."""
     overlap = np.zeros((before.shape[1], after.shape[1]))
     np.add.at(overlap, (before.argmax(axis=1), after.argmax(axis=1)), 1)
-    likeness = overlap / np.maximum(overlap.sum(axis=0) + overlap.sum(axis=1, keepdims=True) - overlap, 1)
-    heirs, steady = np.full((2, len(overlap)), -1)
+    jaccard = overlap / np.maximum(overlap.sum(axis=0) + overlap.sum(axis=1, keepdims=True) - overlap, 1)
+    successors, steady = np.full((2, len(overlap)), -1)
     while overlap.max() > 0:
         old, new = divmod(int(overlap.argmax()), overlap.shape[1])
-        heirs[old], steady[old] = new, new if likeness[old, new] > 0.7 else -1
+        successors[old], steady[old] = new, new if jaccard[old, new] > 0.7 else -1
         overlap[old], overlap[:, new] = 0, 0
-    return heirs, steady
+    return successors, steady
