@@ -1,5 +1,6 @@
 """The count table: how much of each feature each class has seen."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,9 +113,29 @@ class CountTable:
         self.tick, self.scale = self.tick + 1, self.scale * self.decay
         self._tidy()
 
-    def advance(self, scalars: TableScalars) -> None:
-        """After a kernel has added messages."""
-        self.used, self.live, self.tick, self.scale = scalars.used, scalars.live, scalars.tick, scalars.scale
+    def run_kernel(
+        self,
+        learn: Callable[..., tuple[int, TableScalars]],
+        arguments: tuple[Any, ...],
+        add_message: Callable[[int], None],
+        ticks: Ints,
+    ) -> None:
+        """Run a kernel that scores and learns a batch, and resume it whenever the table runs out of room.
+
+        A kernel can't grow or tidy the table. So `learn(arrays, scalars, first, *arguments)` works from message `first`
+        on, and returns where it stopped, with the new scalars. If that is before the end, it has scored that message
+        but not counted it. `add_message(number)` must then count it through `add`, which makes room.
+
+        `ticks` has a place for each message, for the table's tick after it. The kernel fills in those that it finishes.
+        """
+        done = 0
+        while done < len(ticks):
+            done, scalars = learn(self.arrays, self.scalars, done, *arguments)
+            self.used, self.live, self.tick, self.scale = scalars.used, scalars.live, scalars.tick, scalars.scale
+            if done < len(ticks):
+                add_message(done)
+                ticks[done] = self.tick
+                done += 1
 
     def remove(self, x: Features, column: int, weight: float, age: int) -> None:
         """Take back one message that was added `age` messages ago."""

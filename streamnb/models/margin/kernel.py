@@ -24,23 +24,39 @@ STEPS = 256
 SHARPNESS = 0.8  # of p. A lower one goes on learning from lessons that are already right
 
 
-class MarginTargets(NamedTuple):
-    """For each message: its class's place or -1, and its weight."""
+class MarginState(NamedTuple):
+    """This is what the kernel needs of the learner besides its count table. It changes the arrays in place."""
 
-    class_indices: Ints
+    sizes: Floats  # the weight of each class's lessons
+    blend: Blend
+    alpha: float
+    recent: RecentLessons
+
+
+class MarginBatch(NamedTuple):
+    """A batch holds the messages to score, with what the clusterer says of them."""
+
+    x: Features
+    cluster_shares: Floats  # P(cluster | message), with a row for each message
+    feeds_cluster_term: bool  # whether its lessons are recorded as evidence of what the clusters mean
+
+
+class MarginTargets(NamedTuple):
+    """The targets say what to learn from each message of a batch."""
+
+    class_indices: Ints  # -1 for a message that is only scored
     weights: Floats
-    calibrates: bool  # whether the model hasn't met them before, so that they can calibrate it
-    feeds_cluster_term: bool = False  # whether they tell what the clusters mean
+    calibrates: bool  # true if the model hasn't met these lessons before, so that their scores can calibrate it
 
 
 class MarginResults(NamedTuple):
-    """For each message: what was said of it, with a column for each place, and what was then added."""
+    """The kernel fills in a row for each message: how it was scored, and what learning it then added."""
 
-    scores: Floats
-    probabilities: Floats
-    steps: Ints  # for its class, and then against each rival
-    rivals: Ints  # places
-    ticks: Ints
+    scores: Floats  # a column for each class index
+    probabilities: Floats  # likewise
+    steps: Ints  # what was added for its class, and then against each rival, in units of 1 / STEPS
+    rivals: Ints  # their class indices
+    ticks: Ints  # the table's tick afterwards
 
     @classmethod
     def blank(cls, rows: int, classes: int) -> "MarginResults":
@@ -52,49 +68,37 @@ class MarginResults(NamedTuple):
 def score_and_learn(
     arrays: TableArrays,
     scalars: TableScalars,
-    sizes: Floats,
-    mix: Blend,
-    alpha: float,
-    x: Features,
-    recent: RecentLessons,
-    shares: Floats,
-    targets: MarginTargets,
     first: int,
+    state: MarginState,
+    batch: MarginBatch,
+    targets: MarginTargets,
     results: MarginResults,
 ) -> tuple[int, TableScalars]:
-    """`shares` are P(cluster | message).
+    """Score and learn the messages from `first` on, as `CountTable.run_kernel` expects.
 
-    Returns early with a message whose steps are decided, if the table has no room to add them.
+    If the table has no room for a message, return early, with that message's steps chosen but not yet added.
     """
-    values = np.empty((TERMS, len(sizes)))
+    x, sizes = batch.x, state.sizes
+    term_values = np.empty((TERMS, len(sizes)))
     for message in range(first, len(x.ends)):
-        keys, class_index = (
-            x.keys[x.ends[message - 1] if message else 0 : x.ends[message]],
-            targets.class_indices[message],
-        )
-        terms.fill_terms(arrays, scalars.scale, alpha, table.rows_of(arrays, scalars, keys), sizes, values)
-        cluster_term.fill_term(recent, shares[message], sizes, values[CLUSTERS])
-        blend.fill_scores(mix, values, sizes, results.scores[message])
+        keys = x.keys[x.ends[message - 1] if message else 0 : x.ends[message]]
+        class_index, weight = targets.class_indices[message], targets.weights[message]
+        terms.fill_terms(arrays, scalars.scale, state.alpha, table.rows_of(arrays, scalars, keys), sizes, term_values)
+        cluster_term.fill_term(state.recent, batch.cluster_shares[message], sizes, term_values[CLUSTERS])
+        blend.fill_scores(state.blend, term_values, sizes, results.scores[message])
         blend.fill_softmax(results.scores[message], results.probabilities[message])
         if class_index < 0:
             continue
         if targets.calibrates and sizes[class_index]:
-            blend.observe(mix, values, results.probabilities[message], class_index)
-        sizes[class_index] += targets.weights[message]
-        if targets.feeds_cluster_term:
-            cluster_term.record_lesson(recent, shares[message], class_index)
-        _choose_steps(values[MARGIN], sizes, class_index, results.steps[message], results.rivals[message])
+            blend.observe(state.blend, term_values, results.probabilities[message], class_index)
+        sizes[class_index] += weight
+        if batch.feeds_cluster_term:
+            cluster_term.record_lesson(state.recent, batch.cluster_shares[message], class_index)
+        steps, rivals = results.steps[message], results.rivals[message]
+        _choose_steps(term_values[MARGIN], sizes, class_index, steps, rivals)
         if not table.has_room(arrays, scalars, len(keys)):
             return message, scalars
-        scalars = _add(
-            arrays,
-            scalars,
-            keys,
-            class_index,
-            targets.weights[message],
-            results.steps[message],
-            results.rivals[message],
-        )
+        scalars = _add(arrays, scalars, keys, class_index, weight, steps, rivals)
         results.ticks[message] = scalars.tick
     return len(x.ends), scalars
 

@@ -14,7 +14,15 @@ from streamnb.features.roles import RAW, has_any, has_role
 from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.margin.blend import Blend
 from streamnb.models.margin.cluster_term import ClusterTerm, fill_term, record_lesson
-from streamnb.models.margin.kernel import RIVALS, STEPS, MarginResults, MarginTargets, score_and_learn
+from streamnb.models.margin.kernel import (
+    RIVALS,
+    STEPS,
+    MarginBatch,
+    MarginResults,
+    MarginState,
+    MarginTargets,
+    score_and_learn,
+)
 from streamnb.models.margin.terms import (
     CLUSTERS,
     FOR_ANY,
@@ -81,34 +89,17 @@ class MarginLearner:
         """The predictions are among the classes that had lessons before the batch. Lessons with `keys` become hints."""
         if not self.labels:
             return Predictions.blank(len(x.ends)), np.zeros((len(x.ends), RECEIPT_WIDTH))
-        cluster_term, table, live = self.cluster_term, self.table, np.flatnonzero(self.sizes)
-        visible, x, targets = (
-            cluster_term.view(x),
-            _without_raw_values(x),
-            targets._replace(feeds_cluster_term=keys is not None),
-        )
-        shares, results, done = cluster_term.shares(visible), MarginResults.blank(len(x.ends), len(self.labels)), 0
-        while done < len(x.ends):
-            done, scalars = score_and_learn(
-                table.arrays,
-                table.scalars,
-                self.sizes,
-                self.blend,
-                self.alpha,
-                x,
-                cluster_term.recent,
-                shares,
-                targets,
-                done,
-                results,
-            )
-            table.advance(scalars)
-            if done < len(x.ends):
-                self._add(
-                    x.row(done), targets.class_indices[done], self._receipts(results, targets, slice(done, done + 1))[0]
-                )
-                results.ticks[done] = table.tick
-                done += 1
+        cluster_term, live = self.cluster_term, np.flatnonzero(self.sizes)
+        visible, x = cluster_term.view(x), _without_raw_values(x)
+        state = MarginState(self.sizes, self.blend, self.alpha, cluster_term.recent)
+        batch = MarginBatch(x, cluster_term.shares(visible), feeds_cluster_term=keys is not None)
+        results = MarginResults.blank(len(x.ends), len(self.labels))
+
+        def add_message(row: int) -> None:
+            receipt = self._receipts(results, targets, slice(row, row + 1))[0]
+            self._add(x.row(row), targets.class_indices[row], receipt)
+
+        self.table.run_kernel(score_and_learn, (state, batch, targets, results), add_message, results.ticks)
         if keys is not None and (taught := targets.class_indices >= 0).any():
             cluster_term.keep(visible.select(taught), keys[taught])
         return self._predictions(results, live, positive), self._receipts(results, targets, slice(None))

@@ -69,14 +69,12 @@ class Filter(Bayes):
 
     def score_and_learn(self, x: Features, columns: Ints) -> FilterResults:
         """`columns` has each message's place in `LABELS`, or -1 if it is only scored."""
-        counts, results, done = self.events.table, FilterResults.blank(len(columns)), 0
-        while done < len(columns):
-            done, scalars = _score_and_learn(counts.arrays, counts.scalars, x, columns, done, self.formula, results)
-            counts.advance(scalars)
-            if done < len(columns):
-                self.learn(x.row(done), LABELS[columns[done]], results.weights[done])
-                results.ticks[done] = counts.tick
-                done += 1
+        results = FilterResults.blank(len(columns))
+
+        def add_message(row: int) -> None:
+            self.learn(x.row(row), LABELS[columns[row]], results.weights[row])
+
+        self.events.table.run_kernel(_score_and_learn, (x, columns, self.formula, results), add_message, results.ticks)
         return results
 
     def weight(self, x: Features, column: int) -> float:
@@ -102,9 +100,9 @@ class Filter(Bayes):
 def _score_and_learn(
     arrays: TableArrays,
     scalars: TableScalars,
+    first: int,
     x: Features,
     columns: Ints,
-    first: int,
     formula: Formula,
     results: FilterResults,
 ) -> tuple[int, TableScalars]:

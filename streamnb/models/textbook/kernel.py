@@ -48,16 +48,11 @@ def score_and_learn(model: bayes.Bayes, x: Features, columns: Ints, positive: Ha
     )
     probabilities = np.empty((rows, len(model.labels)))
     results = TextbookResults(probabilities, np.empty(rows, np.int64), np.empty(rows), np.empty(rows, np.int64))
-    done = 0
-    while done < rows:
-        done, scalars = _score_and_learn(
-            events.table.arrays, events.table.scalars, x, columns, done, parameters, results
-        )
-        events.table.advance(scalars)
-        if done < rows:
-            model.learn(x.row(done), model.labels[columns[done]])
-            results.ticks[done] = events.table.tick
-            done += 1
+
+    def add_message(row: int) -> None:
+        model.learn(x.row(row), model.labels[columns[row]])
+
+    events.table.run_kernel(_score_and_learn, (x, columns, parameters, results), add_message, results.ticks)
     return results
 
 
@@ -65,9 +60,9 @@ def score_and_learn(model: bayes.Bayes, x: Features, columns: Ints, positive: Ha
 def _score_and_learn(
     arrays: TableArrays,
     scalars: TableScalars,
+    first: int,
     x: Features,
     columns: Ints,
-    first: int,
     parameters: _Parameters,
     results: TextbookResults,
 ) -> tuple[int, TableScalars]:
