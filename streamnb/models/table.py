@@ -89,6 +89,15 @@ class CountTable:
     def scalars(self) -> TableScalars:
         return TableScalars(self.used, self.live, self.tick, self.scale, self.decay, self.cap)
 
+    def as_tuples(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """Return `arrays` and `scalars` as plain tuples, for a kernel that is called for every message.
+
+        Passing named tuples into a kernel costs more than the work on a short message. So such a kernel takes
+        plain ones, and names them itself, which is free.
+        """
+        arrays = self.slots, self.keys, self.about, self.counts, self.moments, self.totals
+        return arrays, (self.used, self.live, self.tick, self.scale, self.decay, self.cap)
+
     def find(self, keys: Keys) -> Ints:
         """Each key's row, or -1 if it isn't in the vocabulary."""
         return _find(self.slots, self.keys, self.about, self.live < self.used, keys)
@@ -97,8 +106,7 @@ class CountTable:
         """Count message `i` towards class `c` with the weight `shares[i, c]`."""
         done = 0
         while True:
-            arrays = self.slots, self.keys, self.about, self.counts, self.moments, self.totals
-            scalars = self.used, self.live, self.tick, self.scale, self.decay, self.cap
+            arrays, scalars = self.as_tuples()
             done, self.used, self.live, self.tick, self.scale = _add(arrays, scalars, tuple(x), shares, done)
             if self.used > self.cap or self.scale < SMALLEST_SCALE:
                 self._tidy()
@@ -143,10 +151,8 @@ class CountTable:
         known = np.flatnonzero(rows >= 0)
         known = known[self.about[rows[known], BORN] <= self.tick - age]  # the others were evicted since
         amount = weight * self.decay**age / self.scale
-        self.live -= _remove(
-            self.keys, self.about, self.counts, self.moments, self.totals,
-            rows[known], x.values[known], column, amount,
-        )  # fmt: skip
+        arrays, _ = self.as_tuples()
+        self.live -= _remove(arrays, rows[known], x.values[known], column, amount)
 
     def merge(self, other: "CountTable", columns: Ints, weight: float = 1.0) -> None:
         """Add the other table's column `i` to `columns[i]`, or nowhere if that is -1."""
@@ -433,11 +439,9 @@ def _subtract(held: float, amount: float) -> float:
 
 
 @kernel
-def _remove(
-    keys: Keys, row_info: Ints, counts: Floats, moments: Floats, totals: Floats,
-    rows: Ints, values: Floats, column: int, weight: float,
-) -> int:  # fmt: skip
-    """Returns how many rows died."""
+def _remove(plain_arrays: Any, rows: Ints, values: Floats, column: int, weight: float) -> int:
+    """Subtract one message from these rows, and return how many of them died."""
+    _, keys, row_info, counts, moments, totals = TableArrays(*plain_arrays)
     records = moments.shape[2] > 0
     died, mass = 0, 0.0
     for i in range(len(rows)):

@@ -1,18 +1,28 @@
 """The multinomial event model: a message is a run of independent draws of words."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.kernels import kernel
+from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Floats, Ints
+from streamnb.arrays.types import Floats
+from streamnb.models import table
 from streamnb.models.events.base import IMPOSSIBLE, Events
-from streamnb.models.table import MASS, CountTable
+from streamnb.models.table import MASS, CountTable, TableArrays, TableScalars
 
 _NO_SHARES = np.zeros((0, 0))
 _RESCALE = 2.0**200
 _LOG_RESCALE = math.log(_RESCALE)
+
+
+class WordSmoothing(NamedTuple):
+    """These are the settings of a `Multinomial`, as its kernel takes them."""
+
+    alpha: float
+    skip_unseen: bool
+    background: bool
 
 
 class Multinomial(Events):
@@ -29,11 +39,8 @@ class Multinomial(Events):
 
     def log_likelihood(self, x: Features, own: Floats = _NO_SHARES) -> Floats:
         """Given the shares with which `x` was counted, each message is scored as if it alone had not been."""
-        table = self.table
-        return _log_likelihood(
-            table.counts, table.totals, table.scale, table.live, self.alpha, self.skip_unseen, self.background,
-            table.find(x.keys), x.values, x.ends, own,
-        )  # fmt: skip
+        arrays, scalars = self.table.as_tuples()
+        return _from_tuples(arrays, scalars, (self.alpha, self.skip_unseen, self.background), tuple(x), own)
 
     def log_prior(self) -> float:
         if not self.alpha:
@@ -51,11 +58,20 @@ class Multinomial(Events):
         return counts, share * (self.alpha * len(counts) / max(share.sum(), 1e-300))
 
 
-@kernel
-def _log_likelihood(
-    counts: Floats, totals: Floats, scale: float, vocabulary: int, alpha: float, skip_unseen: bool, background: bool,
-    rows: Ints, values: Floats, ends: Ints, own: Floats,
-) -> Floats:  # fmt: skip
+@chained(table)
+def _from_tuples(arrays: Any, scalars: Any, smoothing: Any, x: Any, own: Floats) -> Floats:
+    """Call `log_likelihood` with plain tuples, which are quicker to pass in from Python."""
+    return log_likelihood(TableArrays(*arrays), TableScalars(*scalars), WordSmoothing(*smoothing), Features(*x), own)
+
+
+@chained(table)
+def log_likelihood(
+    arrays: TableArrays, scalars: TableScalars, smoothing: WordSmoothing, x: Features, own: Floats
+) -> Floats:
+    """Compute `Multinomial.log_likelihood`. `own` is empty unless each message's own counts are to be left out."""
+    counts, totals, scale, vocabulary = arrays.counts, arrays.totals, scalars.scale, scalars.live
+    alpha, skip_unseen, background = smoothing
+    rows, values, ends = table.rows_of(arrays, scalars, x.keys), x.values, x.ends
     classes = counts.shape[1]
     result = np.zeros((len(ends), classes))
     if vocabulary == 0:

@@ -2,16 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.kernels import kernel
+from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.features.records.attributes import record_features, record_names
+from streamnb.models import table as count_table
 from streamnb.models.events.base import IMPOSSIBLE, Events
-from streamnb.models.table import CHILDREN, MEAN, PARENT, VARIANCE, CountTable
+from streamnb.models.table import CHILDREN, MEAN, PARENT, VARIANCE, CountTable, TableArrays, TableScalars
+
+
+class RecordSmoothing(NamedTuple):
+    """These are the settings of a `Records` model, as its kernel takes them."""
+
+    alpha: float  # or m, for an m-estimate
+    is_m_estimate: bool
+    variance_floor: float
 
 
 class Records(Events):
@@ -57,12 +66,10 @@ class Records(Events):
         return record_names(self._named(x), self.measure)
 
     def log_likelihood(self, x: Features) -> Floats:
-        table, keys = self.table, x.keys[1::2]
+        keys = x.keys[1::2]
         given = np.array([self.given.get(key, -1.0) for key in keys.tolist()] if self.given else (), np.float64)
-        return _log_likelihood(
-            table.about, table.counts, table.moments, table.scale, self.alpha, self.m_estimate, self.variance_floor,
-            table.find(x.keys), x.keys, x.values, x.ends, given,
-        )  # fmt: skip
+        arrays, scalars = self.table.as_tuples()
+        return _from_tuples(arrays, scalars, (self.alpha, self.m_estimate, self.variance_floor), tuple(x), given)
 
     def probability(self, feature: Any, value: Any) -> Floats:
         return np.exp(self.log_likelihood(self.features({feature: value}))).ravel()
@@ -108,11 +115,21 @@ def _pooled(counts: Floats, moments: Floats) -> tuple[float, float]:
     return mean, variance if variance > 1e-24 * mean**2 + 1e-200 else 0.0
 
 
-@kernel
-def _log_likelihood(
-    row_info: Ints, counts: Floats, moments: Floats, scale: float, alpha: float, m_estimate: bool, floor: float,
-    rows: Ints, keys: Keys, values: Floats, ends: Ints, given: Floats,
-) -> Floats:  # fmt: skip
+@chained(count_table)
+def _from_tuples(arrays: Any, scalars: Any, smoothing: Any, x: Any, given: Floats) -> Floats:
+    """Call `log_likelihood` with plain tuples, which are quicker to pass in from Python."""
+    named = RecordSmoothing(*smoothing)
+    return log_likelihood(TableArrays(*arrays), TableScalars(*scalars), named, Features(*x), given)
+
+
+@chained(count_table)
+def log_likelihood(
+    arrays: TableArrays, scalars: TableScalars, smoothing: RecordSmoothing, x: Features, given: Floats
+) -> Floats:
+    """Compute `Records.log_likelihood`. `given` has the m-estimate's p for each value in `x`, or -1; or it is empty."""
+    row_info, counts, moments, scale = arrays.row_info, arrays.counts, arrays.moments, scalars.scale
+    alpha, m_estimate, floor = smoothing
+    rows, (keys, values, ends) = count_table.rows_of(arrays, scalars, x.keys), x
     result = np.zeros((len(ends), counts.shape[1]))
     start = 0
     for message in range(len(ends)):

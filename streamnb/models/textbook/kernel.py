@@ -26,9 +26,10 @@ class TextbookResults(NamedTuple):
 
 
 class _Parameters(NamedTuple):
-    alpha: float
-    is_m_estimate: bool
-    variance_floor: float
+    """These are the model's settings, as the kernel takes them. It uses the smoothing that suits its table."""
+
+    for_words: multinomial.WordSmoothing
+    for_records: records.RecordSmoothing
     fixed_prior: Floats  # empty unless it is given by class
     pseudo_lessons: float
     positive: int
@@ -38,14 +39,12 @@ def score_and_learn(model: bayes.Bayes, x: Features, columns: Ints, positive: Ha
     """`columns` has each message's class, or -1. The events are multinomial or records."""
     events, rows = model.events, len(columns)
     totals, _, pseudocount = model.prior_terms()
-    parameters = _Parameters(
-        events.alpha,
-        isinstance(events, records.Records) and events.m_estimate,
-        events.variance_floor if isinstance(events, records.Records) else 0.0,
-        np.zeros((0, 0)) if isinstance(model.prior, str) else totals,
-        pseudocount,
-        model.column_of(positive),
-    )
+    for_words = multinomial.WordSmoothing(events.alpha, skip_unseen=True, background=False)
+    for_records = records.RecordSmoothing(events.alpha, is_m_estimate=False, variance_floor=0.0)
+    if isinstance(events, records.Records):
+        for_records = records.RecordSmoothing(events.alpha, events.m_estimate, events.variance_floor)
+    fixed_prior = np.zeros((0, 0)) if isinstance(model.prior, str) else totals
+    parameters = _Parameters(for_words, for_records, fixed_prior, pseudocount, model.column_of(positive))
     probabilities = np.empty((rows, len(model.labels)))
     results = TextbookResults(probabilities, np.empty(rows, np.int64), np.empty(rows), np.empty(rows, np.int64))
 
@@ -86,14 +85,6 @@ def _score_and_learn(
 
 @chained(table, multinomial, records)
 def _log_likelihood(arrays: TableArrays, scalars: TableScalars, x: Features, parameters: _Parameters) -> Floats:
-    rows = table.rows_of(arrays, scalars, x.keys)
-    if arrays.moments.shape[2]:
-        return records._log_likelihood(
-            arrays.row_info, arrays.counts, arrays.moments, scalars.scale,
-            parameters.alpha, parameters.is_m_estimate, parameters.variance_floor,
-            rows, x.keys, x.values, x.ends, np.empty(0),
-        )  # fmt: skip
-    return multinomial._log_likelihood(
-        arrays.counts, arrays.totals, scalars.scale, scalars.live, parameters.alpha, True, False,
-        rows, x.values, x.ends, np.empty((0, 0)),
-    )  # fmt: skip
+    if arrays.moments.shape[2]:  # only a table of records has moments
+        return records.log_likelihood(arrays, scalars, parameters.for_records, x, np.empty(0))
+    return multinomial.log_likelihood(arrays, scalars, parameters.for_words, x, np.empty((0, 0)))
