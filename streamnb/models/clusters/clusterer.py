@@ -64,10 +64,9 @@ class Clusterer:
         if self.mixture.generation > generation:
             self._note_arrivals()
 
-    def searched(self, version: int, is_whole: bool) -> "Clusterer":
+    def searched(self, is_whole: bool) -> "Clusterer":
         """A copy after a search, or if not `is_whole`, after a search has begun or ended."""
         twin = self.copy()
-        twin.mixture.use_search(version)
         twin.mixture.search() if is_whole else twin.mixture.advance_search()
         if twin.mixture.generation > self.mixture.generation:
             twin._note_arrivals()
@@ -77,8 +76,8 @@ class Clusterer:
         living = {id: actions for id, actions in self.labellings.items() if id in self.mixture.ids}
         self.labellings = living | {cluster: [*living.get(cluster, [])[-MOST_LABELLINGS:], action]}
 
-    def drop_excerpts(self, before: int) -> None:
-        self.members = deque(each._replace(excerpt=None) if each.position < before else each for each in self.members)
+    def drop_excerpts(self, sender: int) -> None:
+        self.members = deque(each._replace(excerpt=None) if each.sender == sender else each for each in self.members)
 
     def erase(self, are_erased: list[bool]) -> None:
         """One flag for each member."""
@@ -153,9 +152,8 @@ class Clusterer:
         self.past = {cluster: (size, first) for cluster, (size, first) in state["past"]}
         self.fits.extend(state["fits"])
         self.fitted = state["fitted"]
-        if "arrived" in state:  # release 1 had none of these
-            self.arrived, self.labellings = dict(state["arrived"]), dict(state["labellings"])
-            self.arrivals = state["arrivals"]
+        self.arrived, self.labellings = dict(state["arrived"]), dict(state["labellings"])
+        self.arrivals = state["arrivals"]
 
     def _retire_oldest(self) -> None:
         for cluster, _, leaving in self._assigned(BATCH):

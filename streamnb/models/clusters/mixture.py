@@ -64,8 +64,7 @@ class Mixture:
     still meanwhile. So the result is the same whether it is worked out then, or beforehand on `background`.
     """
 
-    version = 2  # of the search. Release 1's journal entries are folded with its own, which is 1
-    generation = 0  # rises whenever the classes are replaced
+    generation = 0  # rises whenever the classes are replaced. It is set here because some stored pickles lack it
 
     def __init__(self, kind: str, classes: int | None, alpha: float | None, seed: int, patience: int = 1) -> None:
         self.kind, self.classes, self.seed, self.patience = kind, classes, seed, patience
@@ -140,10 +139,6 @@ class Mixture:
             self._begin_search()
             self._job = self.background.submit(self._search_job()) if self.background else None
 
-    def use_search(self, version: int) -> None:
-        if version != self.version:
-            self.version, self._job = version, None
-
     def start_over(self) -> None:
         """Have the next message begin a search, as after the number of classes was changed."""
         self.searched, self.searching = 0, False
@@ -195,9 +190,8 @@ class Mixture:
         self.ids, self.born, self.seen, self.stepped = state["ids"], state["born"], state["seen"], state["stepped"]
         self.searched, self.searching, self.warm = state["searched"], state["searching"], state["warm"]
         self.fit_mean, self.fit_variance = state["fit_mean"], state["fit_variance"]
-        self.generation = state.get("generation", 0)  # release 1 had none of these three
-        self.events.alpha = state.get("alpha", self.events.alpha)
-        if state.get("covariant") and isinstance(self.events, Records):
+        self.generation, self.events.alpha = state["generation"], state["alpha"]
+        if state["covariant"] and isinstance(self.events, Records):
             self.events = Covariant.from_state(self.events, state["covariant"])
         self.events.table.load(state["table"])
         self.events.table.cap = VOCABULARY
@@ -211,9 +205,9 @@ class Mixture:
     def _search_job(self) -> Callable[[], tuple[Events, Ints]]:
         sample = list(self.sample)[: len(self.sample) - (self.seen - self.searched)][-SAMPLE:]
         seed = self.seed * 1_000_003 + self.searched
-        events = partial(self.new_events, SEARCHED_KINDS if self.version > 1 else KINDS)
+        events = partial(self.new_events, SEARCHED_KINDS)
         task = SearchTask(events, self.classes, self.warm, isinstance(self.events, Covariant), seed)
-        return partial(reclassify, task, self.version, self.events, sample)
+        return partial(reclassify, task, self.events, sample)
 
     def _finish_search(self) -> None:
         events, successors = self._job.result() if self._job else self._search_job()()

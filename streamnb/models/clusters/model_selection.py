@@ -42,7 +42,7 @@ def search_classes(task: SearchTask, x: Features, current: Floats) -> Solution:
 
 
 def search_by_em(task: SearchTask, x: Features, current: Floats) -> Solution:
-    """With the task's own event model, and nothing but EM. It is all that release 1 did."""
+    """With the task's own event model, and nothing but EM."""
     search = Search(task.new_events, x, task.seed)
     if task.classes is None:
         return Solution(task.new_events, search.choose(current))

@@ -5,7 +5,7 @@ import numpy as np
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints
 from streamnb.models.clusters.em import expect
-from streamnb.models.clusters.model_selection import SearchTask, search_by_em, search_classes
+from streamnb.models.clusters.model_selection import SearchTask, search_classes
 from streamnb.models.events.base import Events
 from streamnb.models.table import CountTable
 
@@ -13,13 +13,13 @@ VOCABULARY = 50_000
 OUTLIER_DISTANCE = 30  # standard deviations, of all values but the outermost hundredth at each end
 
 
-def reclassify(task: SearchTask, version: int, old: Events, sample: list[Features]) -> tuple[Events, Ints]:
+def reclassify(task: SearchTask, old: Events, sample: list[Features]) -> tuple[Events, Ints]:
     """New counts, and the new column of each old class or -1. Changes none of its arguments."""
     whole = Features.stack(sample)
-    x = without_rare_words(whole) if old.width == 1 else without_outliers(whole) if version > 1 else whole
+    x = without_rare_words(whole) if old.width == 1 else without_outliers(whole)
     has_outliers = old.width > 1 and len(x.keys) < len(whole.keys)  # a wild value is in the old variances
     before = expect(old, x)[0] if old.table.classes else np.ones((len(sample), 1))
-    new_events, after = (search_classes if version > 1 else search_by_em)(task, x, before)
+    new_events, after = search_classes(task, x, before)
     after = np.ascontiguousarray(after[:, np.unique(after.argmax(axis=1))])
     successors, steady = _match_classes(before, after)
 

@@ -87,9 +87,9 @@ class Calibration:
         }
 
     def load(self, state: Dump) -> None:
-        self.rings[:, : state["windows"].shape[1]] = state["windows"]  # release 1 had no WORST
+        self.rings[:] = state["windows"]
         self.added, self.unlabelled = state["added"], state["silent"]
-        self.worst_cutoff = state.get("worst_cutoff", FIRST_WORST_CUTOFF)
+        self.worst_cutoff = state["worst_cutoff"]
         self.miss_rate, self.cutoff = state["doubted"], state["cutoff"]
         self.slope, self.intercept = state["slope"], state["intercept"]
 
