@@ -1,1 +1,1 @@
-"""The arrays that all other packages pass around, and the decorators that compile loops over them."""
+"""This package defines the arrays that all others pass around, and the decorators that compile loops over them."""

@@ -13,7 +13,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a hot loop. Kernels that call each other share a file: numba's cache watches only one."""
+    """Compile a hot loop. It may call only kernels of its own file, since numba's cache watches no other."""
     if numba.config.DISABLE_JIT:  # for a debugger
         return function
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)

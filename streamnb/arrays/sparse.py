@@ -1,4 +1,4 @@
-"""Sparse features, the only form in which models see messages."""
+"""Models see messages only as sparse features: hashed keys, each with a value."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,10 @@ from streamnb.arrays.types import Flags, Floats, Ints, Keys
 
 
 class Features(NamedTuple):
-    """Any number of messages, end to end. Message `i` stops at `ends[i]`, and has each key once."""
+    """This holds the features of any number of messages, end to end.
+
+    Message `i` stops at `ends[i]`, and has each key once.
+    """
 
     keys: Keys
     values: Floats
@@ -18,11 +21,12 @@ class Features(NamedTuple):
 
     @classmethod
     def one(cls, keys: Keys, values: Floats) -> "Features":
+        """Return a batch of one message with these keys and values."""
         return cls(keys, values, np.array([len(keys)], np.int64))
 
     @classmethod
     def empty(cls) -> "Features":
-        """One message that has none."""
+        """Return a batch of one message that has no features."""
         return cls.one(np.zeros(0, np.uint64), np.zeros(0))
 
     @classmethod
@@ -39,6 +43,7 @@ class Features(NamedTuple):
 
     @classmethod
     def join(cls, batches: Sequence["Features"]) -> "Features":
+        """Join batches, each of any number of messages, into one."""
         return cls(
             np.concatenate([batch.keys for batch in batches]),
             np.concatenate([batch.values for batch in batches]),
@@ -47,12 +52,13 @@ class Features(NamedTuple):
 
     @property
     def lengths(self) -> Ints:
+        """The number of features in each message."""
         lengths = self.ends.copy()
         lengths[1:] -= self.ends[:-1]
         return lengths
 
     def rows(self, start: int, stop: int) -> "Features":
-        """These messages, sharing the batch's memory."""
+        """Return the messages from `start` up to `stop`. They share this batch's memory."""
         if stop - start == len(self.ends):
             return self
         first = self.ends[start - 1] if start else 0
@@ -63,28 +69,29 @@ class Features(NamedTuple):
         return self.rows(number, number + 1)
 
     def where(self, keep: Flags) -> "Features":
-        """The same messages, with only the marked features."""
+        """Return the same messages with only the marked features. `keep` has a flag for each feature."""
         return Features(*_where(*self, keep))
 
     def head(self, most: int) -> "Features":
-        """The same messages, with only their first features."""
+        """Return the same messages, each cut to its first `most` features."""
         if len(self.keys) <= most:
             return self
         lengths = self.lengths
         return self if lengths.max() <= most else self._gathered(self.ends - lengths, np.minimum(lengths, most))
 
     def select(self, keep: Flags | Ints) -> "Features":
-        """Only the marked messages, or those with these numbers."""
+        """Return only the marked messages, or those with these numbers."""
         lengths = self.lengths[keep]
         return self._gathered(self.ends[keep] - lengths, lengths)
 
     def split(self) -> list["Features"]:
+        """Return each message as a batch of its own."""
         stops, lengths = self.ends.tolist(), self.lengths[:, None]
         spans = map(slice, [0, *stops], stops)
         return [Features(self.keys[span], self.values[span], end) for span, end in zip(spans, lengths, strict=True)]
 
     def regroup(self, width: int = 1) -> "Features":
-        """Each run of `width` features as a message of its own."""
+        """Return a batch in which each run of `width` features is a message of its own."""
         return Features(self.keys, self.values, np.arange(width, len(self.keys) + 1, width))
 
     def _gathered(self, starts: Ints, lengths: Ints) -> "Features":

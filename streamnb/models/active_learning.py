@@ -1,4 +1,4 @@
-"""Which labels would teach a model most."""
+"""Active learning picks the messages whose labels would teach a model most."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -11,23 +11,27 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Ints, Keys
 from streamnb.messages.predictions import Predictions
 
-RANDOM_EVERY = 5  # one question in so many is drawn by lot
-NEAR_COPY = 0.6  # the share of their features that two messages have in common
-REPEAT_PENALTY = 0.02  # added to a lead, for each closer message between the same two classes
-COMPARED = 100  # the latest questions, with which the next is compared
+RANDOM_EVERY = 5  # one question in so many is drawn at random
+NEAR_COPY = 0.6  # two messages are near copies if they have this share of their features in common
+REPEAT_PENALTY = 0.02  # added to a message's lead for each closer call between the same two classes
+COMPARED = 100  # so many of the latest questions are compared with the next
 
 
 class Question(NamedTuple):
+    """A question names a message to have labelled, by its row, and says whether it was drawn at random."""
+
     row: int
     is_random: bool
 
 
 def ask(x: Features, keys: Keys, predictions: Predictions, count: int) -> list[Question]:
-    """Those that the model is most torn over, taking the pairs of classes in turn, and some drawn by lot from all.
+    """Choose up to `count` messages to ask about.
 
-    The lot is in the keys, which are hashes, so the same messages give the same questions.
+    Most are those that the model is least certain of, taking the pairs of classes in turn. The others are drawn at
+    random from all. The randomness comes from the keys, which are hashes, so the same messages give the same questions.
     """
-    at_random = iter(np.argsort(keys << np.uint64(32), kind="stable").tolist())  # the sample goes by their first bits
+    # The order comes from the keys' low bits, since the high ones decide which messages are sampled.
+    at_random = iter(np.argsort(keys << np.uint64(32), kind="stable").tolist())
     if len(predictions.labels) < 2:
         return [Question(row, is_random=True) for row in islice(_copies_last(x, at_random), count)]
     uncertain, questions = _copies_last(x, _by_uncertainty(predictions).tolist()), dict[int, Question]()
@@ -41,7 +45,7 @@ def ask(x: Features, keys: Keys, predictions: Predictions, count: int) -> list[Q
 
 
 def _copies_last(x: Features, rows: Iterable[int]) -> Iterator[int]:
-    """Near copies of an earlier one come after all the others, and exact copies never."""
+    """Yield these rows in order, but put near copies of an earlier one last, and leave out exact copies."""
     latest, seen, waiting = deque[set[int]](maxlen=COMPARED), set[bytes](), []
     for row in rows:
         features = x.row(row)
@@ -58,7 +62,10 @@ def _copies_last(x: Features, rows: Iterable[int]) -> Iterator[int]:
 
 
 def _by_uncertainty(predictions: Predictions) -> Ints:
-    """By the lead of the likeliest class over the next. Each further one between the same two classes waits longer."""
+    """Order the rows by the lead of the likeliest class over the next, the smallest lead first.
+
+    Each further message between the same two classes is pushed further back, so that no pair takes all the questions.
+    """
     probabilities = predictions.probabilities
     second, first = np.argsort(probabilities, axis=1, kind="stable")[:, -2:].T
     rows = np.arange(len(first))

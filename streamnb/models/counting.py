@@ -1,4 +1,4 @@
-"""What the kinds that keep a count table share. A lesson's receipt is its weight, and the table's tick after it."""
+"""This is the base of the textbook models and the spam filter, which both keep their counts in a `Bayes`."""
 
 from typing import Any
 
@@ -11,11 +11,16 @@ from streamnb.models.protocol import Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
 
-WEIGHT, TICK = range(2)
+WEIGHT, TICK = range(2)  # the columns of a receipt
 FEWEST_FEATURES = 10
 
 
 class CountingModel(Model):
+    """Such a model adds each lesson to one class's counts, with a weight.
+
+    A lesson's receipt is that weight, and the table's tick after it.
+    """
+
     receipt_width = 2
 
     def __init__(self, settings: ModelSettings, bayes: Bayes) -> None:
@@ -24,7 +29,7 @@ class CountingModel(Model):
         self._fit_budget()
 
     def add(self, x: Features, label: str, weight: float) -> Floats:
-        """One message. Returns its receipt."""
+        """Learn one message with this weight, and return its receipt."""
         if weight:
             self.bayes.column(label)
             self._fit_budget()
@@ -32,7 +37,7 @@ class CountingModel(Model):
         return np.array([weight, self.table.tick])
 
     def add_again(self, batch: Examples, earlier: Receipts | None) -> Receipts:
-        """A label that returns has the weight that it would have by now."""
+        """Add the counts for `relearn`. A label that an undo brings back gets the weight that it would have by now."""
         receipts = np.zeros((len(batch.labels), self.receipt_width))
         for row, label in enumerate(map(str, batch.labels)):
             x = batch.x.row(row)
@@ -41,6 +46,7 @@ class CountingModel(Model):
         return receipts
 
     def weight(self, x: Features, label: str) -> float:
+        """Return the weight that this lesson would be learned with now."""
         return 1.0
 
     def subtract(self, x: Features, label: str, key: int, receipt: Floats) -> None:
@@ -75,6 +81,9 @@ class CountingModel(Model):
 
 
 def features_in_budget(table: CountTable, settings: ModelSettings) -> int:
-    """The more columns there are, the fewer features fit `max_counts`. A mean and a variance are counts too."""
+    """Return how many features the table may hold.
+
+    The more columns there are, the fewer features fit `max_counts`. A mean and a variance are counts too.
+    """
     for_each_feature = max(table.classes, 1) * (1 + table.moments.shape[2])
     return min(settings.max_features, max(settings.max_counts // for_each_feature, FEWEST_FEATURES))

@@ -10,7 +10,7 @@ from streamnb.models.settings import ModelSettings
 
 
 def _sender(text: str) -> str:
-    """An address, @domain, or @.domain for its subdomains."""
+    """Validate and normalise a listed sender: an address, an @domain, or an @.domain for its subdomains."""
     text = text.strip().lower().removeprefix("*")
     if not re.fullmatch(r'([^\s@<>",*]*@)?\.?[\w-]+(\.[\w-]+)+', text) or ("@." in text and not text.startswith("@.")):
         raise ValueError(f"{text[:80]!r} is not an address, an @domain, or an @.domain for its subdomains")

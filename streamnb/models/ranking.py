@@ -10,7 +10,10 @@ from streamnb.arrays.types import Floats, Ints
 
 @kernel
 def best_and_lead(scores: Floats, positive: int) -> tuple[Ints, Floats]:
-    """Each row's best column, and the lead over its best rival of the `positive` column, or with -1 of the best."""
+    """Return each row's best column, and the lead of the `positive` column over its best rival.
+
+    If `positive` is -1, the lead is that of the best column.
+    """
     best, lead = np.zeros(len(scores), np.int64), np.zeros(len(scores))
     for message in range(len(scores) if scores.shape[1] > 1 else 0):
         best[message] = scores[message].argmax()

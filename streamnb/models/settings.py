@@ -1,4 +1,4 @@
-"""The settings that every kind of model has. They decide what it learns, so they travel in the journal."""
+"""Every kind of model has these settings. They decide what it learns, so they travel in the journal."""
 
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -6,8 +6,9 @@ from pydantic import Field, model_validator
 
 from streamnb.sections import Section
 
-FIXED_ONCE_TAUGHT = ("kind", "extractor", "half_life")
-INHERITED = {"precision", "positive", "false_positive_budget", "max_classes", "clusters", "sample_rate"}  # by a shadow
+FIXED_ONCE_TAUGHT = ("kind", "extractor", "half_life")  # these shape the counts, so they can't change later
+# A shadow takes these from the model that it shadows.
+INHERITED = {"precision", "positive", "false_positive_budget", "max_classes", "clusters", "sample_rate"}
 
 
 class ModelSettings(Section):

@@ -1,4 +1,4 @@
-"""The count table: how much of each feature each class has seen."""
+"""The count table records how much of each feature each class has seen."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,9 +10,10 @@ from streamnb.arrays.kernels import kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Flags, Floats, Ints, Keys
 
-RowIndex = NDArray[np.int32]
+RowIndex = NDArray[np.int32]  # an open-addressed hash table of row numbers, with -1 in an empty slot
 
-# Columns of CountTable.about. SEEN is 0 in a dead row: one whose counts were all unlearned.
+# These are the columns of `CountTable.about`, which kernels call `row_info`. BORN and SEEN are the ticks at which a
+# row was made and last added to. SEEN is 0 in a dead row: one whose counts were all unlearned.
 # In a table of records, a value's PARENT is the row of its attribute, which counts its live CHILDREN.
 BORN, SEEN, PARENT, CHILDREN = range(4)
 LESSONS, MASS = range(2)  # rows of `CountTable.totals`
@@ -25,7 +26,7 @@ RESIDUE = 1e-10  # what a subtraction leaves below this share of the amount is r
 
 
 class TableArrays(NamedTuple):
-    """A table's arrays, as kernels take them."""
+    """These are a table's arrays, in the form that kernels take."""
 
     slots: RowIndex
     keys: Keys
@@ -36,21 +37,23 @@ class TableArrays(NamedTuple):
 
 
 class TableScalars(NamedTuple):
-    """A table's numbers, as kernels take them and hand them back."""
+    """These are a table's scalars. A kernel can't change them in place, so it returns new ones."""
 
-    used: int
-    live: int
+    used: int  # the rows in use, dead ones included
+    live: int  # the rows that have counts
     tick: int
     scale: float
-    decay: float
-    cap: int
+    decay: float  # what each message multiplies the scale by
+    cap: int  # the most rows that may be in use
 
 
 class CountTable:
-    """A row for each feature and a column for each class, found through an open-addressed index.
+    """The table has a row for each feature and a column for each class. A hash index finds a key's row.
 
     A true count is a stored count times `scale`, so forgetting is one multiplication. `tick` counts the
     messages added, and is the only clock.
+
+    Stored pickles name this class and its attributes, so none of them may be renamed.
     """
 
     def __init__(self, max_features: int | None, half_life: float | None, records: bool = False) -> None:
@@ -64,10 +67,10 @@ class CountTable:
         self.scale = 1.0
         self.tidied = 0  # rises whenever counts change other than by a message
         self.keys: Keys = np.zeros(0, np.uint64)
-        self.about: Ints = np.zeros((0, 4), np.int64)
+        self.about: Ints = np.zeros((0, 4), np.int64)  # each row's BORN, SEEN, PARENT and CHILDREN
         self.counts: Floats = np.zeros((0, 0))
-        self.moments: Floats = np.zeros((0, 0, 2 if records else 0))
-        self.totals: Floats = np.zeros((2, 0))
+        self.moments: Floats = np.zeros((0, 0, 2 if records else 0))  # a number's MEAN and VARIANCE in each class
+        self.totals: Floats = np.zeros((2, 0))  # each class's LESSONS, and its MASS: the sum of its counts
         self.slots: RowIndex = np.zeros(0, np.int32)
         self._keep_rows(np.zeros(0, np.bool_))
 
@@ -99,7 +102,7 @@ class CountTable:
         return arrays, (self.used, self.live, self.tick, self.scale, self.decay, self.cap)
 
     def find(self, keys: Keys) -> Ints:
-        """Each key's row, or -1 if it isn't in the vocabulary."""
+        """Return each key's row, or -1 if it isn't in the vocabulary."""
         return _find(self.slots, self.keys, self.about, self.live < self.used, keys)
 
     def add(self, x: Features, shares: Floats) -> None:
@@ -117,7 +120,7 @@ class CountTable:
                 return
 
     def advance_tick(self) -> None:
-        """A lesson passes that adds nothing."""
+        """Let a lesson pass that adds nothing. Earlier lessons still fade."""
         self.tick, self.scale = self.tick + 1, self.scale * self.decay
         self._tidy()
 
@@ -134,7 +137,7 @@ class CountTable:
         on, and returns where it stopped, with the new scalars. If that is before the end, it has scored that message
         but not counted it. `add_message(number)` must then count it through `add`, which makes room.
 
-        `ticks` has a place for each message, for the table's tick after it. The kernel fills in those that it finishes.
+        `ticks` receives the table's tick after each message. The kernel fills it in for those that it finishes.
         """
         done = 0
         while done < len(ticks):
@@ -192,13 +195,14 @@ class CountTable:
         self.tidied += 1
 
     def scale_classes(self, weights: Floats) -> None:
-        """Take each class's counts as those of one message, and make them those of `weights` messages."""
+        """Multiply each class's counts, which stand for one message, so that they stand for `weights` messages."""
         self.counts *= weights
         self.totals[MASS] *= weights
         self.totals[LESSONS] = weights
         self.tidied += 1
 
     def drop_class(self, column: int | list[int]) -> None:
+        """Drop one column or several, and the features that only they had."""
         self.counts, self.moments, self.totals = (
             np.ascontiguousarray(np.delete(array, column, axis=1)) for array in (self.counts, self.moments, self.totals)
         )
@@ -214,7 +218,10 @@ class CountTable:
             self.totals[MASS] = self.counts[: self.used].sum(axis=0)
 
     def digest(self, classes: Keys) -> int:
-        """A fingerprint of the counts that doesn't depend on the order of rows or columns."""
+        """Return a fingerprint of the counts that doesn't depend on the order of rows or columns.
+
+        `classes` has a hash of each column's name.
+        """
         used = self.used
         counts = self.counts[:used] * self.scale if self.scale != 1 else self.counts[:used]
         moments = np.ascontiguousarray(self.moments[:used].sum(axis=2)) if self.moments.shape[2] else counts[:0]
@@ -261,7 +268,7 @@ class CountTable:
             self.totals[MASS] = self.counts[: self.used].sum(axis=0)
 
     def _keep_rows(self, keep: Flags) -> None:
-        """Drop the other rows, and the values of dropped attributes."""
+        """Keep only the marked rows. The values of a dropped attribute are dropped too."""
         parents = self.about[: self.used, PARENT]
         keep = keep & np.append(keep, True)[parents]
         parents = np.append(np.cumsum(keep) - 1, -1)[parents[keep]]
@@ -291,7 +298,7 @@ class CountTable:
 
 
 def _pooled_moments(weight_a: Floats, a: Floats, weight_b: Floats, b: Floats) -> Floats:
-    """The mean and variance of two groups together."""
+    """Return the mean and variance of two groups taken together."""
     share = weight_b / np.maximum(weight_a + weight_b, 1e-300)
     gap = b[:, MEAN] - a[:, MEAN]
     variance = (1 - share) * a[:, VARIANCE] + share * b[:, VARIANCE] + share * (1 - share) * gap**2
@@ -300,7 +307,7 @@ def _pooled_moments(weight_a: Floats, a: Floats, weight_b: Floats, b: Floats) ->
 
 @kernel
 def _find_slot(slots: RowIndex, keys: Keys, key: np.uint64) -> np.uint64:
-    """Where the key is in the index, or where it would go."""
+    """Return the slot of the index that holds the key, or the one where it would go."""
     mask = np.uint64(len(slots) - 1)
     slot = (key >> np.uint64(32)) & mask
     while slots[slot] >= 0 and keys[np.uint32(slots[slot])] != key:
@@ -329,7 +336,7 @@ def _find(slots: RowIndex, keys: Keys, row_info: Ints, some_dead: bool, wanted: 
 
 @kernel
 def _find_or_insert(slots: RowIndex, keys: Keys, row_info: Ints, used: int, tick: int, wanted: Keys, rows: Ints) -> int:
-    """Fill `rows`, making those that are missing. Returns the new number of rows in use."""
+    """Fill `rows` with those of the wanted keys, making any that are missing. Return the new number of rows in use."""
     for i in range(len(wanted)):
         slot = _find_slot(slots, keys, wanted[i])
         if slots[slot] < 0:
@@ -342,7 +349,7 @@ def _find_or_insert(slots: RowIndex, keys: Keys, row_info: Ints, used: int, tick
 
 @kernel
 def _update_moments(moments: Floats, value: float, share: float) -> None:
-    """Welford's update, where the value is `share` of the new weight. A negative share takes it back."""
+    """Apply Welford's update, where the value is `share` of the new weight. A negative share takes it back."""
     mean, variance, gap = moments[MEAN], moments[VARIANCE], value - moments[MEAN]
     moments[MEAN] += share * gap
     moments[VARIANCE] = (1 - share) * (variance + share * gap * gap)
@@ -355,12 +362,13 @@ def _update_moments(moments: Floats, value: float, share: float) -> None:
 
 @kernel
 def rows_of(arrays: TableArrays, scalars: TableScalars, wanted: Keys) -> Ints:
+    """Do what `CountTable.find` does, from inside a kernel."""
     return _find(arrays.slots, arrays.keys, arrays.row_info, scalars.live < scalars.used, wanted)
 
 
 @kernel
 def has_room(arrays: TableArrays, scalars: TableScalars, length: int) -> bool:
-    """Whether `add_one` can take so many features. If not, `CountTable.add` grows or tidies the table."""
+    """Say whether `add_one` can take so many features. If not, `CountTable.add` must grow or tidy the table."""
     return (
         scalars.used + length <= min(len(arrays.keys), scalars.cap) and scalars.scale * scalars.decay >= SMALLEST_SCALE
     )
@@ -370,6 +378,7 @@ def has_room(arrays: TableArrays, scalars: TableScalars, length: int) -> bool:
 def add_one(
     arrays: TableArrays, scalars: TableScalars, keys: Keys, values: Floats, column: int, weight: float
 ) -> TableScalars:
+    """Count one message towards one class, and return the new scalars. The caller must check `has_room` first."""
     rows = np.empty(len(keys), np.int64)
     scalars = begin_message(arrays, scalars, keys, rows)
     add_counts(arrays, rows, values, column, weight / scalars.scale)
@@ -380,9 +389,10 @@ def add_one(
 def _add(
     plain_arrays: Any, plain_scalars: Any, features: Any, shares: Floats, first: int
 ) -> tuple[int, int, int, int, float]:
-    """Add messages from `first` on, stopping early when the table needs room or tidying. Returns how far it got.
+    """Add messages from `first` on, and stop early if the table needs room or tidying.
 
-    It takes and gives plain tuples, since passing named ones costs more than adding a message.
+    Return the number of the first message that wasn't added, and the scalars that change. The arguments and the result
+    are plain tuples, since passing named ones costs more than adding a message.
     """
     arrays, scalars, x = TableArrays(*plain_arrays), TableScalars(*plain_scalars), Features(*features)
     found = np.empty(min(len(x.keys), len(arrays.keys)), np.int64)
@@ -406,7 +416,7 @@ def _add(
 
 @kernel
 def begin_message(arrays: TableArrays, scalars: TableScalars, keys: Keys, rows: Ints) -> TableScalars:
-    """Advance the clock by one message, and fill `rows` with those of its features."""
+    """Advance the tick by one message, fill `rows` with those of its features, and return the new scalars."""
     row_info, records = arrays.row_info, arrays.moments.shape[2] > 0
     tick, live = scalars.tick + 1, scalars.live
     used = _find_or_insert(arrays.slots, arrays.keys, row_info, scalars.used, tick, keys, rows)
@@ -422,6 +432,7 @@ def begin_message(arrays: TableArrays, scalars: TableScalars, keys: Keys, rows: 
 
 @kernel
 def add_counts(arrays: TableArrays, rows: Ints, values: Floats, column: int, weight: float) -> None:
+    """Add one message's values to one column of these rows. `weight` is already divided by the table's scale."""
     counts, records, mass = arrays.counts, arrays.moments.shape[2] > 0, 0.0
     for i in range(len(rows)):
         row, value = np.uint64(rows[i]), 1.0 if records else values[i]
@@ -435,6 +446,7 @@ def add_counts(arrays: TableArrays, rows: Ints, values: Floats, column: int, wei
 
 @kernel
 def _subtract(held: float, amount: float) -> float:
+    """Return the difference, or exactly 0 if only rounding is left."""
     return held - amount if held - amount > RESIDUE * amount else 0.0
 
 

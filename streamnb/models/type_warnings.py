@@ -1,4 +1,7 @@
-"""A number and a category of one name are two attributes, and a table's types are guessed file by file."""
+"""These warnings report an attribute that comes as a number but was learned as a category, or the reverse.
+
+A number and a category of one name are two attributes to a model, and a table's types are guessed file by file.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -8,11 +11,11 @@ from streamnb.features.records.attributes import record_features
 from streamnb.messages.contents import Content
 from streamnb.messages.record import Record
 
-MOST_DOUBTS = 100
+MOST_DOUBTS = 100  # after warning of so many attributes, it warns of no more
 
 
 class AttributeTypes:
-    """Names each attribute that comes with another type than it was learned with, once.
+    """This warns, once for each attribute, when it comes with another type than it was learned with.
 
     `knows` says whether the model has learned the attribute with this key, given as an array of one.
     `has_new` says quickly whether a batch has any attribute that the model hasn't learned with that type.

@@ -1,4 +1,4 @@
-"""Streams for Autoclass, shared with the benchmarks."""
+"""The tests of Autoclass share these streams with the benchmarks."""
 
 import csv
 import random
@@ -18,7 +18,10 @@ def streamed(xs, *arguments, **options):
 
 
 def burst(posts, subject, seed):
-    """200 posts on the subject among 2,000 on six others: their share in one class, and their share of that class."""
+    """Cluster 200 posts on the subject among 2,000 on six others.
+
+    Return the share of them that is in one class, and their share of that class.
+    """
     usual = random.Random(f"{subject}{seed}").sample(sorted({post["label"] for post in posts} - {subject}), 6)
     settled = [post["text"] for post in posts if post["label"] in usual][:5000]
     new = [post["text"] for post in posts if post["label"] == subject][:200]
@@ -29,7 +32,7 @@ def burst(posts, subject, seed):
 
 
 def table(name, value=lambda cell: cell or None):
-    """Its records, shuffled, and their labels."""
+    """Return a table's records, shuffled, and their labels."""
     records = list(csv.DictReader(data(f"tables/{name}.csv").read_text().splitlines()))
     random.Random(0).shuffle(records)
     labels = [record.pop("label") for record in records]
@@ -37,7 +40,7 @@ def table(name, value=lambda cell: cell or None):
 
 
 def blobs(count, seed, size=1500, missing=0.0):
-    """Records of three numbers from long, tilted Gaussians that lie side by side, and the blob of each."""
+    """Return records of three numbers from long, tilted Gaussians that lie side by side, and the blob of each."""
     chance = np.random.default_rng(seed)
     labels = chance.integers(count, size=size)
     points = chance.normal(size=(size, 3)) @ [[3, 3, 2], [0.3, -0.3, 0], [0, 0.2, -0.3]] + np.outer(labels, [3, -3, 0])

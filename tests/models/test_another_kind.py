@@ -1,4 +1,4 @@
-"""A kind of model from outside the package, as docs/architecture.md describes it."""
+"""These tests add a kind of model from outside the package, as docs/architecture.md describes."""
 
 import asyncio
 from collections import Counter
@@ -18,7 +18,7 @@ from tests.support import write_jsonl
 
 
 class ByLength(Model):
-    """Predicts the class whose messages have, on average, the nearest number of words."""
+    """This model predicts the class whose messages have, on average, the nearest number of words."""
 
     def __init__(self, settings):
         super().__init__(settings)

@@ -1,3 +1,5 @@
+"""Autoclass finds the classes of texts and records, in batches and on streams."""
+
 import math
 import pickle
 import random

@@ -1,3 +1,5 @@
+"""The textbook estimators agree with their peers, and learn, unlearn, merge and forget exactly."""
+
 import copy
 import math
 import pickle
@@ -23,7 +25,7 @@ seeds = given(st.integers(0, 2**32 - 1))
 
 
 def examples(kind, seed, count=30):
-    """Features and classes come and go."""
+    """Make random examples, in which features and classes come and go."""
     chance = np.random.default_rng(seed)
     for _ in range(count):
         x = {f"f{i}": int(chance.integers(1, 4)) for i in chance.choice(12, chance.integers(1, 6), replace=False)}

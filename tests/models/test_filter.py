@@ -1,3 +1,5 @@
+"""The spam filter ranks, calibrates and explains mail, also with few or one-sided labels."""
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score

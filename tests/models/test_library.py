@@ -1,4 +1,4 @@
-"""What all the estimators offer: scikit-learn's methods, data frames, pickles, `load`, and their documentation."""
+"""Every estimator offers scikit-learn's methods, data frames, pickles, `load`, and documentation with examples."""
 
 import inspect
 import pickle

@@ -1,3 +1,5 @@
+"""The margin model learns text and records accurately, and its lessons can be undone."""
+
 import json
 import pickle
 import random
@@ -14,7 +16,7 @@ LABELS = "billing", "delivery", "account", "other"
 
 
 def tickets(count, start=0):
-    """Text decides two of the classes, and the amount tells the other two apart."""
+    """Yield tickets in which the text decides two of the classes, and the amount tells the other two apart."""
     for row in synthetic(count, start, LABELS[:3]):
         amount = random.Random(row["text"]).choice([3, 4000])
         label = "other" if row["label"] == "account" and amount > 100 else row["label"]

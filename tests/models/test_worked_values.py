@@ -1,3 +1,5 @@
+"""The models reproduce values that are worked out in textbooks or by other libraries."""
+
 import csv
 import gzip
 import math

@@ -1,4 +1,4 @@
-"""A model's clusterer, with what is needed to describe and to label its classes."""
+"""The daemon's clusterer adds to a mixture what is needed to describe its classes and to label them."""
 
 from collections import Counter, deque
 from collections.abc import Callable
@@ -15,17 +15,17 @@ from streamnb.messages.predictions import ClusterPredictions
 from streamnb.models.clusters.descriptions import distinctive_terms, typicality
 from streamnb.models.clusters.mixture import BATCH, SAMPLE, Mixture
 
-RECENT = 500  # messages behind a class's recent share
-CONFIDENT = 0.9
-TYPICAL, NAMING = 3, 40  # messages that are shown, and that give the telling words their names
+RECENT = 500  # a class's recent share is taken over so many messages
+CONFIDENT = 0.9  # a confident member is in its class with at least this probability
+TYPICAL, NAMING = 3, 40  # so many messages are shown, and so many are read for the names of distinctive words
 FEW_ARRIVED, ARRIVAL = 15, 5  # a new subject has so many late members, and so many times its early ones
-MOST_LABELLINGS = 100
-STILL_THERE = 0.01  # of the latest messages
-NEW_FOR = 3 * SAMPLE  # messages of the sample
+MOST_LABELLINGS = 100  # the earlier labelling actions that are remembered for each class
+STILL_THERE = 0.01  # a new subject is reported while it has this share of the latest messages
+NEW_FOR = 3 * SAMPLE  # a subject counts as new for so many sampled messages
 
 
 class Member(NamedTuple):
-    """A message in the sample. It stands for `weight` messages of the feed, or for none once it is erased."""
+    """A member is a message in the sample. It stands for `weight` messages of the feed, or for none once erased."""
 
     position: int
     key: int
@@ -38,6 +38,11 @@ class Member(NamedTuple):
 
 
 class Clusterer:
+    """A clusterer keeps a mixture, and knows which message each of the latest in the mixture's sample is.
+
+    It also remembers how large each class has been, which classes arrived as new subjects, and who labelled them.
+    """
+
     def __init__(self, mixture: Mixture) -> None:
         self.mixture = mixture
         self.members: deque[Member] = deque()  # the last of these is the last of the mixture's sample
@@ -49,10 +54,11 @@ class Clusterer:
         self.labellings: dict[int, list[int]] = {}  # the actions that labelled each class
 
     def locate(self, x: Features) -> ClusterPredictions:
+        """Return each message's likeliest cluster, its probability and the message's novelty."""
         return self.mixture.locate(self.mixture.view(x))
 
     def learn(self, x: Features, members: list[Member]) -> None:
-        """At most as many as the mixture has room for."""
+        """Add messages to the sample, and learn them. Give at most `mixture.room` at a time."""
         generation = self.mixture.generation
         for features, member in zip(self.mixture.view(x).split(), members, strict=True):
             self.members.append(member)
@@ -65,7 +71,7 @@ class Clusterer:
             self._note_arrivals()
 
     def searched(self, is_whole: bool) -> "Clusterer":
-        """A copy after a search, or if not `is_whole`, after a search has begun or ended."""
+        """Return a copy that has done a whole search, or if not `is_whole`, that has only begun or ended one."""
         twin = self.copy()
         twin.mixture.search() if is_whole else twin.mixture.advance_search()
         if twin.mixture.generation > self.mixture.generation:
@@ -73,14 +79,16 @@ class Clusterer:
         return twin
 
     def note_labelling(self, cluster: int, action: int) -> None:
+        """Remember that this action labelled this cluster, and forget the labellings of clusters that are gone."""
         living = {id: actions for id, actions in self.labellings.items() if id in self.mixture.ids}
         self.labellings = living | {cluster: [*living.get(cluster, [])[-MOST_LABELLINGS:], action]}
 
     def drop_excerpts(self, sender: int) -> None:
+        """Drop the excerpts of the members that have this sender hash."""
         self.members = deque(each._replace(excerpt=None) if each.sender == sender else each for each in self.members)
 
     def erase(self, are_erased: list[bool]) -> None:
-        """One flag for each member."""
+        """Blank the marked members, here and in the mixture's sample. `are_erased` has one flag for each member."""
         offsets = [offset for offset, is_erased in enumerate(are_erased, -len(self.members)) if is_erased]
         for offset in offsets:
             member = self.members[offset]
@@ -89,15 +97,17 @@ class Clusterer:
             self.mixture.erase(offsets)
 
     def copy(self) -> "Clusterer":
+        """Return a copy that can search or erase while this one goes on answering."""
         twin = copy(self)
         twin.mixture, twin.members = self.mixture.copy(), self.members.copy()
         return twin
 
     def confident_members(self, cluster: int) -> list[Member]:
+        """Return the members that belong to this cluster with a high probability."""
         return [member for id, p, member in self._assigned(len(self.members)) if id == cluster and p >= CONFIDENT]
 
     def growing(self) -> dict[int, float]:
-        """The new subjects, each with its share of the latest messages."""
+        """Return the new subjects by id, each with its share of the latest messages."""
         new = [id for id, seen in self.arrived.items() if id in self.mixture.ids and self.mixture.seen - seen < NEW_FOR]
         if not new:
             return {}
@@ -107,7 +117,11 @@ class Clusterer:
     def describe(
         self, names: Callable[[Any], dict[int, str]], label_of: Callable[[Member], str | None]
     ) -> list[dict[str, Any]]:
-        """`typical` are excerpts."""
+        """Describe each cluster for people, the largest first.
+
+        `names` gives the names of an excerpt's features, and `label_of` gives a member's label if it has one. A
+        description's `typical` are excerpts.
+        """
         assigned, growing = self._assigned(len(self.members)), self.growing()
         recent = Counter(id for id, _, _ in assigned[-RECENT:])
         features = dict(
@@ -156,6 +170,7 @@ class Clusterer:
         self.arrivals = state["arrivals"]
 
     def _retire_oldest(self) -> None:
+        """Drop the oldest batch of members, after adding their weights to their classes' past sizes."""
         for cluster, _, leaving in self._assigned(BATCH):
             size, first = self.past.get(cluster, (0.0, leaving.time))
             self.past[cluster] = size + leaving.weight, first
@@ -164,6 +179,7 @@ class Clusterer:
         self.past = {cluster: past for cluster, past in self.past.items() if cluster in self.mixture.ids}
 
     def _assigned(self, oldest: int) -> list[tuple[int, float, Member]]:
+        """Return the class, its probability and the member, for each of the `oldest` members that isn't erased."""
         if not self.mixture.ids:
             return []
         start = len(self.mixture.sample) - len(self.members)
@@ -174,9 +190,9 @@ class Clusterer:
         return [(id, probability, member) for id, probability, member in assigned if member.weight]
 
     def _note_arrivals(self) -> None:
-        """A class is a new subject if it is in the sample's last third, and was hardly in the first.
+        """Record the new subjects: the classes that are in the sample's last third, and were hardly in the first.
 
-        The halves of an old class are born too, but they were there all along.
+        A new id isn't enough. Half of an old class gets one too, though its messages were there all along.
         """
         ids = [id for id, _, _ in self._assigned(len(self.members))]
         third = len(ids) // 3
@@ -188,7 +204,7 @@ class Clusterer:
 
 
 def _without_near_copies(excerpts: list[Any], words: list[set[str]]) -> list[Any]:
-    """The first few that aren't near copies of one another."""
+    """Return the first few excerpts that aren't near copies of one another."""
     chosen: list[int] = []
     for row, own in enumerate(words):
         if len(chosen) < TYPICAL and all(2 * len(own & words[other]) <= len(own | words[other]) for other in chosen):

@@ -1,4 +1,4 @@
-"""The event model for records whose numbers vary together."""
+"""This event model is for records whose numbers vary together."""
 
 import math
 from typing import NamedTuple
@@ -12,12 +12,12 @@ from streamnb.models.clusters.gaussians import Fit, Gaussians, fit, log_densitie
 from streamnb.models.events.records import Records
 from streamnb.models.table import CountTable
 
-MOST_NUMBERS = 32  # that vary together. Any others stay independent
-FARTHEST = 1e50  # standard deviations, so that squares stay finite
+MOST_NUMBERS = 32  # at most so many vary together, and any others stay independent
+FARTHEST = 1e50  # values are clipped at so many standard deviations, so that their squares stay finite
 
 
 class Numbers(NamedTuple):
-    """The attributes that are taken together, by their sorted keys, and how they are standardised."""
+    """These are the attributes that are modelled together, by their sorted keys, and how each is standardised."""
 
     keys: Keys
     centres: Floats
@@ -25,7 +25,7 @@ class Numbers(NamedTuple):
 
     @classmethod
     def of(cls, x: Features) -> "Numbers":
-        """The commonest of those that vary, and that at least half of the records have."""
+        """Choose the commonest of the numbers that vary, and that at least half of the records have."""
         keys, values = x.keys[1::2], x.values[1::2]
         measured, counts = np.unique(keys[keys & np.uint64(1) == 1], return_counts=True)
         chosen = []
@@ -39,12 +39,13 @@ class Numbers(NamedTuple):
         return cls(*(np.array([each[i] for each in chosen], kind) for i, kind in enumerate(("u8", "f8", "f8"))))
 
     def split(self, x: Features) -> "SplitRecords":
+        """Separate these numbers from the records' other attributes."""
         values, log_units, is_other = _split(self, x)
         return SplitRecords(values, log_units, x.where(is_other))
 
 
 class SplitRecords(NamedTuple):
-    """A row for each record."""
+    """These are records with their covariant numbers set apart. Each field has a row for each record."""
 
     values: Floats  # standardised, with NaN for a missing one
     log_units: Floats  # what turns a log density of those into one of its own values
@@ -84,7 +85,7 @@ class Covariant(Records):
         return events
 
     def dump(self) -> Dump:
-        """All but the table."""
+        """Return everything but the table, which the mixture stores."""
         (keys, centres, scales), (means, precisions, log_determinants) = self.numbers, self.fitted.gaussians
         return {
             "keys": keys,

@@ -1,4 +1,4 @@
-"""What sets a cluster apart, in words that people can read."""
+"""This module finds what sets a cluster apart, in words that people can read."""
 
 import math
 from collections.abc import Mapping
@@ -11,14 +11,16 @@ from streamnb.models.events.base import Events
 from streamnb.models.table import MASS, MEAN, PARENT, VARIANCE, CountTable
 
 TERMS = 10
-LEAST_GAP = 0.25  # standard deviations, between a telling number's mean here and overall
-LEAST_LIFT = 2.0  # a telling word is so many times as frequent in the cluster as elsewhere
+LEAST_GAP = 0.25  # a distinctive number's mean in the cluster is so many standard deviations from its overall mean
+LEAST_LIFT = 2.0  # a distinctive word is so many times as frequent in the cluster as elsewhere
 COMMON = 0.15  # and is in less than this share of the other messages
 
 
 def distinctive_terms(events: Events, column: int, names: Mapping[int, str]) -> list[str]:
-    """Of the features with these names: words and values that are common here and rare elsewhere, and numbers that
-    are far from their overall mean. The most telling come first.
+    """Return the names of the features that set a cluster apart, the most distinctive first.
+
+    Only the features in `names` are considered. A word or a value is distinctive if it is common here and rare
+    elsewhere, and a number if it is far from its overall mean.
     """
     table, ranked = events.table, []
     for (key, name), row in zip(names.items(), table.find(np.array(list(names), np.uint64)).tolist(), strict=True):
@@ -36,7 +38,10 @@ def distinctive_terms(events: Events, column: int, names: Mapping[int, str]) -> 
 
 
 def typicality(events: Events, x: Features, column: int) -> Floats:
-    """Higher for a record near the middle of the cluster, and for a text that is full of its words."""
+    """Score how typical each message is of a cluster.
+
+    The score is high for a record near the middle of the cluster, and for a text that is full of its words.
+    """
     likelihoods, lengths = events.log_likelihood(x), np.maximum(x.lengths, 1)
     if events.width > 1 or events.table.classes == 1:
         return np.asarray(likelihoods[:, column] / lengths)
@@ -44,14 +49,16 @@ def typicality(events: Events, x: Features, column: int) -> Floats:
 
 
 def _rates(counts: Floats, totals: Floats, column: int) -> tuple[float, float]:
-    """In this class, and in all the others together."""
-    return counts[column] / (totals[column] + 1e-9), (counts.sum() - counts[column]) / (
-        totals.sum() - totals[column] + 1
-    )
+    """Return a feature's rate in this class, and in all the others together."""
+    elsewhere = (counts.sum() - counts[column]) / (totals.sum() - totals[column] + 1)
+    return counts[column] / (totals[column] + 1e-9), elsewhere
 
 
 def _score_word(table: CountTable, row: int, column: int) -> float:
-    """Its lift is among words and not among messages, since long messages have more of every word."""
+    """Score how distinctive a word is, or return -1 if it isn't.
+
+    Its lift is measured among words and not among messages, since long messages have more of every word.
+    """
     counts = table.counts[row] * table.scale
     here, elsewhere = _rates(counts, table.lessons, column)
     pseudocount = (np.arange(len(counts)) != column) / len(counts)  # about once elsewhere, so that no lift is infinite
@@ -63,6 +70,7 @@ def _score_word(table: CountTable, row: int, column: int) -> float:
 
 
 def _score_number(table: CountTable, row: int, column: int, name: str) -> tuple[float, str]:
+    """Score how distinctive a number is, and write it with its mean and standard deviation in the cluster."""
     means, deviation = table.moments[row, :, MEAN], math.sqrt(table.moments[row, column, VARIANCE])
     gap = abs(means[column] - np.average(means, weights=table.counts[row]))
     digits = 2 + math.ceil(math.log10(max(abs(means[column]) / (deviation or math.inf), 100)))

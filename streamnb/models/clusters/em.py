@@ -1,4 +1,4 @@
-"""Expectation-maximisation for a mixture: Naive Bayes with the class hidden."""
+"""These functions are expectation-maximisation (EM) for a mixture, which is Naive Bayes with the class hidden."""
 
 import math
 
@@ -13,17 +13,17 @@ from streamnb.models.table import LESSONS
 
 
 def class_weights(events: Events) -> Floats:
-    """P(class), with one imagined message for each class wherever the features are smoothed."""
+    """Return P(class). If the features are smoothed, each class counts as having one more message."""
     return _weights(events.table.totals, events.table.scale, float(events.alpha > 0))
 
 
 def expect(events: Events, x: Features) -> tuple[Floats, Floats]:
-    """The E-step: each message's responsibilities, and its log evidence."""
+    """Do the E-step: return each message's responsibilities, and its log evidence."""
     return _normalise(events.log_likelihood(x), class_weights(events), x.ends, math.inf)
 
 
 def expect_tempered(events: Events, x: Features, shares: Floats, words: float) -> Floats:
-    """An E-step for searching among texts, which would otherwise stay in whichever class they met first.
+    """Do a softer E-step, for texts, which would otherwise stay in whichever class they met first.
 
     A text counts for at most `words` words, and isn't drawn to a class by its own share of the counts.
     """
@@ -32,15 +32,15 @@ def expect_tempered(events: Events, x: Features, shares: Floats, words: float) -
 
 
 def maximise(events: Events, x: Features, shares: Floats) -> None:
-    """The M-step, on events that are empty or hold counts of `x` alone."""
+    """Do the M-step. The events must be empty, or hold counts of `x` alone."""
     events.table.clear(shares.shape[1])
     events.add(x, shares)
 
 
 def converge(events: Events, x: Features, iterations: int, tolerance: float, given: bool) -> list[float]:
-    """Batch EM from the counts in `events`. Returns the objective after each iteration.
+    """Run batch EM from the counts in `events`, and return the objective after each iteration.
 
-    `given` counts are parameters already, so they aren't smoothed.
+    If the counts were `given` by the user, they are parameters already, so the first E-step doesn't smooth them.
     """
     alpha = events.alpha
     if given:
@@ -61,9 +61,9 @@ def converge(events: Events, x: Features, iterations: int, tolerance: float, giv
 
 
 def cheeseman_stutz(events: Events, x: Features, shares: Floats) -> float:
-    """log p(D') - log p(D' | theta) + log p(D | theta), where D' is `x` completed by `shares`.
+    """Return the score log p(D') - log p(D' | theta) + log p(D | theta), where D' is `x` completed by `shares`.
 
-    The last two terms are the entropy of the responsibilities. Leaves the counts of `x` in `events`.
+    The last two terms are the entropy of the responsibilities. This leaves the counts of `x` in `events`.
     """
     maximise(events, x, shares)
     sizes = shares.sum(axis=0)

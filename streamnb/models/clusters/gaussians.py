@@ -1,4 +1,6 @@
-"""Multivariate Gaussians with missing values. The algebra is written out: LAPACK's may differ by processor.
+"""These kernels fit multivariate Gaussians to records that may have missing values.
+
+The algebra is written out, since LAPACK's results may differ by processor.
 
 `values` has a row for each record, with NaN for a missing number.
 """
@@ -18,7 +20,7 @@ IMPUTATION_ROUNDS = 6  # rounds of EM for the missing values
 
 
 class Gaussians(NamedTuple):
-    """A row for each class."""
+    """These are the Gaussians of all classes. Each array has a row for each class."""
 
     means: Floats
     precisions: Floats  # the inverses of the covariances
@@ -26,13 +28,15 @@ class Gaussians(NamedTuple):
 
 
 class Fit(NamedTuple):
+    """A fit has the Gaussians, and their parts of the scores by which solutions are compared."""
+
     gaussians: Gaussians
     log_marginal: float  # of the values given their classes, with the parameters integrated out
     log_prior: float
 
 
 class _Sums(NamedTuple):
-    """For each class, over its records: their weight, their values, and the products of those."""
+    """These are sums over each class's records: of their weights, their values, and the products of those values."""
 
     sizes: Floats
     values: Floats
@@ -40,7 +44,7 @@ class _Sums(NamedTuple):
 
 
 def fit(values: Floats, shares: Floats, is_shared: bool) -> Fit:
-    """Each class's Gaussian, with one covariance for all if it `is_shared`. The prior is normal-inverse-Wishart."""
+    """Fit each class's Gaussian, with one covariance for all if `is_shared`. The prior is normal-inverse-Wishart."""
     classes, width = shares.shape[1], values.shape[1]
     centred, centre, variances, is_complete = _centred(values)
     gaussians = Gaussians(np.zeros((classes, width)), np.zeros((classes, width, width)), np.zeros(classes))
@@ -56,7 +60,7 @@ def fit(values: Floats, shares: Floats, is_shared: bool) -> Fit:
 
 @kernel
 def _centred(values: Floats) -> tuple[Floats, Floats, Floats, Flags]:
-    """With each number's mean and variance, and which records have all of them."""
+    """Return the values minus their means, each number's mean and variance, and which records have every number."""
     centred, is_complete = values.copy(), np.ones(len(values), np.bool_)
     centre, variances = np.zeros(values.shape[1]), np.zeros(values.shape[1])
     for i in range(values.shape[1]):
@@ -76,7 +80,7 @@ def _centred(values: Floats) -> tuple[Floats, Floats, Floats, Flags]:
 
 @kernel
 def _estimate(gaussians: Gaussians, sums: _Sums, prior_scatter: Floats, is_shared: bool) -> tuple[float, float]:
-    """Fill in the Gaussians from sums about the overall mean. Returns the log marginal and the log prior.
+    """Fill in the Gaussians from sums about the overall mean, and return the log marginal and the log prior.
 
     `prior_scatter` is the diagonal of the prior's scatter matrix.
     """
@@ -112,7 +116,7 @@ def _estimate(gaussians: Gaussians, sums: _Sums, prior_scatter: Floats, is_share
 
 @kernel
 def log_densities(gaussians: Gaussians, values: Floats) -> Floats:
-    """A column for each class. Missing numbers are integrated out."""
+    """Return each record's log density, with a column for each class. Missing numbers are integrated out."""
     width = values.shape[1]
     result, deviations = np.empty((len(values), len(gaussians.means))), np.empty(width)
     missing, conditional = np.empty(width, np.int64), np.empty((width + 1, width))
@@ -131,7 +135,7 @@ def log_densities(gaussians: Gaussians, values: Floats) -> Floats:
 
 @kernel
 def _accumulate(sums: _Sums, gaussians: Gaussians, values: Floats, shares: Floats, wanted: Flags) -> float:
-    """Add the wanted records, with what is expected of their missing numbers. Returns the entropy of those."""
+    """Add the wanted records, with what is expected of their missing numbers, and return the entropy of those."""
     width, entropy = values.shape[1], 0.0
     filled, missing, conditional = np.empty(width), np.empty(width, np.int64), np.empty((width + 1, width))
     for record in range(len(values)):
@@ -160,7 +164,7 @@ def _impute(
 ) -> tuple[int, float]:
     """Fill in the record's `deviations` from the class's mean, with what is expected for the `missing` numbers.
 
-    `conditional` gets their covariance given the others. Returns their count, and the log determinant of its inverse.
+    `conditional` gets their covariance given the others. Return their count, and its inverse's log determinant.
     """
     count = 0
     for i in range(len(deviations)):
@@ -187,7 +191,10 @@ def _impute(
 
 @kernel
 def _invert(matrix: Floats, size: int) -> float:
-    """A positive definite matrix, in the first rows and columns, in place. Returns the log determinant that it had."""
+    """Invert the positive definite matrix in the first `size` rows and columns, in place.
+
+    Return the log determinant that it had.
+    """
     log_determinant = 0.0
     for k in range(size):
         pivot, matrix[k, k] = matrix[k, k], 1.0

@@ -1,4 +1,4 @@
-"""Autoclass on a stream: stepwise EM, with a search of a bounded sample now and then."""
+"""A mixture runs Autoclass on a stream, by stepwise EM, and now and then searches a bounded sample for classes."""
 
 import math
 from collections import deque
@@ -24,17 +24,18 @@ from streamnb.models.events.multinomial import Multinomial
 from streamnb.models.events.records import Records
 from streamnb.models.table import MASS, CountTable
 
-SAMPLE = 3000
-BATCH = 100
+SAMPLE = 3000  # a search reads so many of the latest messages
+BATCH = 100  # each step of EM learns so many
 FIRST_SEARCH, SEARCH_EVERY = 16, 1000
 SEARCH_LASTS = 200  # messages
 STEP_POWER, SMALLEST_STEP = 0.9, 0.01
-WORDS = 200
+WORDS = 200  # only so many of a text's words are clustered
 KINDS = {"multinomial": 0.2, "bernoulli": 0.1, "mixed": 1.0, "categorical": 1.0}  # with their default smoothing
 SEARCHED_KINDS = KINDS | {"multinomial": 0.5}  # for the classes of a stream's search, many of which are small
 
 
 def new_events(kind: str, alpha: float | None, defaults: Mapping[str, float] = KINDS) -> Events:
+    """Return an empty event model of this kind. Without `alpha`, it has the kind's default smoothing."""
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}")
     alpha = defaults[kind] if alpha is None else alpha
@@ -46,7 +47,7 @@ def new_events(kind: str, alpha: float | None, defaults: Mapping[str, float] = K
 
 
 class Assignment(NamedTuple):
-    """For each message: its class's id, that class's probability, and its log-likelihood per feature."""
+    """An assignment gives each message's class id, that class's probability, and its log-likelihood per feature."""
 
     ids: Ints
     probabilities: Floats
@@ -54,7 +55,9 @@ class Assignment(NamedTuple):
 
 
 class Mixture:
-    """Column `i` of the table is the class `ids[i]`. Ids are never reused.
+    """A mixture holds the current classes, and a sample of the latest messages from which to choose new ones.
+
+    Column `i` of the table is the class `ids[i]`. Ids are never reused.
 
     The table holds the expected counts of `BATCH / step` messages, where step = (updates + 2) ** -0.9 and
     is at least 0.01. Words enter it only at a search, once the sample has them three times.
@@ -72,9 +75,13 @@ class Mixture:
         self.events = self.new_events()
         self.sample: deque[Features] = deque(maxlen=SAMPLE + SEARCH_LASTS)
         self.ids: list[int] = []
-        self.born = self.seen = self.searched = self.stepped = 0
-        self.searching = self.warm = False
-        self.fit_mean, self.fit_variance = 0.0, 0.0
+        self.born = 0  # how many classes there have been, which is also the next id
+        self.seen = 0  # how many messages were learned
+        self.searched = 0  # what `seen` was when the latest search began
+        self.stepped = 0  # how many of the messages are in the table
+        self.searching = False
+        self.warm = False  # whether the latest search goes on from classes that a full sample gave
+        self.fit_mean, self.fit_variance = 0.0, 0.0  # of recent messages' log-likelihood per feature
         self.background: Executor | None = None
         self._job: Future[tuple[Events, Ints]] | None = None
 
@@ -95,7 +102,7 @@ class Mixture:
         return self.searched + max(self.patience * min(self.searched, SEARCH_EVERY), FIRST_SEARCH)
 
     def view(self, x: Features) -> Features:
-        """What is clustered of a text: each of its first distinct words, once."""
+        """Return what is clustered of each message. Of a text, that is each of its first distinct words, once."""
         if self.events.width > 1:
             return x
         if self.kind == "multinomial":
@@ -103,7 +110,7 @@ class Mixture:
         return Features(x.keys, np.ones(len(x.keys)), x.ends)
 
     def learn(self, x: Features) -> Assignment | None:
-        """When this completes a mini-batch, returns how the batch was assigned before it was learned."""
+        """Learn one message. If that completes a mini-batch, return how it was assigned before it was learned."""
         self.sample.append(x)
         self.seen += 1
         if self.searching:
@@ -116,9 +123,11 @@ class Mixture:
         return held_out
 
     def assign(self, x: Features) -> Assignment:
+        """Assign each message to its likeliest class. There must be at least one class."""
         return self._assign(x)[0]
 
     def locate(self, x: Features) -> ClusterPredictions:
+        """Return each message's likeliest class, its probability and the message's novelty, if there are classes."""
         if not self.ids:
             return ClusterPredictions.nowhere(len(x.ends))
         ids, probabilities, fits = self.assign(x)
@@ -162,7 +171,7 @@ class Mixture:
         self._job = None
 
     def copy(self) -> "Mixture":
-        """One that can search or erase while this one goes on answering."""
+        """Return a copy that can search or erase while this one goes on answering."""
         twin = copy(self)
         twin.sample = self.sample.copy()
         return twin
@@ -203,6 +212,7 @@ class Mixture:
         self.searching, self.searched, self._job = True, self.seen, None
 
     def _search_job(self) -> Callable[[], tuple[Events, Ints]]:
+        """Return the search that has begun as a function, which reads the sample as it was then."""
         sample = list(self.sample)[: len(self.sample) - (self.seen - self.searched)][-SAMPLE:]
         seed = self.seed * 1_000_003 + self.searched
         events = partial(self.new_events, SEARCHED_KINDS)
@@ -216,7 +226,7 @@ class Mixture:
         self._adopt(events, [inherited.get(column) for column in range(events.table.classes)])
 
     def _adopt(self, events: Events, ids: list[int | None]) -> None:
-        """Classes without an id get new ones."""
+        """Replace the classes by those of `events`. The ones whose id is None get new ids."""
         self.events, self.ids, self.stepped = events, [], self.searched
         self.generation += 1
         for known in ids:
@@ -234,7 +244,7 @@ class Mixture:
         return Assignment(np.array(self.ids)[best], probabilities, fits), shares, rows
 
     def _step(self) -> Assignment:
-        """mu = (1 - step) mu + step s, touching only the batch's features."""
+        """Take one step of stepwise EM, mu = (1 - step) mu + step s, touching only the batch's features."""
         x = Features.stack([self.sample[i] for i in range(self.stepped - self.seen, 0)])
         held_out, shares, rows = self._assign(x)
         table = self.events.table
@@ -253,7 +263,10 @@ class Mixture:
 def _summarise(
     shares: Floats, evidence: Floats, rows: Ints, ends: Ints, totals: Floats, scale: float
 ) -> tuple[Ints, Floats, Floats]:
-    """An unknown feature costs what one seen a single time would."""
+    """Return each message's best column, its probability, and the message's log-likelihood per feature.
+
+    An unknown feature costs what one seen a single time would.
+    """
     unknown = -math.log(totals[MASS].sum() * scale + 2)
     best, probabilities, fits = np.empty(len(ends), np.int64), np.empty(len(ends)), np.empty(len(ends))
     start = 0

@@ -1,4 +1,4 @@
-"""Which search a sample gets, and which event model explains it best."""
+"""This module chooses the search that suits a sample, and the event model that explains it best."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,13 +16,15 @@ from streamnb.models.events.base import Events
 from streamnb.models.events.multinomial import Multinomial
 from streamnb.models.events.records import Records
 
-SMALL_SAMPLE = 600  # has many near solutions, so each model also starts from those of the simpler ones
+SMALL_SAMPLE = 600  # such a sample has many close solutions, so each model also starts from the simpler ones'
 
 NewEvents = Callable[[], Events]
 
 
 class SearchTask(NamedTuple):
-    new_events: NewEvents  # with independent attributes
+    """A task says what a search is to look for, and what kind of classes it starts from."""
+
+    new_events: NewEvents  # makes an empty event model, with independent attributes
     classes: int | None  # None for as many as are worth having
     is_warm: bool  # whether the current classes come from a full sample
     is_covariant: bool  # whether they are covariant
@@ -30,11 +32,14 @@ class SearchTask(NamedTuple):
 
 
 class Solution(NamedTuple):
+    """A solution has the event model that a search chose, and each message's responsibilities."""
+
     new_events: NewEvents
     shares: Floats  # a row for each message, and a column for each class
 
 
 def search_classes(task: SearchTask, x: Features, current: Floats) -> Solution:
+    """Search the sample `x` for better classes than the `current` responsibilities give."""
     plain = task.new_events()
     if isinstance(plain, Multinomial):
         return Solution(task.new_events, TextSearch(x, task.seed).improve(current, task.classes))
@@ -42,7 +47,7 @@ def search_classes(task: SearchTask, x: Features, current: Floats) -> Solution:
 
 
 def search_by_em(task: SearchTask, x: Features, current: Floats) -> Solution:
-    """With the task's own event model, and nothing but EM."""
+    """Search with the task's own event model, and with nothing but EM."""
     search = Search(task.new_events, x, task.seed)
     if task.classes is None:
         return Solution(task.new_events, search.choose(current))
@@ -51,7 +56,7 @@ def search_by_em(task: SearchTask, x: Features, current: Floats) -> Solution:
 
 
 def with_covariance(task: SearchTask, x: Features, independent: Solution, current: Floats) -> Solution:
-    """The best by the Cheeseman-Stutz score of three: independent numbers, one covariance, and one for each class."""
+    """Return the best of three by the Cheeseman-Stutz score: independent numbers, one covariance, or one per class."""
     plain = task.new_events()
     if not isinstance(plain, Records) or not plain.measure or len((numbers := Numbers.of(x)).keys) < 2:
         return independent

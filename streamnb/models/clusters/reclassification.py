@@ -1,4 +1,7 @@
-"""From a stream's classes and its sample to the next classes, each the heir of the one it most resembles."""
+"""Reclassification replaces a stream's classes by those that a search finds in its sample.
+
+Each new class succeeds the old one that it most resembles, and so keeps its id.
+"""
 
 import numpy as np
 
@@ -10,14 +13,14 @@ from streamnb.models.events.base import Events
 from streamnb.models.table import CountTable
 
 VOCABULARY = 50_000
-OUTLIER_DISTANCE = 30  # standard deviations, of all values but the outermost hundredth at each end
+OUTLIER_DISTANCE = 30  # in standard deviations, measured without the outermost hundredth of the values at each end
 
 
 def reclassify(task: SearchTask, old: Events, sample: list[Features]) -> tuple[Events, Ints]:
-    """New counts, and the new column of each old class or -1. Changes none of its arguments."""
+    """Return the new counts, and the new column of each old class or -1. This changes none of its arguments."""
     whole = Features.stack(sample)
     x = without_rare_words(whole) if old.width == 1 else without_outliers(whole)
-    has_outliers = old.width > 1 and len(x.keys) < len(whole.keys)  # a wild value is in the old variances
+    has_outliers = old.width > 1 and len(x.keys) < len(whole.keys)  # then they have spoiled the old variances
     before = expect(old, x)[0] if old.table.classes else np.ones((len(sample), 1))
     new_events, after = search_classes(task, x, before)
     after = np.ascontiguousarray(after[:, np.unique(after.argmax(axis=1))])
@@ -34,7 +37,7 @@ def reclassify(task: SearchTask, old: Events, sample: list[Features]) -> tuple[E
 
 
 def without_rare_words(x: Features) -> Features:
-    """Without the rare words, whose smoothing would starve the small classes."""
+    """Return the texts without their rare words, whose smoothing would starve the small classes."""
     table = CountTable(None, None)
     table.add_classes()
     table.add(x, np.ones((len(x.ends), 1)))
@@ -42,7 +45,7 @@ def without_rare_words(x: Features) -> Features:
 
 
 def without_outliers(x: Features) -> Features:
-    """Records without their wild numbers, such as 99999 for "unknown". One of those would hide every class."""
+    """Return the records without their extreme numbers, such as 99999 for "unknown". One would hide every class."""
     keys, values = x.keys[1::2], x.values[1::2]
     is_outlier, order = np.zeros(len(keys), np.bool_), np.lexsort((values, keys))
     for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
@@ -54,7 +57,7 @@ def without_outliers(x: Features) -> Features:
 
 
 def _match_classes(before: Floats, after: Floats) -> tuple[Ints, Ints]:
-    """The new column of each old class, or -1; and the same for only those whose members mostly stayed."""
+    """Return the new column of each old class, or -1; and the same for only those whose members mostly stayed."""
     overlap = np.zeros((before.shape[1], after.shape[1]))
     np.add.at(overlap, (before.argmax(axis=1), after.argmax(axis=1)), 1)
     jaccard = overlap / np.maximum(overlap.sum(axis=0) + overlap.sum(axis=1, keepdims=True) - overlap, 1)

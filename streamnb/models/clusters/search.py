@@ -1,4 +1,4 @@
-"""The search for classes in a sample: restarts, splits and merges, ranked by the Cheeseman-Stutz score."""
+"""This search finds classes in a sample by restarts, splits and merges, ranked by the Cheeseman-Stutz score."""
 
 import math
 import random
@@ -12,17 +12,20 @@ from streamnb.models.clusters.em import cheeseman_stutz, expect, expect_tempered
 from streamnb.models.events.base import Events
 from streamnb.models.events.multinomial import Multinomial
 
-MOST_CLASSES = 32  # that "auto" keeps
-WORK = 4e8  # for optional steps, in features times classes visited: about a quarter of a second
-# The words that a text counts for: at the start of annealing from scratch, when going on from a solution,
-# at the end of either, and when two solutions are compared.
+MOST_CLASSES = 32  # the most that "auto" keeps
+WORK = 4e8  # the budget for optional steps, in features times classes visited: about a quarter of a second
+# Annealing limits how many words a text counts for. The limit starts at HOT from scratch, or at WARM when going on
+# from a solution, and ends at COLD. The last limit applies when two solutions are compared.
 HOT, WARM, COLD, COMPARED_WORDS = 8.0, 20.0, 40.0, 60.0
 # Any set of texts splits into threads and phrasings with some gain. A class needs more, in all or per word.
 TEXT_GAIN, TEXT_GAIN_EACH = 550.0, 0.2
 
 
 class Search:
-    """One bounded search. A solution is a matrix of responsibilities, with a row for each message."""
+    """This is one search, with a bound on its work.
+
+    A solution is a matrix of responsibilities, with a row for each message.
+    """
 
     def __init__(self, new_events: Callable[[], Events], x: Features, seed: int) -> None:
         self.new_events = new_events
@@ -34,7 +37,7 @@ class Search:
         self.work = 0.0
 
     def restart(self, current: Floats, classes: int) -> Floats:
-        """The best of the current solution and as many fresh starts as the work allows."""
+        """Return the best of the current solution and of as many fresh starts as the work allows."""
         solutions = [self.refine(current)] if current.shape[1] == classes else []
         for _ in range(20):
             solutions.append(self._anneal(self.events, self.x, self._start(len(self.x.ends), classes), 20, HOT))
@@ -63,7 +66,7 @@ class Search:
         return shares
 
     def guess(self, classes: int | None) -> Floats:
-        """A fresh solution, for batch EM to finish."""
+        """Return a fresh solution, for batch EM to finish."""
         self.work = -math.inf
         if classes is None:
             return self.choose(np.ones((len(self.x.ends), 1)))
@@ -71,6 +74,7 @@ class Search:
         return self._anneal(self.events, self.x, start, 20, HOT) if isinstance(self.events, Multinomial) else start
 
     def refine(self, shares: Floats) -> Floats:
+        """Improve a solution by a few iterations of EM."""
         return self._anneal(self.events, self.x, shares, 4, WARM)
 
     def _jittered(self, x: Features) -> Features:
@@ -85,7 +89,7 @@ class Search:
         return x._replace(values=values)
 
     def _start(self, messages: int, classes: int) -> Floats:
-        """Random responsibilities for text. Records start from a random record for each class."""
+        """Return random responsibilities to start from. For records, each class starts from one random record."""
         if self.text:
             shares = np.frombuffer(self.random.randbytes(messages * classes), np.uint8).reshape(messages, -1) + 1.0
             shares *= shares
@@ -96,6 +100,7 @@ class Search:
         return seeded
 
     def _anneal(self, events: Events, x: Features, shares: Floats, iterations: int, hot: float) -> Floats:
+        """Run EM, in which a text counts for `hot` words at first and for more at each iteration."""
         for step in range(1, iterations + 1):
             maximise(events, x, shares)
             before = shares
@@ -114,6 +119,7 @@ class Search:
         return shares if alive.all() else np.ascontiguousarray(shares[:, alive])
 
     def _split(self, shares: Floats, most: int, least_gain: float) -> Floats:
+        """Split the classes whose halves gain more than `least_gain`, the best first, until there are `most`."""
         best, splits = shares.argmax(axis=1), []
         for column in range(shares.shape[1] if shares.shape[1] < most else 0):
             members = best == column
@@ -127,6 +133,7 @@ class Search:
         return shares
 
     def _halve(self, members: Flags) -> tuple[float, Floats]:
+        """Split one class's members in two, and return the gain and their responsibilities."""
         x, events = self.x.select(members), self.new_events()
         tries = []
         for _ in range(1 if self.text else 3):
@@ -140,7 +147,7 @@ class Search:
         return max(tries, key=lambda attempt: attempt[0])
 
     def _gain(self, x: Features, halves: Floats, strictness: float) -> float:
-        """How much better two classes explain these messages than one."""
+        """Return how much better two classes explain these messages than one."""
         events, needed = self.new_events(), 3.0
         if isinstance(events, Multinomial):
             lengths = x.lengths
@@ -152,7 +159,7 @@ class Search:
         return cheeseman_stutz(events, x, halves) - whole - strictness * needed
 
     def _merge(self, shares: Floats, most: int) -> Floats:
-        """Try each class with the one that its members like next best."""
+        """Try to merge each class with the one that most of its members fit next best."""
         classes, best = shares.shape[1], shares.argmax(axis=1)
         if classes == 1:
             return shares

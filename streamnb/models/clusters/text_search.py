@@ -1,4 +1,7 @@
-"""The search for classes among texts: split on a hint, let every text choose again, and merge what doesn't hold."""
+"""This search finds classes among texts.
+
+It splits a class on slight evidence, lets every text choose its class again, and merges the splits that don't hold.
+"""
 
 import math
 import random
@@ -10,30 +13,28 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints
 from streamnb.models.clusters.texts import TextSample, gain, reassign, select_texts, weighted_counts
 
-MOST_CLASSES = 32  # that "auto" keeps
-SPARE = 2  # classes on trial beyond the most, so that a new subject can push out an old division
+MOST_CLASSES = 32  # the most that "auto" keeps
+SPARE = 2  # so many more classes may be on trial, so that a new subject can push out an old division
 ROUNDS = 2
 ALPHA, HALVING_ALPHA, COMPARING_ALPHA = 0.5, 1.0, 1.0
-# The words that a text counts for at most: in each sweep, and when two solutions are compared.
+# A text counts for at most so many words: in each sweep of halving or refining, and when two solutions are compared.
 HALVING = np.geomspace(12, 60, 6)
 REFINING = np.array([30.0, 40.0, 60.0, 60.0])
 COMPARED_WORDS = 60.0
 # Any set of texts splits into threads and phrasings with some gain. Two classes need a nat for each word of so
 # many typical texts, or of this share of their own.
 NEEDED_TEXTS, NEEDED_SHARE = 13.0, 0.2
-TRY_SPLIT_AT, KEEP_OLD_AT = (
-    0.3,
-    0.7,
-)  # the shares of that for which a split is tried, and for which an older class stays
-FEWEST_TEXTS_OF_WORD = 2  # texts of a class that must have a word for it to count in halving that class
+TRY_SPLIT_AT = 0.3  # a split is tried if it gains this share of what is needed
+KEEP_OLD_AT = 0.7  # an older class stays if it gains this share
+FEWEST_TEXTS_OF_WORD = 2  # in halving a class, a word counts only if so many of its texts have it
 # A subject that arrives is a class sooner than its words alone would make it one. The sample is cut into periods,
 # and each nat by which two classes differ in those, up to a limit, counts as so many typical words.
 PERIODS, TIMING, MOST_TIMING = 6, 2.0, 100.0
-TRIES = 2  # at halving each class
+TRIES = 2  # each class is halved so many times, and the best try is kept
 
 
 class ClassCounts(NamedTuple):
-    """A row for each class."""
+    """These are each class's counts of words, of texts in each period, and of texts in all."""
 
     words: Floats
     periods: Floats
@@ -41,12 +42,17 @@ class ClassCounts(NamedTuple):
 
 
 class ProposedSplit(NamedTuple):
+    """A proposed split names the texts that would leave a class for a new one, and what that is worth."""
+
     worth: float
     leaving: Ints  # rows
 
 
 class TextSearch:
-    """A solution gives each text a class. Classes are numbered without gaps, the older first."""
+    """This is one search among texts. A solution gives each text one class.
+
+    Classes are numbered without gaps, the older first.
+    """
 
     def __init__(self, x: Features, seed: int) -> None:
         words = np.unique(x.keys, return_inverse=True)[1].astype(np.uint32)
@@ -57,7 +63,7 @@ class TextSearch:
         self.typical = float(np.minimum(x.lengths, COMPARED_WORDS).mean())
 
     def improve(self, current: Floats, wanted: int | None) -> Floats:
-        """From responsibilities to better ones, with so many classes or as many as are worth having."""
+        """Return better responsibilities than these, with `wanted` classes or as many as are worth having."""
         classes = _renumbered(current.argmax(axis=1))
         older = int(classes.max()) + 1
         for round in range(20):
@@ -81,7 +87,7 @@ class TextSearch:
         return np.asarray(np.frombuffer(self.random.randbytes(2 * count), "<u2") / 2**16)
 
     def _worth(self, counts: ClassCounts, a: int, b: int) -> float:
-        """The gain from keeping two classes apart, as a share of what they need."""
+        """Return the gain from keeping two classes apart, as a share of the gain that they need."""
         words, periods, sizes = counts
         if min(sizes[a], sizes[b]) < self.smallest:
             return -math.inf
@@ -108,7 +114,7 @@ class TextSearch:
         return ProposedSplit(worth, rows[halves == 1])
 
     def _merge(self, classes: Ints, runners_up: Ints, wanted: int | None, older: int) -> Ints | None:
-        """Try each class with the one that its members like next best. None if no two should be one."""
+        """Try to merge each class with the one that its members fit next best. Return None if no two should be one."""
         count = max(classes.max(), runners_up.max()) + 1
         counts, votes = _class_counts(self.texts, self.periods, classes, count), np.zeros((count, count))
         living = np.flatnonzero(counts.sizes).tolist()
@@ -133,7 +139,7 @@ def _class_counts(texts: TextSample, periods: Ints, classes: Ints, count: int) -
 
 
 def _assignment_cost(first: int, second: int) -> float:
-    """In nats, of saying for each text which of two classes of these sizes it is in."""
+    """Return the cost, in nats, of saying for each text which of two classes of these sizes it is in."""
     return math.lgamma(first + second + 2) - math.lgamma(first + 1) - math.lgamma(second + 1)
 
 

@@ -1,4 +1,4 @@
-"""A sample of texts with its words numbered, and the kernels that sort it into classes.
+"""These kernels sort a sample of texts into classes, after its words have been numbered.
 
 Each text is in one class, and has each word once. The model is the clusterer's multinomial:
 P(w | c) = (n_wc + a_w) / (n_c + alpha V), where the a_w share out alpha V by the words' overall frequency.
@@ -17,11 +17,11 @@ WordIndices = NDArray[np.uint32]
 LogTable = NDArray[np.float32]
 WordCounts = NDArray[np.int32]
 
-_NEGLIGIBLE = 12.0  # a class that is so many nats behind is never drawn
+_NEGLIGIBLE = 12.0  # a class that is so many nats behind the best is never drawn
 
 
 class TextSample(NamedTuple):
-    """Text `i` stops at `ends[i]`, and word `w` is in `frequencies[w]` texts.
+    """A sample holds texts end to end. Text `i` stops at `ends[i]`, and word `w` is in `frequencies[w]` texts.
 
     `logs[starts[w] + n]` is log(1 + n / a_w).
     """
@@ -36,18 +36,18 @@ class TextSample(NamedTuple):
 
 @kernel
 def select_texts(words: WordIndices, ends: Ints, rows: Ints, least: int, alpha: float) -> TextSample:
-    """These rows, with only the words that are in at least so many of them."""
+    """Return a sample of these rows, with only the words that are in at least `least` of them."""
     found = np.zeros(words.max() + 1 if len(words) else 0, np.int64)
     for row in rows:
         for word in words[ends[row - 1] if row else 0 : ends[row]]:
             found[word] += 1
     numbers, frequencies = np.cumsum(found >= least) - 1, found[found >= least]
     kept, kept_ends, count = np.empty(frequencies.sum() + 1, np.uint32), np.empty(len(rows), np.int64), 0
-    for place, row in enumerate(rows):
+    for number, row in enumerate(rows):
         for word in words[ends[row - 1] if row else 0 : ends[row]]:
             kept[count] = numbers[word]
             count += found[word] >= least
-        kept_ends[place] = count
+        kept_ends[number] = count
     pseudocount = alpha * max(len(frequencies), 1)
     starts, logs = _logarithms(frequencies, pseudocount / max(count, 1))
     return TextSample(kept[:count], kept_ends, frequencies, starts, logs, pseudocount)
@@ -55,7 +55,7 @@ def select_texts(words: WordIndices, ends: Ints, rows: Ints, least: int, alpha: 
 
 @kernel
 def _logarithms(frequencies: Ints, per_count: float) -> tuple[WordIndices, LogTable]:
-    """Words of one frequency share theirs."""
+    """Tabulate the sample's `starts` and `logs`. Words of the same frequency share their part of the table."""
     distinct = np.flatnonzero(np.bincount(frequencies))
     by_frequency = np.zeros(distinct[-1] + 1 if len(distinct) else 0, np.uint32)
     logs, start = np.empty((distinct + 1).sum(), np.float32), 0
@@ -69,9 +69,10 @@ def _logarithms(frequencies: Ints, per_count: float) -> tuple[WordIndices, LogTa
 
 @kernel
 def reassign(texts: TextSample, classes: Ints, count: int, word_limits: Floats, uniforms: Floats) -> Ints:
-    """Draw each text a class, as if it were in none, once for each heat: the words that a text counts for at most.
+    """Draw each text a new class by Gibbs sampling, as if it were in none, in one sweep for each of `word_limits`.
 
-    The last time it goes to the likeliest. Changes `classes`, and returns each text's second likeliest.
+    In a sweep, a text counts for at most that many words. The last sweep gives it its likeliest class. This changes
+    `classes`, and returns each text's second likeliest.
     """
     counts, sizes, masses = _count_words(texts, classes, count)
     logs = np.empty(counts.shape, np.float32)
@@ -113,7 +114,7 @@ def reassign(texts: TextSample, classes: Ints, count: int, word_limits: Floats, 
 
 @kernel
 def _count_words(texts: TextSample, classes: Ints, count: int) -> tuple[WordCounts, Ints, Ints]:
-    """By word and class; and each class's texts and words."""
+    """Return the counts by word and class, and each class's number of texts and of words."""
     counts = np.zeros((len(texts.starts), count), np.int32)
     sizes, masses = np.zeros(count, np.int64), np.zeros(count, np.int64)
     for text, c in enumerate(classes):
@@ -126,7 +127,7 @@ def _count_words(texts: TextSample, classes: Ints, count: int) -> tuple[WordCoun
 
 @kernel
 def _draw(scores: Floats, uniform: float) -> int:
-    """By the softmax. Overwrites the scores."""
+    """Draw a class from the softmax of the scores, given a random number from 0 to 1. This overwrites the scores."""
     top, total = scores[0], 0.0
     for score in scores:
         top = max(top, score)
@@ -142,7 +143,7 @@ def _draw(scores: Floats, uniform: float) -> int:
 
 @kernel
 def weighted_counts(texts: TextSample, classes: Ints, count: int, most_words: float) -> Floats:
-    """By class and word, where a text counts for at most so many words."""
+    """Return the counts by class and word, where a text counts for at most `most_words` words."""
     counts = np.zeros((count, len(texts.starts)))
     for text, c in enumerate(classes):
         words = texts.words[texts.ends[text - 1] if text else 0 : texts.ends[text]]
@@ -154,7 +155,7 @@ def weighted_counts(texts: TextSample, classes: Ints, count: int, most_words: fl
 
 @kernel
 def gain(first: Floats, second: Floats, alpha: float) -> float:
-    """The log marginal likelihood of these counts as two classes, less that of both as one."""
+    """Return the log marginal likelihood of these counts as two classes, minus that of both as one."""
     masses = first.sum(), second.sum()
     pseudocount = alpha * np.count_nonzero(first + second)
     if not pseudocount:

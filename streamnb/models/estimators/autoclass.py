@@ -1,4 +1,4 @@
-"""Autoclass as a River clusterer."""
+"""This module offers Autoclass as a River clusterer."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ TEXT_SEARCHES = 4  # each can double the classes twice
 
 
 class Autoclass(base.Clusterer):
-    """Naive Bayes with the class hidden, fitted by EM.
+    """This clusterer is Naive Bayes with the class hidden, fitted by EM.
 
     Parameters
     ----------
@@ -161,7 +161,7 @@ class Autoclass(base.Clusterer):
         return objectives
 
     def predict_one(self, x: Any) -> int:
-        """The likeliest class's id, or 0 before there is any.
+        """Return the likeliest class's id, or 0 before there is any class.
 
         Parameters
         ----------
@@ -179,7 +179,7 @@ class Autoclass(base.Clusterer):
         return int(self._mixture.assign(features).ids[0]) if self._mixture.ids else 0
 
     def predict_many(self, X: Any) -> Any:
-        """Each message's likeliest class.
+        """Return the id of each message's likeliest class.
 
         Parameters
         ----------
@@ -197,7 +197,7 @@ class Autoclass(base.Clusterer):
         return series_like(X, self._mixture.assign(x).ids.tolist() if self._mixture.ids else [0] * len(x.ends))
 
     def predict_proba_one(self, x: Any) -> dict[int, float]:
-        """Each class's probability, by its id.
+        """Return each class's probability, by its id.
 
         Parameters
         ----------
@@ -218,7 +218,7 @@ class Autoclass(base.Clusterer):
         return self._by_class(shares)
 
     def log_evidence(self, x: Any) -> float:
-        """log P(x), over the features that the model knows.
+        """Return log P(x), over the features that the model knows.
 
         Parameters
         ----------
@@ -238,7 +238,7 @@ class Autoclass(base.Clusterer):
         return float(evidence)
 
     def novelty_one(self, x: Any) -> float:
-        """How many standard deviations worse than recent messages it fits.
+        """Return by how many standard deviations the message fits worse than recent messages do.
 
         Parameters
         ----------
@@ -255,7 +255,7 @@ class Autoclass(base.Clusterer):
         return float(self._mixture.locate(self._features(x)).novelties[0])
 
     def p_feature_given_class(self, feature: Any, value: Any = True) -> dict[int, float]:
-        """The estimate in each class, by its id.
+        """Return the estimated probability of a word or of an attribute's value in each class, by the class's id.
 
         Parameters
         ----------
@@ -298,7 +298,7 @@ class Autoclass(base.Clusterer):
     def _fit_covariant(
         self, x: Features, fitted: Events, iterations: int, tolerance: float
     ) -> tuple[list[float], Events] | None:
-        """A fit in which numbers vary together, if its score is better."""
+        """Return the objectives and events of a fit in which numbers vary together, or None if it is no better."""
         mixture, shares = self._mixture, expect(fitted, x)[0]
         task = SearchTask(mixture.new_events, None, is_warm=False, is_covariant=False, seed=mixture.seed)
         best = with_covariance(task, x, Solution(mixture.new_events, shares), shares)

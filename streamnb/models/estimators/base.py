@@ -1,4 +1,4 @@
-"""What all the library's classifiers offer: River's methods for batches, and scikit-learn's."""
+"""All the library's classifiers share this base, which gives them River's methods and scikit-learn's."""
 
 import random
 from abc import abstractmethod
@@ -13,13 +13,15 @@ from streamnb.arrays.types import Floats, Ints
 from streamnb.models.estimators.batches import as_list, columns_of, is_table, series_like, table_like, with_names
 from streamnb.models.events.bayes import check_label, check_weight
 
-ClassProbabilities = tuple[
-    list[Any], Floats, Ints
-]  # the classes, each message's probabilities, and its best class's column
+# This holds the classes, each message's probabilities, and the column of its best class.
+ClassProbabilities = tuple[list[Any], Floats, Ints]
 
 
 class Classifier(base.MiniBatchClassifier):
-    """A call that raises leaves the model as it was."""
+    """A subclass says how to extract features, learn and classify, and this base validates and converts the rest.
+
+    A call that raises leaves the model as it was.
+    """
 
     _depends_on_order = True
     _last_read: tuple[Any, Features] | None = None
@@ -92,7 +94,7 @@ class Classifier(base.MiniBatchClassifier):
         self._learn(*self._examples(X, y, w))
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        """The likeliest class, or None before anything is learned.
+        """Return the likeliest class, or None before anything is learned.
 
         Parameters
         ----------
@@ -109,7 +111,7 @@ class Classifier(base.MiniBatchClassifier):
         return labels[best[0]] if labels else None
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        """Each class's probability.
+        """Return each class's probability.
 
         Parameters
         ----------
@@ -126,7 +128,7 @@ class Classifier(base.MiniBatchClassifier):
         return dict(zip(labels, probabilities[0].tolist(), strict=True))
 
     def predict_many(self, X: Any) -> Any:
-        """Each message's likeliest class: as a series for a data frame or a series, and otherwise as a list.
+        """Return each message's likeliest class: as a series for a data frame or a series, and otherwise as a list.
 
         Parameters
         ----------
@@ -143,7 +145,7 @@ class Classifier(base.MiniBatchClassifier):
         return series_like(X, list(map((labels or [None]).__getitem__, best.tolist())))
 
     def predict_proba_many(self, X: Any) -> Any:
-        """Each message's probabilities: as a data frame for a data frame or a series, and otherwise as dicts.
+        """Return each message's probabilities: as a data frame for a data frame or a series, and otherwise as dicts.
 
         Parameters
         ----------
@@ -217,7 +219,7 @@ class Classifier(base.MiniBatchClassifier):
         return self
 
     def predict(self, X: Any) -> Any:
-        """An array of each message's likeliest class.
+        """Return an array of each message's likeliest class.
 
         Parameters
         ----------
@@ -235,7 +237,7 @@ class Classifier(base.MiniBatchClassifier):
         return np.array(labels, object if len(labels) > len(self.classes_) else kind)[best]
 
     def predict_proba(self, X: Any) -> Floats:
-        """An array of probabilities, with a row for each message and a column for each of `classes_`.
+        """Return an array of probabilities, with a row for each message and a column for each of `classes_`.
 
         Parameters
         ----------
@@ -253,7 +255,7 @@ class Classifier(base.MiniBatchClassifier):
         return probabilities[:, list(map(labels.index, classes))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of these examples that is predicted rightly.
+        """Return the share of these examples that is predicted rightly.
 
         Parameters
         ----------
@@ -270,7 +272,7 @@ class Classifier(base.MiniBatchClassifier):
         return float(np.average(are_right, weights=sample_weight))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The arguments that the model was made with.
+        """Return the arguments that the model was made with.
 
         Parameters
         ----------
@@ -313,6 +315,7 @@ class Classifier(base.MiniBatchClassifier):
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
 
     def _examples(self, X: Any, y: Any, w: Any) -> tuple[Features, list[Any], Floats]:
+        """Validate a batch, and return the features, labels and weights of the examples that have any weight."""
         x, labels = self._read(X), as_list(y)
         weights = np.full(len(labels), w, np.float64) if np.ndim(w) == 0 else np.array(w, np.float64)
         if not len(x.ends) == len(labels) == len(weights):
@@ -332,7 +335,10 @@ class Classifier(base.MiniBatchClassifier):
         return self._features_many(with_names(X, self._columns) if is_table(X) else X)
 
     def _read_once(self, messages: list[Any], read: Callable[[list[Any]], Features]) -> Features:
-        """Messages are mostly learned right after they are predicted, and reading them is much of the work."""
+        """Extract features with `read`, unless these are the messages that were read last.
+
+        Messages are mostly learned right after they are predicted, and reading them is much of the work.
+        """
         if not {str, bytes}.issuperset(map(type, messages)):  # any other may have been changed since
             return read(messages)
         last = self._last_read

@@ -1,4 +1,7 @@
-"""Batches as users hold them: sequences, series, data frames of pandas, polars or Arrow, arrays, sparse matrices."""
+"""This module reads and writes batches in the forms that users hold them in.
+
+Those are sequences, series, data frames of pandas, polars or Arrow, arrays and sparse matrices.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,14 +15,14 @@ from streamnb.models.events.base import Events
 
 
 class NamedMatrix(NamedTuple):
-    """An array or a sparse matrix, with the names of its columns."""
+    """This pairs an array or a sparse matrix with the names of its columns."""
 
     matrix: Any
     columns: Sequence[Any]
 
 
 def columns_of(table: Any) -> Sequence[Any]:
-    """An array's are numbers."""
+    """Return the names of a table's columns. An array's columns are named by their numbers."""
     frame = table if hasattr(table, "iloc") else _wrapped(table)
     if hasattr(frame, "columns"):
         return list(frame.columns)
@@ -27,7 +30,7 @@ def columns_of(table: Any) -> Sequence[Any]:
 
 
 def with_names(table: Any, learned: Sequence[Any] | None) -> Any:
-    """An array has the columns of the table that was learned before it."""
+    """Give an array the column names of the table that was learned before it."""
     if learned is None or hasattr(table, "columns"):
         return table
     if len(columns_of(table)) != len(learned):
@@ -36,14 +39,14 @@ def with_names(table: Any, learned: Sequence[Any] | None) -> Any:
 
 
 def batch_features(events: Events, batch: Any) -> Features:
-    """In a table, a missing cell is a missing value or an absent word."""
+    """Extract a batch's features. In a table, a missing cell is a missing value or an absent word."""
     if not is_table(batch):
         return events.features_many(as_list(batch))
     return events.features_many(as_records(batch)) if events.width > 1 else as_counts(batch)
 
 
 def is_table(batch: Any) -> bool:
-    """Whether it has a column for each feature, rather than an item for each message."""
+    """Say whether a batch has a column for each feature, rather than an item for each message."""
     if isinstance(batch, str | bytes | dict):
         raise TypeError("a batch is a table or a sequence of messages, not one message")
     if isinstance(batch, list | tuple) and not isinstance(batch, NamedMatrix):
@@ -62,7 +65,7 @@ def as_list(items: Any) -> list[Any]:
 
 
 def as_records(table: Any) -> list[dict[Any, Any]]:
-    """An array's columns are named by their numbers."""
+    """Return a table's rows as dicts. An array's columns are named by their numbers."""
     if hasattr(table, "iloc"):
         return list(table.astype(object).where(table.notna(), None).to_dict("records"))
     if isinstance(frame := _wrapped(table), nw.DataFrame):
@@ -72,6 +75,7 @@ def as_records(table: Any) -> list[dict[Any, Any]]:
 
 
 def as_counts(table: Any) -> Features:
+    """Read a table of word counts, in which each column is a word."""
     frame = table if hasattr(table, "iloc") else _wrapped(table)
     table = table.matrix if isinstance(table, NamedMatrix) else table
     if is_sparse(table):
@@ -98,7 +102,7 @@ def as_counts(table: Any) -> Features:
 
 
 def series_like(batch: Any, results: list[Any]) -> Any:
-    """A series of the batch's own library, and otherwise the list."""
+    """Return the results as a series of the batch's own library, or else as a list."""
     if hasattr(batch, "iloc"):
         import pandas as pd
 
@@ -109,7 +113,10 @@ def series_like(batch: Any, results: list[Any]) -> Any:
 
 
 def table_like(batch: Any, rows: Any, columns: list[Any]) -> Any:
-    """A data frame of the batch's own library, and otherwise a list of dicts. Only pandas keeps the columns' types."""
+    """Return the rows as a data frame of the batch's own library, or else as a list of dicts.
+
+    Only pandas keeps the types of the columns' names.
+    """
     if hasattr(batch, "iloc"):
         import pandas as pd
 
@@ -121,6 +128,7 @@ def table_like(batch: Any, rows: Any, columns: list[Any]) -> Any:
 
 
 def _wrapped(batch: Any) -> Any:
+    """Wrap a data frame or a series in narwhals, and pass anything else through."""
     if isinstance(batch, list):
         return batch
     if hasattr(batch, "__arrow_c_array__") and hasattr(batch, "schema"):  # a record batch

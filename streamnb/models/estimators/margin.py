@@ -1,4 +1,4 @@
-"""The margin learner as a River classifier."""
+"""This module offers the margin learner as a River classifier."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
@@ -20,11 +20,11 @@ from streamnb.models.margin.kernel import MarginTargets
 from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, MarginLearner
 from streamnb.models.table import CountTable
 
-WIDE = 100
+WIDE = 100  # a sparse table with more columns than this is taken to hold word counts
 
 
 class MarginNB(Classifier):
-    """Counts for and against each class, with calibrated probabilities. It is the daemon's default model.
+    """This classifier counts for and against each class, with calibrated probabilities. It is the daemon's default.
 
     A message is a text, or a dict. A dict is a record, in which strings and booleans are categories, numbers are
     measurements and None is missing. Letter case doesn't matter in its keys. Learn the classes mixed, as a feed
@@ -111,7 +111,7 @@ class MarginNB(Classifier):
         self._margin.unlearn(features, y, receipt, size=receipt[WEIGHT])
 
     def explain_one(self, x: Any, y: Hashable = None) -> Explanation:
-        """What counted for and against a class, beside its best rival. The baseline and terms add up to the score.
+        """Say what counted for and against a class, beside its best rival. The baseline and terms add up to the score.
 
         Parameters
         ----------
@@ -171,7 +171,10 @@ class MarginNB(Classifier):
         return examples
 
     def _holds_counts(self, table: Any) -> bool:
-        """scikit-learn makes a table of numbers sparse by itself, so being sparse is not enough."""
+        """Say whether a table holds word counts, rather than records.
+
+        scikit-learn makes a table of numbers sparse by itself, so being sparse is not enough.
+        """
         if self._tables_count is not None:
             return self._tables_count
         return self.counts or (is_sparse(table) and len(columns_of(table)) > WIDE)

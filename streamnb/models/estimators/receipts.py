@@ -1,4 +1,7 @@
-"""The receipts of an estimator's latest examples. The daemon has its ledger for this."""
+"""An estimator keeps the receipts of its latest examples here, so that it can unlearn them.
+
+The daemon has its ledger for this.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +17,10 @@ KEPT = 100_000
 
 
 class ReceiptRing:
-    """A ring, which grows until it is full. An example is found again by a hash of its features and its class."""
+    """This ring grows until it is full, and then overwrites its oldest receipts.
+
+    An example is found again by a hash of its features and its class.
+    """
 
     def __init__(self, width: int) -> None:
         self._keys: Keys = np.zeros(0, np.uint64)
@@ -30,7 +36,7 @@ class ReceiptRing:
         self._added += len(keys)
 
     def take(self, key: np.uint64) -> Floats:
-        """The latest with this key."""
+        """Remove and return the latest receipt with this key."""
         slots = np.flatnonzero(self._keys == key)
         if not len(slots):
             raise ValueError(f"no such example is among the last {KEPT:,} that this estimator learned")
@@ -46,7 +52,7 @@ class ReceiptRing:
 
 
 def example_keys(x: Features, labels: Sequence[Any]) -> Keys:
-    """Never 0."""
+    """Return a hash of each example's features and class. It is never 0, which marks an empty slot of the ring."""
     hashes = {label: xxh3_64_intdigest(str(label).encode(errors="replace")) for label in dict.fromkeys(labels)}
     return _sums(x.keys, x.ends, np.array(list(map(hashes.__getitem__, labels)), np.uint64))
 

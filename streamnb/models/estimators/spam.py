@@ -1,4 +1,4 @@
-"""The spam filter as a River classifier."""
+"""This module offers the spam filter as a River classifier."""
 
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
@@ -27,7 +27,7 @@ _COLUMNS: dict[Any, int] = {"ham": 0, "spam": 1, False: 0, True: 1}
 
 
 class SpamFilter(Classifier):
-    """The daemon's mail filter. A message is a mail's bytes, a text, or a dict of counts.
+    """This is the daemon's mail filter. A message is a mail's bytes, a text, or a dict of counts.
 
     The classes are "spam" and "ham", or True and False, and answers come as the labels did. Learn the two mixed, as
     they arrive. The filter weighs each example by how much it has to learn from it, so it takes no weights.
@@ -83,7 +83,7 @@ class SpamFilter(Classifier):
         return dict(zip(self._labels, counts, strict=True)) if any(counts) else {}
 
     def score_one(self, x: Any) -> float:
-        """The evidence for spam, by which mail is best ranked. Ham is mostly below 0, and spam above.
+        """Return the evidence for spam, by which mail is best ranked. Ham is mostly below 0, and spam above.
 
         Parameters
         ----------
@@ -98,7 +98,7 @@ class SpamFilter(Classifier):
         return float(self._model.predict(self._features(x)).scores[0])
 
     def verdict_one(self, x: Any) -> str:
-        """The verdict: "spam", "ham" or "unsure". It is unsure of everything until it has learned ten of each class.
+        """Return "spam", "ham" or "unsure". The filter is unsure of everything until it has learned ten of each class.
 
         Parameters
         ----------
@@ -133,7 +133,7 @@ class SpamFilter(Classifier):
         self._model.retract(batch, self._receipts.take(batch.keys[0])[None])
 
     def explain_one(self, x: Any) -> Explanation:
-        """What counted for spam, and with a minus against it. The terms add up to the score.
+        """Say what counted for spam, and with a minus what counted against it. The terms add up to the score.
 
         Parameters
         ----------
@@ -163,7 +163,7 @@ class SpamFilter(Classifier):
 
     @property
     def _multiclass(self) -> bool:
-        """To River, a binary classifier is one whose classes are always True and False."""
+        """This is true because, to River, a binary classifier is one whose classes are always True and False."""
         return True
 
     def _more_tags(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""The Naive Bayes models as River classifiers."""
+"""This module offers the four textbook Naive Bayes models as River classifiers."""
 
 import math
 from collections.abc import Hashable, Mapping
@@ -25,7 +25,10 @@ _UNSET: Any = object()
 
 
 class _NaiveBayes(Classifier):
-    """What all four models offer."""
+    """The four textbook estimators share this base, and differ in their event model.
+
+    They are pickled with their attributes, so renaming one of those needs a migration.
+    """
 
     _depends_on_order = False
 
@@ -94,7 +97,7 @@ class _NaiveBayes(Classifier):
         self._bayes.merge(other._bayes)
 
     def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
-        """log P(x, class), for each class.
+        """Return log P(x, class) for each class.
 
         Parameters
         ----------
@@ -112,7 +115,7 @@ class _NaiveBayes(Classifier):
         return self._by_class(joint)
 
     def log_evidence(self, x: Any) -> float:
-        """log P(x). Among messages of one length, a low value marks a novel one.
+        """Return log P(x). Among messages of one length, a low value marks a novel one.
 
         Parameters
         ----------
@@ -128,7 +131,7 @@ class _NaiveBayes(Classifier):
         return float(np.logaddexp.reduce(list(self.joint_log_likelihood(x).values())))
 
     def p_feature_given_class(self, feature: Any, value: Any = _UNSET, c: Hashable = None) -> Any:
-        """The estimate for a word, or for an attribute's value; for a number, its density.
+        """Return the estimated probability of a word or of an attribute's value, or the density of a number.
 
         Parameters
         ----------
@@ -152,7 +155,7 @@ class _NaiveBayes(Classifier):
         return estimates if c is None else estimates[c]
 
     def explain_one(self, x: Any, y: Hashable = None) -> Explanation:
-        """What counted for and against a class, beside its best rival. The baseline and terms add up to the score.
+        """Say what counted for and against a class, beside its best rival. The baseline and terms add up to the score.
 
         Parameters
         ----------
@@ -172,7 +175,7 @@ class _NaiveBayes(Classifier):
         return self._bayes.explain(self._features(x), self._bayes.events.names(x), y)
 
     def _means_class(self, value: Any) -> bool:
-        """Whether this second argument of `p_feature_given_class` is a class."""
+        """Say whether this second argument of `p_feature_given_class` is a class."""
         return False
 
     def _features(self, x: Any) -> Features:
@@ -193,7 +196,7 @@ class _NaiveBayes(Classifier):
 
 
 class MultinomialNB(_NaiveBayes):
-    """Naive Bayes over word counts. `x` is a text, or a dict of counts.
+    """This classifier is Naive Bayes over word counts. `x` is a text, or a dict of counts.
 
     The textbook's `alpha` is 11 points behind the daemon's 0.05 on Banking77, and `MarginNB` is well ahead of both.
 
@@ -244,7 +247,7 @@ class MultinomialNB(_NaiveBayes):
 
 
 class BernoulliNB(_NaiveBayes):
-    """Naive Bayes over which words are present and which absent. `x` is a text, or a dict of counts.
+    """This classifier is Naive Bayes over which words are present and which absent. `x` is a text, or a dict of counts.
 
     Parameters
     ----------
@@ -281,7 +284,7 @@ class BernoulliNB(_NaiveBayes):
         super().__init__(Bernoulli(CountTable(max_features, half_life), alpha), alpha, prior, half_life, max_features)
 
     def _means_class(self, value: Any) -> bool:
-        """True and False always say whether the word is present."""
+        """Say whether the value is a class. True and False never are: they say whether the word is present."""
         return not isinstance(value, bool) and (value in self._bayes.labels or value not in (0, 1))
 
     def _more_tags(self) -> set[str]:
@@ -289,7 +292,7 @@ class BernoulliNB(_NaiveBayes):
 
 
 class CategoricalNB(_NaiveBayes):
-    """Naive Bayes over records in which every value, a number too, is a category.
+    """This classifier is Naive Bayes over records in which every value, a number too, is a category.
 
     Parameters
     ----------
@@ -334,7 +337,7 @@ class CategoricalNB(_NaiveBayes):
 
 
 class MixedNB(_NaiveBayes):
-    """Naive Bayes over records: strings and booleans are categories, and numbers are Gaussian.
+    """This classifier is Naive Bayes over records: strings and booleans are categories, and numbers are Gaussian.
 
     Parameters
     ----------
@@ -382,7 +385,7 @@ class MixedNB(_NaiveBayes):
 
 
 def textbook_estimator(bayes: Bayes, settings: ModelSettings) -> _NaiveBayes:
-    """A daemon's model as an estimator."""
+    """Return an estimator with the counts and settings of a daemon's textbook model."""
     kinds = {"multinomial": MultinomialNB, "bernoulli": BernoulliNB, "categorical": CategoricalNB, "mixed": MixedNB}
     arguments = settings.model_dump(include={"alpha", "m", "prior", "half_life"}, exclude_none=True)
     estimator: _NaiveBayes = kinds[settings.kind](**arguments, max_features=bayes.events.table.cap)

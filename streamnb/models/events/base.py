@@ -1,4 +1,4 @@
-"""What every event model offers to the classifiers and to Autoclass."""
+"""This is the interface that every event model offers to the classifiers and to Autoclass."""
 
 import math
 from abc import ABC, abstractmethod
@@ -18,9 +18,9 @@ IMPOSSIBLE = -1e6
 
 
 class Events(ABC):
-    """A count table, and the estimate of P(message | class) that it gives. The defaults are for words."""
+    """An event model holds a count table, and estimates P(message | class) from it. The defaults are for words."""
 
-    width = 1  # features for each word or attribute
+    width = 1  # how many features each word or attribute takes
 
     def __init__(self, table: CountTable, alpha: float) -> None:
         if not 0 <= alpha < math.inf:
@@ -30,23 +30,25 @@ class Events(ABC):
 
     @abstractmethod
     def log_likelihood(self, x: Features) -> Floats:
-        """log P(message | class): a row for each message and a column for each class."""
+        """Return log P(message | class), with a row for each message and a column for each class."""
 
     @abstractmethod
     def log_prior(self) -> float:
-        """The term that smoothing adds to EM's objective."""
+        """Return the term that smoothing adds to EM's objective."""
 
     @abstractmethod
     def log_marginal(self) -> float:
-        """log P(the counts), with the parameters integrated out."""
+        """Return log P(the counts), with the parameters integrated out."""
 
     def features(self, x: Any) -> Features:
+        """Extract the features of one message, as a user of the library gives it."""
         return word_features(x)
 
     def features_many(self, xs: Sequence[Any]) -> Features:
         return word_features_many(xs)
 
     def names(self, x: Any) -> dict[int, str]:
+        """Return the names of a message's features, by key."""
         return word_names(x)
 
     def add(self, x: Features, shares: Floats) -> None:
@@ -56,12 +58,12 @@ class Events(ABC):
         self.table.remove(x, column, weight, age)
 
     def contributions(self, x: Features) -> tuple[Floats, Floats]:
-        """The log-likelihood of an empty message, and what each word or attribute of `x` adds to it."""
+        """Return the log-likelihood of an empty message, and what each word or attribute of `x` adds to it."""
         empty = self.log_likelihood(Features.one(x.keys[:0], x.values[:0]))[0]
         return empty, self.log_likelihood(x.regroup(self.width)) - empty
 
     def probability(self, feature: Any, value: Any) -> Floats:
-        """P(feature | class), for each class."""
+        """Return P(feature | class) for each class."""
         return np.exp(self.log_likelihood(self.features({feature: 1}))).ravel()
 
     def set_parameters(self, parameters: Mapping[Any, Any], column: int) -> None:

@@ -1,4 +1,4 @@
-"""Naive Bayes over any event model: labels, priors, the posterior and explanations."""
+"""This module builds Naive Bayes on any event model, by adding labels, priors, the posterior and explanations."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -16,11 +16,14 @@ from streamnb.models.events.base import IMPOSSIBLE, Events
 from streamnb.models.table import LESSONS
 
 Prior = str | Mapping[Any, float]
-HEAVIEST = 1e12
+HEAVIEST = 1e12  # the greatest weight of a lesson. Its inverse is the least, apart from 0
 
 
 class Bayes:
-    """A class exists while it has lessons. Its place in `labels` is its column in the table."""
+    """This is a Naive Bayes classifier over features that are already extracted.
+
+    A class exists while it has lessons. Its index in `labels` is its column in the table.
+    """
 
     def __init__(self, events: Events, prior: Prior = "raw") -> None:
         if isinstance(prior, str):
@@ -48,6 +51,7 @@ class Bayes:
         self.events.add(x, shares)
 
     def unlearn(self, x: Features, label: Hashable, weight: float = 1.0, age: int = 0) -> None:
+        """Take back a lesson that was learned `age` lessons ago. A class goes with its last lesson."""
         check_weight(weight)
         if weight and label in self._columns:
             column = self._columns[label]
@@ -63,38 +67,43 @@ class Bayes:
         self.events.table.merge(other.events.table, np.array(list(map(self.column, other.labels)), np.int64))
 
     def column(self, label: Hashable) -> int:
+        """Return the class's column, adding the class if it is new."""
         if label not in self._columns:
             self._set_labels([*self.labels, check_label(label)])
             self.events.table.add_classes()
         return self._columns[label]
 
     def column_of(self, label: Hashable) -> int:
-        """The class's column, or -1 if it has none."""
+        """Return the class's column, or -1 if it has none."""
         return self._columns.get(label, -1)
 
     def columns_of(self, labels: Sequence[Hashable]) -> Ints | None:
-        """Each label's column, with -1 for None. None if one of them is a new class."""
+        """Return each label's column, with -1 for None. Return None if one of the labels is a new class."""
         columns = self._columns | {None: -1}
         return np.array(list(map(columns.__getitem__, labels)), np.int64) if columns.keys() >= set(labels) else None
 
     def joint(self, x: Features) -> Floats:
-        """log P(message, class)."""
+        """Return log P(message, class), with a row for each message."""
         joint = self.events.log_likelihood(x)
         _add_prior(joint, *self.prior_terms())
         return joint
 
     def posterior(self, x: Features) -> Floats:
-        """P(class | message)."""
+        """Return P(class | message), with a row for each message."""
         joint = self.events.log_likelihood(x)
         _posterior(joint, *self.prior_terms())
         return joint
 
     def classify(self, x: Features, positive: Hashable = None) -> tuple[Floats, Ints, Floats]:
-        """For each message: the posterior, the best column, and the score."""
+        """Return each message's posterior, its best column, and its score, which is the lead of the `positive` class.
+
+        If there is no such class, the score is the lead of the best one.
+        """
         joint = self.events.log_likelihood(x)
         return joint, *_classify(joint, *self.prior_terms(), self.column_of(positive))
 
     def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
+        """Split one message's score into a baseline, and a term for each word or attribute."""
         if len(self.labels) < 2:
             return Explanation(next(iter(self.labels), None), None, 0.0, 0.0, [])
         joint = self.joint(x)[0]
@@ -121,7 +130,7 @@ class Bayes:
         self.events.table.load(state["table"])
 
     def prior_terms(self) -> tuple[Floats, float, float]:
-        """The classes' totals, their scale, and the imagined lessons of each."""
+        """Return what the kernels compute the prior from: the classes' totals, their scale, and a pseudocount."""
         if isinstance(self.prior, str):
             return self.events.table.totals, self.events.table.scale, 1.0 if self.prior == "smoothed" else 0.0
         return np.array([[self.prior.get(label, 0) for label in self.labels]], np.float64), 1.0, 0.0
@@ -167,14 +176,14 @@ def _normalise(joint: Floats) -> None:
 
 @kernel
 def _posterior(joint: Floats, totals: Floats, scale: float, pseudocount: float) -> None:
-    """Turns log-likelihoods into the posterior."""
+    """Turn log-likelihoods into the posterior, in place."""
     _add_prior(joint, totals, scale, pseudocount)
     _normalise(joint)
 
 
 @chained(ranking)
 def _classify(joint: Floats, totals: Floats, scale: float, pseudocount: float, positive: int) -> tuple[Ints, Floats]:
-    """Like `_posterior`. Returns the best class, and the lead of the positive class or else of the best."""
+    """Do what `_posterior` does, and return the best class and the lead of the positive class, or else of the best."""
     _add_prior(joint, totals, scale, pseudocount)
     best, scores = ranking.best_and_lead(joint, positive)
     _normalise(joint)

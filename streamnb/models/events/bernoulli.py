@@ -1,4 +1,4 @@
-"""The Bernoulli event model: each word of the vocabulary is present in a message or absent."""
+"""In the Bernoulli event model, each word of the vocabulary is either present in a message or absent."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,16 +14,17 @@ from streamnb.models.table import CountTable
 
 
 class Bernoulli(Events):
-    """P(w | c) = (d_wc + alpha) / (d_c + 2 alpha), and every absent word contributes 1 minus that.
+    """This estimates P(w | c) = (d_wc + alpha) / (d_c + 2 alpha), and every absent word contributes 1 minus that.
 
     The sum over absent words depends only on how many words have each count, so each class keeps that
-    tally, and a lesson costs the number of distinct counts instead of the size of the vocabulary.
+    histogram, and a lesson costs the number of distinct counts instead of the size of the vocabulary.
     """
 
     def __init__(self, table: CountTable, alpha: float) -> None:
         super().__init__(table, alpha)
-        self._tallies: dict[int, tuple[Floats, Floats]] = {}  # by class: counts above 0, and the words with each
-        self._tidied = -1
+        # Each class's histogram: the distinct counts above 0, and how many words have each.
+        self._tallies: dict[int, tuple[Floats, Floats]] = {}
+        self._tidied = -1  # the histograms are valid while the table's `tidied` equals this
 
     def features(self, x: Any) -> Features:
         return _present(super().features(x))
@@ -75,6 +76,8 @@ class Bernoulli(Events):
         return self._tallies[column]
 
     def _change_counts(self, x: Features, columns: Any, change: Callable[[], None]) -> None:
+        """Call `change`, which alters the counts of `x` in these columns, and keep their histograms up to date."""
+
         def counts(column: int) -> Floats:
             rows = self.table.find(x.keys)
             return np.asarray(self.table.counts[rows[rows >= 0], column])
@@ -101,6 +104,7 @@ def _log_share(count: float, lessons: float, alpha: float) -> float:
 
 @kernel
 def _all_absent(counts: Floats, words: Floats, scale: float, lessons: float, alpha: float, vocabulary: int) -> float:
+    """Return the log-likelihood, in one class, of a message in which every word is absent."""
     total = (vocabulary - words.sum()) * _log_share(lessons, lessons, alpha)
     for i in range(len(counts)):
         total += words[i] * _log_share(lessons - counts[i] * scale, lessons, alpha)

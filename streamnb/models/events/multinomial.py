@@ -1,4 +1,4 @@
-"""The multinomial event model: a message is a run of independent draws of words."""
+"""In the multinomial event model, a message is a run of independent draws of words."""
 
 import math
 from typing import Any, NamedTuple
@@ -26,9 +26,9 @@ class WordSmoothing(NamedTuple):
 
 
 class Multinomial(Events):
-    """P(w | c) = (n_wc + a_w) / (n_c + alpha V), where a_w is alpha.
+    """This estimates P(w | c) = (n_wc + a_w) / (n_c + alpha V), where the pseudocount a_w is alpha.
 
-    With `background`, the same alpha V imagined words are shared out by each word's overall frequency
+    With `background`, the same alpha V pseudocounts are shared out by each word's overall frequency
     (an m-estimate), so common words favour no class and a small class isn't starved by a large one.
     """
 
@@ -38,7 +38,10 @@ class Multinomial(Events):
         self.background = background
 
     def log_likelihood(self, x: Features, own: Floats = _NO_SHARES) -> Floats:
-        """Given the shares with which `x` was counted, each message is scored as if it alone had not been."""
+        """Return log P(message | class), with a row for each message and a column for each class.
+
+        If `own` gives the shares with which `x` was counted, each message is scored as if it alone had not been.
+        """
         arrays, scalars = self.table.as_tuples()
         return _from_tuples(arrays, scalars, (self.alpha, self.skip_unseen, self.background), tuple(x), own)
 

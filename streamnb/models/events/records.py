@@ -1,4 +1,4 @@
-"""The event model for records: categorical attributes, Gaussian numbers and missing values."""
+"""The event model for records handles categorical attributes, Gaussian numbers and missing values."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -24,13 +24,15 @@ class RecordSmoothing(NamedTuple):
 
 
 class Records(Events):
-    """P(v | c) = (n_cv + alpha) / (n_c + alpha K) for an attribute with K values, or (n_cv + m p) / (n_c + m).
+    """This estimates P(v | c) = (n_cv + alpha) / (n_c + alpha K) for an attribute with K values.
+
+    With `m`, the estimate is (n_cv + m p) / (n_c + m) instead.
 
     n_c counts the records of class c that have the attribute. A number is Gaussian, with a variance of at
     least `variance_floor` times its variance over all classes. Values never learned are skipped.
     """
 
-    width = 2
+    width = 2  # an attribute's key is followed by that of its value, which is odd for a number
     ignores_case = False  # in the names of attributes, as the daemon does
 
     def __init__(
@@ -44,9 +46,9 @@ class Records(Events):
     ) -> None:
         super().__init__(table, alpha if m is None else m)
         self.m_estimate = m is not None
-        self.measure = measure
+        self.measure = measure  # whether numbers are Gaussian, rather than categories
         self.variance_floor = variance_floor
-        self.given = {
+        self.given = {  # the m-estimate's p, by the key of the value
             int(self.features({name: value}).keys[1]): share
             for name, shares in (p or {}).items()
             for value, share in shares.items()
@@ -75,7 +77,7 @@ class Records(Events):
         return np.exp(self.log_likelihood(self.features({feature: value}))).ravel()
 
     def set_parameters(self, parameters: Mapping[Any, Any], column: int) -> None:
-        """An attribute's parameters are {value: probability}, or (mean, variance) for a number."""
+        """Give an empty class these parameters: {value: probability} for a category, (mean, variance) for a number."""
         for name, shares in parameters.items():
             if not isinstance(shares, Mapping):
                 mean, deviation = shares[0], math.sqrt(shares[1])
@@ -95,6 +97,7 @@ class Records(Events):
         return self.log_marginal_without(np.zeros(0, np.uint64))
 
     def log_marginal_without(self, numbers: Keys) -> float:
+        """Return `log_marginal`, leaving out the numbers that have these keys."""
         table = self.table
         counts, rows = table.counts[: table.used] * table.scale, table.find(numbers)
         counts[rows[rows >= 0]] = 0.0
@@ -106,7 +109,7 @@ class Records(Events):
 
 @kernel
 def _pooled(counts: Floats, moments: Floats) -> tuple[float, float]:
-    """A number's mean and variance over all classes. A constant gets a variance far below its size."""
+    """Return a number's mean and variance over all classes. A variance that is only rounding counts as 0."""
     total, mean, variance = counts.sum(), 0.0, 0.0
     for c in range(len(counts)):
         mean += counts[c] / total * moments[c, MEAN]
@@ -162,7 +165,11 @@ def log_likelihood(
 
 @kernel
 def _log_marginal(keys: Keys, row_info: Ints, counts: Floats, moments: Floats, alpha: float, floor: float) -> float:
-    """Dirichlet for categories. Numbers get a normal-gamma prior worth one record, centred on all classes."""
+    """Return the log marginal likelihood of the counts.
+
+    Categories have a Dirichlet prior. Numbers have a normal-gamma prior that is worth one record, and is centred on all
+    classes together.
+    """
     total = 0.0
     for row in range(len(counts)):
         attribute = row_info[row, PARENT]

@@ -1,1 +1,1 @@
-"""Counts for and against each class, learned from the mistakes and near misses."""
+"""The margin learner keeps counts for and against each class, and learns them from its mistakes and near misses."""

@@ -1,4 +1,4 @@
-"""How much each term counts. The probabilities are the softmax of the terms' weighted sum.
+"""The blend decides how much each term counts. The probabilities are the softmax of the terms' weighted sum.
 
 The weights follow the log-loss of recent lessons, each scored before it was learned, by one Newton step a lesson.
 That calibrates the probabilities, and lets a term fade as another gets better.
@@ -12,8 +12,8 @@ import numpy as np
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Floats
 
-MEMORY = 1000  # lessons
-PRIOR_CURVATURE = 2.0  # curvature that is there without any lesson
+MEMORY = 1000  # the curvature is summed over about so many lessons
+PRIOR_CURVATURE = 2.0  # is there without any lesson, and keeps the first steps short
 LONGEST_STEP = 0.2
 FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5])
 LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0, 0.0])
@@ -21,6 +21,8 @@ GREATEST_WEIGHT = 10.0
 
 
 class Blend(NamedTuple):
+    """A blend has a weight for each term, and the Hessian of the recent log-loss with respect to those weights."""
+
     weights: Floats
     curvature: Floats
 
@@ -31,6 +33,7 @@ class Blend(NamedTuple):
 
 @kernel
 def fill_scores(blend: Blend, terms: Floats, sizes: Floats, scores: Floats) -> None:
+    """Fill in each class's score, which is the weighted sum of its terms. A class without lessons gets -inf."""
     for c in range(len(sizes)):
         scores[c] = 0.0 if sizes[c] else -math.inf
         for term in range(len(terms) if sizes[c] else 0):
@@ -49,6 +52,7 @@ def fill_softmax(scores: Floats, probabilities: Floats) -> None:
 
 @kernel
 def observe(blend: Blend, terms: Floats, probabilities: Floats, class_index: int) -> None:
+    """Move the weights by one bounded Newton step, given a lesson's terms, its prediction and its true class."""
     weights, curvature, count = blend.weights, blend.curvature, len(terms)
     means, gradient = np.zeros(count), np.empty(count)
     for term in range(count):
@@ -68,7 +72,10 @@ def observe(blend: Blend, terms: Floats, probabilities: Floats, class_index: int
 
 @kernel
 def _solve(matrix: Floats, vector: Floats) -> Floats:
-    """Gauss-Jordan elimination, in place, for a positive definite matrix. LAPACK's result may differ by processor."""
+    """Solve a positive definite system in place, by Gauss-Jordan elimination.
+
+    LAPACK's result may differ by processor.
+    """
     for pivot in range(len(vector)):
         for row in range(len(vector)):
             if row != pivot:

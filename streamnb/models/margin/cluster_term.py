@@ -1,4 +1,4 @@
-"""What the clusters say of the classes, which is how a margin model learns from messages without labels.
+"""The cluster term lets a margin model learn from unlabelled messages, through the clusters that they form.
 
 The term of class y is log of the sum over clusters k of P(k | x) P(y | k) / P(y), where P(y | k) is counted over the
 latest lessons, each in its likeliest cluster. They are kept, and sorted again whenever the clusters are replaced.
@@ -17,28 +17,33 @@ from streamnb.features.roles import RAW, WORD, with_role
 from streamnb.models.clusters.em import expect_tempered
 from streamnb.models.clusters.mixture import WORDS, Mixture
 
-KEPT = 3000  # lessons
-PSEUDO_LESSONS = 1.0  # lessons in each cluster, shared out as the classes are
-MOST_WORDS = 20.0  # words that a text counts for at most, or it would be all in one cluster
+KEPT = 3000  # so many of the latest lessons are kept
+PSEUDO_LESSONS = 1.0  # smoothing: each cluster has so many more lessons, shared out as the classes are
+MOST_WORDS = 20.0  # a text counts for at most so many words, or all of its probability would be in one cluster
 NOWHERE = -1
 _NO_SHARES = np.zeros((0, 0))
 
 
 class RecentLessons(NamedTuple):
-    """The kept lessons take the slots in turn. A slot counts if it has both a cluster and a class's place."""
+    """This ring holds the cluster and the class of each recent lesson, and counts them by both.
 
-    counts: Floats  # a row for each cluster, and a column for each place
+    The lessons take the slots in turn. A slot is counted if it has both a cluster and a class.
+    """
+
+    counts: Floats  # a row for each cluster, and a column for each class
     clusters: Ints
     class_indices: Ints
     added: Ints  # one number: how many lessons there have been
 
 
 def features_for_clusters(x: Features, mixture: Mixture) -> Features:
-    """A record's raw values, or a text's first words."""
+    """Return what the clusterer sees: a record's raw values, or a text's first words."""
     return with_role(x, RAW if mixture.kind == "mixed" else WORD).head(WORDS)
 
 
 class ClusterTerm:
+    """This keeps the latest lessons and the current clusters, from which `fill_term` computes the term."""
+
     def __init__(self) -> None:
         self.recent = RecentLessons(
             np.zeros((0, 0)), np.full(KEPT, NOWHERE), np.full(KEPT, NOWHERE), np.zeros(1, np.int64)
@@ -49,7 +54,7 @@ class ClusterTerm:
         self.generation = 0
 
     def for_mixture(self, mixture: Mixture | None) -> "ClusterTerm":
-        """These hints for those clusters. Scoring may go on with the old ones meanwhile."""
+        """Return a copy whose lessons are sorted into that mixture's clusters. Scoring may go on with this one."""
         twin = copy(self)
         twin.mixture, twin.generation = mixture, mixture.generation if mixture else 0
         if twin.generation != self.generation:
@@ -63,29 +68,31 @@ class ClusterTerm:
         return twin
 
     def view(self, x: Features) -> Features:
+        """Return the messages as the clusterer sees them. Without a clusterer they are empty."""
         return features_for_clusters(x, self.mixture) if self.mixture else x.head(0)
 
     def shares(self, x: Features) -> Floats:
-        """P(k | x), with no columns while there are no clusters."""
+        """Return P(k | x) for each message, with no columns while there are no clusters."""
         if not self.mixture or not self.mixture.ids:
             return np.zeros((len(x.ends), 0))
         events = self.mixture.events
         return expect_tempered(events, x, _NO_SHARES, MOST_WORDS if events.width == 1 else math.inf)
 
     def keep(self, x: Features, keys: Keys) -> None:
-        """The contents of the lessons that were tallied last."""
+        """Store the features and keys of the lessons that `record_lesson` recorded last."""
         slots = (self.recent.added[0] - len(keys) + np.arange(len(keys))) % KEPT
         self.keys[slots[-KEPT:]] = keys[-KEPT:]
         for slot, content in zip(slots.tolist(), _packed(x), strict=True):
             self.contents[slot] = content
 
     def forget(self, key: int) -> None:
+        """Remove the lesson with this key, if it is still kept."""
         for slot in np.flatnonzero(self.keys == np.uint64(key)).tolist():
             _clear_slot(self.recent, slot)
             self.keys[slot], self.contents[slot] = 0, b""
 
     def set_class_count(self, classes: int, dropped: int | None = None) -> None:
-        """After classes were added, or one was `dropped` and the later ones moved up."""
+        """Resize the counts after classes were added, or after one was `dropped` and the later ones moved up."""
         if dropped is not None:
             self.recent.class_indices[self.recent.class_indices == dropped] = NOWHERE
             self.recent.class_indices[self.recent.class_indices > dropped] -= 1
@@ -123,14 +130,14 @@ class ClusterTerm:
 
 
 def _packed(x: Features) -> list[bytes]:
-    """Each message as pairs of a key and a value."""
+    """Return each message as bytes, in pairs of a key and a value."""
     pairs, ends = np.column_stack([x.keys, x.values.view(np.uint64)]).tobytes(), (16 * x.ends).tolist()
     return [pairs[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
 
 
 @kernel
 def fill_term(recent: RecentLessons, shares: Floats, sizes: Floats, term: Floats) -> None:
-    """`sizes` are the classes' lessons."""
+    """Fill in each class's term for one message, given its P(k | x). `sizes` are the classes' lessons."""
     term[:] = 0.0
     alike = 0.0  # the part that is the same for all classes
     for k in range(len(shares)):
@@ -147,6 +154,7 @@ def fill_term(recent: RecentLessons, shares: Floats, sizes: Floats, term: Floats
 
 @kernel
 def record_lesson(recent: RecentLessons, shares: Floats, class_index: int) -> None:
+    """Put a lesson in the ring's next slot, under its likeliest cluster."""
     slot = recent.added[0] % KEPT
     _clear_slot(recent, slot)
     recent.added[0] += 1

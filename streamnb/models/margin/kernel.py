@@ -1,4 +1,4 @@
-"""Score a message, and learn it before the next.
+"""The margin kernel scores each message, and learns it before it scores the next.
 
 With p the softmax of the MARGIN term, a lesson of class y adds 1 - p(y) to its tokens' counts *for* y, and p(c)
 to their counts *against* each of its strongest rivals c. The amounts are multiples of 1/256, so their sums are exact.
@@ -19,9 +19,11 @@ from streamnb.models.margin.cluster_term import RecentLessons
 from streamnb.models.margin.terms import CLUSTERS, FOR_ANY, MARGIN, TERMS
 from streamnb.models.table import TableArrays, TableScalars
 
-RIVALS = 8
+RIVALS = 8  # a lesson counts against at most so many other classes
 STEPS = 256
-SHARPNESS = 0.8  # of p. A lower one goes on learning from lessons that are already right
+SHARPNESS = (
+    0.8  # multiplies the term before the softmax. A lower one goes on learning from lessons that are already right
+)
 
 
 class MarginState(NamedTuple):
@@ -105,6 +107,7 @@ def score_and_learn(
 
 @chained(blend)
 def _choose_steps(margins: Floats, sizes: Floats, class_index: int, steps: Ints, rivals: Ints) -> None:
+    """Fill in how many steps a lesson adds for its class, who its rivals are, and how many it adds against each."""
     p = np.where(sizes > 0, SHARPNESS * margins, -math.inf)
     blend.fill_softmax(p, p)
     steps[0] = _in_steps(1 - p[class_index]) if np.count_nonzero(sizes) > 1 else STEPS
@@ -125,7 +128,7 @@ def _in_steps(share: float) -> int:
 def _add(
     arrays: TableArrays, scalars: TableScalars, keys: Keys, class_index: int, weight: float, steps: Ints, rivals: Ints
 ) -> TableScalars:
-    """A lesson that adds nothing still moves the clock, and so makes earlier ones fade."""
+    """Add a lesson's steps to the table. One that adds nothing still advances the tick, so that earlier ones fade."""
     rows = np.empty(len(keys) if steps[0] else 0, np.int64)
     scalars, ones = table.begin_message(arrays, scalars, keys[: len(rows)], rows), np.ones(len(rows))
     step = weight / STEPS / scalars.scale

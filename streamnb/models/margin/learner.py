@@ -1,4 +1,4 @@
-"""The margin learner: its classes, its receipts, and explanations."""
+"""The margin learner keeps track of classes and receipts around the kernel, and explains its predictions."""
 
 import math
 from collections import Counter
@@ -37,19 +37,22 @@ from streamnb.models.margin.terms import (
 from streamnb.models.ranking import best_and_lead
 from streamnb.models.table import LESSONS, RESIDUE, CountTable
 
-# A receipt: the table's tick, the lesson's weight, its steps for its class, and then for each rival its steps
+# A receipt holds the table's tick, the lesson's weight, its steps for its class, and then for each rival its steps
 # plus `_PER_SERIAL` times its serial number.
 TICK, WEIGHT, OWN, FIRST_RIVAL = range(4)
 RECEIPT_WIDTH = FIRST_RIVAL + RIVALS
 _PER_SERIAL = 2 * STEPS
 MOST_DORMANT = 16
-CLUSTER_TERM_NAME = "(labels in its cluster)"  # the name of the clusters' term
+CLUSTER_TERM_NAME = "(labels in its cluster)"  # as explanations show it
 
 
 class MarginLearner:
-    """Each class has a place, which gives its columns in the table, and a serial number, which never changes.
+    """This learns counts for and against each class. The daemon's model and `MarginNB` are both built on it.
 
-    A class without lessons is dormant: it is never predicted, but keeps its place while other lessons count against
+    Each class has an index, which gives its columns in the table and moves when an earlier class is dropped. It also
+    has a serial number, which never changes, so receipts name it by that.
+
+    A class without lessons is dormant: it is never predicted, but keeps its index while other lessons count against
     it, in case an undo brings it back.
     """
 
@@ -66,14 +69,12 @@ class MarginLearner:
         table.add_classes()  # FOR_ANY
 
     def class_indices(self, labels: Sequence[Hashable]) -> Ints:
-        """Each label's place, with -1 for None. A new class gets one."""
+        """Return each label's class index, or -1 for None. A new label becomes a class."""
         known: dict[Hashable, int] = {None: -1} | {label: class_index for class_index, label in enumerate(self.labels)}
         if new := [label for label in dict.fromkeys(labels) if label not in known]:
             known |= {label: class_index for class_index, label in enumerate(new, len(self.labels))}
-            self.labels, self.serials = (
-                [*self.labels, *new],
-                [*self.serials, *range(self.next_serial, self.next_serial + len(new))],
-            )
+            self.labels = [*self.labels, *new]
+            self.serials = [*self.serials, *range(self.next_serial, self.next_serial + len(new))]
             self.sizes, self.next_serial = np.append(self.sizes, np.zeros(len(new))), self.next_serial + len(new)
             self.table.add_classes(2 * len(new))
             self.cluster_term.set_class_count(len(self.labels))
@@ -86,7 +87,11 @@ class MarginLearner:
     def score_and_learn(
         self, x: Features, targets: MarginTargets, positive: Hashable = None, keys: Keys | None = None
     ) -> tuple[Predictions, Floats]:
-        """The predictions are among the classes that had lessons before the batch. Lessons with `keys` become hints."""
+        """Score each message and learn it before the next. Return the predictions and the receipts.
+
+        The predictions are among the classes that had lessons before the batch. If the lessons' `keys` are given, the
+        cluster term records the lessons too.
+        """
         if not self.labels:
             return Predictions.blank(len(x.ends)), np.zeros((len(x.ends), RECEIPT_WIDTH))
         cluster_term, live = self.cluster_term, np.flatnonzero(self.sizes)
@@ -105,7 +110,7 @@ class MarginLearner:
         return self._predictions(results, live, positive), self._receipts(results, targets, slice(None))
 
     def restore(self, x: Features, label: Hashable, receipt: Floats, key: int) -> Floats:
-        """Add again what was unlearned, as it would have faded by now. Returns its new receipt."""
+        """Add again a lesson that was unlearned, as it would have faded by now. Return its new receipt."""
         class_index, receipt = int(self.class_indices([label])[0]), receipt.copy()
         self.sizes[class_index] += 1
         receipt[WEIGHT] *= self.table.decay ** (self.table.tick - int(receipt[TICK]))
@@ -116,7 +121,10 @@ class MarginLearner:
         return receipt
 
     def unlearn(self, x: Features, label: Hashable, receipt: Floats, size: float) -> None:
-        """`size` is what the lesson added to its class's size."""
+        """Subtract what a lesson added, and drop the dormant classes that are no longer needed.
+
+        `size` is what the lesson added to its class's size.
+        """
         class_index, x = self.labels.index(label), _without_raw_values(x)
         for column, amount in self._amounts(class_index, receipt).items():
             self.table.remove(x, column, amount, self.table.tick - int(receipt[TICK]))
@@ -132,7 +140,7 @@ class MarginLearner:
         self.labels = [new if label == old else label for label in self.labels]
 
     def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
-        """Tokens of one name make one term."""
+        """Split a message's score into a term for each token. Tokens of the same name make one term."""
         prediction = self.predict(x)
         if len(prediction.labels) < 2:
             return Explanation(next(iter(prediction.labels), None), None, 0.0, 0.0, [])
@@ -180,9 +188,8 @@ class MarginLearner:
         scores, probabilities = results.scores, results.probabilities
         if len(live) < len(self.labels):
             scores, probabilities = scores[:, live], probabilities[:, live]
-        return Predictions(
-            labels, probabilities, *best_and_lead(scores, labels.index(positive) if positive in labels else -1)
-        )
+        best, leads = best_and_lead(scores, labels.index(positive) if positive in labels else -1)
+        return Predictions(labels, probabilities, best, leads)
 
     def _receipts(self, results: MarginResults, targets: MarginTargets, rows: slice) -> Floats:
         steps = results.steps[rows]
@@ -190,7 +197,7 @@ class MarginLearner:
         return np.column_stack([results.ticks[rows], targets.weights[rows], steps[:, 0], rivals])
 
     def _amounts(self, class_index: int, receipt: Floats) -> dict[int, float]:
-        """What the lesson added, by column. A rival that is gone is left out."""
+        """Return what the lesson added to each column. A rival that is gone is left out."""
         steps = dict.fromkeys([FOR_ANY, column_for(class_index)], int(receipt[OWN]))
         for serial, against in (divmod(int(rival), _PER_SERIAL) for rival in receipt[FIRST_RIVAL:]):
             if against and serial in self.serials:
@@ -211,13 +218,13 @@ class MarginLearner:
         self.cluster_term.set_class_count(len(self.labels), dropped=class_index)
 
     def _cluster_scores(self, x: Features) -> Floats:
-        """The clusters' part in each class's score."""
+        """Return the cluster term's part in each class's score."""
         cluster_term, term = self.cluster_term, np.empty(len(self.labels))
         fill_term(cluster_term.recent, cluster_term.shares(cluster_term.view(x))[0], self.sizes, term)
         return np.asarray(self.blend.weights[CLUSTERS] * term)
 
     def _parts(self, x: Features) -> tuple[Floats, Floats]:
-        """Each token's part in each class's score, and what an empty message scores."""
+        """Return each token's part in each class's score, and what an empty message scores."""
         table, weights, sums = self.table, self.blend.weights, np.empty((TERMS, len(self.labels)))
         parts, rows = np.zeros((len(x.keys), len(self.labels))), table.find(x.keys)
         for token in np.flatnonzero(rows >= 0).tolist():
@@ -227,4 +234,5 @@ class MarginLearner:
 
 
 def _without_raw_values(x: Features) -> Features:
+    """Drop a record's raw values, which are there for the clusterer and are never counted."""
     return x.where(~has_role(x.keys, RAW)) if has_any(x.keys, RAW) else x

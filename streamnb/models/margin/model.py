@@ -1,4 +1,4 @@
-"""The margin learner as the engine's model."""
+"""This module fits the margin learner to the engine's model protocol."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -42,6 +42,8 @@ class MarginClusterInput(ClusterInput):
 
 
 class MarginModel(OrderSensitiveModel):
+    """This is the `margin` kind of model: a `MarginLearner` with a budget, which also remembers attributes' types."""
+
     receipt_width = RECEIPT_WIDTH
 
     def __init__(self, settings: ModelSettings) -> None:
@@ -63,9 +65,8 @@ class MarginModel(OrderSensitiveModel):
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         targets = self._targets(batch, calibrates=True)
         if not self._attributes.issuperset(_attributes(batch.x)):
-            new = (
-                key for key in _attributes(batch.x.select(targets.class_indices >= 0)) if key not in self._attributes
-            )
+            taught = batch.x.select(targets.class_indices >= 0)
+            new = (key for key in _attributes(taught) if key not in self._attributes)
             self._attributes |= set(islice(new, MOST_ATTRIBUTES - len(self._attributes)))
         return self.margin.score_and_learn(batch.x, targets, self.label_rules.positive, batch.keys)
 
@@ -125,5 +126,5 @@ class MarginModel(OrderSensitiveModel):
 
 
 def _attributes(x: Features) -> dict[int, None]:
-    """The keys of the records' attributes, in the order in which they first appear."""
+    """Return the keys of the records' attributes, in the order in which they first appear."""
     return dict.fromkeys(with_role(x, RAW).keys[::2].tolist()) if has_any(x.keys, RAW) else {}

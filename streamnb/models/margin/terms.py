@@ -1,4 +1,4 @@
-"""The three things that the counts say of a message, for each class c. Over its n tokens w:
+"""The counts give three terms of a message's score for each class c. Over its n tokens w, they are:
 
     MARGIN     sum of log((for_wc + alpha) / (against_wc + alpha)), over sqrt(n + 1)
     FREQUENCY  sum of log((1 + for_wc / (S mean_w)) / (1 + mass_c / (S mean mass))), over sqrt(n + 1)
@@ -16,7 +16,7 @@ from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Flags, Floats, Ints
 from streamnb.models.table import MASS, TableArrays
 
-MARGIN, FREQUENCY, PRIOR, CLUSTERS = range(4)  # the last is from `cluster_term`
+MARGIN, FREQUENCY, PRIOR, CLUSTERS = range(4)  # the last one comes from cluster_term.py
 TERMS = 4
 SMOOTHING = 3.0  # S
 FOR_ANY = 0  # the table's first column. After it, each class has its column for, and then its column against
@@ -36,7 +36,10 @@ def column_against(class_index: int) -> int:
 
 @kernel
 def fill_terms(arrays: TableArrays, scale: float, alpha: float, rows: Ints, sizes: Floats, terms: Floats) -> None:
-    """`sizes` are the classes' lessons. The terms of a class that has none are meaningless."""
+    """Fill in MARGIN, FREQUENCY and PRIOR for one message, whose tokens are in these rows of the table.
+
+    `sizes` are the weights of the classes' lessons. The terms of a class that has none are meaningless.
+    """
     fill_sums(arrays, scale, alpha, rows, sizes > 0, terms)
     root = math.sqrt(len(rows) + 1)
     for c in range(len(sizes)):
@@ -46,7 +49,7 @@ def fill_terms(arrays: TableArrays, scale: float, alpha: float, rows: Ints, size
 
 @kernel
 def fill_sums(arrays: TableArrays, scale: float, alpha: float, rows: Ints, is_live: Flags, sums: Floats) -> None:
-    """The sums of MARGIN and FREQUENCY over these rows of the table, where -1 is an unknown token."""
+    """Fill in the sums of MARGIN and FREQUENCY over these rows of the table, where -1 is an unknown token."""
     classes, share = len(is_live), max(is_live.sum(), 1) / SMOOTHING
     product_for, product_against, frequency = np.ones(classes), np.ones(classes), np.ones(classes)
     sums[:] = 0.0

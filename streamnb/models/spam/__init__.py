@@ -1,1 +1,1 @@
-"""The spam filter."""
+"""The spam filter scores mail, and calibrates its scores into probabilities and verdicts."""

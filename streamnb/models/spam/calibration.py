@@ -1,4 +1,4 @@
-"""From the filter's score to a probability and a verdict, by the scores of recent mail."""
+"""Calibration turns the filter's score into a probability and a verdict, going by the scores of recent mail."""
 
 import math
 
@@ -13,13 +13,13 @@ HAM_BELOW = -0.3
 FIRST_CUTOFF, FIRST_WORST_CUTOFF = 0.4, 1.0  # until FEW_MESSAGES have been seen
 FEW_MESSAGES, FEW_HAMS = 200, 3
 SELECTIVE_SHARE = 0.5  # labels are selective when more than this share of them are for mistakes or unsure mail
-SCORE, SPAM, WEIGHT, LESSON, WORST = range(5)  # the last is the score of the message's worst window
-LIFT = 0.02
-LABELLED, EVERYTHING = range(2)
+SCORE, SPAM, WEIGHT, LESSON, WORST = range(5)  # a ring's rows. WORST is the score of the message's worst window
+LIFT = 0.02  # scales what a bad window adds above the cut-off
+LABELLED, EVERYTHING = range(2)  # the rings: one has only labelled mail, and the other has unreported mail too
 
 
 class Calibration:
-    """Platt scaling, and a spam cut-off that loses at most `budget` of recent ham.
+    """This fits Platt scaling, and a spam cut-off that loses at most `budget` of recent ham.
 
     Labels that come only for mistakes say nothing of how often the filter is right. While they do, mail
     that nobody reported counts as confirmed: here, and never in the counts.
@@ -27,15 +27,19 @@ class Calibration:
 
     def __init__(self, budget: float) -> None:
         self.budget = budget
-        self.rings = np.zeros((2, 5, RING_SIZE))  # two rings: of labels, and of labels with unreported mail
+        self.rings = np.zeros((2, 5, RING_SIZE))
         self.added = [0, 0]
-        self.unlabelled = 0
-        self.miss_rate = 0.0
+        self.unlabelled = 0  # how many messages were observed without a label
+        self.miss_rate = 0.0  # the share of recent labels that were for mistakes or unsure mail
         self.slope, self.intercept, self.cutoff = 5.0, 0.0, FIRST_CUTOFF
         self.worst_cutoff = FIRST_WORST_CUTOFF
 
     def combined_score(self, usual: float, worst: float) -> float:
-        """A window counts only if hardly any ham has one as bad, and then ranks the mail as the least of spam."""
+        """Combine a message's usual score with that of its worst window.
+
+        The window counts only if hardly any ham has one as bad. It then lifts the score to just above the cut-off, so
+        that the mail ranks as the mildest of spam.
+        """
         if usual <= self.cutoff and worst > self.worst_cutoff:
             return self.cutoff + LIFT * (worst - self.worst_cutoff)
         return usual
@@ -47,7 +51,7 @@ class Calibration:
         return "spam" if score > self.cutoff else "ham" if score < HAM_BELOW else "unsure"
 
     def observe(self, lesson: int, score: float, worst: float, spam: bool) -> None:
-        """`lesson` is any number below 2 ** 53 that tells this message from the others."""
+        """Record a labelled message. `lesson` is any number below 2 ** 53 that tells it from the others."""
         if self.unlabelled:
             self.retract(lesson)
         self.miss_rate += ((self.verdict(score) != ("spam" if spam else "ham")) - self.miss_rate) / 30
@@ -55,15 +59,17 @@ class Calibration:
         self._add(EVERYTHING, score, spam, 1.0, lesson, worst)
 
     def observe_unlabelled(self, lesson: int, score: float, worst: float, weight: float) -> None:
-        """A message without a label, standing for `weight` of them."""
+        """Record a message without a label, which stands for `weight` of them. Its verdict is taken to be right."""
         self.unlabelled += 1
         if (verdict := self.verdict(score)) != "unsure":
             self._add(EVERYTHING, score, verdict == "spam", weight, lesson, worst)
 
     def retract(self, lesson: int) -> None:
+        """Stop counting what was recorded of this message."""
         self.rings[:, WEIGHT][self.rings[:, LESSON] == lesson] = 0
 
     def refit(self) -> None:
+        """Fit the scaling and the cut-offs to the recent observations."""
         ring = EVERYTHING if self.miss_rate > SELECTIVE_SHARE else LABELLED
         added = self.added[ring]
         # The first half of a young filter's scores came from a much worse one.
@@ -102,7 +108,10 @@ class Calibration:
 
 @kernel
 def _platt(observations: Floats, slope: float, intercept: float) -> tuple[float, float]:
-    """Bounded Newton steps on the log-loss, pulled towards a slope of 5 and no intercept."""
+    """Return a new slope and intercept, after bounded Newton steps on the log-loss.
+
+    They are pulled towards a slope of 5 and no intercept.
+    """
     for _ in range(30):
         by_slope, by_intercept = 0.1 * (slope - 5), intercept
         a, b, d = 0.1, 0.0, 1.0
@@ -123,7 +132,7 @@ def _platt(observations: Floats, slope: float, intercept: float) -> tuple[float,
 
 @kernel
 def _cutoff(observations: Floats, budget: float, slope: float, intercept: float) -> float:
-    """The lowest score above which the ham fits the budget. It is never below even odds, nor below 0.
+    """Return the lowest score above which the ham fits the budget. It is never below even odds, nor below 0.
 
     A quantile needs a few hams beyond it. Until it has them, each message counts by its probability of ham.
     """
@@ -148,7 +157,7 @@ def _cutoff(observations: Floats, budget: float, slope: float, intercept: float)
 
 @kernel
 def _worst_cutoff(observations: Floats, budget: float, cutoff: float) -> float:
-    """The score of a window that only the budget's share of ham exceeds. One ham may, since it may be mislabelled."""
+    """Return the window score that only the budget's share of ham exceeds. One ham may, as it may be mislabelled."""
     hams = observations[WEIGHT] * (1 - observations[SPAM])
     allowed = max(budget / 2 * hams.sum(), 1.0)
     left = np.flatnonzero((observations[WORST] > cutoff) & (hams > 0))

@@ -1,4 +1,4 @@
-"""The spam filter: multinomial counts, scored per feature and trained only near the margin."""
+"""The spam filter keeps multinomial counts, scores them feature by feature, and learns only near the margin."""
 
 import math
 from collections.abc import Hashable
@@ -17,19 +17,19 @@ from streamnb.models.table import MASS, CountTable, TableArrays, TableScalars
 
 LABELS = ("ham", "spam")
 MARGIN = 1.0
-ROUNDS = 3
+ROUNDS = 3  # a lesson's weight is found in at most so many steps
 STEP = 1 / 8  # weights are multiples of this, so that sums are exact and unlearning restores every bit
 EVIDENCE = 12  # features that are kept as the reasons for a score
 
 
 class FilterResults(NamedTuple):
-    """For each message: its score, the weight that it was then learned with, and the table's tick afterwards."""
+    """The kernels fill in a row for each message: how it was scored, and what learning it then added."""
 
     scores: Floats
     window_scores: Floats  # the score of its worst window
-    weights: Floats
-    ticks: Ints
-    evidence_keys: Keys  # a row of its most telling features
+    weights: Floats  # the weight that it was learned with
+    ticks: Ints  # the table's tick afterwards
+    evidence_keys: Keys  # a row of its strongest features
     evidence_terms: Floats  # and their parts of the score, or 0
 
     @classmethod
@@ -44,15 +44,19 @@ class FilterResults(NamedTuple):
 
 
 class Formula(NamedTuple):
+    """These are the settings of the scoring formula."""
+
     alpha: float
-    has_windows: bool  # which takes features in the order of version 2
+    has_windows: bool  # whether windows are scored too, which needs the features in the order of `phrases/2`
 
 
 class Filter(Bayes):
-    """Each known feature has the multinomial's log-odds l, and the score is the sum of l sqrt(|l| / 2)
-    over 300 (n / 300) ** 0.8, where n is the number of features.
+    """This is a two-class multinomial with its own score, which weighs each lesson by how much it has to teach.
 
-    The root lets telling features outvote many weak ones, and the divisor makes long and short mail
+    Each known feature has the multinomial's log-odds l. The score is the sum of l sqrt(|l| / 2), divided by 300 (n /
+    300) ** 0.8, where n is the number of features.
+
+    The root lets strong features outvote many weak ones, and the divisor makes long and short mail
     comparable. A lesson gets the weight that brings its score towards `MARGIN`, or none if it is there.
     """
 
@@ -68,7 +72,7 @@ class Filter(Bayes):
         return results
 
     def score_and_learn(self, x: Features, columns: Ints) -> FilterResults:
-        """`columns` has each message's place in `LABELS`, or -1 if it is only scored."""
+        """Score each message and learn it before the next. `columns` has its label's index in `LABELS`, or -1."""
         results = FilterResults.blank(len(columns))
 
         def add_message(row: int) -> None:
@@ -78,7 +82,7 @@ class Filter(Bayes):
         return results
 
     def weight(self, x: Features, column: int) -> float:
-        """What `score_and_learn` would learn this message with."""
+        """Return the weight that `score_and_learn` would learn this message with."""
         counts, score = self.events.table, self.score(x).scores[0]
         return _weight(counts.arrays, counts.scalars, self.formula, x.keys, counts.find(x.keys), column, score)
 
@@ -87,7 +91,7 @@ class Filter(Bayes):
             self.events.remove(x, self.column(label), weight, age)
 
     def terms(self, x: Features, score: float) -> Floats:
-        """Each feature's part of a message's score, which is the usual one or else was given by a window."""
+        """Return each feature's part of a message's `score`, which is the usual one or else was given by a window."""
         counts = self.events.table
         terms = _terms(counts.arrays, counts.scalars, self.formula, x.keys, counts.find(x.keys), 0, 0.0)
         if score == self.score(x).scores[0]:
@@ -106,7 +110,10 @@ def _score_and_learn(
     formula: Formula,
     results: FilterResults,
 ) -> tuple[int, TableScalars]:
-    """Returns early with a message that is scored and weighed, if the table has no room to learn it."""
+    """Score and learn the messages from `first` on, as `CountTable.run_kernel` expects.
+
+    If the table has no room for a message, return early, with that message scored and weighed but not yet added.
+    """
     for message in range(first, len(columns)):
         start, stop, column = x.ends[message - 1] if message else 0, x.ends[message], columns[message]
         keys = x.keys[start:stop]
@@ -135,7 +142,7 @@ def _score_each(
 def _score(
     arrays: TableArrays, scalars: TableScalars, keys: Keys, formula: Formula, results: FilterResults, message: int
 ) -> Ints:
-    """Returns the features' rows."""
+    """Fill in one message's scores and evidence, and return its features' rows."""
     rows = table.rows_of(arrays, scalars, keys)
     evidence = terms = _terms(arrays, scalars, formula, keys, rows, 0, 0.0)
     results.scores[message] = terms.sum()
@@ -152,7 +159,7 @@ def _score(
 def _weight(
     arrays: TableArrays, scalars: TableScalars, formula: Formula, keys: Keys, rows: Ints, column: int, score: float
 ) -> float:
-    """The weight to learn a message with, given its usual score now."""
+    """Return the weight to learn a message with, given its usual score now."""
     weight = step = _step(score, column)
     for _ in range(ROUNDS - 1):
         if step:
@@ -163,6 +170,7 @@ def _weight(
 
 @kernel
 def _step(score: float, column: int) -> float:
+    """Return how far the score falls short of the margin, rounded up to a multiple of `STEP`, and at most 2."""
     shortfall = MARGIN - (score if column else -score)
     return math.ceil(min(shortfall, 2.0) / STEP) * STEP if shortfall > 0 else 0.0
 
@@ -182,7 +190,7 @@ def _keep_largest(keys: Keys, terms: Floats, largest_keys: Keys, largest: Floats
 def _terms(
     arrays: TableArrays, scalars: TableScalars, formula: Formula, keys: Keys, rows: Ints, column: int, weight: float
 ) -> Floats:
-    """Each feature's part in the score, as if the message had been added to `column` with `weight`."""
+    """Return each feature's part in the score, as if the message had been added to `column` with `weight`."""
     counts, totals, scale, vocabulary = arrays.counts, arrays.totals, scalars.scale, scalars.live
     terms, alpha = np.empty(len(rows)), formula.alpha
     if weight:
@@ -206,7 +214,10 @@ def _terms(
 
 @kernel
 def _take_logarithms(values: Floats) -> None:
-    """log(m 2^e) = 2 atanh((m - 1) / (m + 1)) + e log 2, by its series, which vectorises as libm's can't."""
+    """Replace each value by its logarithm, using a series, which vectorises as libm's logarithm can't.
+
+    The series is that of log(m 2^e) = 2 atanh((m - 1) / (m + 1)) + e log 2.
+    """
     bits, powers = values.view(np.int64), np.empty(len(values))
     for i in range(len(values)):
         power = (bits[i] - 0x3FE6A09E667F3BCD) >> 52  # the bits of the root of a half, where m starts

@@ -1,4 +1,4 @@
-"""The spam filter as the engine's model: its scores, with calibrated probabilities and a verdict."""
+"""This module fits the spam filter to the engine's model protocol."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -25,6 +25,8 @@ _COLUMNS = {None: -1, "ham": 0, "spam": 1}
 
 
 class FilterDecision(NamedTuple):
+    """This is what the calibrated filter says of one message."""
+
     score: float
     probability: float  # of spam
     verdict: str
@@ -61,6 +63,8 @@ class FilterClusterInput(ClusterInput):
 
 
 class FilterModel(CountingModel, OrderSensitiveModel):
+    """This is the `filter` kind of model: a `Filter`'s scores, with calibrated probabilities and a verdict."""
+
     bayes: Filter
 
     def __init__(self, settings: ModelSettings) -> None:
@@ -75,7 +79,7 @@ class FilterModel(CountingModel, OrderSensitiveModel):
         return self._predictions(results, [self._decide(usual, window, is_ready) for usual, window in scores])
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
-        """The scores don't depend on the calibration, so it follows them afterwards."""
+        """Score and learn the whole batch, and then calibrate message by message. The scores don't depend on that."""
         results = self.bayes.score_and_learn(batch.x, np.array([_COLUMNS[label] for label in batch.labels]))
         classes, is_ready, decisions = self.classes.copy(), _is_ready(self.classes), []
         columns = (
@@ -120,7 +124,10 @@ class FilterModel(CountingModel, OrderSensitiveModel):
         return super().figures() | {"spam_cutoff": self.calibration.cutoff}
 
     def is_misled_by(self, block: Mapping[str, int]) -> bool:
-        """Margin training depends on order, and one class after the other is the worst one."""
+        """Say whether the block has at least half of a class's lessons.
+
+        Margin training depends on order, and one class after the other is the worst order.
+        """
         return len(self.classes) == 2 and any(2 * count >= self.classes[label] for label, count in block.items())
 
     def reset_calibration(self) -> None:
@@ -152,11 +159,14 @@ class FilterModel(CountingModel, OrderSensitiveModel):
 
 
 def _is_ready(classes: Counter[str]) -> bool:
-    """Ten of each class; and a hundred, or a twentieth of the other class."""
+    """Say whether there are enough lessons for verdicts.
+
+    Each class needs ten. The smaller one also needs either a hundred, or a twentieth of the larger one's.
+    """
     ham, spam = classes.get("ham", 0), classes.get("spam", 0)
     return min(ham, spam) >= max(10, min(100, max(ham, spam) / 20))
 
 
 def _lesson_number(key: int) -> int:
-    """Small enough for a float to hold."""
+    """Shorten a message's key to a number that a float can hold exactly."""
     return key >> 12

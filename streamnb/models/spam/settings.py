@@ -1,4 +1,4 @@
-"""The `filter` kind."""
+"""This module defines the settings of the `filter` kind."""
 
 from typing import Literal, Self
 

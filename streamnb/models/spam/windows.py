@@ -1,25 +1,31 @@
-"""Scoring that padding can't dilute: the headers with the worst stretch of the text, as if that were all of it."""
+"""Window scores catch spam that is padded with harmless text.
+
+A window is a stretch of the text. It is scored together with the headers, as if that were the whole mail.
+"""
 
 import numpy as np
 
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Floats, Keys
 
-HEADERS_WEIGHT = 2.0  # in the usual score, and that much again beside a window
+HEADERS_WEIGHT = 2.0  # multiplies the headers' terms in the usual score, and once more in a window's
 NONE = -100.0  # the score where the text is no longer than a window
-SHORTEST, LONGEST = 100, 400  # features; a hundred are about 350 characters
-HANDICAP = 0.4  # the worst of many stretches is bad even in ham
+SHORTEST, LONGEST = 100, 400  # a window's length in features; a hundred are about 350 characters
+HANDICAP = 0.4  # is taken off a window's score, since the worst of many stretches is bad even in ham
 
 
 @kernel
 def share(features: int) -> float:
-    """What each of so many features counts for."""
+    """Return what each feature counts for in a message that has so many."""
     return float(1 / (300 * ((features + 1) / 300) ** 0.8))
 
 
 @kernel
 def count_headers(keys: Keys) -> int:
-    """They come first, and the first word of the text has the first even key."""
+    """Return how many features are from the headers.
+
+    They come first, and the first word of the text has the first even key.
+    """
     for at in range(len(keys)):
         if not keys[at] & np.uint64(1):
             return at
@@ -28,7 +34,7 @@ def count_headers(keys: Keys) -> int:
 
 @kernel
 def worst_window(terms: Floats, headers: int) -> tuple[float, int, int]:
-    """Its score, start and stop, given the features' parts of the usual score."""
+    """Return the score, start and stop of the most spam-like window, given the features' parts of the usual score."""
     sums = np.zeros(len(terms) + 1)
     for at in range(len(terms)):
         sums[at + 1] = sums[at] + terms[at]
@@ -46,7 +52,7 @@ def worst_window(terms: Floats, headers: int) -> tuple[float, int, int]:
 
 @kernel
 def window_terms(terms: Floats, headers: int, start: int, stop: int, score: float) -> Floats:
-    """The features' parts of a score that this window gave."""
+    """Return the features' parts of a score that this window gave."""
     parts = np.zeros(len(terms))
     parts[:headers], parts[start:stop] = HEADERS_WEIGHT * terms[:headers], terms[start:stop]
     parts *= score / parts.sum()

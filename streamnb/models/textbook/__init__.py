@@ -1,1 +1,1 @@
-"""Naive Bayes as the textbooks give it: multinomial, Bernoulli, categorical and Gaussian."""
+"""These models are Naive Bayes as the textbooks give it: multinomial, Bernoulli, categorical and Gaussian."""

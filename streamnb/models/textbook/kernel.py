@@ -1,4 +1,4 @@
-"""Score a message, learn it, and go on to the next, without leaving the kernel.
+"""The textbook kernel scores a message, learns it, and goes on to the next, without returning to Python.
 
 This only chains the kernels that score and learn whole batches, and has no mathematics of its own.
 """
@@ -17,12 +17,12 @@ from streamnb.models.table import TableArrays, TableScalars
 
 
 class TextbookResults(NamedTuple):
-    """For each message: what `Bayes.judge` said before it was learned, and the table's tick afterwards."""
+    """The kernel fills in a row for each message: what `Bayes.classify` said before it was learned, and a tick."""
 
     probabilities: Floats
     best: Ints
     scores: Floats
-    ticks: Ints
+    ticks: Ints  # the table's tick afterwards
 
 
 class _Parameters(NamedTuple):
@@ -36,7 +36,10 @@ class _Parameters(NamedTuple):
 
 
 def score_and_learn(model: bayes.Bayes, x: Features, columns: Ints, positive: Hashable) -> TextbookResults:
-    """`columns` has each message's class, or -1. The events are multinomial or records."""
+    """Score each message and learn it before the next. `columns` has its class's column, or -1 to only score it.
+
+    The model's events must be multinomial or records.
+    """
     events, rows = model.events, len(columns)
     totals, _, pseudocount = model.prior_terms()
     for_words = multinomial.WordSmoothing(events.alpha, skip_unseen=True, background=False)
@@ -65,7 +68,10 @@ def _score_and_learn(
     parameters: _Parameters,
     results: TextbookResults,
 ) -> tuple[int, TableScalars]:
-    """Returns early with a message that is scored, if the table has no room to learn it."""
+    """Score and learn the messages from `first` on, as `CountTable.run_kernel` expects.
+
+    If the table has no room for a message, return early, with that message scored but not yet added.
+    """
     for message in range(first, len(columns)):
         start, stop = x.ends[message - 1] if message else 0, x.ends[message]
         keys, values = x.keys[start:stop], x.values[start:stop]

@@ -1,4 +1,4 @@
-"""The textbook classifiers as the engine's models."""
+"""This module fits the textbook classifiers to the engine's model protocol."""
 
 from collections.abc import Mapping
 
@@ -23,6 +23,8 @@ from streamnb.models.type_warnings import AttributeTypes
 
 
 class TextbookModel(CountingModel):
+    """A textbook model counts every lesson once, and predicts by Bayes' rule. Its subclasses choose the event model."""
+
     def __init__(self, settings: ModelSettings, events: Events) -> None:
         super().__init__(settings, Bayes(events, settings.prior))
         self.cluster_input = ClusterInput(settings.kind)
@@ -36,7 +38,7 @@ class TextbookModel(CountingModel):
         if not any(batch.labels):
             return self.predict(batch.x), np.zeros((len(batch.labels), self.receipt_width))
         columns = self.bayes.columns_of(batch.labels)
-        if columns is None or isinstance(self.bayes.events, Bernoulli):  # its tallies are kept outside the kernels
+        if columns is None or isinstance(self.bayes.events, Bernoulli):  # its histograms are kept in Python
             return self._one_by_one(batch)
         results = score_and_learn(self.bayes, batch.x, columns, self.label_rules.positive)
         predictions = Predictions(self.bayes.labels, results.probabilities, results.best, results.scores)
@@ -66,16 +68,22 @@ class TextbookModel(CountingModel):
 
 
 class MultinomialModel(TextbookModel):
+    """The `multinomial` kind counts how often each word occurs."""
+
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings, Multinomial(CountTable(settings.max_features, settings.half_life), settings.alpha))
 
 
 class BernoulliModel(TextbookModel):
+    """The `bernoulli` kind counts which words are present and which absent."""
+
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings, Bernoulli(CountTable(settings.max_features, settings.half_life), settings.alpha))
 
 
 class RecordsModel(TextbookModel):
+    """This model reads records. The `mixed` kind takes numbers as Gaussian, and `categorical` as categories."""
+
     def __init__(self, settings: ModelSettings) -> None:
         def knows(attributes: Keys) -> bool:
             return bool(table.find(attributes).min(initial=0) >= 0)

@@ -1,4 +1,4 @@
-"""The four textbook kinds."""
+"""This module defines the settings of the four textbook kinds."""
 
 from typing import Literal
 
@@ -18,16 +18,24 @@ class _RecordSettings(ModelSettings):
 
 
 class MultinomialSettings(_WordSettings):
+    """The `multinomial` kind reads words with their counts."""
+
     extractor: Literal["words/1"] = "words/1"
 
 
 class BernoulliSettings(_WordSettings):
+    """The `bernoulli` kind reads which words are present."""
+
     extractor: Literal["presence/1"] = "presence/1"
 
 
 class MixedSettings(_RecordSettings):
+    """The `mixed` kind reads records whose numbers are measurements."""
+
     extractor: Literal["records/1"] = "records/1"
 
 
 class CategoricalSettings(_RecordSettings):
+    """The `categorical` kind reads records in which every value is a category."""
+
     extractor: Literal["categories/1"] = "categories/1"
