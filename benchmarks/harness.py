@@ -16,7 +16,7 @@ from statistics import median
 from typing import Any
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.warmup import warm_up
 from streamnb.errors import Refusal
 from streamnb.messages.message import Message

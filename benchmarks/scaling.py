@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.harness import command, compare, corpus, main, megabytes, on_cores, scratch, seconds
 from streamnb import BernoulliNB, MultinomialNB
+from streamnb.engine.fold.apply import apply
 from streamnb.engine.storage.state import State
 from streamnb.journal import codec
 from streamnb.journal.store import Piece, Store
@@ -176,7 +177,7 @@ def fold() -> None:
         state, started = State(scratch(), write=True), time.perf_counter()
         for piece in pieces:
             state.store.append([piece], sync=False)
-            state.apply(codec.decode(piece[1]))
+            apply(state.fold, codec.decode(piece[1]))
         return state.fold.position / (time.perf_counter() - started)
 
     journals = {"mail": journal(corpus() / "index"), "SMS": journal(data("sms.jsonl.gz"))}

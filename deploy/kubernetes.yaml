@@ -25,7 +25,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: streamnb
-          image: streamnb:2.0.0
+          image: streamnb:3.0.0
           args: [run, --kafka, "kafka:9092", --listen, "0.0.0.0:8470"]
           env:
             - name: STREAMNB_TOKEN

@@ -1,4 +1,4 @@
-"""Streaming Naive Bayes. The names in `__all__` are the public interface; every submodule is private."""
+"""streamnb is streaming Naive Bayes. The names in `__all__` are its public interface; every submodule is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""A daemon's model as an estimator."""
+"""`load` gives a daemon's model as one of the library's estimators."""
 
 import os
 from contextlib import closing
@@ -9,7 +9,7 @@ from streamnb.errors import Failure, Refusal
 
 
 def load(path: str | os.PathLike[str], model: str | None = None) -> Any:
-    """A copy of a stored model, as an estimator that predicts what the daemon would. It changes nothing on disk.
+    """Return a copy of a stored model, as an estimator that predicts what the daemon would. No file is changed.
 
     Parameters
     ----------
@@ -37,9 +37,9 @@ def load(path: str | os.PathLike[str], model: str | None = None) -> Any:
                 fold = Backup(file).fold
         if not fold.models:
             raise ValueError(f"there is no state in {path}")
-        taught = [name for name, served in fold.models.items() if served.model.classes and not served.leader]
+        taught = [name for name, each in fold.models.items() if each.state.classifier.classes and not each.leader]
         if model is None and len(taught) != 1:
             raise ValueError(f"name the model: there are {', '.join(fold.models)}")
-        return as_estimator(fold.model(taught[0] if model is None else model).model)
+        return as_estimator(fold.model(taught[0] if model is None else model).state.classifier)
     except (Failure, Refusal) as error:
         raise ValueError(str(error)) from None

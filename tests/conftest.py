@@ -13,7 +13,7 @@ from hypothesis import settings
 from streamnb.cli.main import main
 from streamnb.engine.engine import Engine
 from streamnb.engine.history.query import HistoryQuery, ReviewQuery
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.warmup import warm_up
 from streamnb.messages.message import Message, from_object
 from streamnb.models.registry import DEFAULT_KINDS, KINDS
@@ -106,7 +106,7 @@ class Classroom(Engine):
         return self.submit([Message("email", raw, label) for label, raw in labelled])
 
     def do(self, action):
-        return self.wait(self.act(action))
+        return self.wait(self.operator.act(action))
 
     def status(self):
         return self.views.status()

@@ -13,10 +13,12 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 from streamnb.errors import Failure, Refusal
 from streamnb.features.extractors import EXTRACTORS
 from streamnb.features.text.words import word_features
-from streamnb.journal import codec, snapshots
+from streamnb.journal import snapshots
 from streamnb.journal.entries import Hashes, Messages, Undo
 from streamnb.messages.contents import stored_content
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
+from streamnb.migrations import entries as migrated_entries
+from streamnb.migrations import snapshots as migrated_snapshots
 from streamnb.reading.html.page import read_page
 from streamnb.reading.html.tag_stripper import visible_text
 from streamnb.reading.mail.header_block import header_evidence, identifying_fields
@@ -42,7 +44,7 @@ MAIL = (
 LESSON = Messages(
     time=1.0,
     model="text",
-    names=Hashes(*np.ones((6, 1), np.uint64)),
+    hashes=Hashes(*np.ones((6, 1), np.uint64)),
     features={"words/1": word_features("a b b")},
     spellings=["label"],
     labels=np.zeros(1, np.int32),
@@ -123,12 +125,12 @@ def _entries(data):
     for entry in unpack(data):
         with suppress(Failure):
             checked = entry[13:] if entry[0] == 1 else entry[9:]
-            codec.decode(entry[:1] + xxh3_64_intdigest(checked).to_bytes(8, "little") + entry[9:])
+            migrated_entries.decode(entry[:1] + xxh3_64_intdigest(checked).to_bytes(8, "little") + entry[9:])
 
 
 def _snapshot(data):
     with suppress(Failure):
-        assert isinstance(snapshots.decode(data[:12] + xxh3_128_digest(data[36:]) + data[28:]), dict)
+        assert isinstance(migrated_snapshots.decode(data[:12] + xxh3_128_digest(data[36:]) + data[28:]), dict)
 
 
 PARSERS = {

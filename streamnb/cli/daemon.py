@@ -78,9 +78,8 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         from streamnb.transports.kafka.replica import Replica
 
         reader = Reader(config.kafka, config.fields, config.output)
-        replica = Replica(
-            config.kafka, service, ReplicaState(engine), LabelMatcher(engine), reader, config.journal_bytes
-        )
+        replica_state, matcher = ReplicaState(engine.state, engine.writer), LabelMatcher(engine.state, engine.pipeline)
+        replica = Replica(config.kafka, service, replica_state, matcher, reader, config.journal_bytes)
     if is_new:
         log.info("made a new state in %s", config.state)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -126,8 +125,8 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     await asyncio.gather(*serving, spamd.finish())
     if replica:
         await replica.stop()
-    await engine.journal.idle()
-    await engine.journal.snapshot()
+    await engine.writer.idle()
+    await engine.writer.snapshot()
     abandon_compiling()
     if not working.cancelled():
         working.result()

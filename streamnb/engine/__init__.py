@@ -1,1 +1,4 @@
-"""The pipeline, the fold, the history and live quality, and read-only views of them."""
+"""The engine takes messages to predictions and lessons, and keeps the models. It knows no transport.
+
+Start with `engine.py`, which wires the folders together. docs/architecture.md has the threads and a lesson's path.
+"""

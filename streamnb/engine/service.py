@@ -1,4 +1,4 @@
-"""The engine as a daemon offers it to transports. The thread of the event loop owns the models."""
+"""The service is the engine as a daemon offers it to transports."""
 
 import asyncio
 import logging
@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 
 from streamnb.engine.engine import Engine
 from streamnb.engine.monitoring.drift import Drift
-from streamnb.engine.pipeline.batch import Batch
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Batch, Origin
 from streamnb.errors import Refusal, Skipped
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
@@ -24,10 +23,14 @@ UNSCORED_CAUSES = ("disconnected", "failed", "forbidden", "malformed", "refused"
 
 
 class Service:
-    """A transport hands in messages and actions, reads `views`, and leaves its own figures here for the metrics."""
+    """A transport hands in messages and requests, reads `views`, and leaves its own figures here for the metrics.
+
+    All of that happens on the event loop's thread, which owns the models. Another thread goes through `call`.
+    """
 
     def __init__(self, engine: Engine) -> None:
-        self.pipeline, self.views, self.act, self.troubles = engine.pipeline, engine.views, engine.act, engine.troubles
+        self.pipeline, self.views, self.troubles = engine.pipeline, engine.views, engine.troubles
+        self.act = engine.operator.act
         self.loop = asyncio.get_running_loop()
         self.drift: Drift | None = None
         self.alive: Callable[[], bool] = lambda: True
@@ -48,32 +51,34 @@ class Service:
     async def handle(
         self, messages: Sequence[Message | Refusal], transport: str, origin: Origin | None
     ) -> list[Answer]:
-        """Returns once the lessons are durable or refused. Without an origin, the messages are only scored."""
+        """Score and learn messages, and answer once their lessons are durable. Without an origin, only score them."""
         started, answers = time.perf_counter(), []
         for start in range(0, len(messages), CHUNK):
             chunk = messages[start : start + CHUNK]
-            results = await (self.pipeline.submit(chunk, origin) if origin else self.pipeline.classify(chunk))
-            self.count(results, transport)
-            answers += results.answers(f"{origin.action:016x}" if origin and origin.action else None)
+            batch = await (self.pipeline.submit(chunk, origin) if origin else self.pipeline.classify(chunk))
+            self.count(batch, transport)
+            answers += batch.answers(f"{origin.action:016x}" if origin and origin.action else None)
         self.on_latency(transport, time.perf_counter() - started)
         return answers
 
     def call(self, work: Coroutine[Any, Any, T]) -> T:
-        """From another thread: run this on the one that owns the models."""
+        """Run a coroutine on the owner's thread, from another thread, and wait for its result."""
         return self.start(work).result()
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Begin a coroutine on the owner's thread, from another thread."""
         return asyncio.run_coroutine_threadsafe(work, self.loop)
 
-    def count(self, results: Batch, transport: str) -> None:
-        outcomes, predictions = results.counts()
+    def count(self, batch: Batch, transport: str) -> None:
+        """Add a finished batch to the metrics, and log its warnings."""
+        outcomes, predictions = batch.counts()
         self.predictions.update(predictions)
         self.messages.update({(transport, outcome): count for outcome, count in outcomes.items()})
-        for _, refusal in results.refusals.values():
+        for _, refusal in batch.refusals.values():
             if isinstance(refusal, Skipped):
                 self.messages[transport, "skipped"] += 1
             else:
                 self.messages[transport, "refused"] += 1
                 self.refusals[transport, refusal.cause] += 1
-        for warning, count in Counter(results.warnings.values()).items():
+        for warning, count in Counter(batch.warnings.values()).items():
             log.warning("%s", warning if count == 1 else f"{count} messages: {warning}")

@@ -1,17 +1,18 @@
-"""Compile the kernels, or load them from numba's cache, before the first real message has to wait for that."""
+"""Warming up compiles the kernels, or loads them from numba's cache, before a real message has to wait for that."""
 
 from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
 from streamnb.engine.engine import Engine
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.features.extractors import extractor_named
 from streamnb.messages.message import Message
 from streamnb.models.registry import KINDS, settings_of
 
 
 def warm_up(kinds: Iterable[str] = tuple(KINDS)) -> None:
+    """Take a few messages through a temporary model of each of these kinds."""
     with closing(Engine(None, write=True)) as engine:
         reads = {kind: extractor_named(settings_of({"kind": kind}).extractor).reads for kind in kinds}
         contents = [(kind, content) for kind in reads for content in ("features", "email") if content in reads[kind]]

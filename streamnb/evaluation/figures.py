@@ -53,8 +53,8 @@ def figures(evaluator: Evaluator) -> dict[str, Any]:
             "share": len(sure) / len(trials),
             "accuracy": accuracy(sure) if sure else None,
         }
-    if isinstance(evaluator, EngineEvaluator) and evaluator.named_model.clusterer and evaluator.clustered:
-        mixture = evaluator.named_model.clusterer.mixture
+    if isinstance(evaluator, EngineEvaluator) and evaluator.named_model.state.clusterer and evaluator.clustered:
+        mixture = evaluator.named_model.state.clusterer.mixture
         if mixture.is_stale:
             mixture.search()
         if mixture.ids:

@@ -17,17 +17,16 @@ from typing import Any, NamedTuple
 from streamnb.arrays.sparse import Features
 from streamnb.engine.actions.requests import EndOfInputRequest
 from streamnb.engine.engine import Engine
-from streamnb.engine.fold.rules import LEDGER_ENTRIES
+from streamnb.engine.fold.fold import LEDGER_ENTRIES
 from streamnb.engine.history.query import LONGEST_REVIEW, ReviewQuery
 from streamnb.engine.monitoring.quality import Trial
-from streamnb.engine.pipeline.batch import Batch
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Batch, Origin
 from streamnb.errors import Refusal, Skipped
 from streamnb.messages.contents import Content
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
 from streamnb.messages.record import Record
-from streamnb.models.protocol import OrderSensitiveModel
+from streamnb.models.protocol import Model, OrderSensitiveModel
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
 # `review` is asked after this many messages, then whenever the feed has doubled, and at last at a steady interval.
@@ -109,7 +108,7 @@ class EngineEvaluator(Evaluator):
         self.engine = Engine(None, write=True, history={"text": False})
         self.engine.configure({name: settings})
         self.named_model = self.engine.state.fold.model(name)
-        super().__init__(name, self.named_model.settings.kind, self.named_model.model.label_rules.positive, scenario)
+        super().__init__(name, self.named_model.settings.kind, self._classifier.label_rules.positive, scenario)
         self.clustered: deque[tuple[Features, str]] = deque(maxlen=CLUSTERED)
         self._unlabelled: OrderedDict[str, Answer] = OrderedDict()  # by id, in case the feed labels them later
         self._withheld: OrderedDict[str, str] = OrderedDict()  # labels that `review` may ask for, by id
@@ -132,10 +131,14 @@ class EngineEvaluator(Evaluator):
     def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
         super().start_test(blocks)
         self.engine.wait(
-            self.engine.act(
-                EndOfInputRequest(blocks=blocks if isinstance(self.named_model.model, OrderSensitiveModel) else {})
+            self.engine.operator.act(
+                EndOfInputRequest(blocks=blocks if isinstance(self._classifier, OrderSensitiveModel) else {})
             )
         )
+
+    @property
+    def _classifier(self) -> Model:
+        return self.named_model.state.classifier
 
     def classify(self, messages: list[Message]) -> Batch:
         return self.engine.wait(self.engine.pipeline.classify(messages))
@@ -144,7 +147,7 @@ class EngineEvaluator(Evaluator):
         """Return the message's label as the model spells it, or None if it has none. The model may refuse it."""
         if message.label is None or message.forget:
             return None
-        return self.named_model.model.label_rules.accept(self.named_model.model.label_rules.spell(message.label))
+        return self._classifier.label_rules.accept(self._classifier.label_rules.spell(message.label))
 
     def _see_before_label(self, message: Message) -> Answer:
         """Score one message without its label, and then teach the label if and when the scenario says so."""
@@ -156,8 +159,8 @@ class EngineEvaluator(Evaluator):
             message.id = message.id or message.place or os.urandom(12).hex()  # the label has to find it
         unlabelled = _unlabelled(message)
         if message.kind:
-            results = self._submit([unlabelled]) if self.scenario.delay else self.classify([message])
-            (answer,), trials = self._record_trials([message], results)
+            batch = self._submit([unlabelled]) if self.scenario.delay else self.classify([message])
+            (answer,), trials = self._record_trials([message], batch)
         elif message.id in self._unlabelled:
             answer = {}
             trials = self._match_with_label(message, answer)
@@ -202,15 +205,15 @@ class EngineEvaluator(Evaluator):
     def _submit(self, messages: Sequence[Message | Refusal], is_sampled: bool = True) -> Batch:
         return self.engine.wait(self.engine.pipeline.submit(messages, Origin(is_sampled=is_sampled)))
 
-    def _record_trials(self, messages: list[Message], results: Batch) -> tuple[list[Answer], list[Trial]]:
+    def _record_trials(self, messages: list[Message], batch: Batch) -> tuple[list[Answer], list[Trial]]:
         """Record the trials that the batch completes, and return its answers with them."""
-        answers, trials = results.answers(), []
-        features = {index: x for index, _, x in _scored_messages(results)} if self.named_model.clusterer else {}
+        answers, trials = batch.answers(), []
+        features = {index: x for index, _, x in _scored_messages(batch)} if self.named_model.state.clusterer else {}
         for index, (message, answer) in enumerate(zip(messages, answers, strict=True)):
             for trial in () if "error" in answer else self._match_with_label(message, answer):
                 trials.append(trial)
-                if index in features and (clusterer := self.named_model.clusterer):
-                    x = self.named_model.model.cluster_input.features(features[index], clusterer.mixture)
+                if index in features and (clusterer := self.named_model.state.clusterer):
+                    x = self._classifier.cluster_input.features(features[index], clusterer.mixture)
                     self.clustered.append((x, trial.truth))
         return answers, trials
 
@@ -279,12 +282,12 @@ class LogisticEvaluator(Evaluator):
         return {**categories, **self.scaler.transform_one(numbers)}
 
 
-def _scored_messages(results: Batch) -> Iterator[tuple[int, Content, Features]]:
+def _scored_messages(batch: Batch) -> Iterator[tuple[int, Content, Features]]:
     """Yield each scored message's index in the batch, its content and its features."""
-    for run in results.runs:
-        for row, content in enumerate(run.contents):
-            if run.places[row] not in results.refusals:
-                yield run.places[row], content, run.x.row(row)
+    for part in batch.parts:
+        for row, content in enumerate(part.contents):
+            if part.indices[row] not in batch.refusals:
+                yield part.indices[row], content, part.x.row(row)
 
 
 def _unlabelled(message: Message) -> Message:

@@ -1,1 +1,1 @@
-"""What is stored: entries and their bytes, the ledger, the store, snapshots, exports, and older formats."""
+"""These modules define what is stored: entries and their bytes, the ledger, the store, snapshots and exports."""

@@ -1,6 +1,8 @@
-"""Entries as bytes: a version, a checksum and a frame."""
+"""The codec turns an entry into bytes and back. The bytes are a version, a checksum and a frame."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from streamnb.errors import Failure
 from streamnb.journal import frames
 from streamnb.journal.entries import (
     FORGET,
+    AdoptSnapshot,
     AdvanceSearch,
     CloseWaits,
     Configure,
@@ -31,11 +34,10 @@ from streamnb.journal.entries import (
     UserReport,
     WaitingLabel,
 )
-from streamnb.migrations.format_1 import entries as release_1
+from streamnb.journal.version import FORMAT, refuse_newer
 
-VERSION = 2
 ENTRY_BYTES = 2**18  # unless it is of one message. A correction reads the whole entry that has its lesson
-_HEAD = struct.Struct("<BQ")
+HEAD = struct.Struct("<BQ")  # the version, and the checksum of the frame
 
 # The entries that hold only JSON values: each one's stored name, and its stored keys.
 _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
@@ -48,38 +50,56 @@ _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
     CloseWaits: ("close_waits", ("time", "positions")),
     Promote: ("promote", ("time", "model")),
     Rename: ("rename", ("time", "model", "old", "new")),
-    EndOfInput: ("settle", ("time", "blocks")),
-    AdvanceSearch: ("search", ("time", "model")),
-    Configure: ("configure", ("time", "explicit", "defaults", "ledger_entries")),
+    EndOfInput: ("end_of_input", ("time", "blocks")),
+    AdvanceSearch: ("advance_search", ("time", "model")),
+    Configure: ("configure", ("time", "models", "ledger_entries")),
     Expire: ("expire", ("time", "before")),
+    AdoptSnapshot: ("adopt_snapshot", ("time", "checksum")),
 }
 _PLAIN_BY_NAME = {name: (kind, keys) for kind, (name, keys) in _PLAIN.items()}
 
 
 def encode(entry: Entry) -> list[tuple[int, bytes]]:
-    """Pieces that fold as the entry does, each with the number of positions that it takes."""
+    """Return the bytes of pieces that fold as the entry does, each with the number of positions that it takes."""
     pieces = _pieces(entry) if isinstance(entry, Messages) else [entry]
     bodies = [b"".join(frames.pack(_dump(piece))) for piece in pieces]
     return [
-        (piece.length, _HEAD.pack(VERSION, xxh3_64_intdigest(body)) + body)
+        (piece.length, HEAD.pack(FORMAT, xxh3_64_intdigest(body)) + body)
         for piece, body in zip(pieces, bodies, strict=True)
     ]
 
 
 def decode(data: bytes) -> Entry:
-    version, checksum = _HEAD.unpack(data[: _HEAD.size].ljust(_HEAD.size))
-    if version not in (1, VERSION):
-        raise Failure(f"a journal entry has version {version}, and this release reads {VERSION}: upgrade streamnb")
-    body = memoryview(data)[_HEAD.size :]
-    if checksum != xxh3_64_intdigest(body[release_1.LENGTH.size :] if version == 1 else body):
+    """Read an entry of today's format."""
+    if (version := version_of(data)) != FORMAT:
+        refuse_newer(version, "a journal entry")
+        raise Failure(f"a journal entry is damaged: it has version {version}")
+    with checked_body(data) as body:
+        return from_frame(frames.unpack(body))
+
+
+def version_of(data: bytes) -> int:
+    return data[0] if data else 0
+
+
+@contextmanager
+def checked_body(data: bytes, unchecked: int = 0) -> Iterator[memoryview]:
+    """Yield what follows the head, and report any fault in reading it as damage.
+
+    The checksum doesn't cover the body's first `unchecked` bytes.
+    """
+    _, checksum = HEAD.unpack(data[: HEAD.size].ljust(HEAD.size))
+    body = memoryview(data)[HEAD.size :]
+    if checksum != xxh3_64_intdigest(body[unchecked:]):
         raise Failure("a journal entry is damaged: its checksum doesn't match")
     try:
-        return release_1.translate(bytes(body)) if version == 1 else _load(frames.unpack(body))
+        yield body
     except frames.UNREADABLE:
         raise Failure("a journal entry is damaged: its fields can't be read") from None
 
 
 def _pieces(entry: Messages) -> list[Entry]:
+    """Drop the messages that aren't journalled, and cut the rest into entries of about `ENTRY_BYTES`."""
     rows = np.flatnonzero(entry.is_journalled)
     sizes = np.full(len(entry.labels), 90)
     for x in entry.features.values():
@@ -100,16 +120,16 @@ def _pieces(entry: Messages) -> list[Entry]:
 
 def _dump(entry: Entry) -> dict[str, Any]:
     if isinstance(entry, Messages):
-        names, used = entry.names, set(entry.labels.tolist())
+        used = set(entry.labels.tolist())
         return {
             "type": "messages",
             "time": entry.time,
             "model": entry.model,
-            "names": np.array([names.key, names.id, names.alias, names.sender, names.teacher, names.place]),
+            "hashes": np.array(entry.hashes),
             "features": {name: frames.dump_features(x) for name, x in entry.features.items()},
             "spellings": [label if number in used else "" for number, label in enumerate(entry.spellings)],
             "labels": entry.labels,
-            "stands_for": entry.sample_weights,
+            "sample_weights": entry.sample_weights,
             "excerpts": entry.excerpts,
             "reports": entry.reports,
             "waits": entry.waits,
@@ -123,7 +143,8 @@ def _dump(entry: Entry) -> dict[str, Any]:
     return {"type": name} | {key: getattr(entry, key) for key in keys}
 
 
-def _load(stored: dict[str, Any]) -> Entry:
+def from_frame(stored: dict[str, Any]) -> Entry:
+    """Make the entry that an unpacked frame describes."""
     if stored["type"] == "messages":
         return _load_messages(stored)
     if stored["type"] == "kept":
@@ -139,15 +160,14 @@ def _load(stored: dict[str, Any]) -> Entry:
 
 def _load_messages(stored: dict[str, Any]) -> Messages:
     rows = len(stored["labels"])
-    key, id, alias, sender, teacher, place = stored["names"].reshape(6, rows)
     entry = Messages(
         time=stored["time"],
         model=stored["model"],
-        names=Hashes(key, id, alias, sender, teacher, place),
+        hashes=Hashes(*stored["hashes"].reshape(len(Hashes._fields), rows)),
         features={name: frames.load_features(x) for name, x in stored["features"].items()},
         spellings=stored["spellings"],
         labels=stored["labels"],
-        sample_weights=stored["stands_for"].reshape(rows),
+        sample_weights=stored["sample_weights"].reshape(rows),
         excerpts=stored["excerpts"],
         reports=[report and UserReport(*report) for report in stored["reports"]],
         waits=stored["waits"],

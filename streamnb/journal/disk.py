@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and reach the disk."""
+"""These functions write files that appear whole or not at all, and that reach the disk."""
 
 import fcntl
 import os
@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A private file that takes the path's place once the block has ended without an error.
+    """Yield a private file that takes the path's place once the block has ended without an error.
 
     On Linux it has no name until then, so a killed process leaves nothing. Elsewhere the next try reuses its name.
     """
@@ -34,7 +34,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def sync(descriptor: int) -> None:
-    """On macOS, fsync stops at the drive's cache. Not every file system there has the full sync."""
+    """Flush a file to the disk. On macOS, fsync stops at the drive's cache, and some file systems have no more."""
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
         with suppress(OSError):
             fcntl.fcntl(descriptor, full_sync)
@@ -43,7 +43,7 @@ def sync(descriptor: int) -> None:
 
 
 def hand_to_owner(folder: Path) -> None:
-    """What root wrote in a service's folder has to stay the service's to use."""
+    """Give what root wrote in a service's folder to the folder's owner, so that the service can still use it."""
     with suppress(OSError):
         owner = folder.stat()
         if os.geteuid() == 0 and owner.st_uid != 0:
@@ -59,7 +59,7 @@ def hand_to_owner(folder: Path) -> None:
 
 
 def _hand_over(name: str, folder: int | None, owner: os.stat_result) -> None:
-    """Never through a link, which the service could have made to any file."""
+    """Change one file's owner, but never through a link, which the service could have made to any file."""
     if os.lstat(name, dir_fd=folder).st_nlink == 1:
         os.chown(name, owner.st_uid, owner.st_gid, dir_fd=folder, follow_symlinks=False)
 

@@ -1,5 +1,9 @@
-"""The entries of the journal. Each message in one takes a position, and so does each other entry."""
+"""These are the entries of the journal. Each message in one takes a position, and so does each other entry.
 
+An entry never changes once it is made.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,69 +14,80 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Floats, Ints, Keys
 
 NO_LABEL, FORGET = -1, -2  # in place of a label's number
-UNNAMED_EXTRACTOR = ""  # release 1 didn't record which one made an entry's features
+UNNAMED_EXTRACTOR = ""  # the features of a migrated message may not say which extractor made them
 
 FeaturesByExtractor = dict[str, Features]
+LabelNumbers = NDArray[np.int32]
 
 
 def features_for(extractor: str, features: FeaturesByExtractor) -> Features | None:
+    """Pick the features that a model with this extractor can learn."""
     return features.get(extractor) or features.get(UNNAMED_EXTRACTOR)
 
 
 class Hashes(NamedTuple):
-    """Hashes, each with a row for each message."""
+    """The journal knows messages by these hashes. Each array has a row for each message, and 0 stands for none."""
 
-    key: Keys  # of the lesson that it is, or would be
+    key: Keys  # of its id and content together, which make one lesson
     id: Keys
-    alias: Keys  # a mail's Message-ID
+    alias: Keys  # of a mail's Message-ID
     sender: Keys
     teacher: Keys
-    place: Keys  # where it was read, if it can be read there again
+    place: Keys  # of where it was read, if it can be read there again
 
     def select(self, rows: Any) -> "Hashes":
         return Hashes(*(column[rows] for column in self))
 
 
 class UserReport(NamedTuple):
-    """Who gave a mail its label, and the list or address that it came from. Its name may have been left out."""
+    """A report says which user labelled a mail, and which list or address the mail came from."""
 
     user: str
     source: int
-    source_name: str
+    source_name: str  # empty if no text is kept
     is_bulk: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
+    """Every entry has the time at which it was made, so that the fold needs no clock."""
+
     time: float
+    is_migrated: bool = False  # whether it was decoded from an earlier format. This isn't stored
 
     @property
     def length(self) -> int:
-        """How many positions it takes."""
+        """The number of positions that it takes."""
         return 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Messages(Entry):
-    """Consecutive messages for one model. Those that are only scored have no position, and aren't stored.
+    """This entry holds consecutive messages for one model.
 
-    There are no `features` for labels whose lessons are in the ledger already.
+    A message that has no label and isn't in the sample is only scored: it has no position, and isn't stored. Late
+    labels have no `features` if the ledger has their lessons already. Each of `excerpts`, `reports` and `waits` is
+    either empty, or has an item for each message.
     """
 
     model: str
-    names: Hashes
+    hashes: Hashes
     features: FeaturesByExtractor
-    spellings: list[str]
-    labels: NDArray[np.int32]  # a place in `spellings`, NO_LABEL or FORGET
-    sample_weights: Floats  # how many messages of the feed it stands for in the sample, or 0
-    excerpts: list[Any]  # empty, or for each message None or what describes it in the sample
-    reports: list[UserReport | None] = field(default_factory=list)  # empty, or for each message
-    waits: list[int | None] = field(default_factory=list)  # empty, or the waiting label that each message stands for
+    spellings: Sequence[str]  # the distinct labels
+    labels: LabelNumbers  # an index into `spellings`, NO_LABEL or FORGET
+    sample_weights: Floats  # how many messages of the feed each stands for in the sample, or 0
+    excerpts: Sequence[Any] = ()  # the text by which a sampled message describes its cluster
+    reports: Sequence[UserReport | None] = ()
+    waits: Sequence[int | None] = ()  # the position of the waiting label that each message delivers
     action: int = 0  # the request or command that taught them
     is_feed: bool = False  # whether a feed brought them, which doesn't mean to repeat itself
 
+    def __post_init__(self) -> None:
+        self.labels.flags.writeable = self.sample_weights.flags.writeable = False
+
     @property
     def is_journalled(self) -> Flags:
+        """Which messages have a position."""
         journalled: Flags = (self.labels != NO_LABEL) | (self.sample_weights > 0)
         return journalled
 
@@ -80,22 +95,38 @@ class Messages(Entry):
     def length(self) -> int:
         return int(np.count_nonzero(self.is_journalled))
 
+    def named_labels(self) -> list[str | None]:
+        """Return each message's label, with None where it has none or is to be forgotten."""
+        spellings: list[str | None] = [*self.spellings, None, None]  # FORGET and NO_LABEL index from the end
+        return list(map(spellings.__getitem__, self.labels.tolist()))
+
     def positions(self, first: int) -> Ints:
-        """Each message's own, or else that of the next one to have any."""
+        """Return each message's position, given the entry's. One that has none gets that of the next one that has."""
         journalled = self.is_journalled
         return first + np.cumsum(journalled) - journalled
 
     def select(self, rows: Ints) -> "Messages":
+        """Return an entry with only these messages."""
+
+        def selected(column: Sequence[Any]) -> list[Any]:
+            return [column[row] for row in rows.tolist()] if column else []
+
         return replace(
             self,
-            names=self.names.select(rows),
+            hashes=self.hashes.select(rows),
             features={name: x.select(rows) for name, x in self.features.items()},
             labels=self.labels[rows],
             sample_weights=self.sample_weights[rows],
-            excerpts=[self.excerpts[row] for row in rows.tolist()] if self.excerpts else [],
-            reports=[self.reports[row] for row in rows.tolist()] if self.reports else [],
-            waits=[self.waits[row] for row in rows.tolist()] if self.waits else [],
+            excerpts=selected(self.excerpts),
+            reports=selected(self.reports),
+            waits=selected(self.waits),
         )
+
+    def with_unjournalled(self, row: int) -> "Messages":
+        """Return an entry in which this message neither teaches nor joins the sample."""
+        labels, sample_weights = self.labels.copy(), self.sample_weights.copy()
+        labels[row], sample_weights[row] = NO_LABEL, 0.0
+        return replace(self, labels=labels, sample_weights=sample_weights)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +143,7 @@ class ForgetId(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class WaitingLabel(Entry):
-    """A label whose message hasn't been found. A lesson or an expiry names its position, and only the first counts."""
+    """This label waits for its message. A later lesson or expiry names its position, and only the first counts."""
 
     id: str
     label: str
@@ -121,12 +152,16 @@ class WaitingLabel(Entry):
     model: str | None
     place: str
     until: float
-    hint: str | None
+    hint: str | None  # what to add to the text of its dead letter
+
+    def may_be_for(self, model: str | None) -> bool:
+        """Say whether this label concerns the named model. Where either names none, it does."""
+        return None in (model, self.model) or model == self.model
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExpireWaits(Entry):
-    """These labels wait no longer, and are due a dead letter with this cause and text."""
+    """The labels at these positions wait no longer, and are due a dead letter with this cause and text."""
 
     positions: list[int]
     cause: str
@@ -135,14 +170,14 @@ class ExpireWaits(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class CloseWaits(Entry):
-    """Their dead letters are in the same transaction as this entry."""
+    """The dead letters of these expired labels are written, in the same transaction as this entry."""
 
     positions: list[int]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Undo(Entry):
-    """Take back the teachings that fit all that is given."""
+    """Take back the teachings that fit all that is given. A teacher or an action of 0 fits any."""
 
     model: str | None
     teacher: int
@@ -152,14 +187,20 @@ class Undo(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class Erase(Entry):
-    """Take back the lessons that have any of these names, and leave nothing of their messages."""
+    """Take back the lessons that have any of these hashes, and leave nothing of their messages."""
 
     id: int
     alias: int
     sender: int
     user: int  # whom they were scored for. That user's opinions go too
 
+    @property
+    def hashes(self) -> list[int]:
+        """Those of its hashes that are given."""
+        return list(filter(None, (self.id, self.alias, self.sender, self.user)))
+
     def fits(self, id: int, alias: int, sender: int) -> bool:
+        """Say whether a message with these hashes is to be erased."""
         return any(
             ours and ours == theirs for ours, theirs in ((self.id, id), (self.alias, alias), (self.sender, sender))
         )
@@ -167,6 +208,8 @@ class Erase(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class LabelCluster(Entry):
+    """Teach a cluster's recent confident members with this label."""
+
     model: str
     cluster: int
     label: str
@@ -183,7 +226,7 @@ class Promote(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class Rename(Entry):
-    """A class, in the model and its shadows."""
+    """Rename a class, in the model and its shadows."""
 
     model: str
     old: str
@@ -192,44 +235,46 @@ class Rename(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class EndOfInput(Entry):
-    """The end of a file. `blocks` counts its lessons, by model and label, if they came sorted by class."""
+    """A command's input has ended. `blocks` counts its lessons by model and label, if they came sorted by class."""
 
     blocks: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AdvanceSearch(Entry):
-    """For a slow feed: one begins a search for clusters, and the next ends it."""
+    """On a slow feed, one such entry begins a search for clusters, and the next ends it."""
 
     model: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Configure(Entry):
-    """By model: the `explicit` settings, and those with the writer's `defaults` filled in."""
+    """Put settings in force. `models` has all the settings of each section that is new or changes."""
 
-    explicit: dict[str, dict[str, Any]]
-    defaults: dict[str, dict[str, Any]]
+    models: dict[str, dict[str, Any]]
     ledger_entries: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Expire(Entry):
-    """The journal is over its size: lessons whose features are before this position leave the ledger."""
+    """The journal is over its size, so lessons whose features are before this position leave the ledger."""
 
     before: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class FromRelease1(Entry):
-    """An entry that release 1 wrote, which is folded by its rules."""
+class AdoptSnapshot(Entry):
+    """Every replica goes on from the shared snapshot with this checksum. Only the first such entry counts.
 
-    entry: Entry
+    Replicas that have folded migrated entries may differ, since each was upgraded at another position.
+    """
+
+    checksum: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class KeptFeatures(Entry):
-    """What is left of entries that are behind every snapshot: the features that may still be needed."""
+    """This is what is left of entries that are behind every snapshot: the features that may still be needed."""
 
     extractor: str
     positions: Ints

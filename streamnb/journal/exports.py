@@ -1,4 +1,4 @@
-"""Exports: a snapshot, and the features that it refers to."""
+"""An export is one file with a snapshot, and the features that the snapshot refers to."""
 
 import struct
 from collections.abc import Iterable, Iterator
@@ -6,10 +6,11 @@ from typing import BinaryIO
 
 from streamnb.errors import Failure
 from streamnb.journal import codec
-from streamnb.journal.entries import Entry, KeptFeatures
+from streamnb.journal.entries import KeptFeatures
 from streamnb.journal.frames import Buffer
+from streamnb.journal.version import FORMAT, refuse_newer
 
-MAGIC, VERSION = b"streamnb export\n", 2
+MAGIC = b"streamnb export\n"
 _HEAD = struct.Struct("<16sIQQ")  # magic, version, the number of entries, and the snapshot's position
 _LENGTH = struct.Struct("<Q")
 
@@ -23,28 +24,28 @@ def write_export(file: BinaryIO, position: int, snapshot: list[Buffer], features
         file.write(_LENGTH.pack(len(data)) + data)
         count += 1
     file.seek(0)
-    file.write(_HEAD.pack(MAGIC, VERSION, count, position))
+    file.write(_HEAD.pack(MAGIC, FORMAT, count, position))
 
 
 class Export:
+    """An export that is open for reading gives the bytes of its snapshot and of its entries."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         magic, version, count, position = _HEAD.unpack(file.read(_HEAD.size).ljust(_HEAD.size))
         if magic != MAGIC:
             raise Failure("this is not a streamnb export")
-        if version > VERSION:
-            raise Failure(f"the export has version {version}, and this release reads {VERSION}: upgrade streamnb")
-        self.position = int(position)
-        # In place of the number, version 1 has the position of the first entry, and then every entry from there on.
-        self._positions = range(count, position) if version == 1 else range(count)
+        refuse_newer(version, "the export")
+        self.version, self.count, self.position = int(version), int(count), int(position)
         self._size = file.seek(0, 2)
         file.seek(_HEAD.size)
         self.snapshot = self._block()
         self._entries_at = file.tell()
 
-    def entries(self) -> Iterator[tuple[int, Entry]]:
+    def entries(self, count: int) -> Iterator[bytes]:
+        """Read so many entries, from the first on."""
         self._file.seek(self._entries_at)
-        return ((position, codec.decode(self._block())) for position in self._positions)
+        return (self._block() for _ in range(count))
 
     def _block(self) -> bytes:
         (length,) = _LENGTH.unpack(self._file.read(_LENGTH.size).ljust(_LENGTH.size, b"\xff"))

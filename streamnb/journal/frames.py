@@ -1,4 +1,4 @@
-"""Plain data as bytes: JSON, and then the arrays that it refers to. Nothing in a frame is ever executed."""
+"""A frame is plain data as bytes: JSON, and then the arrays that it refers to. Nothing in one is ever executed."""
 
 import math
 import struct
@@ -18,7 +18,7 @@ Buffer = bytes | memoryview
 
 
 def pack(tree: dict[str, Any]) -> list[Buffer]:
-    """Parts to be written end to end: the JSON's length, the JSON, and each array. The arrays aren't copied."""
+    """Return parts to be written end to end: the JSON's length, the JSON, and each array, which isn't copied."""
     arrays: list[Buffer] = []
     size = 0
 
@@ -33,14 +33,14 @@ def pack(tree: dict[str, Any]) -> list[Buffer]:
 
 
 def unpack(data: Buffer) -> dict[str, Any]:
-    """Raises one of `UNREADABLE` for bytes that `pack` didn't write."""
+    """Read a frame. Bytes that `pack` didn't write raise one of `UNREADABLE`."""
     (length,) = _LENGTH.unpack_from(data)
     body = memoryview(data)[_LENGTH.size :]
     return dict(_revive(from_json(bytes(body[:length])), body[length:]))
 
 
 def dump_features(x: Features) -> dict[str, Any]:
-    """Most values are 1, or small counts."""
+    """Describe features for a frame. Most values are 1 or small counts, and so take no room or one byte."""
     stored = {"keys": x.keys, "ends": x.ends}
     if (x.values == 1).all():
         return stored

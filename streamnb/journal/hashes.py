@@ -4,19 +4,21 @@ from xxhash import xxh3_64_intdigest
 
 from streamnb.reading.mail.parsed import as_message_id
 
+UNKNOWN_SENDER = 1  # in place of the sender of a migrated message, whose sender and Message-ID were never recorded
+
 
 def hash_name(name: str | None) -> int:
-    """Of an id, a teacher or a place."""
+    """Hash an id, a teacher or a place."""
     return xxh3_64_intdigest(name.encode(errors="replace")) if name else 0
 
 
 def hash_lesson(id: str, content: str) -> int:
-    """A lesson's key, from its message's id and the hash of its content."""
+    """Make a lesson's key from its message's id and the hash of its content."""
     return xxh3_64_intdigest(f"{id} {content}".encode(errors="replace"))
 
 
 def hash_alias(id: str | None) -> int:
-    """Of the Message-ID that this may be."""
+    """Hash an id as a mail's Message-ID, or return 0 if it can't be one."""
     return hash_name(id and as_message_id(id))
 
 

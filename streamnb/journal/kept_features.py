@@ -1,4 +1,4 @@
-"""Thinning old entries down to the features that a ledger or a sample still refers to."""
+"""Old entries are thinned down to the features that a ledger or a sample still refers to."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,13 +8,11 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Ints
 from streamnb.errors import Failure
 from streamnb.journal.codec import ENTRY_BYTES
-from streamnb.journal.entries import Entry, FromRelease1, KeptFeatures, Messages
+from streamnb.journal.entries import Entry, KeptFeatures, Messages
 
 
 def features_in(entry: Entry, position: int) -> list[KeptFeatures]:
-    """One for each extractor. `position` is the entry's."""
-    if isinstance(entry, FromRelease1):
-        return features_in(entry.entry, position)
+    """Return the features of the entry at this position, with one item for each extractor."""
     if isinstance(entry, Messages):
         positions = entry.positions(position)
         return [KeptFeatures(time=0.0, extractor=name, positions=positions, x=x) for name, x in entry.features.items()]
@@ -22,11 +20,12 @@ def features_in(entry: Entry, position: int) -> list[KeptFeatures]:
 
 
 def count_between(needed: Ints, first: int, last: int) -> int:
+    """Count the needed positions from `first` to `last`, both included."""
     return int(np.searchsorted(needed, last, "right") - np.searchsorted(needed, first))
 
 
 def thin(entries: Iterable[tuple[int, Entry]], needed: Ints) -> Iterator[KeptFeatures]:
-    """`needed` are positions, sorted. Small remains are put together."""
+    """Yield the features at the `needed` positions, which are sorted. Small remains are put together."""
     waiting: dict[str, list[KeptFeatures]] = {}
     sizes: dict[str, int] = {}
     for position, entry in entries if len(needed) else ():
@@ -46,7 +45,7 @@ def thin(entries: Iterable[tuple[int, Entry]], needed: Ints) -> Iterator[KeptFea
 
 
 def complete(features: Iterable[KeptFeatures], needed: Ints) -> Iterator[KeptFeatures]:
-    """The same, but failing at the end if any that is needed wasn't among them."""
+    """Pass the features on, and fail at the end if any needed position wasn't among them."""
     found = np.zeros(len(needed), np.bool_)
     for kept in features:
         found[np.searchsorted(needed, kept.positions)] = True

@@ -1,4 +1,4 @@
-"""A model's ledger: who said what of each recent lesson, so that it can be corrected or taken back."""
+"""A model's ledger records who said what of each recent lesson, so that it can be corrected or taken back."""
 
 import math
 from collections import Counter
@@ -15,7 +15,7 @@ TEACHINGS_FOR_EACH = 8  # on average. Beyond that, the ledger holds fewer lesson
 
 
 class Teaching(NamedTuple):
-    """What one teacher said of a lesson. A label of None is a forgetting.
+    """A teaching is what one teacher said of a lesson. A label of None says to forget the lesson.
 
     Teachings that agree count once: they share the `serial` and the `receipt` of the first.
     """
@@ -31,7 +31,7 @@ class Teaching(NamedTuple):
 
 
 class Lesson(NamedTuple):
-    """Its features are in the journal at `position`."""
+    """A lesson is a message with all that was said of it, in order. Its features are in the journal at `position`."""
 
     key: int
     id: int
@@ -42,6 +42,7 @@ class Lesson(NamedTuple):
 
     @property
     def in_force(self) -> Teaching | None:
+        """The latest teaching that hasn't been undone."""
         return next((teaching for teaching in reversed(self.teachings) if not teaching.is_undone), None)
 
     @property
@@ -50,7 +51,7 @@ class Lesson(NamedTuple):
 
 
 class ActionLessons(NamedTuple):
-    """What is left of one action: so many lessons, of which `lesson` is one."""
+    """This sums up the lessons that are left of one action. `lesson` is one of them."""
 
     action: int
     time: float
@@ -60,7 +61,7 @@ class ActionLessons(NamedTuple):
 
 _OF_LESSON = {"key": "u8", "id": "u8", "alias": "u8", "sender": "u8", "position": "i8"}
 _OF_TEACHING = {
-    "label": "i4",  # a place in `labels`
+    "label": "i4",  # an index into `_labels`
     "teacher": "u8",
     "action": "u8",
     "place": "u8",
@@ -74,9 +75,10 @@ _NOTHING = Teaching(None, 0, 0, 0, 0.0, is_undone=True)  # stands in for a lesso
 
 
 class Ledger:
-    """Columns with a row for each teaching. A lesson's rows are together, and move to the end when it changes.
+    """The ledger is a set of columns with a row for each teaching.
 
-    So the oldest lesson is the first. Those whose features are before `floor` count as gone.
+    A lesson's rows are together, and move to the end when it changes, so the oldest lesson is the first. Lessons whose
+    features are before the position `floor` count as gone.
     """
 
     def __init__(self, receipt_width: int) -> None:
@@ -97,29 +99,33 @@ class Ledger:
         return self._lessons
 
     def holds(self, keys: Keys) -> Flags:
+        """Say which of these lessons it has."""
         return self._find(keys) >= 0
 
     def get(self, key: int) -> Lesson | None:
         row = int(self._find(np.array([key], np.uint64))[0])
         return self._lesson(row) if row >= 0 else None
 
-    def named(self, id: int = 0, alias: int = 0, sender: int = 0) -> list[Lesson]:
-        """The lessons that have any of these names, the latest changed first."""
+    def matching(self, id: int = 0, alias: int = 0, sender: int = 0) -> list[Lesson]:
+        """Return the lessons that have any of these hashes, the latest changed first."""
         found = np.zeros(self._used, np.bool_)
         for column, name in (("id", id), ("alias", alias), ("sender", sender)):
             if name:
                 found |= self._column(column) == np.uint64(name)
         return [self._lesson(row) for row in np.flatnonzero(found & self._firsts())[::-1].tolist()]
 
+    def has_sender(self, sender: int) -> bool:
+        return bool((self._firsts() & (self._column("sender") == np.uint64(sender))).any())
+
     def taught(self, teacher: int, action: int, since: float) -> Keys:
-        """The keys of the lessons with such a teaching, in the journal's order. 0 is any teacher or action."""
+        """Return the keys of the lessons with such a teaching, in the journal's order. 0 is any teacher or action."""
         found = self._teachings_of(teacher, action, since)
         _, firsts = np.unique(self._column("position")[found], return_index=True)
         keys: Keys = self._column("key")[found][firsts]
         return keys
 
     def actions(self, teacher: int, most: int) -> list[ActionLessons]:
-        """The teacher's latest that haven't been undone."""
+        """Return the teacher's latest actions that haven't been undone."""
         rows = np.flatnonzero(self._teachings_of(teacher, 0, -math.inf) & (self._column("action") > 0))
         rows = rows[np.argsort(-self._column("time")[rows], kind="stable")]
         actions, found = self._column("action")[rows], []
@@ -131,27 +137,33 @@ class Ledger:
         return found
 
     def keys(self) -> Keys:
-        """In the journal's order."""
+        """Return the keys of the lessons that have a teaching in force, in the journal's order."""
         return self.taught(0, 0, -math.inf)
 
     def positions(self) -> Ints:
-        """Where the lessons' features are."""
+        """Return the positions at which the journal has the lessons' features."""
         positions: Ints = self._column("position")[self._firsts()]
         return positions
 
     def add(
-        self, names: Hashes, positions: Ints, labels: list[str], receipts: Floats, action: int, time: float
+        self, hashes: Hashes, positions: Ints, labels: list[str], receipts: Floats, action: int, time: float
     ) -> None:
-        """New lessons, each with its first teaching."""
+        """Add new lessons, each with its first teaching."""
         self._make_room(len(labels))
         numbers = {label: self._number(label) for label in dict.fromkeys(labels)}
-        lesson = {"key": names.key, "id": names.id, "alias": names.alias, "sender": names.sender, "position": positions}
-        said = {"label": list(map(numbers.__getitem__, labels)), "teacher": names.teacher, "place": names.place}
+        lesson = {
+            "key": hashes.key,
+            "id": hashes.id,
+            "alias": hashes.alias,
+            "sender": hashes.sender,
+            "position": positions,
+        }
+        teaching = {"label": list(map(numbers.__getitem__, labels)), "teacher": hashes.teacher, "place": hashes.place}
         counted = {"action": action, "time": time, "serial": 0, "receipt": receipts, "is_undone": False, "size": 1}
-        self._append(len(labels), lesson | said | counted)
+        self._append(len(labels), lesson | teaching | counted)
 
     def put(self, *lessons: Lesson) -> None:
-        """Add or replace them. They are then the youngest."""
+        """Add or replace these lessons, which are then the youngest."""
         for lesson in lessons:
             self.remove(lesson.key)
         rows = [(lesson, teaching) for lesson in lessons for teaching in lesson.teachings or [_NOTHING]]
@@ -165,14 +177,14 @@ class Ledger:
         if rows:
             self._append(len(rows), values)
 
-    def recount(self, key: int, serial: int, receipt: Floats | Sequence[float]) -> None:
+    def replace_receipt(self, key: int, serial: int, receipt: Floats | Sequence[float]) -> None:
         """Give a lesson's teachings with this serial another receipt. Its age stays."""
         first = int(self._find(np.array([key], np.uint64))[0])
         rows = slice(first, first + self._columns["size"][first])
         self._columns["receipt"][rows][self._columns["serial"][rows] == serial] = receipt
 
     def identify(self, key: int, alias: int, sender: int) -> None:
-        """Give a lesson of release 1 the names that it lacks. Its age stays."""
+        """Give a lesson whose sender was unknown its Message-ID and sender. Its age stays."""
         first = int(self._find(np.array([key], np.uint64))[0])
         rows = slice(first, first + self._columns["size"][first])
         self._columns["alias"][rows], self._columns["sender"][rows] = alias, sender
@@ -190,7 +202,7 @@ class Ledger:
         self.renamed = {former: new if now == old else now for former, now in self.renamed.items()} | {old: new}
 
     def expire(self, size: int) -> None:
-        """Drop the oldest, down to so many lessons."""
+        """Drop the oldest lessons, until at most so many are left."""
         if self._lessons > size or self._teachings > TEACHINGS_FOR_EACH * size:
             excess = self._lessons - size, self._teachings - TEACHINGS_FOR_EACH * size
             is_held, sizes, positions = (self._columns[name] for name in ("is_held", "size", "position"))
@@ -200,10 +212,16 @@ class Ledger:
             self._lessons, self._teachings = self._lessons - lessons, self._teachings - teachings
             self.horizon = max(self.horizon, last + 1)
 
-    def sweep(self) -> None:
-        """Free the rows of the lessons that are before the floor."""
+    def expire_before(self, position: int) -> None:
+        """Drop the lessons whose features are before this position."""
+        self.floor = max(self.floor, position)
         self._column("is_held")[self._column("position") < self.floor] = False
         self._recount_rows()
+
+    def copy(self) -> "Ledger":
+        twin = Ledger(self._width)
+        twin.load(self.dump())
+        return twin
 
     def dump(self) -> Dump:
         held = self._column("is_held") & (self._column("position") >= self.floor)
@@ -220,7 +238,7 @@ class Ledger:
 
     def load(self, state: Dump) -> None:
         self.floor, self.horizon, self.renamed = state["floor"], state["horizon"], state["renamed"]
-        self._adopt(state["columns"], state["labels"], 0)
+        self._use_columns(state["columns"], state["labels"], 0)
 
     def _column(self, name: str) -> Any:
         return self._columns[name][: self._used]
@@ -238,7 +256,7 @@ class Ledger:
         return firsts & (self._column("position") >= self.floor) if self.floor else firsts
 
     def _find(self, keys: Keys) -> Ints:
-        """Each lesson's first row, or -1."""
+        """Return each lesson's first row, or -1."""
         rows = ledger_index.find(self._slots, self._columns["key"], keys)
         return np.where(self._columns["is_held"][rows] & (self._columns["position"][rows] >= self.floor), rows, -1)
 
@@ -267,9 +285,9 @@ class Ledger:
     def _make_room(self, rows: int) -> None:
         if self._used + rows > len(self._columns["key"]):
             state = self.dump()
-            self._adopt(state["columns"], state["labels"], rows)
+            self._use_columns(state["columns"], state["labels"], rows)
 
-    def _adopt(self, columns: dict[str, Any], labels: list[str | None], more: int) -> None:
+    def _use_columns(self, columns: dict[str, Any], labels: list[str | None], more: int) -> None:
         self._used, self._oldest = len(columns["key"]), 0
         room = self._used + self._used // 2 + more + 256
         for name, old in self._columns.items():

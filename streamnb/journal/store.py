@@ -1,8 +1,7 @@
-"""The journal on disk: the entries since the older snapshot, the features kept from before it, and notes."""
+"""The store is the journal on disk: the entries since the older snapshot, features kept from before, and notes."""
 
 import os
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -18,55 +17,53 @@ from streamnb.errors import MissingFeatures, StorageFailure
 from streamnb.journal import codec, database, kept_features
 from streamnb.journal.disk import hand_to_owner
 from streamnb.journal.entries import UNNAMED_EXTRACTOR, Entry, KeptFeatures
-from streamnb.migrations.format_1 import recent
 
 READERS_SECONDS = 10  # to wait for readers, before the write-ahead log can be emptied
-RELEASE_1_SECONDS = 30 * 86400  # for which its recent content is kept for late labels
 _STEP_BYTES = 2**20  # of one step of trimming, which lessons wait for
 
 Piece = tuple[int, bytes]  # an entry's bytes, behind the number of positions that it takes
 
 
 class Store:
-    """A reader takes no lock, and sees one moment of the state until `release`. Without a folder it is temporary."""
+    """A store is one SQLite database, which one thread at a time may use. Without a folder it is temporary.
+
+    A reader takes no lock, and sees one moment of the state until `release`. `notes` are small named values that
+    are committed together with the entries.
+    """
 
     def __init__(self, folder: Path | None, write: bool) -> None:
         self.folder, self.write = folder, write
         self._syncing: bool | None = None
-        self._decoded = lru_cache(8)(self._decode)
+        self._decoded = lru_cache(8)(self._features_in_row)
         with self.errors():
             self._lock = database.take_lock(folder) if folder and write else None
-            self._db = database.connect(folder, write)
+            self._db = self._connect()
             if not write:
                 self._db.execute("BEGIN")
             self.notes: dict[str, Any] = {
                 name: from_json(text) for name, text in self._db.execute("SELECT * FROM notes")
             }
-            self._has_recent = bool(self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'recent'").fetchall())
-            if "end" not in self.notes:  # in format 1, each entry takes one position
-                self.notes["end"] = self._db.execute("SELECT coalesce(max(position) + 1, 0) FROM journal").fetchone()[0]
 
     @property
     def end(self) -> int:
         """The position after the last entry."""
-        return int(self.notes["end"])
+        return int(self.notes.get("end", 0))
+
+    def decode(self, data: bytes) -> Entry:
+        """Read one of the store's entries."""
+        return codec.decode(data)
 
     @contextmanager
     def errors(self) -> Iterator[None]:
+        """Turn the errors of files and of SQLite into a StorageFailure that names the folder."""
         try:
             yield
         except (OSError, sqlite3.Error) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise StorageFailure(f"can't use the state folder {self.folder}: {cause}") from None
 
-    def upgrade(self) -> None:
-        with self.errors():
-            if database.version_of(self._db) < database.VERSION:
-                database.upgrade(self._db)
-                self.notes["upgraded"] = time.time()
-
     def append(self, pieces: Iterable[Piece] = (), sync: bool = True, **notes: Any) -> None:
-        """All of it or nothing. Without `sync` it survives a crash of the process, but maybe not of the machine."""
+        """Commit entries and notes together. Without `sync`, a crash of the machine may lose them."""
         end, rows = self.end, []
         for length, data in pieces:
             rows.append((end, data))
@@ -86,11 +83,12 @@ class Store:
         self._decoded.cache_clear()
 
     def entries(self, start: int, stop: int = 2**62) -> Iterator[tuple[int, Entry]]:
+        """Yield the entries that begin from `start` to before `stop`, each with its position."""
         for position, _, data in self._journal(start, stop):
-            yield position, codec.decode(data)
+            yield position, self.decode(data)
 
     def features(self, extractor: str, position: int) -> Features:
-        """Of a message that a ledger or a sample refers to."""
+        """Return the features of a message that a ledger or a sample refers to."""
         for name in (extractor, UNNAMED_EXTRACTOR):
             for kept in self._around(name, position):
                 row = int(np.searchsorted(kept.positions, position))
@@ -99,19 +97,20 @@ class Store:
         raise MissingFeatures(f"the journal in {self.folder} lacks the features of entry {position}")
 
     def needed(self, positions: Ints, before: int) -> Iterator[KeptFeatures]:
-        """The features at these sorted positions, and nothing else."""
+        """Yield the features at these sorted positions, and nothing else."""
         with self.errors():
             rows = self._db.execute("SELECT entry FROM kept ORDER BY first")
-            yield from kept_features.thin(((0, codec.decode(data)) for (data,) in rows), positions)
+            yield from kept_features.thin(((0, self.decode(data)) for (data,) in rows), positions)
         yield from kept_features.thin(self.entries(0, before), positions)
 
     def keep(self, features: Iterable[KeptFeatures]) -> None:
+        """Store features whose entries this store never had."""
         for kept in features:
             with self._transaction(sync=False) as db:
                 _insert(db, kept)
 
     def trimming(self, before: int, needed: Ints, exactly: bool = False) -> Iterator[None]:
-        """Of all before this position, keep the features at the `needed` ones, and unless `exactly`, some more.
+        """Drop all before this position but the features at the `needed` ones. Unless `exactly`, some more stay.
 
         It yields after each short step. Between steps the store can be read and appended to, but not cut.
         """
@@ -121,7 +120,7 @@ class Store:
                 (start, data) for start, stop, data in step if kept_features.count_between(needed, start, stop - 1)
             )
             with self._transaction(sync=False) as db:
-                for kept in kept_features.thin(((position, codec.decode(data)) for position, data in wanted), needed):
+                for kept in kept_features.thin(((position, self.decode(data)) for position, data in wanted), needed):
                     _insert(db, kept)
                 db.execute("DELETE FROM journal WHERE position <= ?", (last,))
             self._decoded.cache_clear()
@@ -133,13 +132,9 @@ class Store:
                 self._thin_kept(rowid, needed)
                 self._decoded.cache_clear()
                 yield
-        if self._has_recent and time.time() - self.notes["upgraded"] > RELEASE_1_SECONDS:
-            self._has_recent = False
-            with self._transaction(sync=False) as db:
-                db.execute("DROP TABLE recent")
 
     def oldest_within(self, most_bytes: int) -> int:
-        """The position from which the kept features fit this size, or 0 if all do."""
+        """Return the position from which the kept features fit this size, or 0 if all do."""
         with self.errors():
             for last, size in self._db.execute("SELECT last, length(entry) FROM kept ORDER BY last DESC").fetchall():
                 most_bytes -= size
@@ -147,24 +142,15 @@ class Store:
                     return int(last) + 1
         return 0
 
-    def recall_of_release_1(self, id: str, model: str | None) -> recent.Recent | None:
-        with self.errors():
-            return recent.recall(self._db, id, model) if self._has_recent else None
-
-    def erase_of_release_1(self, ids: set[int]) -> None:
-        if self._has_recent:
-            with self._transaction(sync=True) as db:
-                recent.erase(db, ids)
-
     def empty_log(self) -> None:
-        """The write-ahead log still has the earlier content of every page that changed."""
+        """Empty the write-ahead log, which still has the earlier content of every page that changed."""
         with self.errors():
             self._db.execute(f"PRAGMA busy_timeout = {READERS_SECONDS * 1000}")
             if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise StorageFailure(f"another process is reading the state folder {self.folder}")
 
     def release(self) -> None:
-        """For a reader that has read all it needs. Until then, the writer's write-ahead log can only grow."""
+        """End a reader's view, once it has all that it needs. Until then the writer's write-ahead log can only grow."""
         self._db.rollback()
 
     def close(self) -> None:
@@ -172,6 +158,9 @@ class Store:
         if self.folder and self._lock is not None:
             hand_to_owner(self.folder)
             os.close(self._lock)
+
+    def _connect(self) -> sqlite3.Connection:
+        return database.connect(self.folder, self.write)
 
     @contextmanager
     def _transaction(self, sync: bool, **notes: Any) -> Iterator[sqlite3.Connection]:
@@ -185,7 +174,7 @@ class Store:
         self.notes |= notes
 
     def _journal(self, start: int, stop: int) -> Iterator[tuple[int, int, bytes]]:
-        """Each entry's position, that of the next, and its bytes."""
+        """Yield each entry's position, that of the next, and its bytes."""
         following = "SELECT min(position) FROM journal WHERE position > this.position"
         query = f"SELECT position, coalesce(({following}), ?), entry FROM journal this WHERE position BETWEEN ? AND ?"
         with self.errors():
@@ -203,13 +192,14 @@ class Store:
     def _thin_kept(self, rowid: int, needed: Ints) -> None:
         with self._transaction(sync=False) as db:
             data, messages = db.execute("SELECT entry, messages FROM kept WHERE rowid = ?", (rowid,)).fetchone()
-            left = list(kept_features.thin([(0, codec.decode(data))], needed))
+            left = list(kept_features.thin([(0, self.decode(data))], needed))
             if not left or len(left[0].positions) < messages:
                 db.execute("DELETE FROM kept WHERE rowid = ?", (rowid,))
                 for kept in left:
                     _insert(db, kept)
 
     def _around(self, extractor: str, position: int) -> Iterator[KeptFeatures]:
+        """Yield the features of the journal's entry, and of the kept block, that may have this position."""
         in_journal = "SELECT position FROM journal WHERE position <= ? ORDER BY position DESC LIMIT 1"
         in_kept = "SELECT rowid FROM kept WHERE first <= ? AND extractor = ? ORDER BY first DESC LIMIT 1"
         with self.errors():
@@ -218,9 +208,9 @@ class Store:
             for (rowid,) in self._db.execute(in_kept, (position, extractor)).fetchall():
                 yield from self._decoded("kept", rowid)
 
-    def _decode(self, table: str, rowid: int) -> list[KeptFeatures]:
+    def _features_in_row(self, table: str, rowid: int) -> list[KeptFeatures]:
         (data,) = self._db.execute(f"SELECT entry FROM {table} WHERE rowid = ?", (rowid,)).fetchone()
-        return kept_features.features_in(codec.decode(data), rowid)
+        return kept_features.features_in(self.decode(data), rowid)
 
 
 def _insert(db: sqlite3.Connection, kept: KeptFeatures) -> None:

@@ -1,4 +1,4 @@
-"""The labels that wait for their messages, and those whose dead letters are due."""
+"""On Kafka a label may come before its message. It waits here, until it is taught or has its dead letter."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,6 +12,8 @@ _KEYS = ("time", "id", "label", "by", "user", "model", "place", "until", "hint")
 
 
 class ExpiredLabel(NamedTuple):
+    """This label has waited in vain, and is due a dead letter."""
+
     id: str
     place: str
     cause: str
@@ -19,15 +21,15 @@ class ExpiredLabel(NamedTuple):
 
 
 class WaitingLabels:
-    """Both `labels` and `expired` are by position, the oldest first."""
+    """The labels that wait are in `labels`, and then in `expired`. Both are by position, the oldest first."""
 
     def __init__(self) -> None:
         self.labels: dict[int, WaitingLabel] = {}
         self.expired: dict[int, ExpiredLabel] = {}
         self._by_name: dict[int, dict[int, None]] = {}
 
-    def named(self, name: int) -> list[int]:
-        """The positions of those that wait for a message with this id or Message-ID."""
+    def waiting_for(self, name: int) -> list[int]:
+        """Return the positions of the labels that wait for a message with this hash of an id or Message-ID."""
         return list(self._by_name.get(name, ()))
 
     def has(self, id: str) -> bool:
@@ -39,6 +41,7 @@ class WaitingLabels:
             self._by_name.setdefault(name, {})[position] = None
 
     def take(self, position: int) -> WaitingLabel | None:
+        """Remove and return the label at this position, if it still waits."""
         wait = self.labels.pop(position, None)
         for name in _names(wait.id) if wait else ():
             del self._by_name[name][position]
@@ -46,8 +49,13 @@ class WaitingLabels:
                 del self._by_name[name]
         return wait
 
-    def drop(self, is_dropped: Callable[[WaitingLabel], bool]) -> int:
-        return len([self.take(position) for position, wait in list(self.labels.items()) if is_dropped(wait)])
+    def matching(self, fits: Callable[[WaitingLabel], bool]) -> list[int]:
+        """Return the positions of the labels that fit."""
+        return [position for position, wait in self.labels.items() if fits(wait)]
+
+    def drop(self, positions: list[int]) -> None:
+        for position in positions:
+            self.take(position)
 
     def expire(self, entry: ExpireWaits) -> None:
         for position in entry.positions:

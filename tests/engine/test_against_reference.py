@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from streamnb import MultinomialNB
 from streamnb.engine.actions.requests import EraseRequest, UndoRequest
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.messages.message import from_object
 from tests.conftest import Classroom
 
@@ -147,7 +147,7 @@ class Machine(RuleBasedStateMachine):
     @rule(cleanly=st.booleans())
     def restart(self, cleanly):
         if cleanly:
-            self.engine.state.snapshot()
+            self.engine.state.snapshotter.take()
         before = self.engine.status()
         self.engine.close()
         self.engine = Classroom(self.folder)

@@ -12,7 +12,8 @@ def detections(engine, messages):
     drift, first = Drift(), {}
     for number, message in enumerate(messages):
         engine.send(**message)
-        drift.follow(engine.state.fold.models)
+        model = engine.state.fold.model("text")
+        drift.follow(model.name, model.section, model.figures.quality, model.state.clusterer)
         first = {signal: number for (_, signal), detector in drift.detectors.items() if detector.raised} | first
     return first
 

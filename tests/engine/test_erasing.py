@@ -8,7 +8,7 @@ import time
 import pytest
 
 from streamnb.engine.actions.requests import EraseRequest
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.features.extractors import EXTRACTORS
 from streamnb.messages.message import Message
 from streamnb.reading.mail.parsed import address_in
@@ -117,10 +117,10 @@ def test_a_mail_that_shares_a_commit_with_its_erasure_is_not_recorded_afterwards
     engine = classroom(tmp_path)
 
     async def both():
-        busy = asyncio.ensure_future(engine.journal.alone(lambda: time.sleep(0.3)))
+        busy = asyncio.ensure_future(engine.writer.in_background(lambda: time.sleep(0.3)))
         taught = asyncio.ensure_future(engine.pipeline.submit([Message("email", hers(1).encode(), "ham")], Origin()))
         await asyncio.sleep(0.1)
-        return (await asyncio.gather(engine.act(EraseRequest(address="ann@private.example")), busy, taught))[0]
+        return (await asyncio.gather(engine.operator.act(EraseRequest(address="ann@private.example")), busy, taught))[0]
 
     assert (engine.wait(both())["lessons"], traces(tmp_path)) == (1, [])
 

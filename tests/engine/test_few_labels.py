@@ -76,7 +76,7 @@ def test_the_result_depends_on_neither_batches_nor_restarts(classroom, tmp_path,
         engine = classroom(tmp_path)
         answers += engine.answers(feed[start : start + 130])
         if start % 260:
-            engine.state.snapshot()
+            engine.state.snapshotter.take()
         engine.close()
     assert probabilities(answers) == probabilities(whole.answers(feed))
 
@@ -86,14 +86,14 @@ def test_undoing_every_lesson_leaves_nothing_of_them(engine):
     engine.teach(seldom_labelled(1000, every=10))
     assert engine.do(UndoRequest(by="feed"))["lessons"] == 100
     assert (engine.model()["digest"], engine.model()["vocabulary"]) == (empty, 0)
-    assert not engine.state.fold.model("text").model.margin.cluster_term.recent.counts.any()
+    assert not engine.state.fold.model("text").state.classifier.margin.cluster_term.recent.counts.any()
 
 
 def test_an_erased_lesson_is_not_kept_for_the_clusters(classroom, tmp_path):
     engine = classroom(tmp_path)
     engine.teach([*synthetic(300), {"id": "secret", "text": "zebrafish", "label": "ham"}])
     traces = [key.tobytes() for key in token_features(["zebrafish"]).keys]
-    engine.state.snapshot()
+    engine.state.snapshotter.take()
     assert any(files_with(trace, tmp_path) for trace in traces)
     engine.do(EraseRequest(id="secret"))
     assert not any(files_with(trace, tmp_path) for trace in traces)

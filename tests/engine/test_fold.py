@@ -113,7 +113,7 @@ def test_the_ledger_and_the_journal_stay_bounded(classroom, tmp_path):
     engine = classroom(tmp_path, ledger_entries=100)
     for start in range(0, 1000, 200):
         engine.teach(synthetic(200, start))
-        engine.state.snapshot()
+        engine.state.snapshotter.take()
     assert engine.views.journal().ledger_lessons == 100
     assert sum(entry.length for _, entry in engine.state.store.entries(0)) == 200
     assert sum(len(kept.positions) for kept in engine.state.store.needed(np.arange(1000), 0)) == 100
@@ -186,7 +186,7 @@ def test_outer_spaces_and_unicode_composition_make_no_new_class(engine):
 def test_a_stored_class_keeps_its_exact_spelling(engine):
     for label in ("billing ", "x", "x "):
         engine.state.store.append([(1, entry_of_release_1("message", 0, "text", label, "hash", label, text="a"))])
-    engine.state.load()
+    engine.state.use(engine.state.load())
     engine.teach([{"text": "a", "label": label} for label in ("billing", "x ", " x")])
     assert engine.model()["classes"] == {"billing ": 2, "x": 2, "x ": 2}
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from streamnb.engine.actions.requests import EndOfInputRequest, LabelClusterRequest, UndoRequest
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from tests.support import digests, mail, synthetic, synthetic_mail, write_jsonl
 
 
@@ -43,7 +43,7 @@ def test_unlabelled_messages_age_no_lesson_out(classroom, tmp_path):
     vocabulary = engine.model()["vocabulary"]
     for start in range(0, 900, 300):
         engine.teach({"text": row["text"]} for row in synthetic(300, start))
-        engine.state.snapshot()
+        engine.state.snapshotter.take()
     engine.close()
     engine = classroom(tmp_path)
     assert engine.teach([{"id": "x", "label": "b"}]) == ["corrected"]
@@ -150,7 +150,7 @@ def test_the_journals_size_bounds_the_ledger_too(classroom, tmp_path):
     engine = classroom(tmp_path, text={"kind": "multinomial", "clusters": 0})
     for start in range(0, 12_000, 2000):
         engine.teach(synthetic(2000, start))
-        engine.state.snapshot()
-    engine.wait(engine.bound_journal(400_000))
+        engine.state.snapshotter.take()
+    engine.wait(engine.operator.bound_journal(400_000))
     assert 4000 <= engine.views.journal().ledger_lessons < 8000
     assert engine.teach([{"id": "m0", "label": "c"}, {"id": "m9000", "label": "c"}]) == ["refused", "corrected"]

@@ -77,7 +77,7 @@ def test_a_dissenters_report_is_an_opinion_that_lasts_and_touches_nobody_else(si
     for cleanly in (False, True):
         assert [ruled(site, newsletter(2), user) for user in ("ann", "bob")] == [("spam", "personal"), ("ham", None)]
         if cleanly:
-            site.state.snapshot()
+            site.state.snapshotter.take()
         site.close()
         site = classroom(tmp_path)
     assert (site.model("mail")["digest"], opinions(site)) == (before, [("ann", "news.list.example", "spam")])

@@ -53,7 +53,7 @@ def test_promoting_swaps_the_names_and_the_same_config_still_fits(classroom, tmp
     old, new = learned(engine.model()), learned(engine.model("candidate"))
     engine.do(PromoteRequest(model="candidate"))
     if cleanly:
-        engine.state.snapshot()
+        engine.state.snapshotter.take()
     engine.close()
     engine = classroom(tmp_path, **PAIR)
     assert (learned(engine.model()), learned(engine.model("candidate"))) == (new, old)

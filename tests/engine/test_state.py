@@ -18,7 +18,7 @@ import httpx
 import pytest
 
 from streamnb.engine.actions.requests import EraseRequest, UndoRequest
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.journal import codec
 from streamnb.journal.entries import EndOfInput
 from streamnb.journal.store import Store
@@ -36,7 +36,7 @@ def test_restarts_at_any_point_change_no_later_prediction(classroom, tmp_path):
     for number, message in enumerate(feed):
         assert restarted.send(**message) == steady.send(**message)
         if number % 230 == 0:
-            restarted.state.snapshot()
+            restarted.state.snapshotter.take()
         if number % 310 == 0:
             restarted.close()
             restarted = classroom(tmp_path)
@@ -105,11 +105,11 @@ def half_trimmed(classroom, tmp_path, monkeypatch):
     for start in range(0, 300, 5):
         assert engine.teach(synthetic(5, start)) == twin.teach(synthetic(5, start))
         if start == 250:
-            engine.state.snapshot()
-    engine.state.start_snapshot()
+            engine.state.snapshotter.take()
+    engine.state.snapshotter.start()
     for _ in range(10):
-        engine.state.trim_step()
-    assert engine.state.is_trimming
+        engine.state.snapshotter.trim_step()
+    assert engine.state.snapshotter.is_trimming
     return engine, twin
 
 
@@ -122,7 +122,7 @@ def test_corrections_are_taken_between_the_steps_of_trimming(half_trimmed):
     async def correct():
         await engine.pipeline.submit([from_object(row, {}) for row in synthetic(1, 300)], Origin())
         await engine.pipeline.submit([from_object(row, {}) for row in CORRECTIONS], Origin())
-        return engine.state.is_trimming
+        return engine.state.snapshotter.is_trimming
 
     assert engine.wait(correct())
     twin.teach([*synthetic(1, 300), *CORRECTIONS])
@@ -148,7 +148,7 @@ def test_an_erasure_while_trimming_leaves_the_other_lessons_correctable(half_tri
 
 def test_the_journals_size_is_judged_once_it_is_trimmed(half_trimmed):
     engine, _ = half_trimmed
-    engine.wait(engine.bound_journal(1))
+    engine.wait(engine.operator.bound_journal(1))
     assert engine.views.journal().ledger_lessons == 45  # those since the older snapshot
 
 
@@ -157,8 +157,8 @@ def test_a_step_of_trimming_that_fails_is_made_up_for_at_the_next_snapshot(half_
     with monkeypatch.context() as patch:
         patch.setattr("streamnb.journal.store._insert", Mock(side_effect=sqlite3.OperationalError("disk is full")))
         assert engine.teach(CORRECTIONS) == twin.teach(CORRECTIONS)
-    assert not engine.state.is_trimming and next(engine.state.store.entries(0))[0] < 250
-    engine.state.snapshot()
+    assert not engine.state.snapshotter.is_trimming and next(engine.state.store.entries(0))[0] < 250
+    engine.state.snapshotter.take()
     assert next(engine.state.store.entries(0))[0] > 300
     assert engine.teach(synthetic(300)) == twin.teach(synthetic(300))
     assert digests(engine.status()) == digests(twin.status())
@@ -195,8 +195,8 @@ def test_state_that_cannot_be_read_is_never_overwritten(cli, tmp_path, victims):
 def test_an_entry_of_a_newer_version_stops_the_fold(cli, tmp_path):
     cli("learn", write_jsonl(tmp_path / "a.jsonl", synthetic(3)))
     with closing(Store(tmp_path / "state", write=True)) as store:
-        store.append((length, b"\3" + data[1:]) for length, data in codec.encode(EndOfInput(time=0)))
-    assert "version 3" in cli("status").err
+        store.append((length, b"\4" + data[1:]) for length, data in codec.encode(EndOfInput(time=0)))
+    assert "version 4" in cli("status").err
 
 
 def test_a_second_daemon_on_the_same_state_is_refused(daemon, cli):
@@ -215,7 +215,7 @@ def test_a_running_daemon_is_exported_and_its_lessons_can_be_corrected_after_imp
     assert "already holds" in cli("import", backup, "--state", tmp_path / "new").err
     whole = backup.read_bytes()
     for data, words in (
-        (whole[:16] + b"\3" + whole[17:], "version 3"),
+        (whole[:16] + b"\4" + whole[17:], "version 4"),
         (whole[:-9], "cut short"),
         (b"x", "not a streamnb"),
     ):
@@ -266,7 +266,7 @@ def test_scoring_goes_on_from_the_old_model_during_an_undo(engine, monkeypatch):
         return features_at(*where)
 
     async def score_meanwhile():
-        undoing = asyncio.ensure_future(engine.act(UndoRequest(by="ann")))
+        undoing = asyncio.ensure_future(engine.operator.act(UndoRequest(by="ann")))
         await asyncio.to_thread(halfway.wait)
         results = await engine.pipeline.submit([Message("text", "spam1")], Origin())
         scored.set()
@@ -282,7 +282,7 @@ def test_an_entry_that_cannot_be_folded_is_dropped_and_leaves_no_half(classroom,
     engine.teach(synthetic(20))
     before = engine.status()
     with monkeypatch.context() as patched, pytest.raises(MemoryError):
-        patched.setattr(engine.state.fold.models["text"].ledger, "add", Mock(side_effect=MemoryError))
+        patched.setattr(engine.state.fold.models["text"].state.ledger, "add", Mock(side_effect=MemoryError))
         engine.teach(synthetic(20, 20))
     assert engine.status() == before
     assert engine.teach(synthetic(1, 20)) == ["learned"]

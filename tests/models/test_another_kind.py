@@ -77,7 +77,7 @@ def test_it_gets_learning_undo_snapshots_and_metrics(classroom, tmp_path):
         "corrected",
         "learned",
     ]
-    engine.state.snapshot()
+    engine.state.snapshotter.take()
     engine.close()
     engine = classroom(tmp_path)
     assert engine.views.journal().entries_since_snapshot == 0

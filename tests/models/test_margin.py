@@ -37,20 +37,24 @@ def test_a_textbook_model_says_why_it_cannot_read_text_with_fields(classroom):
     assert "use a margin model" in answer["error"]
 
 
-@pytest.mark.parametrize(
-    ("keys", "kinds"),
-    [
-        ({}, ["margin", "margin"]),
-        ({"alpha": 1}, ["multinomial", "mixed"]),
-        ({"prior": "smoothed"}, ["multinomial", "mixed"]),
-    ],
-)
+@pytest.mark.parametrize("keys", [{}, {"alpha": 1}])
 @pytest.mark.parametrize("was_opened", [False, True])
-def test_it_is_the_default_unless_a_section_has_the_textbooks_keys(classroom, tmp_path, keys, kinds, was_opened):
+def test_it_is_the_default_for_every_model_but_mail(classroom, tmp_path, keys, was_opened):
     if was_opened:
         classroom(tmp_path).close()
-    engine = classroom(tmp_path, text=keys, records=keys)
-    assert [engine.model(name)["kind"] for name in ("text", "records")] == kinds
+    engine = classroom(tmp_path, text=keys, records=keys, tickets=keys, mail=keys, next=keys | {"shadows": "mail"})
+    kinds = {name: model["kind"] for name, model in engine.status()["models"].items()}
+    assert kinds == dict.fromkeys(("text", "records", "tickets"), "margin") | {"mail": "filter", "next": "filter"}
+
+
+@pytest.mark.parametrize("key", ['prior = "smoothed"', "alpha = 0", "m = 2"])
+def test_a_textbook_key_needs_a_textbook_kind_unless_the_stored_model_is_one(cli, tmp_path, key):
+    feed = write_jsonl(tmp_path / "a.jsonl", [{"features": {"a": "b"}, "label": "x"}])
+    ran = cli("learn", feed, config=f"models.records.{key}")
+    assert (ran.status, "kind is margin" in ran.err, (tmp_path / "state").exists()) == (2, True, False)
+    assert cli("learn", feed, config='models.records.kind = "mixed"').status == 0
+    assert cli("learn", feed, config=f"models.records.{key}").status == 0
+    assert cli("status", "--json").json["models"]["records"]["kind"] == "mixed"
 
 
 @pytest.mark.parametrize("content", ["text", "features", "both", "counts"])
@@ -132,7 +136,7 @@ def test_batches_and_restarts_change_no_prediction(classroom, tmp_path, settings
     for start in range(0, 300, 37):
         got += parts.answers(feed[start : start + 37])
         if start % 2:
-            parts.state.snapshot()
+            parts.state.snapshotter.take()
         parts.close()
         parts = classroom(tmp_path)
     assert got == expected

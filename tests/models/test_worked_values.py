@@ -46,7 +46,8 @@ def test_play_tennis_unsmoothed():
 )
 def test_play_tennis_posteriors(options, no, cli, tmp_path):
     assert tennis(**options).predict_proba_one(ASKED)["no"] == approx(no, abs=1e-6)
-    config = "[models.records]\n" + "".join(f"{key} = {value!r}\n" for key, value in ({"alpha": 1} | options).items())
+    keys = {"kind": "mixed", "alpha": 1} | options
+    config = "[models.records]\n" + "".join(f"{key} = {value!r}\n" for key, value in keys.items())
     cli("learn", data("tables/play-tennis.csv"), config=config)
     (tmp_path / "x.jsonl").write_text(
         '{"features": {"outlook": "sunny", "temperature": "cool", "humidity": "high", "windy": true}}'

@@ -12,7 +12,7 @@ from streamnb.cli.sessions.session import TeachingCommand
 from streamnb.engine.actions.requests import ActionRequest
 from streamnb.engine.engine import Engine
 from streamnb.engine.history.query import HistoryQuery, ReviewQuery
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.errors import Failure, Refusal
 from streamnb.journal.database import Locked
 from streamnb.messages.message import Message
@@ -36,14 +36,14 @@ def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
             )
         yield LocalSession(engine)
         if write:
-            engine.wait(engine.bound_journal(config.journal_bytes))
-            engine.state.snapshot()
+            engine.wait(engine.operator.bound_journal(config.journal_bytes))
+            engine.state.snapshotter.take()
 
 
 def open_engine(config: Config, write: bool, model: str | None = None, lock_seconds: float = 0) -> Engine:
     """Open the engine on the state folder, waiting up to `lock_seconds` if another process holds its lock."""
     report_compiling()
-    if write and not config.state.exists() and any("shadows" in keys for keys in config.models.values()):
+    if write and not config.state.exists() and any(config.models.values()):
         with closing(Engine(None, write=False)) as trial:  # so that a mistake leaves no folder
             trial.configuration(config.models, config.ledger_entries)
     deadline = time.monotonic() + lock_seconds
@@ -69,7 +69,7 @@ def settings_in_force(config: Config) -> dict[str, Any]:
         engine.configure(config.models, config.ledger_entries)
         return config.model_dump(mode="json") | {
             "fields": config.layout.given,
-            "ledger_entries": engine.state.fold.rules.ledger_entries,
+            "ledger_entries": engine.state.fold.ledger_entries,
             "history": engine.state.history.settings.model_dump(),
             "models": {model["section"]: model["settings"] for model in engine.views.models().values()},
         }
@@ -93,7 +93,7 @@ class LocalSession:
         return results.answers()
 
     def act(self, action: ActionRequest) -> Answer:
-        answer = self._wait(self._engine.act(action))
+        answer = self._wait(self._engine.operator.act(action))
         self._announce()
         return answer
 

@@ -1,64 +1,46 @@
-"""Which settings are in force. Explicit keys win over stored settings, and those over defaults."""
+"""The config is merged with the stored settings here, before the journal. An entry holds the result."""
 
 import time
 from typing import Any
 
-from pydantic import ValidationError
-
+from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.long_entries.configure import checked_settings
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.fold.shadows import Models, by_section, check_roles, with_roles
-from streamnb.errors import Refusal
+from streamnb.engine.fold.shadows import Models, by_section
+from streamnb.errors import Failure, Refusal
 from streamnb.journal.entries import Configure
-from streamnb.models.registry import kind_of, settings_of
-from streamnb.models.settings import FIXED_ONCE_TAUGHT, INHERITED, ModelSettings
+from streamnb.models.registry import Sections, kind_of
+from streamnb.models.settings import INHERITED, ModelSettings
 
 
-def wishing(explicit: dict[str, dict[str, Any]], ledger_entries: int | None) -> Configure:
-    defaults = {name: {**explicit[name], "kind": kind_of(name, explicit)} for name in explicit}
-    return Configure(time=time.time(), explicit=explicit, defaults=defaults, ledger_entries=ledger_entries)
+def configure_entry(fold: Fold, sections: Sections, ledger_entries: int | None) -> Configure | None:
+    """Return the entry that puts the config in force, or None if it is in force already.
 
-
-def changes(models: Models, entry: Configure) -> dict[str, ModelSettings]:
-    """The sections that the entry would make or change."""
-    sections = by_section(models)
-    stored = {name: served.settings for name, served in sections.items()}
-    wished = {name: _wished(name, sections.get(name), entry) for name in entry.explicit}
-    check_roles(stored | wished, models)
-    for name, settings in wished.items():
-        if settings.shadows and name not in sections:
-            leader = (stored | wished)[
-                models[settings.shadows].section if settings.shadows in models else settings.shadows
-            ]
-            wished[name] = settings.model_copy(
-                update=leader.model_dump(include=INHERITED - entry.explicit[name].keys())
-            )
-    return {name: settings for name, settings in wished.items() if settings != stored.get(name)}
-
-
-def configured(models: Models, entry: Configure, position: int) -> dict[str, NamedModel]:
-    """A changed model keeps what it has learned, unless its features are others now."""
-    result, sections = dict(models), by_section(models)
-    for section, settings in changes(models, entry).items():
-        old, new = sections.get(section), NamedModel(section, settings, position)
-        if old and (old.settings.kind, old.settings.extractor) == (settings.kind, settings.extractor):
-            new.load(old.dump())
-        result[old.name if old else section] = new
-    return with_roles(result)
-
-
-def _wished(name: str, served: NamedModel | None, entry: Configure) -> ModelSettings:
-    explicit, keys = entry.explicit[name], entry.defaults[name]
-    if served:
-        stored = served.settings.model_dump()
-        fixed = [key for key in FIXED_ONCE_TAUGHT if key in explicit and explicit[key] != stored[key]]
-        if fixed and served.is_taught:
-            was = f"models.{name}.{fixed[0]} is {stored[fixed[0]]!r} in the stored counts"
-            raise Refusal("invalid", f"{was} and can't change: give the new value to a shadow, and promote that")
-        if served.is_taught or "kind" not in fixed:
-            keys = stored | explicit
+    The keys that the config gives win over stored settings, and those over the defaults.
+    """
+    stored = by_section(fold.models)
     try:
-        return settings_of(
-            {k: v for k, v in keys.items() if keys["kind"] == "filter" or k not in ("personal", "allow", "block") or v}
-        )
-    except ValidationError as error:
-        raise Refusal("invalid", f"models.{name}: {error.errors()[0]['msg']}") from None
+        wanted = checked_settings(fold.models, {name: _merged(name, sections, stored.get(name)) for name in sections})
+    except Refusal as refusal:
+        raise Failure(str(refusal)) from None
+    in_force = {name: model.settings for name, model in stored.items()}
+    changed = {name: settings.model_dump() for name, settings in wanted.items() if settings != in_force.get(name)}
+    for name in changed.keys() - stored.keys():
+        if leader := wanted[name].shadows:
+            changed[name] |= _inherited(leader, fold.models, in_force | wanted, given=set(sections[name]))
+    if not changed and ledger_entries in (None, fold.ledger_entries):
+        return None
+    return Configure(time=time.time(), models=changed, ledger_entries=ledger_entries)
+
+
+def _merged(name: str, sections: Sections, stored: NamedModel | None) -> dict[str, Any]:
+    """Merge one section. A model that is new, or untaught and given another kind, starts from its kind's defaults."""
+    keys = dict(sections[name])
+    if stored and (stored.state.is_taught or keys.get("kind") in (None, stored.settings.kind)):
+        return stored.settings.model_dump() | keys
+    return keys | {"kind": kind_of(name, sections)}
+
+
+def _inherited(leader: str, models: Models, sections: dict[str, ModelSettings], given: set[str]) -> dict[str, Any]:
+    """Return the settings that a new shadow takes from the model that answers under its leader's name."""
+    return sections[models[leader].section if leader in models else leader].model_dump(include=INHERITED - given)

@@ -1,4 +1,4 @@
-"""What an operator can ask for besides lessons. These are the bodies of requests; the engine carries them out."""
+"""These requests are what an operator can ask for besides lessons. Their docstrings also describe the HTTP routes."""
 
 import os
 from typing import ClassVar, Self
@@ -12,11 +12,13 @@ ACTION_ID = r"^[0-9a-fA-F]{16}$"
 
 
 def new_action_id() -> str:
-    """Names a request or a command that teaches. It is never 0."""
+    """Make the id of a request or a command that teaches. It is never 0."""
     return f"{int.from_bytes(os.urandom(8)) | 1:016x}"
 
 
 class ActionRequest(Section):
+    """A request is the body of a POST to its `route`."""
+
     route: ClassVar[str]
 
 
@@ -83,7 +85,7 @@ class RenameRequest(ActionRequest):
 
 
 class EndOfInputRequest(ActionRequest):
-    """The end of a file. `blocks` counts its lessons, by model and label, if they came sorted by class."""
+    """A command's input has ended. `blocks` counts its lessons by model and label, if they came sorted by class."""
 
     route = "/settle"
     blocks: dict[str, dict[str, int]] = Field(default_factory=dict)

@@ -1,17 +1,20 @@
-"""Folding a run of messages: each is scored, and then learned, as if it had come alone.
+"""An entry of messages is folded here: each message is scored and then learned, as if it had come alone.
 
-Most are new lessons or have no label, and the model takes a whole stretch of those at once. A stretch ends only
-at a message that the ledger knows, at a new class, or where the clusters change.
+Most messages are new lessons or have no label, and the classifier takes a whole stretch of those at once. A stretch
+ends only at a message that the ledger knows, at a new class, or where the clusters change.
 """
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Ints
-from streamnb.engine.fold.reviser import Reviser, is_replay, replayed
+from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.fold.reviser import Reviser, is_replay, outcome_of_replay
 from streamnb.engine.fold.user_reports import take_report
 from streamnb.errors import Refusal
 from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
+from streamnb.journal.hashes import UNKNOWN_SENDER
 from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.journal.opinions import Opinion
 from streamnb.messages.outcomes import LEARNED, NOT_KNOWN, SCORED, Outcome, unknown_id
@@ -21,65 +24,71 @@ from streamnb.models.clusters.clusterer import Member
 from streamnb.models.protocol import Examples
 
 
-class Lessons:
-    """`labels` and `sample_weights` are what the model and the sample get: the entry's, less what isn't new."""
+class LessonFolder:
+    """A lesson folder applies one entry to one model.
 
-    def __init__(self, entry: Messages, positions: Ints, reviser: Reviser, wants_predictions: bool) -> None:
-        self.entry, self.reviser, self.served = entry, reviser, reviser.served
-        self.x = features_for(self.served.settings.extractor, entry.features)
-        self.positions = positions
-        spellings: list[str | None] = [*entry.spellings, None, None]  # FORGET and NO_LABEL count from the end
-        self.labels = list(map(spellings.__getitem__, entry.labels.tolist()))
-        self.sample_weights = entry.sample_weights.copy()
+    `labels` and `sample_weights` are what the classifier and the sample will get. They start as copies of the entry's,
+    and a message that proves not to be new is taken out of them. `x` is None if the entry has no features for this
+    model, as for late labels whose lessons are in the ledger.
+    """
+
+    def __init__(self, fold: Fold, model: NamedModel, entry: Messages, positions: Ints) -> None:
+        self.model, self.state, self.entry, self.positions = model, model.state, entry, positions
+        self.reviser = Reviser(fold, model.state)
+        self.x = features_for(model.settings.extractor, entry.features)
+        self.labels, self.sample_weights = entry.named_labels(), entry.sample_weights.copy()
         self.outcomes = [LEARNED if label else SCORED for label in self.labels]
-        self._wants_predictions, self._scored = wants_predictions, list[ScoredMessages]()
-        self._done = 0  # messages that the model has had
+        self._scored: list[ScoredMessages] | None = None
+        self._done = 0  # how many of the messages the classifier has had
 
-    def fold(self) -> list[ScoredMessages]:
+    def run(self, wants_predictions: bool) -> tuple[list[Outcome], list[ScoredMessages]]:
+        """Return each message's outcome, and if they are wanted, the predictions of each stretch."""
+        self._scored = [] if wants_predictions else None
         self._accept_labels()
-        self.served.sampled += int(np.count_nonzero(self.entry.sample_weights))
+        self.state.sampled += int(np.count_nonzero(self.entry.sample_weights))
         last = 0
-        for row in self._maybe_known():
+        for row in self._rows_to_look_up():
             if any(self.labels[last:row]):  # the ledger has to hold the new lessons before this one
                 self._learn_up_to(row)
             self._consult_ledger(row)
             last = row
         self._learn_up_to(len(self.labels))
-        return self._scored
+        return self.outcomes, self._scored or []
 
     def _accept_labels(self) -> None:
-        """They were accepted by the model that had the name then, which may be of another kind than this one."""
+        """Check the labels again. The model that accepted them had this name then, but may be of another kind."""
         for number, label in enumerate(self.entry.spellings):
             try:
-                if (accepted := self.served.model.label_rules.accept(label, [label])) != label:
+                if (accepted := self.state.classifier.label_rules.accept(label, [label])) != label:
                     self.labels = [accepted if each == label else each for each in self.labels]
             except Refusal as refusal:
                 for row in np.flatnonzero(self.entry.labels == number).tolist():
                     self._leave_out(row, Outcome("refused", refusal))
 
-    def _maybe_known(self) -> list[int]:
-        keys = self.entry.names.key
-        doubtful = self.served.ledger.holds(keys) | (self.entry.labels == FORGET) | (self.x is None)
+    # Messages that may not be new lessons are dealt with one by one.
+
+    def _rows_to_look_up(self) -> list[int]:
+        """Find the known lessons, repeats within the entry, forgettings, users' reports and labels without features."""
+        keys = self.entry.hashes.key
+        is_special = self.state.ledger.holds(keys) | (self.entry.labels == FORGET) | (self.x is None)
         if self.entry.reports:
-            doubtful |= list(map(bool, self.entry.reports))
+            is_special |= list(map(bool, self.entry.reports))
         if len(keys) > 1:
             order = np.argsort(keys, kind="stable")
-            doubtful[order[1:]] |= keys[order[1:]] == keys[order[:-1]]
-        rows: list[int] = np.flatnonzero(doubtful & self.entry.is_journalled).tolist()
+            is_special[order[1:]] |= keys[order[1:]] == keys[order[:-1]]
+        rows: list[int] = np.flatnonzero(is_special & self.entry.is_journalled).tolist()
         return rows
 
     def _consult_ledger(self, row: int) -> None:
+        """Settle a message that is no new lesson. One that is new after all is learned with its stretch."""
         if self.outcomes[row].refusal:
             return
         entry, label = self.entry, self.labels[row]
-        lesson = self.served.ledger.get(entry.names.key.item(row))
-        if entry.reports and not self.served.leader and (outcome := self._as_opinion(row, lesson)):
+        lesson = self.state.ledger.get(entry.hashes.key.item(row))
+        if entry.reports and not self.model.leader and (outcome := self._as_opinion(row, lesson)):
             self._leave_out(row, outcome)
         elif lesson:
-            alias, sender = entry.names.alias.item(row), entry.names.sender.item(row)
-            if (alias or sender) and not (lesson.alias or lesson.sender):
-                self.served.ledger.identify(lesson.key, alias, sender)
-                lesson = lesson._replace(alias=alias, sender=sender)
+            lesson = self._identified(row, lesson)
             self._leave_out(row, SCORED)
             if entry.labels[row] != NO_LABEL:
                 self.outcomes[row] = self._revise(row, lesson, self._teaching(row, label))
@@ -88,101 +97,115 @@ class Lessons:
         elif self.x is None:
             self._leave_out(row, Outcome("refused", unknown_id()) if label else SCORED)
 
+    def _identified(self, row: int, lesson: Lesson) -> Lesson:
+        """Record the sender of a lesson that lacked one, now that its message has come again."""
+        alias, sender = self.entry.hashes.alias.item(row), self.entry.hashes.sender.item(row)
+        if lesson.sender != UNKNOWN_SENDER or sender == UNKNOWN_SENDER:
+            return lesson
+        self.state.ledger.identify(lesson.key, alias, sender)
+        return lesson._replace(alias=alias, sender=sender)
+
     def _teaching(self, row: int, label: str | None) -> Teaching:
         entry = self.entry
-        return Teaching(label, entry.names.teacher.item(row), entry.action, entry.names.place.item(row), entry.time)
+        return Teaching(label, entry.hashes.teacher.item(row), entry.action, entry.hashes.place.item(row), entry.time)
 
     def _as_opinion(self, row: int, lesson: Lesson | None) -> Outcome | None:
-        entry, names = self.entry, self.entry.names
+        """Return the outcome if this is a user's report that counts only as that user's opinion."""
+        entry, hashes = self.entry, self.entry.hashes
         if not (report := entry.reports[row]) or entry.labels[row] == NO_LABEL:
             return None
         if self.x is not None:
             x = self.x.row(row)
         elif lesson:
-            x = self.reviser.features_at(self.served.settings.extractor, lesson.position)
+            x = self.reviser.features_of(lesson)
         else:
             return None
         self._learn_up_to(row)
-        key, id, alias, sender = (column.item(row) for column in (names.key, names.id, names.alias, names.sender))
-        opinion = Opinion(
-            report, self._teaching(row, self.labels[row]), self.positions.item(row), key, id, alias, sender
-        )
-        return take_report(self.served, opinion, x, lesson, entry.is_feed)
+        key, id, alias, sender = (column.item(row) for column in (hashes.key, hashes.id, hashes.alias, hashes.sender))
+        teaching = self._teaching(row, self.labels[row])
+        opinion = Opinion(report, teaching, self.positions.item(row), key, id, alias, sender)
+        return take_report(self.model, opinion, x, lesson, entry.is_feed)
 
     def _revise(self, row: int, lesson: Lesson, teaching: Teaching) -> Outcome:
-        as_renamed = teaching._replace(label=teaching.label and self.served.ledger.renamed.get(teaching.label))
-        for said in (teaching, as_renamed) if as_renamed.label else (teaching,):
-            if is_replay(lesson, said, self.entry.is_feed):
-                return replayed(lesson, said)
+        """Confirm, correct or forget a known lesson, unless this is a replay, perhaps under a class's former name."""
+        as_renamed = teaching._replace(label=teaching.label and self.state.ledger.renamed.get(teaching.label))
+        for each in (teaching, as_renamed) if as_renamed.label else (teaching,):
+            if is_replay(lesson, each, self.entry.is_feed):
+                return outcome_of_replay(lesson, each)
         if teaching.label != lesson.label:
-            self._learn_up_to(row + 1)  # it is scored by the model as it was
+            self._learn_up_to(row + 1)  # so that it is scored by the model as it was
         try:
             return self.reviser.teach(lesson, teaching)
         except Refusal as refusal:
             return Outcome("refused", refusal)
 
     def _leave_out(self, row: int, outcome: Outcome) -> None:
+        """Have this message only scored with its stretch, and neither learned nor sampled."""
         self.labels[row], self.sample_weights[row], self.outcomes[row] = None, 0.0, outcome
 
+    # All messages go to the classifier and the clusterer in stretches.
+
     def _learn_up_to(self, stop: int) -> None:
-        model = self.served.model
+        classifier = self.state.classifier
         while self.x is not None and self._done < stop:
             start = self._done
             end = self._end_of_clusters(self.x, start, stop)
-            new_classes = set(self.labels[start:end]).difference(model.classes, [None])
+            new_classes = set(self.labels[start:end]).difference(classifier.classes, [None])
             first_new = min((self.labels.index(label, start) for label in new_classes), default=end)
-            if first_new == start:
+            if first_new == start:  # a new class's first lesson is a stretch of its own, and may be refused
                 try:
-                    model.label_rules.accept(str(self.labels[start]))
+                    classifier.label_rules.accept(str(self.labels[start]))
                 except Refusal as refusal:
                     self._leave_out(start, Outcome("refused", refusal))
             self._done = max(first_new, start + 1)
-            self._learn(Examples(self.x, self.labels, self.entry.names.key, self.sample_weights), start, self._done)
+            everything = Examples(self.x, self.labels, self.entry.hashes.key, self.sample_weights)
+            self._learn_stretch(everything.rows(start, self._done), start)
 
     def _end_of_clusters(self, x: Features, start: int, stop: int) -> int:
-        """Up to which message the clusters stay as they are."""
+        """Return the row up to which the clusters stay as they are."""
         sampled = start + np.flatnonzero(self.sample_weights[start:stop])
-        if not self.served.clusterer or not len(sampled):
+        if not self.state.clusterer or not len(sampled):
             return stop
-        if not self.served.clusterer.mixture.seen:
+        if not self.state.clusterer.mixture.seen:
             if sampled[0] > start:
                 return int(sampled[0])
-            self.served.begin_sample(x.row(start))
-        room = self.served.clusterer.mixture.room
+            self.state.begin_sample(x.row(start))
+        room = self.state.clusterer.mixture.room
         return int(sampled[room - 1]) + 1 if room <= len(sampled) else stop
 
-    def _learn(self, whole: Examples, start: int, stop: int) -> None:
-        served, entry, batch = self.served, self.entry, whole.rows(start, stop)
-        predictions, receipts = served.model.learn(batch)
-        predictions = served.assurance.mark_and_observe(predictions, list(batch.labels), batch.sample_weights)
-        located = self._cluster(batch.x, start)
-        if self._wants_predictions:
-            self._scored.append(ScoredMessages(predictions, located, self.positions[start:stop]))
-        taught = np.array([row for row, label in enumerate(batch.labels) if label], np.int64)
-        if len(taught):
-            labels, rows = list(filter(None, batch.labels)), start + taught
-            served.quality.add(predictions.select(taught), labels)
-            served.ledger.add(
-                entry.names.select(rows), self.positions[rows], labels, receipts[taught], entry.action, entry.time
+    def _learn_stretch(self, stretch: Examples, start: int) -> None:
+        """Score and count a stretch, and enter its new lessons in the ledger with their receipts."""
+        state, figures, entry = self.state, self.model.figures, self.entry
+        predictions, receipts = state.classifier.learn(stretch)
+        predictions = figures.sure_threshold.mark_and_observe(predictions, list(stretch.labels), stretch.sample_weights)
+        clusters = self._cluster(stretch, start)
+        if self._scored is not None:
+            self._scored.append(
+                ScoredMessages(predictions, clusters, self.positions[start : start + len(stretch.keys)])
             )
-            self.reviser.rules.after_lessons(served.ledger)
-            served.last_label = entry.time
+        taught = np.array([row for row, label in enumerate(stretch.labels) if label], np.int64)
+        if len(taught):
+            labels, rows = list(filter(None, stretch.labels)), start + taught
+            figures.quality.add(predictions.select(taught), labels)
+            hashes, positions = entry.hashes.select(rows), self.positions[rows]
+            state.ledger.add(hashes, positions, labels, receipts[taught], entry.action, entry.time)
+            state.ledger.expire(self.reviser.ledger_entries)
+            state.last_label = entry.time
 
-    def _cluster(self, x: Features, start: int) -> ClusterPredictions:
-        """Locate a stretch, and then add it to the sample."""
-        if not (clusterer := self.served.clusterer):
-            return ClusterPredictions.nowhere(len(x.ends))
-        x = self.served.model.cluster_input.features(x, clusterer.mixture)
-        located = clusterer.locate(x) if self._wants_predictions else ClusterPredictions.nowhere(0)
-        if len(sampled := np.flatnonzero(self.sample_weights[start : start + len(x.ends)])):
-            clusterer.mixture.use_search(self.reviser.rules.version)
+    def _cluster(self, stretch: Examples, start: int) -> ClusterPredictions:
+        """Find a stretch's clusters if predictions are wanted, and then add its sampled messages to the sample."""
+        if not (clusterer := self.state.clusterer):
+            return ClusterPredictions.nowhere(len(stretch.keys))
+        x = self.state.classifier.cluster_input.features(stretch.x, clusterer.mixture)
+        clusters = ClusterPredictions.nowhere(0) if self._scored is None else clusterer.locate(x)
+        if len(sampled := np.flatnonzero(stretch.sample_weights)):
             clusterer.learn(x.select(sampled), self._members(start + sampled))
-            self.served.adopt(clusterer)
-        return located
+            self.state.use_clusterer(clusterer)
+        return clusters
 
     def _members(self, rows: Ints) -> list[Member]:
-        entry, names = self.entry, self.entry.names.select(rows)
-        columns = [self.positions[rows], names.key, names.id, names.alias, names.sender]
+        entry, hashes = self.entry, self.entry.hashes.select(rows)
+        columns = [self.positions[rows], hashes.key, hashes.id, hashes.alias, hashes.sender]
         times, weights = [entry.time] * len(rows), self.sample_weights[rows].tolist()
         excerpts = [entry.excerpts[row] if entry.excerpts else None for row in rows.tolist()]
         return list(map(Member, *(column.tolist() for column in columns), times, weights, excerpts))

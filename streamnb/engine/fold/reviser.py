@@ -1,6 +1,7 @@
-"""Changing lessons that are in the ledger: correcting, forgetting, undoing and erasing them."""
+"""The reviser changes lessons that are in the ledger: it corrects, forgets, undoes and erases them."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -8,32 +9,31 @@ from itertools import islice
 import numpy as np
 
 from streamnb.arrays.sparse import Features
-from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.fold.rules import Rules
+from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.model_state import ModelState
 from streamnb.errors import MissingFeatures
 from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, NOT_KNOWN, Outcome
 from streamnb.messages.predictions import Predictions
-from streamnb.models.protocol import Examples, Model, OrderSensitiveModel
+from streamnb.models.protocol import Examples, OrderSensitiveModel
 
-REPLAYED = 1500  # lessons, from which probabilities are calibrated again
-
-FeaturesAt = Callable[[str, int], Features]  # by extractor and position
+MOST_TEACHINGS = 256  # of one lesson
 
 
 def is_replay(lesson: Lesson, teaching: Teaching, is_feed: bool) -> bool:
-    """Whether the teacher has said this at this place before, and nothing else has come from there since.
+    """Say whether the teacher has said this at this place before, and nothing else has come from there since.
 
-    Someone who teaches a file again after undoing it means that. A feed that is read again doesn't.
+    Someone who teaches a file again after undoing it means to teach it. A feed that is read again doesn't.
     """
-    counted = (said for said in lesson.teachings if is_feed or not said.is_undone)
-    from_there = [said for said in counted if teaching.place and said.place == teaching.place]
+    counted = (each for each in lesson.teachings if is_feed or not each.is_undone)
+    from_there = [each for each in counted if teaching.place and each.place == teaching.place]
     if not from_there or from_there[-1].label != teaching.label:
         return False
-    return any((said.teacher, said.label) == (teaching.teacher, teaching.label) for said in from_there)
+    return any((each.teacher, each.label) == (teaching.teacher, teaching.label) for each in from_there)
 
 
-def replayed(lesson: Lesson, teaching: Teaching) -> Outcome:
+def outcome_of_replay(lesson: Lesson, teaching: Teaching) -> Outcome:
+    """A replay changes nothing, and gets a warning if the lesson has another label by now."""
     outcome = NOT_KNOWN if teaching.label is None else ALREADY_KNOWN
     if lesson.label == teaching.label:
         return outcome
@@ -42,84 +42,90 @@ def replayed(lesson: Lesson, teaching: Teaching) -> Outcome:
 
 
 class Reviser:
-    """Works on `model`, which is the served one or a copy that will replace it.
+    """A reviser keeps one state's classifier and ledger in step. The calling thread must own that state.
 
-    A lesson always has the features of its first copy, as unlearning must.
+    It always uses the features of a lesson's first copy, from the journal, since those are what was counted.
     """
 
-    def __init__(self, served: NamedModel, model: Model, rules: Rules, features_at: FeaturesAt) -> None:
-        self.served, self.model, self.rules, self.features_at = served, model, rules, features_at
-        self.ledger = served.ledger
+    def __init__(self, fold: Fold, state: ModelState) -> None:
+        state.check_owner()
+        self.state, self.classifier, self.ledger = state, state.classifier, state.ledger
+        self.ledger_entries, self._features_at = fold.ledger_entries, fold.features_at
+
+    def features_of(self, lesson: Lesson) -> Features:
+        return self._features_at(self.classifier.settings.extractor, lesson.position)
 
     def teach(self, lesson: Lesson, teaching: Teaching) -> Outcome:
+        """Record a teaching. If its label differs from that in force, subtract the old one and count the new."""
         before = lesson.in_force
         if teaching.label == lesson.label:
-            if before and self.rules.keeps_agreement:
-                self._put(lesson, teaching._replace(serial=before.serial, receipt=before.receipt))
+            if before:  # a teacher who agrees is remembered, so that the label outlives an undo of the first
+                self._record(lesson, teaching._replace(serial=before.serial, receipt=before.receipt))
             return NOT_KNOWN if teaching.label is None else ALREADY_KNOWN
         if teaching.label is not None:
-            self.model.label_rules.accept(teaching.label)
-            self.served.last_label = teaching.time
+            self.classifier.label_rules.accept(teaching.label)
+            self.state.last_label = teaching.time
         self._retract(lesson)
-        serial = 1 + max((said.serial for said in lesson.teachings), default=0)
-        self._put(lesson, teaching._replace(serial=serial, receipt=self._relearn(lesson, teaching.label, None)))
+        serial = 1 + max((each.serial for each in lesson.teachings), default=0)
+        self._record(lesson, teaching._replace(serial=serial, receipt=self._relearn(lesson, teaching.label, None)))
         return FORGOTTEN if teaching.label is None else CORRECTED if lesson.label else LEARNED
 
     def teach_all(self, lessons: list[Lesson], teaching: Teaching) -> list[Lesson]:
-        """Returns those that it could teach."""
-        teaching, taught = teaching._replace(label=self.model.label_rules.accept(str(teaching.label))), []
+        """Give all these lessons one label, and return those that it could teach."""
+        teaching, taught = teaching._replace(label=self.classifier.label_rules.accept(str(teaching.label))), []
         for lesson in lessons:
-            with suppress(MissingFeatures):  # as a shadow, the model couldn't read it
+            with suppress(MissingFeatures):  # as a shadow, the model couldn't read this message
                 self.teach(self.ledger.get(lesson.key) or lesson._replace(teachings=()), teaching)
                 taught.append(lesson)
         return taught
 
-    def undo(self, lesson: Lesson, is_undone: Callable[[Teaching], bool]) -> None:
-        """What the other teachings said stays or returns. An undone one is remembered if it could be replayed."""
-        marked = (said._replace(is_undone=True) if is_undone(said) else said for said in lesson.teachings)
-        left = lesson._replace(teachings=tuple(said for said in marked if said.place or not said.is_undone))
+    def undo(self, lesson: Lesson, fits: Callable[[Teaching], bool]) -> None:
+        """Undo the lesson's teachings that fit. What the others said stays, or comes back into force."""
+        marked = (each._replace(is_undone=True) if fits(each) else each for each in lesson.teachings)
+        left = lesson._replace(teachings=tuple(filter(_is_worth_keeping, marked)))
         before, after = lesson.in_force, left.in_force
         self.ledger.put(left)
         if before and after and before.serial == after.serial:
             return
         self._retract(lesson)
         if after and after.label is not None:
-            self.ledger.recount(lesson.key, after.serial, self._relearn(lesson, after.label, after.receipt))
+            self.ledger.replace_receipt(lesson.key, after.serial, self._relearn(lesson, after.label, after.receipt))
 
     def erase(self, lesson: Lesson) -> None:
+        """Subtract a lesson, and forget that it was ever taught."""
         self._retract(lesson)
         self.ledger.remove(lesson.key)
 
     def shuffle(self, seed: int, latest: int | None = None) -> None:
         """Take back every lesson, or so many of the latest, and learn them again in another order."""
-        lessons = self._take_back(latest)
+        keys = self._take_back(self.ledger.keys().tolist(), latest)
         if latest is None:
             self._reset_calibration()
-        chance = random.Random(seed)
-        for lesson in self._in_force(sorted(lessons, key=lambda _: chance.random())):
+        for lesson in self._in_force(_shuffled(keys, seed)):
             assert lesson.in_force
-            _, receipts = self.model.learn(self._batch(lesson, lesson.label))
-            self.ledger.recount(lesson.key, lesson.in_force.serial, receipts[0])
+            _, receipts = self.classifier.learn(self._example(lesson, lesson.label))
+            self.ledger.replace_receipt(lesson.key, lesson.in_force.serial, receipts[0])
 
-    def replay(self, seed: int | None) -> Iterator[tuple[Predictions, str]]:
-        """Take back the latest lessons and learn them again, each with what was predicted. It spoils the model.
+    def rescore(self, count: int, seed: int | None) -> Iterator[tuple[Predictions, str]]:
+        """Take back so many lessons, learn them again, and yield each one's prediction and label.
 
-        With a seed, they are drawn from the whole ledger.
+        They are the latest, or with a seed, drawn from the whole ledger. The ledger doesn't get their new receipts,
+        so the state must be a copy that is thrown away.
         """
-        keys, chance = self.ledger.keys().tolist(), random.Random(seed)
-        lessons = self._take_back(REPLAYED, keys if seed is None else sorted(keys, key=lambda _: chance.random()))
+        keys = self.ledger.keys().tolist()
+        taken = self._take_back(keys if seed is None else _shuffled(keys, seed), count)
         self._reset_calibration()
-        for lesson in self._in_force(lessons):
-            yield self.model.learn(self._batch(lesson, lesson.label))[0], str(lesson.label)
+        for lesson in self._in_force(taken):
+            yield self.classifier.learn(self._example(lesson, lesson.label))[0], str(lesson.label)
 
     def _reset_calibration(self) -> None:
-        if isinstance(self.model, OrderSensitiveModel):
-            self.model.reset_calibration()
+        if isinstance(self.classifier, OrderSensitiveModel):
+            self.classifier.reset_calibration()
 
-    def _take_back(self, latest: int | None, keys: list[int] | None = None) -> list[int]:
-        """Returns their keys, the oldest first."""
+    def _take_back(self, keys: list[int], most: int | None) -> list[int]:
+        """Subtract the last of these lessons that have a label, and return their keys in the order given."""
         taken = []
-        for lesson in islice(self._in_force((keys or self.ledger.keys().tolist())[::-1]), latest):
+        for lesson in islice(self._in_force(keys[::-1]), most):
             self._retract(lesson)
             taken.append(lesson.key)
         return taken[::-1]
@@ -127,21 +133,46 @@ class Reviser:
     def _in_force(self, keys: list[int]) -> Iterator[Lesson]:
         return (lesson for lesson in map(self.ledger.get, keys) if lesson and lesson.label is not None)
 
-    def _put(self, lesson: Lesson, teaching: Teaching) -> None:
-        earlier = (said for said in lesson.teachings if said.place or not said.is_undone)
-        self.ledger.put(lesson._replace(teachings=self.rules.bounded([*earlier, teaching])))
-        self.rules.after_lessons(self.ledger)
+    def _record(self, lesson: Lesson, teaching: Teaching) -> None:
+        self.ledger.put(lesson._replace(teachings=_bounded([*filter(_is_worth_keeping, lesson.teachings), teaching])))
+        self.ledger.expire(self.ledger_entries)
 
     def _retract(self, lesson: Lesson) -> None:
         if (teaching := lesson.in_force) and teaching.label is not None:
-            self.model.retract(self._batch(lesson, teaching.label), np.array([teaching.receipt]))
+            self.classifier.retract(self._example(lesson, teaching.label), np.array([teaching.receipt]))
 
     def _relearn(self, lesson: Lesson, label: str | None, earlier: Sequence[float] | None) -> list[float]:
+        """Count a lesson under this label, and return the receipt. A label that comes back has an `earlier` one."""
         if label is None:
             return []
-        receipts = self.model.relearn(self._batch(lesson, label), None if earlier is None else np.array([earlier]))
+        receipts = self.classifier.relearn(
+            self._example(lesson, label), None if earlier is None else np.array([earlier])
+        )
         return list(receipts[0])
 
-    def _batch(self, lesson: Lesson, label: str | None) -> Examples:
-        x = self.features_at(self.served.settings.extractor, lesson.position)
-        return Examples(x, [label], np.array([lesson.key], np.uint64), np.zeros(1))
+    def _example(self, lesson: Lesson, label: str | None) -> Examples:
+        return Examples(self.features_of(lesson), [label], np.array([lesson.key], np.uint64), np.zeros(1))
+
+
+def _is_worth_keeping(teaching: Teaching) -> bool:
+    """An undone teaching is remembered only if it has a place, from which it could be replayed."""
+    return bool(teaching.place) or not teaching.is_undone
+
+
+def _bounded(teachings: list[Teaching]) -> tuple[Teaching, ...]:
+    """Drop one teaching if there are too many.
+
+    The teacher who has said most loses one, and keeps the first if possible. So nobody can push out another's word.
+    """
+    if len(teachings) > MOST_TEACHINGS:
+        ((teacher, count),) = Counter(teaching.teacher for teaching in teachings).most_common(1)
+        own = [at for at, teaching in enumerate(teachings) if teaching.teacher == teacher]
+        agreeing = (at for at in range(1, len(teachings) - 1) if teachings[at].serial == teachings[at - 1].serial)
+        del teachings[own[1] if count > 2 else own[0] if count > 1 else next(agreeing, 0)]
+    return tuple(teachings)
+
+
+def _shuffled(keys: list[int], seed: int) -> list[int]:
+    """Python promises the stream of `random` across versions, but not that of `shuffle`."""
+    chance = random.Random(seed)
+    return sorted(keys, key=lambda _: chance.random())

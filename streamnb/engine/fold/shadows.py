@@ -1,59 +1,63 @@
-"""Shadows: models that get another's messages and labels, and emit nothing.
+"""A shadow is a model that gets another's messages and labels, and emits nothing. That other model is its leader.
 
 A name has its role from the config section of that name. A promotion swaps the names of two models, and each
 model keeps its own section, so the roles stay as they are and no config needs an edit.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.mail.rules import MailRules
 from streamnb.errors import Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.messages.message import DEFAULT_MODELS
 from streamnb.models.settings import ModelSettings
 
-Models = Mapping[str, NamedModel]
+Models = Mapping[str, NamedModel]  # by name
 
 
 def by_section(models: Models) -> dict[str, NamedModel]:
-    return {served.section: served for served in models.values()}
+    return {model.section: model for model in models.values()}
 
 
-def with_roles(models: Models) -> dict[str, NamedModel]:
+def assign_roles(models: Models) -> None:
     """Tell each model its name, and which model it shadows."""
     sections = by_section(models)
-    for name, served in models.items():
-        served.name, served.leader = name, sections[name].settings.shadows or None
-        served.policy = MailRules(sections[name].settings, served.settings)
-        served.failure = served.failure if served.leader else None
-    return dict(models)
+    for name, model in models.items():
+        model.name, model.leader = name, sections[name].settings.shadows or None
+        model.failure = model.failure if model.leader else None
 
 
 def shadows_of(models: Models, name: str) -> list[NamedModel]:
-    return [served for served in models.values() if served.leader == name and not served.failure]
+    """Return the shadows of this model that haven't failed."""
+    return [model for model in models.values() if model.leader == name and not model.failure]
 
 
-def promoted(models: Models, shadow: NamedModel) -> dict[str, NamedModel]:
-    leader = check_promotion(shadow)
-    shadow.opinions, models[leader].opinions = models[leader].opinions, shadow.opinions
-    return with_roles({**models, leader: shadow, shadow.name: models[leader]})
+@contextmanager
+def containing_faults(model: NamedModel) -> Iterator[None]:
+    """Let a fault in a shadow stop that shadow, and nothing else."""
+    try:
+        yield
+    except Exception as error:
+        if not model.is_stopped_by(error):
+            raise
+        model.stop(error)
 
 
 def check_promotion(shadow: NamedModel) -> str:
-    """Returns the name that it would take."""
+    """Refuse a shadow that can't be promoted, or return the name that it would take."""
     name = shadow.name
     if not shadow.leader:
         raise Refusal("invalid", f"{name} is no shadow: only a model with `shadows` in its section can be promoted")
     if shadow.failure:
         raise Refusal("invalid", f"{name} has failed with {shadow.failure}, and has learned nothing since")
-    if not shadow.model.classes:
+    if not shadow.state.classifier.classes:
         raise Refusal("invalid", f"{name} has learned nothing yet: let it follow the feed, or teach it with --model")
     return shadow.leader
 
 
-def what_is_lost(old: NamedModel, new: NamedModel) -> str | None:
-    """A warning, for a promotion."""
+def promotion_warning(old: NamedModel, new: NamedModel) -> str | None:
+    """Say what the new model can't do that the old one could."""
     if old.settings.gives_verdicts and not new.settings.gives_verdicts:
         return f"a {new.settings.kind} model gives no verdict, and takes any label as a class"
     if unread := [kind for kind in old.extractor.reads if kind not in new.extractor.reads]:
@@ -62,7 +66,7 @@ def what_is_lost(old: NamedModel, new: NamedModel) -> str | None:
 
 
 def check_roles(sections: Mapping[str, ModelSettings], models: Models) -> None:
-    """`sections` are the settings that would be in force."""
+    """Refuse these settings, which would be those of all sections, if a shadow couldn't follow its leader."""
     for name, settings in sections.items():
         if not (leader := settings.shadows):
             continue
@@ -80,7 +84,10 @@ def check_roles(sections: Mapping[str, ModelSettings], models: Models) -> None:
 
 
 def _unreadable(shadow: ModelSettings, leader: ModelSettings, name: str) -> str:
-    """A default model's content is what goes to it by default. Another's may be anything that it reads."""
+    """Say why the shadow can't read what its leader gets, or return an empty text.
+
+    A default model gets the content that goes to it by default. Another may get anything that it reads.
+    """
     reads = extractor_named(leader.extractor).reads
     wanted = [kind for kind in reads if DEFAULT_MODELS.get(kind) == name][:1] or reads
     if set(wanted) & set(extractor_named(shadow.extractor).reads):

@@ -1,5 +1,6 @@
-"""A record of the history: messages that one model scored together, and its bytes."""
+"""The history keeps messages in batches that one model scored together. Each batch is stored as a block."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -10,26 +11,27 @@ from pydantic_core import from_json
 from streamnb.arrays.types import Flags, Ints, Keys
 from streamnb.engine.history.segments import Block
 from streamnb.journal import frames
-from streamnb.journal.entries import FeaturesByExtractor, UserReport
+from streamnb.journal.entries import FeaturesByExtractor, Messages, UserReport
+from streamnb.journal.hashes import hash_user
 from streamnb.messages.contents import StoredContent, shown
 from streamnb.messages.predictions import ClusterPredictions, Predictions
 from streamnb.messages.scored import ScoredMessages
 
-KEY, ID, ALIAS, SENDER, USER = range(5)  # the rows of `names`
+KEY, ID, ALIAS, SENDER, USER = range(5)  # the rows of `hashes`
 _TEXT_KEYS = ("ids", "given", "kept", "envelopes", "users", "reports")
 
 Envelope = tuple[str, str, str]  # a mail's Message-ID, From and Subject
 
 
 class HistoryTexts(NamedTuple):
-    """All of a record that people can read. A column that has nothing is empty."""
+    """These columns hold all that people can read of a batch. A column that has nothing is empty."""
 
     ids: list[str]
     given: list[str | None]  # the label that it came with
     kept: list[StoredContent]
     envelopes: list[Envelope | None]
     users: list[str | None]
-    reports: list[UserReport | None]  # as a late label's would be, but for its user
+    reports: list[UserReport | None]  # what a late label will report, with the user left empty
 
     def select(self, rows: Ints) -> "HistoryTexts":
         numbers = rows.tolist()
@@ -37,16 +39,30 @@ class HistoryTexts(NamedTuple):
         return HistoryTexts(*columns)
 
 
+_NO_TEXTS = HistoryTexts([], [], [], [], [], [])
+
+
 class HistoryBatch(NamedTuple):
-    """Without `scored`, it only serves late labels: another replica scored these messages."""
+    """A history batch has its messages' hashes, features, predictions and texts, each with a row for each message.
+
+    Without `scored`, it is never shown and only serves late labels, as when another replica scored these messages.
+    `was_taught` marks those that came with a label.
+    """
 
     time: float
     model: str
-    names: Keys
+    hashes: Keys
     was_taught: Flags
     features: FeaturesByExtractor
     scored: ScoredMessages | None
     texts: HistoryTexts
+
+    @classmethod
+    def of(cls, entry: Messages, users: Sequence[str | None] = ()) -> "HistoryBatch":
+        """Take what late labels need of an entry's messages. `users` is empty, or has the user of each."""
+        own, hashed_users = entry.hashes, np.array(list(map(hash_user, users)) or [0] * len(entry.labels), np.uint64)
+        hashes = np.array([own.key, own.id, own.alias, own.sender, hashed_users])
+        return cls(entry.time, entry.model, hashes, entry.labels >= 0, entry.features, None, _NO_TEXTS)
 
     @classmethod
     def from_block(cls, block: Block, with_texts: bool = True) -> "HistoryBatch":
@@ -65,48 +81,48 @@ class HistoryBatch(NamedTuple):
     def to_block(self) -> Block:
         stored = {
             "model": self.model,
-            "names": self.names,
+            "names": self.hashes,
             "was_taught": self.was_taught,
             "features": {name: frames.dump_features(x) for name, x in self.features.items()},
             "scored": self.scored and _dump_scored(self.scored),
         }
-        texts, names = self.texts, self.names[ID:].ravel()
+        texts, hashes = self.texts, self.hashes[ID:].ravel()
         text = dict(zip(_TEXT_KEYS, texts, strict=True))
-        return Block(self.time, names[names > 0], orjson.dumps(text, default=list), b"".join(frames.pack(stored)))
+        return Block(self.time, hashes[hashes > 0], orjson.dumps(text, default=list), b"".join(frames.pack(stored)))
 
     def select(self, rows: Ints) -> "HistoryBatch":
         if len(rows) == len(self.was_taught):
             return self
         return self._replace(
-            names=self.names[:, rows],
+            hashes=self.hashes[:, rows],
             was_taught=self.was_taught[rows],
             features={name: x.select(rows) for name, x in self.features.items()},
             scored=self.scored and self.scored.select(rows),
             texts=self.texts.select(rows),
         )
 
-    def without(self, names: Keys) -> "HistoryBatch":
-        """Only the messages that have none of these names."""
-        return self.select(np.flatnonzero(~np.isin(self.names[ID:], names).any(axis=0)))
+    def without(self, hashes: Keys) -> "HistoryBatch":
+        """Return only the messages that have none of these hashes."""
+        return self.select(np.flatnonzero(~np.isin(self.hashes[ID:], hashes).any(axis=0)))
 
-    def named(self, id: int = 0, alias: int = 0, sender: int = 0, user: int = 0) -> Flags:
-        """Which messages have any of these names."""
+    def matching(self, id: int = 0, alias: int = 0, sender: int = 0, user: int = 0) -> Flags:
+        """Say which messages have any of these hashes."""
         wanted = np.array([[id], [alias], [sender], [user]], np.uint64)
-        return np.asarray(((self.names[ID:] == wanted) & (wanted > 0)).any(axis=0))
+        return np.asarray(((self.hashes[ID:] == wanted) & (wanted > 0)).any(axis=0))
 
     def rows_of(self, id: int, alias: int, key: int) -> Ints:
-        """Those with either name, and with this key unless it is 0."""
-        named = self.named(id, alias)
-        return np.flatnonzero(named & (self.names[KEY] == np.uint64(key)) if key else named)
+        """Return the rows that have this id or Message-ID, and this key unless it is 0."""
+        matching = self.matching(id, alias)
+        return np.flatnonzero(matching & (self.hashes[KEY] == np.uint64(key)) if key else matching)
 
     def to_json(self) -> list[dict[str, Any]]:
-        """Each prediction as it was, with its time and what was kept of its message."""
+        """Return each prediction as it was, with its time and what was kept of its message."""
         texts = self.texts
         rows = self.scored.to_json(self.model, texts.ids) if self.scored else []
         time = datetime.fromtimestamp(self.time, UTC).isoformat(timespec="microseconds")
         for number, row in enumerate(rows):
             row |= {"time": time, "given_label": texts.given[number] if texts.given else None}
-            row["key"] = f"{self.names.item(KEY, number):016x}"
+            row["key"] = f"{self.hashes.item(KEY, number):016x}"
             if texts.envelopes and (envelope := texts.envelopes[number]):
                 row |= dict(zip(("message_id", "from", "subject"), envelope, strict=True))
             if texts.users and texts.users[number]:

@@ -1,4 +1,4 @@
-"""The history: this process's record of what it scored. It is no part of the fold, and is not exported."""
+"""The history is written, bounded and erased here. It is no part of the fold, and is not exported."""
 
 import logging
 import threading
@@ -11,17 +11,19 @@ import numpy as np
 from streamnb.engine.history.batches import HistoryBatch
 from streamnb.engine.history.segments import Block, Segment
 from streamnb.engine.history.settings import HistorySettings
-from streamnb.journal.entries import Erase
 
 log = logging.getLogger(__name__)
 
 SEGMENTS = 32  # it shrinks by one segment at a time, of about this share of its days or its bytes
 LARGEST_SEGMENT = 2**24
-RECORD_FEATURES = 2**15  # a late label reads a whole record
+BLOCK_FEATURES = 2**15  # a late label reads a whole block
 
 
 class History:
-    """An erasure runs on a thread of its own, and takes the lock for one segment at a time."""
+    """The history is a folder of segments, of which the newest is open for appending.
+
+    The owner's thread appends and looks up. A worker thread scrubs, and takes the lock for one segment at a time.
+    """
 
     def __init__(self, folder: Path, settings: HistorySettings) -> None:
         self.folder, self.settings = folder, settings
@@ -29,6 +31,7 @@ class History:
         self._open: Segment | None = None
         self._lock = threading.Lock()
         self._is_failing = False
+        self._erased: list[int] = []  # hashes that have yet to be scrubbed from the files
 
     @property
     def oldest(self) -> float:
@@ -37,7 +40,7 @@ class History:
 
     @property
     def seconds(self) -> float:
-        """How far back it reaches."""
+        """The time for which it reaches back."""
         segments = self._segments
         return max(time.time() - max(segments[0].start / 1e6, self.oldest), 0.0) if segments else 0.0
 
@@ -45,9 +48,9 @@ class History:
     def bytes(self) -> int:
         return sum(segment.size for segment in self._segments)
 
-    def append(self, records: list[HistoryBatch]) -> None:
-        """A full disk costs history, and never a prediction."""
-        blocks = [part.to_block() for record in records for part in _parts(record)]
+    def append(self, batches: list[HistoryBatch]) -> None:
+        """Record these batches. A full disk costs history, and never a prediction."""
+        blocks = [part.to_block() for batch in batches for part in _parts(batch)]
         try:
             with self._lock:
                 for block in blocks:
@@ -62,31 +65,49 @@ class History:
     def latest(
         self, model: str | None, id: int = 0, alias: int = 0, key: int = 0, with_texts: bool = False
     ) -> tuple[HistoryBatch, int] | None:
-        """The last message with this name, as a record and a row in that."""
+        """Find the last message with this id or Message-ID, and return its batch and its row."""
         with self._lock:
-            for block in blocks_named(self._segments, id or alias, self.oldest):
-                record = HistoryBatch.from_block(block, with_texts)
-                if model in (None, record.model) and len(rows := record.rows_of(id, alias, key)):
-                    return record, int(rows[-1])
+            for block in blocks_with(self._segments, id or alias, self.oldest):
+                batch = HistoryBatch.from_block(block, with_texts)
+                batch = batch.without(np.array(self._erased, np.uint64)) if self._erased else batch
+                if model in (None, batch.model) and len(rows := batch.rows_of(id, alias, key)):
+                    return batch, int(rows[-1])
         return None
 
-    def erase(self, entry: Erase) -> None:
+    def hashes(self) -> set[int]:
+        """Return every hash by which a message can be found."""
+        with self._lock:
+            return {hash for segment in self._segments for hash in segment.hashes().tolist()}
+
+    @property
+    def must_scrub(self) -> bool:
+        return bool(self._erased)
+
+    def mark_erased(self, hashes: list[int]) -> None:
+        """Hide the messages with these hashes from late labels at once. `scrub` then removes them from the files."""
+        self._erased = [*self._erased, *hashes]
+
+    def scrub(self) -> None:
+        """Rewrite the segments that hold erased messages. If that fails, it can be done again."""
+
         def without(block: Block) -> Block | None:
-            if not np.isin(block.names, names).any():
+            if not np.isin(block.hashes, erased).any():
                 return block
-            left = HistoryBatch.from_block(block).without(names)
+            left = HistoryBatch.from_block(block).without(erased)
             return left.to_block() if len(left.was_taught) else None
 
-        names = np.array([name for name in (entry.id, entry.alias, entry.sender, entry.user) if name], np.uint64)
-        for segment in self._segments:
+        erased = np.array(self._erased, np.uint64)
+        for segment in self._segments if self._erased else ():
             with self._lock:
-                if segment in self._segments and any(map(segment.offsets, names.tolist())):
+                if segment in self._segments and np.isin(segment.hashes(), erased).any():
                     segment.rewrite(without)
                 elif segment in self._segments and not segment.is_sealed:
                     segment.reopen()  # the end of a block that was cut short is in no index
             time.sleep(0.001)  # a lock isn't fair to a thread that waits for it
+        self._erased = []
 
     def expire(self) -> None:
+        """Delete the segments that are too old, or over the size."""
         with self._lock:
             self._expire(0)
 
@@ -105,6 +126,7 @@ class History:
         return min(self.settings.max_bytes // SEGMENTS, LARGEST_SEGMENT)
 
     def _segment_for(self, now: float) -> Segment:
+        """Return the open segment. If it is full or old, seal it and begin another."""
         last = self._segments[-1] if self._segments else None
         if last and last is not self._open and not last.is_sealed:
             last.reopen()
@@ -129,15 +151,16 @@ class History:
             self._segments, self._open = self._segments[1:], None if self._open is first else self._open
 
 
-def blocks_named(segments: list[Segment], name: int, since: float) -> Iterator[Block]:
-    """The latest first."""
-    blocks = (segment.block(offset) for segment in reversed(segments) for offset in segment.offsets(name))
+def blocks_with(segments: list[Segment], hash: int, since: float) -> Iterator[Block]:
+    """Yield the blocks that have this hash and aren't older than `since`, the latest first."""
+    blocks = (segment.block(offset) for segment in reversed(segments) for offset in segment.offsets(hash))
     return (block for block in blocks if block and block.time >= since)
 
 
-def _parts(record: HistoryBatch) -> Iterator[HistoryBatch]:
-    count = len(record.was_taught)
-    size = sum(len(x.keys) for x in record.features.values()) + (record.scored.size if record.scored else 0)
-    rows = max(count * RECORD_FEATURES // max(size, 1), 16)
+def _parts(batch: HistoryBatch) -> Iterator[HistoryBatch]:
+    """Cut a batch into those that make one block each."""
+    count = len(batch.was_taught)
+    size = sum(len(x.keys) for x in batch.features.values()) + (batch.scored.size if batch.scored else 0)
+    rows = max(count * BLOCK_FEATURES // max(size, 1), 16)
     for start in range(0, count, rows):
-        yield record.select(np.arange(start, min(start + rows, count)))
+        yield batch.select(np.arange(start, min(start + rows, count)))

@@ -1,4 +1,4 @@
-"""Questions to the history."""
+"""These are the questions that can be put to the history."""
 
 from datetime import UTC, datetime
 
@@ -12,7 +12,7 @@ LONGEST_REVIEW = 5000
 
 
 class HistoryQuery(Section):
-    """The messages that were scored here, newest first. `before` is the `next` of the page before."""
+    """List the messages that were scored here, newest first. `before` is the `next` of the page before."""
 
     id: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["id"])
     search: str | None = Field(None, min_length=1, max_length=1000)
@@ -23,7 +23,7 @@ class HistoryQuery(Section):
 
 
 class ReviewQuery(Section):
-    """The unlabelled messages of the history whose labels would teach most. Their `reason` is doubt, or random."""
+    """List the unlabelled messages whose labels would teach most. Their `reason` is doubt, or random."""
 
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
     limit: int = Field(20, ge=1, le=LONGEST_REVIEW)

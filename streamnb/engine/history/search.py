@@ -1,4 +1,4 @@
-"""Finding messages in the history. This reads its files alone, so it can run on any thread, or in any process."""
+"""A search reads only the history's files, so it can run on any thread, and in any process."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from streamnb.engine.history.batches import HistoryBatch
-from streamnb.engine.history.history import blocks_named
+from streamnb.engine.history.history import blocks_with
 from streamnb.engine.history.query import HistoryQuery
 from streamnb.engine.history.segments import Block, Segment
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender
@@ -17,12 +17,15 @@ _SEARCHED = ("id", "message_id", "from", "subject", "user", "text", "counts", "f
 
 
 class Cursor(NamedTuple):
+    """A cursor is the place of one message in the history, from which the next page goes on."""
+
     segment: int
     offset: int
     row: int
 
 
 def page(folder: Path, query: HistoryQuery, oldest: float) -> dict[str, Any]:
+    """Return one page of the messages that fit, and the cursor for the next. Those before `oldest` are gone."""
     messages: list[dict[str, Any]] = []
     for cursor, message in _matching(Segment.all_in(folder), query, max(oldest, query.since.timestamp())):
         messages.append(message)
@@ -32,19 +35,20 @@ def page(folder: Path, query: HistoryQuery, oldest: float) -> dict[str, Any]:
 
 
 def latest(folder: Path, id: str, model: str | None, oldest: float, key: int = 0) -> HistoryBatch | None:
-    """The last message with this id, or else with this Message-ID, as a record of its own."""
+    """Return the last message with this id, or else with this Message-ID, as a batch of its own."""
     segments = Segment.all_in(folder)
-    found = (named(segments, *names, key, model, oldest) for names in ((hash_name(id), 0), (0, hash_alias(id))))
+    found = (last_scored(segments, *hashes, key, model, oldest) for hashes in ((hash_name(id), 0), (0, hash_alias(id))))
     return next(filter(None, found), None)
 
 
-def named(
+def last_scored(
     segments: list[Segment], id: int, alias: int, key: int, model: str | None, oldest: float
 ) -> HistoryBatch | None:
-    for record in map(HistoryBatch.from_block, blocks_named(segments, id or alias, oldest)):
-        rows = record.rows_of(id, alias, key)
-        if record.scored and model in (None, record.model) and len(rows):
-            return record.select(rows[-1:])
+    """Return the last message with these hashes that this process scored, as a batch of its own."""
+    for batch in map(HistoryBatch.from_block, blocks_with(segments, id or alias, oldest)):
+        rows = batch.rows_of(id, alias, key)
+        if batch.scored and model in (None, batch.model) and len(rows):
+            return batch.select(rows[-1:])
     return None
 
 
@@ -57,13 +61,13 @@ def newest_first(folder: Path, oldest: float) -> Iterator[HistoryBatch]:
 
 
 def count(folder: Path, id: int, alias: int, sender: int, user: int) -> int:
-    """How many messages have any of these names."""
+    """Count the messages that have any of these hashes."""
     found = (
         HistoryBatch.from_block(block, with_texts=False)
         for segment in Segment.all_in(folder)
-        for _, block in _with_names(segment, [id, alias, sender, user])
+        for _, block in _with_hashes(segment, [id, alias, sender, user])
     )
-    return sum(int(record.named(id, alias, sender, user).sum()) for record in found if record.scored)
+    return sum(int(batch.matching(id, alias, sender, user).sum()) for batch in found if batch.scored)
 
 
 def _matching(segments: list[Segment], query: HistoryQuery, since: float) -> Iterator[tuple[Cursor, dict[str, Any]]]:
@@ -72,18 +76,18 @@ def _matching(segments: list[Segment], query: HistoryQuery, since: float) -> Ite
     for segment in reversed(segments):
         if before and segment.start > before.segment:
             continue
-        for offset, block in _with_names(segment, list(id)) if query.id else reversed(segment.blocks()):
+        for offset, block in _with_hashes(segment, list(id)) if query.id else reversed(segment.blocks()):
             if block.time < since or (before and Cursor(segment.start, offset, 0) >= before):
                 continue
             if search and not search.may_be_in(block):
                 continue
-            record = HistoryBatch.from_block(block)
-            wanted = np.flatnonzero(record.named(*id)) if query.id else np.arange(len(record.was_taught))
-            if query.model not in (None, record.model) or not record.scored:
+            batch = HistoryBatch.from_block(block)
+            wanted = np.flatnonzero(batch.matching(*id)) if query.id else np.arange(len(batch.was_taught))
+            if query.model not in (None, batch.model) or not batch.scored:
                 continue
-            record = record.select(wanted)
-            is_named = record.named(0, search.alias, search.sender) if search else np.ones(len(wanted), np.bool_)
-            for row, message, named in reversed(list(zip(wanted.tolist(), record.to_json(), is_named, strict=True))):
+            batch = batch.select(wanted)
+            is_named = batch.matching(0, search.alias, search.sender) if search else np.ones(len(wanted), np.bool_)
+            for row, message, named in reversed(list(zip(wanted.tolist(), batch.to_json(), is_named, strict=True))):
                 cursor = Cursor(segment.start, offset, row)
                 if (not before or cursor < before) and (named or (search and search.is_in(message))):
                     yield cursor, message
@@ -91,23 +95,23 @@ def _matching(segments: list[Segment], query: HistoryQuery, since: float) -> Ite
             return
 
 
-def _with_names(segment: Segment, names: list[int]) -> Iterator[tuple[int, Block]]:
-    for offset in sorted({offset for name in names if name for offset in segment.offsets(name)}, reverse=True):
+def _with_hashes(segment: Segment, hashes: list[int]) -> Iterator[tuple[int, Block]]:
+    for offset in sorted({offset for name in hashes if name for offset in segment.offsets(name)}, reverse=True):
         if block := segment.block(offset):
             yield offset, block
 
 
 class _Search:
-    """In any letter case. A whole address or Message-ID is found by its hash too, so also where no text is kept."""
+    """A text is found in any letter case. A whole address or Message-ID is found by its hash, even without text."""
 
     def __init__(self, text: str) -> None:
         self.alias, self.sender = hash_alias(text), hash_sender(text.strip())
         self._text = text.casefold()
         self._escaped = to_json(text).decode()[1:-1].casefold()
-        self._names = np.array([self.alias, self.sender], np.uint64)
+        self._hashes = np.array([self.alias, self.sender], np.uint64)
 
     def may_be_in(self, block: Block) -> bool:
-        return self._escaped in block.text.decode().casefold() or bool((block.names[:, None] == self._names).any())
+        return self._escaped in block.text.decode().casefold() or bool((block.hashes[:, None] == self._hashes).any())
 
     def is_in(self, message: dict[str, Any]) -> bool:
         values = (message[field] for field in _SEARCHED if field in message)

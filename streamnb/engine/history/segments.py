@@ -1,4 +1,7 @@
-"""The history's files. Each is a run of blocks, which are appended, and found again by the names in them."""
+"""The history's files are segments. Each is a run of blocks, which are appended, and found by the hashes in them.
+
+SQLite would have to update a B-tree at a random place for each hash, which costs far more than scoring a short text.
+"""
 
 import os
 import struct
@@ -13,27 +16,29 @@ from xxhash import xxh3_64_intdigest
 from streamnb.arrays.types import Keys
 from streamnb.journal.disk import replacing
 
-VERSION = 2
+VERSION = 2  # of a block's layout, which doesn't follow that of the journal
 _HEAD = struct.Struct("<BQdIII")  # version, checksum of the parts, time, and the length of each part
 _SUFFIX = ".blocks"
 
 
 class Block(NamedTuple):
+    """A block is the bytes of some messages, with the hashes by which they can be found."""
+
     time: float
-    names: Keys
+    hashes: Keys
     text: bytes  # JSON, which a search looks through without reading the frame
     frame: bytes
 
     def to_bytes(self) -> bytes:
-        parts = b"".join([self.names.tobytes(), self.text, self.frame])
-        lengths = self.names.nbytes, len(self.text), len(self.frame)
+        parts = b"".join([self.hashes.tobytes(), self.text, self.frame])
+        lengths = self.hashes.nbytes, len(self.text), len(self.frame)
         return _HEAD.pack(VERSION, xxh3_64_intdigest(parts), self.time, *lengths) + parts
 
 
 class Segment:
-    """One file, named for the time of its first block. Once it is sealed, another beside it has its index.
+    """A segment is one file, named for the time of its first block. Once it is sealed, a second file has its index.
 
-    The index is a row of names and a row of their blocks' offsets. In a sealed segment it is sorted.
+    The index is a row of hashes and a row of their blocks' offsets. In a sealed segment it is sorted.
     """
 
     def __init__(self, path: Path) -> None:
@@ -49,12 +54,12 @@ class Segment:
 
     @classmethod
     def all_in(cls, folder: Path) -> list["Segment"]:
-        """Oldest first."""
+        """List the folder's segments, the oldest first."""
         return list(map(cls, sorted(folder.glob("[0-9]" * 17 + _SUFFIX))))
 
     @property
     def start(self) -> int:
-        """In microseconds."""
+        """The time of its first block, in microseconds."""
         return int(self.path.stem)
 
     @property
@@ -62,7 +67,7 @@ class Segment:
         return self._index_path.exists()
 
     def reopen(self) -> None:
-        """Before appending to the segment of an earlier process, which may have ended within a block."""
+        """Prepare to append to the segment of an earlier process, which may have ended within a block."""
         self.size = self._scan()
         os.truncate(self.path, self.size)
 
@@ -79,24 +84,30 @@ class Segment:
             self._whole_index()
 
     def seal(self) -> None:
+        """Write the index. Nothing is appended afterwards."""
         index = self._whole_index()
         index = np.ascontiguousarray(index[:, np.argsort(index[0])])
         with replacing(self._index_path) as file:
             file.write(index.tobytes())
-        self._index = None  # most are never asked for a name
+        self._index = None  # most are never asked for a hash
 
-    def offsets(self, name: int) -> list[int]:
-        """Of the blocks that have this name, the latest first."""
-        (names, offsets), wanted = self._whole_index(), np.uint64(name)
+    def hashes(self) -> Keys:
+        """Return all hashes that its blocks have."""
+        hashes: Keys = self._whole_index()[0]
+        return hashes
+
+    def offsets(self, hash: int) -> list[int]:
+        """Return the offsets of the blocks that have this hash, the latest first."""
+        (hashes, offsets), wanted = self._whole_index(), np.uint64(hash)
         if not self._is_sorted:
-            return sorted(set(offsets[names == wanted].tolist()), reverse=True)
-        first = names.searchsorted(wanted)
-        if first == len(names) or names[first] != wanted:
+            return sorted(set(offsets[hashes == wanted].tolist()), reverse=True)
+        first = hashes.searchsorted(wanted)
+        if first == len(hashes) or hashes[first] != wanted:
             return []
-        return sorted(set(offsets[first : names.searchsorted(wanted, "right")].tolist()), reverse=True)
+        return sorted(set(offsets[first : hashes.searchsorted(wanted, "right")].tolist()), reverse=True)
 
     def block(self, offset: int) -> Block | None:
-        """None if it is gone or damaged."""
+        """Read one block, or return None if it is gone or damaged."""
         with suppress(FileNotFoundError), self.path.open("rb", 0) as file:
             head = os.pread(file.fileno(), _HEAD.size, offset).ljust(_HEAD.size, b"\0")
             size = min(_HEAD.size + sum(_HEAD.unpack(head)[3:]), max(self.size, _HEAD.size))
@@ -104,10 +115,11 @@ class Segment:
         return None
 
     def blocks(self) -> list[tuple[int, Block]]:
-        """With their offsets, up to the first that is damaged."""
+        """Read all blocks with their offsets, up to the first that is damaged."""
         return [(offset, block) for offset, _, block in _blocks(self._read())]
 
     def rewrite(self, change: Callable[[Block], Block | None]) -> None:
+        """Replace the file by one with each block as changed. A block that is changed to None is left out."""
         was_sealed = self.is_sealed
         self._index_path.unlink(missing_ok=True)
         with replacing(self.path) as file:
@@ -150,15 +162,15 @@ class Segment:
 
 
 def _index_of(block: Block, offset: int) -> Keys:
-    return np.array([block.names, np.full(len(block.names), offset, np.uint64)])
+    return np.array([block.hashes, np.full(len(block.hashes), offset, np.uint64)])
 
 
 def _blocks(data: bytes) -> Iterator[tuple[int, int, Block]]:
-    """With where each starts and ends."""
+    """Yield each whole block, behind the offsets at which it starts and ends."""
     start = 0
     while start + _HEAD.size <= len(data):
-        version, checksum, time, names, text, frame = _HEAD.unpack_from(data, start)
-        end = start + _HEAD.size + names + text + frame
+        version, checksum, time, hashes, text, frame = _HEAD.unpack_from(data, start)
+        end = start + _HEAD.size + hashes + text + frame
         parts = data[start + _HEAD.size : end]
         if version != VERSION or checksum != xxh3_64_intdigest(parts):
             return
@@ -166,7 +178,10 @@ def _blocks(data: bytes) -> Iterator[tuple[int, int, Block]]:
             start,
             end,
             Block(
-                time, np.frombuffer(parts, np.uint64, names // 8), parts[names : names + text], parts[names + text :]
+                time,
+                np.frombuffer(parts, np.uint64, hashes // 8),
+                parts[hashes : hashes + text],
+                parts[hashes + text :],
             ),
         )
         start = end

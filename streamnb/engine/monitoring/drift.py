@@ -1,7 +1,6 @@
-"""Drift, by River's ADWIN: on rising error, and on messages fitting the clusterer worse."""
+"""River's ADWIN detects drift: rising error, and messages that fit the clusterer worse."""
 
 from collections import Counter, deque
-from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -9,14 +8,15 @@ from importlib.util import module_from_spec
 from itertools import islice
 from typing import Any
 
-from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.monitoring.quality import Quality
+from streamnb.models.clusters.clusterer import Clusterer
 
 LASTS = 1000  # observations for which a detection stays raised
 SETTLED = 500  # held-out messages before the clusterer's fit is steady enough to watch
 
 
 class Detector:
-    """ADWIN fires on any change, so only a rise counts."""
+    """A detector watches one signal for a rise. ADWIN itself fires on any change."""
 
     def __init__(self, adwin: Any) -> None:
         self.adwin = adwin
@@ -38,7 +38,7 @@ class Detector:
 
 
 class Drift:
-    """Watches the fold's recent figures from outside, since ADWIN's state can't be stored as plain data.
+    """This watches the models' recent figures from outside the fold, since ADWIN's state can't be stored as plain data.
 
     After a restart it starts again from the last thousand observations.
     """
@@ -49,20 +49,20 @@ class Drift:
         self._read: Counter[tuple[str, str]] = Counter()
         self._sections: dict[str, str] = {}
 
-    def follow(self, models: Mapping[str, NamedModel]) -> None:
-        for name, served in models.items():
-            if self._sections.setdefault(name, served.section) != served.section:
-                self._start_over(name, served.section)
-            errors = self._detector(name, "error")
-            for was_right in self._new((name, "error"), served.quality.rights, served.quality.count):
-                errors.update(float(not was_right))
-            if clusters := served.clusterer:
-                fits = self._detector(name, "evidence")
-                for fit in self._new((name, "evidence"), clusters.fits, clusters.fitted - SETTLED):
-                    fits.update(-fit / 4)  # ADWIN's bound assumes a range of about 1
+    def follow(self, name: str, section: str, quality: Quality, clusterer: Clusterer | None) -> None:
+        """Feed the detectors of the model under this name with all that is new in its figures."""
+        if self._sections.setdefault(name, section) != section:
+            self._start_over(name, section)
+        errors = self._detector(name, "error")
+        for was_right in self._new((name, "error"), quality.rights, quality.count):
+            errors.update(float(not was_right))
+        if clusterer:
+            fits = self._detector(name, "evidence")
+            for fit in self._new((name, "evidence"), clusterer.fits, clusterer.fitted - SETTLED):
+                fits.update(-fit / 4)  # ADWIN's bound assumes a range of about 1
 
     def _start_over(self, model: str, section: str) -> None:
-        """Another model has been promoted to this name."""
+        """Drop a name's detectors, since another model has been promoted to it."""
         self._sections[model] = section
         for signal in ("error", "evidence"):
             self.detectors.pop((model, signal), None)
@@ -79,7 +79,7 @@ class Drift:
 
 
 def _import_adwin() -> Any:
-    """By itself if it can be: the rest of River's drift package takes a second and 50 MB, for SciPy's statistics."""
+    """Import ADWIN alone if possible. The rest of River's drift package takes a second and 50 MB, for SciPy."""
     spec = PathFinder.find_spec("adwin", [f"{folder}/drift" for folder in import_module("river").__path__])
     with suppress(ImportError):
         if spec and spec.loader:

@@ -1,4 +1,4 @@
-"""How right a model is, from the score that each new lesson had just before it was learned."""
+"""A model's quality is measured by the prediction that each new lesson got just before it was learned."""
 
 import math
 import operator
@@ -19,7 +19,7 @@ CURVE_STEP, CURVE_POINTS = 50, 200
 
 
 class Trial(NamedTuple):
-    """A prediction beside the truth. `probability` is the one that it gave the true label."""
+    """A trial is a prediction beside the truth. `probability` is the one that it gave the true label."""
 
     truth: str
     predicted: str | None
@@ -36,6 +36,8 @@ class Trial(NamedTuple):
 
 
 class Quality:
+    """This holds the latest trials, and a curve of the accuracy over many more."""
+
     def __init__(self) -> None:
         self.count = 0
         self.curve: deque[float] = deque(maxlen=CURVE_POINTS)
@@ -43,6 +45,7 @@ class Quality:
         self._trials: deque[tuple[Any, ...]] = deque(maxlen=WINDOW)  # plain tuples are much quicker to make
 
     def add(self, predictions: Predictions, truths: list[str]) -> None:
+        """Record the predictions of new lessons, with their true labels."""
         if not predictions.labels:
             return
         predicted = predictions.predicted()
@@ -53,8 +56,8 @@ class Quality:
         self.rights.extend(rights)
         self.count += len(truths)
 
-        places = {label: column for column, label in enumerate(predictions.labels)}
-        columns = np.array([places.get(truth, -1) for truth in truths])
+        indices = {label: column for column, label in enumerate(predictions.labels)}
+        columns = np.array([indices.get(truth, -1) for truth in truths])
         given = np.where(columns >= 0, predictions.probabilities[np.arange(len(truths)), columns], 0.0)
         scores, verdicts = predictions.scores.tolist(), predictions.named_verdicts()
         sure = [False] * len(truths) if predictions.sure is None else predictions.sure.tolist()
@@ -68,6 +71,7 @@ class Quality:
         self._trials = deque(trials, WINDOW)
 
     def figures(self, positive: str) -> dict[str, Any]:
+        """Return the figures for `status`. The ROC area is that of the `positive` class."""
         trials = list(starmap(Trial, self._trials))
         truths = Counter(trial.truth for trial in trials)
         if len(truths) < 2:  # always saying the one class would be right every time
@@ -103,13 +107,13 @@ def accuracy(trials: Sequence[Trial]) -> float:
 
 
 def log_loss(trials: Sequence[Trial]) -> float:
-    """Over the trials that had a prediction, with probabilities of at least 1e-15."""
+    """Return the mean over the trials that had a prediction. A probability counts as at least 1e-15."""
     losses = [-math.log(max(trial.probability, 1e-15)) for trial in trials if trial.predicted is not None]
     return sum(losses) / max(len(losses), 1)
 
 
 def two_class_ranking(trials: Sequence[Trial], positive: str) -> tuple[Floats, Flags] | None:
-    """Scores for one class against the rest, and which trials are of it, where the scores allow that."""
+    """Return scores for one class against the rest, and which trials are of it, if the scores allow that."""
     labels = {trial.truth for trial in trials}
     scores = np.array([trial.score for trial in trials])
     if positive not in labels and len(labels) == 2:  # the score is then the lead of whichever was predicted
@@ -121,7 +125,7 @@ def two_class_ranking(trials: Sequence[Trial], positive: str) -> tuple[Floats, F
 
 
 def roc_area(scores: Floats, positive: Flags) -> float:
-    """The exact chance that a positive outranks a negative, with a tie as a half."""
+    """Return the exact chance that a positive outranks a negative, with a tie as a half."""
     negatives = np.sort(scores[~positive])
     below = np.searchsorted(negatives, scores[positive], "left") + np.searchsorted(negatives, scores[positive], "right")
     return float(below.mean() / 2 / len(negatives))

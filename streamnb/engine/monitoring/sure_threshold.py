@@ -1,10 +1,11 @@
-"""Which predictions are `sure`: the most confident, as far down as recent labels show them right at the precision.
+"""The most confident predictions are `sure`, as far down as recent labels show them to be right at the precision.
 
 Messages are put in bands by their confidence. Each band has its own accuracy and its own share of the feed, so the
 result holds even where people label only what was left to them.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,18 @@ UNSAMPLED = 0.01  # the traffic that a label stands for outside the sample, whic
 UNLABELLED, UNKNOWN_CLASS = -1, -2
 
 
+class _Observed(NamedTuple):
+    """These arrays have a row for each message."""
+
+    probabilities: Floats
+    best: Ints  # the column of the predicted class
+    truths: Ints  # that of the true class, UNLABELLED or UNKNOWN_CLASS
+    sample_weights: Floats
+
+
 class SureThreshold:
+    """The threshold is the lowest band of confidence whose predictions are sure. It follows the labels that come."""
+
     def __init__(self, precision: float) -> None:
         self.precision = precision
         self._bands: Floats = np.zeros((3, BANDS))
@@ -28,13 +40,13 @@ class SureThreshold:
 
     @property
     def share(self) -> float | None:
-        """Of the recent feed, how much would be sure now."""
+        """The share of the recent feed that would be sure now."""
         traffic = self._bands[TRAFFIC]
         return float(traffic[self._first_sure :].sum() / traffic.sum()) if traffic.any() else None
 
     @property
     def accuracy(self) -> float | None:
-        """Of the recent feed, how much is right, also where the labels are mostly for doubtful messages.
+        """The share of the recent feed that is right, estimated also where the labels are mostly for doubtful messages.
 
         A band without labels counts as its neighbours that have some.
         """
@@ -47,13 +59,14 @@ class SureThreshold:
         )
 
     def mark(self, predictions: Predictions) -> Predictions:
+        """Fill in which of these predictions are sure, and change nothing."""
         rows = len(predictions.scores)
         return self._marked(predictions, np.full(rows, UNLABELLED), np.zeros(rows))
 
     def mark_and_observe(
         self, predictions: Predictions, labels: list[str | None], sample_weights: Floats
     ) -> Predictions:
-        """Each message is marked before its own label counts."""
+        """Fill in which are sure, and move the threshold. Each message is marked before its own label counts."""
         columns = dict[str | None, int].fromkeys(set(labels), UNKNOWN_CLASS) | {None: UNLABELLED}
         columns |= {label: column for column, label in enumerate(predictions.labels)}
         return self._marked(predictions, np.array(list(map(columns.__getitem__, labels)), np.int64), sample_weights)
@@ -70,18 +83,17 @@ class SureThreshold:
             return predictions
         sure = np.zeros(len(truths), np.bool_)
         if len(predictions.labels) > 1:
-            probabilities, best = np.ascontiguousarray(predictions.probabilities), predictions.best
-            self._first_sure = _in_turn(
-                self._bands, self.precision, self._first_sure, probabilities, best, truths, sample_weights, sure
+            observed = _Observed(
+                np.ascontiguousarray(predictions.probabilities), predictions.best, truths, sample_weights
             )
+            self._first_sure = _mark_and_observe(self._bands, self.precision, self._first_sure, observed, sure)
         return predictions._replace(sure=sure)
 
 
 @kernel
-def _in_turn(
-    bands: Floats, precision: float, first_sure: int,
-    probabilities: Floats, best: Ints, truths: Ints, sample_weights: Floats, sure: Flags,
-) -> int:  # fmt: skip
+def _mark_and_observe(bands: Floats, precision: float, first_sure: int, observed: _Observed, sure: Flags) -> int:
+    """Fill `sure`, count each message in its band, and return the new first band that is sure."""
+    probabilities, best, truths, sample_weights = observed
     for message in range(len(best)):
         band, is_labelled = _band(probabilities[message], best[message]), truths[message] != UNLABELLED
         sure[message] = band >= first_sure
@@ -116,7 +128,7 @@ def _count_label(bands: Floats, band: int, is_error: bool) -> None:
 
 @kernel
 def _first_sure(bands: Floats, precision: float) -> int:
-    """The lowest band from which on the feed is right at the precision, if one more of their labels were an error.
+    """Return the lowest band from which the feed is right at the precision, even if one more label were an error.
 
     A band without labels counts as no better than the next one below that has some.
     """

@@ -1,176 +1,160 @@
-"""A batch on its way through the pipeline, and what became of each of its messages."""
+"""A batch carries some messages through the pipeline, and collects what becomes of each."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.history.batches import Envelope, HistoryBatch, HistoryTexts
+from streamnb.engine.mail.rules import MailRules
 from streamnb.errors import Refusal, Skipped
-from streamnb.journal.entries import FORGET, NO_LABEL, ForgetId, Messages, UserReport, WaitingLabel
-from streamnb.journal.hashes import hash_sender, hash_user
-from streamnb.messages.contents import Content, stored_content
+from streamnb.journal.entries import NO_LABEL, Entry, Messages
+from streamnb.messages.contents import Content
+from streamnb.messages.message import Message
 from streamnb.messages.outcomes import SCORED, Answer, Outcome
 from streamnb.messages.scored import ScoredMessages
-from streamnb.reading.mail.parsed import ParsedMail
 
 _TAUGHT = ("learned", "corrected", "already_known", "forgotten")
 
 
+class Origin(NamedTuple):
+    """The origin says where a batch comes from."""
+
+    action: int = 0  # the request or command, by which its lessons can be undone together
+    is_feed: bool = False
+    is_sampled: bool = True  # false if its messages have been here before
+    label_wait: float = 0.0  # the seconds for which a label may wait for its message
+
+
 @dataclass(slots=True)
 class BatchPart:
-    """Consecutive messages for one model. Labels that came without content have no `contents`, and aren't scored."""
+    """A part is some consecutive messages of a batch that make one journal entry. A message's row is the same in both.
 
-    served: NamedModel
-    places: list[int]  # in the batch
+    Messages with content have `contents` and mail `rules`, and get `scored`. Late labels have none of those.
+    """
+
+    model: NamedModel
+    entry: Entry
+    indices: list[int]  # of its messages in the batch
     ids: list[str]
-    entry: Messages | ForgetId | WaitingLabel
+    messages: list[Message] = field(default_factory=list)
     contents: list[Content] = field(default_factory=list)
-    users: list[str | None] = field(default_factory=list)  # empty if none has one
-    scored: list[ScoredMessages] = field(default_factory=list)
-    kept: list[dict[str, Any] | None] = field(default_factory=list)  # empty if none has any
-    top: int | None = None
-    is_overruled: bool = False
+    rules: MailRules | None = None
+    scored: list[ScoredMessages] = field(default_factory=list)  # in consecutive pieces
     outcomes: list[Outcome] = field(init=False)
-    model: str = field(init=False)  # the name that `served` had when they came
+    model_name: str = field(init=False)  # as it was when they came, since a promotion may change it
 
     def __post_init__(self) -> None:
-        self.outcomes, self.model = [SCORED] * len(self.ids), self.served.name
+        self.outcomes, self.model_name = [SCORED] * len(self.ids), self.model.name
 
     @property
     def x(self) -> Features:
+        """The messages' features, as their model takes them."""
         assert isinstance(self.entry, Messages)
-        return self.entry.features[self.served.settings.extractor]
+        return self.entry.features[self.model.settings.extractor]
 
     @property
-    def lessons(self) -> list[int]:
+    def teaching_rows(self) -> list[int]:
         """The rows that teach or forget."""
         return np.flatnonzero(self.entry.labels != NO_LABEL).tolist() if isinstance(self.entry, Messages) else [0]
 
+    def take_scores(self, scored: list[ScoredMessages]) -> None:
+        """Take the model's predictions, and apply the mail rules to them."""
+        self.scored, start = list(scored), 0
+        if self.rules and self.rules.has_any:
+            users = [message.user for message in self.messages]
+            for number, piece in enumerate(scored):
+                rows = slice(start, start := start + piece.length)
+                self.scored[number] = self.rules.apply(piece, self.contents[rows], users[rows])
+
     def predictions(self) -> list[Answer]:
+        """Return each message's prediction as it is emitted, or nothing if they weren't scored."""
         rows: list[Answer] = []
         for scored in self.scored:
-            rows += scored.to_json(self.model, self.ids[len(rows) : len(rows) + scored.length], self.top)
-        for row, kept in zip(rows, self.kept, strict=False):
-            row["kept"] = kept
+            rows += scored.to_json(
+                self.model_name, self.ids[len(rows) : len(rows) + scored.length], self.messages[0].top
+            )
+        if any(kept := [message.kept for message in self.messages]):
+            for row, values in zip(rows, kept, strict=False):
+                row["kept"] = values
         return rows
-
-    def overrule(self) -> None:
-        """Apply the model's rules, once."""
-        served, start, users = self.served, 0, self.users or [None] * len(self.contents)
-        for number, scored in enumerate(self.scored if served.policy.has_rules and not self.is_overruled else ()):
-            rows = slice(start, start := start + scored.length)
-            self.scored[number] = served.policy.overrule(scored, self.contents[rows], users[rows], served.opinions)
-        self.is_overruled = True
-
-    def records(self, refused: set[int], keeps_text: bool) -> list[HistoryBatch]:
-        """For the history. `refused` are places in the batch."""
-        entry = self.entry
-        if not self.contents or not isinstance(entry, Messages):
-            return []
-        spellings: list[str | None] = [*entry.spellings, None, None]
-        texts = HistoryTexts(
-            self.ids,
-            list(map(spellings.__getitem__, entry.labels.tolist())) if entry.spellings else [],
-            list(map(stored_content, self.contents)) if keeps_text else [],
-            list(map(_envelope, self.contents)) if keeps_text and ParsedMail in map(type, self.contents) else [],
-            self.users if keeps_text else [],
-            [report_of(each, "", keeps_text) for each in self.contents] if self.served.policy.is_personal else [],
-        )
-        users = np.array(list(map(hash_user, self.users)) or [0] * len(self.ids), np.uint64)
-        names = np.array([entry.names.key, entry.names.id, entry.names.alias, entry.names.sender, users])
-        whole = HistoryBatch(entry.time, entry.model, names, entry.labels >= 0, entry.features, None, texts)
-        is_kept = entry.labels != FORGET
-        if refused:
-            is_kept &= [place not in refused for place in self.places]
-        if not self.scored:
-            return [whole.select(np.flatnonzero(is_kept))]
-        records, start = [], 0
-        for scored in self.scored:
-            rows = np.flatnonzero(is_kept[start : start + scored.length])
-            records.append(whole.select(start + rows)._replace(scored=scored.select(rows)))
-            start += scored.length
-        return records
-
-
-def report_of(content: Content, user: str, keeps_text: bool) -> UserReport | None:
-    if not isinstance(content, ParsedMail) or not (source := content.source).name:
-        return None
-    return UserReport(user, hash_sender(source.name), source.name if keeps_text else "", source.is_bulk)
-
-
-def _envelope(content: Content) -> Envelope | None:
-    return (content.message_id, content.author, content.subject) if isinstance(content, ParsedMail) else None
 
 
 @dataclass(slots=True)
 class Batch:
-    """By place in the batch, `refusals` has a message's id and why it was refused."""
+    """Each of a batch's messages is in one of its `parts`, or was refused before it got there.
 
-    size: int
-    runs: list[BatchPart] = field(default_factory=list)
+    `refusals` and `warnings` are by the message's index in the batch. A refusal comes with the message's id.
+    """
+
+    size: int = 0
+    parts: list[BatchPart] = field(default_factory=list)
     refusals: dict[int, tuple[str | None, Refusal]] = field(default_factory=dict)
     warnings: dict[int, str] = field(default_factory=dict)
 
     @property
-    def has_lessons(self) -> bool:
-        return any(run.lessons for run in self.runs)
+    def entries(self) -> list[Entry]:
+        return [part.entry for part in self.parts]
 
-    def refuse(self, run: BatchPart, row: int, refusal: Refusal) -> None:
-        """Before the batch is journalled, this also takes the message out of its entry."""
-        self.refusals[run.places[row]] = run.ids[row], refusal
-        if isinstance(run.entry, Messages):
-            run.entry.labels[row], run.entry.sample_weights[row] = NO_LABEL, 0.0
+    @property
+    def has_lessons(self) -> bool:
+        return any(part.teaching_rows for part in self.parts)
+
+    def refuse(self, part: BatchPart, row: int, refusal: Refusal) -> None:
+        """Refuse a message before the batch is journalled. Its part gets an entry in which it has no effect."""
+        self.refusals[part.indices[row]] = part.ids[row], refusal
+        if isinstance(part.entry, Messages):
+            part.entry = part.entry.with_unjournalled(row)
 
     def refuse_lessons(self, refusal: Refusal) -> None:
-        for run in self.runs:
-            self.refusals |= {run.places[row]: (run.ids[row], refusal) for row in run.lessons}
+        """Refuse every message that teaches, since the journal couldn't take them."""
+        for part in self.parts:
+            self.refusals |= {part.indices[row]: (part.ids[row], refusal) for row in part.teaching_rows}
 
-    def settle(self, run: BatchPart, outcomes: list[Outcome]) -> None:
-        """Take what the fold made of each message of the run."""
-        run.outcomes = outcomes
+    def take_outcomes(self, part: BatchPart, outcomes: list[Outcome]) -> None:
+        """Take what the fold made of each message of a part."""
+        part.outcomes = outcomes
         for row in [row for row, outcome in enumerate(outcomes) if outcome.refusal or outcome.warning]:
             if refusal := outcomes[row].refusal:
-                self.refusals.setdefault(run.places[row], (run.ids[row], refusal))
+                self.refusals.setdefault(part.indices[row], (part.ids[row], refusal))
             else:
-                self.warnings[run.places[row]] = str(outcomes[row].warning)
+                self.warnings[part.indices[row]] = str(outcomes[row].warning)
 
-    def settle_journalled(self, outcomes: list[Outcome]) -> None:
-        """The same from a journal that got only the messages that have a position, of all runs in turn."""
+    def take_shared_outcomes(self, outcomes: list[Outcome]) -> None:
+        """Take the outcomes of all parts from a shared journal, which has only the messages that have a position."""
         each = iter(outcomes)
-        for run in self.runs:
-            marks = run.entry.is_journalled.tolist() if isinstance(run.entry, Messages) else [True]
-            self.settle(run, [next(each) if is_journalled else SCORED for is_journalled in marks])
+        for part in self.parts:
+            marks = part.entry.is_journalled.tolist() if isinstance(part.entry, Messages) else [True]
+            self.take_outcomes(part, [next(each) if is_journalled else SCORED for is_journalled in marks])
 
     def answers(self, action: str | None = None) -> list[Answer]:
-        """In the batch's order. Those that taught name the `action`, by which they can be undone."""
+        """Return an answer for each message, in order. Those that taught name the `action`, which can be undone."""
         answers: list[Any] = [None] * self.size
-        for run in self.runs:
-            rows = run.predictions() or [{"id": id, "model": run.model} for id in run.ids]
-            for place, answer, outcome in zip(run.places, rows, run.outcomes, strict=True):
-                answer["outcome"], answers[place] = outcome.name, answer
+        for part in self.parts:
+            rows = part.predictions() or [{"id": id, "model": part.model_name} for id in part.ids]
+            for index, answer, outcome in zip(part.indices, rows, part.outcomes, strict=True):
+                answer["outcome"], answers[index] = outcome.name, answer
                 if outcome.is_personal:
                     answer["personal"] = True
                 if action and outcome.name in _TAUGHT:
                     answer["action"] = action
-        for place, warning in self.warnings.items():
-            answers[place]["warning"] = warning
-        for place, (id, refusal) in self.refusals.items():
-            answers[place] = {"id": id, "outcome": "refused", "cause": refusal.cause, "error": str(refusal)}
+        for index, warning in self.warnings.items():
+            answers[index]["warning"] = warning
+        for index, (id, refusal) in self.refusals.items():
+            answers[index] = {"id": id, "outcome": "refused", "cause": refusal.cause, "error": str(refusal)}
             if isinstance(refusal, Skipped):
-                answers[place] = {"id": id, "outcome": "skipped"}
+                answers[index] = {"id": id, "outcome": "skipped"}
         return answers
 
     def counts(self) -> tuple[Counter[str], Counter[tuple[str, str | None]]]:
-        """Of the messages that weren't refused: by outcome, and by model and predicted label."""
+        """Count the messages that weren't refused: by outcome, and by model and predicted label."""
         outcomes, labels = Counter[str](), Counter[tuple[str, str | None]]()
-        for run in self.runs:
-            taken = [place not in self.refusals for place in run.places]
-            outcomes.update([outcome.name for outcome in compress(run.outcomes, taken)])
-            predicted = compress([label for scored in run.scored for label in scored.predictions.predicted()], taken)
-            labels.update({(run.model, label): count for label, count in Counter(predicted).items()})
+        for part in self.parts:
+            taken = [index not in self.refusals for index in part.indices]
+            outcomes.update([outcome.name for outcome in compress(part.outcomes, taken)])
+            predicted = compress([label for scored in part.scored for label in scored.predictions.predicted()], taken)
+            labels.update({(part.model_name, label): count for label, count in Counter(predicted).items()})
         return outcomes, labels

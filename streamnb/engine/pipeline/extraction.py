@@ -1,4 +1,4 @@
-"""From messages' content to their features."""
+"""A message's content is read here, and its features are extracted within the limits."""
 
 import logging
 from collections.abc import Sequence
@@ -23,16 +23,16 @@ MOST_FEATURES = 50_000  # a lesson has to fit one Kafka record
 _ADVICE: dict[str | None, str] = {TEXT_WITH_FEATURES: ": send one or the other, or use a margin model"}
 
 
-def read_content(served: NamedModel, message: Message) -> tuple[Content, str]:
-    """The content as extractors take it, and a hash that is the same for every copy."""
+def read_content(model: NamedModel, message: Message) -> tuple[Content, str]:
+    """Return the content as extractors take it, and a checksum that is the same for every copy of it."""
     kind, content = message.kind, message.content
-    if kind not in served.extractor.reads:
-        raise Refusal("invalid", f"a {served.settings.kind} model can't read {kind}{_ADVICE.get(kind, '')}")
+    if kind not in model.extractor.reads:
+        raise Refusal("invalid", f"a {model.settings.kind} model can't read {kind}{_ADVICE.get(kind, '')}")
     if kind == "text":
         return content, xxh3_64_hexdigest(content.encode(errors="replace"))
     if kind == "email":
-        letter = message.parsed_mail or ParsedMail(content)
-        return letter, letter.identity
+        mail = message.parsed_mail or ParsedMail(content)
+        return mail, mail.identity
     if kind == "counts":
         if len(content) > MOST_FEATURES:
             raise _too_many()
@@ -45,7 +45,7 @@ def read_content(served: NamedModel, message: Message) -> tuple[Content, str]:
 
 
 def extract(extractor: Extractor, contents: Sequence[Content]) -> tuple[Features, dict[int, Refusal]]:
-    """A message that is refused, by its row, is left without features."""
+    """Return the features, and by row, why any message is refused. Such a message is left without features."""
     refusal = _too_many()
     try:
         x = extractor.extract(contents)
@@ -60,7 +60,7 @@ def extract(extractor: Extractor, contents: Sequence[Content]) -> tuple[Features
 
 
 def extract_for_shadow(shadow: NamedModel, contents: Sequence[Content]) -> FeaturesByExtractor:
-    """Whatever goes wrong here costs the shadow these messages, and its model nothing."""
+    """Extract a shadow's features. Whatever goes wrong costs the shadow these messages, and its leader nothing."""
     try:
         return {shadow.settings.extractor: extract(shadow.extractor, contents)[0]}
     except Exception:

@@ -1,102 +1,133 @@
-"""Finding the message that a label without content is for."""
+"""A late label is a message with an id and a label, but no content. It becomes an entry here.
 
+If its message is found, the entry is like any other lesson's, with the features that the history kept. If not, the
+label is refused, or on Kafka it is journalled as a waiting label, which `waiting_labels.py` delivers later. A request
+to forget an id takes the same way.
+"""
+
+import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from streamnb.engine.fold.shadows import shadows_of
-from streamnb.engine.history.batches import ALIAS, ID, KEY, SENDER
-from streamnb.engine.pipeline.batch import Batch, report_of
+from streamnb.arrays.sparse import Features
+from streamnb.engine.mail.rules import MailRules
+from streamnb.engine.pipeline.batch import Batch, BatchPart, Origin
+from streamnb.engine.pipeline.entry_maker import EntryMaker, teachers_and_places, user_reports
+from streamnb.engine.pipeline.lookup import FoundMessage, find_by_id, find_by_key, with_model_that_can_learn
 from streamnb.engine.storage.state import State
-from streamnb.journal.entries import FORGET, FeaturesByExtractor, Messages, UserReport
-from streamnb.journal.hashes import hash_alias, hash_name
+from streamnb.errors import Refusal
+from streamnb.journal.entries import ForgetId, Hashes, WaitingLabel
+from streamnb.journal.hashes import hash_name
+from streamnb.journal.waiting import MOST_WAITING
+from streamnb.messages.message import Message
 from streamnb.messages.outcomes import unknown_id
 
 
-class Recalled(NamedTuple):
-    """Without `features` if it came as a lesson, which the ledger then has to know."""
+class LateLabelPlanner:
+    """This planner adds the parts for one batch's messages without content."""
 
-    model: str
-    key: int
-    id: int
-    alias: int
-    sender: int
-    features: FeaturesByExtractor
-    is_in_batch: bool = False
-    report: UserReport | None = None  # without its user
+    def __init__(
+        self, state: State, batch: Batch, entries: EntryMaker, default_model: str | None, origin: Origin
+    ) -> None:
+        self._state, self._batch, self._entries = state, batch, entries
+        self._default_model, self._origin = default_model, origin
+        self._waiting: set[str] = set()  # the ids of this batch's labels that wait
 
+    def add(self, indices: list[int], messages: list[Message]) -> None:
+        """Plan these messages. Consecutive labels with the same model and extractors share an entry."""
 
-def recall(state: State, batch: Batch, id: str, model: str | None) -> Recalled:
-    """The latest content that had this id, or else this Message-ID. A shadow gets it through its model if it can."""
-    if not (found := next(filter(None, _candidates(state, batch, id, model)), None)):
-        raise unknown_id()
-    if not model and (leader := state.fold.model(found.model).leader):
-        return next(filter(None, _candidates(state, batch, id, leader)), found)
-    return found
+        def entry_key(row: tuple[int, Message, FoundMessage]) -> Any:
+            index, message, found = row
+            return index if message.forget else (found.model, list(found.features))
 
+        for _, group in groupby(self._with_their_messages(indices, messages), entry_key):
+            own_indices, labels, found = map(list, zip(*group, strict=True))
+            if labels[0].forget:
+                self._add_forgetting(own_indices[0], labels[0], found[0])
+            else:
+                self._add_labels(own_indices, labels, found)
 
-def recall_by_key(state: State, id: str, model: str | None, key: int) -> Recalled:
-    served = state.fold.model(model)
-    if lesson := served.ledger.get(key):
-        return Recalled(served.name, key, lesson.id, lesson.alias, lesson.sender, {})
-    if not (found := _in_history(state, model, hash_name(id), 0, key)):
-        raise unknown_id()
-    return found
+    def _with_their_messages(
+        self, indices: list[int], messages: list[Message]
+    ) -> Iterator[tuple[int, Message, FoundMessage]]:
+        """Yield the labels whose messages are found. Each of the others waits, or is refused."""
+        for index, message in zip(indices, messages, strict=True):
+            try:
+                if name := message.model or self._default_model:
+                    self._state.fold.model(name)
+                yield index, message, self._find(message, name)
+            except Refusal as refusal:
+                if refusal.cause == "unknown_id" and self._may_wait(message):
+                    self._add_waiting(index, message)
+                else:
+                    self._batch.refusals[index] = message.id, message.explained(refusal)
 
+    def _find(self, message: Message, model: str | None) -> FoundMessage:
+        id, fold = str(message.id), self._state.fold
+        if message.wait is None and (id in self._waiting or (fold.waiting.labels and fold.waiting.has(id))):
+            if message.forget:  # there is a waiting label to forget, although there may be no message
+                return FoundMessage(model or next(iter(fold.models)), 0, hash_name(id), 0, 0, {})
+            if self._may_wait(message):  # it waits behind the earlier label, which would otherwise replace it
+                raise unknown_id()
+        if message.key:
+            found = find_by_key(self._state, id, model, message.key)
+        else:
+            found = find_by_id(self._state, self._batch, id, model)
+        return found if message.forget else with_model_that_can_learn(self._state, found)
 
-def for_a_model_that_can(state: State, found: Recalled) -> Recalled:
-    """A message from before a promotion may be known only to the model that is the shadow now."""
-    for served in (state.fold.model(found.model), *shadows_of(state.fold.models, found.model)):
-        if served.settings.extractor in found.features:
-            return found._replace(model=served.name)
-        if found.is_in_batch or served.ledger.get(found.key):
-            return found._replace(model=served.name, features={})
-    raise unknown_id()
+    def _may_wait(self, message: Message) -> bool:
+        """Say whether this label may wait. If there is no room for it, its refusal will say so."""
+        waiting = self._state.fold.waiting
+        if not self._origin.label_wait or message.forget:
+            return False
+        is_full = len(waiting.labels) + len(waiting.expired) + len(self._waiting) >= MOST_WAITING
+        message.hint = f"it can't wait, since {MOST_WAITING:,} labels do already" if is_full else message.hint
+        return not is_full
 
+    def _add_labels(self, indices: list[int], messages: list[Message], found: list[FoundMessage]) -> None:
+        model, ids = self._state.fold.model(found[0].model), [str(message.id) for message in messages]
+        spellings, labels = self._entries.check_labels(model, indices, ids, messages)
+        key, id, alias, sender = np.array([(e.key, e.id, e.alias, e.sender) for e in found], np.uint64).T.copy()
+        has_reports = MailRules(self._state.fold, model).is_personal
+        entry = self._entries.entry(
+            model,
+            hashes=Hashes(key, id, alias, sender, *teachers_and_places(messages)),
+            features={name: Features.stack([each.features[name] for each in found]) for name in found[0].features},
+            spellings=spellings,
+            labels=labels,
+            sample_weights=np.zeros(len(messages)),
+            reports=user_reports(messages, (each.report for each in found)) if has_reports else (),
+            waits=() if messages[0].wait is None else [message.wait for message in messages],
+        )
+        self._batch.parts.append(BatchPart(model, entry, indices, ids))
 
-def _candidates(state: State, batch: Batch, id: str, model: str | None) -> Iterator[Recalled | None]:
-    for names in ((hash_name(id), 0), (0, hash_alias(id))):
-        if any(names):
-            yield _in_batch(batch, model, *names, state.history.settings.text)
-            yield _in_history(state, model, *names)
-            if names[0] and (recent := state.store.recall_of_release_1(id, model)):
-                yield Recalled(recent.model, recent.key, names[0], 0, 0, recent.features)
-            yield _in_ledger(state, model, *names)
+    def _add_waiting(self, index: int, message: Message) -> None:
+        entry = WaitingLabel(
+            time=time.time(),
+            id=str(message.id),
+            label=str(message.label),
+            by=message.by,
+            user=message.user,
+            model=message.model,
+            place=str(message.place),
+            until=time.time() + self._origin.label_wait,
+            hint=message.hint,
+        )
+        self._waiting.add(entry.id)
+        any_model = next(iter(self._state.fold.models.values()))  # its own is not known yet
+        self._batch.parts.append(BatchPart(any_model, entry, [index], [entry.id]))
 
-
-def _in_batch(batch: Batch, model: str | None, id: int, alias: int, keeps_text: bool) -> Recalled | None:
-    for run in reversed(batch.runs):
-        entry = run.entry
-        if not run.contents or not isinstance(entry, Messages) or model not in (None, entry.model):
-            continue
-        names = entry.names
-        for row in np.flatnonzero((names.id if id else names.alias) == np.uint64(id or alias))[::-1].tolist():
-            if run.places[row] not in batch.refusals and entry.labels[row] != FORGET:
-                features = {} if entry.labels[row] >= 0 else {name: x.row(row) for name, x in entry.features.items()}
-                key, id, alias, sender = (
-                    column.item(row) for column in (names.key, names.id, names.alias, names.sender)
-                )
-                report = report_of(run.contents[row], "", keeps_text)
-                return Recalled(entry.model, key, id, alias, sender, features, True, report)
-    return None
-
-
-def _in_history(state: State, model: str | None, id: int, alias: int, key: int = 0) -> Recalled | None:
-    is_personal = any(served.policy.is_personal for served in state.fold.models.values())
-    if not (found := state.history.latest(model, id, alias, key, with_texts=is_personal)):
-        return None
-    record, row = found
-    features = {} if record.was_taught[row] else record.select(np.array([row])).features
-    key, id, alias, sender = (record.names.item(name, row) for name in (KEY, ID, ALIAS, SENDER))
-    report = record.texts.reports[row] if record.texts.reports else None
-    return Recalled(record.model, key, id, alias, sender, features, report=report and UserReport(*report))
-
-
-def _in_ledger(state: State, model: str | None, id: int, alias: int) -> Recalled | None:
-    models = [state.fold.model(model)] if model else state.fold.models.values()
-    latest = [(served, lesson) for served in models for lesson in served.ledger.named(id, alias)[:1]]
-    if not latest:
-        return None
-    served, lesson = max(latest, key=lambda pair: pair[1].teachings[-1].time)
-    return Recalled(served.name, lesson.key, lesson.id, lesson.alias, lesson.sender, {})
+    def _add_forgetting(self, index: int, message: Message, found: FoundMessage) -> None:
+        entry = ForgetId(
+            time=time.time(),
+            model=message.model or self._default_model,
+            id=found.id,
+            teacher=hash_name(message.by or message.user),
+            action=self._origin.action,
+            place=hash_name(message.place),
+            is_feed=self._origin.is_feed,
+        )
+        self._batch.parts.append(BatchPart(self._state.fold.model(found.model), entry, [index], [str(message.id)]))

@@ -1,65 +1,94 @@
-"""The state as the copy of a shared journal, such as a Kafka topic. This is all that a replica sees of it."""
+"""A replica's state is a copy of a shared journal, such as a Kafka topic. A transport sees only this much of it.
+
+A replica that was upgraded folded the earlier entries by an earlier release's rules, up to wherever it was stopped.
+Replicas could differ from there on. So the first of them publishes a snapshot and an AdoptSnapshot entry, and each
+replica restores that snapshot when it reaches the entry, and folds the records after the snapshot again.
+"""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from streamnb.engine.engine import Engine
-from streamnb.engine.storage.local_journal import Write
+from xxhash import xxh3_128_hexdigest
+
+from streamnb.engine.replication.marks import Mark, from_position, thinned
+from streamnb.engine.storage.state import State
+from streamnb.engine.storage.writer import JournalWriter, Write
 from streamnb.errors import Failure, StorageFailure
-from streamnb.journal import codec, snapshots
-from streamnb.journal.entries import Entry
+from streamnb.journal import snapshots
+from streamnb.journal.entries import AdoptSnapshot, Entry, Expire
 from streamnb.messages.outcomes import Outcome
-
-MOST_MARKS = 100
-
-
-class Mark(NamedTuple):
-    """A record of the shared journal: its first position, its offset, and the bytes up to the next mark."""
-
-    position: int
-    offset: int
-    size: int = 0
+from streamnb.migrations.entries import decode
 
 
 class JournalRecord(NamedTuple):
+    """A record of the shared journal has some entries, each with its bytes."""
+
     offset: int
     entries: list[Entry]
     data: list[bytes]
 
     @classmethod
     def decoded(cls, offset: int, data: list[bytes]) -> "JournalRecord":
-        return cls(offset, list(map(codec.decode, data)), data)
+        return cls(offset, list(map(decode, data)), data)
+
+    @property
+    def adoption(self) -> AdoptSnapshot | None:
+        """Its AdoptSnapshot entry, which is always alone in its record."""
+        return next((entry for entry in self.entries[:1] if isinstance(entry, AdoptSnapshot)), None)
 
 
 class SharedSnapshot(NamedTuple):
-    """A snapshot of the journal before `offset`. It needs the entries from the first mark on."""
+    """This is a snapshot of the shared journal before `offset`. It needs the entries from the first mark on."""
 
     position: int
     offset: int
     marks: list[Mark]
     data: bytes
 
+    @property
+    def checksum(self) -> str:
+        return xxh3_128_hexdigest(self.data)
+
 
 class ReplicaState:
-    """`restorations` counts the times that it went on from a snapshot, and so skipped records."""
+    """The coroutines of this class run on the owner's thread. Any thread may read its properties and notes.
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._state, self._journal = engine, engine.state, engine.journal
-        self.restorations = 0
+    The store's notes say how far the journal is folded (`offset`), which snapshot the state descends from
+    (`snapshot`), which journal it mirrors (`kafka`), and what this replica is called (`replica`).
+    """
+
+    def __init__(self, state: State, writer: JournalWriter) -> None:
+        self._state, self._writer = state, writer
+        self.restorations = 0  # how often it has gone on from a snapshot, and so may have skipped records
 
     @property
     def position(self) -> int:
         return self._state.fold.position
 
+    @property
+    def adopted_at(self) -> int | None:
+        """The position of the entry at which the replicas adopted one snapshot, if they have."""
+        return self._state.fold.adopted_at
+
+    @property
+    def needs_adoption(self) -> bool:
+        """Whether the replicas have yet to adopt one snapshot, after an upgrade."""
+        return self._state.fold.has_migrated and self.adopted_at is None
+
+    def must_restore_for(self, entry: AdoptSnapshot) -> bool:
+        """Say whether the entry's snapshot has to be restored first. Ask when all before the entry is folded."""
+        return self.adopted_at is None and self.note("snapshot") != entry.checksum
+
     def note(self, name: str, default: Any = 0) -> Any:
         return self._state.store.notes.get(name, default)
 
     async def remember(self, **notes: Any) -> None:
-        await self._journal.append(Write([], [], sync=False, notes=notes))
+        await self._writer.append(Write([], [], sync=False, notes=notes))
 
     def claim(self, journal_id: str, journal_name: str) -> None:
-        """Before anything else uses the state."""
+        """Tie a new state to this journal, or check that it is this journal's. Call it before anything else."""
         state, folder = self._state, self._state.store.folder
         if not state.is_replica:
             if not state.is_blank:
@@ -68,77 +97,76 @@ class ReplicaState:
                 )
             state.empty()
             state.store.append(kafka=journal_id, replica=os.urandom(8).hex())
-            state.load()
+            state.use(state.load())
         elif self.note("kafka") != journal_id:
             raise Failure(f"the state in {folder} mirrors another journal than this {journal_name}: use another folder")
 
     async def fold(self, records: list[JournalRecord], start: int, end: int) -> list[list[Outcome]]:
-        """The records between these offsets. Returns each one's outcomes, by position."""
+        """Commit and fold the records between these offsets, and return each record's outcomes."""
         if self.note("offset") != start:
             raise StorageFailure("the state went back to what the disk holds")
         entries = [entry for record in records for entry in record.entries]
         pieces = [
             (entry.length, data) for record in records for entry, data in zip(record.entries, record.data, strict=True)
         ]
-        notes = {"offset": end, "marks": self._marked(records)}
-        folded = iter(await self._journal.append(Write(entries, pieces, sync=False, notes=notes)))
+        notes = {"offset": end, "marks": self._marks_after(records)}
+        folded = iter(await self._writer.append(Write(entries, pieces, sync=False, notes=notes)))
         return [[outcome for _ in record.entries for outcome in next(folded).outcomes] for record in records]
 
     async def capture(self) -> SharedSnapshot:
+        """Take a snapshot to publish."""
+        return await self._writer.in_background(self._capture)
+
+    async def capture_for_adoption(self) -> SharedSnapshot:
+        """Take a snapshot for all replicas to adopt. This state descends from it, and so won't have to restore it."""
+
         def capture() -> SharedSnapshot:
-            data = b"".join(snapshots.encode(self._state.fold.dump()))
-            return SharedSnapshot(self.position, self.note("offset"), self._needed_marks(), data)
+            snapshot = self._capture()
+            self._state.store.append(snapshot=snapshot.checksum)
+            return snapshot
 
-        return await self._journal.alone(capture)
+        return await self._writer.in_background(capture)
 
-    async def bound(self, most_bytes: int) -> None:
-        """Let the oldest lessons go, if the journal that reaches back to them is over the size."""
-        if sum(mark.size for mark in self._marks()) > most_bytes:
-            marks = await self._journal.alone(self._needed_marks)
-            fitting = next((at for at in range(len(marks)) if sum(m.size for m in marks[at:]) <= most_bytes), -1)
-            if fitting:
-                await self._engine.expire(marks[fitting].position)
+    async def expiry(self, most_bytes: int) -> Expire | None:
+        """Return the entry that lets the oldest lessons go, if the journal back to them is over this size."""
+        if sum(mark.size for mark in self._marks()) <= most_bytes:
+            return None
+        marks = await self._writer.in_background(self._needed_marks)
+        fitting = next((at for at in range(len(marks)) if sum(m.size for m in marks[at:]) <= most_bytes), -1)
+        if fitting and self._state.fold.has_lessons_before(marks[fitting].position):
+            return Expire(time=time.time(), before=marks[fitting].position)
+        return None
 
-    async def restore(self, capture: SharedSnapshot, entries: Iterable[bytes]) -> None:
-        """`entries` are those from the first mark on. Erasures may have been missed, so the history goes."""
+    async def restore(self, snapshot: SharedSnapshot, entries: Iterable[bytes]) -> None:
+        """Go on from a snapshot. `entries` are those from its first mark on, and are read on a worker thread."""
 
-        def positioned() -> Iterator[tuple[int, Entry]]:
-            position = capture.marks[0].position
-            for entry in map(codec.decode, entries):
+        def with_positions() -> Iterator[tuple[int, Entry]]:
+            position = snapshot.marks[0].position
+            for entry in map(decode, entries):
                 yield position, entry
                 position += entry.length
-            if position != capture.position:
+            if position != snapshot.position:
                 raise Failure("the journal topic lacks entries that its snapshot needs")
 
-        def restore() -> None:
-            with self._state.store.errors():
-                self._state.history.clear()
-            self._state.restore(capture.data, positioned(), offset=capture.offset, marks=capture.marks)
-
-        await self._journal.alone(restore)
+        notes = {"offset": snapshot.offset, "marks": snapshot.marks, "snapshot": snapshot.checksum}
+        await self._writer.replace_fold(lambda: self._state.restore(snapshot.data, with_positions(), **notes))
         self.restorations += 1
+
+    def _capture(self) -> SharedSnapshot:
+        data = b"".join(snapshots.encode(self._state.fold.dump()))
+        return SharedSnapshot(self.position, self.note("offset"), self._needed_marks(), data)
 
     def _marks(self) -> list[Mark]:
         return [Mark(*mark) for mark in self.note("marks") or ()]
 
     def _needed_marks(self) -> list[Mark]:
-        """From the last that is at or before the oldest features that may be read again."""
-        marks, needed = self._marks(), self._state.fold.needed()
-        oldest = needed[0] if len(needed) else self.position
-        return marks[max(sum(mark.position <= oldest for mark in marks) - 1, 0) :]
+        """Return the marks back to the oldest features that may be read again."""
+        needed = self._state.fold.needed()
+        return from_position(self._marks(), needed[0] if len(needed) else self.position)
 
-    def _marked(self, records: list[JournalRecord]) -> list[Mark]:
-        """With a mark for each record, less those that leave the shortest stretches."""
+    def _marks_after(self, records: list[JournalRecord]) -> list[Mark]:
         marks, position = self._marks(), self._state.store.end
         for record in records:
             marks.append(Mark(position, record.offset, sum(map(len, record.data))))
             position += sum(entry.length for entry in record.entries)
-        while len(marks) > MOST_MARKS:
-            at = min(range(1, len(marks) - 1), key=lambda at: _coarseness(marks[at - 1], marks[at + 1], position))
-            marks[at - 1 : at + 1] = [marks[at - 1]._replace(size=marks[at - 1].size + marks[at].size)]
-        return marks
-
-
-def _coarseness(start: Mark, stop: Mark, end: int) -> float:
-    """A stretch's length beside its age. So marks are closest among the latest records."""
-    return (stop.position - start.position) / (end - start.position + 1)
+        return thinned(marks, position)

@@ -1,39 +1,56 @@
-"""The fold kept on disk: the journal has every entry before it is folded, and snapshots shorten the replay."""
+"""The state is the fold kept on disk. The journal has every entry before it is folded, so a start can replay it."""
 
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
-from streamnb.engine.fold.fold import Fold, Folded
+import numpy as np
+
+from streamnb.engine.fold.apply import Folded, apply
+from streamnb.engine.fold.fold import Fold
+from streamnb.engine.history.batches import HistoryBatch
 from streamnb.engine.history.history import History
 from streamnb.engine.history.settings import HistorySettings
+from streamnb.engine.storage.snapshotter import Snapshotter
 from streamnb.errors import Failure
 from streamnb.journal import codec, kept_features, snapshots
 from streamnb.journal.entries import Entry, Erase
-from streamnb.journal.store import Store
+from streamnb.migrations import entries as migrated_entries
+from streamnb.migrations import snapshots as migrated_snapshots
+from streamnb.migrations.stores import UpgradingStore
 
 log = logging.getLogger(__name__)
 
-REPLAY_SECONDS = 2.5  # of folding between snapshots, which is about what a restart after a crash repeats
+
+class LoadedFold(NamedTuple):
+    """This fold has been read from the disk, perhaps on a worker thread, and is not in use yet."""
+
+    fold: Fold
+    snapshotter: Snapshotter
 
 
 class State:
-    """`history` has the explicit keys of that section. Like a model's settings, they are stored."""
+    """A state is a folder with its store, snapshots and history, and the `fold` that they give.
+
+    Without a folder it is temporary. `history` has the keys that the config gives in that section. Like a model's
+    settings, they are stored.
+    """
 
     def __init__(self, folder: Path | None, write: bool, history: dict[str, Any] | None = None) -> None:
-        self.store = Store(folder, write)
+        self.store = UpgradingStore(folder, write)
         self._scratch = None if folder else TemporaryDirectory()
         try:
-            stored = self.store.notes.get("history", {})
-            settings = HistorySettings(**stored | (history or {}))
+            history_keys = self.store.notes.get("history", {}) | (history or {})
             with self.store.errors():
-                self.history = History(Path(self._scratch.name if self._scratch else str(folder), "history"), settings)
-            self.load()
+                history_folder = Path(self._scratch.name if self._scratch else str(folder), "history")
+                self.history = History(history_folder, HistorySettings(**history_keys))
+            self.use(self.load())
             if write:
-                self._prepare(stored | (history or {}))
+                self._prepare_for_writing(history_keys)
         except BaseException:
             self.close()
             raise
@@ -48,35 +65,43 @@ class State:
         """Whether it holds no more than settings."""
         return set(self.fold.outcomes) <= {"done"}
 
-    @property
-    def must_scrub(self) -> bool:
-        return bool(self._erasures or self.store.notes.get("scrubbing"))
+    def use(self, loaded: LoadedFold) -> None:
+        """Go on with this fold. The calling thread becomes its owner."""
+        loaded.fold.claim()
+        self.fold, self.snapshotter = loaded
 
-    @property
-    def is_snapshot_due(self) -> bool:
-        return self._unsaved_seconds > max(REPLAY_SECONDS, 8 * self._saving_seconds)
+    def folding(self, entry: Entry) -> AbstractContextManager[Entry]:
+        """Enter this around the folding of each entry. It gives the entry to fold, as migrations have completed it."""
+        return self._folding(LoadedFold(self.fold, self.snapshotter), entry)
 
-    @property
-    def is_trimming(self) -> bool:
-        return self._trimming is not None
+    def write(self, entry: Entry) -> Folded:
+        """Journal and fold one entry, while nothing else uses the state. A running engine has a JournalWriter."""
+        self.store.append(codec.encode(entry))
+        with self.folding(entry) as completed:
+            return apply(self.fold, completed)
 
-    def load(self) -> None:
+    def close(self) -> None:
+        self.store.close()
+        if self._scratch:
+            self._scratch.cleanup()
+
+    # These three leave the fold in use as it is, and return another. So scoring can go on while they run.
+
+    def load(self) -> LoadedFold:
         """Open the newest snapshot that is whole, and fold the journal after it."""
         store = self.store
-        self._trimming: Iterator[None] | None = None
         if store.notes.get("restoring"):
             if not (store.write and self.is_replica):
                 raise Failure(f"the state in {store.folder} is half restored: remove the folder and import again")
             self.empty()
             store.append(restoring=False)
-        fold, damaged = self._newest_snapshot()
-        self.snapshot_position, self._needed_by_snapshot = fold.position, fold.needed()
-        self._unsaved_seconds = self._saving_seconds = 0.0
-        self._erasures: list[Erase] = []
+        loaded, damaged = self._newest_snapshot()
+        fold = loaded.fold
         for position, entry in store.entries(fold.position):
             if position != fold.position:
                 break
-            self._apply(fold, entry)
+            with self._folding(loaded, entry) as completed:
+                apply(fold, completed)
         if fold.position != store.end:
             cause = f"{damaged[0].name} is damaged" if damaged else f"journal entry {fold.position} is missing"
             raise Failure(f"can't open the state in {store.folder}: {cause}. Nothing was changed; restore an export")
@@ -85,143 +110,80 @@ class State:
             if store.write:
                 with store.errors():
                     path.rename(path.with_suffix(f".damaged-{time.time():.0f}"))
-        for served in fold.models.values():
-            served.ledger.sweep()
-        self.fold = fold
+        return loaded
 
-    def apply(self, entry: Entry, wants_predictions: bool = False) -> Folded:
-        """Fold the next entry of the journal."""
-        return self._apply(self.fold, entry, wants_predictions)
-
-    def write(self, entry: Entry) -> Folded:
-        """Journal and fold one entry, while nothing else uses the state."""
-        self.store.append(codec.encode(entry))
-        return self.apply(entry)
-
-    def go_back(self, position: int, **notes: Any) -> None:
-        """Drop the latest entries, which couldn't be folded."""
+    def go_back(self, position: int, **notes: Any) -> LoadedFold:
+        """Drop the entries from this position on, which couldn't be folded, and load the state without them."""
+        self.snapshotter.abandon_trimming()
         self.store.cut(position, **notes)
-        self.load()
+        return self.load()
 
-    def snapshot(self) -> None:
-        """Keep this snapshot and the one before, and trim the journal to what that older one needs."""
-        self.start_snapshot()
-        self._finish_trimming()
-
-    def start_snapshot(self) -> None:
-        """The same, but the trimming, which takes longest, is left to `trim_step`."""
-        self._finish_trimming()
-        if self.must_scrub:
-            self._scrub()
-        elif self.fold.position != self.snapshot_position and not self.store.notes.get("restoring"):
-            older, needed = self.snapshot_position, self._needed_by_snapshot
-            self._save(alone=False)
-            self._trimming = self.store.trimming(older, needed)
-
-    def trim_step(self) -> None:
-        """Entries may be folded between steps. If one fails, the rest is left for the next snapshot."""
-        if not self._trimming:
-            return
-        started = time.perf_counter()
-        try:
-            next(self._trimming)
-        except StopIteration:
-            self._trimming = None
-        self._saving_seconds += time.perf_counter() - started
-
-    def oldest_within(self, most_bytes: int) -> int:
-        """The position from which the kept features fit this size, or 0. Half trimmed, they may seem too large."""
-        self._finish_trimming()
-        return self.store.oldest_within(most_bytes)
+    def restore(self, snapshot: bytes, entries: Iterable[tuple[int, Entry]], **notes: Any) -> LoadedFold:
+        """Replace the folder's content by another state's snapshot, and the features that it needs of these entries."""
+        store, fold = self.store, Fold(self.store.features)
+        fold.load(migrated_snapshots.decode(snapshot))
+        self._catch_up_on_erasures(fold)
+        self.snapshotter.abandon_trimming()
+        self.empty()
+        store.keep(kept_features.complete(kept_features.thin(entries, fold.needed()), fold.needed()))
+        store.sync()
+        assert store.folder
+        with store.errors():
+            snapshots.write(store.folder, fold.position, snapshots.encode(fold.dump()))
+        store.append(**notes, end=fold.position, restoring=False)
+        del fold
+        return self.load()
 
     def empty(self) -> None:
         """Make room for another state. If its restoring is cut short, no part of it ever opens."""
-        self._trimming = None
-        self.store.upgrade()
-        self.store.append(restoring=True, offset=0, marks=[])
+        self.store.append(restoring=True, offset=0, marks=[], snapshot=None)
         with self.store.errors():
             for path in snapshots.files(self.store.folder):
                 path.unlink()
         self.store.cut(0)
 
-    def restore(self, snapshot: bytes, entries: Iterable[tuple[int, Entry]], **notes: Any) -> None:
-        """Become another state: its snapshot, and of its entries the features that it needs."""
-        fold = Fold(self.store.features)
-        fold.load(snapshots.decode(snapshot))
-        self.empty()
-        self.store.keep(kept_features.complete(kept_features.thin(entries, fold.needed()), fold.needed()))
-        self.store.sync()
-        assert self.store.folder
+    @contextmanager
+    def _folding(self, loaded: LoadedFold, entry: Entry) -> Iterator[Entry]:
+        entry, started = migrated_entries.completed(entry, loaded.fold.models), time.perf_counter()
+        if isinstance(entry, Erase):
+            self.history.mark_erased(entry.hashes)
+        yield entry
+        loaded.snapshotter.unsaved_seconds += time.perf_counter() - started
+
+    def _catch_up_on_erasures(self, newer: Fold) -> None:
+        """A snapshot skips entries, so erase from the history what they erased. If that is forgotten, clear it."""
         with self.store.errors():
-            snapshots.write(self.store.folder, fold.position, snapshots.encode(fold.dump()))
-        self.store.append(**notes, end=fold.position, restoring=False)
-        del fold
-        self.load()
+            if not newer.remembers_erasures_since(self.fold.position):
+                self.history.clear()
+            self.history.mark_erased(newer.erased_since(self.fold.position))
+            self.history.scrub()
 
-    def close(self) -> None:
-        self.store.close()
-        if self._scratch:
-            self._scratch.cleanup()
-
-    def _prepare(self, history: dict[str, Any]) -> None:
+    def _prepare_for_writing(self, history_keys: dict[str, Any]) -> None:
+        recorded = None
+        for entry in self.store.messages_for_the_history():
+            recorded = self.history.hashes() if recorded is None else recorded  # the history's own are newer
+            is_new = [id not in recorded for id in entry.hashes.id.tolist()]
+            self.history.append([HistoryBatch.of(entry).select(np.flatnonzero(is_new))])
         self.store.upgrade()
-        if history != self.store.notes.get("history", {}):
-            self.store.append(history=history)
+        if history_keys != self.store.notes.get("history", {}):
+            self.store.append(history=history_keys)
         with self.store.errors():
             self.history.expire()
 
-    def _newest_snapshot(self) -> tuple[Fold, list[Path]]:
-        """With those that were passed over as damaged."""
-        store, fold, damaged = self.store, Fold(self.store.features), []
-        self.snapshot_time: float | None = None
+    def _newest_snapshot(self) -> tuple[LoadedFold, list[Path]]:
+        """Load the newest snapshot that is whole, and list those that were passed over as damaged."""
+        store, fold, written, damaged = self.store, Fold(self.store.features), None, []
         for path in snapshots.files(store.folder):
             if snapshots.position_of(path) > store.end:
                 if store.write:
                     raise Failure(f"the journal in {store.folder} ends before {path.name}. Nothing was changed")
-                continue  # written after this reader began
+                continue  # it was written after this reader began
             try:
                 with store.errors():
-                    written, state = path.stat().st_mtime, snapshots.decode(path.read_bytes())
+                    written, dump = path.stat().st_mtime, migrated_snapshots.decode(path.read_bytes())
             except snapshots.DamagedSnapshot:
                 damaged.append(path)
             else:
-                fold.load(state)
-                self.snapshot_time = written
+                fold.load(dump)
                 break
-        return fold, damaged
-
-    def _apply(self, fold: Fold, entry: Entry, wants_predictions: bool = False) -> Folded:
-        started = time.perf_counter()
-        folded = fold.apply(entry, wants_predictions)
-        self._unsaved_seconds += time.perf_counter() - started
-        if isinstance(entry, Erase):
-            self._erasures.append(entry)
-        return folded
-
-    def _scrub(self) -> None:
-        """Leave nothing of what was erased in any file. Each step can be repeated after a crash."""
-        with self.store.errors():
-            for entry in self._erasures:
-                self.history.erase(entry)
-        self.store.erase_of_release_1({entry.id for entry in self._erasures})
-        self.store.append(scrubbing=True)  # after the snapshot, a restart no longer meets the entries
-        self._erasures = []
-        self._save(alone=True)
-        self._trimming = self.store.trimming(self.fold.position, self._needed_by_snapshot, exactly=True)
-        self._finish_trimming()
-        self.store.empty_log()
-        self.store.append(scrubbing=False)
-
-    def _finish_trimming(self) -> None:
-        while self.is_trimming:
-            self.trim_step()
-
-    def _save(self, alone: bool) -> None:
-        started, self._unsaved_seconds = time.perf_counter(), 0.0
-        self.store.sync()  # or a power cut could leave a snapshot ahead of the journal
-        if self.store.folder:
-            with self.store.errors():
-                snapshots.write(self.store.folder, self.fold.position, snapshots.encode(self.fold.dump()), alone)
-        self.snapshot_position, self._needed_by_snapshot = self.fold.position, self.fold.needed()
-        self.snapshot_time = time.time()
-        self._saving_seconds = time.perf_counter() - started
+        return LoadedFold(fold, Snapshotter(store, self.history, fold, written)), damaged

@@ -1,8 +1,9 @@
-"""What would be taken from a message."""
+"""A preview shows what the engine would take from a message, or why it would refuse it."""
 
 from typing import Any
 
-from streamnb.engine.pipeline.planner import Origin, Planner
+from streamnb.engine.pipeline.batch import Origin
+from streamnb.engine.pipeline.planner import Planner
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal, Skipped
 from streamnb.messages.message import DEFAULT_MODELS, Message
@@ -32,8 +33,8 @@ def preview(message: Message | Refusal, state: State, default_model: str | None)
 
 
 def _plan(message: Message, state: State, default_model: str | None) -> None:
-    """Raises what the pipeline would refuse it for."""
+    """Raise the refusal that the pipeline would give this message, if any."""
     planner = Planner(state, default_model, Origin(is_sampled=False), is_shared=False)
     planner.add([message])
-    for _, refusal in planner.results.refusals.values():
+    for _, refusal in planner.batch.refusals.values():
         raise refusal

@@ -1,4 +1,4 @@
-"""What transports and metrics may read of the engine. Nothing here changes it."""
+"""The views are all that transports and metrics may read of the engine. Nothing here changes it."""
 
 import asyncio
 from collections.abc import Iterable
@@ -13,10 +13,11 @@ from streamnb.engine.history import search
 from streamnb.engine.history.batches import HistoryBatch
 from streamnb.engine.history.query import HistoryQuery, ReviewQuery
 from streamnb.engine.pipeline.pipeline import Pipeline
-from streamnb.engine.storage.local_journal import LocalJournal
 from streamnb.engine.storage.state import State
+from streamnb.engine.storage.writer import JournalWriter
 from streamnb.engine.views import review
 from streamnb.engine.views.preview import preview
+from streamnb.engine.views.status import status_of
 from streamnb.engine.views.teacher_views import TeacherViews
 from streamnb.errors import Refusal
 from streamnb.features.extractors import extractor_named
@@ -28,6 +29,8 @@ from streamnb.models.clusters.clusterer import Member
 
 
 class JournalFigures(NamedTuple):
+    """These figures of the journal and the history go into the metrics."""
+
     position: int
     outcomes: dict[str, int]
     ledger_lessons: int
@@ -39,6 +42,8 @@ class JournalFigures(NamedTuple):
 
 
 class ClusterFigures(NamedTuple):
+    """These figures of one model's clusters go into the metrics."""
+
     living: int
     born: int
     fit: float | None
@@ -47,9 +52,11 @@ class ClusterFigures(NamedTuple):
 
 
 class Views:
-    def __init__(self, state: State, journal: LocalJournal, pipeline: Pipeline) -> None:
-        self._state, self._journal, self._pipeline = state, journal, pipeline
-        self.taught = TeacherViews(state, journal, pipeline.default_model)
+    """Views run on the owner's thread. A slow one does its work on a worker thread, so that scoring goes on."""
+
+    def __init__(self, state: State, writer: JournalWriter, pipeline: Pipeline) -> None:
+        self._state, self._writer, self._pipeline = state, writer, pipeline
+        self.teaching = TeacherViews(state, writer, pipeline.default_model)
 
     @property
     def has_models(self) -> bool:
@@ -66,43 +73,45 @@ class Views:
     def status(self) -> Answer:
         fold = self._state.fold
         models = {
-            name: served.status() | {"position": fold.position, "digest": served.model.digest()}
-            for name, served in fold.models.items()
+            name: status_of(named) | {"position": fold.position, "digest": named.state.classifier.digest()}
+            for name, named in fold.models.items()
         }
         return {
             "position": fold.position,
             "journal": "kafka" if self._state.is_replica else "embedded",
-            "ledger_entries": fold.rules.ledger_entries,
+            "ledger_entries": fold.ledger_entries,
             "models": models,
         }
 
     def models(self) -> dict[str, Answer]:
-        """As in `status`, with the time of the last label in place of the digest, which takes long."""
+        """Return the models as in `status`, with the time of the last label in place of the digest, which is slow."""
         models = self._state.fold.models
-        return {name: served.status() | {"last_label": served.last_label} for name, served in models.items()}
+        return {name: status_of(named) | {"last_label": named.state.last_label} for name, named in models.items()}
 
     def preview(self, message: Message | Refusal) -> Answer:
         return preview(message, self._state, self._pipeline.default_model)
 
     def figures(self, model: str) -> Answer:
-        """What the model says of itself."""
-        return self._state.fold.model(model).model.figures()
+        """Return the figures that this model's kind gives, such as a filter's cut-off."""
+        return self._state.fold.model(model).state.classifier.figures()
 
     def journal(self) -> JournalFigures:
         state, fold = self._state, self._state.fold
         return JournalFigures(
             fold.position,
             dict(fold.outcomes),
-            sum(len(served.ledger) for served in fold.models.values() if not served.leader),
-            fold.position - state.snapshot_position,
-            state.snapshot_time,
+            sum(len(named.state.ledger) for named in fold.models.values() if not named.leader),
+            fold.position - state.snapshotter.position,
+            state.snapshotter.time,
             state.history.seconds,
             state.history.bytes,
             len(fold.waiting.labels),
         )
 
     def cluster_figures(self) -> dict[str, ClusterFigures]:
-        clusterers = {name: served.clusterer for name, served in self._state.fold.models.items() if served.clusterer}
+        clusterers = {
+            name: named.state.clusterer for name, named in self._state.fold.models.items() if named.state.clusterer
+        }
         return {
             name: ClusterFigures(
                 len(each.mixture.ids),
@@ -116,9 +125,9 @@ class Views:
 
     async def clusters(self) -> Answer:
         def describe() -> Answer:
-            return {name: {"clusters": _clusters(served)} for name, served in self._state.fold.models.items()}
+            return {name: {"clusters": _clusters(named)} for name, named in self._state.fold.models.items()}
 
-        return {"models": await self._journal.alone(describe)}
+        return {"models": await self._writer.in_background(describe)}
 
     async def opinions(self, user: str | None) -> Answer:
         def listed() -> list[Answer]:
@@ -126,17 +135,17 @@ class Views:
                 {
                     "user": each.report.user,
                     "sender": each.report.source_name or None,
-                    "label": each.said.label,
+                    "label": each.teaching.label,
                     "model": name,
-                    "time": datetime.fromtimestamp(each.said.time, UTC).isoformat(timespec="seconds"),
-                    "action": f"{each.said.action:016x}" if each.said.action else None,
+                    "time": datetime.fromtimestamp(each.teaching.time, UTC).isoformat(timespec="seconds"),
+                    "action": f"{each.teaching.action:016x}" if each.teaching.action else None,
                 }
-                for name, served in self._state.fold.models.items()
-                for each in served.opinions.listed()
+                for name, named in self._state.fold.models.items()
+                for each in named.opinions.listed()
                 if not user or each.report.user == user.strip().lower()
             ]
 
-        return {"opinions": await self._journal.alone(listed)}
+        return {"opinions": await self._writer.in_background(listed)}
 
     async def history(self, query: HistoryQuery) -> Answer:
         history = self._state.history
@@ -146,61 +155,62 @@ class Views:
             return await asyncio.to_thread(search.page, history.folder, query, history.oldest)
 
     async def review(self, request: ReviewQuery) -> Answer:
-        """Without a model, the models take turns."""
+        """List the messages to label next. If no model is named, the models take turns."""
         history, fold = self._state.history, self._state.fold
-        named = [fold.model(request.model)] if request.model else fold.models.values()
-        models = {served.leader or served.name: served for served in named if request.model or not served.leader}
-        extractors = {name: served.settings.extractor for name, served in models.items()}
+        asked = [fold.model(request.model)] if request.model else fold.models.values()
+        models = {named.leader or named.name: named for named in asked if request.model or not named.leader}
+        extractors = {name: named.settings.extractor for name, named in models.items()}
         with self._state.store.errors():
-            records = await asyncio.to_thread(review.unlabelled, history.folder, history.oldest, extractors)
-        queues = await self._journal.alone(
-            lambda: [review.queue(each, records[name], request.limit, fold.position) for name, each in models.items()]
+            batches = await asyncio.to_thread(review.unlabelled, history.folder, history.oldest, extractors)
+        queues = await self._writer.in_background(
+            lambda: [review.queue(each, batches[name], request.limit, fold.position) for name, each in models.items()]
         )
         return {"messages": list(filter(None, chain(*zip_longest(*queues))))[: request.limit]}
 
     async def explain(self, message: Message | Refusal) -> Answer:
-        results = await self._pipeline.classify([message])
-        (answer,) = results.answers()
-        if results.refusals:
+        """Score a message, and say what counted for and against its prediction."""
+        batch = await self._pipeline.classify([message])
+        (answer,) = batch.answers()
+        if batch.refusals:
             return answer
-        (run,) = results.runs
-        explanation = run.served.model.explain(run.x, run.served.extractor.names(run.contents[0]))
+        (part,) = batch.parts
+        explanation = part.model.state.classifier.explain(part.x, part.model.extractor.names(part.contents[0]))
         return answer | {"explanation": explanation._asdict()}
 
     async def explain_id(self, id: str, model: str | None, key: int = 0) -> Answer:
-        """What the model makes of a message of the history now, and under `then`, what it made of it at the time."""
+        """Explain a message of the history as the model sees it now, and under `then` as it did at the time."""
         history, fold = self._state.history, self._state.fold
         with self._state.store.errors():
-            record = await asyncio.to_thread(search.latest, history.folder, id, model, history.oldest, key)
-        if not record:
+            batch = await asyncio.to_thread(search.latest, history.folder, id, model, history.oldest, key)
+        if not batch:
             raise Refusal("unknown_id", "no message in the history has this id or Message-ID")
-        family = [fold.model(record.model), *shadows_of(fold.models, record.model)]  # it may have been promoted since
-        if not (served := next((each for each in family if each.settings.extractor in record.features), None)):
+        family = [fold.model(batch.model), *shadows_of(fold.models, batch.model)]  # it may have been promoted since
+        if not (named := next((each for each in family if each.settings.extractor in batch.features), None)):
             raise Refusal("unknown_id", "the model that scored this message has been replaced")
-        x = record.features[served.settings.extractor]
-        names = _names(from_stored(record.texts.kept[0]), record.features) if record.texts.kept else {}
-        (now,) = served.score(x, fold.position).to_json(served.name, record.texts.ids)
-        explanation = served.model.explain(x, names)._asdict()
-        return now | {"outcome": "scored", "explanation": explanation, "then": _then(record, names)}
+        x = batch.features[named.settings.extractor]
+        names = _names(from_stored(batch.texts.kept[0]), batch.features) if batch.texts.kept else {}
+        (now,) = named.score(x, fold.position).to_json(named.name, batch.texts.ids)
+        explanation = named.state.classifier.explain(x, names)._asdict()
+        return now | {"outcome": "scored", "explanation": explanation, "then": _then(batch, names)}
 
 
 def _names(content: Content, extractors: Iterable[str]) -> dict[int, str]:
     return {key: name for each in extractors for key, name in extractor_named(each).names(content).items()}
 
 
-def _then(record: HistoryBatch, names: dict[int, str]) -> Answer:
-    (then,) = record.to_json()
-    if record.scored and (evidence := record.scored.predictions.evidence):
+def _then(batch: HistoryBatch, names: dict[int, str]) -> Answer:
+    (then,) = batch.to_json()
+    if batch.scored and (evidence := batch.scored.predictions.evidence):
         then["terms"] = named_terms(evidence.keys, evidence.values, names)
     return then
 
 
-def _clusters(served: NamedModel) -> list[dict[str, Any]]:
+def _clusters(named: NamedModel) -> list[dict[str, Any]]:
     def label_of(member: Member) -> str | None:
-        return lesson.label if (lesson := served.ledger.get(member.key)) else None
+        return lesson.label if (lesson := named.state.ledger.get(member.key)) else None
 
     def names(excerpt: StoredContent) -> dict[int, str]:
-        return served.extractor.names(from_stored(excerpt))
+        return named.extractor.names(from_stored(excerpt))
 
-    described = served.clusterer.describe(names, label_of) if served.clusterer else []
+    described = named.state.clusterer.describe(names, label_of) if named.state.clusterer else []
     return [cluster | {"typical": list(map(shown, cluster["typical"]))} for cluster in described]

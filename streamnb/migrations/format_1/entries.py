@@ -1,6 +1,8 @@
-"""After its version and checksum, an entry is a length, a JSON array of that length, and any features."""
+"""After its version and checksum, an entry of format 1 has a length, a JSON array of that length, and any features."""
 
 import struct
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +10,18 @@ from pydantic_core import from_json
 
 from streamnb.arrays.sparse import Features
 from streamnb.errors import Failure
-from streamnb.journal import entries
-from streamnb.journal.hashes import hash_lesson, hash_name
-from streamnb.migrations.format_1.settings import completed
+from streamnb.journal import codec, entries
+from streamnb.journal.hashes import UNKNOWN_SENDER, hash_lesson, hash_name
+from streamnb.migrations.format_1.settings import with_implied
+from streamnb.migrations.format_2.entries import UnmergedConfigure
+from streamnb.migrations.format_2.snapshots import migrated_excerpt
+from streamnb.migrations.incomplete import IncompleteEntry, StoredModel
+from streamnb.models.protocol import OrderSensitiveModel
 
-LENGTH = struct.Struct("<I")
+_LENGTH = struct.Struct("<I")
 
 
-class _Fields(NamedTuple):
+class _StoredFields(NamedTuple):
     action: str
     time: float
     model: Any
@@ -27,14 +33,45 @@ class _Fields(NamedTuple):
     detail: Any
 
 
-def translate(body: bytes) -> entries.FromRelease1:
-    end = LENGTH.size + LENGTH.unpack_from(body)[0]
-    fields = _Fields._make(from_json(body[LENGTH.size : end]))
-    return entries.FromRelease1(time=fields.time, entry=_entry(fields, body[end:]))
+@dataclass(frozen=True, kw_only=True)
+class _OneMessage(entries.Messages, IncompleteEntry):
+    def completed(self, models: Mapping[str, StoredModel]) -> entries.Entry:
+        """Release 1 didn't remember a teacher who repeated the label in force, so a later undo mustn't find one."""
+        if self.model not in models:
+            return self
+        state, (label,) = models[self.model].state, self.named_labels()
+        entry = replace(self, excerpts=[migrated_excerpt(self.excerpts[0], state.classifier.settings.kind)])
+        if label and (lesson := state.ledger.get(self.hashes.key.item())) and lesson.label == label:
+            # The weight only keeps its position: a known lesson doesn't join the sample again.
+            return replace(entry, labels=np.array([entries.NO_LABEL], np.int32), sample_weights=np.ones(1))
+        return entry
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settle(IncompleteEntry):
+    blocks: dict[str, dict[str, int]]
+
+    def completed(self, models: Mapping[str, StoredModel]) -> entries.Entry:
+        """Release 1 learned lessons again only if one sorted input had misled the model by itself."""
+
+        def was_misled(name: str) -> bool:
+            classifier = models[name].state.classifier if name in models else None
+            return isinstance(classifier, OrderSensitiveModel) and classifier.is_misled_by(self.blocks[name])
+
+        return entries.EndOfInput(
+            time=self.time, blocks={name: self.blocks[name] for name in filter(was_misled, self.blocks)}
+        )
+
+
+def decode(data: bytes) -> entries.Entry:
+    with codec.checked_body(data, unchecked=_LENGTH.size) as view:
+        body = bytes(view)
+        end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
+        return _entry(_StoredFields._make(from_json(body[_LENGTH.size : end])), body[end:])
 
 
 def read_features(data: bytes) -> Features:
-    """The keys, and a mark. In between are the values, unless they are all 1."""
+    """Read one message's features. They are the keys, the values unless all are 1, and a byte that says which."""
     words = np.frombuffer(data, np.uint64, len(data) // 8).copy()
     if data.endswith(b"1"):
         return Features.one(words, np.ones(len(words)))
@@ -42,7 +79,15 @@ def read_features(data: bytes) -> Features:
     return Features.one(keys, values.view(np.float64))
 
 
-def _entry(fields: _Fields, features: bytes) -> entries.Entry:
+def hashes_of(messages: list[tuple[str, str, str | None]]) -> entries.Hashes:
+    """Hash messages that are given by their id, the hash of their content, and their teacher."""
+    rows = [
+        (hash_lesson(id, content), hash_name(id), 0, UNKNOWN_SENDER, hash_name(by), 0) for id, content, by in messages
+    ]
+    return entries.Hashes(*np.array(rows, np.uint64).T.copy())
+
+
+def _entry(fields: _StoredFields, features: bytes) -> entries.Entry:
     time, model, detail, teacher = fields.time, fields.model, fields.detail, hash_name(fields.by)
     match fields.action:
         case "message":
@@ -56,25 +101,24 @@ def _entry(fields: _Fields, features: bytes) -> entries.Entry:
         case "label_cluster":
             return entries.LabelCluster(time=time, model=model, cluster=detail, label=fields.label, teacher=teacher)
         case "settle":
-            return entries.EndOfInput(time=time, blocks=detail or {})
+            return _Settle(time=time, blocks=detail or {})
         case "search":
             return entries.AdvanceSearch(time=time, model=model)
         case "configure":
-            return entries.Configure(
+            return UnmergedConfigure(
                 time=time,
                 explicit={name: explicit for name, (_, explicit) in detail["models"].items()},
-                defaults={name: completed(defaults) for name, (defaults, _) in detail["models"].items()},
+                defaults={name: with_implied(defaults) for name, (defaults, _) in detail["models"].items()},
                 ledger_entries=detail["ledger_entries"],
             )
     raise Failure(f"a journal entry has the unknown action {fields.action!r}: upgrade streamnb")
 
 
-def _message(fields: _Fields, features: bytes, label: int) -> entries.Messages:
-    names = hash_lesson(fields.id, fields.content), hash_name(fields.id), 0, 0, hash_name(fields.by), 0
-    return entries.Messages(
+def _message(fields: _StoredFields, features: bytes, label: int) -> entries.Messages:
+    return _OneMessage(
         time=fields.time,
         model=fields.model,
-        names=entries.Hashes(*np.array(names, np.uint64)[:, None]),
+        hashes=hashes_of([(fields.id, fields.content, fields.by)]),
         features={entries.UNNAMED_EXTRACTOR: read_features(features)} if features else {},
         spellings=[] if fields.label is None else [fields.label],
         labels=np.array([label], np.int32),

@@ -1,4 +1,4 @@
-"""The settings that release 1 didn't store, because it had only one choice."""
+"""Release 1 didn't store the settings for which it had only one choice."""
 
 from typing import Any
 
@@ -12,5 +12,6 @@ EXTRACTORS = {
 NO_BUDGET = 2**44
 
 
-def completed(settings: dict[str, Any]) -> dict[str, Any]:
+def with_implied(settings: dict[str, Any]) -> dict[str, Any]:
+    """Add the extractor of the model's kind, and a `max_counts` that is never reached."""
     return settings | {"extractor": EXTRACTORS[settings["kind"]], "max_counts": NO_BUDGET}

@@ -1,16 +1,21 @@
-"""A snapshot of format 1 has the same frame as today's. It has one ledger for all models, and names in the clear."""
+"""A snapshot of format 1 has one ledger for all models, and ids and teachers in the clear."""
 
 from typing import Any
+
+import numpy as np
 
 from streamnb.arrays.types import Dump
 from streamnb.journal.hashes import hash_lesson, hash_name
 from streamnb.journal.ledger import Ledger, Lesson, Teaching
-from streamnb.migrations.format_1.settings import completed
+from streamnb.migrations.format_1.settings import with_implied
 
 RECEIPT_WIDTH = 2  # a weight and a tick
+CLUSTER_ALPHAS = {"multinomial": 0.2, "bernoulli": 0.1, "mixed": 1.0, "categorical": 1.0}
+SURE_BANDS = (3, 84)
 
 
 def translate(state: Dump) -> Dump:
+    """Return the same snapshot in format 2."""
     return {
         "position": state["position"],
         "rules": 1,
@@ -28,15 +33,24 @@ def _model(name: str, model: Dump, ledger: Dump) -> Dump:
     if clusters:
         members = list(map(_member, clusters["members"]))
         clusters |= {"kind": "multinomial" if kind == "filter" else kind, "members": members}
+        clusters |= {"arrived": [], "arrivals": 0, "labellings": []}
+        clusters["mixture"] |= {"generation": 0, "alpha": CLUSTER_ALPHAS[clusters["kind"]], "covariant": None}
+    if calibration := model.get("calibration"):
+        calibration["windows"] = np.pad(calibration["windows"], ((0, 0), (0, 1), (0, 0)))  # a row for the worst window
+        calibration["worst_cutoff"] = 1.0
     return {
         "section": name,
         "born": 0,
-        "settings": completed(model["settings"]),
+        "settings": with_implied(model["settings"]),
         "classes": model["classes"],
         "model": {key: model[key] for key in ("bayes", "calibration") if key in model},
         "clusters": clusters,
         "quality": model["quality"],
         "last_label": model["last_label"],
+        "assurance": {"bands": np.zeros(SURE_BANDS)},
+        "sorted_run": {"labels": {}, "unmixed": 0, "total": 0},
+        "opinions": {"all": []},
+        "sampled": 0,
         "skipped": 0,
         "failure": None,
         "ledger": _ledger(name, ledger),
@@ -64,7 +78,7 @@ def _ledger(name: str, stored: Dump) -> Dump:
 
 
 def _oldest_first(lessons: list[Any]) -> list[Any]:
-    """They are stored by id, with each id's latest content last, which it must stay."""
+    """Order the lessons by age. They are stored by id, with each id's latest content last, where it must stay."""
     ages, latest = [], dict[str, int]()
     for _, id, _, position, _ in lessons:
         latest[id] = max(position, latest.get(id, 0))

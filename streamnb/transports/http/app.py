@@ -20,7 +20,7 @@ from streamnb.engine.actions.requests import (
     new_action_id,
 )
 from streamnb.engine.history.query import HistoryQuery, ReviewQuery
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, Refusal
 from streamnb.messages.layout import Layout

@@ -1,4 +1,4 @@
-"""One replica: its threads, and the order in which it starts and stops."""
+"""A replica is a daemon's Kafka side. This module has its threads, and the order in which it starts and stops."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from streamnb.engine.pipeline.waiting_labels import LabelMatcher
 from streamnb.engine.replication.replica_state import ReplicaState
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, StorageFailure
-from streamnb.journal.entries import Entry
+from streamnb.journal.entries import AdoptSnapshot, Entry
 from streamnb.transports.kafka.client.clients import Clients, describe
 from streamnb.transports.kafka.client.topics import prepare_topics
 from streamnb.transports.kafka.feed.feed import Feed
@@ -32,22 +32,31 @@ SNAPSHOT_RETRY_SECONDS = 60  # each try reads the whole snapshot topic
 
 
 class Replica:
-    """The threads only talk to Kafka. What touches a model runs on the service's own thread."""
+    """A replica's threads only talk to Kafka. For all that touches a model, they call into the owner's thread.
+
+    `journal` reads the journal topic, and `writer` writes it. `input` consumes the input topics. `labels` delivers
+    waiting labels, `snapshots` and `upgrade` publish snapshots, and `broker` measures the lag.
+    """
 
     def __init__(
         self,
         settings: KafkaSettings,
         service: Service,
-        mirrored: ReplicaState,
+        replica_state: ReplicaState,
         matcher: LabelMatcher,
         reader: Reader,
         journal_bytes: int,
     ) -> None:
-        self.clients, self.service, self.mirrored, self._stop = Clients(settings), service, mirrored, threading.Event()
-        mirrored.claim(prepare_topics(self.clients), settings.journal)
-        self.mirror = Mirror(self.clients, service, mirrored, self._stop)
+        self.clients, self.service, self.replica_state, self._stop = (
+            Clients(settings),
+            service,
+            replica_state,
+            threading.Event(),
+        )
+        replica_state.claim(prepare_topics(self.clients), settings.journal)
+        self.mirror = Mirror(self.clients, service, replica_state, self._stop)
         self.journal = service.pipeline.journal = KafkaJournal(self.clients, self.mirror, self._stop)
-        self.feed = Feed(self.clients, self.mirror, self._stop, mirrored.note("replica"), reader, matcher)
+        self.feed = Feed(self.clients, self.mirror, self._stop, replica_state.note("replica"), reader, matcher)
         self._matcher = matcher
         self._journal_bytes = journal_bytes
         self._threads: list[threading.Thread] = []
@@ -59,13 +68,16 @@ class Replica:
         service.troubles["input"] = "catching up with the journal"
 
     async def start(self, configuration: Callable[[], Entry | None]) -> None:
-        """Catch up, journal the settings, and only then join the group."""
+        """Catch up, finish any upgrade, journal the settings, and only then join the group."""
         self._spawn("journal", self.mirror.run)
         self._spawn("broker", self._watch)
         self._spawn("writer", self.journal.run)
         while (end := self._journal_end) is None:
             await asyncio.sleep(0.02)
         while self.mirror.offset < end:
+            await asyncio.sleep(0.02)
+        self._spawn("upgrade", self._upgrade)
+        while self.replica_state.needs_adoption:
             await asyncio.sleep(0.02)
         while entry := configuration():
             if (await self.journal.act(entry)).refusal:
@@ -83,6 +95,8 @@ class Replica:
             await asyncio.sleep(0.02)
 
     def _spawn(self, name: str, run: Callable[[], None]) -> None:
+        """Start a thread that runs this again whenever it returns or fails, until the replica stops."""
+
         def keep_running() -> None:
             while not self._stop.is_set():
                 try:
@@ -103,11 +117,11 @@ class Replica:
             trouble = f"Kafka at {self.clients.settings.brokers} doesn't answer"
         if self.service.troubles.get(name) != trouble:
             log.error("%s: %s", name, trouble)
-        if name not in ("writer", "snapshots", "labels"):
+        if name not in ("writer", "snapshots", "labels", "upgrade"):
             self.service.troubles[name] = trouble
 
     def _watch(self) -> None:
-        """Lag, from a client of its own, so that it is true while the others are stuck."""
+        """Measure the lag with a client of its own, so that the figure is true while the others are stuck."""
         with self.clients.consumer() as consumer:
             while not self._stop.is_set():
                 self._measure_lag(consumer)
@@ -145,22 +159,38 @@ class Replica:
             log.info("the input is moving again")
 
     def _match_labels(self) -> None:
-        """No label expires while its message may only be stuck in this replica's input."""
+        """Deliver and expire waiting labels. None expires while its message may only be stuck in our input."""
         while not self._stop.wait(0.1):
             is_matched = self.service.call(self._matcher.match())
             if is_matched and not self.service.troubles and self.service.total_input_lag < SHORT_LAG:
                 self.service.call(self._matcher.expire())
 
+    def _upgrade(self) -> None:
+        """After an upgrade, publish a snapshot for all replicas to adopt, unless another replica's comes first."""
+        while not self._stop.is_set():
+            if self.replica_state.needs_adoption and self.service.troubles.keys().isdisjoint(("broker", "journal")):
+                snapshot = self.service.call(self.replica_state.capture_for_adoption())
+                snapshots.publish(self.clients, snapshot)
+                log.info("published the snapshot at position %d, for all replicas to adopt", snapshot.position)
+                self.service.call(self.journal.act(AdoptSnapshot(time=time.time(), checksum=snapshot.checksum)))
+            self._stop.wait(1)
+
+    def _is_snapshot_due(self, newest: int) -> bool:
+        """One is also due right after an adoption, so that no replica depends on the adopted one being kept."""
+        state = self.replica_state
+        is_before_adoption = state.adopted_at is not None and newest <= state.adopted_at
+        return is_before_adoption or state.position - newest >= self.clients.settings.snapshot_entries
+
     def _publish(self) -> None:
-        """Any replica may write a snapshot. Trimming keeps the two newest that are whole."""
-        every = self.clients.settings.snapshot_entries
+        """Publish snapshots, as any replica may, and trim the topics to the two newest that are whole."""
         while not self._stop.wait(1):
-            if self.mirrored.position - self._published < every or self.service.troubles:
+            if not self._is_snapshot_due(self._published) or self.service.troubles:
                 continue
             stored = snapshots.verified(self.clients)
-            if self.mirrored.position - (stored[0].manifest.position if stored else 0) >= every:
-                self.service.call(self.mirrored.bound(self._journal_bytes))
-                snapshots.publish(self.clients, self.service.call(self.mirrored.capture()))
+            if self._is_snapshot_due(stored[0].manifest.position if stored else 0):
+                if expiry := self.service.call(self.replica_state.expiry(self._journal_bytes)):
+                    self.service.call(self.journal.act(expiry))
+                snapshots.publish(self.clients, self.service.call(self.replica_state.capture()))
                 stored = snapshots.verified(self.clients)
             self._published = stored[0].manifest.position if stored else 0
             if len(stored) > 1:  # if this fails, it is tried again with the next snapshot

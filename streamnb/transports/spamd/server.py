@@ -10,7 +10,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
 from streamnb.engine.actions.requests import new_action_id
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.service import Service
 from streamnb.messages.message import Message, as_user
 from streamnb.messages.outcomes import Answer

@@ -47,7 +47,7 @@ def console_routes(service: Service, layout: Layout, bodies: BodyReader) -> APIR
     @router.get("/console/history")
     async def history(request: Request) -> Response:
         found = await views.history(_parameters(HistoryQuery, request))
-        labels = await views.taught.labels((each["model"], int(each["key"], 16)) for each in found["messages"])
+        labels = views.teaching.labels((each["model"], int(each["key"], 16)) for each in found["messages"])
         for message, label in zip(found["messages"], labels, strict=True):
             message["current_label"] = label
         return json_response(found)
@@ -56,13 +56,13 @@ def console_routes(service: Service, layout: Layout, bodies: BodyReader) -> APIR
     async def explain(request: Request) -> Response:
         picked = _parameters(MessageReference, request)
         key = int(picked.key, 16)
-        (label,) = await views.taught.labels([(picked.model, key)])
+        (label,) = views.teaching.labels([(picked.model, key)])
         return json_response(await views.explain_id(picked.id, picked.model, key) | {"current_label": label})
 
     @router.get("/console/actions")
     async def actions(request: Request) -> Response:
         return json_response(
-            {"actions": await views.taught.actions(_parameters(TeacherParameters, request).by, LISTED_ACTIONS)}
+            {"actions": await views.teaching.actions(_parameters(TeacherParameters, request).by, LISTED_ACTIONS)}
         )
 
     @router.post("/console/read")
@@ -97,7 +97,7 @@ def _health(service: Service) -> Answer:
     views, detectors = service.views, service.drift.detectors if service.drift else {}
     journal, clusters, models = views.journal(), views.cluster_figures(), views.models()
     for name, model in models.items():
-        model["choices"] = views.taught.choices(name)
+        model["choices"] = views.teaching.choices(name)
         model["drift"] = [signal for (of, signal), detector in detectors.items() if of == name and detector.raised]
         model["new_clusters"] = clusters[name].growing if name in clusters else {}
     refused = Counter[str]()

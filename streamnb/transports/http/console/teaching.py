@@ -9,7 +9,7 @@ from itertools import islice
 from pydantic import Field
 
 from streamnb.engine.actions.requests import new_action_id
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.service import Service
 from streamnb.engine.views.teacher_views import Identity
 from streamnb.errors import Refusal
@@ -60,7 +60,7 @@ class ConsoleTeaching:
     """This class explains pasted messages and teaches labels, on behalf of the console's routes."""
 
     def __init__(self, service: Service, layout: Layout) -> None:
-        self._service, self._teacher_views, self._layout = service, service.views.taught, layout
+        self._service, self._teacher_views, self._layout = service, service.views.teaching, layout
 
     async def read(self, data: bytes, parameters: PasteParameters) -> Answer:
         """Return what the pasted data is taken for, and what the model makes of it. Nothing is changed."""
@@ -88,7 +88,7 @@ class ConsoleTeaching:
     async def teach_picked(self, picked: MessageReference, label: LabelParameters) -> Answer:
         """Teach the label of a message that was picked from the history."""
         key = int(picked.key, 16)
-        (current,) = await self._teacher_views.labels([(picked.model, key)])
+        (current,) = self._teacher_views.labels([(picked.model, key)])
         return await self._teach(Message(None, None), Identity(picked.model, picked.id, key, current), label)
 
     async def _teach(self, message: Message, identity: Identity, label: LabelParameters) -> Answer:

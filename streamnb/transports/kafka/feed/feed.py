@@ -25,7 +25,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, TopicPartition
 from kafka.errors import KafkaError
 
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.pipeline.waiting_labels import AT_ONCE, LabelMatcher
 from streamnb.errors import StorageFailure
 from streamnb.journal.waiting import ExpiredLabel
@@ -85,7 +85,7 @@ class Feed:
     ) -> None:
         self.clients, self.mirror, self.stop, self.replica = clients, mirror, stop, replica
         self.reader, self.matcher = reader, matcher
-        self.settings, self.service, self.mirrored = clients.settings, mirror.service, mirror.mirrored
+        self.settings, self.service, self.replica_state = clients.settings, mirror.service, mirror.replica_state
         self.done: Offsets | None = None
         self.batches = 0
         self.last_failure: str | None = None
@@ -194,7 +194,7 @@ class Feed:
         for partition in partitions:
             committed = self._committed(partition)
             done[partition] = beginnings[partition] if committed is None else committed
-            read = self.mirrored.note(self._read_offset_key(partition))
+            read = self.replica_state.note(self._read_offset_key(partition))
             consumer.seek(partition, max(beginnings[partition], done[partition] - REREAD, min(read, done[partition])))
         self.done = done if is_member else None
         if not done:
@@ -321,7 +321,9 @@ class Feed:
         """
         with suppress(StorageFailure):
             self.service.call(
-                self.mirrored.remember(**{self._read_offset_key(partition): end for partition, end in read.items()})
+                self.replica_state.remember(
+                    **{self._read_offset_key(partition): end for partition, end in read.items()}
+                )
             )
 
     def _catch_up(self) -> None:

@@ -1,4 +1,4 @@
-"""What a batch writes: its lessons, dead letters, predictions and offsets, together or not at all."""
+"""A batch writes its lessons, dead letters, predictions and offsets together, or not at all."""
 
 import asyncio
 import logging
@@ -32,6 +32,8 @@ Offsets = dict[TopicPartition, int]
 
 
 class Output(NamedTuple):
+    """This record is to be sent in the transaction."""
+
     topic: str
     value: bytes
     key: bytes | None
@@ -40,7 +42,7 @@ class Output(NamedTuple):
 
 
 class ProducerSession(NamedTuple):
-    """What the transactions of one producer share."""
+    """All transactions of one producer share these."""
 
     producer: Any
     mirror: Mirror
@@ -49,7 +51,7 @@ class ProducerSession(NamedTuple):
 
 
 class Transaction:
-    """The journal of one batch of `records`, as the pipeline sees it.
+    """To the pipeline, a transaction is the journal of one batch of `records`. It commits on the session's thread.
 
     A compacted topic refuses records without a key. `lacked_keys` says that this may be why a commit failed.
     """
@@ -64,55 +66,59 @@ class Transaction:
         self.offsets: Offsets = {TopicPartition(each.topic, each.partition): each.offset + 1 for each in records}
         self.needs_keys, self.lacked_keys = needs_keys, False
         self.bytes = 0
-        self.began = self.ended = 0.0  # the sending
-        self.sent: Future[Any] = Future()  # from then on it mostly waits
+        self.began = self.ended = 0.0  # when the sending did
+        self.sent: Future[Any] = Future()  # is set once all is sent; from then on the transaction mostly waits
         self._closed: list[int] = []
         self._outputs: list[Output] = []
         self._folded: dict[bytes, Future[list[Outcome]]] = {}
 
-    async def write(self, results: Batch) -> None:
-        await asyncio.get_running_loop().run_in_executor(self.session.thread, self._write, results)
+    async def write(self, batch: Batch) -> None:
+        await asyncio.get_running_loop().run_in_executor(self.session.thread, self._write, batch)
 
-    async def folded(self, results: Batch) -> None:
-        """The next batch waits for this one's lessons, which holds the input to the pace of the fold."""
-        mirrored, troubles = self.mirror.mirrored, self.mirror.service.troubles
-        restorations, waiting = mirrored.restorations, list(map(asyncio.wrap_future, self._folded.values()))
+    async def wait_until_folded(self, batch: Batch) -> None:
+        """Wait for this batch's lessons. The next batch waits too, which holds the input to the pace of the fold."""
+        replica_state, troubles = self.mirror.replica_state, self.mirror.service.troubles
+        restorations, waiting = replica_state.restorations, list(map(asyncio.wrap_future, self._folded.values()))
         while waiting and (await asyncio.wait(waiting, timeout=0.2))[1]:
-            if self.session.stop.is_set() or "journal" in troubles or mirrored.restorations != restorations:
+            if self.session.stop.is_set() or "journal" in troubles or replica_state.restorations != restorations:
                 return
-        results.settle_journalled([outcome for future in waiting for outcome in future.result()])
+        batch.take_shared_outcomes([outcome for future in waiting for outcome in future.result()])
 
     def close(self) -> None:
         for key in self._folded:
             self.mirror.awaited.pop(key, None)
 
     def report_gap(self, partition: TopicPartition, start: int, stop: int) -> None:
+        """Add a dead letter for input that retention has deleted before it was read."""
         text = f"offsets {start} to {stop - 1} were deleted before they were read"
         log.error("%s partition %d: %s", *partition, text)
         self._dead_letter(partition, start, None, None, Refusal("unavailable", text))
         self.offsets.setdefault(partition, stop)
 
     def report_expired(self, position: int, expired: ExpiredLabel, owned: TopicPartition, done: int) -> None:
-        """Committing the offset of its partition, although that hasn't moved, fences a replica that has lost it."""
+        """Add a dead letter for a label that has waited in vain.
+
+        Committing the offset of its partition, although that hasn't moved, fences a replica that has lost it.
+        """
         self._dead_letter(*at_place(expired.place), None, expired.id[:200], Refusal(expired.cause, expired.error))
         self._closed.append(position)
         self.offsets.setdefault(owned, done)
 
-    def _write(self, results: Batch) -> None:
-        predictions = self._predictions(results)
+    def _write(self, batch: Batch) -> None:
+        predictions = self._predictions(batch)
         partitions = self._partitions(self.settings.predictions)
-        for place, record in enumerate(self.records):
+        for index, record in enumerate(self.records):
             headers = passed_on(record.headers) if record.headers else []
-            if place in results.refusals:
-                id, refusal = results.refusals[place]
+            if index in batch.refusals:
+                id, refusal = batch.refusals[index]
                 if not isinstance(refusal, Skipped):
                     source = TopicPartition(record.topic, record.partition)
                     self._dead_letter(source, record.offset, record.key, id, refusal, headers)
-            elif place in predictions:
-                id, value = predictions[place]
+            elif index in predictions:
+                id, value = predictions[index]
                 self._send(self.settings.predictions, value, record.key, id, record.partition % partitions, headers)
         closing = [CloseWaits(time=time.time(), positions=self._closed)] if self._closed else []
-        for entries in journal_records([*(run.entry for run in results.runs), *closing]):
+        for entries in journal_records([*batch.entries, *closing]):
             key = os.urandom(12)  # by which this replica knows it again
             self._folded[key] = self.mirror.awaited[key] = Future()
             self._send(self.settings.journal, entries, key, "", 0)
@@ -120,17 +126,17 @@ class Transaction:
         self._commit()
         self.ended = time.perf_counter()
 
-    def _predictions(self, results: Batch) -> dict[int, tuple[str, bytes]]:
-        """With their ids, by place in the batch."""
+    def _predictions(self, batch: Batch) -> dict[int, tuple[str, bytes]]:
+        """Return each prediction's id and bytes, by its index in the batch."""
         predictions = {}
-        for run in results.runs:
-            for row, prediction in enumerate(run.predictions()):
-                record = self.records[run.places[row]]
+        for part in batch.parts:
+            for row, prediction in enumerate(part.predictions()):
+                record = self.records[part.indices[row]]
                 prediction["source"] = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
                 value = orjson.dumps(prediction)
-                predictions[run.places[row]] = run.ids[row], value
+                predictions[part.indices[row]] = part.ids[row], value
                 if len(value) > RECORD_BYTES:
-                    results.refuse(run, row, Refusal("too_large", "its prediction won't fit a record"))
+                    batch.refuse(part, row, Refusal("too_large", "its prediction won't fit a record"))
         return predictions
 
     def _commit(self) -> None:

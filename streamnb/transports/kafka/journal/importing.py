@@ -1,10 +1,11 @@
-"""Seeding empty Kafka topics from an export."""
+"""An export can seed new journal and snapshot topics."""
 
 from contextlib import closing
 
 from kafka import TopicPartition
 
-from streamnb.engine.replication.replica_state import Mark, SharedSnapshot
+from streamnb.engine.replication.marks import Mark
+from streamnb.engine.replication.replica_state import SharedSnapshot
 from streamnb.engine.storage.backups import Backup
 from streamnb.errors import Failure
 from streamnb.transports.kafka.client.clients import TIMEOUT_MS, Clients

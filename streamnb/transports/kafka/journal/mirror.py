@@ -1,4 +1,4 @@
-"""Folding the journal topic into the local state, which starts from a snapshot when it is too far behind."""
+"""The mirror reads the journal topic into the local state, which starts from a snapshot if it is too far behind."""
 
 import logging
 import threading
@@ -8,9 +8,11 @@ from typing import Any
 from kafka import TopicPartition
 from kafka.errors import OffsetOutOfRangeError
 
-from streamnb.engine.replication.replica_state import JournalRecord, Mark, ReplicaState, SharedSnapshot
+from streamnb.engine.replication.marks import Mark
+from streamnb.engine.replication.replica_state import JournalRecord, ReplicaState, SharedSnapshot
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, StorageFailure
+from streamnb.journal.entries import AdoptSnapshot
 from streamnb.messages.outcomes import Outcome
 from streamnb.transports.kafka.client.clients import TIMEOUT_MS, Clients
 from streamnb.transports.kafka.client.topics import describe_topic
@@ -21,25 +23,28 @@ log = logging.getLogger(__name__)
 
 
 class Mirror:
-    """`offset` is the next one to fold, and `log_end` is where the topic ends with its open transactions.
+    """The mirror runs on the `journal` thread, and hands what it reads to the owner's thread to be folded.
+
+    `offset` is the next one to fold, and `log_end` is where the topic ends with its open transactions.
 
     A writer that wants its outcomes leaves a future under its record's key.
     """
 
-    def __init__(self, clients: Clients, service: Service, mirrored: ReplicaState, stop: threading.Event) -> None:
-        self.clients, self.service, self.mirrored, self.stop = clients, service, mirrored, stop
+    def __init__(self, clients: Clients, service: Service, replica_state: ReplicaState, stop: threading.Event) -> None:
+        self.clients, self.service, self.replica_state, self.stop = clients, service, replica_state, stop
         self.partition = TopicPartition(clients.settings.journal, 0)
         self.offset = self.log_end = -1
         self.awaited: dict[bytes, Future[list[Outcome]]] = {}
 
     def run(self) -> None:
+        """Fold the topic. This returns when it has to go on from another offset, and is then run again."""
         with self.clients.admin() as admin, self.clients.consumer(max_poll_records=20) as consumer:
             self.check_topic(admin)
             consumer.assign([self.partition])
-            offset = self.mirrored.note("offset")
+            offset = self.replica_state.note("offset")
             beginning = consumer.beginning_offsets([self.partition], TIMEOUT_MS)[self.partition]
             if offset < beginning or not offset:
-                offset = self._restore(beginning)
+                offset = self._start_from_snapshot(beginning)
             consumer.seek(self.partition, offset)
             self.service.troubles.pop("journal", None)
             while not self.stop.is_set():
@@ -53,47 +58,74 @@ class Mirror:
                 self.log_end = consumer.highwater(self.partition) or position
                 if position > offset:
                     self.check_topic(admin)
-                    self._fold(records, offset, position)
+                    if not self._fold(records, offset, position):
+                        return
                 self.offset = offset = position
 
     def check_topic(self, admin: Any) -> None:
-        if describe_topic(admin, self.partition.topic).id != self.mirrored.note("kafka"):
+        """Fail if the journal topic is no longer the one that this state mirrors."""
+        if describe_topic(admin, self.partition.topic).id != self.replica_state.note("kafka"):
             raise Failure(
                 f"{self.partition.topic} was deleted and made again, so this replica holds the only copy of the "
                 "models: export them, and import them to new topics"
             )
 
-    def _fold(self, records: list[Any], start: int, end: int) -> None:
-        ours, keys, unreadable = [], [], None
+    def _fold(self, records: list[Any], start: int, end: int) -> bool:
+        """Fold the records between these offsets. Returns False if a snapshot was adopted on the way instead."""
+        pending: list[tuple[bytes, JournalRecord]] = []  # each with its key
         for record in records:
             try:
                 decoded = JournalRecord.decoded(record.offset, unpack(record.value))
             except Failure as failure:
-                unreadable, end = failure, record.offset
-                break
+                self._hand_over(pending, start, record.offset)
+                stopped = f"the fold has stopped at offset {record.offset} of {self.partition.topic}"
+                raise Failure(f"{stopped}: {failure}") from None
+            if decoded.adoption:
+                self._hand_over(pending, start, record.offset)
+                pending, start = [], record.offset
+                if self.replica_state.must_restore_for(decoded.adoption):
+                    self._adopt(decoded.adoption, record.offset)
+                    return False
             if decoded.entries:
-                ours.append(decoded)
-                keys.append(record.key)
+                pending.append((record.key, decoded))
             else:
                 log.warning("offset %d of %s is no journal record, and is skipped", record.offset, record.topic)
                 self.service.foreign_records += 1
-        for key, outcomes in zip(keys, self.service.call(self.mirrored.fold(ours, start, end)), strict=True):
+        self._hand_over(pending, start, end)
+        return True
+
+    def _hand_over(self, pending: list[tuple[bytes, JournalRecord]], start: int, end: int) -> None:
+        """Have the owner's thread fold these records, and pass their outcomes to the writers that wait for them."""
+        folded = self.service.call(self.replica_state.fold([record for _, record in pending], start, end))
+        for (key, _), outcomes in zip(pending, folded, strict=True):
             if waiting := self.awaited.pop(key, None):
                 waiting.set_result(outcomes)
-        if unreadable:
-            raise Failure(f"the fold has stopped at offset {end} of {self.partition.topic}: {unreadable}")
 
-    def _restore(self, beginning: int) -> int:
-        """Returns the offset to go on from."""
+    def _start_from_snapshot(self, beginning: int) -> int:
+        """Restore the newest snapshot if there is one, and return the offset to go on from."""
         usable = [stored for stored in snapshots.verified(self.clients) if stored.manifest.oldest_offset >= beginning]
-        if not usable:
-            if beginning:
-                raise StorageFailure(f"{self.partition.topic} is trimmed, and no snapshot in its topic is whole")
-            return 0
+        if not usable and beginning:
+            raise StorageFailure(f"{self.partition.topic} is trimmed, and no snapshot in its topic is whole")
+        return self._restore(usable[0]) if usable else 0
+
+    def _adopt(self, entry: AdoptSnapshot, offset: int) -> None:
+        """Restore the snapshot that the entry at this offset names. One from after the entry descends from it too."""
+        with self.clients.consumer() as consumer:
+            beginning = consumer.beginning_offsets([self.partition], TIMEOUT_MS)[self.partition]
+        usable = [stored for stored in snapshots.whole(self.clients) if stored.manifest.oldest_offset >= beginning]
+        later = [stored for stored in usable if stored.manifest.offset > offset]
+        if not (fitting := [stored for stored in usable if stored.manifest.checksum == entry.checksum] or later):
+            raise StorageFailure(f"waiting for the snapshot that offset {offset} of {self.partition.topic} names")
+        self._restore(fitting[-1])
+
+    def _restore(self, stored: snapshots.StoredSnapshot) -> int:
+        """Go on from this snapshot, and return the offset of the first record after it."""
         self.service.troubles["journal"] = "restoring from a snapshot"
-        manifest, data = usable[0].manifest, snapshots.fetch(self.clients, usable[0])
-        capture = SharedSnapshot(manifest.position, manifest.offset, [Mark(*mark) for mark in manifest.marks], data)
-        records = snapshots.read(self.clients, self.partition.topic, capture.marks[0].offset, manifest.offset)
-        self.service.call(self.mirrored.restore(capture, (data for record in records for data in unpack(record.value))))
+        manifest, data = stored.manifest, snapshots.fetch(self.clients, stored)
+        snapshot = SharedSnapshot(manifest.position, manifest.offset, [Mark(*mark) for mark in manifest.marks], data)
+        records = snapshots.read(self.clients, self.partition.topic, manifest.oldest_offset, manifest.offset)
+        self.service.call(
+            self.replica_state.restore(snapshot, (data for each in records for data in unpack(each.value)))
+        )
         log.info("restored the snapshot at position %d", manifest.position)
         return manifest.offset

@@ -15,7 +15,7 @@ _LENGTH = struct.Struct("<I")
 
 
 def journal_records(entries: Iterable[Entry]) -> Iterator[bytes]:
-    """Each entry is behind its length."""
+    """Encode entries, and pack them into as few records as fit a broker's limit."""
     record = bytearray()
     for _, entry in chain.from_iterable(map(codec.encode, entries)):
         if record and len(record) + len(entry) > RECORD_BYTES:
@@ -28,7 +28,7 @@ def journal_records(entries: Iterable[Entry]) -> Iterator[bytes]:
 
 
 def unpack(record: bytes | None) -> list[bytes]:
-    """The entries, or none for a record that plainly isn't ours. That depends on its bytes alone."""
+    """Return the bytes of a record's entries, or none if it plainly isn't ours. That depends on its bytes alone."""
     if isinstance(record, Undecodable) and record.damaged:
         raise Failure(f"a journal record can't be read: {record.reason}")
     entries, at = [], 0

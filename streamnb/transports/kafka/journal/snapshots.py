@@ -1,4 +1,4 @@
-"""The snapshot topic. A snapshot is chunks under a key of the writer's own, and last a manifest."""
+"""In the snapshot topic, a snapshot is some chunks under a key of its writer's own, and last a manifest."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from kafka import TopicPartition
 from kafka.errors import KafkaTimeoutError
 from pydantic_core import from_json, to_json
-from xxhash import xxh3_128, xxh3_128_hexdigest
+from xxhash import xxh3_128
 
 from streamnb.engine.replication.replica_state import SharedSnapshot
 from streamnb.transports.kafka.client.clients import RECORD_BYTES, TIMEOUT_MS, Clients
@@ -21,7 +21,7 @@ MANIFEST = ("manifest", b"1")
 
 
 class Manifest(NamedTuple):
-    """The snapshot is of the journal before `offset`. Its ledger needs the entries from the first mark on."""
+    """A manifest describes a snapshot of the records before `offset`, which needs those from the first mark on."""
 
     position: int
     offset: int
@@ -30,31 +30,38 @@ class Manifest(NamedTuple):
 
     @property
     def oldest_offset(self) -> int:
-        """Of the journal, that it needs."""
+        """The oldest offset of the journal topic that the snapshot needs."""
         _, offset, *_ = self.marks[0]
         return offset
 
 
-class Stored(NamedTuple):
+class StoredSnapshot(NamedTuple):
+    """This is a whole snapshot in the topic, with where its chunks are."""
+
     manifest: Manifest
     key: bytes
     first_offset: int
 
 
-def publish(clients: Clients, capture: SharedSnapshot) -> None:
-    manifest, data = Manifest(capture.position, capture.offset, capture.marks), capture.data
+def publish(clients: Clients, snapshot: SharedSnapshot) -> None:
+    manifest, data = Manifest(snapshot.position, snapshot.offset, snapshot.marks), snapshot.data
     key, topic = os.urandom(8).hex().encode(), clients.settings.snapshots
     with closing(clients.producer()) as producer:
         for start in range(0, len(data), RECORD_BYTES):
             producer.send(topic, data[start : start + RECORD_BYTES], key, partition=0).get()
-        fields = manifest._replace(checksum=xxh3_128_hexdigest(data))._asdict()
+        fields = manifest._replace(checksum=snapshot.checksum)._asdict()
         producer.send(topic, to_json(fields), key, [MANIFEST], partition=0).get()
 
 
-def verified(clients: Clients) -> list[Stored]:
-    """The snapshots that are whole, one for each position, newest first."""
+def verified(clients: Clients) -> list[StoredSnapshot]:
+    """Return one whole snapshot for each position that has any, the newest first."""
+    by_position = {stored.manifest.position: stored for stored in whole(clients)}
+    return [by_position[position] for position in sorted(by_position, reverse=True)]
+
+
+def whole(clients: Clients) -> Iterator[StoredSnapshot]:
+    """Read the topic, and yield each snapshot whose checksum matches."""
     checksums: dict[bytes, tuple[int, xxh3_128]] = {}
-    whole = {}
     for record in read(clients, clients.settings.snapshots):
         first_offset, checksum = checksums.setdefault(record.key, (record.offset, xxh3_128()))
         if MANIFEST not in record.headers:
@@ -65,15 +72,14 @@ def verified(clients: Clients) -> list[Stored]:
         except (TypeError, ValueError):
             manifest = Manifest(0, 0, [])
         if manifest.checksum == checksum.hexdigest():
-            whole[manifest.position] = Stored(manifest, record.key, first_offset)
+            yield StoredSnapshot(manifest, record.key, first_offset)
         else:
             log.warning(
                 "the snapshot that ends at offset %d of its topic is damaged, and is passed over", record.offset
             )
-    return [whole[position] for position in sorted(whole, reverse=True)]
 
 
-def fetch(clients: Clients, stored: Stored) -> bytes:
+def fetch(clients: Clients, stored: StoredSnapshot) -> bytes:
     chunks = []
     for record in read(clients, clients.settings.snapshots, stored.first_offset):
         if record.key == stored.key:
@@ -83,7 +89,7 @@ def fetch(clients: Clients, stored: Stored) -> bytes:
     return b"".join(chunks)
 
 
-def trim(clients: Clients, kept: list[Stored]) -> None:
+def trim(clients: Clients, kept: list[StoredSnapshot]) -> None:
     """Delete what neither of these snapshots needs."""
     journal, snapshots = (TopicPartition(topic, 0) for topic in (clients.settings.journal, clients.settings.snapshots))
     with clients.admin() as admin:
@@ -92,7 +98,7 @@ def trim(clients: Clients, kept: list[Stored]) -> None:
 
 
 def read(clients: Clients, topic: str, start: int | None = None, stop: int | None = None) -> Iterator[Any]:
-    """The records of a one-partition topic, by default all that it has now."""
+    """Yield the records of a one-partition topic, by default all that it has now."""
     partition = TopicPartition(topic, 0)
     with clients.consumer() as consumer:
         consumer.assign([partition])

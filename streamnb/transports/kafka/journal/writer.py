@@ -1,4 +1,4 @@
-"""Writing to the journal topic the entries that come by HTTP, spamd or the command line."""
+"""The entries that come by HTTP, spamd or the command line are written to the journal topic here."""
 
 import asyncio
 import os
@@ -20,7 +20,10 @@ QUEUED_RECORDS = 100
 
 
 class KafkaJournal:
-    """A batch with lessons waits until this replica has folded it. One with only samples may be dropped."""
+    """This is a replica's main journal. Its coroutines queue records, and `run` sends them from the `writer` thread.
+
+    A batch with lessons waits until this replica has folded it. One with only samples may be dropped.
+    """
 
     is_shared = True
 
@@ -28,18 +31,18 @@ class KafkaJournal:
         self.clients, self.mirror, self.stop = clients, mirror, stop
         self._queue: queue.Queue[tuple[bytes | None, bytes]] = queue.Queue()
 
-    async def write(self, results: Batch) -> None:
-        entries: list[Entry] = [run.entry for run in results.runs]
-        if results.has_lessons:
+    async def write(self, batch: Batch) -> None:
+        entries = batch.entries
+        if batch.has_lessons:
             try:
-                results.settle_journalled(await self._submit(entries))
+                batch.take_shared_outcomes(await self._submit(entries))
             except Refusal as refusal:
-                results.refuse_lessons(refusal)
+                batch.refuse_lessons(refusal)
         elif self._queue.qsize() < QUEUED_RECORDS and not self._trouble():
             for record in journal_records(entries):
                 self._queue.put((None, record))
 
-    async def folded(self, results: Batch) -> None:
+    async def wait_until_folded(self, batch: Batch) -> None:
         pass
 
     async def act(self, entry: Entry) -> Outcome:
@@ -70,6 +73,7 @@ class KafkaJournal:
         return [outcome for record in journal_records(entries) for outcome in await self._confirmed(record)]
 
     async def _confirmed(self, record: bytes) -> list[Outcome]:
+        """Send a record, and wait until the mirror has read it back and folded it."""
         key = os.urandom(12)
         folded: Future[list[Outcome]] = Future()
         self.mirror.awaited[key] = folded

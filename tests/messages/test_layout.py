@@ -5,7 +5,7 @@ import json
 import pytest
 
 from streamnb.engine.actions.requests import EraseRequest
-from streamnb.engine.pipeline.planner import Origin
+from streamnb.engine.pipeline.batch import Origin
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
 from streamnb.messages.message import Message
 from tests.support import ROOT

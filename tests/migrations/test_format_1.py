@@ -78,7 +78,7 @@ def test_a_killed_daemons_folder_with_its_journal_tail_and_recent_content(daemon
     "killer",
     [
         "connect = sqlite3.connect; sqlite3.connect = lambda *a, **k: (db := connect(*a, **k)).set_trace_callback("
-        "lambda sql: 'user_version = 2' in sql and die()) or db",
+        "lambda sql: 'user_version = 3' in sql and die()) or db",
         "os.link = die",
         "from streamnb.journal import store; store._insert = die",
     ],
@@ -115,7 +115,7 @@ def test_erasing_an_address_drops_the_text_whose_sender_is_unknown_and_warns_of_
     assert not any(each["terms"] for each in cli("clusters", "--json").json["models"]["text"]["clusters"])
 
 
-def test_its_entries_fold_by_its_rules(classroom, tmp_path):
+def test_its_entries_keep_their_effect(classroom, tmp_path):
     """There, a second teacher who agreed was not remembered."""
     with closing(Store(tmp_path, write=True)) as store:
         settings = {"text": [{"kind": "multinomial"}, {}]}

@@ -1,4 +1,4 @@
-"""What this release stores opens whole. Once it is released, never write the files of format-2 again."""
+"""What release 2 stored opens whole. Never write the files of format-2 again: they stand for what users have."""
 
 import gzip
 import json
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.test_release_1 import assert_as_released
+from tests.migrations.test_format_1 import assert_as_released
 
 STORED = Path(__file__).parent / "format-2"
 EXPECTED = json.loads((STORED / "expected.json").read_text())

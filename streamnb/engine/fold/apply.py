@@ -1,0 +1,185 @@
+"""Applying an entry is the only thing that changes a model. The same entries always give the same state.
+
+Nothing here reads a clock or a batch boundary. What can't be accepted is a counted no-op, never an exception.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.lessons import LessonFolder
+from streamnb.engine.fold.long_entries.cluster_labels import label_cluster
+from streamnb.engine.fold.long_entries.configure import configure
+from streamnb.engine.fold.long_entries.end_of_input import advance_search, end_input
+from streamnb.engine.fold.long_entries.erase import erase
+from streamnb.engine.fold.long_entries.steps import Change, Steps
+from streamnb.engine.fold.long_entries.undo import undo
+from streamnb.engine.fold.reviser import Reviser, is_replay
+from streamnb.engine.fold.shadows import check_promotion, containing_faults, shadows_of
+from streamnb.errors import Failure, Refusal
+from streamnb.journal import entries
+from streamnb.journal.entries import NO_LABEL, Entry, Messages
+from streamnb.journal.ledger import Teaching
+from streamnb.journal.opinions import Opinion
+from streamnb.messages.outcomes import DONE, FORGOTTEN, NOT_KNOWN, WAITING, Outcome
+from streamnb.messages.scored import ScoredMessages
+
+_LONG_ENTRIES: dict[type[Entry], Callable[[Fold, Any], Steps[Outcome]]] = {
+    entries.Undo: undo,
+    entries.Erase: erase,
+    entries.LabelCluster: label_cluster,
+    entries.EndOfInput: end_input,
+    entries.AdvanceSearch: advance_search,
+    entries.Configure: configure,
+}
+
+
+class Folded(NamedTuple):
+    """This is what came of one entry."""
+
+    outcomes: list[Outcome]  # one for each message of the entry, or else a single one
+    scored: list[ScoredMessages]  # the messages' predictions in consecutive pieces, if they were wanted
+
+
+def takes_long(entry: Entry) -> bool:
+    """Say whether the entry may take seconds. A daemon folds such an entry as `LongWork`, so that scoring goes on."""
+    return type(entry) in _LONG_ENTRIES
+
+
+def apply(fold: Fold, entry: Entry, wants_predictions: bool = False) -> Folded:
+    """Fold the next entry, wholly on the owner's thread."""
+    fold.check_owner()
+    if takes_long(entry):
+        work = LongWork(fold, entry)
+        while change := work.prepare_change():
+            change()
+        return work.finish()
+    try:
+        if isinstance(entry, Messages):
+            folded = _apply_messages(fold, entry, wants_predictions)
+        else:
+            folded = Folded([_apply_short_action(fold, entry)], [])
+    except Refusal as refusal:
+        folded = Folded([Outcome("refused", refusal)] * (len(entry.labels) if isinstance(entry, Messages) else 1), [])
+    return _advance(fold, entry, folded)
+
+
+class LongWork:
+    """Long work folds one entry in steps. No other entry may be folded until it is finished.
+
+    Any thread prepares each change, and the owner's thread makes it by calling it.
+    """
+
+    def __init__(self, fold: Fold, entry: Entry) -> None:
+        self._fold, self._entry = fold, entry
+        self._steps = _LONG_ENTRIES[type(entry)](fold, entry)
+        self._outcome = DONE
+
+    def prepare_change(self) -> Change | None:
+        """Do the slow part of the next change, on private copies. Returns None when no change is left."""
+        try:
+            return next(self._steps)
+        except StopIteration as end:
+            self._outcome = end.value
+        except Refusal as refusal:
+            self._outcome = Outcome("refused", refusal)
+        return None
+
+    def finish(self) -> Folded:
+        """Move the fold past the entry."""
+        return _advance(self._fold, self._entry, Folded([self._outcome], []))
+
+
+def _advance(fold: Fold, entry: Entry, folded: Folded) -> Folded:
+    fold.check_owner()
+    counted = compress(folded.outcomes, entry.is_journalled.tolist() if isinstance(entry, Messages) else [True])
+    fold.outcomes = fold.outcomes + Counter([outcome.name for outcome in counted])
+    fold.position += entry.length
+    fold.has_migrated |= entry.is_migrated
+    return folded
+
+
+def _apply_messages(fold: Fold, entry: Messages, wants_predictions: bool) -> Folded:
+    """The model scores and learns the messages. Its shadows then get those that it has taken."""
+    positions = entry.positions(fold.position)
+    if entry.waits:  # several replicas may deliver one waiting label, and only the first counts
+        is_first = [wait is None or bool(fold.waiting.take(wait)) for wait in entry.waits]
+        entry = replace(entry, labels=np.where(is_first, entry.labels, NO_LABEL))
+    outcomes, scored = LessonFolder(fold, fold.model(entry.model), entry, positions).run(wants_predictions)
+    for shadow in shadows_of(fold.models, entry.model):
+        rows = np.flatnonzero(entry.is_journalled & [not (each.refusal or each.is_personal) for each in outcomes])
+        with containing_faults(shadow):
+            its_outcomes, _ = LessonFolder(fold, shadow, entry.select(rows), positions[rows]).run(False)
+            shadow.skipped += sum(bool(outcome.refusal) for outcome in its_outcomes)
+    return Folded(outcomes, scored)
+
+
+def _apply_short_action(fold: Fold, entry: Entry) -> Outcome:
+    match entry:
+        case entries.ForgetId():
+            return _forget(fold, entry)
+        case entries.Rename():
+            return _rename(fold, entry)
+        case entries.Promote():
+            _promote(fold, entry)
+        case entries.WaitingLabel():
+            fold.waiting.add(fold.position, entry)
+            return WAITING
+        case entries.ExpireWaits():
+            fold.waiting.expire(entry)
+        case entries.CloseWaits():
+            fold.waiting.close(entry.positions)
+        case entries.Expire():
+            for model in fold.models.values():
+                model.state.ledger.expire_before(entry.before)
+        case entries.AdoptSnapshot():  # a replica has restored the snapshot before it folds this
+            fold.adopted_at = fold.position if fold.adopted_at is None else fold.adopted_at
+        case _:
+            raise Failure(f"the journal has only kept features at position {fold.position}")
+    return DONE
+
+
+def _forget(fold: Fold, entry: entries.ForgetId) -> Outcome:
+    """Drop the labels that wait for this id. Then take back the teacher's opinion of it, or else its lessons."""
+
+    def is_forgotten(opinion: Opinion) -> bool:
+        return opinion.id == entry.id and opinion.teaching.teacher == entry.teacher
+
+    waiting, models = fold.waiting, fold.with_shadows(entry.model)
+    waited = [at for at in waiting.waiting_for(entry.id) if waiting.labels[at].may_be_for(entry.model)]
+    waiting.drop(waited)
+    if with_opinions := [model for model in models if model.opinions.count(is_forgotten)]:
+        for model in with_opinions:
+            model.use_opinions(model.opinions.with_undone(is_forgotten))
+        return FORGOTTEN._replace(is_personal=True)
+    teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time)
+    lessons = [(model, lesson) for model in models for lesson in model.state.ledger.matching(entry.id)]
+    if any(is_replay(lesson, teaching, entry.is_feed) for _, lesson in lessons):
+        return NOT_KNOWN
+    outcomes = []
+    for model, lesson in lessons:
+        with containing_faults(model):
+            outcomes.append(Reviser(fold, model.state).teach(lesson, teaching))
+    return FORGOTTEN if waited or FORGOTTEN in outcomes else NOT_KNOWN
+
+
+def _rename(fold: Fold, entry: entries.Rename) -> Outcome:
+    model = fold.model(entry.model)
+    model.rename(entry.old, entry.new)
+    for shadow in shadows_of(fold.models, model.name):
+        with containing_faults(shadow), suppress(Refusal):
+            shadow.rename(entry.old, entry.new)
+    return Outcome("done", lessons=model.state.classifier.classes[entry.new])
+
+
+def _promote(fold: Fold, entry: entries.Promote) -> None:
+    shadow = fold.model(entry.model)
+    leader = fold.model(check_promotion(shadow))
+    shadow.opinions, leader.opinions = leader.opinions, shadow.opinions
+    fold.use_models(fold.models | {leader.name: shadow, shadow.name: leader})

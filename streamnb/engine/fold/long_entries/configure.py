@@ -1,0 +1,61 @@
+"""A Configure entry makes models and changes their settings. It comes with each section's settings merged already."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+
+from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.long_entries.steps import Steps
+from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.fold.shadows import Models, by_section, check_roles
+from streamnb.errors import Refusal
+from streamnb.journal.entries import Configure
+from streamnb.messages.outcomes import DONE, Outcome
+from streamnb.models.registry import settings_of
+from streamnb.models.settings import FIXED_ONCE_TAUGHT, ModelSettings
+
+
+def configure(fold: Fold, entry: Configure) -> Steps[Outcome]:
+    """Build each section's model. A changed model keeps what it has learned, unless its kind or its features change."""
+    models, sections = dict(fold.models), by_section(fold.models)
+    for section, settings in checked_settings(fold.models, entry.models).items():
+        old, new = sections.get(section), NamedModel(section, settings, fold.position)
+        if old and (old.settings.kind, old.settings.extractor) == (settings.kind, settings.extractor):
+            new.load(old.dump())
+        models[old.name if old else section] = new
+    yield partial(_take_over, fold, models, entry.ledger_entries or fold.ledger_entries)
+    return DONE
+
+
+def checked_settings(models: Models, wanted: Mapping[str, Mapping[str, Any]]) -> dict[str, ModelSettings]:
+    """Validate these sections' settings against the models as they are, or refuse them all.
+
+    The entry's writer has done so too, but on a shared journal a model may have been taught since.
+    """
+    sections = by_section(models)
+    checked = {name: _checked(name, sections.get(name), keys) for name, keys in wanted.items()}
+    check_roles({name: model.settings for name, model in sections.items()} | checked, models)
+    return checked
+
+
+def _checked(name: str, stored: NamedModel | None, keys: Mapping[str, Any]) -> ModelSettings:
+    for key in FIXED_ONCE_TAUGHT:
+        if stored and stored.state.is_taught and keys[key] != (value := getattr(stored.settings, key)):
+            fault = f"models.{name}.{key} is {value!r} in the stored counts and can't change"
+            raise Refusal("invalid", f"{fault}: give the new value to a shadow, and promote that")
+    try:
+        return settings_of(keys)
+    except ValidationError as error:
+        detail = error.errors()[0]
+        where = ".".join(map(str, ("models", name, *detail["loc"][:1])))
+        reason = detail["msg"].removeprefix("Value error, ")
+        raise Refusal("invalid", f"{where}: {reason}, and this model's kind is {keys['kind']}") from None
+
+
+def _take_over(fold: Fold, models: dict[str, NamedModel], ledger_entries: int) -> None:
+    fold.use_models(models)
+    fold.ledger_entries = ledger_entries
+    for model in models.values():
+        model.state.ledger.expire(ledger_entries)

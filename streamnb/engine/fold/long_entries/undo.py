@@ -1,0 +1,67 @@
+"""An undo takes back what a teacher said, what was said since a time, or what one action said."""
+
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from streamnb.arrays.types import Keys
+from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.long_entries.recalibration import recalibrate
+from streamnb.engine.fold.long_entries.steps import Steps, revise
+from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.fold.reviser import Reviser
+from streamnb.journal.entries import Undo, WaitingLabel
+from streamnb.journal.hashes import hash_name
+from streamnb.journal.ledger import Teaching
+from streamnb.journal.opinions import Opinion
+from streamnb.messages.outcomes import Outcome
+
+MANY_UNDONE = 20  # after so many lessons, a model is calibrated again
+
+
+def undo(fold: Fold, entry: Undo) -> Steps[Outcome]:
+    """Undo the waiting labels, the opinions and the lessons that fit."""
+    undone, fits_opinion = count_undone(fold, entry), partial(_fits_opinion, entry)
+    yield partial(fold.waiting.drop, fold.waiting.matching(partial(_fits_waiting, entry)))
+    for model in fold.with_shadows(entry.model):
+        if model.opinions.count(fits_opinion):
+            yield partial(model.use_opinions, model.opinions.with_undone(fits_opinion))
+        if keys := _lessons(model, entry).tolist():
+            yield from revise(fold, model, partial(_undo_lessons, entry, keys))
+            if len(keys) >= MANY_UNDONE:
+                yield from recalibrate(fold, model, after_shuffle=False)
+    return Outcome("done", lessons=undone)
+
+
+def count_undone(fold: Fold, entry: Undo) -> int:
+    """Count what an undo would touch. A lesson that a model and its shadow both have counts once."""
+    keys: defaultdict[str, list[Keys]] = defaultdict(list)
+    others = len(fold.waiting.matching(partial(_fits_waiting, entry)))
+    for model in fold.with_shadows(entry.model):
+        keys[model.leader or model.name].append(_lessons(model, entry))
+        others += model.opinions.count(partial(_fits_opinion, entry))
+    return others + sum(len(np.unique(np.concatenate(each))) for each in keys.values())
+
+
+def _lessons(model: NamedModel, entry: Undo) -> Keys:
+    return model.state.ledger.taught(entry.teacher, entry.action, entry.since)
+
+
+def _undo_lessons(entry: Undo, keys: list[int], reviser: Reviser) -> None:
+    for lesson in filter(None, map(reviser.ledger.get, reversed(keys))):
+        reviser.undo(lesson, partial(_fits, entry))
+
+
+def _fits(entry: Undo, teaching: Teaching) -> bool:
+    is_theirs = entry.teacher in (0, teaching.teacher) and entry.action in (0, teaching.action)
+    return is_theirs and teaching.time >= entry.since
+
+
+def _fits_opinion(entry: Undo, opinion: Opinion) -> bool:
+    return _fits(entry, opinion.teaching)
+
+
+def _fits_waiting(entry: Undo, wait: WaitingLabel) -> bool:
+    teaching = Teaching(wait.label, hash_name(wait.by or wait.user), 0, 0, wait.time)
+    return wait.may_be_for(entry.model) and _fits(entry, teaching)

@@ -1,0 +1,116 @@
+"""A model's state is all that it has learned: its classifier, its clusterer and its ledger."""
+
+from collections import Counter
+from copy import copy
+
+import numpy as np
+
+from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Dump, Ints
+from streamnb.engine.fold.ownership import Owned
+from streamnb.engine.fold.sorted_runs import SortedRun
+from streamnb.journal.ledger import Ledger
+from streamnb.models.clusters.clusterer import Clusterer
+from streamnb.models.clusters.mixture import Mixture
+from streamnb.models.registry import KINDS
+from streamnb.models.settings import ModelSettings
+
+
+class ModelState(Owned):
+    """The classifier has counted every label that is in force in the ledger, and the ledger has its receipt for each.
+
+    The classifier always follows the clusterer's current mixture. `born` is the position at which the model was made.
+    """
+
+    def __init__(self, settings: ModelSettings, born: int) -> None:
+        super().__init__()
+        self.born = born
+        self.classifier = KINDS[settings.kind].build(settings)
+        self.ledger = Ledger(self.classifier.receipt_width)
+        self.clusterer: Clusterer | None = None
+        self.sorted_run = SortedRun(Counter())
+        self.sampled = 0  # how many messages have come for its sample
+        self.last_label: float | None = None  # a time
+        self.begin_sample(Features.empty())
+
+    @property
+    def is_taught(self) -> bool:
+        """Whether it has ever had a lesson."""
+        return bool(self.classifier.classes or self.last_label)
+
+    @property
+    def oldest_teachable(self) -> int:
+        """The position from which a sampled message can be taught with its cluster.
+
+        An earlier one may have lost its features, or may be a lesson that has left the ledger.
+        """
+        return max(self.ledger.floor, self.ledger.horizon, self.born)
+
+    def needed(self) -> Ints:
+        """Return the positions whose features may be read again."""
+        members = self.clusterer.members if self.clusterer else ()
+        sampled = np.array([member.position for member in members if member.weight], np.int64)
+        return np.concatenate([self.ledger.positions(), sampled[sampled >= self.oldest_teachable]])
+
+    def copy(self) -> "ModelState":
+        """Return a private copy, which belongs to the calling thread."""
+        twin = copy(self)
+        twin.claim()
+        twin.classifier, twin.ledger = self.classifier.copy(), self.ledger.copy()
+        twin.use_clusterer(self.clusterer and self.clusterer.copy())
+        return twin
+
+    def begin_sample(self, first: Features) -> None:
+        """Make the clusterer anew for the sample's first message, which decides whether it is for words or records."""
+        self.use_clusterer(self._new_clusterer(self.classifier.cluster_input.mixture_kind(first)))
+
+    def use_clusterer(self, clusterer: Clusterer | None) -> None:
+        """Take this clusterer, and point the classifier at its mixture. Call this after every search too."""
+        self.check_owner()
+        self.classifier.cluster_input.follow(clusterer.mixture if clusterer else None)
+        self.clusterer = clusterer
+
+    def use_sorted_run(self, run: SortedRun) -> None:
+        self.check_owner()
+        self.sorted_run = run
+
+    def rename(self, old: str, new: str) -> None:
+        """Rename a class that it has, to a name that it hasn't."""
+        self.check_owner()
+        self.classifier.rename_class(old, new)
+        self.classifier.classes[new] = self.classifier.classes.pop(old)
+        self.ledger.rename(old, new)
+
+    def dump(self) -> Dump:
+        return {
+            "settings": self.classifier.settings.model_dump(),
+            "born": self.born,
+            "classes": dict(self.classifier.classes),
+            "classifier": self.classifier.dump(),
+            "clusters": self.clusterer.dump() if self.clusterer else None,
+            "ledger": self.ledger.dump(),
+            "sorted_run": self.sorted_run.dump(),
+            "sampled": self.sampled,
+            "last_label": self.last_label,
+        }
+
+    def load(self, dump: Dump) -> None:
+        """Take over what was learned, perhaps under other settings than this state's."""
+        self.classifier.classes.update(dump["classes"])
+        self.classifier.load(dump["classifier"])
+        if dump["clusters"] and (clusterer := self._new_clusterer(dump["clusters"]["kind"])):
+            clusterer.load(dump["clusters"])
+            if dump["settings"]["clusters"] != self.classifier.settings.clusters:
+                clusterer.mixture.start_over()
+            self.clusterer = clusterer
+        self.use_clusterer(self.clusterer)
+        self.ledger.load(dump["ledger"])
+        self.sorted_run = SortedRun.from_dump(dump["sorted_run"])
+        self.born, self.sampled, self.last_label = dump["born"], dump["sampled"], dump["last_label"]
+
+    def _new_clusterer(self, kind: str) -> Clusterer | None:
+        settings = self.classifier.settings
+        if not settings.clusters:
+            return None
+        classes = None if settings.clusters == "auto" else settings.clusters
+        return Clusterer(Mixture(kind, classes, None, settings.seed, self.classifier.cluster_input.patience))

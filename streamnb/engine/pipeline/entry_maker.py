@@ -1,0 +1,85 @@
+"""The labels of a batch are checked here, and each part's entry is made once all of it is known."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamnb.arrays.types import Keys
+from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.pipeline.batch import Batch, Origin
+from streamnb.errors import Refusal
+from streamnb.journal.entries import FORGET, NO_LABEL, LabelNumbers, Messages, UserReport
+from streamnb.journal.hashes import hash_name
+from streamnb.messages.labels import twin_warning
+from streamnb.messages.message import Message
+
+
+class EntryMaker:
+    """An entry maker serves one batch. Without an origin the batch is only scored, and its labels are ignored.
+
+    A journal that `is_shared` can't report a refusal in time, so for that, all that can be refused is refused here.
+    """
+
+    def __init__(self, batch: Batch, origin: Origin | None, is_shared: bool) -> None:
+        self._batch, self._origin, self._is_shared = batch, origin, is_shared
+        self._new_labels: defaultdict[str, list[str]] = defaultdict(list)  # of this batch, by model
+
+    def check_labels(
+        self, model: NamedModel, indices: list[int], ids: list[str], messages: list[Message]
+    ) -> tuple[list[str], LabelNumbers]:
+        """Return the distinct labels, and each message's number among them. A bad label's message is refused."""
+        if not self._origin:
+            return [], np.full(len(messages), NO_LABEL, np.int32)
+        refusals, numbers = self._batch.refusals, dict[str | None, int]({None: NO_LABEL})
+        spellings, labels = list[str](), []
+        for index, id, message in zip(indices, ids, messages, strict=True):
+            if message.label not in numbers and not message.forget and index not in refusals:
+                try:
+                    spellings.append(self._accept(model, str(message.label), index))
+                    numbers[message.label] = len(spellings) - 1
+                except Refusal as refusal:
+                    refusals[index] = id, refusal
+            labels.append(NO_LABEL if index in refusals else FORGET if message.forget else numbers[message.label])
+        return spellings, np.array(labels, np.int32)
+
+    def entry(self, model: NamedModel, **columns: Any) -> Messages:
+        """Make the entry that has these columns, with the batch's time and origin."""
+        origin = self._origin or Origin()
+        return Messages(time=time.time(), model=model.name, action=origin.action, is_feed=origin.is_feed, **columns)
+
+    def _accept(self, model: NamedModel, label: str, index: int) -> str:
+        """Return the label as it is journalled, and warn of a new class that looks like a misspelling.
+
+        In a journal that isn't shared, a correction may yet make room for a class, so there the fold decides on that.
+        """
+        classifier, coming, most = model.state.classifier, self._new_labels[model.name], model.settings.max_classes
+        label = classifier.label_rules.spell(label, coming)
+        label = classifier.label_rules.accept(label, coming if self._is_shared else [label])
+        if label not in classifier.classes and label not in coming:
+            if warning := twin_warning(label, [*classifier.classes, *coming[:most]]):
+                self._batch.warnings[index] = warning
+            if len(coming) < most:
+                coming.append(label)
+        return label
+
+
+def as_keys(hashes: Iterable[int]) -> Keys:
+    return np.array(list(hashes), np.uint64)
+
+
+def teachers_and_places(messages: list[Message]) -> tuple[Keys, Keys]:
+    """Hash who taught each message, and where it was read."""
+    teachers = [message.by or message.user for message in messages]
+    hashed = {teacher: hash_name(teacher) for teacher in set(teachers)}
+    return as_keys(map(hashed.__getitem__, teachers)), as_keys([hash_name(message.place) for message in messages])
+
+
+def user_reports(messages: list[Message], reports: Iterable[UserReport | None]) -> Sequence[UserReport | None]:
+    """Put each message's user in its mail's report. A message that has no user or teaches nothing makes no report."""
+    return [
+        report._replace(user=message.user) if report and message.user and (message.label or message.forget) else None
+        for message, report in zip(messages, reports, strict=True)
+    ]

@@ -1,0 +1,213 @@
+"""The writer commits entries to the journal on this disk, and then folds them. So a full disk changes no model."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from streamnb.engine.fold.apply import Folded, LongWork, apply, takes_long
+from streamnb.engine.storage.state import LoadedFold, State
+from streamnb.errors import StorageFailure
+from streamnb.journal import codec
+from streamnb.journal.entries import Entry, Erase
+from streamnb.journal.store import Piece
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+BACKLOG = 10_000  # writes of samples that may wait for long work without holding up their predictions
+SHORT_BACKLOG = 50  # so many are folded in a moment
+TURN_SECONDS = 0.02  # of folding, between turns for other clients
+
+
+@dataclass(slots=True)
+class Write:
+    """A write is some entries on their way into the journal, with their bytes. `notes` are committed with them."""
+
+    entries: list[Entry]
+    pieces: list[Piece]
+    sync: bool  # whether it must be on the disk before anyone is answered, as lessons must
+    wants_predictions: bool = False
+    notes: dict[str, Any] = field(default_factory=dict)
+    done: asyncio.Future[list[Folded]] | None = None  # if anyone waits for it
+
+    @classmethod
+    def of(cls, entries: list[Entry], sync: bool, wants_predictions: bool = False) -> "Write":
+        return cls(entries, [piece for entry in entries for piece in codec.encode(entry)], sync, wants_predictions)
+
+    @property
+    def is_only_samples(self) -> bool:
+        """Whether it is of a batch without lessons, which needn't wait for the fold to be answered."""
+        return self.wants_predictions and not self.sync
+
+
+class JournalWriter:
+    """The writer's one task commits and folds, on the event loop's thread, which owns the models.
+
+    All who write in the same turn of the loop share a commit. Slow jobs go to a worker thread, one at a time, and
+    change nothing that the fold holds. They hold up the next entry, but neither scoring nor any other reader.
+    """
+
+    def __init__(self, state: State, troubles: dict[str, str]) -> None:
+        self.state, self.troubles = state, troubles
+        self.on_folded: Callable[[], None] = lambda: None
+        self._queue: list[Write] = []
+        self._in_hand: list[Write] = []
+        self._task: asyncio.Task[None] | None = None
+        self._turn = asyncio.Lock()  # is held while entries are folded, and while a worker reads the fold
+        self._is_worker_busy = self._is_catching_up = False
+        self._turn_ends = 0.0
+
+    async def append(self, write: Write) -> list[Folded]:
+        """Return what came of each entry, once it is committed and folded.
+
+        A write of samples alone returns an empty list as soon as it would have to wait for long. It is folded later.
+        """
+        if write.is_only_samples and (self._is_worker_busy or self._is_catching_up) and len(self._queue) < BACKLOG:
+            write.wants_predictions = False
+            self._enqueue(write)
+            return []
+        write.done = asyncio.get_running_loop().create_future()
+        self._enqueue(write)
+        return await asyncio.shield(write.done)
+
+    async def in_background(self, job: Callable[[], T]) -> T:
+        """Run a slow job on a worker thread, between two entries. It may read the fold and use the store."""
+
+        async def run() -> T:
+            async with self._turn:
+                return await self._on_worker(job)
+
+        return await asyncio.shield(run())
+
+    async def replace_fold(self, load: Callable[[], LoadedFold]) -> None:
+        """Load another fold on a worker thread, and then go on with it."""
+
+        async def run() -> None:
+            async with self._turn:
+                self.state.use(await self._on_worker(load))
+
+        await asyncio.shield(run())
+
+    async def snapshot(self) -> None:
+        """Write a snapshot and trim the journal. Entries are folded between the steps."""
+        await self.in_background(self._start_snapshot)
+        await self.finish_trimming()
+
+    async def finish_trimming(self) -> None:
+        while self.state.snapshotter.is_trimming:
+            await self.in_background(self._trim_step)
+
+    async def idle(self) -> None:
+        """Return once all that was appended is folded."""
+        while self._task:
+            await asyncio.shield(self._task)
+
+    def _enqueue(self, write: Write) -> None:
+        self._queue.append(write)
+        self._task = self._task or asyncio.ensure_future(self._drain())
+
+    async def _drain(self) -> None:
+        """This is the writer's task. It takes turns between the queue and the steps of a snapshot."""
+        try:
+            while self._queue or self.state.snapshotter.is_trimming:
+                async with self._turn:
+                    if self._queue:
+                        await self._take_queue()
+                    if self.state.snapshotter.is_due:
+                        await self._on_worker(self._start_snapshot)
+                    elif self.state.snapshotter.is_trimming:
+                        await self._on_worker(self._trim_step)
+                        await asyncio.sleep(0)  # batches that come now are folded between the steps
+        finally:
+            self._task = None
+
+    async def _take_queue(self) -> None:
+        writes = self._in_hand = self._queue
+        self._queue = []
+        self._is_catching_up = sum(not write.done for write in writes) > SHORT_BACKLOG
+        if self._is_catching_up:
+            self._release_samples()
+        try:
+            results = await self._commit_and_fold(writes)
+        except Exception as error:
+            for write in writes:
+                if write.done:
+                    write.done.set_exception(error)
+        else:
+            for write, folded in zip(writes, results, strict=True):
+                if write.done:
+                    write.done.set_result(folded)
+        self._in_hand, self._is_catching_up = [], False
+
+    async def _commit_and_fold(self, writes: list[Write]) -> list[list[Folded]]:
+        store = self.state.store
+        notes = {name: value for write in writes for name, value in write.notes.items()}
+        end, earlier_notes = store.end, {name: store.notes.get(name, 0) for name in notes}
+        self._commit(writes, notes)
+        try:
+            folded = [[await self._fold(entry, write.wants_predictions) for entry in write.entries] for write in writes]
+        except Exception:  # the models may be half changed, so they are read again without these entries
+            self.state.use(await self._on_worker(partial(self.state.go_back, end, **earlier_notes)))
+            raise
+        self.on_folded()
+        if any(isinstance(entry, Erase) for write in writes for entry in write.entries):
+            await self._on_worker(self._start_snapshot)  # which scrubs the files before the erasure is answered
+        return folded
+
+    def _commit(self, writes: list[Write], notes: dict[str, Any]) -> None:
+        pieces = [piece for write in writes for piece in write.pieces]
+        try:
+            self.state.store.append(pieces, any(write.sync for write in writes), **notes)
+        except StorageFailure as failure:
+            if "disk" not in self.troubles:
+                log.error("%s; lessons are refused until it can be written", failure)
+            self.troubles["disk"] = str(failure)
+            raise
+        self.troubles.pop("disk", None)
+
+    async def _fold(self, committed: Entry, wants_predictions: bool) -> Folded:
+        if time.monotonic() > self._turn_ends:
+            await asyncio.sleep(0)
+            self._turn_ends = time.monotonic() + TURN_SECONDS
+        with self.state.folding(committed) as entry:
+            if not takes_long(entry):
+                return apply(self.state.fold, entry, wants_predictions)
+            work = LongWork(self.state.fold, entry)
+            while change := await self._on_worker(work.prepare_change):
+                change()
+            return work.finish()
+
+    async def _on_worker(self, job: Callable[[], T]) -> T:
+        """Run a job on a worker thread. The caller holds the turn."""
+        self._is_worker_busy = True
+        self._release_samples()
+        try:
+            return await asyncio.to_thread(job)
+        finally:
+            self._is_worker_busy = False
+
+    def _release_samples(self) -> None:
+        """Let batches without lessons stop waiting for the fold. They are scored by the models as they are."""
+        for write in (*self._in_hand, *self._queue[:BACKLOG]):
+            if write.done and write.is_only_samples:
+                write.done.set_result([])
+                write.done, write.wants_predictions = None, False
+
+    def _trim_step(self) -> None:
+        try:
+            self.state.snapshotter.trim_step()
+        except StorageFailure as failure:
+            log.error("the journal is not trimmed until the next snapshot: %s", failure)
+
+    def _start_snapshot(self) -> None:
+        try:
+            self.state.snapshotter.start()
+        except StorageFailure as failure:
+            if self.state.snapshotter.must_scrub:
+                log.error("what was erased is still in the state folder, and will be scrubbed later: %s", failure)
+            else:
+                log.error("no snapshot was written, and the journal still holds every lesson: %s", failure)

@@ -1,0 +1,48 @@
+"""A snapshot of format 2 has each model in one flat object, and remembers where release 1's entries ended."""
+
+from typing import Any
+
+from streamnb.arrays.types import Dump
+from streamnb.journal.hashes import UNKNOWN_SENDER
+from streamnb.models.clusters.clusterer import Member
+
+_STATE_KEYS = ("settings", "born", "classes", "clusters", "ledger", "sorted_run", "sampled", "last_label")
+_MAIL_KEYS = ("personal", "allow", "block")
+
+
+def translate(state: Dump) -> Dump:
+    """Return the same snapshot in format 3."""
+    end_of_release_1 = state["position"] if state["rules"] == 1 else state["end_of_release_1"]
+    return {key: state[key] for key in ("position", "ledger_entries", "outcomes", "erasures", "waiting")} | {
+        "has_migrated": True,
+        "adopted_at": None,
+        "models": {name: _model(model, end_of_release_1) for name, model in state["models"].items()},
+    }
+
+
+def migrated_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Drop the mail settings of a model that isn't a filter. It stored them, but could have only their defaults."""
+    return {key: value for key, value in settings.items() if settings["kind"] == "filter" or key not in _MAIL_KEYS}
+
+
+def migrated_excerpt(excerpt: Any, kind: str) -> Any:
+    """Release 1 kept a record's excerpt as a plain dict, which now means counts."""
+    return [excerpt, None] if isinstance(excerpt, dict) and kind in ("mixed", "categorical") else excerpt
+
+
+def _model(model: Dump, end_of_release_1: int) -> Dump:
+    """Release 1 recorded no senders, so its lessons and sampled messages are marked as being of an unknown one."""
+    model["settings"], columns = migrated_settings(model["settings"]), model["ledger"]["columns"]
+    is_unnamed = (columns["position"] < end_of_release_1) & (columns["alias"] == 0) & (columns["sender"] == 0)
+    columns["sender"][is_unnamed] = UNKNOWN_SENDER
+    if clusters := model["clusters"]:
+        clusters["members"] = [
+            each._replace(sender=UNKNOWN_SENDER, excerpt=migrated_excerpt(each.excerpt, model["settings"]["kind"]))
+            if each.position < end_of_release_1
+            else each
+            for each in map(Member._make, clusters["members"])
+        ]
+    return {key: model[key] for key in ("section", "opinions", "skipped", "failure")} | {
+        "state": {key: model[key] for key in _STATE_KEYS} | {"classifier": model["model"]},
+        "figures": {"quality": model["quality"], "sure_threshold": model["assurance"]},
+    }

@@ -1,0 +1,53 @@
+"""A state folder of any format opens here. Its old entries and snapshots stay until newer ones replace them."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from streamnb.journal import database
+from streamnb.journal.entries import Entry, Messages
+from streamnb.journal.store import Store
+from streamnb.journal.version import FORMAT
+from streamnb.migrations import entries
+from streamnb.migrations.format_1 import recent
+
+RECENT_SECONDS = 30 * 86400  # for which release 2 went on using release 1's recent messages
+UNKNOWN_SENDER_WARNING = "release 1's lessons have no sender or Message-ID: erase those by the id that classify prints"
+
+
+class UpgradingStore(Store):
+    """This store reads every format. It changes no file until a writer has found the state whole, and upgrades it."""
+
+    def __init__(self, folder: Path | None, write: bool) -> None:
+        super().__init__(folder, write)
+        if "end" not in self.notes:  # in format 1, each entry takes one position
+            with self.errors():
+                (self.notes["end"],) = self._db.execute("SELECT coalesce(max(position) + 1, 0) FROM journal").fetchone()
+
+    def decode(self, data: bytes) -> Entry:
+        return entries.decode(data)
+
+    def messages_for_the_history(self) -> Iterator[Messages]:
+        """Yield the messages that a table kept for late labels, the oldest first. `upgrade` drops that table."""
+        with self.errors():
+            if recent.exists(self._db) and time.time() - self.notes.get("upgraded", time.time()) < RECENT_SECONDS:
+                yield from recent.read(self._db)
+
+    def upgrade(self) -> None:
+        """Make it a folder of today's format. The version changes in one transaction, so a kill loses nothing."""
+        with self.errors():
+            if (version := database.version_of(self._db)) == FORMAT:
+                return
+            steps = ["DROP TABLE IF EXISTS recent"]
+            if version == 1:
+                if self._db.execute("PRAGMA freelist_count").fetchone()[0]:
+                    self._db.execute("VACUUM")  # its free pages may hold old text
+                steps += ["DROP TABLE temp.kept", f"CREATE {database.KEPT_TABLE}"]
+            self._db.executescript(f"BEGIN; {'; '.join(steps)}; PRAGMA user_version = {FORMAT}; COMMIT;")
+
+    def _connect(self) -> sqlite3.Connection:
+        db = super()._connect()
+        if database.version_of(db) == 1:
+            db.execute(f"CREATE TEMP {database.KEPT_TABLE}")  # format 1 has no such table
+        return db
