@@ -18,7 +18,7 @@ from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
 from tests.support import ROOT, free_port, program
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDED = {"kcat": "kcat", "curl": "curl", "java": "default-jre-headless", "mvn": "maven"}
 
 

@@ -53,7 +53,7 @@ class Entry:
     """Every entry has the time at which it was made, so that the fold needs no clock."""
 
     time: float
-    is_migrated: bool = False  # whether it was decoded from an earlier format. This isn't stored
+    migrated_from: int | None = None  # the earlier format that it was decoded from, if any. This isn't stored
 
     @property
     def length(self) -> int:

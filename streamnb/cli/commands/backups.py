@@ -68,5 +68,5 @@ def import_state(config: Config, path: Path) -> int:
         with closing(State(config.state, write=True)) as state:
             if not state.is_blank or state.is_replica:
                 raise Failure(f"{config.state} already holds a state: import into a new folder")
-            state.restore(backup.snapshot, backup.entries())
+            state.restore(backup.snapshot, backup.entries(), notes={})
         return backup.position

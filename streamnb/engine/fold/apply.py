@@ -101,7 +101,7 @@ def _advance(fold: Fold, entry: Entry, folded: Folded) -> Folded:
     counted = compress(folded.outcomes, entry.is_journalled.tolist() if isinstance(entry, Messages) else [True])
     fold.outcomes = fold.outcomes + Counter([outcome.name for outcome in counted])
     fold.position += entry.length
-    fold.has_migrated |= entry.is_migrated
+    fold.has_migrated |= entry.migrated_from is not None
     return folded
 
 

@@ -149,7 +149,7 @@ class ReplicaState:
                 raise Failure("the journal topic lacks entries that its snapshot needs")
 
         notes = {"offset": snapshot.offset, "marks": snapshot.marks, "snapshot": snapshot.checksum}
-        await self._writer.replace_fold(lambda: self._state.restore(snapshot.data, with_positions(), **notes))
+        await self._writer.replace_fold(lambda: self._state.restore(snapshot.data, with_positions(), notes))
         self.restorations += 1
 
     def _capture(self) -> SharedSnapshot:

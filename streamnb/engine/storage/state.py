@@ -71,7 +71,7 @@ class State:
         self.fold, self.snapshotter = loaded
 
     def folding(self, entry: Entry) -> AbstractContextManager[Entry]:
-        """Enter this around the folding of each entry. It gives the entry to fold, as migrations have completed it."""
+        """Enter this around the folding of each entry. It gives the entry to fold, and sees to migrations and erasures."""
         return self._folding(LoadedFold(self.fold, self.snapshotter), entry)
 
     def write(self, entry: Entry) -> Folded:
@@ -118,7 +118,7 @@ class State:
         self.store.cut(position, **notes)
         return self.load()
 
-    def restore(self, snapshot: bytes, entries: Iterable[tuple[int, Entry]], **notes: Any) -> LoadedFold:
+    def restore(self, snapshot: bytes, entries: Iterable[tuple[int, Entry]], notes: dict[str, Any]) -> LoadedFold:
         """Replace the folder's content by another state's snapshot, and the features that it needs of these entries."""
         store, fold = self.store, Fold(self.store.features)
         fold.load(migrated_snapshots.decode(snapshot))
@@ -144,10 +144,13 @@ class State:
 
     @contextmanager
     def _folding(self, loaded: LoadedFold, entry: Entry) -> Iterator[Entry]:
-        entry, started = migrated_entries.completed(entry, loaded.fold.models), time.perf_counter()
+        fold, started = loaded.fold, time.perf_counter()
+        entry = migrated_entries.completed(entry, fold.models)
         if isinstance(entry, Erase):
             self.history.mark_erased(entry.hashes)
         yield entry
+        for implied in migrated_entries.implied_after(entry, fold.position, fold.ledger_entries):
+            apply(fold, implied)
         loaded.snapshotter.unsaved_seconds += time.perf_counter() - started
 
     def _catch_up_on_erasures(self, newer: Fold) -> None:

@@ -63,6 +63,18 @@ class _Settle(IncompleteEntry):
         )
 
 
+@dataclass(frozen=True, kw_only=True)
+class _ImpliedExpire(entries.Expire):
+    @property
+    def length(self) -> int:
+        return 0
+
+
+def implied_after(entry: entries.Entry, position: int, ledger_entries: int) -> list[entries.Entry]:
+    """Release 1's ledger reached back for so many positions, and not lessons, so each entry aged the oldest out."""
+    return [_ImpliedExpire(time=entry.time, before=position - ledger_entries)] if position > ledger_entries else []
+
+
 def decode(data: bytes) -> entries.Entry:
     with codec.checked_body(data, unchecked=_LENGTH.size) as view:
         body = bytes(view)
