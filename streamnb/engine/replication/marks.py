@@ -1,6 +1,9 @@
 """Marks map positions of the fold to offsets of a shared journal, so that it is known how far that can be trimmed."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from streamnb.migrations.entries import decode
 
 MOST_MARKS = 100
 
@@ -25,6 +28,14 @@ def thinned(marks: list[Mark], end: int) -> list[Mark]:
 def from_position(marks: list[Mark], position: int) -> list[Mark]:
     """Return the marks from the last one that is at or before this position."""
     return marks[max(sum(mark.position <= position for mark in marks) - 1, 0) :]
+
+
+def mark_before(following: Mark, offset: int, entries: Iterable[bytes]) -> Mark:
+    """Make the mark for this offset, by counting back over the entries from there to the following mark."""
+    position, size = following.position, 0
+    for data in entries:
+        position, size = position - decode(data).length, size + len(data)
+    return Mark(position, offset, size)
 
 
 def _coarseness(start: Mark, stop: Mark, end: int) -> float:

@@ -137,8 +137,11 @@ class ReplicaState:
             return Expire(time=time.time(), before=marks[fitting].position)
         return None
 
-    async def restore(self, snapshot: SharedSnapshot, entries: Iterable[bytes]) -> None:
-        """Go on from a snapshot. `entries` are those from its first mark on, and are read on a worker thread."""
+    async def restore(self, snapshot: SharedSnapshot, entries: Iterable[bytes], trimmed_to: int) -> None:
+        """Go on from a snapshot. `entries` are those from its first mark on, and are read on a worker thread.
+
+        `trimmed_to` is the position before which the journal is known to have nothing any more, or 0.
+        """
 
         def with_positions() -> Iterator[tuple[int, Entry]]:
             position = snapshot.marks[0].position
@@ -149,7 +152,7 @@ class ReplicaState:
                 raise Failure("the journal topic lacks entries that its snapshot needs")
 
         notes = {"offset": snapshot.offset, "marks": snapshot.marks, "snapshot": snapshot.checksum}
-        await self._writer.replace_fold(lambda: self._state.restore(snapshot.data, with_positions(), notes))
+        await self._writer.replace_fold(lambda: self._state.restore(snapshot.data, with_positions(), notes, trimmed_to))
         self.restorations += 1
 
     def _capture(self) -> SharedSnapshot:

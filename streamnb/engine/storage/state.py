@@ -16,7 +16,7 @@ from streamnb.engine.history.batches import HistoryBatch
 from streamnb.engine.history.history import History
 from streamnb.engine.history.settings import HistorySettings
 from streamnb.engine.storage.snapshotter import Snapshotter
-from streamnb.errors import Failure
+from streamnb.errors import Failure, StorageFailure
 from streamnb.journal import codec, kept_features, snapshots
 from streamnb.journal.entries import Entry, Erase
 from streamnb.migrations import entries as migrated_entries
@@ -71,7 +71,7 @@ class State:
         self.fold, self.snapshotter = loaded
 
     def folding(self, entry: Entry) -> AbstractContextManager[Entry]:
-        """Enter this around the folding of each entry. It gives the entry to fold, and sees to migrations and erasures."""
+        """Enter this around the folding of each entry. It yields the entry as migrated, and notes an erasure."""
         return self._folding(LoadedFold(self.fold, self.snapshotter), entry)
 
     def write(self, entry: Entry) -> Folded:
@@ -118,10 +118,17 @@ class State:
         self.store.cut(position, **notes)
         return self.load()
 
-    def restore(self, snapshot: bytes, entries: Iterable[tuple[int, Entry]], notes: dict[str, Any]) -> LoadedFold:
-        """Replace the folder's content by another state's snapshot, and the features that it needs of these entries."""
+    def restore(
+        self, snapshot: bytes, entries: Iterable[tuple[int, Entry]], notes: dict[str, Any], trimmed_to: int = 0
+    ) -> LoadedFold:
+        """Replace the folder's content by another state's snapshot, and the features that it needs of these entries.
+
+        If it needs features from before the position `trimmed_to`, the folder is left as it is.
+        """
         store, fold = self.store, Fold(self.store.features)
         fold.load(migrated_snapshots.decode(snapshot))
+        if (fold.needed() < trimmed_to).any():
+            raise StorageFailure("the journal is trimmed past entries that its snapshot needs")
         self._catch_up_on_erasures(fold)
         self.snapshotter.abandon_trimming()
         self.empty()

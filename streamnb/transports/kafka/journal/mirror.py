@@ -2,13 +2,14 @@
 
 import logging
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
 from kafka import TopicPartition
 from kafka.errors import OffsetOutOfRangeError
 
-from streamnb.engine.replication.marks import Mark
+from streamnb.engine.replication.marks import Mark, mark_before
 from streamnb.engine.replication.replica_state import JournalRecord, ReplicaState, SharedSnapshot
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, StorageFailure
@@ -103,29 +104,48 @@ class Mirror:
 
     def _start_from_snapshot(self, beginning: int) -> int:
         """Restore the newest snapshot if there is one, and return the offset to go on from."""
-        usable = [stored for stored in snapshots.verified(self.clients) if stored.manifest.oldest_offset >= beginning]
+        usable = [stored for stored in snapshots.verified(self.clients) if stored.manifest.offset >= beginning]
         if not usable and beginning:
             raise StorageFailure(f"{self.partition.topic} is trimmed, and no snapshot in its topic is whole")
         return self._restore(usable[0]) if usable else 0
 
     def _adopt(self, entry: AdoptSnapshot, offset: int) -> None:
-        """Restore the snapshot that the entry at this offset names. One from after the entry descends from it too."""
-        with self.clients.consumer() as consumer:
-            beginning = consumer.beginning_offsets([self.partition], TIMEOUT_MS)[self.partition]
-        usable = [stored for stored in snapshots.whole(self.clients) if stored.manifest.oldest_offset >= beginning]
-        later = [stored for stored in usable if stored.manifest.offset > offset]
-        if not (fitting := [stored for stored in usable if stored.manifest.checksum == entry.checksum] or later):
+        """Restore the snapshot that the entry at this offset names, or one after the entry, which descends from it."""
+        fitting = [
+            stored
+            for stored in snapshots.whole(self.clients)
+            if stored.manifest.checksum == entry.checksum or stored.manifest.offset > offset
+        ]
+        if not fitting:
             raise StorageFailure(f"waiting for the snapshot that offset {offset} of {self.partition.topic} names")
-        self._restore(fitting[-1])
+        self._restore(max(fitting, key=lambda stored: stored.manifest.offset))
 
     def _restore(self, stored: snapshots.StoredSnapshot) -> int:
         """Go on from this snapshot, and return the offset of the first record after it."""
         self.service.troubles["journal"] = "restoring from a snapshot"
-        manifest, data = stored.manifest, snapshots.fetch(self.clients, stored)
-        snapshot = SharedSnapshot(manifest.position, manifest.offset, [Mark(*mark) for mark in manifest.marks], data)
-        records = snapshots.read(self.clients, self.partition.topic, manifest.oldest_offset, manifest.offset)
-        self.service.call(
-            self.replica_state.restore(snapshot, (data for each in records for data in unpack(each.value)))
-        )
+        manifest, marks = stored.manifest, self._marks_within_topic(stored.manifest)
+        snapshot = SharedSnapshot(manifest.position, manifest.offset, marks, snapshots.fetch(self.clients, stored))
+        trimmed_to = marks[0].position if marks[0].offset > manifest.oldest_offset else 0
+        entries = self._entries(marks[0].offset, manifest.offset)
+        self.service.call(self.replica_state.restore(snapshot, entries, trimmed_to))
         log.info("restored the snapshot at position %d", manifest.position)
         return manifest.offset
+
+    def _marks_within_topic(self, manifest: snapshots.Manifest) -> list[Mark]:
+        """Return a snapshot's marks, with the first moved up to where the topic begins, if it is before that.
+
+        Marks are thinned as they age, and differently by each replica. So the topic may have been trimmed to a mark
+        that this snapshot lacks, although all that the snapshot needs is still there.
+        """
+        with self.clients.consumer() as consumer:
+            beginning = consumer.beginning_offsets([self.partition], TIMEOUT_MS)[self.partition]
+        marks = [Mark(*mark) for mark in manifest.marks]
+        if marks[0].offset >= beginning:
+            return marks
+        later = [mark for mark in marks if mark.offset > beginning]
+        following = later[0] if later else Mark(manifest.position, manifest.offset)
+        return [mark_before(following, beginning, self._entries(beginning, following.offset)), *later]
+
+    def _entries(self, start: int, stop: int) -> Iterator[bytes]:
+        records = snapshots.read(self.clients, self.partition.topic, start, stop)
+        return (data for record in records for data in unpack(record.value))
