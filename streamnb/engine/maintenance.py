@@ -10,7 +10,6 @@ from contextlib import suppress
 from streamnb.engine.engine import Engine
 from streamnb.engine.monitoring.drift import Drift
 from streamnb.engine.service import Service
-from streamnb.engine.storage.writer import Write
 from streamnb.errors import StorageFailure
 from streamnb.journal.entries import AdvanceSearch
 
@@ -49,7 +48,7 @@ class Maintenance:
         while True:
             with suppress(StorageFailure, OSError):
                 if "disk" in engine.troubles:
-                    await engine.writer.append(Write([], [], sync=True, notes={"tried": time.time()}))
+                    await engine.writer.note(sync=True, tried=time.time())
                 is_old = time.time() - (state.snapshotter.time or time.time()) > SNAPSHOT_SECONDS
                 if state.snapshotter.must_scrub or (is_old and state.fold.position != state.snapshotter.position):
                     await engine.writer.snapshot()

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from streamnb.engine.pipeline.batch import Batch
-from streamnb.engine.storage.writer import JournalWriter, Write
+from streamnb.engine.storage.writer import JournalWriter
 from streamnb.errors import Refusal, StorageFailure
 from streamnb.journal.entries import Entry
 from streamnb.messages.outcomes import Outcome
@@ -37,9 +37,8 @@ class LocalJournal:
         self._writer = writer
 
     async def write(self, batch: Batch) -> None:
-        write = Write.of(batch.entries, sync=batch.has_lessons, wants_predictions=True)
         try:
-            results = await self._writer.append(write) if write.pieces else []
+            results = await self._writer.append(batch.entries, sync=batch.has_lessons, wants_predictions=True)
         except StorageFailure as failure:
             return batch.refuse_lessons(Refusal("unavailable", f"not learned: {failure}"))
         for part, folded in zip(batch.parts, results, strict=False):
@@ -52,7 +51,7 @@ class LocalJournal:
 
     async def act(self, entry: Entry) -> Outcome:
         try:
-            (folded,) = await self._writer.append(Write.of([entry], sync=True))
+            (folded,) = await self._writer.append([entry], sync=True)
         except StorageFailure as failure:
             return Outcome.refused("unavailable", f"not learned: {failure}")
         return folded.outcomes[0]

@@ -36,25 +36,23 @@ class LateLabelPlanner:
         self._default_model, self._origin = default_model, origin
         self._waiting: set[str] = set()  # the ids of this batch's labels that wait
 
-    def add(self, indices: list[int], messages: list[Message]) -> None:
-        """Plan these messages. Consecutive labels with the same model and extractors share an entry."""
+    def add(self, messages: dict[int, Message]) -> None:
+        """Plan these messages, given by index. Consecutive labels for one model and its extractors share an entry."""
 
         def entry_key(row: tuple[int, Message, FoundMessage]) -> Any:
             index, message, found = row
             return index if message.forget else (found.model, list(found.features))
 
-        for _, group in groupby(self._with_their_messages(indices, messages), entry_key):
+        for _, group in groupby(self._with_their_messages(messages), entry_key):
             own_indices, labels, found = map(list, zip(*group, strict=True))
             if labels[0].forget:
                 self._add_forgetting(own_indices[0], labels[0], found[0])
             else:
                 self._add_labels(own_indices, labels, found)
 
-    def _with_their_messages(
-        self, indices: list[int], messages: list[Message]
-    ) -> Iterator[tuple[int, Message, FoundMessage]]:
+    def _with_their_messages(self, messages: dict[int, Message]) -> Iterator[tuple[int, Message, FoundMessage]]:
         """Yield the labels whose messages are found. Each of the others waits, or is refused."""
-        for index, message in zip(indices, messages, strict=True):
+        for index, message in messages.items():
             try:
                 if name := message.model or self._default_model:
                     self._state.fold.model(name)

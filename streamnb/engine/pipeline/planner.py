@@ -3,11 +3,9 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
-from operator import itemgetter
-from typing import Any
 
 import numpy as np
 
@@ -49,35 +47,33 @@ class Planner:
     def add(self, messages: Sequence[Message | Refusal]) -> None:
         """Plan the batch's next messages. Consecutive ones for the same models make one part."""
         first, self.batch.size = self.batch.size, self.batch.size + len(messages)
-        for models, group in groupby(self._routed(messages, first), itemgetter(0)):
-            _, indices, valid, contents, checksums = map(list, zip(*group, strict=True))
+        valid = {index: each for index, each in enumerate(messages, first) if isinstance(each, Message)}
+        self.batch.refusals |= {
+            at: (None, each) for at, each in enumerate(messages, first) if isinstance(each, Refusal)
+        }
+        routes = self._routes(valid)
+        for models, indices in groupby(routes, routes.get):
+            group = {index: valid[index] for index in indices}
             if models:
-                self._add_contents(models, indices, valid, contents, checksums)
+                self._add_contents(models, group)
             else:
-                self._late_labels.add(indices, valid)
+                self._late_labels.add(group)
 
-    def _routed(self, messages: Sequence[Message | Refusal], first: int) -> Iterator[tuple[Any, ...]]:
-        """Refuse the messages that aren't valid, and read the others.
-
-        Yields each one's models, its index, itself, its content and that content's checksum. A late label has no
-        models yet, and no content.
-        """
-        models_for = cache(self._models_for)
-        for index, message in enumerate(messages, first):
-            if isinstance(message, Refusal):
-                self.batch.refusals[index] = None, message
-                continue
+    def _routes(self, messages: dict[int, Message]) -> dict[int, list[NamedModel]]:
+        """Return the models for each message, by its index, and refuse the invalid ones. A late label has none yet."""
+        models_for, routes = cache(self._models_for), {}
+        for index, message in messages.items():
             try:
                 message.check()
-                if message.kind:
-                    models = models_for(message.model, message.kind)
-                    yield models, index, message, *read_content(models[0], message)
-                elif self._origin:
-                    yield None, index, message, None, None
-                else:
+                if not (message.kind or self._origin):
                     raise message.explained(Refusal("invalid", "there is no content to score"))
+                routes[index] = models_for(message.model, message.kind) if message.kind else []
             except Refusal as refusal:
-                self.batch.refusals[index] = message.id and message.id[:200], refusal
+                self._refuse(index, message, refusal)
+        return routes
+
+    def _refuse(self, index: int, message: Message, refusal: Refusal) -> None:
+        self.batch.refusals[index] = message.id and message.id[:200], refusal
 
     def _models_for(self, name: str | None, kind: str) -> list[NamedModel]:
         """Return the model for this kind of content, and then those of its shadows that can read it."""
@@ -85,7 +81,22 @@ class Planner:
         shadows = shadows_of(self._state.fold.models, model.name) if self._origin else []
         return [model, *(shadow for shadow in shadows if kind in shadow.extractor.reads)]
 
-    def _add_contents(
+    def _add_contents(self, models: list[NamedModel], group: dict[int, Message]) -> None:
+        """Read these messages' contents, and add one part for all that the model can read."""
+        indices, contents, checksums = [], [], []
+        for index, message in group.items():
+            try:
+                content, checksum = read_content(models[0], message)
+            except Refusal as refusal:
+                self._refuse(index, message, refusal)
+            else:
+                indices.append(index)
+                contents.append(content)
+                checksums.append(checksum)
+        if indices:
+            self._add_part(models, indices, list(map(group.__getitem__, indices)), contents, checksums)
+
+    def _add_part(
         self,
         models: list[NamedModel],
         indices: list[int],

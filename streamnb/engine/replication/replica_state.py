@@ -14,7 +14,7 @@ from xxhash import xxh3_128_hexdigest
 
 from streamnb.engine.replication.marks import Mark, from_position, thinned
 from streamnb.engine.storage.state import State
-from streamnb.engine.storage.writer import JournalWriter, Write
+from streamnb.engine.storage.writer import JournalWriter
 from streamnb.errors import Failure, StorageFailure
 from streamnb.journal import snapshots
 from streamnb.journal.entries import AdoptSnapshot, Entry, Expire
@@ -85,7 +85,7 @@ class ReplicaState:
         return self._state.store.notes.get(name, default)
 
     async def remember(self, **notes: Any) -> None:
-        await self._writer.append(Write([], [], sync=False, notes=notes))
+        await self._writer.note(sync=False, **notes)
 
     def claim(self, journal_id: str, journal_name: str) -> None:
         """Tie a new state to this journal, or check that it is this journal's. Call it before anything else."""
@@ -106,11 +106,10 @@ class ReplicaState:
         if self.note("offset") != start:
             raise StorageFailure("the state went back to what the disk holds")
         entries = [entry for record in records for entry in record.entries]
-        pieces = [
-            (entry.length, data) for record in records for entry, data in zip(record.entries, record.data, strict=True)
-        ]
         notes = {"offset": end, "marks": self._marks_after(records)}
-        folded = iter(await self._writer.append(Write(entries, pieces, sync=False, notes=notes)))
+        folded = iter(
+            await self._writer.append_copied(entries, [data for record in records for data in record.data], notes)
+        )
         return [[outcome for _ in record.entries for outcome in next(folded).outcomes] for record in records]
 
     async def capture(self) -> SharedSnapshot:

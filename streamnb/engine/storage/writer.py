@@ -24,8 +24,8 @@ TURN_SECONDS = 0.02  # of folding, between turns for other clients
 
 
 @dataclass(slots=True)
-class Write:
-    """A write is some entries on their way into the journal, with their bytes. `notes` are committed with them."""
+class _Write:
+    """A write waits in the queue, with its entries' bytes. `notes` are committed with them."""
 
     entries: list[Entry]
     pieces: list[Piece]
@@ -33,10 +33,6 @@ class Write:
     wants_predictions: bool = False
     notes: dict[str, Any] = field(default_factory=dict)
     done: asyncio.Future[list[Folded]] | None = None  # if anyone waits for it
-
-    @classmethod
-    def of(cls, entries: list[Entry], sync: bool, wants_predictions: bool = False) -> "Write":
-        return cls(entries, [piece for entry in entries for piece in codec.encode(entry)], sync, wants_predictions)
 
     @property
     def is_only_samples(self) -> bool:
@@ -54,25 +50,30 @@ class JournalWriter:
     def __init__(self, state: State, troubles: dict[str, str]) -> None:
         self.state, self.troubles = state, troubles
         self.on_folded: Callable[[], None] = lambda: None
-        self._queue: list[Write] = []
-        self._in_hand: list[Write] = []
+        self._queue: list[_Write] = []
+        self._in_hand: list[_Write] = []
         self._task: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()  # is held while entries are folded, and while a worker reads the fold
         self._is_worker_busy = self._is_catching_up = False
         self._turn_ends = 0.0
 
-    async def append(self, write: Write) -> list[Folded]:
-        """Return what came of each entry, once it is committed and folded.
+    async def append(self, entries: list[Entry], sync: bool, wants_predictions: bool = False) -> list[Folded]:
+        """Commit and fold these entries, and return what came of each. With `sync` they reach the disk first.
 
-        A write of samples alone returns an empty list as soon as it would have to wait for long. It is folded later.
+        The list is empty if no message in them is journalled. It is also empty for a batch without lessons that would
+        have to wait for long: that is folded later, and the caller scores it with the models as they are.
         """
-        if write.is_only_samples and (self._is_worker_busy or self._is_catching_up) and len(self._queue) < BACKLOG:
-            write.wants_predictions = False
-            self._enqueue(write)
-            return []
-        write.done = asyncio.get_running_loop().create_future()
-        self._enqueue(write)
-        return await asyncio.shield(write.done)
+        pieces = [piece for entry in entries for piece in codec.encode(entry)]
+        return await self._submit(_Write(entries, pieces, sync, wants_predictions)) if pieces else []
+
+    async def append_copied(self, entries: list[Entry], data: list[bytes], notes: dict[str, Any]) -> list[Folded]:
+        """Commit and fold entries that a shared journal has made durable. `data` has the bytes of each."""
+        pieces = [(entry.length, each) for entry, each in zip(entries, data, strict=True)]
+        return await self._submit(_Write(entries, pieces, sync=False, notes=notes))
+
+    async def note(self, sync: bool, **notes: Any) -> None:
+        """Commit these notes of the store, in their turn among the entries."""
+        await self._submit(_Write([], [], sync, notes=notes))
 
     async def in_background(self, job: Callable[[], T]) -> T:
         """Run a slow job on a worker thread, between two entries. It may read the fold and use the store."""
@@ -93,7 +94,7 @@ class JournalWriter:
         await asyncio.shield(run())
 
     async def snapshot(self) -> None:
-        """Write a snapshot and trim the journal. Entries are folded between the steps."""
+        """_Write a snapshot and trim the journal. Entries are folded between the steps."""
         await self.in_background(self._start_snapshot)
         await self.finish_trimming()
 
@@ -106,7 +107,16 @@ class JournalWriter:
         while self._task:
             await asyncio.shield(self._task)
 
-    def _enqueue(self, write: Write) -> None:
+    async def _submit(self, write: _Write) -> list[Folded]:
+        if write.is_only_samples and (self._is_worker_busy or self._is_catching_up) and len(self._queue) < BACKLOG:
+            write.wants_predictions = False
+            self._enqueue(write)
+            return []
+        write.done = asyncio.get_running_loop().create_future()
+        self._enqueue(write)
+        return await asyncio.shield(write.done)
+
+    def _enqueue(self, write: _Write) -> None:
         self._queue.append(write)
         self._task = self._task or asyncio.ensure_future(self._drain())
 
@@ -143,7 +153,7 @@ class JournalWriter:
                     write.done.set_result(folded)
         self._in_hand, self._is_catching_up = [], False
 
-    async def _commit_and_fold(self, writes: list[Write]) -> list[list[Folded]]:
+    async def _commit_and_fold(self, writes: list[_Write]) -> list[list[Folded]]:
         store = self.state.store
         notes = {name: value for write in writes for name, value in write.notes.items()}
         end, earlier_notes = store.end, {name: store.notes.get(name, 0) for name in notes}
@@ -158,7 +168,7 @@ class JournalWriter:
             await self._on_worker(self._start_snapshot)  # which scrubs the files before the erasure is answered
         return folded
 
-    def _commit(self, writes: list[Write], notes: dict[str, Any]) -> None:
+    def _commit(self, writes: list[_Write], notes: dict[str, Any]) -> None:
         pieces = [piece for write in writes for piece in write.pieces]
         try:
             self.state.store.append(pieces, any(write.sync for write in writes), **notes)
