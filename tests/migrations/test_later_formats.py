@@ -1,4 +1,4 @@
-"""What release 2 stored opens whole. Never write the files of format-2 again: they stand for what users have."""
+"""What releases 2 and 3 store opens whole. Never write a released format's files again: users have the same."""
 
 import gzip
 import json
@@ -10,30 +10,34 @@ import pytest
 
 from tests.migrations.test_format_1 import assert_as_released
 
-STORED = Path(__file__).parent / "format-2"
-EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+@pytest.fixture(params=["format-2", "format-3"])
+def stored(request):
+    return Path(__file__).parent / request.param
 
 
-def unpack(folder):
-    with tarfile.open(STORED / "state.tar.gz") as packed:
+def unpack(stored, folder):
+    """Returns what is expected of the state."""
+    with tarfile.open(stored / "state.tar.gz") as packed:
         packed.extractall(folder, filter="data")
+    return json.loads((stored / "expected.json").read_text())
 
 
-def test_a_killed_daemons_folder_with_its_history(daemon, tmp_path):
-    unpack(tmp_path)
+def test_a_killed_daemons_folder_with_its_history(stored, daemon, tmp_path):
+    expected = unpack(stored, tmp_path)
     running = daemon(env={"STREAMNB_HISTORY__DAYS": "36500"})
-    assert [each["id"] for each in running.http.get("/v1/history?limit=1000").json()["messages"]] == EXPECTED["history"]
-    assert_as_released(running, EXPECTED)
-    assert running.post(EXPECTED["late_label"])["outcome"] == "learned"
-    assert running.model()["digest"] == EXPECTED["after_late_label"]
+    assert [each["id"] for each in running.http.get("/v1/history?limit=1000").json()["messages"]] == expected["history"]
+    assert_as_released(running, expected)
+    assert running.post(expected["late_label"])["outcome"] == "learned"
+    assert running.model()["digest"] == expected["after_late_label"]
 
 
-def test_an_export(cli, daemon, tmp_path):
-    unpack(tmp_path / "stored")
+def test_an_export(stored, cli, daemon, tmp_path):
+    expected = unpack(stored, tmp_path / "stored")
     assert cli("import", tmp_path / "stored/export").status == 0
-    assert_as_released(daemon(), EXPECTED)
+    assert_as_released(daemon(), expected)
 
 
-def test_pickled_estimators():
-    for estimator, x, probabilities in pickle.loads(gzip.decompress((STORED / "estimators.pickle.gz").read_bytes())):
+def test_pickled_estimators(stored):
+    for estimator, x, probabilities in pickle.loads(gzip.decompress((stored / "estimators.pickle.gz").read_bytes())):
         assert estimator.predict_proba_one(x) == pytest.approx(probabilities)
