@@ -12,8 +12,8 @@ from streamnb.models.registry import KINDS
 from tests.support import ROOT
 
 LAYERS = [
-    "errors", "sections", "arrays", "reading", "messages", "features", "models", "journal", "migrations", "engine",
-    "transports", "evaluation", "cli", "loading", "__init__", "__main__",
+    "errors", "sections", "ownership", "arrays", "reading", "messages", "features", "models", "journal",
+    "migrations", "engine", "transports", "evaluation", "cli", "loading", "__init__", "__main__",
 ]  # fmt: skip
 ENGINE_LAYERS = [
     "__init__", "history", "monitoring", "fold", "mail", "storage", "replication", "pipeline", "actions", "views",

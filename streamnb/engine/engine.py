@@ -66,7 +66,7 @@ class Engine:
         """
         if not (entry := self.configuration(models, ledger_entries)):
             return
-        if self.state.store.write:
+        if self.state.store.is_writer:
             self.state.write(entry)
         else:
             for change in configure(self.state.fold, entry):

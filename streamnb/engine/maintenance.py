@@ -48,7 +48,7 @@ class Maintenance:
         while True:
             with suppress(StorageFailure, OSError):
                 if "disk" in engine.troubles:
-                    await engine.writer.note(sync=True, tried=time.time())
+                    await engine.writer.set_notes(sync=True, tried=time.time())
                 is_old = time.time() - (state.snapshotter.time or time.time()) > SNAPSHOT_SECONDS
                 if state.snapshotter.must_scrub or (is_old and state.fold.position != state.snapshotter.position):
                     await engine.writer.snapshot()

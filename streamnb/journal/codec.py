@@ -36,7 +36,7 @@ from streamnb.journal.entries import (
 )
 from streamnb.journal.version import FORMAT, refuse_newer
 
-ENTRY_BYTES = 2**18  # unless it is of one message. A correction reads the whole entry that has its lesson
+ENTRY_BYTES = 2**18  # unless one message is larger. A correction reads the whole entry that has its lesson
 HEAD = struct.Struct("<BQ")  # the version, and the checksum of the frame
 
 # The entries that hold only JSON values: each one's stored name, and its stored keys.

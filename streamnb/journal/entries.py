@@ -1,4 +1,4 @@
-"""These are the entries of the journal. Each message in one takes a position, and so does each other entry.
+"""These are the entries of the journal. Each labelled or sampled message takes a position, and so does each action.
 
 An entry never changes once it is made.
 """
@@ -80,7 +80,7 @@ class Messages(Entry):
     reports: Sequence[UserReport | None] = ()
     waits: Sequence[int | None] = ()  # the position of the waiting label that each message delivers
     action: int = 0  # the request or command that taught them
-    is_feed: bool = False  # whether a feed brought them, which doesn't mean to repeat itself
+    is_feed: bool = False  # whether they come from a feed, whose replays never teach again
 
     def __post_init__(self) -> None:
         self.labels.flags.writeable = self.sample_weights.flags.writeable = False
@@ -192,7 +192,7 @@ class Erase(Entry):
     id: int
     alias: int
     sender: int
-    user: int  # whom they were scored for. That user's opinions go too
+    user: int  # this user's opinions and history go, but no lessons
 
     @property
     def hashes(self) -> list[int]:

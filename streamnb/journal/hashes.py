@@ -1,4 +1,7 @@
-"""The journal knows messages, people and places by 64-bit hashes, and never by name. 0 stands for none."""
+"""The journal knows messages, people and places by 64-bit hashes, where 0 stands for none.
+
+Only waiting labels and users' reports have names in the clear.
+"""
 
 from xxhash import xxh3_64_intdigest
 

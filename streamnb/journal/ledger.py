@@ -10,6 +10,7 @@ import numpy as np
 from streamnb.arrays.types import Dump, Flags, Floats, Ints, Keys
 from streamnb.journal import ledger_index
 from streamnb.journal.entries import Hashes
+from streamnb.ownership import Owned
 
 TEACHINGS_FOR_EACH = 8  # on average. Beyond that, the ledger holds fewer lessons than its size
 
@@ -74,7 +75,7 @@ _OF_ROW = {"size": "i4", "is_held": "?"}  # a lesson's first row has the number 
 _NOTHING = Teaching(None, 0, 0, 0, 0.0, is_undone=True)  # stands in for a lesson without teachings
 
 
-class Ledger:
+class Ledger(Owned):
     """The ledger is a set of columns with a row for each teaching.
 
     A lesson's rows are together, and move to the end when it changes, so the oldest lesson is the first. Lessons whose
@@ -82,6 +83,7 @@ class Ledger:
     """
 
     def __init__(self, receipt_width: int) -> None:
+        super().__init__()
         self.floor = 0
         self.horizon = 0  # a message before this position may have been a lesson that has expired
         self.renamed: dict[str, str] = {}  # from a class's former name to its present one
@@ -109,9 +111,9 @@ class Ledger:
     def matching(self, id: int = 0, alias: int = 0, sender: int = 0) -> list[Lesson]:
         """Return the lessons that have any of these hashes, the latest changed first."""
         found = np.zeros(self._used, np.bool_)
-        for column, name in (("id", id), ("alias", alias), ("sender", sender)):
-            if name:
-                found |= self._column(column) == np.uint64(name)
+        for column, hash in (("id", id), ("alias", alias), ("sender", sender)):
+            if hash:
+                found |= self._column(column) == np.uint64(hash)
         return [self._lesson(row) for row in np.flatnonzero(found & self._firsts())[::-1].tolist()]
 
     def has_sender(self, sender: int) -> bool:
@@ -149,6 +151,7 @@ class Ledger:
         self, hashes: Hashes, positions: Ints, labels: list[str], receipts: Floats, action: int, time: float
     ) -> None:
         """Add new lessons, each with its first teaching."""
+        self.check_owner()
         self._make_room(len(labels))
         numbers = {label: self._number(label) for label in dict.fromkeys(labels)}
         lesson = {
@@ -179,17 +182,20 @@ class Ledger:
 
     def replace_receipt(self, key: int, serial: int, receipt: Floats | Sequence[float]) -> None:
         """Give a lesson's teachings with this serial another receipt. Its age stays."""
+        self.check_owner()
         first = int(self._find(np.array([key], np.uint64))[0])
         rows = slice(first, first + self._columns["size"][first])
         self._columns["receipt"][rows][self._columns["serial"][rows] == serial] = receipt
 
     def identify(self, key: int, alias: int, sender: int) -> None:
         """Give a lesson whose sender was unknown its Message-ID and sender. Its age stays."""
+        self.check_owner()
         first = int(self._find(np.array([key], np.uint64))[0])
         rows = slice(first, first + self._columns["size"][first])
         self._columns["alias"][rows], self._columns["sender"][rows] = alias, sender
 
     def remove(self, key: int) -> None:
+        self.check_owner()
         row = int(ledger_index.find(self._slots, self._columns["key"], np.array([key], np.uint64))[0])
         if row >= 0 and self._columns["is_held"][row]:
             size = int(self._columns["size"][row])
@@ -197,12 +203,14 @@ class Ledger:
             self._lessons, self._teachings = self._lessons - 1, self._teachings - size
 
     def rename(self, old: str, new: str) -> None:
+        self.check_owner()
         self._labels = [new if label == old else label for label in self._labels]
         self._numbers = {label: number for number, label in enumerate(self._labels)}
         self.renamed = {former: new if now == old else now for former, now in self.renamed.items()} | {old: new}
 
     def expire(self, size: int) -> None:
         """Drop the oldest lessons, until at most so many are left."""
+        self.check_owner()
         if self._lessons > size or self._teachings > TEACHINGS_FOR_EACH * size:
             excess = self._lessons - size, self._teachings - TEACHINGS_FOR_EACH * size
             is_held, sizes, positions = (self._columns[name] for name in ("is_held", "size", "position"))
@@ -214,6 +222,7 @@ class Ledger:
 
     def expire_before(self, position: int) -> None:
         """Drop the lessons whose features are before this position."""
+        self.check_owner()
         self.floor = max(self.floor, position)
         self._column("is_held")[self._column("position") < self.floor] = False
         self._recount_rows()
@@ -245,9 +254,9 @@ class Ledger:
 
     def _teachings_of(self, teacher: int, action: int, since: float) -> Flags:
         found: Flags = self._column("is_held") & ~self._column("is_undone") & (self._column("time") >= since)
-        for column, name in (("teacher", teacher), ("action", action)):
-            if name:
-                found &= self._column(column) == np.uint64(name)
+        for column, hash in (("teacher", teacher), ("action", action)):
+            if hash:
+                found &= self._column(column) == np.uint64(hash)
         found &= self._column("position") >= self.floor
         return found
 

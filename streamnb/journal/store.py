@@ -21,7 +21,7 @@ from streamnb.journal.entries import UNNAMED_EXTRACTOR, Entry, KeptFeatures
 READERS_SECONDS = 10  # to wait for readers, before the write-ahead log can be emptied
 _STEP_BYTES = 2**20  # of one step of trimming, which lessons wait for
 
-Piece = tuple[int, bytes]  # an entry's bytes, behind the number of positions that it takes
+Piece = tuple[int, bytes]  # an entry's bytes, preceded by the number of positions that it takes
 
 
 class Store:
@@ -32,7 +32,7 @@ class Store:
     """
 
     def __init__(self, folder: Path | None, write: bool) -> None:
-        self.folder, self.write = folder, write
+        self.folder, self.is_writer = folder, write
         self._syncing: bool | None = None
         self._decoded = lru_cache(8)(self._features_in_row)
         with self.errors():
@@ -96,7 +96,7 @@ class Store:
                     return kept.x.row(row)
         raise MissingFeatures(f"the journal in {self.folder} lacks the features of entry {position}")
 
-    def needed(self, positions: Ints, before: int) -> Iterator[KeptFeatures]:
+    def features_at(self, positions: Ints, before: int) -> Iterator[KeptFeatures]:
         """Yield the features at these sorted positions, and nothing else."""
         with self.errors():
             rows = self._db.execute("SELECT entry FROM kept ORDER BY first")
@@ -160,7 +160,7 @@ class Store:
             os.close(self._lock)
 
     def _connect(self) -> sqlite3.Connection:
-        return database.connect(self.folder, self.write)
+        return database.connect(self.folder, self.is_writer)
 
     @contextmanager
     def _transaction(self, sync: bool, **notes: Any) -> Iterator[sqlite3.Connection]:

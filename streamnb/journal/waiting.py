@@ -6,6 +6,7 @@ from typing import NamedTuple
 from streamnb.arrays.types import Dump
 from streamnb.journal.entries import ExpireWaits, WaitingLabel
 from streamnb.journal.hashes import hash_alias, hash_name
+from streamnb.ownership import Owned
 
 MOST_WAITING = 200_000
 _KEYS = ("time", "id", "label", "by", "user", "model", "place", "until", "hint")
@@ -20,33 +21,36 @@ class ExpiredLabel(NamedTuple):
     error: str
 
 
-class WaitingLabels:
+class WaitingLabels(Owned):
     """The labels that wait are in `labels`, and then in `expired`. Both are by position, the oldest first."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.labels: dict[int, WaitingLabel] = {}
         self.expired: dict[int, ExpiredLabel] = {}
-        self._by_name: dict[int, dict[int, None]] = {}
+        self._by_hash: dict[int, dict[int, None]] = {}
 
-    def waiting_for(self, name: int) -> list[int]:
+    def waiting_for(self, hash: int) -> list[int]:
         """Return the positions of the labels that wait for a message with this hash of an id or Message-ID."""
-        return list(self._by_name.get(name, ()))
+        return list(self._by_hash.get(hash, ()))
 
     def has(self, id: str) -> bool:
-        return hash_name(id) in self._by_name
+        return hash_name(id) in self._by_hash
 
     def add(self, position: int, wait: WaitingLabel) -> None:
+        self.check_owner()
         self.labels[position] = wait
-        for name in _names(wait.id):
-            self._by_name.setdefault(name, {})[position] = None
+        for hash in _hashes(wait.id):
+            self._by_hash.setdefault(hash, {})[position] = None
 
     def take(self, position: int) -> WaitingLabel | None:
         """Remove and return the label at this position, if it still waits."""
+        self.check_owner()
         wait = self.labels.pop(position, None)
-        for name in _names(wait.id) if wait else ():
-            del self._by_name[name][position]
-            if not self._by_name[name]:
-                del self._by_name[name]
+        for hash in _hashes(wait.id) if wait else ():
+            del self._by_hash[hash][position]
+            if not self._by_hash[hash]:
+                del self._by_hash[hash]
         return wait
 
     def matching(self, fits: Callable[[WaitingLabel], bool]) -> list[int]:
@@ -64,6 +68,7 @@ class WaitingLabels:
                 self.expired[position] = ExpiredLabel(wait.id, wait.place, entry.cause, error)
 
     def close(self, positions: list[int]) -> None:
+        self.check_owner()
         for position in positions:
             self.expired.pop(position, None)
 
@@ -77,5 +82,5 @@ class WaitingLabels:
         self.expired = {position: ExpiredLabel(*values) for position, values in state["expired"]}
 
 
-def _names(id: str) -> set[int]:
+def _hashes(id: str) -> set[int]:
     return {hash_name(id), hash_alias(id)} - {0}

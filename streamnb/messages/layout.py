@@ -5,15 +5,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from streamnb.errors import Refusal, Skipped
-from streamnb.messages.message import Message, from_object
+from streamnb.messages.message import CONTENT_FIELDS, Message, from_object
 from streamnb.messages.parsing import parse_json
 from streamnb.messages.paths import as_json, attributes, plain, value_at
 from streamnb.sections import Section
 
 FieldPath = Annotated[str, Field(min_length=1)]
 OneOrMorePaths = str | Annotated[list[FieldPath], Field(min_length=1)]
-
-_CONTENTS = ("text", "counts", "email", "email_b64", "features")
 
 
 class FieldPaths(Section):
@@ -100,7 +98,7 @@ class Layout:
             else:
                 fields[name] = found[0] if name == "email" else plain(found[0])
         others = FieldPaths.model_fields.keys() - self._taken - self.unused
-        if any(fields.get(name) is not None for name in _CONTENTS):  # so a key such as email is the event's own
+        if any(fields.get(name) is not None for name in CONTENT_FIELDS):  # so a key such as email is the event's own
             others -= {"counts", "email", "email_b64"}
         return {name: value[name] for name in others if name in value} | fields
 
@@ -122,7 +120,7 @@ class Layout:
 
     def _why_no_content(self, value: dict[str, Any]) -> str | None:
         """Return advice for a message that has no content, in case it was meant to have some."""
-        if missing := [path for name in _CONTENTS for path in self.paths.get(name, ())]:
+        if missing := [path for name in CONTENT_FIELDS for path in self.paths.get(name, ())]:
             return f"it has nothing at {' or '.join(missing)}"
         others = [key for key in value if key not in FieldPaths.model_fields and key not in self._taken]
         if others and not self.paths:

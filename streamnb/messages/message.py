@@ -18,7 +18,7 @@ LONGEST_TEXT = 2_000_000
 LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64, "user": 256}
 _ITEM_SIZE, _FEEDBACK_SIZE = 100, 20_000
 _PLAIN, _NAME = frozenset(("id", "text", "label")), (str, NoneType)
-_CONTENTS = ("text", "counts", "email", "email_b64", "features")
+CONTENT_FIELDS = ("text", "counts", "email", "email_b64", "features")
 _EXPECTED = {
     "counts": "an object of finite counts, 0 or more, or a LibSVM row",
     "features": "an object of strings, booleans, finite numbers and nulls",
@@ -135,7 +135,7 @@ class Message:
         if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
             raise too_large()
         if self.kind is None and self.label is None and not self.forget:
-            raise self.explained(Refusal("invalid", f"no label, and no content ({', '.join(_CONTENTS)})"))
+            raise self.explained(Refusal("invalid", f"no label, and no content ({', '.join(CONTENT_FIELDS)})"))
         if self.kind is None and self.id is None:
             raise self.explained(Refusal("invalid", "feedback without content needs an id"))
 
@@ -205,7 +205,7 @@ def _spelling(value: Any) -> str | None:
 def _content(message: MessageFields) -> tuple[str | None, Any]:
     """Return the message's kind and content. A LibSVM row also gives `message` its label, if it has none."""
     fields = message.__dict__
-    given = [name for name in _CONTENTS if fields[name] is not None]
+    given = [name for name in CONTENT_FIELDS if fields[name] is not None]
     if given == ["text", "features"]:
         return TEXT_WITH_FEATURES, Record(_without_nulls(fields["features"]), message.text)
     if len(given) != 1:

@@ -1,1 +1,1 @@
-"""Migrations turn what an earlier release stored into today's types. No other package knows about releases."""
+"""Migrations turn what an earlier release stored into today's types. No other package reads those formats."""

@@ -17,7 +17,7 @@ UNKNOWN_SENDER_WARNING = "release 1's lessons have no sender or Message-ID: eras
 
 
 class UpgradingStore(Store):
-    """This store reads every format. It changes no file until a writer has found the state whole, and upgrades it."""
+    """This store reads every format. Only `upgrade` changes it, which a writer calls once the state has loaded."""
 
     def __init__(self, folder: Path | None, write: bool) -> None:
         super().__init__(folder, write)

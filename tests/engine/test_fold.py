@@ -116,7 +116,7 @@ def test_the_ledger_and_the_journal_stay_bounded(classroom, tmp_path):
         engine.state.snapshotter.take()
     assert engine.views.journal().ledger_lessons == 100
     assert sum(entry.length for _, entry in engine.state.store.entries(0)) == 200
-    assert sum(len(kept.positions) for kept in engine.state.store.needed(np.arange(1000), 0)) == 100
+    assert sum(len(kept.positions) for kept in engine.state.store.features_at(np.arange(1000), 0)) == 100
     assert len(snapshots.files(tmp_path)) == 2
     assert engine.teach([{"id": "m999", "label": "other"}, {"id": "m5", "label": "other"}]) == [
         "corrected",

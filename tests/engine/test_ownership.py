@@ -12,7 +12,8 @@ from streamnb.engine.fold.apply import LongWork, apply
 from streamnb.engine.fold.reviser import Reviser
 from streamnb.engine.pipeline.batch import Origin
 from streamnb.journal import snapshots
-from streamnb.journal.entries import Expire, WaitingLabel
+from streamnb.journal.entries import Erase, Expire, WaitingLabel
+from streamnb.journal.hashes import hash_name
 from streamnb.messages.message import Message
 from tests.support import newsletter, synthetic, synthetic_mail, unlabelled
 
@@ -78,6 +79,8 @@ def test_another_thread_is_refused_the_models_but_may_change_its_own_copy(busy):
             lambda: erase_from(model.state),
             lambda: model.use_state(model.state.copy()),
             lambda: model.rename("ham", "good"),
+            lambda: model.state.ledger.remove(key),
+            lambda: fold.waiting.drop(list(fold.waiting.labels)),
         ):
             with pytest.raises(RuntimeError, match="only the thread that owns"):
                 worker.submit(change).result()
@@ -128,3 +131,20 @@ def test_a_late_label_that_comes_during_an_erasure_does_not_bring_its_message_ba
 
     assert engine.wait(label_meanwhile())["cause"] == "unknown_id"
     assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)
+
+
+def test_nor_does_one_that_comes_while_the_erasure_waits_for_other_work(engine, monkeypatch):
+    engine.teach([{"id": "x", "text": "a secret"}, {"id": "y", "text": "words", "label": "a", "by": "ann"}])
+
+    async def label_meanwhile():
+        async with paused(engine, monkeypatch, UndoRequest(by="ann")):
+            erasure = Erase(time=0, id=hash_name("x"), alias=0, sender=0, user=0)
+            erasing = asyncio.ensure_future(engine.pipeline.journal.act(erasure))
+            await asyncio.sleep(0.05)
+            labelling = asyncio.ensure_future(engine.pipeline.submit([Message(None, None, "b", "x")], Origin()))
+            await asyncio.sleep(0.05)
+        await erasing
+        return (await labelling).answers()[0]
+
+    assert engine.wait(label_meanwhile())["cause"] == "unknown_id"
+    assert engine.teach([{"id": "x", "text": "another"}, {"id": "x", "label": "b"}]) == ["scored", "learned"]

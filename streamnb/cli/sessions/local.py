@@ -80,17 +80,17 @@ class LocalSession:
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._views, self._wait = engine, engine.views, engine.wait
-        self._is_new = engine.state.store.write and engine.state.is_blank
+        self._is_new = engine.state.store.is_writer and engine.state.is_blank
 
     def send(self, messages: list[Message | Refusal], teaching: TeachingCommand | None) -> list[Answer]:
         pipeline = self._engine.pipeline
         if not teaching:
             return self._wait(pipeline.classify(messages)).answers()
-        results = self._wait(pipeline.submit(messages, Origin(int(teaching.action, 16), teaching.is_feed)))
+        batch = self._wait(pipeline.submit(messages, Origin(int(teaching.action, 16), teaching.is_feed)))
         if trouble := self._engine.troubles.get("disk"):
             raise Failure(trouble)
         self._announce()
-        return results.answers()
+        return batch.answers()
 
     def act(self, action: ActionRequest) -> Answer:
         answer = self._wait(self._engine.operator.act(action))

@@ -1,6 +1,7 @@
 """Applying an entry is the only thing that changes a model. The same entries always give the same state.
 
-Nothing here reads a clock or a batch boundary. What can't be accepted is a counted no-op, never an exception.
+Nothing here reads a clock or a batch boundary. What can't be accepted is a counted no-op. Only a fault of the disk or
+of the code raises.
 """
 
 from collections import Counter
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.engine.fold.fold import Fold
-from streamnb.engine.fold.lessons import LessonFolder
+from streamnb.engine.fold.lessons import MessagesApplier
 from streamnb.engine.fold.long_entries.cluster_labels import label_cluster
 from streamnb.engine.fold.long_entries.configure import configure
 from streamnb.engine.fold.long_entries.end_of_input import advance_search, end_input
@@ -64,7 +65,7 @@ def apply(fold: Fold, entry: Entry, wants_predictions: bool = False) -> Folded:
         if isinstance(entry, Messages):
             folded = _apply_messages(fold, entry, wants_predictions)
         else:
-            folded = Folded([_apply_short_action(fold, entry)], [])
+            folded = Folded([_apply_short_entry(fold, entry)], [])
     except Refusal as refusal:
         folded = Folded([Outcome("refused", refusal)] * (len(entry.labels) if isinstance(entry, Messages) else 1), [])
     return _advance(fold, entry, folded)
@@ -98,7 +99,7 @@ class LongWork:
 
 def _advance(fold: Fold, entry: Entry, folded: Folded) -> Folded:
     fold.check_owner()
-    counted = compress(folded.outcomes, entry.is_journalled.tolist() if isinstance(entry, Messages) else [True])
+    counted = compress(folded.outcomes, entry.is_journalled.tolist() if isinstance(entry, Messages) else [entry.length])
     fold.outcomes = fold.outcomes + Counter([outcome.name for outcome in counted])
     fold.position += entry.length
     fold.has_migrated |= entry.migrated_from is not None
@@ -111,16 +112,16 @@ def _apply_messages(fold: Fold, entry: Messages, wants_predictions: bool) -> Fol
     if entry.waits:  # several replicas may deliver one waiting label, and only the first counts
         is_first = [wait is None or bool(fold.waiting.take(wait)) for wait in entry.waits]
         entry = replace(entry, labels=np.where(is_first, entry.labels, NO_LABEL))
-    outcomes, scored = LessonFolder(fold, fold.model(entry.model), entry, positions).run(wants_predictions)
+    outcomes, scored = MessagesApplier(fold, fold.model(entry.model), entry, positions).run(wants_predictions)
     for shadow in shadows_of(fold.models, entry.model):
         rows = np.flatnonzero(entry.is_journalled & [not (each.refusal or each.is_personal) for each in outcomes])
         with containing_faults(shadow):
-            its_outcomes, _ = LessonFolder(fold, shadow, entry.select(rows), positions[rows]).run(False)
+            its_outcomes, _ = MessagesApplier(fold, shadow, entry.select(rows), positions[rows]).run(False)
             shadow.skipped += sum(bool(outcome.refusal) for outcome in its_outcomes)
     return Folded(outcomes, scored)
 
 
-def _apply_short_action(fold: Fold, entry: Entry) -> Outcome:
+def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
     match entry:
         case entries.ForgetId():
             return _forget(fold, entry)

@@ -9,11 +9,11 @@ import numpy as np
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Ints
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.fold.ownership import Owned
 from streamnb.engine.fold.shadows import assign_roles
 from streamnb.errors import Refusal
 from streamnb.journal.entries import Erase
 from streamnb.journal.waiting import WaitingLabels
+from streamnb.ownership import Owned
 
 LEDGER_ENTRIES = 100_000
 MOST_ERASURES = 10_000
@@ -32,9 +32,10 @@ class Erasure(NamedTuple):
 
 
 class Fold(Owned):
-    """The fold holds the models and the waiting labels, as they are after the first `position` places of the journal.
+    """The fold holds the models and the waiting labels, as they are when the journal is folded up to `position`.
 
-    Code on the owner's thread may read it at any time, and never sees half a change.
+    Code on the owner's thread may read it at any time. Each model is always whole, although a long entry may have
+    reached only some of the models yet.
     """
 
     def __init__(self, features_at: FeaturesAt) -> None:
@@ -42,7 +43,7 @@ class Fold(Owned):
         self.features_at = features_at
         self.position = 0
         self.models: dict[str, NamedModel] = {}
-        self.ledger_entries = LEDGER_ENTRIES
+        self.ledger_entries = LEDGER_ENTRIES  # how many lessons each ledger holds
         self.waiting = WaitingLabels()
         self.erasures: list[Erasure] = []  # the latest
         self.outcomes: Counter[str] = Counter()
@@ -60,9 +61,9 @@ class Fold(Owned):
         named = (model for model in self.models.values() if name in (None, model.name, model.leader))
         return [model for model in named if not model.failure]
 
-    def needed(self) -> Ints:
+    def needed_positions(self) -> Ints:
         """Return the sorted positions whose features may be read again."""
-        positions = np.sort(np.concatenate([[-1], *(model.state.needed() for model in self.models.values())]))
+        positions = np.sort(np.concatenate([[-1], *(model.state.needed_positions() for model in self.models.values())]))
         return np.asarray(positions[1:][np.diff(positions) > 0])  # np.unique takes ten times as long
 
     def has_lessons_before(self, position: int) -> bool:
@@ -93,6 +94,7 @@ class Fold(Owned):
 
     def claim(self) -> None:
         super().claim()
+        self.waiting.claim()
         self.use_models(self.models)
 
     def dump(self) -> Dump:

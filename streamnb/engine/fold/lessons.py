@@ -24,8 +24,8 @@ from streamnb.models.clusters.clusterer import Member
 from streamnb.models.protocol import Examples
 
 
-class LessonFolder:
-    """A lesson folder applies one entry to one model.
+class MessagesApplier:
+    """An applier applies one entry of messages to one model.
 
     `labels` and `sample_weights` are what the classifier and the sample will get. They start as copies of the entry's,
     and a message that proves not to be new is taken out of them. `x` is None if the entry has no features for this
@@ -100,7 +100,7 @@ class LessonFolder:
     def _identified(self, row: int, lesson: Lesson) -> Lesson:
         """Record the sender of a lesson that lacked one, now that its message has come again."""
         alias, sender = self.entry.hashes.alias.item(row), self.entry.hashes.sender.item(row)
-        if lesson.sender != UNKNOWN_SENDER or sender == UNKNOWN_SENDER:
+        if _has_headers(lesson.alias, lesson.sender) or not _has_headers(alias, sender):
             return lesson
         self.state.ledger.identify(lesson.key, alias, sender)
         return lesson._replace(alias=alias, sender=sender)
@@ -209,3 +209,8 @@ class LessonFolder:
         times, weights = [entry.time] * len(rows), self.sample_weights[rows].tolist()
         excerpts = [entry.excerpts[row] if entry.excerpts else None for row in rows.tolist()]
         return list(map(Member, *(column.tolist() for column in columns), times, weights, excerpts))
+
+
+def _has_headers(alias: int, sender: int) -> bool:
+    """Say whether these hashes are those of a mail's Message-ID or sender."""
+    return bool(alias) or sender not in (0, UNKNOWN_SENDER)

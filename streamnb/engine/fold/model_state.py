@@ -7,13 +7,13 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Ints
-from streamnb.engine.fold.ownership import Owned
 from streamnb.engine.fold.sorted_runs import SortedRun
 from streamnb.journal.ledger import Ledger
 from streamnb.models.clusters.clusterer import Clusterer
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.registry import KINDS
 from streamnb.models.settings import ModelSettings
+from streamnb.ownership import Owned
 
 
 class ModelState(Owned):
@@ -46,19 +46,26 @@ class ModelState(Owned):
         """
         return max(self.ledger.floor, self.ledger.horizon, self.born)
 
-    def needed(self) -> Ints:
+    def needed_positions(self) -> Ints:
         """Return the positions whose features may be read again."""
         members = self.clusterer.members if self.clusterer else ()
         sampled = np.array([member.position for member in members if member.weight], np.int64)
         return np.concatenate([self.ledger.positions(), sampled[sampled >= self.oldest_teachable]])
 
     def copy(self) -> "ModelState":
-        """Return a private copy, which belongs to the calling thread."""
+        """Return a private copy, which belongs to the calling thread.
+
+        Its clusterer may search, erase and be labelled. It mustn't learn, since it shares the original's counts.
+        """
         twin = copy(self)
-        twin.claim()
         twin.classifier, twin.ledger = self.classifier.copy(), self.ledger.copy()
+        twin.claim()
         twin.use_clusterer(self.clusterer and self.clusterer.copy())
         return twin
+
+    def claim(self) -> None:
+        super().claim()
+        self.ledger.claim()
 
     def begin_sample(self, first: Features) -> None:
         """Make the clusterer anew for the sample's first message, which decides whether it is for words or records."""
@@ -75,7 +82,7 @@ class ModelState(Owned):
         self.sorted_run = run
 
     def rename(self, old: str, new: str) -> None:
-        """Rename a class that it has, to a name that it hasn't."""
+        """Rename an existing class to an unused name."""
         self.check_owner()
         self.classifier.rename_class(old, new)
         self.classifier.classes[new] = self.classifier.classes.pop(old)

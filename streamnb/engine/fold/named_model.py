@@ -83,7 +83,7 @@ class NamedModel:
         self.opinions = opinions
 
     def is_stopped_by(self, error: Exception) -> bool:
-        """Say whether this fault is only to stop this model, as a shadow's own fault does.
+        """Say whether this error should stop only this model, which is so for a shadow's own faults.
 
         A fault of the disk or of memory is not the shadow's own: it wouldn't be the same on every replica.
         """

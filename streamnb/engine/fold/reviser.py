@@ -23,7 +23,7 @@ MOST_TEACHINGS = 256  # of one lesson
 def is_replay(lesson: Lesson, teaching: Teaching, is_feed: bool) -> bool:
     """Say whether the teacher has said this at this place before, and nothing else has come from there since.
 
-    Someone who teaches a file again after undoing it means to teach it. A feed that is read again doesn't.
+    After an undo, a file that is taught again teaches again, but a feed that is read again does not.
     """
     counted = (each for each in lesson.teachings if is_feed or not each.is_undone)
     from_there = [each for each in counted if teaching.place and each.place == teaching.place]

@@ -1,7 +1,7 @@
 """A user's report either teaches everyone, or is only that user's opinion of the sender.
 
-One report moves a filter that is trained on its mistakes all the way. So a report that contradicts a confident score
-leaves the shared counts alone, unless it looks like news rather than taste.
+The filter learns from its mistakes, so one report can flip its verdict for everyone. A report that contradicts a
+confident score therefore leaves the shared counts alone, unless the sender is unknown or several users agree.
 """
 
 from streamnb.arrays.sparse import Features

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,7 +31,8 @@ class History:
         self._segments = Segment.all_in(folder)
         self._open: Segment | None = None
         self._lock = threading.Lock()
-        self._is_failing = False
+        self.is_failing = False
+        self._hidden = Counter[int]()  # hashes whose erasures are still on their way to the fold
         self._erased: list[int] = []  # hashes that have yet to be scrubbed from the files
 
     @property
@@ -40,7 +42,7 @@ class History:
 
     @property
     def seconds(self) -> float:
-        """The time for which it reaches back."""
+        """How many seconds back it reaches."""
         segments = self._segments
         return max(time.time() - max(segments[0].start / 1e6, self.oldest), 0.0) if segments else 0.0
 
@@ -56,11 +58,11 @@ class History:
                 for block in blocks:
                     self._segment_for(block.time).append([block])
         except OSError as error:
-            if not self._is_failing:
+            if not self.is_failing:
                 log.error("the history can't be written, so late labels may be refused: %s", error.strerror)
-            self._is_failing = True
+            self.is_failing = True
         else:
-            self._is_failing = self._is_failing and not blocks
+            self.is_failing = self.is_failing and not blocks
 
     def latest(
         self, model: str | None, id: int = 0, alias: int = 0, key: int = 0, with_texts: bool = False
@@ -69,7 +71,8 @@ class History:
         with self._lock:
             for block in blocks_with(self._segments, id or alias, self.oldest):
                 batch = HistoryBatch.from_block(block, with_texts)
-                batch = batch.without(np.array(self._erased, np.uint64)) if self._erased else batch
+                if erased := [*self._hidden, *self._erased]:
+                    batch = batch.without(np.array(erased, np.uint64))
                 if model in (None, batch.model) and len(rows := batch.rows_of(id, alias, key)):
                     return batch, int(rows[-1])
         return None
@@ -83,8 +86,19 @@ class History:
     def must_scrub(self) -> bool:
         return bool(self._erased)
 
+    def hide(self, hashes: list[int]) -> None:
+        """Keep late labels from finding these messages, since they would be folded after an erasure that is queued."""
+        self._hidden += Counter(hashes)
+
+    def unhide(self, hashes: list[int]) -> None:
+        self._hidden -= Counter(hashes)
+
+    def unmark_all(self) -> None:
+        """Forget what was marked, before the journal's erasures are replayed."""
+        self._erased = []
+
     def mark_erased(self, hashes: list[int]) -> None:
-        """Hide the messages with these hashes from late labels at once. `scrub` then removes them from the files."""
+        """Have `scrub` remove the messages with these hashes. Until it has, late labels don't find them."""
         self._erased = [*self._erased, *hashes]
 
     def scrub(self) -> None:

@@ -166,7 +166,7 @@ def _index_of(block: Block, offset: int) -> Keys:
 
 
 def _blocks(data: bytes) -> Iterator[tuple[int, int, Block]]:
-    """Yield each whole block, behind the offsets at which it starts and ends."""
+    """Yield each whole block, preceded by the offsets at which it starts and ends."""
     start = 0
     while start + _HEAD.size <= len(data):
         version, checksum, time, hashes, text, frame = _HEAD.unpack_from(data, start)

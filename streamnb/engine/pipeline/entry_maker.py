@@ -20,7 +20,7 @@ from streamnb.messages.message import Message
 class EntryMaker:
     """An entry maker serves one batch. Without an origin the batch is only scored, and its labels are ignored.
 
-    A journal that `is_shared` can't report a refusal in time, so for that, all that can be refused is refused here.
+    With a journal that `is_shared`, the fold's refusal would come too late, so `max_classes` is checked here too.
     """
 
     def __init__(self, batch: Batch, origin: Origin | None, is_shared: bool) -> None:

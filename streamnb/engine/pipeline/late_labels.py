@@ -2,7 +2,7 @@
 
 If its message is found, the entry is like any other lesson's, with the features that the history kept. If not, the
 label is refused, or on Kafka it is journalled as a waiting label, which `waiting_labels.py` delivers later. A request
-to forget an id takes the same way.
+to forget an id follows the same path.
 """
 
 import time

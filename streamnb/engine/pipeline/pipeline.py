@@ -15,7 +15,7 @@ from streamnb.errors import Refusal
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.reading.mail.parsed import ParsedMail
 
-CHUNK_MESSAGES, CHUNK_BYTES = 2000, 2**20  # that are planned between turns for other clients
+CHUNK_MESSAGES, CHUNK_BYTES = 2000, 2**20  # the most that is planned before other clients get a turn
 
 
 class Pipeline:
@@ -48,7 +48,7 @@ class Pipeline:
         await self._score(batch)
         return batch
 
-    async def note(self, messages: Sequence[Message | Refusal]) -> None:
+    async def record_for_late_labels(self, messages: Sequence[Message | Refusal]) -> None:
         """Record only what late labels will need of these messages, since another replica has dealt with them."""
         contents = [message for message in messages if isinstance(message, Message) and message.kind]
         self._record(await self._plan(contents, Origin(is_sampled=False), is_shared=False), keeps_text=False, arrived=0)

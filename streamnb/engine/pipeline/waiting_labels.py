@@ -28,7 +28,7 @@ class LabelMatcher:
         pipeline.on_recorded = self._notice
 
     async def match(self) -> bool:
-        """Submit the labels that are due as late labels, and return whether there were none."""
+        """Submit the labels that are due as late labels, and return whether the matcher was idle."""
         labels = self._waiting.labels
         self._due.update(takewhile(lambda position: position >= self._tried_before, reversed(labels)))
         self._tried_before = self._state.fold.position

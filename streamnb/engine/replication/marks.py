@@ -1,4 +1,4 @@
-"""Marks map positions of the fold to offsets of a shared journal, so that it is known how far that can be trimmed."""
+"""Marks map positions of the fold to offsets of a shared journal, which tells how far that can be trimmed."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

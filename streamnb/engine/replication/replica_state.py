@@ -55,13 +55,14 @@ class SharedSnapshot(NamedTuple):
 class ReplicaState:
     """The coroutines of this class run on the owner's thread. Any thread may read its properties and notes.
 
-    The store's notes say how far the journal is folded (`offset`), which snapshot the state descends from
+    The store's notes say how far the journal is folded (`offset`, `marks`), which snapshot the state descends from
     (`snapshot`), which journal it mirrors (`kafka`), and what this replica is called (`replica`).
     """
 
     def __init__(self, state: State, writer: JournalWriter) -> None:
         self._state, self._writer = state, writer
         self.restorations = 0  # how often it has gone on from a snapshot, and so may have skipped records
+        self._has_met_adoption = False
 
     @property
     def position(self) -> int:
@@ -79,15 +80,16 @@ class ReplicaState:
 
     def must_restore_for(self, entry: AdoptSnapshot) -> bool:
         """Say whether the entry's snapshot has to be restored first. Ask when all before the entry is folded."""
+        self._has_met_adoption = True
         return self.adopted_at is None and self.note("snapshot") != entry.checksum
 
     def note(self, name: str, default: Any = 0) -> Any:
         return self._state.store.notes.get(name, default)
 
-    async def remember(self, **notes: Any) -> None:
-        await self._writer.note(sync=False, **notes)
+    async def set_notes(self, **notes: Any) -> None:
+        await self._writer.set_notes(sync=False, **notes)
 
-    def claim(self, journal_id: str, journal_name: str) -> None:
+    def bind_to_journal(self, journal_id: str, journal_name: str) -> None:
         """Tie a new state to this journal, or check that it is this journal's. Call it before anything else."""
         state, folder = self._state, self._state.store.folder
         if not state.is_replica:
@@ -101,7 +103,7 @@ class ReplicaState:
         elif self.note("kafka") != journal_id:
             raise Failure(f"the state in {folder} mirrors another journal than this {journal_name}: use another folder")
 
-    async def fold(self, records: list[JournalRecord], start: int, end: int) -> list[list[Outcome]]:
+    async def append_records(self, records: list[JournalRecord], start: int, end: int) -> list[list[Outcome]]:
         """Commit and fold the records between these offsets, and return each record's outcomes."""
         if self.note("offset") != start:
             raise StorageFailure("the state went back to what the disk holds")
@@ -116,10 +118,15 @@ class ReplicaState:
         """Take a snapshot to publish."""
         return await self._writer.in_background(self._capture)
 
-    async def capture_for_adoption(self) -> SharedSnapshot:
-        """Take a snapshot for all replicas to adopt. This state descends from it, and so won't have to restore it."""
+    async def capture_for_adoption(self) -> SharedSnapshot | None:
+        """Take a snapshot for all replicas to adopt, unless the journal has named one already.
 
-        def capture() -> SharedSnapshot:
+        This state descends from the snapshot, and so won't have to restore it.
+        """
+
+        def capture() -> SharedSnapshot | None:
+            if self._has_met_adoption:
+                return None
             snapshot = self._capture()
             self._state.store.append(snapshot=snapshot.checksum)
             return snapshot
@@ -163,7 +170,7 @@ class ReplicaState:
 
     def _needed_marks(self) -> list[Mark]:
         """Return the marks back to the oldest features that may be read again."""
-        needed = self._state.fold.needed()
+        needed = self._state.fold.needed_positions()
         return from_position(self._marks(), needed[0] if len(needed) else self.position)
 
     def _marks_after(self, records: list[JournalRecord]) -> list[Mark]:

@@ -16,7 +16,12 @@ from streamnb.migrations import snapshots as migrated_snapshots
 
 def export(state: State, file: BinaryIO) -> None:
     fold = state.fold
-    write_export(file, fold.position, snapshots.encode(fold.dump()), state.store.needed(fold.needed(), fold.position))
+    write_export(
+        file,
+        fold.position,
+        snapshots.encode(fold.dump()),
+        state.store.features_at(fold.needed_positions(), fold.position),
+    )
 
 
 class Backup:
@@ -32,7 +37,7 @@ class Backup:
             raise Failure(f"the export is damaged: {error}") from None
         if fold.position != self.position:
             raise Failure("the export is damaged: its header doesn't match its snapshot")
-        self._needed = fold.needed()
+        self._needed = fold.needed_positions()
         deque(self.features(), maxlen=0)
 
     def entries(self) -> Iterator[tuple[int, Entry]]:

@@ -20,7 +20,7 @@ class Snapshotter:
 
     def __init__(self, store: Store, history: History, fold: Fold, written: float | None) -> None:
         self._store, self._history, self._fold = store, history, fold
-        self.position, self.time, self._needed = fold.position, written, fold.needed()
+        self.position, self.time, self._needed = fold.position, written, fold.needed_positions()
         self.unsaved_seconds = 0.0  # how long the entries since then took to fold
         self._saving_seconds = 0.0
         self._trimming: Iterator[None] | None = None
@@ -92,5 +92,5 @@ class Snapshotter:
         if store.folder:
             with store.errors():
                 snapshots.write(store.folder, fold.position, snapshots.encode(fold.dump()), replaces_all)
-        self.position, self.time, self._needed = fold.position, time.time(), fold.needed()
+        self.position, self.time, self._needed = fold.position, time.time(), fold.needed_positions()
         self._saving_seconds = time.perf_counter() - started

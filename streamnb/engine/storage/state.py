@@ -85,16 +85,17 @@ class State:
         if self._scratch:
             self._scratch.cleanup()
 
-    # These three leave the fold in use as it is, and return another. So scoring can go on while they run.
+    # These three return another fold, so scoring can go on with the one in use. The last two change the store.
 
     def load(self) -> LoadedFold:
         """Open the newest snapshot that is whole, and fold the journal after it."""
         store = self.store
         if store.notes.get("restoring"):
-            if not (store.write and self.is_replica):
+            if not (store.is_writer and self.is_replica):
                 raise Failure(f"the state in {store.folder} is half restored: remove the folder and import again")
             self.empty()
             store.append(restoring=False)
+        self.history.unmark_all()
         loaded, damaged = self._newest_snapshot()
         fold = loaded.fold
         for position, entry in store.entries(fold.position):
@@ -107,7 +108,7 @@ class State:
             raise Failure(f"can't open the state in {store.folder}: {cause}. Nothing was changed; restore an export")
         for path in damaged:
             log.error("%s is damaged; the state was rebuilt from the journal instead", path)
-            if store.write:
+            if store.is_writer:
                 with store.errors():
                     path.rename(path.with_suffix(f".damaged-{time.time():.0f}"))
         return loaded
@@ -127,12 +128,14 @@ class State:
         """
         store, fold = self.store, Fold(self.store.features)
         fold.load(migrated_snapshots.decode(snapshot))
-        if (fold.needed() < trimmed_to).any():
+        if (fold.needed_positions() < trimmed_to).any():
             raise StorageFailure("the journal is trimmed past entries that its snapshot needs")
         self._catch_up_on_erasures(fold)
         self.snapshotter.abandon_trimming()
         self.empty()
-        store.keep(kept_features.complete(kept_features.thin(entries, fold.needed()), fold.needed()))
+        store.keep(
+            kept_features.complete(kept_features.thin(entries, fold.needed_positions()), fold.needed_positions())
+        )
         store.sync()
         assert store.folder
         with store.errors():
@@ -161,19 +164,28 @@ class State:
         loaded.snapshotter.unsaved_seconds += time.perf_counter() - started
 
     def _catch_up_on_erasures(self, newer: Fold) -> None:
-        """A snapshot skips entries, so erase from the history what they erased. If that is forgotten, clear it."""
+        """Erase from the history what the entries that a snapshot skips have erased.
+
+        If the snapshot no longer lists all those erasures, clear the history. A note keeps how far this has got, since
+        a restore that is cut short starts again from position 0.
+        """
+        since = max(self.fold.position, self.store.notes.get("erased_before", 0))
         with self.store.errors():
-            if not newer.remembers_erasures_since(self.fold.position):
+            if not newer.remembers_erasures_since(since):
                 self.history.clear()
-            self.history.mark_erased(newer.erased_since(self.fold.position))
+            self.history.mark_erased(newer.erased_since(since))
             self.history.scrub()
+        self.store.append(erased_before=max(since, newer.position))
 
     def _prepare_for_writing(self, history_keys: dict[str, Any]) -> None:
+        """Upgrade the folder, with any messages that it kept outside the history, and store the history's settings."""
         recorded = None
         for entry in self.store.messages_for_the_history():
             recorded = self.history.hashes() if recorded is None else recorded  # the history's own are newer
             is_new = [id not in recorded for id in entry.hashes.id.tolist()]
             self.history.append([HistoryBatch.of(entry).select(np.flatnonzero(is_new))])
+            if self.history.is_failing:
+                raise StorageFailure(f"can't write the history in {self.store.folder}, so it was not upgraded")
         self.store.upgrade()
         if history_keys != self.store.notes.get("history", {}):
             self.store.append(history=history_keys)
@@ -185,7 +197,7 @@ class State:
         store, fold, written, damaged = self.store, Fold(self.store.features), None, []
         for path in snapshots.files(store.folder):
             if snapshots.position_of(path) > store.end:
-                if store.write:
+                if store.is_writer:
                     raise Failure(f"the journal in {store.folder} ends before {path.name}. Nothing was changed")
                 continue  # it was written after this reader began
             try:

@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 BACKLOG = 10_000  # writes of samples that may wait for long work without holding up their predictions
-SHORT_BACKLOG = 50  # so many are folded in a moment
-TURN_SECONDS = 0.02  # of folding, between turns for other clients
+SHORT_BACKLOG = 50  # a backlog up to this size is folded in a moment, and is waited for
+SLICE_SECONDS = 0.02  # of folding, after which other clients get a turn
 
 
 @dataclass(slots=True)
@@ -53,9 +53,9 @@ class JournalWriter:
         self._queue: list[_Write] = []
         self._in_hand: list[_Write] = []
         self._task: asyncio.Task[None] | None = None
-        self._turn = asyncio.Lock()  # is held while entries are folded, and while a worker reads the fold
+        self._fold_lock = asyncio.Lock()  # is held while entries are folded, and while a worker reads the fold
         self._is_worker_busy = self._is_catching_up = False
-        self._turn_ends = 0.0
+        self._slice_ends = 0.0
 
     async def append(self, entries: list[Entry], sync: bool, wants_predictions: bool = False) -> list[Folded]:
         """Commit and fold these entries, and return what came of each. With `sync` they reach the disk first.
@@ -71,7 +71,7 @@ class JournalWriter:
         pieces = [(entry.length, each) for entry, each in zip(entries, data, strict=True)]
         return await self._submit(_Write(entries, pieces, sync=False, notes=notes))
 
-    async def note(self, sync: bool, **notes: Any) -> None:
+    async def set_notes(self, sync: bool, **notes: Any) -> None:
         """Commit these notes of the store, in their turn among the entries."""
         await self._submit(_Write([], [], sync, notes=notes))
 
@@ -79,7 +79,7 @@ class JournalWriter:
         """Run a slow job on a worker thread, between two entries. It may read the fold and use the store."""
 
         async def run() -> T:
-            async with self._turn:
+            async with self._fold_lock:
                 return await self._on_worker(job)
 
         return await asyncio.shield(run())
@@ -88,7 +88,7 @@ class JournalWriter:
         """Load another fold on a worker thread, and then go on with it."""
 
         async def run() -> None:
-            async with self._turn:
+            async with self._fold_lock:
                 self.state.use(await self._on_worker(load))
 
         await asyncio.shield(run())
@@ -113,6 +113,9 @@ class JournalWriter:
             self._enqueue(write)
             return []
         write.done = asyncio.get_running_loop().create_future()
+        if erased := [hash for entry in write.entries if isinstance(entry, Erase) for hash in entry.hashes]:
+            self.state.history.hide(erased)
+            write.done.add_done_callback(lambda _: self.state.history.unhide(erased))
         self._enqueue(write)
         return await asyncio.shield(write.done)
 
@@ -124,7 +127,7 @@ class JournalWriter:
         """This is the writer's task. It takes turns between the queue and the steps of a snapshot."""
         try:
             while self._queue or self.state.snapshotter.is_trimming:
-                async with self._turn:
+                async with self._fold_lock:
                     if self._queue:
                         await self._take_queue()
                     if self.state.snapshotter.is_due:
@@ -180,9 +183,9 @@ class JournalWriter:
         self.troubles.pop("disk", None)
 
     async def _fold(self, committed: Entry, wants_predictions: bool) -> Folded:
-        if time.monotonic() > self._turn_ends:
+        if time.monotonic() > self._slice_ends:
             await asyncio.sleep(0)
-            self._turn_ends = time.monotonic() + TURN_SECONDS
+            self._slice_ends = time.monotonic() + SLICE_SECONDS
         with self.state.folding(committed) as entry:
             if not takes_long(entry):
                 return apply(self.state.fold, entry, wants_predictions)
@@ -192,7 +195,7 @@ class JournalWriter:
             return work.finish()
 
     async def _on_worker(self, job: Callable[[], T]) -> T:
-        """Run a job on a worker thread. The caller holds the turn."""
+        """Run a job on a worker thread. The caller holds the fold's lock."""
         self._is_worker_busy = True
         self._release_samples()
         try:

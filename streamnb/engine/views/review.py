@@ -41,25 +41,25 @@ def unlabelled(folder: Path, oldest: float, extractors: dict[str, str]) -> dict[
     return found
 
 
-def queue(named: NamedModel, batches: list[HistoryBatch], count: int, position: int) -> list[dict[str, Any]]:
+def queue(named_model: NamedModel, batches: list[HistoryBatch], count: int, position: int) -> list[dict[str, Any]]:
     """Choose so many of these messages that are still no lessons, each with what the model says of it now."""
     if not batches:
         return []
     keys = np.concatenate([batch.hashes[KEY] for batch in batches])
     is_open = np.zeros(len(keys), np.bool_)
     is_open[np.unique(keys, return_index=True)[1]] = True
-    for row in np.flatnonzero(is_open & named.state.ledger.holds(keys)).tolist():
-        is_open[row] = not (lesson := named.state.ledger.get(keys.item(row))) or lesson.label is None
+    for row in np.flatnonzero(is_open & named_model.state.ledger.holds(keys)).tolist():
+        is_open[row] = not (lesson := named_model.state.ledger.get(keys.item(row))) or lesson.label is None
     rows = np.flatnonzero(is_open)
     if not len(rows):
         return []
-    x = Features.join([batch.features[named.settings.extractor] for batch in batches]).select(rows)
+    x = Features.join([batch.features[named_model.settings.extractor] for batch in batches]).select(rows)
     candidates = [Candidate(batch, row) for batch in batches for row in range(len(batch.was_taught))]
-    questions = ask(x, keys[rows], named.state.classifier.predict(x), count)
+    questions = ask(x, keys[rows], named_model.state.classifier.predict(x), count)
     chosen = [candidates[rows[question.row]] for question in questions]
     then = [batch.select(np.array([row])).to_json()[0] for batch, row in chosen]
-    scored = named.score(x.select(np.array([question.row for question in questions])), position)
-    now = scored.to_json(named.name, [message["id"] for message in then])
+    scored = named_model.score(x.select(np.array([question.row for question in questions])), position)
+    now = scored.to_json(named_model.name, [message["id"] for message in then])
     reasons = ["random" if question.is_random else "doubt" for question in questions]
     return [
         message | prediction | {"reason": reason}

@@ -53,16 +53,16 @@ class TeacherViews:
     def __init__(self, state: State, writer: JournalWriter, default_model: str | None) -> None:
         self._state, self._writer, self._default_model = state, writer, default_model
 
-    def model_for(self, named: str | None, content: str) -> str:
-        return self._state.fold.model(named or self._default_model or DEFAULT_MODELS[content]).name
+    def model_for(self, named_model: str | None, content: str) -> str:
+        return self._state.fold.model(named_model or self._default_model or DEFAULT_MODELS[content]).name
 
     def choices(self, model: str) -> list[str]:
         return self._state.fold.model(model).state.classifier.label_rules.choices
 
     def spell(self, model: str, label: str) -> str:
-        named = self._state.fold.model(model)
-        return named.state.classifier.label_rules.accept(
-            spelled := named.state.classifier.label_rules.spell(label), [spelled]
+        named_model = self._state.fold.model(model)
+        return named_model.state.classifier.label_rules.accept(
+            spelled := named_model.state.classifier.label_rules.spell(label), [spelled]
         )
 
     def attribute_type(self, model: str, name: str) -> str | None:
@@ -81,18 +81,18 @@ class TeacherViews:
         A mail may have come under any id, and may have lost bytes in a clipboard. It is known by its content, or else
         by its Message-ID and most of its features.
         """
-        named = self._state.fold.model(self.model_for(message.model, str(message.kind)))
-        content, hash = read_content(named, message)
+        named_model = self._state.fold.model(self.model_for(message.model, str(message.kind)))
+        content, hash = read_content(named_model, message)
         id = message.id or (hash if isinstance(content, ParsedMail) else f"pasted-{hash}")
         names, others = [(id, hash_lesson(id, hash), False)], list[_Earlier]()
         if isinstance(content, ParsedMail):
-            x, earlier = named.extractor.extract([content]), await self._earlier_mails(named, content)
+            x, earlier = named_model.extractor.extract([content]), await self._earlier_mails(named_model, content)
             copies = [each for each in earlier if _is_copy(each, hash, x if content.message_id else None)]
             names[:0] = [(each.id, each.key, True) for each in copies]
             others = earlier if content.message_id and not copies else []
-        labels = self.labels((named.name, key) for _, key, _ in names)
+        labels = self.labels((named_model.name, key) for _, key, _ in names)
         identities = [
-            Identity(named.name, id, key, label, came_before, has_namesake=bool(others))
+            Identity(named_model.name, id, key, label, came_before, has_namesake=bool(others))
             for (id, key, came_before), label in zip(names, labels, strict=True)
         ]
         return next((each for each in identities if each.label), identities[0])
@@ -117,17 +117,19 @@ class TeacherViews:
 
         def described() -> list[Answer]:
             segments = Segment.all_in(self._state.history.folder)
-            return [self._described(named, action, segments) for named, action in latest]
+            return [self._described(named_model.name, action, clusters, segments) for named_model, action in latest]
 
         found: dict[int, tuple[NamedModel, ActionLessons]] = {}
-        for named in sorted(self._state.fold.models.values(), key=lambda named: bool(named.leader)):
-            for action in named.state.ledger.actions(hash_name(by), most):
-                found.setdefault(action.action, (named, action))  # a shadow has most of its model's too
+        for named_model in sorted(self._state.fold.models.values(), key=lambda named_model: bool(named_model.leader)):
+            for action in named_model.state.ledger.actions(hash_name(by), most):
+                found.setdefault(action.action, (named_model, action))  # a shadow has most of its model's too
         latest = sorted(found.values(), key=lambda pair: -pair[1].time)[:most]
+        clusterers = filter(None, (named_model.state.clusterer for named_model, _ in latest))
+        clusters = {action: id for each in clusterers for id, actions in each.labellings.items() for action in actions}
         with self._state.store.errors():
             return await asyncio.to_thread(described)
 
-    async def _earlier_mails(self, named: NamedModel, mail: ParsedMail) -> list[_Earlier]:
+    async def _earlier_mails(self, named_model: NamedModel, mail: ParsedMail) -> list[_Earlier]:
         """Find the earlier mails with this one's Message-ID, or if it has none, those from its sender."""
 
         def in_history() -> list[_Earlier]:
@@ -135,28 +137,33 @@ class TeacherViews:
             return [
                 _Earlier(batch.texts.ids[row], batch.hashes.item(KEY, row), batch.features[extractor].row(row))
                 for batch in map(HistoryBatch.from_block, islice(blocks, MOST_BATCHES))
-                if batch.model == named.name and extractor in batch.features
+                if batch.model == named_model.name and extractor in batch.features
                 for row in np.flatnonzero(batch.matching(0, alias, sender)).tolist()
             ]
 
         def in_ledger() -> list[_Earlier]:
-            lessons, features_at = named.state.ledger.matching(alias=alias)[:MOST_BATCHES], self._state.fold.features_at
+            lessons, features_at = (
+                named_model.state.ledger.matching(alias=alias)[:MOST_BATCHES],
+                self._state.fold.features_at,
+            )
             return [_Earlier(mail.message_id, each.key, features_at(extractor, each.position)) for each in lessons]
 
-        history, extractor, alias = self._state.history, named.settings.extractor, hash_alias(mail.message_id)
+        history, extractor, alias = self._state.history, named_model.settings.extractor, hash_alias(mail.message_id)
         sender = 0 if alias else hash_sender(mail.sender)
         with self._state.store.errors():
             return await asyncio.to_thread(in_history) + await self._writer.in_background(in_ledger)
 
-    def _described(self, named: NamedModel, action: ActionLessons, segments: list[Segment]) -> Answer:
-        labellings = dict(named.state.clusterer.labellings) if named.state.clusterer else {}
+    def _described(
+        self, model: str, action: ActionLessons, clusters: dict[int, int], segments: list[Segment]
+    ) -> Answer:
+        """Describe one action. `clusters` has the cluster that was labelled by each action that did so."""
         described: Answer = {
             "action": f"{action.action:016x}",
             "time": datetime.fromtimestamp(action.time, UTC).isoformat(timespec="seconds"),
-            "model": named.name,
+            "model": model,
             "lessons": action.labels.total(),
             "labels": [label for label, _ in action.labels.most_common(5)],
-            "cluster": next((cluster for cluster, actions in labellings.items() if action.action in actions), None),
+            "cluster": clusters.get(action.action),
         }
         if action.labels.total() == 1:
             lesson = action.lesson

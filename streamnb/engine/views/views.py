@@ -73,8 +73,8 @@ class Views:
     def status(self) -> Answer:
         fold = self._state.fold
         models = {
-            name: status_of(named) | {"position": fold.position, "digest": named.state.classifier.digest()}
-            for name, named in fold.models.items()
+            name: status_of(named_model) | {"position": fold.position, "digest": named_model.state.classifier.digest()}
+            for name, named_model in fold.models.items()
         }
         return {
             "position": fold.position,
@@ -86,7 +86,10 @@ class Views:
     def models(self) -> dict[str, Answer]:
         """Return the models as in `status`, with the time of the last label in place of the digest, which is slow."""
         models = self._state.fold.models
-        return {name: status_of(named) | {"last_label": named.state.last_label} for name, named in models.items()}
+        return {
+            name: status_of(named_model) | {"last_label": named_model.state.last_label}
+            for name, named_model in models.items()
+        }
 
     def preview(self, message: Message | Refusal) -> Answer:
         return preview(message, self._state, self._pipeline.default_model)
@@ -100,7 +103,7 @@ class Views:
         return JournalFigures(
             fold.position,
             dict(fold.outcomes),
-            sum(len(named.state.ledger) for named in fold.models.values() if not named.leader),
+            sum(len(named_model.state.ledger) for named_model in fold.models.values() if not named_model.leader),
             fold.position - state.snapshotter.position,
             state.snapshotter.time,
             state.history.seconds,
@@ -110,7 +113,9 @@ class Views:
 
     def cluster_figures(self) -> dict[str, ClusterFigures]:
         clusterers = {
-            name: named.state.clusterer for name, named in self._state.fold.models.items() if named.state.clusterer
+            name: named_model.state.clusterer
+            for name, named_model in self._state.fold.models.items()
+            if named_model.state.clusterer
         }
         return {
             name: ClusterFigures(
@@ -125,7 +130,7 @@ class Views:
 
     async def clusters(self) -> Answer:
         def describe() -> Answer:
-            return {name: {"clusters": _clusters(named)} for name, named in self._state.fold.models.items()}
+            return {name: {"clusters": _clusters(named_model)} for name, named_model in self._state.fold.models.items()}
 
         return {"models": await self._writer.in_background(describe)}
 
@@ -140,8 +145,8 @@ class Views:
                     "time": datetime.fromtimestamp(each.teaching.time, UTC).isoformat(timespec="seconds"),
                     "action": f"{each.teaching.action:016x}" if each.teaching.action else None,
                 }
-                for name, named in self._state.fold.models.items()
-                for each in named.opinions.listed()
+                for name, named_model in self._state.fold.models.items()
+                for each in named_model.opinions.listed()
                 if not user or each.report.user == user.strip().lower()
             ]
 
@@ -158,8 +163,12 @@ class Views:
         """List the messages to label next. If no model is named, the models take turns."""
         history, fold = self._state.history, self._state.fold
         asked = [fold.model(request.model)] if request.model else fold.models.values()
-        models = {named.leader or named.name: named for named in asked if request.model or not named.leader}
-        extractors = {name: named.settings.extractor for name, named in models.items()}
+        models = {
+            named_model.leader or named_model.name: named_model
+            for named_model in asked
+            if request.model or not named_model.leader
+        }
+        extractors = {name: named_model.settings.extractor for name, named_model in models.items()}
         with self._state.store.errors():
             batches = await asyncio.to_thread(review.unlabelled, history.folder, history.oldest, extractors)
         queues = await self._writer.in_background(
@@ -185,12 +194,12 @@ class Views:
         if not batch:
             raise Refusal("unknown_id", "no message in the history has this id or Message-ID")
         family = [fold.model(batch.model), *shadows_of(fold.models, batch.model)]  # it may have been promoted since
-        if not (named := next((each for each in family if each.settings.extractor in batch.features), None)):
+        if not (named_model := next((each for each in family if each.settings.extractor in batch.features), None)):
             raise Refusal("unknown_id", "the model that scored this message has been replaced")
-        x = batch.features[named.settings.extractor]
+        x = batch.features[named_model.settings.extractor]
         names = _names(from_stored(batch.texts.kept[0]), batch.features) if batch.texts.kept else {}
-        (now,) = named.score(x, fold.position).to_json(named.name, batch.texts.ids)
-        explanation = named.state.classifier.explain(x, names)._asdict()
+        (now,) = named_model.score(x, fold.position).to_json(named_model.name, batch.texts.ids)
+        explanation = named_model.state.classifier.explain(x, names)._asdict()
         return now | {"outcome": "scored", "explanation": explanation, "then": _then(batch, names)}
 
 
@@ -205,12 +214,12 @@ def _then(batch: HistoryBatch, names: dict[int, str]) -> Answer:
     return then
 
 
-def _clusters(named: NamedModel) -> list[dict[str, Any]]:
+def _clusters(named_model: NamedModel) -> list[dict[str, Any]]:
     def label_of(member: Member) -> str | None:
-        return lesson.label if (lesson := named.state.ledger.get(member.key)) else None
+        return lesson.label if (lesson := named_model.state.ledger.get(member.key)) else None
 
     def names(excerpt: StoredContent) -> dict[int, str]:
-        return named.extractor.names(from_stored(excerpt))
+        return named_model.extractor.names(from_stored(excerpt))
 
-    described = named.state.clusterer.describe(names, label_of) if named.state.clusterer else []
+    described = named_model.state.clusterer.describe(names, label_of) if named_model.state.clusterer else []
     return [cluster | {"typical": list(map(shown, cluster["typical"]))} for cluster in described]

@@ -38,6 +38,6 @@ def read(db: sqlite3.Connection) -> Iterator[Messages]:
 
 
 def _model_and_kind(row: Any) -> tuple[str, str]:
-    """The stored features are behind the kind of model that they were made for, and a space."""
+    """The stored features are preceded by the kind of model that they were made for, and a space."""
     model, *_, stored = row
     return model, (stored or b"").partition(b" ")[0].decode()

@@ -53,9 +53,9 @@ class Replica:
             replica_state,
             threading.Event(),
         )
-        replica_state.claim(prepare_topics(self.clients), settings.journal)
+        replica_state.bind_to_journal(prepare_topics(self.clients), settings.journal)
         self.mirror = Mirror(self.clients, service, replica_state, self._stop)
-        self.journal = service.pipeline.journal = KafkaJournal(self.clients, self.mirror, self._stop)
+        self.writer = service.pipeline.journal = KafkaJournal(self.clients, self.mirror, self._stop)
         self.feed = Feed(self.clients, self.mirror, self._stop, replica_state.note("replica"), reader, matcher)
         self._matcher = matcher
         self._journal_bytes = journal_bytes
@@ -71,16 +71,17 @@ class Replica:
         """Catch up, finish any upgrade, journal the settings, and only then join the group."""
         self._spawn("journal", self.mirror.run)
         self._spawn("broker", self._watch)
-        self._spawn("writer", self.journal.run)
+        self._spawn("writer", self.writer.run)
         while (end := self._journal_end) is None:
             await asyncio.sleep(0.02)
         while self.mirror.offset < end:
             await asyncio.sleep(0.02)
         self._spawn("upgrade", self._upgrade)
         while self.replica_state.needs_adoption:
+            self.service.troubles["start"] = "upgrading: publishing a snapshot for all replicas to adopt"
             await asyncio.sleep(0.02)
         while entry := configuration():
-            if (await self.journal.act(entry)).refusal:
+            if (await self.writer.act(entry)).refusal:
                 await asyncio.sleep(1)
         self._input_stall = Stall()
         self._spawn("input", self.feed.run)
@@ -101,13 +102,13 @@ class Replica:
             while not self._stop.is_set():
                 try:
                     run()
-                except Failure as failure:  # only a disk can mend by itself; scoring goes on in any case
+                except Failure as failure:  # a StorageFailure is tried again; any other parks the thread
                     self._report(name, str(failure))
                     self._stop.wait(RETRY_SECONDS if isinstance(failure, StorageFailure) else None)
                 except Exception as error:  # the client raises more than its own errors
                     if not self._stop.is_set():
                         self._report(name, describe(error))
-                    self._stop.wait(SNAPSHOT_RETRY_SECONDS if name == "snapshots" else 1)
+                    self._stop.wait(SNAPSHOT_RETRY_SECONDS if name in ("snapshots", "upgrade") else 1)
 
         self._threads.append(threading.Thread(target=keep_running, name=name, daemon=True))
         self._threads[-1].start()
@@ -161,18 +162,22 @@ class Replica:
     def _match_labels(self) -> None:
         """Deliver and expire waiting labels. None expires while its message may only be stuck in our input."""
         while not self._stop.wait(0.1):
-            is_matched = self.service.call(self._matcher.match())
-            if is_matched and not self.service.troubles and self.service.total_input_lag < SHORT_LAG:
+            is_idle = self.service.call(self._matcher.match())
+            if is_idle and not self.service.troubles and self.service.total_input_lag < SHORT_LAG:
                 self.service.call(self._matcher.expire())
 
     def _upgrade(self) -> None:
         """After an upgrade, publish a snapshot for all replicas to adopt, unless another replica's comes first."""
+        state, service = self.replica_state, self.service
         while not self._stop.is_set():
-            if self.replica_state.needs_adoption and self.service.troubles.keys().isdisjoint(("broker", "journal")):
-                snapshot = self.service.call(self.replica_state.capture_for_adoption())
+            can_publish = service.troubles.keys().isdisjoint(("broker", "journal"))
+            if state.needs_adoption and can_publish and (snapshot := service.call(state.capture_for_adoption())):
                 snapshots.publish(self.clients, snapshot)
                 log.info("published the snapshot at position %d, for all replicas to adopt", snapshot.position)
-                self.service.call(self.journal.act(AdoptSnapshot(time=time.time(), checksum=snapshot.checksum)))
+                entry = AdoptSnapshot(time=time.time(), checksum=snapshot.checksum)
+                while state.needs_adoption and not self._stop.is_set():
+                    if service.call(self.writer.act(entry)).refusal:
+                        self._stop.wait(RETRY_SECONDS)
             self._stop.wait(1)
 
     def _is_snapshot_due(self, newest: int) -> bool:
@@ -186,12 +191,12 @@ class Replica:
         while not self._stop.wait(1):
             if not self._is_snapshot_due(self._published) or self.service.troubles:
                 continue
-            stored = snapshots.verified(self.clients)
+            stored = snapshots.newest_first(self.clients)
             if self._is_snapshot_due(stored[0].manifest.position if stored else 0):
                 if expiry := self.service.call(self.replica_state.expiry(self._journal_bytes)):
-                    self.service.call(self.journal.act(expiry))
+                    self.service.call(self.writer.act(expiry))
                 snapshots.publish(self.clients, self.service.call(self.replica_state.capture()))
-                stored = snapshots.verified(self.clients)
+                stored = snapshots.newest_first(self.clients)
             self._published = stored[0].manifest.position if stored else 0
             if len(stored) > 1:  # if this fails, it is tried again with the next snapshot
                 try:

@@ -1,4 +1,4 @@
-"""A model's probabilities, and what is sure, must not go on following labels that are gone or came sorted."""
+"""After a large undo or a shuffle, a model's calibration and its sure threshold are measured again."""
 
 from copy import deepcopy
 from functools import partial

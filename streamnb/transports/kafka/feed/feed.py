@@ -228,7 +228,7 @@ class Feed:
             self._next = polled.only(left)
             reached = reached | {partition: run[0].offset for partition, run in self._next.records.items()}
         if old:
-            self.service.call(self.service.pipeline.note(polled.messages(self.reader, old)))
+            self.service.call(self.service.pipeline.record_for_late_labels(polled.messages(self.reader, old)))
         expired = self._expired(done)
         if new or gaps or expired:
             transaction = Transaction(session, new, polled.membership, self._offset_notes, self._needs_keys)
@@ -321,7 +321,7 @@ class Feed:
         """
         with suppress(StorageFailure):
             self.service.call(
-                self.replica_state.remember(
+                self.replica_state.set_notes(
                     **{self._read_offset_key(partition): end for partition, end in read.items()}
                 )
             )

@@ -97,14 +97,14 @@ class Mirror:
 
     def _hand_over(self, pending: list[tuple[bytes, JournalRecord]], start: int, end: int) -> None:
         """Have the owner's thread fold these records, and pass their outcomes to the writers that wait for them."""
-        folded = self.service.call(self.replica_state.fold([record for _, record in pending], start, end))
+        folded = self.service.call(self.replica_state.append_records([record for _, record in pending], start, end))
         for (key, _), outcomes in zip(pending, folded, strict=True):
             if waiting := self.awaited.pop(key, None):
                 waiting.set_result(outcomes)
 
     def _start_from_snapshot(self, beginning: int) -> int:
         """Restore the newest snapshot if there is one, and return the offset to go on from."""
-        usable = [stored for stored in snapshots.verified(self.clients) if stored.manifest.offset >= beginning]
+        usable = [stored for stored in snapshots.newest_first(self.clients) if stored.manifest.offset >= beginning]
         if not usable and beginning:
             raise StorageFailure(f"{self.partition.topic} is trimmed, and no snapshot in its topic is whole")
         return self._restore(usable[0]) if usable else 0
@@ -113,7 +113,7 @@ class Mirror:
         """Restore the snapshot that the entry at this offset names, or one after the entry, which descends from it."""
         fitting = [
             stored
-            for stored in snapshots.whole(self.clients)
+            for stored in snapshots.all_whole(self.clients)
             if stored.manifest.checksum == entry.checksum or stored.manifest.offset > offset
         ]
         if not fitting:

@@ -1,4 +1,4 @@
-"""A record of the journal topic holds a run of entries, each behind its length."""
+"""A record of the journal topic holds a run of entries, each preceded by its length."""
 
 import struct
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""In the snapshot topic, a snapshot is some chunks under a key of its writer's own, and last a manifest."""
+"""In the snapshot topic, a snapshot is some chunks under a key of its writer's own, followed by a manifest."""
 
 import logging
 import os
@@ -53,13 +53,13 @@ def publish(clients: Clients, snapshot: SharedSnapshot) -> None:
         producer.send(topic, to_json(fields), key, [MANIFEST], partition=0).get()
 
 
-def verified(clients: Clients) -> list[StoredSnapshot]:
+def newest_first(clients: Clients) -> list[StoredSnapshot]:
     """Return one whole snapshot for each position that has any, the newest first."""
-    by_position = {stored.manifest.position: stored for stored in whole(clients)}
+    by_position = {stored.manifest.position: stored for stored in all_whole(clients)}
     return [by_position[position] for position in sorted(by_position, reverse=True)]
 
 
-def whole(clients: Clients) -> Iterator[StoredSnapshot]:
+def all_whole(clients: Clients) -> Iterator[StoredSnapshot]:
     """Read the topic, and yield each snapshot whose checksum matches."""
     checksums: dict[bytes, tuple[int, xxh3_128]] = {}
     for record in read(clients, clients.settings.snapshots):

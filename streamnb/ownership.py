@@ -6,7 +6,7 @@ from threading import get_ident
 class Owned:
     """Such an object belongs to the thread that made it, until another thread claims it.
 
-    Whatever changes one calls `check_owner` first. So a worker thread can change only a copy that it has made itself.
+    Its methods that change it call `check_owner` first, so a worker thread can change only a copy that it has made.
     """
 
     def __init__(self) -> None:
