@@ -58,6 +58,8 @@ def run_daemon(config: Config, model: str | None, logs_json: bool = True) -> Non
             engine.state.fold.model(model)
         if not config.kafka.brokers:
             configure(engine, config)
+        elif engine.state.store.is_outdated and engine.state.fold.models:
+            engine.configuration(config.models, config.ledger_entries)  # a bad config fails before the upgrade
         sockets["commands"] = listen(f"{config.state}/{API_SOCKET}", 0o600)
         start_logging(structured=logs_json)
         try:

@@ -89,3 +89,10 @@ def test_broken_output_gives_one_line(cli, feed, tmp_path, arguments, status, wo
     script = f"set -o pipefail; {' '.join(STREAMNB)} {arguments.format(feed)}"
     ran = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=60)
     assert (ran.returncode, ran.stderr.count("\n"), words in ran.stderr) == (status, 1, True), ran.stderr
+
+
+def test_status_is_shown_after_everything_was_undone(cli, tmp_path):
+    cli("run", write_jsonl(tmp_path / "many.jsonl", synthetic(300)))
+    cli("undo", "--since", "1d")
+    ran = cli("status")
+    assert (ran.status, ran.out.count("nothing has been learned")) == (0, 3)

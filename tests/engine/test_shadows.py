@@ -210,3 +210,9 @@ def test_a_renaming_that_cannot_work_changes_nothing(engine, action, fault):
     with pytest.raises(Refusal, match=fault):
         engine.do(action)
     assert (learned(engine.model()), learned(engine.model("mail"))) == before
+
+
+def test_the_shadow_of_a_stored_filter_is_a_filter_without_that_filters_section(classroom):
+    engine = classroom(inbound={"kind": "filter"})
+    engine.configure({"next": {"shadows": "inbound"}})
+    assert engine.model("next")["kind"] == "filter"

@@ -3,7 +3,9 @@
 import gzip
 import json
 import pickle
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -41,3 +43,14 @@ def test_an_export(stored, cli, daemon, tmp_path):
 def test_pickled_estimators(stored):
     for estimator, x, probabilities in pickle.loads(gzip.decompress((stored / "estimators.pickle.gz").read_bytes())):
         assert estimator.predict_proba_one(x) == pytest.approx(probabilities)
+
+
+@pytest.mark.parametrize(
+    "command", [("learn", "-"), ("run", "--listen", "127.0.0.1:0"), ("run", "--kafka", "127.0.0.1:1")]
+)
+def test_a_writer_whose_config_is_refused_leaves_the_folder_to_release_2(cli, tmp_path, command):
+    unpack(Path(__file__).parent / "format-2", tmp_path)
+    ran = cli(*command, config="models.text.personal = false")
+    assert (ran.status, "delete or change the key" in ran.err) == (2, True)
+    with closing(sqlite3.connect(tmp_path / "state/journal.sqlite")) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)

@@ -37,7 +37,7 @@ def _print_model(name: str, model: Answer) -> None:
         print(f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each")
     if quality["feed_accuracy"] is not None:
         print(f"  estimate  {quality['feed_accuracy']:.1%} of the recent feed is right, labelled or not")
-    if quality.get("sure_accuracy") is not None:
+    if quality["sure"] is not None and quality.get("sure_accuracy") is not None:
         print(f"  sure      {quality['sure']:.1%} of the feed, and {quality['sure_accuracy']:.1%} of those were right")
     print(f"  digest    {model['digest']}")
 

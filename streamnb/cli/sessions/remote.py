@@ -101,7 +101,8 @@ class RemoteSession:
         if answer is None or (response.status >= 400 and not says_why):
             route = route.partition("?")[0]
             raise Failure(
-                f"the daemon on {self._socket.parent} answered {route} with status {response.status}: see its log"
+                f"the daemon on {self._socket.parent} answered {route} with status {response.status}: "
+                "see its log, or restart it if streamnb was upgraded"
             )
         if body and body.startswith(b"[") and isinstance(answer, dict):
             raise Failure(answer["error"])

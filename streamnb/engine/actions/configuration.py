@@ -5,7 +5,6 @@ from typing import Any
 
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.long_entries.configure import checked_settings
-from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import Models, by_section
 from streamnb.errors import Failure, Refusal
 from streamnb.journal.entries import Configure
@@ -20,7 +19,7 @@ def configure_entry(fold: Fold, sections: Sections, ledger_entries: int | None) 
     """
     stored = by_section(fold.models)
     try:
-        wanted = checked_settings(fold.models, {name: _merged(name, sections, stored.get(name)) for name in sections})
+        wanted = checked_settings(fold.models, {name: _merged(name, sections, fold.models) for name in sections})
     except Refusal as refusal:
         raise Failure(str(refusal)) from None
     in_force = {name: model.settings for name, model in stored.items()}
@@ -33,12 +32,13 @@ def configure_entry(fold: Fold, sections: Sections, ledger_entries: int | None) 
     return Configure(time=time.time(), models=changed, ledger_entries=ledger_entries)
 
 
-def _merged(name: str, sections: Sections, stored: NamedModel | None) -> dict[str, Any]:
+def _merged(name: str, sections: Sections, models: Models) -> dict[str, Any]:
     """Merge one section. A model that is new, or untaught and given another kind, starts from its kind's defaults."""
-    keys = dict(sections[name])
+    keys, stored = dict(sections[name]), by_section(models).get(name)
     if stored and (stored.state.is_taught or keys.get("kind") in (None, stored.settings.kind)):
         return stored.settings.model_dump() | keys
-    return keys | {"kind": kind_of(name, sections)}
+    leaders = {each: {"kind": model.settings.kind} | dict(sections.get(each, {})) for each, model in models.items()}
+    return keys | {"kind": kind_of(name, {**sections, **leaders, name: keys})}
 
 
 def _inherited(leader: str, models: Models, sections: dict[str, ModelSettings], given: set[str]) -> dict[str, Any]:

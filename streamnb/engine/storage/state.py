@@ -178,7 +178,7 @@ class State:
         self.store.append(erased_before=max(since, newer.position))
 
     def _prepare_for_writing(self, history_keys: dict[str, Any]) -> None:
-        """Upgrade the folder, with any messages that it kept outside the history, and store the history's settings."""
+        """Move any messages that an old folder kept elsewhere into the history, and store the history's settings."""
         recorded = None
         for entry in self.store.messages_for_the_history():
             recorded = self.history.hashes() if recorded is None else recorded  # the history's own are newer
@@ -186,7 +186,6 @@ class State:
             self.history.append([HistoryBatch.of(entry).select(np.flatnonzero(is_new))])
             if self.history.is_failing:
                 raise StorageFailure(f"can't write the history in {self.store.folder}, so it was not upgraded")
-        self.store.upgrade()
         if history_keys != self.store.notes.get("history", {}):
             self.store.append(history=history_keys)
         with self.store.errors():

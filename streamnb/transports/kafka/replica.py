@@ -76,6 +76,7 @@ class Replica:
             await asyncio.sleep(0.02)
         while self.mirror.offset < end:
             await asyncio.sleep(0.02)
+        configuration()  # a bad config fails here, before an upgrade has stopped the other replicas
         self._spawn("upgrade", self._upgrade)
         while self.replica_state.needs_adoption:
             self.service.troubles["start"] = "upgrading: publishing a snapshot for all replicas to adopt"

@@ -51,7 +51,8 @@ def _checked(name: str, stored: NamedModel | None, keys: Mapping[str, Any]) -> M
         detail = error.errors()[0]
         where = ".".join(map(str, ("models", name, *detail["loc"][:1])))
         reason = detail["msg"].removeprefix("Value error, ")
-        raise Refusal("invalid", f"{where}: {reason}, and this model's kind is {keys['kind']}") from None
+        advice = "delete or change the key, or give the section the kind that it is meant for"
+        raise Refusal("invalid", f"{where}: {reason}. This model's kind is {keys['kind']}: {advice}") from None
 
 
 def _take_over(fold: Fold, models: dict[str, NamedModel], ledger_entries: int) -> None:
