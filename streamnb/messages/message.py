@@ -27,7 +27,7 @@ _EXPECTED = {
     "id": "a string or a number",
     "by": "a string or a number",
     "user": f"a string or a whole number of at most {LONGEST_NAMES['user']} characters. "
-    'Under [fields], give the path to the name, or turn it off with user = "" if it means something else',
+    'Give the path to the name, or if the field means something else, set user = "" under [fields]',
 }
 
 Count = Annotated[float, Field(ge=0)]
