@@ -78,12 +78,13 @@ def test_a_restart_does_not_change_what_the_clusterer_makes_of_an_erasure(classr
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "step", ["history.History.erase", "state.snapshots.write", "state.Store.trimming", "state.Store.empty_log"]
+    "step", ["history.History.scrub", "snapshots.write", "store.Store.trimming", "store.Store.empty_log"]
 )
 def test_an_erasure_that_is_killed_is_finished_by_the_next_writer(cli, tmp_path, step):
     cli("run", write_jsonl(tmp_path / "feed.jsonl", [*others(30, 0), {"email": hers(1), "label": "ham"}]))
     script = (
-        f"import os; from streamnb.engine import history, state; {step} = lambda *_, **__: os.kill(os.getpid(), 9);"
+        "import os; from streamnb.engine.history import history; from streamnb.journal import snapshots, store;"
+        f"{step} = lambda *_, **__: os.kill(os.getpid(), 9);"
         "from streamnb.cli.main import main; main()"
     )
     assert subprocess.run([sys.executable, "-c", script, "erase", "--id", "1@private.example"]).returncode == -9
