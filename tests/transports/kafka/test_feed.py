@@ -9,6 +9,7 @@ from kafka import TopicPartition
 from kafka.errors import NoError
 from kafka.structs import OffsetAndMetadata
 
+from streamnb.journal.version import FORMAT
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from tests.support import eventually, files_with, free_port, indexed, program, synthetic, write_jsonl
 
@@ -131,8 +132,8 @@ def test_an_entry_of_a_newer_version_stops_the_fold_and_fails_readiness(deploy):
     deployment = deploy()
     replica = deployment.replica().ready()
     replica.post(list(synthetic(20)))
-    deployment.send_raw([(b"\1\0\0\0\3",)], "journal")
-    eventually(lambda: "version 3" in replica.http.get("/readyz").text)
+    deployment.send_raw([(bytes([1, 0, 0, 0, FORMAT + 1]),)], "journal")
+    eventually(lambda: f"version {FORMAT + 1}" in replica.http.get("/readyz").text)
     assert Counter(r["outcome"] for r in replica.post([{"text": "a"}, {"text": "a", "label": "b"}])) == {
         "scored": 1,
         "refused": 1,
