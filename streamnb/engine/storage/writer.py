@@ -94,7 +94,7 @@ class JournalWriter:
         await asyncio.shield(run())
 
     async def snapshot(self) -> None:
-        """_Write a snapshot and trim the journal. Entries are folded between the steps."""
+        """Write a snapshot and trim the journal. Entries are folded between the steps."""
         await self.in_background(self._start_snapshot)
         await self.finish_trimming()
 
