@@ -2,9 +2,8 @@
 name: streamnb
 services:
   kafka:
-    # On a new volume, set KAFKA_VERSION=4.2.2 and keep it: see "Hanging transactions" in docs/kafka.md.
-    # The default is the version that existing volumes need.
-    image: apache/kafka:${KAFKA_VERSION:-4.3.1}
+    # Kafka 4.3.0 to 4.4.0 can leave transactions hanging. For a volume that one of them made, see CHANGELOG.md.
+    image: apache/kafka:${KAFKA_VERSION:-4.2.2}
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     environment:

@@ -1,12 +1,14 @@
 # Set the image and the brokers, then:
 #   kubectl create secret generic streamnb --from-literal=token=$(openssl rand -hex 16)
 #   kubectl apply -f deploy/kubernetes.yaml
-# The state folder is only a cache of Kafka's journal, so an emptyDir is enough.
+# Each replica keeps its volume: its history has the messages that it scored, which late labels and erasures need.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: streamnb
 spec:
+  serviceName: streamnb
+  podManagementPolicy: Parallel
   replicas: 2
   selector:
     matchLabels: {app: streamnb}
@@ -53,9 +55,13 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: state, mountPath: /var/lib/streamnb}
-      volumes:
-        - name: state
-          emptyDir: {sizeLimit: 4Gi}
+  volumeClaimTemplates:
+    - metadata:
+        name: state
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 8Gi}
 ---
 apiVersion: v1
 kind: Service

@@ -16,7 +16,7 @@ from streamnb.engine.history.query import HistoryQuery, ReviewQuery
 from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.warmup import warm_up
 from streamnb.messages.message import Message, from_object
-from streamnb.models.registry import DEFAULT_KINDS, KINDS
+from streamnb.models.registry import KINDS
 from tests.broker import Broker, Deployment, OldBroker
 from tests.support import Daemon, data, free_port, synthetic_mail
 
@@ -87,7 +87,7 @@ class Classroom(Engine):
 
     def __init__(self, folder=None, ledger_entries=None, history=None, **models):
         super().__init__(folder, write=True, history=history)
-        self.configure({name: {} for name in DEFAULT_KINDS} | models, ledger_entries)
+        self.configure(models, ledger_entries)
 
     def submit(self, messages, origin=None):
         return self.wait(self.pipeline.submit(messages, origin or Origin())).answers()

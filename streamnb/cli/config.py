@@ -19,10 +19,11 @@ from streamnb.transports.spamd.settings import SpamdSettings
 class Config(BaseModel, extra="forbid"):
     """The config holds all the settings of one command or daemon.
 
-    `models` has only the keys that were set explicitly, since a model's stored settings win over the defaults.
+    `models` has only the sections and keys that were given, since a stored model without a section stays as it is.
     """
 
     state: Path = Field(default_factory=lambda: Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "streamnb")
+    model: str | None = Field(None, min_length=1)
     listen: str | None = None
     token: SecretStr | None = None
     token_file: Path | None = None
@@ -39,6 +40,17 @@ class Config(BaseModel, extra="forbid"):
     @property
     def layout(self) -> Layout:
         return Layout(self.fields, self.output)
+
+    @property
+    def all_models(self) -> dict[str, dict[str, Any]]:
+        """The sections of a new state: those that were given, and empty ones for the models that always exist."""
+        return {name: dict[str, Any]() for name in DEFAULT_KINDS} | self.models
+
+    @property
+    def routed_models(self) -> dict[str, str]:
+        """The models that the config sends messages to, by the key that names each."""
+        topics = {f"kafka.topics.{name}.model": topic.model for name, topic in self.kafka.topics.items()}
+        return {key: name for key, name in ({"model": self.model} | topics).items() if name}
 
     @property
     def explicit_history(self) -> dict[str, Any]:
@@ -59,8 +71,7 @@ def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
     except ValueError as error:
         raise Failure(f"can't read the config {path or 'in the environment'}: {error}") from None
     config.state = config.state.expanduser()
-    sections = {name: dict[str, Any]() for name in DEFAULT_KINDS} | config.models
-    config.models = {name: _explicit(name, sections) for name in sections}
+    config.models = {name: _explicit(name, config.all_models) for name in config.models}
     config.token = _secret(config.token, config.token_file)
     kafka, registry = config.kafka, config.kafka.registry
     registry = registry.model_copy(update={"password": _secret(registry.password, registry.password_file)})

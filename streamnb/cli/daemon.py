@@ -20,7 +20,7 @@ from contextlib import closing
 from streamnb.cli.config import Config
 from streamnb.cli.output.compiling import abandon_compiling
 from streamnb.cli.output.terminal import start_logging
-from streamnb.cli.sessions.local import configure, open_engine
+from streamnb.cli.sessions.local import check_config, check_routes, configure, open_engine
 from streamnb.cli.sockets import API_SOCKET, listen
 from streamnb.engine.engine import Engine
 from streamnb.engine.maintenance import Maintenance
@@ -29,6 +29,7 @@ from streamnb.engine.replication.replica_state import ReplicaState
 from streamnb.engine.service import Service
 from streamnb.engine.warmup import warm_up
 from streamnb.errors import Failure
+from streamnb.journal.entries import Configure
 from streamnb.messages.layout import Layout
 from streamnb.models.registry import DEFAULT_KINDS
 from streamnb.transports.http.app import make_app
@@ -51,24 +52,24 @@ def run_daemon(config: Config, model: str | None, logs_json: bool = True) -> Non
         raise Failure(
             f"spamd has no token, so listening on {config.spamd.listen} needs the clients' networks in spamd.allow"
         )
-    with closing(open_engine(config, write=True, model=model)) as engine:
+    with closing(open_engine(config, write=True, model=model, defers_replay=True)) as engine:
         addresses = {"http": address, "spamd": config.spamd.listen}
         sockets = {name: listen(address) for name, address in addresses.items() if address}
-        if model and model not in config.models:
+        if model and model not in config.all_models:
             engine.state.fold.model(model)
         if not config.kafka.brokers:
-            configure(engine, config)
+            (check_config if engine.state.unfolded else configure)(engine, config)
         elif engine.state.store.is_outdated and engine.state.fold.models:
             engine.configuration(config.models, config.ledger_entries)  # a bad config fails before the upgrade
         sockets["commands"] = listen(f"{config.state}/{API_SOCKET}", 0o600)
         start_logging(structured=logs_json)
         try:
-            asyncio.run(_serve(config, engine, sockets))
+            asyncio.run(_serve(config, engine, sockets, model))
         finally:
             (config.state / API_SOCKET).unlink(missing_ok=True)
 
 
-async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socket]) -> None:
+async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socket], model: str | None) -> None:
     """Start the listeners and the replica, wait for a signal, and stop them again. This runs on the event loop.
 
     The listeners stop first and the replica next, so that the last snapshot has every lesson that was accepted.
@@ -87,6 +88,9 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     for number in (signal.SIGTERM, signal.SIGINT):
         service.loop.add_signal_handler(number, stop.set)
     service.troubles["start"] = "loading the kernels"
+    service.troubles["replay"] = "finishing the work that was cut short"
+    resuming = asyncio.ensure_future(engine.writer.resume())
+    await asyncio.sleep(0.001)  # so that it is first in the writer's line
 
     maintenance = Maintenance(engine, service, config.journal_bytes)
     metrics = Metrics(service).render
@@ -95,18 +99,27 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         token = config.token.get_secret_value() if config.token else None
         servers["http"] = HttpServer(AccessGuard(make_app(service, metrics, config.layout), token))
     serving = [asyncio.create_task(server.serve([sockets[name]])) for name, server in servers.items()]
-    spamd = Spamd(service, config.spamd)
+    spamd = Spamd(service, config.spamd, model)
     mail = await asyncio.start_server(spamd.serve, sock=sockets["spamd"], limit=2**16) if "spamd" in sockets else None
     for name in sockets.keys() - {"commands"}:
         log.info("%s is listening on %s", name, _address_of(sockets[name]))
 
+    def configuration() -> Configure | None:
+        check_routes(engine, config)
+        return engine.configuration(config.models, config.ledger_entries)
+
     async def work() -> None:
-        """Load the kernels, catch up with Kafka, and then run maintenance. If this ends, the daemon stops."""
+        """Load the kernels, catch up with the journal, and then run maintenance. If this ends, the daemon stops."""
         kinds = {model.settings.kind for model in engine.state.fold.models.values()}
         await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values())
+        del service.troubles["start"]
+        await resuming
+        service.troubles["start"] = "waiting for Kafka" if replica else "putting the config in force"
+        del service.troubles["replay"]
         if replica:
-            service.troubles["start"] = "waiting for Kafka"
-            await replica.start(lambda: engine.configuration(config.models, config.ledger_entries))
+            await replica.start(configuration)
+        elif (entry := configuration()) and (refusal := (await engine.pipeline.journal.act(entry)).refusal):
+            raise Failure(str(refusal))
         gc.freeze()  # or every full collection walks all that was imported, and a request waits for it
         if mail:  # asyncio leaves a cycle for each connection, and thousands take a tenth of a second to collect
             gc.set_threshold(2000)
@@ -120,6 +133,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
 
     service.troubles["stop"] = "stopping"
     working.cancel()
+    await engine.writer.finish_long_work()  # so that whoever asked for it gets the answer
     for server in servers.values():
         server.should_exit = True
     if mail:

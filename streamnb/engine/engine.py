@@ -23,14 +23,20 @@ class Engine:
     """An engine runs one state. The thread that makes it owns the models, and must run its event loop.
 
     Messages go to `pipeline`, requests to `operator`, and questions to `views`. `troubles` has the reasons for not
-    being ready, by the name of the part that has one.
+    being ready, by the name of the part that has one. With `defers_replay`, the caller must begin with
+    `writer.resume`.
     """
 
     def __init__(
-        self, folder: Path | None, write: bool, default_model: str | None = None, history: dict[str, Any] | None = None
+        self,
+        folder: Path | None,
+        write: bool,
+        default_model: str | None = None,
+        history: dict[str, Any] | None = None,
+        defers_replay: bool = False,
     ) -> None:
         self.troubles: dict[str, str] = {}
-        self.state = State(folder, write, history)
+        self.state = State(folder, write, history, defers_replay)
         self.writer = JournalWriter(self.state, self.troubles)
         self.pipeline = Pipeline(self.state, LocalJournal(self.writer), default_model)
         self.operator = Operator(self.state, self.writer, self.pipeline)
@@ -53,6 +59,7 @@ class Engine:
         if self._loop:
             self._loop.run_until_complete(self._loop.shutdown_default_executor())
             self._loop.close()
+        self.writer.close()
         self.state.close()
 
     def configuration(self, models: Sections, ledger_entries: int | None) -> Configure | None:

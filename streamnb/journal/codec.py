@@ -35,17 +35,17 @@ from streamnb.journal.entries import (
     WaitingLabel,
 )
 from streamnb.journal.version import FORMAT, refuse_newer
+from streamnb.messages.arrival import Arrival
 
 ENTRY_BYTES = 2**18  # unless one message is larger. A correction reads the whole entry that has its lesson
 HEAD = struct.Struct("<BQ")  # the version, and the checksum of the frame
 
-# The entries that hold only JSON values: each one's stored name, and its stored keys.
+# The entries that hold only plain values: each one's stored name, and its stored keys.
 _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
-    ForgetId: ("forget", ("time", "model", "id", "teacher", "action", "place", "is_feed")),
+    ForgetId: ("forget", ("time", "model", "id", "teacher", "action", "place", "is_feed", "arrival")),
     Undo: ("undo", ("time", "model", "teacher", "since", "action")),
-    Erase: ("erase", ("time", "id", "alias", "sender", "user")),
+    Erase: ("erase", ("time", "id", "alias", "sender", "user", "recorded", "keys", "names")),
     LabelCluster: ("label_cluster", ("time", "model", "cluster", "label", "teacher", "action")),
-    WaitingLabel: ("wait", ("time", "id", "label", "by", "user", "model", "place", "until", "hint")),
     ExpireWaits: ("expire_waits", ("time", "positions", "cause", "error")),
     CloseWaits: ("close_waits", ("time", "positions")),
     Promote: ("promote", ("time", "model")),
@@ -101,13 +101,13 @@ def checked_body(data: bytes, unchecked: int = 0) -> Iterator[memoryview]:
 def _pieces(entry: Messages) -> list[Entry]:
     """Drop the messages that aren't journalled, and cut the rest into entries of about `ENTRY_BYTES`."""
     rows = np.flatnonzero(entry.is_journalled)
-    sizes = np.full(len(entry.labels), 90)
+    sizes = np.full(len(entry.labels), 130)
     for x in entry.features.values():
         sizes += 16 * x.lengths
     if entry.excerpts:
         sizes += [len(orjson.dumps(excerpt, default=list)) if excerpt else 4 for excerpt in entry.excerpts]
-    if entry.reports:
-        sizes += [len(to_json(report)) for report in entry.reports]
+    for column in filter(None, (entry.reports, entry.cosenders, [label.dump() for label in entry.opens])):
+        sizes += [len(to_json(item)) for item in column]
     if len(rows) == len(sizes) and sizes.sum() <= ENTRY_BYTES:
         return [entry]
     pieces: list[Entry] = []
@@ -130,8 +130,11 @@ def _dump(entry: Entry) -> dict[str, Any]:
             "spellings": [label if number in used else "" for number, label in enumerate(entry.spellings)],
             "labels": entry.labels,
             "sample_weights": entry.sample_weights,
+            "arrivals": entry.arrivals,
             "excerpts": entry.excerpts,
             "reports": entry.reports,
+            "cosenders": entry.cosenders,
+            "opens": [label.dump() for label in entry.opens],
             "waits": entry.waits,
             "action": entry.action,
             "is_feed": entry.is_feed,
@@ -139,6 +142,8 @@ def _dump(entry: Entry) -> dict[str, Any]:
     if isinstance(entry, KeptFeatures):
         features = frames.dump_features(entry.x)
         return {"type": "kept", "extractor": entry.extractor, "positions": entry.positions, "features": features}
+    if isinstance(entry, WaitingLabel):
+        return {"type": "wait", "label": entry.dump()}
     name, keys = _PLAIN[type(entry)]
     return {"type": name} | {key: getattr(entry, key) for key in keys}
 
@@ -152,6 +157,10 @@ def from_frame(stored: dict[str, Any]) -> Entry:
         return KeptFeatures(
             time=0.0, extractor=stored["extractor"], positions=stored["positions"].reshape(len(x.ends)), x=x
         )
+    if stored["type"] == "wait":
+        return WaitingLabel.from_dump(stored["label"])
+    if stored.get("arrival"):
+        stored = stored | {"arrival": Arrival(*stored["arrival"])}
     if stored["type"] not in _PLAIN_BY_NAME:
         raise Failure(f"a journal entry has the unknown type {stored['type']!r}: upgrade streamnb")
     kind, keys = _PLAIN_BY_NAME[stored["type"]]
@@ -168,17 +177,18 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
         spellings=stored["spellings"],
         labels=stored["labels"],
         sample_weights=stored["sample_weights"].reshape(rows),
+        arrivals=None if stored["arrivals"] is None else stored["arrivals"].reshape(rows, len(Arrival._fields)),
         excerpts=stored["excerpts"],
         reports=[report and UserReport(*report) for report in stored["reports"]],
+        cosenders=stored["cosenders"],
+        opens=list(map(WaitingLabel.from_dump, stored["opens"])),
         waits=stored["waits"],
         action=stored["action"],
         is_feed=stored["is_feed"],
     )
     lengths = {
         rows,
-        len(entry.excerpts) or rows,
-        len(entry.reports) or rows,
-        len(entry.waits) or rows,
+        *(len(column) or rows for column in (entry.excerpts, entry.reports, entry.cosenders, entry.opens, entry.waits)),
         *(len(x.ends) for x in entry.features.values()),
     }
     if len(lengths) > 1 or not FORGET <= entry.labels.min() <= entry.labels.max() < len(entry.spellings):

@@ -41,7 +41,10 @@ def connect(folder: Path | None, write: bool) -> sqlite3.Connection:
     path = folder / "journal.sqlite" if folder else None
     if folder and folder.exists():
         list(folder.iterdir())  # a file, or a folder that can't be read, is no empty state
-    db = sqlite3.connect(path if path and (write or path.exists()) else "", check_same_thread=False)
+    if folder and path and not write and path.exists() and not os.access(folder, os.W_OK):
+        db = _connect_read_only(path)
+    else:
+        db = sqlite3.connect(path if path and (write or path.exists()) else "", check_same_thread=False)
     version = version_of(db)
     refuse_newer(version, f"the state in {folder}")
     if not version:
@@ -53,6 +56,16 @@ def connect(folder: Path | None, write: bool) -> sqlite3.Connection:
     db.execute("PRAGMA fullfsync = ON")  # on macOS a plain sync stops at the drive's cache
     db.execute("PRAGMA secure_delete = ON")  # so that free pages hold nothing that was erased
     db.execute(f"PRAGMA journal_size_limit = {2**26}")
+    return db
+
+
+def _connect_read_only(path: Path) -> sqlite3.Connection:
+    """Open a database beside which SQLite can't make its write-ahead log, or that log's index."""
+    has_log, has_index = (path.with_name(path.name + suffix).exists() for suffix in ("-wal", "-shm"))
+    options = "immutable=1" if not has_log else "mode=ro" if has_index else "mode=ro&vfs=unix-none"
+    db = sqlite3.connect(f"{path.resolve().as_uri()}?{options}", uri=True, check_same_thread=False)
+    if has_log and not has_index:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")  # which keeps the index in memory
     return db
 
 

@@ -47,7 +47,12 @@ def hand_to_owner(folder: Path) -> None:
     with suppress(OSError):
         owner = folder.stat()
         if os.geteuid() == 0 and owner.st_uid != 0:
-            for path in (folder / "lock", *folder.glob("journal.sqlite*"), *folder.glob("snapshot-*")):
+            for path in (
+                folder / "lock",
+                *folder.glob("journal.sqlite*"),
+                *folder.glob("snapshot-*"),
+                *folder.glob("history.json"),
+            ):
                 _hand_over(str(path), None, owner)
             history = os.open(folder / "history", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:

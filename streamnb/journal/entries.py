@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Floats, Ints, Keys
+from streamnb.messages.arrival import Arrival, in_milliseconds
 
 NO_LABEL, FORGET = -1, -2  # in place of a label's number
 UNNAMED_EXTRACTOR = ""  # the features of a migrated message may not say which extractor made them
@@ -34,6 +35,8 @@ class Hashes(NamedTuple):
     sender: Keys
     teacher: Keys
     place: Keys  # of where it was read, if it can be read there again
+    user: Keys  # of whom it was scored for
+    text: Keys  # of its id and text, which all versions of a lesson share. Other content has its key here
 
     def select(self, rows: Any) -> "Hashes":
         return Hashes(*(column[rows] for column in self))
@@ -62,12 +65,41 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
+class WaitingLabel(Entry):
+    """This late label is open from its position on. Deliveries and expiries name that position."""
+
+    id: str
+    label: str
+    by: str | None
+    user: str | None
+    model: str | None
+    place: str
+    until: float
+    hint: str | None  # what to add to the text of its dead letter
+    arrival: Arrival
+    action: int = 0
+    is_feed: bool = True
+
+    @classmethod
+    def from_dump(cls, values: Sequence[Any]) -> "WaitingLabel":
+        stored = dict(zip(_WAITING_KEYS, values, strict=True))
+        stored["arrival"] = Arrival(*stored["arrival"])
+        return cls(**stored)
+
+    def dump(self) -> list[Any]:
+        return [getattr(self, key) for key in _WAITING_KEYS]
+
+
+_WAITING_KEYS = ("time", "id", "label", "by", "user", "model", "place", "until", "hint", "arrival", "action", "is_feed")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Messages(Entry):
     """This entry holds consecutive messages for one model.
 
     A message that has no label and isn't in the sample is only scored: it has no position, and isn't stored. Late
-    labels have no `features` if the ledger has their lessons already. Each of `excerpts`, `reports` and `waits` is
-    either empty, or has an item for each message.
+    labels have no `features` if the ledger has their lessons already. Each of the sequences from `excerpts` on is
+    either empty, or has an item for each message. On a shared journal, late labels have either `opens` or `waits`.
     """
 
     model: str
@@ -76,9 +108,12 @@ class Messages(Entry):
     spellings: Sequence[str]  # the distinct labels
     labels: LabelNumbers  # an index into `spellings`, NO_LABEL or FORGET
     sample_weights: Floats  # how many messages of the feed each stands for in the sample, or 0
+    arrivals: Ints | None = None  # an Arrival in each row, unless the journal's own order is the true one
     excerpts: Sequence[Any] = ()  # the text by which a sampled message describes its cluster
     reports: Sequence[UserReport | None] = ()
-    waits: Sequence[int | None] = ()  # the position of the waiting label that each message delivers
+    cosenders: Sequence[Sequence[int]] = ()  # the hashes of a mail's From addresses after the first
+    opens: Sequence[WaitingLabel] = ()  # the label that each message opens, and delivers first
+    waits: Sequence[int] = ()  # the position of the open label that each message delivers
     action: int = 0  # the request or command that taught them
     is_feed: bool = False  # whether they come from a feed, whose replays never teach again
 
@@ -105,6 +140,19 @@ class Messages(Entry):
         journalled = self.is_journalled
         return first + np.cumsum(journalled) - journalled
 
+    def arrivals_at(self, positions: Ints) -> Ints:
+        """Return the messages' arrivals, given their positions."""
+        if self.arrivals is not None:
+            return self.arrivals
+        arrivals = np.zeros((len(positions), len(Arrival._fields)), np.int64)
+        arrivals[:, 0], arrivals[:, 2] = in_milliseconds(self.time), positions
+        return arrivals
+
+    def erasable_by(self, row: int) -> list[int]:
+        """Return the hashes by which an erasure can ask for this message."""
+        own = (column.item(row) for column in (self.hashes.id, self.hashes.alias, self.hashes.sender, self.hashes.user))
+        return [*own, *(self.cosenders[row] if self.cosenders else ())]
+
     def select(self, rows: Ints) -> "Messages":
         """Return an entry with only these messages."""
 
@@ -117,8 +165,11 @@ class Messages(Entry):
             features={name: x.select(rows) for name, x in self.features.items()},
             labels=self.labels[rows],
             sample_weights=self.sample_weights[rows],
+            arrivals=None if self.arrivals is None else self.arrivals[rows],
             excerpts=selected(self.excerpts),
             reports=selected(self.reports),
+            cosenders=selected(self.cosenders),
+            opens=selected(self.opens),
             waits=selected(self.waits),
         )
 
@@ -131,7 +182,7 @@ class Messages(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class ForgetId(Entry):
-    """Take back every lesson with this id."""
+    """Take back every lesson with this id. With an `arrival`, only those that didn't arrive after it."""
 
     model: str | None
     id: int
@@ -139,29 +190,12 @@ class ForgetId(Entry):
     action: int = 0
     place: int = 0
     is_feed: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class WaitingLabel(Entry):
-    """This label waits for its message. A later lesson or expiry names its position, and only the first counts."""
-
-    id: str
-    label: str
-    by: str | None
-    user: str | None
-    model: str | None
-    place: str
-    until: float
-    hint: str | None  # what to add to the text of its dead letter
-
-    def may_be_for(self, model: str | None) -> bool:
-        """Say whether this label concerns the named model. Where either names none, it does."""
-        return None in (model, self.model) or model == self.model
+    arrival: Arrival | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExpireWaits(Entry):
-    """The labels at these positions wait no longer, and are due a dead letter with this cause and text."""
+    """The labels at these positions are closed. Those that don't stay taught get a dead letter with this text."""
 
     positions: list[int]
     cause: str
@@ -192,18 +226,21 @@ class Erase(Entry):
     id: int
     alias: int
     sender: int
-    user: int  # this user's opinions and history go, but no lessons
+    user: int  # this user's opinions and text go, but no lessons
+    # The writer's history had so many messages that fit, which have these keys, and these ids and Message-IDs.
+    recorded: int = 0
+    keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
+    names: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     @property
     def hashes(self) -> list[int]:
         """Those of its hashes that are given."""
         return list(filter(None, (self.id, self.alias, self.sender, self.user)))
 
-    def fits(self, id: int, alias: int, sender: int) -> bool:
+    def fits(self, id: int, alias: int, *senders: int) -> bool:
         """Say whether a message with these hashes is to be erased."""
-        return any(
-            ours and ours == theirs for ours, theirs in ((self.id, id), (self.alias, alias), (self.sender, sender))
-        )
+        asked = ((self.id, [id]), (self.alias, [alias]), (self.sender, senders))
+        return any(ours and ours in theirs for ours, theirs in asked)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,13 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import reduce
+from operator import or_
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.types import Dump, Flags, Floats, Ints, Keys
 from streamnb.journal import ledger_index
-from streamnb.journal.entries import Hashes
+from streamnb.journal.entries import Messages
+from streamnb.journal.hashes import ANY_TEXT
+from streamnb.messages.arrival import Arrival
 from streamnb.ownership import Owned
 
 TEACHINGS_FOR_EACH = 8  # on average. Beyond that, the ledger holds fewer lessons than its size
@@ -39,6 +43,9 @@ class Lesson(NamedTuple):
     alias: int
     sender: int
     position: int
+    text: int
+    arrival: Arrival
+    cosenders: Sequence[int]
     teachings: tuple[Teaching, ...]
 
     @property
@@ -60,7 +67,8 @@ class ActionLessons(NamedTuple):
     lesson: Lesson
 
 
-_OF_LESSON = {"key": "u8", "id": "u8", "alias": "u8", "sender": "u8", "position": "i8"}
+_OF_LESSON = {"key": "u8", "id": "u8", "alias": "u8", "sender": "u8", "position": "i8", "text": "u8", "arrival": "i8"}
+_INDEXED = ("key", "id", "text")
 _OF_TEACHING = {
     "label": "i4",  # an index into `_labels`
     "teacher": "u8",
@@ -90,9 +98,10 @@ class Ledger(Owned):
         self._width = receipt_width
         self._labels: list[str | None] = []
         self._numbers: dict[str | None, int] = {}
+        self._cosenders: dict[int, Sequence[int]] = {}  # by key, for the rare mail that has any
+        shapes = {"receipt": (0, receipt_width), "arrival": (0, len(Arrival._fields))}
         self._columns: dict[str, Any] = {
-            name: np.zeros((0, receipt_width) if name == "receipt" else 0, kind)
-            for name, kind in (_OF_LESSON | _OF_TEACHING | _OF_ROW).items()
+            name: np.zeros(shapes.get(name, 0), kind) for name, kind in (_OF_LESSON | _OF_TEACHING | _OF_ROW).items()
         }
         self._lessons = self._teachings = self._oldest = self._used = 0
         self._make_room(1)
@@ -104,17 +113,37 @@ class Ledger(Owned):
         """Say which of these lessons it has."""
         return self._find(keys) >= 0
 
+    def may_hold(self, column: Literal["id", "text"], hashes: Keys) -> Flags:
+        """Say quickly for which of these hashes it has a lesson, or has had one lately."""
+        return ledger_index.find(self._slots[column], self._columns[column], hashes) >= 0
+
     def get(self, key: int) -> Lesson | None:
         row = int(self._find(np.array([key], np.uint64))[0])
         return self._lesson(row) if row >= 0 else None
 
     def matching(self, id: int = 0, alias: int = 0, sender: int = 0) -> list[Lesson]:
         """Return the lessons that have any of these hashes, the latest changed first."""
-        found = np.zeros(self._used, np.bool_)
-        for column, hash in (("id", id), ("alias", alias), ("sender", sender)):
-            if hash:
-                found |= self._column(column) == np.uint64(hash)
-        return [self._lesson(row) for row in np.flatnonzero(found & self._firsts())[::-1].tolist()]
+        return list(map(self._lesson, self._rows_with(id, alias, sender)[::-1].tolist()))
+
+    def arrivals(self, id: int, alias: int) -> tuple[Keys, Ints]:
+        """Return the keys and the arrivals of the lessons with this id or Message-ID, the latest changed last."""
+        rows = self._rows_with(id, alias)
+        return self._columns["key"][rows], self._columns["arrival"][rows]
+
+    def taught_at(self, place: int, id: int, alias: int = 0) -> list[Lesson]:
+        """Return the lessons with this id or Message-ID that have a teaching from this place."""
+        rows = self._rows_with(id, alias, are_firsts=False)
+        keys = self._columns["key"][rows[self._columns["place"][rows] == np.uint64(place)]]
+        return list(filter(None, map(self.get, dict.fromkeys(keys.tolist()))))
+
+    def versions(self, lesson: Lesson) -> list[Lesson]:
+        """Return the lessons with a label in force that this one may replace or be replaced by, itself included."""
+        columns, rows = self._columns, self._rows_with(lesson.id)
+        if lesson.text != ANY_TEXT:
+            rows = rows[np.isin(columns["text"][rows], np.array([lesson.text, ANY_TEXT], np.uint64))]
+        lasts = rows + columns["size"][rows] - 1  # most versions end with their replacement, and needn't be read
+        rows = rows[columns["is_undone"][lasts] | (columns["label"][lasts] != self._numbers.get(None, -1))]
+        return [each for each in map(self._lesson, rows.tolist()) if each.label]
 
     def has_sender(self, sender: int) -> bool:
         return bool((self._firsts() & (self._column("sender") == np.uint64(sender))).any())
@@ -147,20 +176,17 @@ class Ledger(Owned):
         positions: Ints = self._column("position")[self._firsts()]
         return positions
 
-    def add(
-        self, hashes: Hashes, positions: Ints, labels: list[str], receipts: Floats, action: int, time: float
-    ) -> None:
-        """Add new lessons, each with its first teaching."""
+    def add(self, entry: Messages, rows: Ints, positions: Ints, labels: list[str], receipts: Floats) -> None:
+        """Add these rows of an entry as new lessons, each with its first teaching. `positions` are of all its rows."""
         self.check_owner()
         self._make_room(len(labels))
         numbers = {label: self._number(label) for label in dict.fromkeys(labels)}
-        lesson = {
-            "key": hashes.key,
-            "id": hashes.id,
-            "alias": hashes.alias,
-            "sender": hashes.sender,
-            "position": positions,
-        }
+        hashes, action, time = entry.hashes.select(rows), entry.action, entry.time
+        arrivals = entry.arrivals_at(positions[rows]) if entry.arrivals is None else entry.arrivals[rows]
+        lesson = {name: getattr(hashes, name) for name in ("key", "id", "alias", "sender", "text")}
+        lesson |= {"position": positions[rows], "arrival": arrivals}
+        for key, row in zip(hashes.key.tolist(), rows.tolist(), strict=True) if entry.cosenders else ():
+            self._note_cosenders(key, entry.cosenders[row])
         teaching = {"label": list(map(numbers.__getitem__, labels)), "teacher": hashes.teacher, "place": hashes.place}
         counted = {"action": action, "time": time, "serial": 0, "receipt": receipts, "is_undone": False, "size": 1}
         self._append(len(labels), lesson | teaching | counted)
@@ -179,6 +205,8 @@ class Ledger(Owned):
         values["size"] = [0 if row else size for size in sizes for row in range(size)]
         if rows:
             self._append(len(rows), values)
+        for lesson in lessons:
+            self._note_cosenders(lesson.key, lesson.cosenders)
 
     def replace_receipt(self, key: int, serial: int, receipt: Floats | Sequence[float]) -> None:
         """Give a lesson's teachings with this serial another receipt. Its age stays."""
@@ -196,7 +224,8 @@ class Ledger(Owned):
 
     def remove(self, key: int) -> None:
         self.check_owner()
-        row = int(ledger_index.find(self._slots, self._columns["key"], np.array([key], np.uint64))[0])
+        self._cosenders.pop(key, None)
+        row = int(ledger_index.find(self._slots["key"], self._columns["key"], np.array([key], np.uint64))[0])
         if row >= 0 and self._columns["is_held"][row]:
             size = int(self._columns["size"][row])
             self._columns["is_held"][row : row + size] = False
@@ -243,10 +272,12 @@ class Ledger(Owned):
             "renamed": self.renamed,
             "labels": labels,
             "columns": columns,
+            "cosenders": list(self._held_cosenders().items()),
         }
 
     def load(self, state: Dump) -> None:
         self.floor, self.horizon, self.renamed = state["floor"], state["horizon"], state["renamed"]
+        self._cosenders = dict(state["cosenders"])
         self._use_columns(state["columns"], state["labels"], 0)
 
     def _column(self, name: str) -> Any:
@@ -260,21 +291,48 @@ class Ledger(Owned):
         found &= self._column("position") >= self.floor
         return found
 
+    def _rows_with(self, id: int, alias: int = 0, sender: int = 0, are_firsts: bool = True) -> Ints:
+        """Return the first rows, or else all rows, of the lessons that have any of these hashes."""
+        if id and not self.may_hold("id", np.array([id], np.uint64))[0]:
+            id = 0
+        tests = [
+            self._column(name) == np.uint64(hash)
+            for name, hash in (("id", id), ("alias", alias), ("sender", sender))
+            if hash
+        ]
+        if sender and (keys := [key for key, others in self._cosenders.items() if sender in others]):
+            tests.append(np.isin(self._column("key"), np.array(keys, np.uint64)))
+        if not tests:
+            return np.zeros(0, np.int64)
+        rows, columns = np.flatnonzero(reduce(or_, tests)), self._columns
+        rows = rows[columns["is_held"][rows] & (columns["position"][rows] >= self.floor)]
+        return np.asarray(rows[columns["size"][rows] > 0] if are_firsts else rows)
+
+    def _note_cosenders(self, key: int, cosenders: Sequence[int]) -> None:
+        if cosenders:
+            self._cosenders[key] = cosenders
+
+    def _held_cosenders(self) -> dict[int, Sequence[int]]:
+        keys = np.array(list(self._cosenders), np.uint64)
+        return {key: self._cosenders[key] for key in keys[self.holds(keys)].tolist()} if len(keys) else {}
+
     def _firsts(self) -> Flags:
         firsts: Flags = self._column("is_held") & (self._column("size") > 0)
         return firsts & (self._column("position") >= self.floor) if self.floor else firsts
 
     def _find(self, keys: Keys) -> Ints:
         """Return each lesson's first row, or -1."""
-        rows = ledger_index.find(self._slots, self._columns["key"], keys)
+        rows = ledger_index.find(self._slots["key"], self._columns["key"], keys)
         return np.where(self._columns["is_held"][rows] & (self._columns["position"][rows] >= self.floor), rows, -1)
 
     def _lesson(self, first: int) -> Lesson:
         rows = slice(first, first + self._columns["size"][first])
         numbers, *others = (self._columns[name][rows].tolist() for name in _OF_TEACHING)
         teachings = tuple(map(Teaching, map(self._labels.__getitem__, numbers), *others))
-        key, id, alias, sender, position = (self._columns[name].item(first) for name in _OF_LESSON)
-        return Lesson(key, id, alias, sender, position, teachings)
+        key, id, alias, sender, position, text, arrival = (self._columns[name][first].tolist() for name in _OF_LESSON)
+        return Lesson(
+            key, id, alias, sender, position, text, Arrival(*arrival), self._cosenders.get(key, ()), teachings
+        )
 
     def _number(self, label: str | None) -> int:
         if label not in self._numbers:
@@ -287,13 +345,18 @@ class Ledger(Owned):
         for name, value in (values | {"is_held": True}).items():
             self._columns[name][rows] = value
         firsts = self._used + np.flatnonzero(self._columns["size"][rows])
-        ledger_index.point(self._slots, self._columns["key"], firsts)
+        self._point_at(firsts)
         self._used += count
         self._lessons, self._teachings = self._lessons + len(firsts), self._teachings + count
+
+    def _point_at(self, firsts: Ints) -> None:
+        for name in _INDEXED:
+            ledger_index.point(self._slots[name], self._columns[name], firsts)
 
     def _make_room(self, rows: int) -> None:
         if self._used + rows > len(self._columns["key"]):
             state = self.dump()
+            self._cosenders = dict(state["cosenders"])
             self._use_columns(state["columns"], state["labels"], rows)
 
     def _use_columns(self, columns: dict[str, Any], labels: list[str | None], more: int) -> None:
@@ -303,8 +366,8 @@ class Ledger(Owned):
             self._columns[name] = np.zeros((room, *old.shape[1:]), old.dtype)
             self._columns[name][: self._used] = columns.pop(name)
         self._labels, self._numbers = list(labels), {label: number for number, label in enumerate(labels)}
-        self._slots = ledger_index.empty(room)
-        ledger_index.point(self._slots, self._columns["key"], np.flatnonzero(self._column("size")))
+        self._slots = {name: ledger_index.empty(room) for name in _INDEXED}
+        self._point_at(np.flatnonzero(self._column("size")))
         self._recount_rows()
 
     def _recount_rows(self) -> None:

@@ -1,4 +1,4 @@
-"""The ledger's kernels keep an open-addressed index from a key to its latest row, and drop the oldest rows."""
+"""The ledger's kernels keep open-addressed indexes from a hash to its latest row, and drop the oldest rows."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,5 +1,6 @@
 """A layout says where a feed keeps each field of a message, and what goes out beside its prediction."""
 
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -75,6 +76,7 @@ class Layout:
             message = from_object(self._fields(value) if self.paths or self.unused else value, self._names, place)
             if isinstance(message, Message):
                 message.top = self.top
+                message.is_update = self.is_debezium and _operation(value.get("payload", value)) == "u"
                 if self.keep and message.kind:
                     message.kept = {path: as_json(path, value_at(value, path)) for path in self.keep}
                 if not message.kind:
@@ -95,6 +97,8 @@ class Layout:
                 fields[name] = self._record(paths, found)
             elif name == "text":
                 fields[name] = _joined(paths, found)
+            elif name in ("id", "by", "user") and isinstance(found[0], Decimal):
+                fields[name] = f"{found[0]:f}"  # a float would make one name of several long numbers
             else:
                 fields[name] = found[0] if name == "email" else plain(found[0])
         others = FieldPaths.model_fields.keys() - self._taken - self.unused
@@ -127,6 +131,10 @@ class Layout:
             names = ", ".join(key[:40] for key in others[:5])
             return f"if its content is in {names}, name that as text or features in the config's [fields]"
         return None
+
+
+def _operation(change: Any) -> Any:
+    return change.get("op") if isinstance(change, dict) else None
 
 
 def _has_no_row(change: Any) -> bool:

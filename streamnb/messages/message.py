@@ -4,12 +4,14 @@ import binascii
 import json
 from collections.abc import Mapping
 from copy import copy
+from decimal import Decimal
 from types import NoneType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from streamnb.errors import Refusal
+from streamnb.messages.arrival import Arrival
 from streamnb.messages.parsing import LARGEST_MESSAGE, parse_libsvm, too_large
 from streamnb.messages.record import TEXT_WITH_FEATURES, Record
 
@@ -67,6 +69,9 @@ class Message:
     The transport and its layout add these:
 
     - `place` is where it was read, if it can be read there again. It is also the id of last resort.
+    - `written` is the time by which it had been written there, such as when its file last changed.
+    - `arrival` orders it among the messages that other replicas read.
+    - `is_update` says that it is a new version of the row that its id names.
     - `kept` has the input's values that are copied to its prediction, by path.
     - `top` is how many probabilities its prediction has, if not all.
     - `hint` says why it has no content, in case it was meant to have some.
@@ -75,15 +80,17 @@ class Message:
     The engine sets these:
 
     - `parsed_mail` is its `ParsedMail`, if that has been read ahead.
-    - `wait` is the journal position of the waiting label that it stands for.
+    - `wait` is the journal position of the open label that it stands for.
     """
 
     __slots__ = (
+        "arrival",
         "by",
         "content",
         "forget",
         "hint",
         "id",
+        "is_update",
         "kept",
         "key",
         "kind",
@@ -94,6 +101,7 @@ class Message:
         "top",
         "user",
         "wait",
+        "written",
     )
 
     def __init__(
@@ -103,7 +111,9 @@ class Message:
         self.by: str | None = None
         self.model: str | None = None
         self.user: str | None = None
-        self.forget = False
+        self.forget = self.is_update = False
+        self.written: float | None = None
+        self.arrival: Arrival | None = None
         self.kept: dict[str, Any] | None = None
         self.top: int | None = None
         self.hint: str | None = None
@@ -164,6 +174,7 @@ class Message:
         """Return the message as a JSON object, from which another process can make the same message."""
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
         fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
+        fields |= {"written": self.written, "is_update": self.is_update}
         if self.kind == "email":
             return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
         if self.kind == TEXT_WITH_FEATURES:
@@ -176,6 +187,12 @@ def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | N
     text, label, id = fields.get("text"), fields.get("label"), fields.get("id")
     if type(text) is str and type(label) in _NAME and type(id) in _NAME and _PLAIN.issuperset(fields):
         return Message("text", text, label, id, place)  # validating it would take as long as learning it
+    if isinstance(id, Decimal):
+        fields = fields | {"id": f"{id:f}"}
+    elif isinstance(id, float) and abs(id) >= 2**53:
+        return Refusal(
+            "invalid", f"{names.get('id', 'id')} has more digits than a fraction can hold: send it as a string"
+        )
     try:
         message = MessageFields.__pydantic_validator__.validate_python(fields)
         incoming = Message(*_content(message), _spelling(message.label), _spelling(message.id), place)

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from streamnb.errors import Refusal
+from streamnb.messages.frames import other_frame
 
 LARGEST_MESSAGE = 48 * 2**20  # 25 MiB of attachment, base64-encoded in the mail and again in `email_b64`
 MOST_VALUES = 200_000  # in one message, counting those in fields that are ignored
@@ -40,21 +41,14 @@ def parse_json(data: bytes, most_values: int = MOST_VALUES) -> Any:
     try:
         return from_json(data, cache_strings="keys")
     except ValueError as error:
+        if frame := other_frame(data):
+            raise Refusal("malformed", f"not JSON: the value is in {frame}, which isn't read") from None
         if data[:1] == b"\0":
             raise Refusal(
                 "malformed", "not JSON: for a schema registry's frame, the format is avro or registry-json"
             ) from None
         decode_text(data)
         raise Refusal("malformed", f"not JSON: {str(error).replace('at line 1 ', 'at ')}") from None
-
-
-def unframed(value: bytes) -> tuple[int, bytes]:
-    """Return the schema's id and the value in a schema registry's frame: a zero byte, the id, and the value."""
-    if len(value) > LARGEST_MESSAGE:
-        raise too_large()
-    if len(value) < 5 or value[0]:
-        raise Refusal("malformed", "not in the schema registry's frame, which starts with a zero byte and a schema id")
-    return int.from_bytes(value[1:5]), value[5:]
 
 
 def parse_batch(data: bytes) -> Any:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from streamnb.sections import Section
 
 FIXED_ONCE_TAUGHT = ("kind", "extractor", "half_life")  # these shape the counts, so they can't change later
+CAPS = ("max_features", "max_counts")  # a lower one drops counts, so one that was raised stays until another is set
 # A shadow takes these from the model that it shadows.
 INHERITED = {"precision", "positive", "false_positive_budget", "max_classes", "clusters", "sample_rate"}
 

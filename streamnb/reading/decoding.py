@@ -5,9 +5,11 @@ The standard library's decoders get only well-formed input, because that is wher
 
 import binascii
 import codecs
+import encodings.aliases
+import pkgutil
 import re
 import string
-from functools import lru_cache
+from functools import cache, lru_cache
 from html import unescape
 
 # What mail programs mean by these names.
@@ -85,12 +87,21 @@ def _decode_base64(data: bytes) -> bytes:
     return b"".join([binascii.a2b_base64(run + b"=" * (-len(run) % 4)) for run in runs if run and b"=" not in run])
 
 
+@cache
+def _codec_names() -> set[str]:
+    modules = {module.name for module in pkgutil.iter_modules(encodings.__path__)}
+    return {name.replace(".", "_") for name in (*modules, *encodings.aliases.aliases)}
+
+
 @lru_cache(200)
 def _codec(charset: str) -> str:
     """Return the name of the Python codec that reads a declared charset."""
     name = charset.lower().removeprefix("x-")
+    name = encodings.normalize_encoding(_ALIASES.get(name, name.replace("windows-", "cp")))
+    if name.replace(".", "_") not in _codec_names():  # Python would remember for ever that it has no such codec
+        return "utf-8"
     try:
-        codec = codecs.lookup(_ALIASES.get(name, name.replace("windows-", "cp"))).name
+        codec = codecs.lookup(name).name
     except (LookupError, ValueError):
         return "utf-8"
     codec = _SUPERSETS.get(codec, codec)

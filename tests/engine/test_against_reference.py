@@ -71,6 +71,8 @@ class Reference:
             if any(self._is_replay(lesson, said) for lesson in known):
                 return "not_known"
             return min([self._say(lesson, Said(None, by, place, action)) for lesson in known], default="not_known")
+        if replayed := [lesson for lesson in known if self._is_replay(lesson, said)]:
+            return self._say(replayed[0], said)
         text, was_taught = self.history.get(id) or (known[0][1], True)
         return "refused" if was_taught and (id, text) not in self.ledger else self._say((id, text), said)
 

@@ -128,12 +128,11 @@ def test_a_mail_that_shares_a_commit_with_its_erasure_is_not_recorded_afterwards
 
 def test_a_replica_that_rereads_the_input_leaves_out_what_was_erased(classroom, tmp_path):
     engine = classroom(tmp_path)
+    messages = [Message("email", hers(1).encode(), id="k1"), Message("text", "other", id="k2")]
+    for message in messages:
+        message.written = time.time()
     engine.do(EraseRequest(address="ann@private.example"))
-    engine.wait(
-        engine.pipeline.record_for_late_labels(
-            [Message("email", hers(1).encode(), id="k1"), Message("text", "other", id="k2")]
-        )
-    )
+    engine.wait(engine.pipeline.record_for_late_labels(messages))
     assert (engine.teach({"id": id, "label": "ham"} for id in ("k1", "k2")), traces(tmp_path)) == (
         ["refused", "learned"],
         [],

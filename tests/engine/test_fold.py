@@ -124,10 +124,10 @@ def test_the_ledger_and_the_journal_stay_bounded(classroom, tmp_path):
     ]
 
 
-def test_stored_settings_win_and_fixed_ones_are_refused_by_name(classroom, tmp_path):
+def test_stored_settings_stay_without_a_section_and_fixed_ones_are_refused_by_name(classroom, tmp_path):
     engine = classroom(tmp_path, text={"kind": "bernoulli", "alpha": 2.0})
     engine.teach(synthetic(5))
-    assert engine.configuration({"text": {}}, None) is None
+    assert engine.configuration({}, None) is None
     digest = engine.model()["digest"]
     before = engine.send(id="u", text="spam1")
     engine.configure({"text": {"alpha": 3.0}})

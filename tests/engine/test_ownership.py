@@ -14,6 +14,7 @@ from streamnb.engine.pipeline.batch import Origin
 from streamnb.journal import snapshots
 from streamnb.journal.entries import Erase, Expire, WaitingLabel
 from streamnb.journal.hashes import hash_name
+from streamnb.messages.arrival import Arrival
 from streamnb.messages.message import Message
 from tests.support import newsletter, synthetic, synthetic_mail, unlabelled
 
@@ -30,7 +31,7 @@ def busy(classroom):
     assert engine.send(email=newsletter(1, "List-Id: <news.example>\n"), label="spam", user="ann")["personal"]
     engine.teach([*(row | {"by": "ann"} for row in synthetic(250)), *unlabelled(synthetic(100, 250))])
     waiting = {"id": "later", "label": "ham", "by": "ann", "user": "ann", "model": None, "hint": None}
-    engine.state.write(WaitingLabel(time=0, place="topic:0:0", until=0, **waiting))
+    engine.state.write(WaitingLabel(time=0, place="topic:0:0", until=0, arrival=Arrival(0, 1, 0), **waiting))
     return engine
 
 

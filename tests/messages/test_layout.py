@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from streamnb.engine.actions.requests import EraseRequest
-from streamnb.engine.pipeline.batch import Origin
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
 from streamnb.messages.message import Message
 from tests.support import ROOT
@@ -139,12 +137,3 @@ def test_keep_is_for_each_message_with_content_and_no_label_alone(engine):
     values = [{"id": "a", "text": "hi", "meta": {"tier": "gold"}}, {"id": "a", "label": "x", "meta": "other"}]
     _, scored, taught = engine.submit([Message("text", "plain"), *map(layout.message, values)])
     assert (scored["kept"], taught["outcome"]) == ({"meta.tier": "gold"}, "learned")
-
-
-def test_a_waiting_label_goes_with_its_user_and_not_with_another_models_forget(classroom, tmp_path):
-    engine = classroom(tmp_path)
-    engine.send("labels:0:0", Origin(is_feed=True, label_wait=60), id="a", label="x", model="text", user="Ann")
-    engine.send(id="a", forget=True, model="mail")
-    assert len(engine.state.fold.waiting.labels) == 1
-    engine.do(EraseRequest(user="ann"))
-    assert not engine.state.fold.waiting.labels

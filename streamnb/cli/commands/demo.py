@@ -18,14 +18,13 @@ from streamnb.cli.tickets import TICKETS, tickets
 from streamnb.engine.actions.requests import new_action_id
 from streamnb.errors import Failure
 from streamnb.messages.message import from_object
-from streamnb.models.registry import DEFAULT_KINDS
 
 AT_ONCE, PAUSE_SECONDS = 10, 0.25
 
 
 def run_demo(listen: str) -> None:
     with TemporaryDirectory() as folder:
-        config = Config(state=Path(folder), listen=listen, models={name: {} for name in DEFAULT_KINDS})
+        config = Config(state=Path(folder), listen=listen)
         threading.Thread(target=_feed, args=(RemoteSession(config), listen), daemon=True).start()
         run_daemon(config, None, logs_json=False)
 

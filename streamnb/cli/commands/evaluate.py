@@ -40,7 +40,8 @@ def evaluate_inputs(
     only learned, and the figures are those of the test.
     """
     report_compiling()
-    choose_model({"models": config.models}, model)
+    model = model or config.model
+    choose_model({"models": config.all_models}, model)
     if page and not _is_replaceable(page, [*train, *test]):
         raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")
     inputs = Inputs(format, Layout(config.fields), config.columns, lambda: None)
@@ -121,11 +122,11 @@ def _is_replaceable(page: Path, inputs: list[str]) -> bool:
 def _evaluators(config: Config, first: Message, model: str | None, scenario: Scenario) -> list[Evaluator]:
     """Return the chosen model's evaluator, and for `--compare` those of the other kinds and logistic regression."""
     name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
-    if name not in config.models:
+    if name not in config.all_models:
         raise first.explained(
             Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
         )
-    keys = config.models[name] | {"kind": kind_of(name, config.models), "shadows": None}
+    keys = config.all_models[name] | {"kind": kind_of(name, config.all_models), "shadows": None}
     chosen = EngineEvaluator(name, keys, scenario)
     if not scenario.compare:
         return [chosen]

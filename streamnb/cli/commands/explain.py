@@ -26,7 +26,7 @@ def explain_inputs(config: Config, names: list[str], format: str | None, model: 
             if isinstance(message, Refusal):
                 answer = {"error": str(message)}
             else:
-                message.model = message.model or model
+                message.model = message.model or model or config.model
                 answer = session.explain(message)
             if "error" in answer:
                 say(f"{place}: {answer['error']}")

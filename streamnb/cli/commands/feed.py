@@ -59,7 +59,7 @@ class FeedCommand:
         SIGTERM is an ordinary end for a feed from standard input. Any other signal is an interruption.
         """
         with open_session(config, write=bool(self._teaching)) as self.session:
-            if model and model not in config.models:
+            if (model := model or config.model) and model not in config.all_models:
                 choose_model(self.session.status(), model)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda received, _: setattr(self, "_signal", received))

@@ -34,7 +34,7 @@ def import_site(config: Config, root: Path, edit: MessageEdit, model: str | None
         _list(site, as_json)
         return 0
     command = FeedCommand("learn", edit, as_json)
-    holdout = _Holdout(command, model)
+    holdout = _Holdout(command, model or config.model)
     status = command.run(config, holdout.holding_out(site.interleaved(), sizes.total()), model, sizes.total())
     verdicts = holdout.verdicts()
     if as_json:

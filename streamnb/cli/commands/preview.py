@@ -24,8 +24,8 @@ def preview_inputs(config: Config, names: list[str], format: str | None, limit: 
     items = (item for name in names for item in islice(inputs.read([name]), limit))
     shown = []
     report_compiling()
-    with closing(Engine(None, write=False)) as engine:
-        engine.configure(_without_shadows_of_stored_models(config.models))
+    with closing(Engine(None, write=False, default_model=config.model)) as engine:
+        engine.configure(_without_shadows_of_stored_models(config.all_models))
         for place, message in items if names else _from_topics(config, limit):
             shown.append(engine.views.preview(message))
             _show(place, shown[-1], as_json)

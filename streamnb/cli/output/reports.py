@@ -4,6 +4,7 @@ from datetime import datetime
 
 from streamnb.cli.output.terminal import print_table, printable
 from streamnb.messages.outcomes import Answer
+from streamnb.models.registry import DEFAULT_KINDS
 
 _NO_TEXT = "(no text is kept)"
 
@@ -26,6 +27,8 @@ def _print_model(name: str, model: Answer) -> None:
     print(printable(f"{name} ({model['kind']}{role}): {readiness}"))
     if model["section"] != name:
         print(f"  settings  [models.{model['section']}]")
+    if model["unused"] and name not in DEFAULT_KINDS and not model["shadows"]:
+        print(f'  unused    no message has reached it: set model = "{name}" in the config, or name it in messages')
     if model["failure"]:
         print(f"  failed    with {model['failure']}, and learns no more")
     if model["shadows"] and model["skipped"]:

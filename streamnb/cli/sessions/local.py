@@ -40,16 +40,20 @@ def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
             engine.state.snapshotter.take()
 
 
-def open_engine(config: Config, write: bool, model: str | None = None, lock_seconds: float = 0) -> Engine:
+def open_engine(
+    config: Config, write: bool, model: str | None = None, lock_seconds: float = 0, defers_replay: bool = False
+) -> Engine:
     """Open the engine on the state folder, waiting up to `lock_seconds` if another process holds its lock."""
     report_compiling()
-    if write and not config.state.exists() and any(config.models.values()):
+    if write and not config.state.exists() and (config.models or config.routed_models):
         with closing(Engine(None, write=False)) as trial:  # so that a mistake leaves no folder
             trial.configuration(config.models, config.ledger_entries)
+            if not config.kafka.brokers:
+                check_routes(trial, config)
     deadline = time.monotonic() + lock_seconds
     while True:
         try:
-            return Engine(config.state, write, model, config.explicit_history)
+            return Engine(config.state, write, model or config.model, config.explicit_history, defers_replay)
         except Locked:
             if time.monotonic() >= deadline:
                 raise
@@ -58,14 +62,30 @@ def open_engine(config: Config, write: bool, model: str | None = None, lock_seco
 
 def configure(engine: Engine, config: Config) -> None:
     """Write the explicit settings to the journal. Only an embedded state allows this, since it has one writer."""
-    if engine.state.is_replica:
-        raise Failure(f"the state in {config.state} belongs to Kafka: only a daemon with --kafka may write it")
+    check_config(engine, config)
     engine.configure(config.models, config.ledger_entries)
 
 
+def check_config(engine: Engine, config: Config) -> None:
+    """Fail unless this process may write the state by itself, and the config fits the state."""
+    if engine.state.is_replica:
+        raise Failure(f"the state in {config.state} belongs to Kafka: only a daemon with --kafka may write it")
+    check_routes(engine, config)
+    engine.configuration(config.models, config.ledger_entries)
+
+
+def check_routes(engine: Engine, config: Config) -> None:
+    """Fail if the config sends messages to a model that is neither stored nor in the config."""
+    known = list(dict.fromkeys([*engine.state.fold.models, *config.all_models]))
+    for key, name in config.routed_models.items():
+        if name not in known:
+            raise Failure(f"config: {key}: no model is named {name!r}; there are {', '.join(known)}")
+
+
 def settings_in_force(config: Config) -> dict[str, Any]:
-    """Return the settings that a writer would run with: explicit keys, then stored settings, then defaults."""
+    """Return the settings that a writer would run with."""
     with closing(open_engine(config, write=False)) as engine:
+        check_routes(engine, config)
         engine.configure(config.models, config.ledger_entries)
         return config.model_dump(mode="json") | {
             "fields": config.layout.given,

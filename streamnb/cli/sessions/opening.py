@@ -8,7 +8,6 @@ from streamnb.cli.output.terminal import say
 from streamnb.cli.sessions.remote import RemoteSession
 from streamnb.cli.sessions.session import Session
 from streamnb.cli.sockets import API_SOCKET, connect
-from streamnb.models.registry import DEFAULT_KINDS
 
 
 @contextmanager
@@ -27,7 +26,7 @@ def open_session(config: Config, write: bool) -> Iterator[Session]:
 
 
 def _warn_of_unused_settings(config: Config, remote: RemoteSession) -> None:
-    if any(config.models.values()) or len(config.models) > len(DEFAULT_KINDS):
+    if config.models:
         running = {model["section"]: model for model in remote.status()["models"].values()}
         for name, keys in config.models.items():
             if name not in running or running[name]["settings"] | keys != running[name]["settings"]:

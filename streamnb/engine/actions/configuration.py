@@ -8,39 +8,54 @@ from streamnb.engine.fold.long_entries.configure import checked_settings
 from streamnb.engine.fold.shadows import Models, by_section
 from streamnb.errors import Failure, Refusal
 from streamnb.journal.entries import Configure
-from streamnb.models.registry import Sections, kind_of
-from streamnb.models.settings import INHERITED, ModelSettings
+from streamnb.models.registry import DEFAULT_KINDS, Sections, kind_of
+from streamnb.models.settings import CAPS, FIXED_ONCE_TAUGHT, INHERITED
 
 
 def configure_entry(fold: Fold, sections: Sections, ledger_entries: int | None) -> Configure | None:
     """Return the entry that puts the config in force, or None if it is in force already.
 
-    The keys that the config gives win over stored settings, and those over the defaults.
+    A section describes its model whole, so a key that it lacks has its default. A stored model that has no section
+    stays as it is, and the models that always exist are made if they are missing.
     """
     stored = by_section(fold.models)
+    in_force = {name: model.settings for name, model in stored.items()}
+    sections = {name: dict[str, Any]() for name in DEFAULT_KINDS if name not in stored} | dict(sections)
+    keys = {name: _with_stored(name, sections, fold.models) for name in sections}
     try:
-        wanted = checked_settings(fold.models, {name: _merged(name, sections, fold.models) for name in sections})
+        wanted = checked_settings(fold.models, keys)
+        for name in sorted(
+            keys, key=lambda name: name not in stored or bool(stored[name].leader)
+        ):  # the promoted first
+            if leader := wanted[name].shadows:
+                source = _source_of(name, leader, fold.models)
+                keys[name] = (in_force | wanted)[source].model_dump(include=INHERITED) | keys[name]
+                wanted |= checked_settings(fold.models, keys)
     except Refusal as refusal:
         raise Failure(str(refusal)) from None
-    in_force = {name: model.settings for name, model in stored.items()}
     changed = {name: settings.model_dump() for name, settings in wanted.items() if settings != in_force.get(name)}
-    for name in changed.keys() - stored.keys():
-        if leader := wanted[name].shadows:
-            changed[name] |= _inherited(leader, fold.models, in_force | wanted, given=set(sections[name]))
     if not changed and ledger_entries in (None, fold.ledger_entries):
         return None
     return Configure(time=time.time(), models=changed, ledger_entries=ledger_entries)
 
 
-def _merged(name: str, sections: Sections, models: Models) -> dict[str, Any]:
-    """Merge one section. A model that is new, or untaught and given another kind, starts from its kind's defaults."""
+def _with_stored(name: str, sections: Sections, models: Models) -> dict[str, Any]:
+    """Add to a section what shapes its model's counts. A model that is untaught may be given another kind."""
     keys, stored = dict(sections[name]), by_section(models).get(name)
-    if stored and (stored.state.is_taught or keys.get("kind") in (None, stored.settings.kind)):
-        return stored.settings.model_dump() | keys
-    leaders = {each: {"kind": model.settings.kind} | dict(sections.get(each, {})) for each, model in models.items()}
-    return keys | {"kind": kind_of(name, {**sections, **leaders, name: keys})}
+    if not stored or not (stored.state.is_taught or keys.get("kind") in (None, stored.settings.kind)):
+        leaders = {each: {"kind": model.settings.kind} | dict(sections.get(each, {})) for each, model in models.items()}
+        return keys | {"kind": kind_of(name, {**sections, **leaders, name: keys})}
+    settings = stored.settings
+    if not stored.state.is_taught:
+        return {"kind": settings.kind, "extractor": settings.extractor} | keys
+    defaults = type(settings).model_fields
+    raised = {key for key in CAPS if getattr(settings, key) > defaults[key].default}
+    return settings.model_dump(include={*FIXED_ONCE_TAUGHT, *raised}) | keys
 
 
-def _inherited(leader: str, models: Models, sections: dict[str, ModelSettings], given: set[str]) -> dict[str, Any]:
-    """Return the settings that a new shadow takes from the model that answers under its leader's name."""
-    return sections[models[leader].section if leader in models else leader].model_dump(include=INHERITED - given)
+def _source_of(shadow: str, leader: str, models: Models) -> str:
+    """Name the section that a shadow's section inherits from: that of the model which answers as its leader.
+
+    Once the shadow is promoted that is its own, and it inherits from the section that has the leader's name.
+    """
+    return models[leader].section if leader in models and models[leader].section != shadow else leader

@@ -19,6 +19,7 @@ from streamnb.messages.outcomes import Answer, Outcome
 from streamnb.reading.mail.parsed import address_in
 
 NOBODY = 1  # in place of an empty name or an action of zeros, since 0 would undo everyone's
+ERASED_ELSEWHERE = "this replica had none of it. The others erase what their histories have, which isn't counted here"
 
 
 class Operator:
@@ -81,12 +82,18 @@ class Operator:
         if not (id or sender or user):
             raise Refusal("invalid", "address: give one such as ann@example.com")
         with self._state.store.errors():
-            messages = await asyncio.to_thread(search.count, self._state.history.folder, id, alias, sender, user)
-        outcome = await self._journalled(entries.Erase(time=time.time(), id=id, alias=alias, sender=sender, user=user))
+            count, keys, names = await asyncio.to_thread(
+                search.recorded, self._state.history.folder, id, alias, sender, user
+            )
+        hashes = {"id": id, "alias": alias, "sender": sender, "user": user}
+        entry = entries.Erase(time=time.time(), **hashes, recorded=count, keys=keys, names=names)
+        outcome = await self._journalled(entry)
         if self._state.snapshotter.must_scrub:
             text = "the lessons are taken back, but the files couldn't be scrubbed yet: erase again"
             raise Refusal("unavailable", text)
-        return _with_warning({"lessons": outcome.lessons, "messages": messages}, outcome.warning)
+        is_unknown = self._state.is_replica and not (outcome.lessons or outcome.messages)
+        warning = outcome.warning or (ERASED_ELSEWHERE if is_unknown else None)
+        return _with_warning({"lessons": outcome.lessons, "messages": outcome.messages}, warning)
 
     async def _label_cluster(self, request: requests.LabelClusterRequest) -> Answer:
         model, action = self._state.fold.model(request.model), requests.new_action_id()

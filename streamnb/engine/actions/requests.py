@@ -42,7 +42,7 @@ class UndoRequest(ActionRequest):
 class EraseRequest(ActionRequest):
     """Take back the lessons of a sender, or of a message by its id or Message-ID, and remove their text.
 
-    For a user, remove their opinions, and the messages that were scored for them from the history.
+    For a user, remove their opinions, and the text of the messages that were scored for them.
     """
 
     route = "/v1/erase"

@@ -7,12 +7,13 @@ of the code raises.
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.arrays.types import Ints
+from streamnb.engine.fold import open_labels
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.lessons import MessagesApplier
 from streamnb.engine.fold.long_entries.cluster_labels import label_cluster
@@ -25,9 +26,10 @@ from streamnb.engine.fold.reviser import Reviser, is_replay
 from streamnb.engine.fold.shadows import check_promotion, containing_faults, shadows_of
 from streamnb.errors import Failure, Refusal
 from streamnb.journal import entries
-from streamnb.journal.entries import NO_LABEL, Entry, Messages
+from streamnb.journal.entries import Entry, Messages
 from streamnb.journal.ledger import Teaching
 from streamnb.journal.opinions import Opinion
+from streamnb.messages.arrival import Arrival
 from streamnb.messages.outcomes import DONE, FORGOTTEN, NOT_KNOWN, WAITING, Outcome
 from streamnb.messages.scored import ScoredMessages
 
@@ -107,11 +109,14 @@ def _advance(fold: Fold, entry: Entry, folded: Folded) -> Folded:
 
 
 def _apply_messages(fold: Fold, entry: Messages, wants_predictions: bool) -> Folded:
-    """The model scores and learns the messages. Its shadows then get those that it has taken."""
     positions = entry.positions(fold.position)
-    if entry.waits:  # several replicas may deliver one waiting label, and only the first counts
-        is_first = [wait is None or bool(fold.waiting.take(wait)) for wait in entry.waits]
-        entry = replace(entry, labels=np.where(is_first, entry.labels, NO_LABEL))
+    if entry.opens or entry.waits:
+        return Folded(open_labels.deliver(fold, entry, lambda kept: _teach(fold, kept, positions, False).outcomes), [])
+    return _teach(fold, entry, positions, wants_predictions)
+
+
+def _teach(fold: Fold, entry: Messages, positions: Ints, wants_predictions: bool) -> Folded:
+    """The model scores and learns the messages. Its shadows then get those that it has taken."""
     outcomes, scored = MessagesApplier(fold, fold.model(entry.model), entry, positions).run(wants_predictions)
     for shadow in shadows_of(fold.models, entry.model):
         rows = np.flatnonzero(entry.is_journalled & [not (each.refusal or each.is_personal) for each in outcomes])
@@ -133,9 +138,9 @@ def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
             fold.waiting.add(fold.position, entry)
             return WAITING
         case entries.ExpireWaits():
-            fold.waiting.expire(entry)
+            open_labels.expire(fold, entry)
         case entries.CloseWaits():
-            fold.waiting.close(entry.positions)
+            fold.waiting.drop_expired(entry.positions)
         case entries.Expire():
             for model in fold.models.values():
                 model.state.ledger.expire_before(entry.before)
@@ -147,26 +152,32 @@ def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
 
 
 def _forget(fold: Fold, entry: entries.ForgetId) -> Outcome:
-    """Drop the labels that wait for this id. Then take back the teacher's opinion of it, or else its lessons."""
+    """Withdraw the open labels for this id. Then take back the teacher's opinion of it, or else its lessons."""
 
     def is_forgotten(opinion: Opinion) -> bool:
         return opinion.id == entry.id and opinion.teaching.teacher == entry.teacher
 
+    def came_first(arrival: Arrival) -> bool:
+        return not (entry.arrival and entry.arrival.is_before(arrival))
+
     waiting, models = fold.waiting, fold.with_shadows(entry.model)
-    waited = [at for at in waiting.waiting_for(entry.id) if waiting.labels[at].may_be_for(entry.model)]
-    waiting.drop(waited)
-    if with_opinions := [model for model in models if model.opinions.count(is_forgotten)]:
-        for model in with_opinions:
-            model.use_opinions(model.opinions.with_undone(is_forgotten))
-        return FORGOTTEN._replace(is_personal=True)
     teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time)
     lessons = [(model, lesson) for model in models for lesson in model.state.ledger.matching(entry.id)]
     if any(is_replay(lesson, teaching, entry.is_feed) for _, lesson in lessons):
         return NOT_KNOWN
+    labels = [at for at in waiting.open_for(entry.id) if waiting.may_be_for(at, entry.model)]
+    labels = [at for at in labels if came_first(waiting.labels[at].arrival)]
+    waited = any(at not in waiting.taught for at in labels)
+    waiting.withdraw(labels)
+    if with_opinions := [model for model in models if model.opinions.count(is_forgotten)]:
+        for model in with_opinions:
+            model.use_opinions(model.opinions.with_undone(is_forgotten))
+        return FORGOTTEN._replace(is_personal=True)
     outcomes = []
     for model, lesson in lessons:
-        with containing_faults(model):
-            outcomes.append(Reviser(fold, model.state).teach(lesson, teaching))
+        if came_first(lesson.arrival):
+            with containing_faults(model):
+                outcomes.append(Reviser(fold, model.state).teach(lesson, teaching))
     return FORGOTTEN if waited or FORGOTTEN in outcomes else NOT_KNOWN
 
 

@@ -2,37 +2,25 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Ints
+from streamnb.engine.fold.erasures import Erasures
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import assign_roles
 from streamnb.errors import Refusal
-from streamnb.journal.entries import Erase
 from streamnb.journal.waiting import WaitingLabels
 from streamnb.ownership import Owned
 
 LEDGER_ENTRIES = 100_000
-MOST_ERASURES = 10_000
 
 FeaturesAt = Callable[[str, int], Features]  # reads a message's features from the journal, by extractor and position
 
 
-class Erasure(NamedTuple):
-    """An erasure is remembered by its position and its hashes, so that its messages stay out of the history."""
-
-    position: int
-    id: int
-    alias: int
-    sender: int
-    user: int
-
-
 class Fold(Owned):
-    """The fold holds the models and the waiting labels, as they are when the journal is folded up to `position`.
+    """The fold holds the models and the open labels, as they are when the journal is folded up to `position`.
 
     Code on the owner's thread may read it at any time. Each model is always whole, although a long entry may have
     reached only some of the models yet.
@@ -45,7 +33,7 @@ class Fold(Owned):
         self.models: dict[str, NamedModel] = {}
         self.ledger_entries = LEDGER_ENTRIES  # how many lessons each ledger holds
         self.waiting = WaitingLabels()
-        self.erasures: list[Erasure] = []  # the latest
+        self.erasures = Erasures()
         self.outcomes: Counter[str] = Counter()
         self.has_migrated = False  # whether anything of an earlier format has gone into it
         self.adopted_at: int | None = None  # the position of the first AdoptSnapshot entry
@@ -70,20 +58,6 @@ class Fold(Owned):
         """Say whether a ledger may still refer to features before this position."""
         return any(model.state.ledger.floor < position for model in self.models.values())
 
-    def erased_since(self, position: int) -> list[int]:
-        """Return the hashes that were erased at this position or later, as far as they are remembered."""
-        if not self.erasures or self.erasures[-1].position < position:
-            return []
-        return [each for at, *hashes in self.erasures if at >= position for each in hashes if each]
-
-    def remembers_erasures_since(self, position: int) -> bool:
-        return len(self.erasures) < MOST_ERASURES or self.erasures[0].position < position
-
-    def remember_erasure(self, entry: Erase) -> None:
-        self.check_owner()
-        erasure = Erasure(self.position, entry.id, entry.alias, entry.sender, entry.user)
-        self.erasures = [*self.erasures[1 - MOST_ERASURES :], erasure]
-
     def use_models(self, models: dict[str, NamedModel]) -> None:
         """Take over these models, under these names."""
         self.check_owner()
@@ -95,6 +69,7 @@ class Fold(Owned):
     def claim(self) -> None:
         super().claim()
         self.waiting.claim()
+        self.erasures.claim()
         self.use_models(self.models)
 
     def dump(self) -> Dump:
@@ -102,7 +77,7 @@ class Fold(Owned):
             "position": self.position,
             "ledger_entries": self.ledger_entries,
             "outcomes": dict(self.outcomes),
-            "erasures": self.erasures,
+            "erasures": self.erasures.dump(),
             "waiting": self.waiting.dump(),
             "has_migrated": self.has_migrated,
             "adopted_at": self.adopted_at,
@@ -112,7 +87,7 @@ class Fold(Owned):
     def load(self, dump: Dump) -> None:
         self.position, self.ledger_entries = dump["position"], dump["ledger_entries"]
         self.has_migrated, self.adopted_at = dump["has_migrated"], dump["adopted_at"]
-        self.erasures = list(map(Erasure._make, dump["erasures"]))
+        self.erasures.load(dump["erasures"])
         self.outcomes.update(dump["outcomes"])
         self.waiting.load(dump["waiting"])
         stored = dump["models"]  # each is dropped once it is loaded, so that memory doesn't hold all twice

@@ -4,20 +4,23 @@ Most messages are new lessons or have no label, and the classifier takes a whole
 ends only at a message that the ledger knows, at a new class, or where the clusters change.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Ints
+from streamnb.arrays.types import Flags, Ints, Keys
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.fold.reviser import Reviser, is_replay, outcome_of_replay
+from streamnb.engine.fold.reviser import Reviser, outcome_of_replay, replayed_teaching
 from streamnb.engine.fold.user_reports import take_report
 from streamnb.errors import Refusal
 from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
-from streamnb.journal.hashes import UNKNOWN_SENDER
+from streamnb.journal.hashes import ANY_TEXT, UNKNOWN_SENDER
 from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.journal.opinions import Opinion
-from streamnb.messages.outcomes import LEARNED, NOT_KNOWN, SCORED, Outcome, unknown_id
+from streamnb.messages.arrival import Arrival
+from streamnb.messages.outcomes import CORRECTED, LEARNED, NOT_KNOWN, SCORED, Outcome, unknown_id
 from streamnb.messages.predictions import ClusterPredictions
 from streamnb.messages.scored import ScoredMessages
 from streamnb.models.clusters.clusterer import Member
@@ -39,6 +42,7 @@ class MessagesApplier:
         self.labels, self.sample_weights = entry.named_labels(), entry.sample_weights.copy()
         self.outcomes = [LEARNED if label else SCORED for label in self.labels]
         self._scored: list[ScoredMessages] | None = None
+        self._may_replace = self._rows_with_versions()
         self._done = 0  # how many of the messages the classifier has had
 
     def run(self, wants_predictions: bool) -> tuple[list[Outcome], list[ScoredMessages]]:
@@ -51,15 +55,22 @@ class MessagesApplier:
             if any(self.labels[last:row]):  # the ledger has to hold the new lessons before this one
                 self._learn_up_to(row)
             self._consult_ledger(row)
+            if self._may_replace[row]:
+                self._replace_versions(row)
             last = row
         self._learn_up_to(len(self.labels))
         return self.outcomes, self._scored or []
 
+    @cached_property
+    def _arrivals(self) -> Ints:
+        return self.entry.arrivals_at(self.positions)
+
     def _accept_labels(self) -> None:
-        """Check the labels again. The model that accepted them had this name then, but may be of another kind."""
+        """Check the labels again. Since they were accepted, a class may have been renamed, or a shadow promoted."""
         for number, label in enumerate(self.entry.spellings):
+            present = label if self.entry.migrated_from else self.state.present_name(label)
             try:
-                if (accepted := self.state.classifier.label_rules.accept(label, [label])) != label:
+                if (accepted := self.state.classifier.label_rules.accept(present, [present])) != label:
                     self.labels = [accepted if each == label else each for each in self.labels]
             except Refusal as refusal:
                 for row in np.flatnonzero(self.entry.labels == number).tolist():
@@ -73,11 +84,32 @@ class MessagesApplier:
         is_special = self.state.ledger.holds(keys) | (self.entry.labels == FORGET) | (self.x is None)
         if self.entry.reports:
             is_special |= list(map(bool, self.entry.reports))
-        if len(keys) > 1:
-            order = np.argsort(keys, kind="stable")
-            is_special[order[1:]] |= keys[order[1:]] == keys[order[:-1]]
+        is_special |= _are_repeats(keys) | self._may_replace
         rows: list[int] = np.flatnonzero(is_special & self.entry.is_journalled).tolist()
         return rows
+
+    def _rows_with_versions(self) -> Flags:
+        """Find the labelled messages of which the ledger or the entry may have another version."""
+        hashes, ledger = self.entry.hashes, self.state.ledger
+        if not self.entry.spellings:
+            return np.zeros(len(hashes.key), np.bool_)
+        found = ledger.may_hold("text", hashes.text) | (hashes.text == ANY_TEXT)
+        if (hashes.text != hashes.key).any():
+            found |= _are_repeats(hashes.text)
+        if (hashes.text == ANY_TEXT).any() or ledger.may_hold("text", np.array([ANY_TEXT], np.uint64))[0]:
+            found |= ledger.may_hold("id", hashes.id) | _are_repeats(
+                hashes.id
+            )  # a row's update may have been read first
+        return np.asarray(found & (self.entry.labels >= 0))
+
+    def _replace_versions(self, row: int) -> None:
+        """Once this message is a lesson, let the latest of its versions replace the others."""
+        if self.outcomes[row].name not in (LEARNED.name, CORRECTED.name) or self.outcomes[row].is_personal:
+            return
+        self._learn_up_to(row + 1)
+        lesson = self.state.ledger.get(self.entry.hashes.key.item(row))
+        if lesson and any(each.label != lesson.label for each in self.reviser.keep_latest_versions([lesson])):
+            self.outcomes[row] = CORRECTED
 
     def _consult_ledger(self, row: int) -> None:
         """Settle a message that is no new lesson. One that is new after all is learned with its stretch."""
@@ -127,13 +159,14 @@ class MessagesApplier:
         return take_report(self.model, opinion, x, lesson, entry.is_feed)
 
     def _revise(self, row: int, lesson: Lesson, teaching: Teaching) -> Outcome:
-        """Confirm, correct or forget a known lesson, unless this is a replay, perhaps under a class's former name."""
-        as_renamed = teaching._replace(label=teaching.label and self.state.ledger.renamed.get(teaching.label))
-        for each in (teaching, as_renamed) if as_renamed.label else (teaching,):
-            if is_replay(lesson, each, self.entry.is_feed):
-                return outcome_of_replay(lesson, each)
+        """Confirm, correct or forget a known lesson, unless this is a replay."""
+        if replayed := replayed_teaching(self.state.ledger, lesson, teaching, self.entry.is_feed):
+            return outcome_of_replay(lesson, replayed)
         if teaching.label != lesson.label:
             self._learn_up_to(row + 1)  # so that it is scored by the model as it was
+        arrival = Arrival(*self._arrivals[row].tolist())
+        if teaching.label and lesson.arrival.is_before(arrival):  # it has come again, perhaps as a row's update
+            lesson = lesson._replace(arrival=arrival, text=self.entry.hashes.text.item(row))
         try:
             return self.reviser.teach(lesson, teaching)
         except Refusal as refusal:
@@ -187,8 +220,7 @@ class MessagesApplier:
         if len(taught):
             labels, rows = list(filter(None, stretch.labels)), start + taught
             figures.quality.add(predictions.select(taught), labels)
-            hashes, positions = entry.hashes.select(rows), self.positions[rows]
-            state.ledger.add(hashes, positions, labels, receipts[taught], entry.action, entry.time)
+            state.ledger.add(entry, rows, self.positions, labels, receipts[taught])
             state.ledger.expire(self.reviser.ledger_entries)
             state.last_label = entry.time
 
@@ -208,7 +240,18 @@ class MessagesApplier:
         columns = [self.positions[rows], hashes.key, hashes.id, hashes.alias, hashes.sender]
         times, weights = [entry.time] * len(rows), self.sample_weights[rows].tolist()
         excerpts = [entry.excerpts[row] if entry.excerpts else None for row in rows.tolist()]
-        return list(map(Member, *(column.tolist() for column in columns), times, weights, excerpts))
+        cosenders = [entry.cosenders[row] if entry.cosenders else () for row in rows.tolist()]
+        rest = times, weights, excerpts, hashes.user.tolist(), hashes.text.tolist(), cosenders
+        return list(map(Member, *(column.tolist() for column in columns), *rest))
+
+
+def _are_repeats(hashes: Keys) -> Flags:
+    """Say which hashes are the same as an earlier one."""
+    found = np.zeros(len(hashes), np.bool_)
+    if len(hashes) > 1:
+        order = np.argsort(hashes, kind="stable")
+        found[order[1:]] = hashes[order[1:]] == hashes[order[:-1]]
+    return found
 
 
 def _has_headers(alias: int, sender: int) -> bool:

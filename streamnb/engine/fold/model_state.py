@@ -46,6 +46,10 @@ class ModelState(Owned):
         """
         return max(self.ledger.floor, self.ledger.horizon, self.born)
 
+    def present_name(self, label: str) -> str:
+        """Return the name that this label's class has now, if it has been renamed."""
+        return label if label in self.classifier.classes else self.ledger.renamed.get(label, label)
+
     def needed_positions(self) -> Ints:
         """Return the positions whose features may be read again."""
         members = self.clusterer.members if self.clusterer else ()

@@ -49,6 +49,11 @@ class NamedModel:
         return self.state.classifier.settings
 
     @property
+    def family(self) -> str:
+        """The name that its messages are sent to: its leader's if it is a shadow, or else its own."""
+        return self.leader or self.name
+
+    @property
     def extractor(self) -> Extractor:
         return extractor_named(self.settings.extractor)
 

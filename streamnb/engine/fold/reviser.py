@@ -2,8 +2,9 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cmp_to_key
 from itertools import islice
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from streamnb.arrays.sparse import Features
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.model_state import ModelState
-from streamnb.errors import MissingFeatures
-from streamnb.journal.ledger import Lesson, Teaching
+from streamnb.errors import MissingFeatures, Refusal
+from streamnb.journal.hashes import ANY_TEXT
+from streamnb.journal.ledger import Ledger, Lesson, Teaching
 from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, NOT_KNOWN, Outcome
 from streamnb.messages.predictions import Predictions
 from streamnb.models.protocol import Examples, OrderSensitiveModel
@@ -30,6 +32,12 @@ def is_replay(lesson: Lesson, teaching: Teaching, is_feed: bool) -> bool:
     if not from_there or from_there[-1].label != teaching.label:
         return False
     return any((each.teacher, each.label) == (teaching.teacher, teaching.label) for each in from_there)
+
+
+def replayed_teaching(ledger: Ledger, lesson: Lesson, teaching: Teaching, is_feed: bool) -> Teaching | None:
+    """Return the teaching as the ledger has it if it is a replay. Its class may have had another name then."""
+    as_renamed = teaching._replace(label=ledger.renamed.get(teaching.label or "", teaching.label))
+    return next((each for each in (teaching, as_renamed) if is_replay(lesson, each, is_feed)), None)
 
 
 def outcome_of_replay(lesson: Lesson, teaching: Teaching) -> Outcome:
@@ -79,9 +87,13 @@ class Reviser:
                 taught.append(lesson)
         return taught
 
-    def undo(self, lesson: Lesson, fits: Callable[[Teaching], bool]) -> None:
-        """Undo the lesson's teachings that fit. What the others said stays, or comes back into force."""
-        marked = (each._replace(is_undone=True) if fits(each) else each for each in lesson.teachings)
+    def undo(self, lesson: Lesson, fits: Callable[[Teaching], bool], leaves_trace: bool = True) -> None:
+        """Undo the lesson's teachings that fit. What the others said stays, or comes back into force.
+
+        Without a trace, the same teachings aren't replays if they come again.
+        """
+        kept = (each for each in lesson.teachings if leaves_trace or not fits(each))
+        marked = (each._replace(is_undone=True) if fits(each) else each for each in kept)
         left = lesson._replace(teachings=tuple(filter(_is_worth_keeping, marked)))
         before, after = lesson.in_force, left.in_force
         self.ledger.put(left)
@@ -90,6 +102,31 @@ class Reviser:
         self._retract(lesson)
         if after and after.label is not None:
             self.ledger.replace_receipt(lesson.key, after.serial, self._relearn(lesson, after.label, after.receipt))
+
+    def restate(self, key: int, fits: Callable[[Teaching], bool]) -> None:
+        """Make the teaching that fits a lesson's latest, unless it has been undone."""
+        lesson = self.ledger.get(key)
+        said = [each for each in lesson.teachings if fits(each) and each.label and not each.is_undone] if lesson else []
+        if lesson and said and lesson.in_force != said[-1]:
+            self.undo(lesson, lambda teaching: teaching == said[-1], leaves_trace=False)
+            with suppress(Refusal):  # another class has taken the last place
+                self.teach(self.ledger.get(key) or lesson, said[-1])
+
+    def keep_latest_versions(self, lessons: Iterable[Lesson]) -> list[Lesson]:
+        """Take back every version of these lessons that a later one replaces, and return those as they were.
+
+        Versions have the same id and text, or the later one is an update of the row that the id names. It is the later
+        one's teacher who takes the earlier one back, so an undo of that teaching brings the earlier one back.
+        """
+        replaced: list[Lesson] = []
+        for lesson in lessons:
+            kept: list[Lesson] = []
+            for version in sorted(self.ledger.versions(lesson), key=cmp_to_key(_by_arrival))[::-1]:
+                later = next((each.in_force for each in kept if each.text in (version.text, ANY_TEXT)), None)
+                if later:
+                    self.teach(version, later._replace(label=None))
+                (replaced if later else kept).append(version)
+        return replaced
 
     def erase(self, lesson: Lesson) -> None:
         """Subtract a lesson, and forget that it was ever taught."""
@@ -152,6 +189,10 @@ class Reviser:
 
     def _example(self, lesson: Lesson, label: str | None) -> Examples:
         return Examples(self.features_of(lesson), [label], np.array([lesson.key], np.uint64), np.zeros(1))
+
+
+def _by_arrival(one: Lesson, other: Lesson) -> int:
+    return other.arrival.is_before(one.arrival) - one.arrival.is_before(other.arrival)
 
 
 def _is_worth_keeping(teaching: Teaching) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,14 @@ from streamnb.arrays.types import Flags, Ints, Keys
 from streamnb.engine.history.segments import Block
 from streamnb.journal import frames
 from streamnb.journal.entries import FeaturesByExtractor, Messages, UserReport
-from streamnb.journal.hashes import hash_user
+from streamnb.messages.arrival import Arrival, in_milliseconds
 from streamnb.messages.contents import StoredContent, shown
 from streamnb.messages.predictions import ClusterPredictions, Predictions
 from streamnb.messages.scored import ScoredMessages
 
 KEY, ID, ALIAS, SENDER, USER = range(5)  # the rows of `hashes`
-_TEXT_KEYS = ("ids", "given", "kept", "envelopes", "users", "reports")
+_OWN_STREAM = -1
+TEXT_KEYS = ("ids", "given", "kept", "envelopes", "users", "reports")
 
 Envelope = tuple[str, str, str]  # a mail's Message-ID, From and Subject
 
@@ -56,13 +58,16 @@ class HistoryBatch(NamedTuple):
     features: FeaturesByExtractor
     scored: ScoredMessages | None
     texts: HistoryTexts
+    text_hashes: Keys  # this and the rest are as in the journal's entry
+    arrivals: Ints | None
+    cosenders: Sequence[Sequence[int]]
 
     @classmethod
-    def of(cls, entry: Messages, users: Sequence[str | None] = ()) -> "HistoryBatch":
-        """Take what late labels need of an entry's messages. `users` is empty, or has the user of each."""
-        own, hashed_users = entry.hashes, np.array(list(map(hash_user, users)) or [0] * len(entry.labels), np.uint64)
-        hashes = np.array([own.key, own.id, own.alias, own.sender, hashed_users])
-        return cls(entry.time, entry.model, hashes, entry.labels >= 0, entry.features, None, _NO_TEXTS)
+    def of(cls, entry: Messages) -> "HistoryBatch":
+        """Take what late labels need of an entry's messages."""
+        own, was_taught = entry.hashes, entry.labels >= 0
+        hashes, rest = np.array([own.key, own.id, own.alias, own.sender, own.user]), (entry.arrivals, entry.cosenders)
+        return cls(entry.time, entry.model, hashes, was_taught, entry.features, None, _NO_TEXTS, own.text, *rest)
 
     @classmethod
     def from_block(cls, block: Block, with_texts: bool = True) -> "HistoryBatch":
@@ -75,11 +80,14 @@ class HistoryBatch(NamedTuple):
             stored["was_taught"],
             {name: frames.load_features(x) for name, x in stored["features"].items()},
             stored["scored"] and _load_scored(stored["scored"]),
-            HistoryTexts(*(text.get(key, []) for key in _TEXT_KEYS)),
+            HistoryTexts(*(text.get(key, []) for key in TEXT_KEYS)),
+            stored.get("text_hashes", stored["names"][KEY]),
+            stored.get("arrivals"),
+            stored.get("cosenders", ()),
         )
 
     def to_block(self) -> Block:
-        stored = {
+        stored: dict[str, Any] = {
             "model": self.model,
             "names": self.hashes,
             "was_taught": self.was_taught,
@@ -87,7 +95,14 @@ class HistoryBatch(NamedTuple):
             "scored": self.scored and _dump_scored(self.scored),
         }
         texts, hashes = self.texts, self.hashes[ID:].ravel()
-        text = dict(zip(_TEXT_KEYS, texts, strict=True))
+        if (self.text_hashes != self.hashes[KEY]).any():
+            stored["text_hashes"] = self.text_hashes
+        if self.arrivals is not None:
+            stored["arrivals"] = self.arrivals
+        if any(self.cosenders):
+            stored["cosenders"] = self.cosenders
+            hashes = np.concatenate([hashes, np.fromiter(chain(*self.cosenders), np.uint64)])
+        text = dict(zip(TEXT_KEYS, texts, strict=True))
         return Block(self.time, hashes[hashes > 0], orjson.dumps(text, default=list), b"".join(frames.pack(stored)))
 
     def select(self, rows: Ints) -> "HistoryBatch":
@@ -99,16 +114,26 @@ class HistoryBatch(NamedTuple):
             features={name: x.select(rows) for name, x in self.features.items()},
             scored=self.scored and self.scored.select(rows),
             texts=self.texts.select(rows),
+            text_hashes=self.text_hashes[rows],
+            arrivals=None if self.arrivals is None else self.arrivals[rows],
+            cosenders=[self.cosenders[row] for row in rows.tolist()] if self.cosenders else (),
         )
 
     def without(self, hashes: Keys) -> "HistoryBatch":
         """Return only the messages that have none of these hashes."""
-        return self.select(np.flatnonzero(~np.isin(self.hashes[ID:], hashes).any(axis=0)))
+        found = np.isin(self.hashes[ID:], hashes).any(axis=0) | self._with_cosender(set(hashes.tolist()))
+        return self.select(np.flatnonzero(~found))
 
     def matching(self, id: int = 0, alias: int = 0, sender: int = 0, user: int = 0) -> Flags:
         """Say which messages have any of these hashes."""
         wanted = np.array([[id], [alias], [sender], [user]], np.uint64)
-        return np.asarray(((self.hashes[ID:] == wanted) & (wanted > 0)).any(axis=0))
+        return np.asarray(((self.hashes[ID:] == wanted) & (wanted > 0)).any(axis=0) | self._with_cosender({sender}))
+
+    def arrival(self, row: int) -> Arrival:
+        """Return a message's arrival. Those that were given none are in the order of the history."""
+        if self.arrivals is None:
+            return Arrival(in_milliseconds(self.time), _OWN_STREAM, int(self.time * 1e6))
+        return Arrival(*self.arrivals[row].tolist())
 
     def rows_of(self, id: int, alias: int, key: int) -> Ints:
         """Return the rows that have this id or Message-ID, and this key unless it is 0."""
@@ -130,6 +155,9 @@ class HistoryBatch(NamedTuple):
             if texts.kept:
                 row |= shown(texts.kept[number])
         return rows
+
+    def _with_cosender(self, hashes: set[int]) -> Flags | bool:
+        return np.array([not hashes.isdisjoint(each) for each in self.cosenders]) if self.cosenders else False
 
 
 def _dump_scored(scored: ScoredMessages) -> dict[str, Any]:

@@ -1,15 +1,21 @@
 """The history is written, bounded and erased here. It is no part of the fold, and is not exported."""
 
 import logging
+import math
+import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import from_json, to_json
 
 from streamnb.engine.history.batches import HistoryBatch
+from streamnb.engine.history.clock import DAY, RetentionClock
 from streamnb.engine.history.segments import Block, Segment
 from streamnb.engine.history.settings import HistorySettings
 
@@ -17,13 +23,15 @@ log = logging.getLogger(__name__)
 
 SEGMENTS = 32  # it shrinks by one segment at a time, of about this share of its days or its bytes
 LARGEST_SEGMENT = 2**24
+NOTES_SECONDS = 600
 BLOCK_FEATURES = 2**15  # a late label reads a whole block
 
 
 class History:
     """The history is a folder of segments, of which the newest is open for appending.
 
-    The owner's thread appends and looks up. A worker thread scrubs, and takes the lock for one segment at a time.
+    The owner's thread appends and looks up. A worker thread scrubs, and takes the lock for one segment at a time. A
+    small file beside the folder keeps its clock, and the names of the `models` that it has ever had a message for.
     """
 
     def __init__(self, folder: Path, settings: HistorySettings) -> None:
@@ -34,17 +42,26 @@ class History:
         self.is_failing = False
         self._hidden = Counter[int]()  # hashes whose erasures are still on their way to the fold
         self._erased: list[int] = []  # hashes that have yet to be scrubbed from the files
+        self._notes_path, self._noted_at = folder.with_suffix(".json"), -math.inf
+        self._clock, self._clock_lock, self.models = RetentionClock.starting_now(), threading.Lock(), set[str]()
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            notes = from_json(self._notes_path.read_bytes())
+            self._clock, self.models = RetentionClock(*map(float, notes["clock"])), set(notes["models"])
 
     @property
     def oldest(self) -> float:
         """The time before which nothing is shown, although its segment may still be there."""
-        return time.time() - self.settings.days * 86400
+        return min(time.time(), self._trusted_time) - self.settings.days * DAY
 
     @property
     def seconds(self) -> float:
         """How many seconds back it reaches."""
         segments = self._segments
-        return max(time.time() - max(segments[0].start / 1e6, self.oldest), 0.0) if segments else 0.0
+        return (
+            max(min(time.time(), self._trusted_time) - max(segments[0].start / 1e6, self.oldest), 0.0)
+            if segments
+            else 0.0
+        )
 
     @property
     def bytes(self) -> int:
@@ -57,6 +74,9 @@ class History:
             with self._lock:
                 for block in blocks:
                     self._segment_for(block.time).append([block])
+                if not self.models.issuperset(names := [batch.model for batch in batches if len(batch.was_taught)]):
+                    self.models = self.models.union(names)
+                    self._write_notes()
         except OSError as error:
             if not self.is_failing:
                 log.error("the history can't be written, so late labels may be refused: %s", error.strerror)
@@ -64,18 +84,13 @@ class History:
         else:
             self.is_failing = self.is_failing and not blocks
 
-    def latest(
-        self, model: str | None, id: int = 0, alias: int = 0, key: int = 0, with_texts: bool = False
-    ) -> tuple[HistoryBatch, int] | None:
-        """Find the last message with this id or Message-ID, and return its batch and its row."""
+    def batches_with(self, hash: int, with_texts: bool) -> Generator[HistoryBatch, None, None]:
+        """Yield the batches that have this hash, the latest first. It holds the lock, so close it before long."""
         with self._lock:
-            for block in blocks_with(self._segments, id or alias, self.oldest):
+            for block in blocks_with(self._segments, hash, self.oldest):
                 batch = HistoryBatch.from_block(block, with_texts)
-                if erased := [*self._hidden, *self._erased]:
-                    batch = batch.without(np.array(erased, np.uint64))
-                if model in (None, batch.model) and len(rows := batch.rows_of(id, alias, key)):
-                    return batch, int(rows[-1])
-        return None
+                erased = [*self._hidden, *self._erased]
+                yield batch.without(np.array(erased, np.uint64)) if erased else batch
 
     def hashes(self) -> set[int]:
         """Return every hash by which a message can be found."""
@@ -121,9 +136,17 @@ class History:
         self._erased = []
 
     def expire(self) -> None:
-        """Delete the segments that are too old, or over the size."""
+        """Delete the segments that are too old, or over the size. Those from the future count as being from now."""
+        for segment in self._segments:
+            with self._lock:
+                now = max(time.time(), self._trusted_time)
+                if segment in self._segments and segment.start / 1e6 > now + self._span:
+                    self._bring_back(segment, now)
         with self._lock:
             self._expire(0)
+            if self._segments and time.monotonic() > self._noted_at + NOTES_SECONDS:
+                with suppress(OSError):  # without them, the clock is only slower to believe a jump
+                    self._write_notes()
 
     def clear(self) -> None:
         with self._lock:
@@ -132,12 +155,31 @@ class History:
             self._segments, self._open = [], None
 
     @property
+    def _trusted_time(self) -> float:
+        with self._clock_lock:
+            return self._clock.read(tolerance=min(DAY, self.settings.days * DAY / 2))
+
+    @property
     def _span(self) -> float:
-        return self.settings.days * 86400 / SEGMENTS
+        return self.settings.days * DAY / SEGMENTS
 
     @property
     def _segment_bytes(self) -> int:
         return min(self.settings.max_bytes // SEGMENTS, LARGEST_SEGMENT)
+
+    def _write_notes(self) -> None:
+        """They aren't synced, since a start can do without them."""
+        with open(
+            os.open(self._notes_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb"
+        ) as file:
+            file.write(to_json({"clock": astuple(self._clock), "models": sorted(self.models)}))
+        self._noted_at = time.monotonic()
+
+    def _bring_back(self, segment: Segment, now: float) -> None:
+        """Date a segment that was written while the clock was ahead to the present, keeping the segments' order."""
+        segment.rewrite(lambda block: block._replace(time=min(block.time, now)))
+        earlier = self._segments[: self._segments.index(segment)]
+        segment.rename(max(int(now * 1e6), earlier[-1].start + 1 if earlier else 0))
 
     def _segment_for(self, now: float) -> Segment:
         """Return the open segment. If it is full or old, seal it and begin another."""

@@ -1,19 +1,26 @@
 """A search reads only the history's files, so it can run on any thread, and in any process."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic_core import to_json
 
-from streamnb.engine.history.batches import HistoryBatch
+from streamnb.arrays.types import Flags, Keys
+from streamnb.engine.history.batches import ALIAS, ID, KEY, TEXT_KEYS, USER, HistoryBatch, HistoryTexts
 from streamnb.engine.history.history import blocks_with
 from streamnb.engine.history.query import HistoryQuery
 from streamnb.engine.history.segments import Block, Segment
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender
+from streamnb.messages.contents import shown
 
-_SEARCHED = ("id", "message_id", "from", "subject", "user", "text", "counts", "features")
+MOST_LISTED = 30_000  # so that three hashes for each fit a Kafka record
+# Quotes within a string are escaped, so this matches only the JSON's own structure.
+_NAMES = (*(f'"{key}":[' for key in TEXT_KEYS), '["mail",')
+_COLUMN_NAMES = re.compile(b"|".join(re.escape(name.encode()) for name in _NAMES))
 
 
 class Cursor(NamedTuple):
@@ -24,10 +31,16 @@ class Cursor(NamedTuple):
     row: int
 
 
-def page(folder: Path, query: HistoryQuery, oldest: float) -> dict[str, Any]:
-    """Return one page of the messages that fit, and the cursor for the next. Those before `oldest` are gone."""
+_END = Cursor(2**63, 0, 0)
+
+
+def page(folder: Path, query: HistoryQuery, oldest: float, cancelled: Event) -> dict[str, Any]:
+    """Return one page of the messages that fit, and the cursor for the next. Those before `oldest` are gone.
+
+    It gives up soon after `cancelled` is set.
+    """
     messages: list[dict[str, Any]] = []
-    for cursor, message in _matching(Segment.all_in(folder), query, max(oldest, query.since.timestamp())):
+    for cursor, message in _matching(Segment.all_in(folder), query, max(oldest, query.since.timestamp()), cancelled):
         messages.append(message)
         if len(messages) == query.limit:
             return {"messages": messages, "next": "-".join(map(str, cursor))}
@@ -60,36 +73,48 @@ def newest_first(folder: Path, oldest: float) -> Iterator[HistoryBatch]:
             yield HistoryBatch.from_block(block)
 
 
-def count(folder: Path, id: int, alias: int, sender: int, user: int) -> int:
-    """Count the messages that have any of these hashes."""
-    found = (
-        HistoryBatch.from_block(block, with_texts=False)
-        for segment in Segment.all_in(folder)
-        for _, block in _with_hashes(segment, [id, alias, sender, user])
-    )
-    return sum(int(batch.matching(id, alias, sender, user).sum()) for batch in found if batch.scored)
+class Recorded(NamedTuple):
+    """The history has so many messages of some kind. These are the latest of their keys, and of their other names."""
+
+    messages: int
+    keys: Keys
+    names: Keys
 
 
-def _matching(segments: list[Segment], query: HistoryQuery, since: float) -> Iterator[tuple[Cursor, dict[str, Any]]]:
+def recorded(folder: Path, id: int, alias: int, sender: int, user: int) -> Recorded:
+    """Find the messages that have any of these hashes."""
+    found = [np.zeros((USER + 1, 0), np.uint64)]
+    for segment in reversed(Segment.all_in(folder)):
+        for _, block in _with_hashes(segment, [id, alias, sender, user]):
+            batch = HistoryBatch.from_block(block, with_texts=False)
+            found.append(batch.hashes[:, batch.matching(id, alias, sender, user)])
+    hashes = np.concatenate(found, axis=1)
+    latest = hashes[:, :MOST_LISTED]
+    return Recorded(hashes.shape[1], np.unique(latest[KEY]), np.unique(latest[[ID, ALIAS]]))
+
+
+def _matching(
+    segments: list[Segment], query: HistoryQuery, since: float, cancelled: Event
+) -> Iterator[tuple[Cursor, dict[str, Any]]]:
     before = Cursor(*map(int, query.before.split("-"))) if query.before else None
     id, search = (hash_name(query.id), hash_alias(query.id)), _Search(query.search) if query.search else None
     for segment in reversed(segments):
         if before and segment.start > before.segment:
             continue
         for offset, block in _with_hashes(segment, list(id)) if query.id else reversed(segment.blocks()):
+            if cancelled.is_set():
+                return
             if block.time < since or (before and Cursor(segment.start, offset, 0) >= before):
                 continue
             if search and not search.may_be_in(block):
                 continue
             batch = HistoryBatch.from_block(block)
-            wanted = np.flatnonzero(batch.matching(*id)) if query.id else np.arange(len(batch.was_taught))
             if query.model not in (None, batch.model) or not batch.scored:
                 continue
-            batch = batch.select(wanted)
-            is_named = batch.matching(0, search.alias, search.sender) if search else np.ones(len(wanted), np.bool_)
-            for row, message, named in reversed(list(zip(wanted.tolist(), batch.to_json(), is_named, strict=True))):
-                cursor = Cursor(segment.start, offset, row)
-                if (not before or cursor < before) and (named or (search and search.is_in(message))):
+            fits = batch.matching(*id) if query.id else np.ones(len(batch.was_taught), np.bool_)
+            wanted = np.flatnonzero(fits & search.found_in(batch) if search else fits)
+            for row, message in reversed(list(zip(wanted.tolist(), batch.select(wanted).to_json(), strict=True))):
+                if (cursor := Cursor(segment.start, offset, row)) < (before or _END):
                     yield cursor, message
         if segment.start / 1e6 < since:
             return
@@ -108,14 +133,20 @@ class _Search:
         self.alias, self.sender = hash_alias(text), hash_sender(text.strip())
         self._text = text.casefold()
         self._escaped = to_json(text).decode()[1:-1].casefold()
+        self._is_in_names = any(self._escaped in name for name in _NAMES)
         self._hashes = np.array([self.alias, self.sender], np.uint64)
 
     def may_be_in(self, block: Block) -> bool:
-        return self._escaped in block.text.decode().casefold() or bool((block.hashes[:, None] == self._hashes).any())
+        """Look through the block's JSON, without the names of its columns, which every block has."""
+        text = _COLUMN_NAMES.sub(b"", block.text) if self._is_in_names else block.text
+        return self._escaped in text.decode().casefold() or bool((block.hashes[:, None] == self._hashes).any())
 
-    def is_in(self, message: dict[str, Any]) -> bool:
-        values = (message[field] for field in _SEARCHED if field in message)
-        texts = (
-            " ".join(f"{k} {v}" for k, v in value.items()) if isinstance(value, dict) else value for value in values
-        )
-        return any(self._text in text.casefold() for text in texts)
+    def found_in(self, batch: HistoryBatch) -> Flags:
+        texts, rows = batch.texts, range(len(batch.was_taught))
+        return np.asarray(batch.matching(0, self.alias, self.sender) | [self._is_in(texts, row) for row in rows])
+
+    def _is_in(self, texts: HistoryTexts, row: int) -> bool:
+        values = [texts.ids[row], *((texts.envelopes and texts.envelopes[row]) or ()), texts.users and texts.users[row]]
+        for value in shown(texts.kept[row]).values() if texts.kept else ():
+            values.append(" ".join(f"{k} {v}" for k, v in value.items()) if isinstance(value, dict) else value)
+        return any(self._text in str(value).casefold() for value in values if value)

@@ -128,6 +128,14 @@ class Segment:
         if was_sealed:
             self.seal()
 
+    def rename(self, microseconds: int) -> None:
+        """Give it the name of a segment that starts at this time."""
+        was_sealed, renamed = self.is_sealed, self.starting(self.path.parent, microseconds)
+        self._index_path.unlink(missing_ok=True)
+        self.path, self._index_path = self.path.rename(renamed.path), renamed._index_path
+        if was_sealed:
+            self.seal()
+
     def delete(self) -> None:
         self._index_path.unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)

@@ -11,13 +11,13 @@ from streamnb.arrays.sparse import Features
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.mail.rules import MailRules
 from streamnb.errors import Refusal, Skipped
-from streamnb.journal.entries import NO_LABEL, Entry, Messages
+from streamnb.journal.entries import NO_LABEL, Entry, Messages, WaitingLabel
 from streamnb.messages.contents import Content
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import SCORED, Answer, Outcome
 from streamnb.messages.scored import ScoredMessages
 
-_TAUGHT = ("learned", "corrected", "already_known", "forgotten")
+_TAUGHT = ("learned", "corrected", "already_known", "forgotten", "waiting")
 
 
 class Origin(NamedTuple):
@@ -26,7 +26,7 @@ class Origin(NamedTuple):
     action: int = 0  # the request or command, by which its lessons can be undone together
     is_feed: bool = False
     is_sampled: bool = True  # false if its messages have been here before
-    label_wait: float = 0.0  # the seconds for which a label may wait for its message
+    time: float | None = None  # when its labels were given, if they are being delivered later
 
 
 @dataclass(slots=True)
@@ -44,6 +44,7 @@ class BatchPart:
     contents: list[Content] = field(default_factory=list)
     rules: MailRules | None = None
     scored: list[ScoredMessages] = field(default_factory=list)  # in consecutive pieces
+    erased: frozenset[int] = frozenset()  # the rows that are only scored, because they were erased
     outcomes: list[Outcome] = field(init=False)
     model_name: str = field(init=False)  # as it was when they came, since a promotion may change it
 
@@ -134,7 +135,8 @@ class Batch:
         """Return an answer for each message, in order. Those that taught name the `action`, which can be undone."""
         answers: list[Any] = [None] * self.size
         for part in self.parts:
-            rows = part.predictions() or [{"id": id, "model": part.model_name} for id in part.ids]
+            model = part.entry.model if isinstance(part.entry, WaitingLabel) else part.model_name
+            rows = part.predictions() or [{"id": id, "model": model} for id in part.ids]
             for index, answer, outcome in zip(part.indices, rows, part.outcomes, strict=True):
                 answer["outcome"], answers[index] = outcome.name, answer
                 if outcome.is_personal:

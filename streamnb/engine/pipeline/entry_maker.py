@@ -48,7 +48,8 @@ class EntryMaker:
     def entry(self, model: NamedModel, **columns: Any) -> Messages:
         """Make the entry that has these columns, with the batch's time and origin."""
         origin = self._origin or Origin()
-        return Messages(time=time.time(), model=model.name, action=origin.action, is_feed=origin.is_feed, **columns)
+        columns.setdefault("time", time.time())
+        return Messages(model=model.name, action=origin.action, is_feed=origin.is_feed, **columns)
 
     def _accept(self, model: NamedModel, label: str, index: int) -> str:
         """Return the label as it is journalled, and warn of a new class that looks like a misspelling.
@@ -56,7 +57,7 @@ class EntryMaker:
         In a journal that isn't shared, a correction may yet make room for a class, so there the fold decides on that.
         """
         classifier, coming, most = model.state.classifier, self._new_labels[model.name], model.settings.max_classes
-        label = classifier.label_rules.spell(label, coming)
+        label = model.state.present_name(classifier.label_rules.spell(label, coming))
         label = classifier.label_rules.accept(label, coming if self._is_shared else [label])
         if label not in classifier.classes and label not in coming:
             if warning := twin_warning(label, [*classifier.classes, *coming[:most]]):

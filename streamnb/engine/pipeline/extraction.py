@@ -44,6 +44,13 @@ def read_content(model: NamedModel, message: Message) -> tuple[Content, str]:
     return fields, xxh3_64_hexdigest(to_json(sorted(fields.values.items())) + (text or "").encode(errors="replace"))
 
 
+def text_checksum(content: Content, checksum: str) -> str:
+    """Return the checksum that a record with text shares with that text alone. Other content keeps its own."""
+    if isinstance(content, Record) and content.text and not content.text.isspace():
+        return xxh3_64_hexdigest(content.text.encode(errors="replace"))
+    return checksum
+
+
 def extract(extractor: Extractor, contents: Sequence[Content]) -> tuple[Features, dict[int, Refusal]]:
     """Return the features, and by row, why any message is refused. Such a message is left without features."""
     refusal = _too_many()

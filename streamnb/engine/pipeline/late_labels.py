@@ -1,14 +1,15 @@
 """A late label is a message with an id and a label, but no content. It becomes an entry here.
 
-If its message is found, the entry is like any other lesson's, with the features that the history kept. If not, the
-label is refused, or on Kafka it is journalled as a waiting label, which `waiting_labels.py` delivers later. A request
-to forget an id follows the same path.
+If its message is found, the entry is like any other lesson's, with the features that the history kept. On a shared
+journal the label is also opened, since another replica may have a content that fits better, or the only one. Each
+replica's matcher then delivers it, by way of this planner too. A request to forget an id follows the same path.
 """
 
+import os
 import time
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,116 +17,205 @@ from streamnb.arrays.sparse import Features
 from streamnb.engine.mail.rules import MailRules
 from streamnb.engine.pipeline.batch import Batch, BatchPart, Origin
 from streamnb.engine.pipeline.entry_maker import EntryMaker, teachers_and_places, user_reports
-from streamnb.engine.pipeline.lookup import FoundMessage, find_by_id, find_by_key, with_model_that_can_learn
+from streamnb.engine.pipeline.lookup import (
+    FoundMessage,
+    find_by_id,
+    find_by_key,
+    find_replayed,
+    with_model_that_can_learn,
+)
 from streamnb.engine.storage.state import State
-from streamnb.errors import Refusal
+from streamnb.errors import Refusal, Skipped
 from streamnb.journal.entries import ForgetId, Hashes, WaitingLabel
-from streamnb.journal.hashes import hash_name
+from streamnb.journal.hashes import hash_alias, hash_name, hash_user
+from streamnb.journal.ledger import Ledger
 from streamnb.journal.waiting import MOST_WAITING
+from streamnb.messages.arrival import are_rivals, fits_better
 from streamnb.messages.message import Message
-from streamnb.messages.outcomes import unknown_id
+from streamnb.messages.outcomes import ambiguous, unknown_id
+
+
+class _Label(NamedTuple):
+    """This label, at this index of its batch, has found its message. `opens` is the label as it stays open, if so."""
+
+    at: int
+    message: Message
+    found: FoundMessage
+    opens: WaitingLabel | None = None
 
 
 class LateLabelPlanner:
-    """This planner adds the parts for one batch's messages without content."""
+    """This planner adds the parts for one batch's messages without content.
+
+    `label_wait` is how many seconds a label may wait for its message. It is None unless the journal is shared.
+    """
 
     def __init__(
-        self, state: State, batch: Batch, entries: EntryMaker, default_model: str | None, origin: Origin
+        self,
+        state: State,
+        batch: Batch,
+        entries: EntryMaker,
+        default_model: str | None,
+        origin: Origin,
+        label_wait: float | None,
     ) -> None:
         self._state, self._batch, self._entries = state, batch, entries
-        self._default_model, self._origin = default_model, origin
+        self._default_model, self._origin, self._label_wait = default_model, origin, label_wait
+        self._time = origin.time or time.time()
         self._waiting: set[str] = set()  # the ids of this batch's labels that wait
 
     def add(self, messages: dict[int, Message]) -> None:
         """Plan these messages, given by index. Consecutive labels for one model and its extractors share an entry."""
 
-        def entry_key(row: tuple[int, Message, FoundMessage]) -> Any:
-            index, message, found = row
-            return index if message.forget else (found.model, list(found.features))
+        def entry_key(label: _Label) -> Any:
+            return label.found.model, list(label.found.features), bool(label.opens)
 
-        for _, group in groupby(self._with_their_messages(messages), entry_key):
-            own_indices, labels, found = map(list, zip(*group, strict=True))
-            if labels[0].forget:
-                self._add_forgetting(own_indices[0], labels[0], found[0])
-            else:
-                self._add_labels(own_indices, labels, found)
+        for is_forgetting, run in groupby(messages.items(), lambda pair: pair[1].forget):
+            for _, labels in groupby(self._found(dict(run), is_forgetting), entry_key):
+                self._add_labels(list(labels))
 
-    def _with_their_messages(self, messages: dict[int, Message]) -> Iterator[tuple[int, Message, FoundMessage]]:
-        """Yield the labels whose messages are found. Each of the others waits, or is refused."""
+    def _found(self, messages: dict[int, Message], is_forgetting: bool) -> Iterator[_Label]:
+        """Yield the labels whose messages are found. Each other message gets a part of its own, or is refused."""
         for index, message in messages.items():
             try:
-                if name := message.model or self._default_model:
-                    self._state.fold.model(name)
-                yield index, message, self._find(message, name)
+                if model := message.model or self._default_model:
+                    self._state.fold.model(model)
+                if is_forgetting:
+                    self._add_forgetting(index, message, model)
+                elif label := self._look_up(index, message, model):
+                    yield label
             except Refusal as refusal:
-                if refusal.cause == "unknown_id" and self._may_wait(message):
-                    self._add_waiting(index, message)
-                else:
-                    self._batch.refusals[index] = message.id, message.explained(refusal)
+                self._batch.refusals[index] = (
+                    message.id,
+                    refusal if refusal.cause != "unknown_id" else message.explained(refusal),
+                )
 
-    def _find(self, message: Message, model: str | None) -> FoundMessage:
-        id, fold = str(message.id), self._state.fold
-        if message.wait is None and (id in self._waiting or (fold.waiting.labels and fold.waiting.has(id))):
-            if message.forget:  # there is a waiting label to forget, although there may be no message
-                return FoundMessage(model or next(iter(fold.models)), 0, hash_name(id), 0, 0, {})
-            if self._may_wait(message):  # it waits behind the earlier label, which would otherwise replace it
-                raise unknown_id()
+    def _look_up(self, index: int, message: Message, model: str | None) -> _Label | None:
+        state, id = self._state, str(message.id)
         if message.key:
-            found = find_by_key(self._state, id, model, message.key)
-        else:
-            found = find_by_id(self._state, self._batch, id, model)
-        return found if message.forget else with_model_that_can_learn(self._state, found)
+            return _Label(index, message, self._learnable(find_by_key(state, id, model, message.key)))
+        if message.wait is not None:
+            return _Label(index, message, self._better_target(message, message.wait, model))
+        if replayed := find_replayed(state, message, model, self._origin.is_feed):
+            return _Label(index, message, replayed)
+        self._skip_if_taken_back(message)
+        try:
+            found = self._learnable(find_by_id(state, self._batch, id, model, message.arrival))
+        except Refusal as refusal:
+            if refusal.cause != "unknown_id" or not self._label_wait:
+                raise
+            self._add_waiting(index, message, model)
+            return None
+        return _Label(index, message, found, None if self._label_wait is None else self._opened(message, model))
 
-    def _may_wait(self, message: Message) -> bool:
-        """Say whether this label may wait. If there is no room for it, its refusal will say so."""
-        waiting = self._state.fold.waiting
-        if not self._origin.label_wait or message.forget:
-            return False
-        is_full = len(waiting.labels) + len(waiting.expired) + len(self._waiting) >= MOST_WAITING
-        message.hint = f"it can't wait, since {MOST_WAITING:,} labels do already" if is_full else message.hint
-        return not is_full
+    def _learnable(self, found: FoundMessage) -> FoundMessage:
+        """On a shared journal a lesson may still be on its way to the ledger, so there the fold decides."""
+        if learnable := with_model_that_can_learn(self._state, found):
+            return learnable
+        if self._label_wait is None:
+            raise unknown_id()
+        return found._replace(features={})
 
-    def _add_labels(self, indices: list[int], messages: list[Message], found: list[FoundMessage]) -> None:
-        model, ids = self._state.fold.model(found[0].model), [str(message.id) for message in messages]
-        spellings, labels = self._entries.check_labels(model, indices, ids, messages)
-        key, id, alias, sender = np.array([(e.key, e.id, e.alias, e.sender) for e in found], np.uint64).T.copy()
-        has_reports = MailRules(self._state.fold, model).is_personal
-        entry = self._entries.entry(
-            model,
-            hashes=Hashes(key, id, alias, sender, *teachers_and_places(messages)),
-            features={name: Features.stack([each.features[name] for each in found]) for name in found[0].features},
-            spellings=spellings,
-            labels=labels,
-            sample_weights=np.zeros(len(messages)),
-            reports=user_reports(messages, (each.report for each in found)) if has_reports else (),
-            waits=() if messages[0].wait is None else [message.wait for message in messages],
+    def _better_target(self, message: Message, position: int, model: str | None) -> FoundMessage:
+        """Find a content for an open label, unless the fold would prefer the target that it has."""
+        fold, label = self._state.fold, message.arrival
+        found, held = (
+            find_by_id(self._state, self._batch, str(message.id), model, label),
+            fold.waiting.targets.get(position),
         )
-        self._batch.parts.append(BatchPart(model, entry, indices, ids))
+        if held and label and not fits_better(found.arrival, held.arrival, label):
+            is_same_family = fold.model(found.model).family == fold.model(held.model).family
+            if is_same_family or not are_rivals(found.arrival, held.arrival, label):
+                raise unknown_id()
+        return self._learnable(found)
 
-    def _add_waiting(self, index: int, message: Message) -> None:
-        entry = WaitingLabel(
-            time=time.time(),
+    def _skip_if_taken_back(self, message: Message) -> None:
+        """Skip a label that is read again after it was withdrawn, or after its message or its user was erased."""
+        fold, id = self._state.fold, str(message.id)
+        if self._origin.is_feed and message.place and fold.waiting.was_withdrawn(message.place, id, str(message.label)):
+            raise Skipped("this label was read before, and has been taken back since")
+        hashes = filter(None, (hash_name(id), hash_alias(id), hash_user(message.user)))
+        if fold.erasures and message.written and fold.erasures.cover_label(hashes, message.written):
+            raise Skipped("this label is for a message that has been erased")
+
+    def _opened(self, message: Message, model: str | None) -> WaitingLabel:
+        """Return the label as it stays open. It gets a place if it has none, by which its teaching is found again."""
+        assert message.arrival
+        message.place = message.place or f"request {os.urandom(8).hex()}"
+        return WaitingLabel(
+            time=self._time,
             id=str(message.id),
             label=str(message.label),
             by=message.by,
             user=message.user,
-            model=message.model,
-            place=str(message.place),
-            until=time.time() + self._origin.label_wait,
+            model=model,
+            place=message.place,
+            until=self._time + (self._label_wait or 0.0),
             hint=message.hint,
+            arrival=message.arrival,
+            action=self._origin.action,
+            is_feed=self._origin.is_feed,
         )
-        self._waiting.add(entry.id)
-        any_model = next(iter(self._state.fold.models.values()))  # its own is not known yet
-        self._batch.parts.append(BatchPart(any_model, entry, [index], [entry.id]))
 
-    def _add_forgetting(self, index: int, message: Message, found: FoundMessage) -> None:
+    def _add_labels(self, labels: list[_Label]) -> None:
+        indices, messages, found, opens = map(list, zip(*labels, strict=True))
+        model, ids = self._state.fold.model(found[0].model), [str(message.id) for message in messages]
+        spellings, numbers = self._entries.check_labels(model, indices, ids, messages)
+        columns = np.array([(e.key, e.id, e.alias, e.sender, 0, e.text) for e in found], np.uint64).T.copy()
+        key, id, alias, sender, nobody, text = columns
+        has_reports = MailRules(self._state.fold, model).is_personal
+        entry = self._entries.entry(
+            model,
+            time=self._time,
+            hashes=Hashes(key, id, alias, sender, *teachers_and_places(messages), nobody, text),
+            features={name: Features.stack([each.features[name] for each in found]) for name in found[0].features},
+            spellings=spellings,
+            labels=numbers,
+            sample_weights=np.zeros(len(messages)),
+            arrivals=None if self._label_wait is None else np.array([each.arrival for each in found], np.int64),
+            reports=user_reports(messages, (each.report for each in found)) if has_reports else (),
+            cosenders=[each.cosenders for each in found] if any(each.cosenders for each in found) else (),
+            opens=opens if opens[0] else (),
+            waits=() if messages[0].wait is None else [message.wait for message in messages],
+        )
+        self._batch.parts.append(BatchPart(model, entry, indices, ids))
+
+    def _add_waiting(self, index: int, message: Message, model: str | None) -> None:
+        fold = self._state.fold
+        if fold.waiting.count + len(fold.waiting.expired) + len(self._waiting) >= MOST_WAITING:
+            message.hint = f"it can't wait, since {MOST_WAITING:,} labels do already"
+            raise unknown_id()
+        self._waiting.add(str(message.id))
+        any_model = next(iter(fold.models.values()))  # its own may not be known yet
+        self._batch.parts.append(BatchPart(any_model, self._opened(message, model), [index], [str(message.id)]))
+
+    def _add_forgetting(self, index: int, message: Message, model: str | None) -> None:
+        """Forgetting is ambiguous only if several models have a label to forget."""
+        fold, id = self._state.fold, str(message.id)
+        taught = {each.family for each in fold.with_shadows(model) if _has_label(each.state.ledger, id)}
+        if len(taught) > 1:
+            raise ambiguous(taught)
+        if taught and not model:
+            (model,) = taught
+        try:
+            found = find_by_id(self._state, self._batch, id, model, message.arrival)
+            name, hash = found.model, found.id
+        except Refusal:
+            if not (taught or id in self._waiting or fold.waiting.open_for(hash_name(id))):
+                raise
+            name, hash = model or next(iter(fold.models)), hash_name(id)  # there is a label, but perhaps no message
         entry = ForgetId(
-            time=time.time(),
-            model=message.model or self._default_model,
-            id=found.id,
+            time=self._time,
+            model=model,
+            id=hash,
             teacher=hash_name(message.by or message.user),
             action=self._origin.action,
             place=hash_name(message.place),
             is_feed=self._origin.is_feed,
+            arrival=message.arrival,
         )
-        self._batch.parts.append(BatchPart(self._state.fold.model(found.model), entry, [index], [str(message.id)]))
+        self._batch.parts.append(BatchPart(fold.model(name), entry, [index], [id]))
+
+
+def _has_label(ledger: Ledger, id: str) -> bool:
+    return any(lesson.label for lesson in ledger.matching(hash_name(id)))

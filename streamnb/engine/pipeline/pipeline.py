@@ -1,7 +1,10 @@
 """The pipeline is the one way from messages to predictions, lessons and the history."""
 
 import asyncio
+import os
+import time
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from streamnb.engine.pipeline.planner import Planner
 from streamnb.engine.pipeline.recording import history_batches
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal
+from streamnb.messages.arrival import Arrival, in_milliseconds
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.reading.mail.parsed import ParsedMail
 
@@ -21,11 +25,14 @@ CHUNK_MESSAGES, CHUNK_BYTES = 2000, 2**20  # the most that is planned before oth
 class Pipeline:
     """The pipeline plans a batch's entries, has a journal store them, scores the batch, and records it.
 
-    It runs on the owner's thread, and only reads the models. A replica replaces `journal` by its shared one.
+    It runs on the owner's thread, and only reads the models. A replica replaces `journal` by its shared one, and
+    sets `label_wait` to the seconds for which a label may wait for its message.
     """
 
     def __init__(self, state: State, journal: MainJournal, default_model: str | None) -> None:
         self._state, self.journal, self.default_model = state, journal, default_model
+        self.label_wait = 0.0
+        self._stream, self._offsets = int.from_bytes(os.urandom(7)) + 1, count()
         self.on_recorded: Callable[[list[HistoryBatch]], None] = lambda recorded: None
 
     async def submit(
@@ -33,6 +40,8 @@ class Pipeline:
     ) -> Batch:
         """Score and learn these messages. Returns once each lesson is durable or refused."""
         journal, arrived = journal or self.journal, self._state.fold.position
+        if journal.is_shared:
+            self._note_arrivals(messages)
         batch = await self._plan(messages, origin, journal.is_shared)
         if journal.is_shared:  # its predictions commit together with its lessons
             await self._score(batch)
@@ -51,7 +60,8 @@ class Pipeline:
     async def record_for_late_labels(self, messages: Sequence[Message | Refusal]) -> None:
         """Record only what late labels will need of these messages, since another replica has dealt with them."""
         contents = [message for message in messages if isinstance(message, Message) and message.kind]
-        self._record(await self._plan(contents, Origin(is_sampled=False), is_shared=False), keeps_text=False, arrived=0)
+        arrived = self._state.fold.position
+        self._record(await self._plan(contents, Origin(is_sampled=False), is_shared=False), False, arrived)
 
     def read_ahead(self, messages: Sequence[Message | Refusal]) -> None:
         """Do the slow part of reading mail before it is submitted. This may run on any thread."""
@@ -62,10 +72,17 @@ class Pipeline:
                     message.parsed_mail = ParsedMail(message.content)
                     model.extractor.read_ahead(message.parsed_mail)
 
+    def _note_arrivals(self, messages: Sequence[Message | Refusal]) -> None:
+        """Give the messages that didn't come from a topic their places among this replica's requests."""
+        now = in_milliseconds(time.time())
+        for message in messages:
+            if isinstance(message, Message) and not message.arrival:
+                message.arrival = Arrival(now, self._stream, next(self._offsets))
+
     async def _plan(self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool) -> Batch:
         if not self._state.fold.models:
             messages = [Refusal("unavailable", "the models are still being restored")] * len(messages)
-        planner = Planner(self._state, self.default_model, origin, is_shared)
+        planner = Planner(self._state, self.default_model, origin, self.label_wait if is_shared else None)
         for chunk in _chunks(messages):
             await asyncio.sleep(0)
             planner.add(chunk)
@@ -81,7 +98,7 @@ class Pipeline:
     def _record(self, batch: Batch, keeps_text: bool, arrived: int) -> None:
         """Add the batch to the history, without the messages that were erased since the position `arrived`."""
         recorded = list(history_batches(batch, keeps_text))
-        if erased := self._state.fold.erased_since(arrived):
+        if erased := self._state.fold.erasures.since(arrived):
             recorded = [each.without(np.array(erased, np.uint64)) for each in recorded]
         self._state.history.append(recorded)
         self.on_recorded(recorded)

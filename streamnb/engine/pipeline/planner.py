@@ -5,24 +5,26 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
-from streamnb.arrays.types import Floats, Keys
+from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import shadows_of
 from streamnb.engine.mail.rules import MailRules, report_of
 from streamnb.engine.pipeline.batch import Batch, BatchPart, Origin
 from streamnb.engine.pipeline.entry_maker import EntryMaker, as_keys, teachers_and_places, user_reports
-from streamnb.engine.pipeline.extraction import extract, extract_for_shadow, read_content
+from streamnb.engine.pipeline.extraction import extract, extract_for_shadow, read_content, text_checksum
 from streamnb.engine.pipeline.late_labels import LateLabelPlanner
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal
-from streamnb.journal.entries import FORGET, FeaturesByExtractor, Hashes
-from streamnb.journal.hashes import hash_alias, hash_lesson, hash_name, hash_sender
+from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, Hashes
+from streamnb.journal.hashes import ANY_TEXT, hash_alias, hash_lesson, hash_name, hash_sender, hash_user
 from streamnb.messages.contents import Content, excerpt
 from streamnb.messages.message import DEFAULT_MODELS, Message
+from streamnb.messages.outcomes import ERASED_WARNING
+from streamnb.messages.record import Record
 from streamnb.reading.mail.parsed import ParsedMail
 
 log = logging.getLogger(__name__)
@@ -34,14 +36,19 @@ ALL_SAMPLED, ALL_SAMPLED_ON_KAFKA = 10_000, 3000  # every replica folds the samp
 class Planner:
     """A planner fills one `batch` with parts. Without an `origin` the batch is only scored, and labels are ignored.
 
-    It plans the messages that have content itself, and passes those without to a LateLabelPlanner.
+    It plans the messages that have content itself, and passes those without to a LateLabelPlanner. `label_wait` is None
+    unless the journal is shared.
     """
 
-    def __init__(self, state: State, default_model: str | None, origin: Origin | None, is_shared: bool) -> None:
+    def __init__(
+        self, state: State, default_model: str | None, origin: Origin | None, label_wait: float | None
+    ) -> None:
         self.batch = Batch()
         self._state, self._default_model, self._origin = state, default_model, origin
-        self._entries = EntryMaker(self.batch, origin, is_shared)
-        self._late_labels = LateLabelPlanner(state, self.batch, self._entries, default_model, origin or Origin())
+        self._entries = EntryMaker(self.batch, origin, is_shared=label_wait is not None)
+        self._late_labels = LateLabelPlanner(
+            state, self.batch, self._entries, default_model, origin or Origin(), label_wait
+        )
         self._offered = Counter[str]()  # by model: how many of this batch were offered to the sample
 
     def add(self, messages: Sequence[Message | Refusal]) -> None:
@@ -113,10 +120,15 @@ class Planner:
         features, unreadable = _features(models, contents)
         self.batch.refusals |= {indices[row]: (ids[row], refusal) for row, refusal in unreadable.items()}
         spellings, labels = self._entries.check_labels(model, indices, ids, messages)
-        hashes = _hashes(ids, checksums, contents, messages)
+        hashes, cosenders = _hashes(ids, checksums, contents, messages), _cosenders(contents)
+        erased = self._erased_rows(messages, hashes, cosenders)
 
         sample_weights, excerpts = self._sample_weights(model, hashes.key), []
         sample_weights[labels == FORGET] = 0.0
+        for row in erased:
+            if labels[row] >= 0:
+                self.batch.warnings[indices[row]] = ERASED_WARNING
+            labels[row], sample_weights[row] = NO_LABEL, 0.0
         if self.batch.refusals:
             sample_weights[[index in self.batch.refusals for index in indices]] = 0.0
         if model.state.clusterer and keeps_text and sample_weights.any():
@@ -131,10 +143,23 @@ class Planner:
             spellings=spellings,
             labels=labels,
             sample_weights=sample_weights,
+            arrivals=_arrivals(messages),
             excerpts=excerpts,
+            cosenders=cosenders,
             reports=user_reports(messages, (report_of(each, keeps_text) for each in contents)) if has_reports else (),
         )
-        self.batch.parts.append(BatchPart(model, entry, indices, ids, messages, contents, rules))
+        self.batch.parts.append(BatchPart(model, entry, indices, ids, messages, contents, rules, erased=erased))
+
+    def _erased_rows(self, messages: list[Message], hashes: Hashes, cosenders: list[list[int]]) -> frozenset[int]:
+        """Find the messages that were erased, and are being read again from a file or a topic."""
+        if not (self._origin and (erasures := self._state.fold.erasures)):
+            return frozenset()
+        columns = (column.tolist() for column in (hashes.key, hashes.id, hashes.alias, hashes.sender, hashes.user))
+        return frozenset(
+            row
+            for row, (message, key, *own) in enumerate(zip(messages, *columns, strict=True))
+            if message.written and erasures.cover(own + cosenders[row] if cosenders else own, key, message.written)
+        )
 
     def _sample_weights(self, model: NamedModel, keys: Keys) -> Floats:
         """Return how many messages each stands for in the sample, or 0. Its key decides, and neither time nor load."""
@@ -168,5 +193,26 @@ def _hashes(ids: list[str], checksums: list[str], contents: list[Content], messa
     if ParsedMail in map(type, contents):
         aliases = as_keys(hash_alias(each.message_id) if isinstance(each, ParsedMail) else 0 for each in contents)
         senders = as_keys(hash_sender(each.sender) if isinstance(each, ParsedMail) else 0 for each in contents)
-    keys = as_keys(map(hash_lesson, ids, checksums))
-    return Hashes(keys, as_keys(map(hash_name, ids)), aliases, senders, *teachers_and_places(messages))
+    keys = texts = as_keys(map(hash_lesson, ids, checksums))
+    if Record in map(type, contents):
+        texts = as_keys(map(hash_lesson, ids, map(text_checksum, contents, checksums)))
+    if any(are_updates := [message.is_update for message in messages]):
+        texts = np.where(are_updates, np.uint64(ANY_TEXT), texts)
+    users = [message.user for message in messages]
+    hashed_users = as_keys(map(hash_user, users)) if any(users) else np.zeros(len(ids), np.uint64)
+    names = as_keys(map(hash_name, ids))
+    return Hashes(keys, names, aliases, senders, *teachers_and_places(messages), hashed_users, texts)
+
+
+def _cosenders(contents: list[Content]) -> list[list[int]]:
+    if ParsedMail not in map(type, contents):
+        return []
+    found = [list(map(hash_sender, each.cosenders)) if isinstance(each, ParsedMail) else [] for each in contents]
+    return found if any(found) else []
+
+
+def _arrivals(messages: list[Message]) -> Ints | None:
+    if not messages[0].arrival:
+        return None
+    values = chain.from_iterable(message.arrival or () for message in messages)
+    return np.fromiter(values, np.int64, 3 * len(messages)).reshape(-1, 3)

@@ -13,14 +13,15 @@ from streamnb.reading.mail.parsed import ParsedMail
 
 
 def history_batches(batch: Batch, keeps_text: bool) -> Iterator[HistoryBatch]:
-    """Yield what the history keeps of a batch. It leaves out the messages that were refused or are to be forgotten."""
+    """Yield what the history keeps of a batch. It leaves out the messages that are refused, forgotten or erased."""
     for part in batch.parts:
         if not part.contents or not isinstance(entry := part.entry, Messages):
             continue
         users = [message.user for message in part.messages]
         users = users if any(users) else []
-        whole = HistoryBatch.of(entry, users)._replace(texts=_texts(part, entry, users, keeps_text))
+        whole = HistoryBatch.of(entry)._replace(texts=_texts(part, entry, users, keeps_text))
         is_kept, start = entry.labels != FORGET, 0
+        is_kept[list(part.erased)] = False
         if batch.refusals:
             is_kept &= [index not in batch.refusals for index in part.indices]
         if not part.scored:

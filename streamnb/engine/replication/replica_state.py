@@ -7,7 +7,7 @@ replica restores that snapshot when it reaches the entry, and folds the records 
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_128_hexdigest
@@ -23,15 +23,16 @@ from streamnb.migrations.entries import decode
 
 
 class JournalRecord(NamedTuple):
-    """A record of the shared journal has some entries, each with its bytes."""
+    """A record of the shared journal has some entries, each with its bytes, and the transport's own notes."""
 
     offset: int
     entries: list[Entry]
     data: list[bytes]
+    notes: Mapping[str, Any]
 
     @classmethod
-    def decoded(cls, offset: int, data: list[bytes]) -> "JournalRecord":
-        return cls(offset, list(map(decode, data)), data)
+    def decoded(cls, offset: int, data: list[bytes], notes: Mapping[str, Any] | None = None) -> "JournalRecord":
+        return cls(offset, list(map(decode, data)), data, notes or {})
 
     @property
     def adoption(self) -> AdoptSnapshot | None:
@@ -108,7 +109,8 @@ class ReplicaState:
         if self.note("offset") != start:
             raise StorageFailure("the state went back to what the disk holds")
         entries = [entry for record in records for entry in record.entries]
-        notes = {"offset": end, "marks": self._marks_after(records)}
+        notes = {name: value for record in records for name, value in record.notes.items()}
+        notes |= {"offset": end, "marks": self._marks_after(records)}
         folded = iter(
             await self._writer.append_copied(entries, [data for record in records for data in record.data], notes)
         )

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamnb.engine.fold.apply import Folded, apply
 from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.history.batches import HistoryBatch
 from streamnb.engine.history.history import History
 from streamnb.engine.history.settings import HistorySettings
@@ -37,10 +38,13 @@ class State:
     """A state is a folder with its store, snapshots and history, and the `fold` that they give.
 
     Without a folder it is temporary. `history` has the keys that the config gives in that section. Like a model's
-    settings, they are stored.
+    settings, they are stored. With `defers_replay`, a long entry that a crash cut short is left `unfolded`, so that a
+    daemon can score while it is folded again.
     """
 
-    def __init__(self, folder: Path | None, write: bool, history: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, folder: Path | None, write: bool, history: dict[str, Any] | None = None, defers_replay: bool = False
+    ) -> None:
         self.store = UpgradingStore(folder, write)
         self._scratch = None if folder else TemporaryDirectory()
         try:
@@ -48,7 +52,7 @@ class State:
             with self.store.errors():
                 history_folder = Path(self._scratch.name if self._scratch else str(folder), "history")
                 self.history = History(history_folder, HistorySettings(**history_keys))
-            self.use(self.load())
+            self.use(self.load(defers_replay))
             if write:
                 self._prepare_for_writing(history_keys)
         except BaseException:
@@ -64,6 +68,19 @@ class State:
     def is_blank(self) -> bool:
         """Whether it holds no more than settings."""
         return set(self.fold.outcomes) <= {"done"}
+
+    @property
+    def unfolded(self) -> list[Entry]:
+        """The entries that are committed, and that the start has left unfolded."""
+        return [entry for _, entry in self.store.entries(self.fold.position)]
+
+    def is_used(self, model: NamedModel) -> bool:
+        """Say whether any message has reached this model, as far as this process knows."""
+        return (
+            model.state.is_taught
+            or bool(model.state.sampled)
+            or not self.history.models.isdisjoint((model.name, model.family))
+        )
 
     def use(self, loaded: LoadedFold) -> None:
         """Go on with this fold. The calling thread becomes its owner."""
@@ -87,7 +104,7 @@ class State:
 
     # These three return another fold, so scoring can go on with the one in use. The last two change the store.
 
-    def load(self) -> LoadedFold:
+    def load(self, defers_replay: bool = False) -> LoadedFold:
         """Open the newest snapshot that is whole, and fold the journal after it."""
         store = self.store
         if store.notes.get("restoring"):
@@ -97,13 +114,14 @@ class State:
             store.append(restoring=False)
         self.history.unmark_all()
         loaded, damaged = self._newest_snapshot()
-        fold = loaded.fold
-        for position, entry in store.entries(fold.position):
+        fold, long_entry = loaded.fold, store.notes.get("long_entry") if defers_replay else None
+        end = long_entry if long_entry is not None and long_entry >= fold.position else store.end
+        for position, entry in store.entries(fold.position, end):
             if position != fold.position:
                 break
             with self._folding(loaded, entry) as completed:
                 apply(fold, completed)
-        if fold.position != store.end:
+        if fold.position != end:
             cause = f"{damaged[0].name} is damaged" if damaged else f"journal entry {fold.position} is missing"
             raise Failure(f"can't open the state in {store.folder}: {cause}. Nothing was changed; restore an export")
         for path in damaged:
@@ -116,7 +134,7 @@ class State:
     def go_back(self, position: int, **notes: Any) -> LoadedFold:
         """Drop the entries from this position on, which couldn't be folded, and load the state without them."""
         self.snapshotter.abandon_trimming()
-        self.store.cut(position, **notes)
+        self.store.cut(position, **notes, long_entry=None)
         return self.load()
 
     def restore(
@@ -146,7 +164,7 @@ class State:
 
     def empty(self) -> None:
         """Make room for another state. If its restoring is cut short, no part of it ever opens."""
-        self.store.append(restoring=True, offset=0, marks=[], snapshot=None)
+        self.store.append(restoring=True, offset=0, marks=[], snapshot=None, long_entry=None)
         with self.store.errors():
             for path in snapshots.files(self.store.folder):
                 path.unlink()
@@ -171,9 +189,9 @@ class State:
         """
         since = max(self.fold.position, self.store.notes.get("erased_before", 0))
         with self.store.errors():
-            if not newer.remembers_erasures_since(since):
+            if not newer.erasures.are_complete_since(since):
                 self.history.clear()
-            self.history.mark_erased(newer.erased_since(since))
+            self.history.mark_erased(newer.erasures.since(since))
             self.history.scrub()
         self.store.append(erased_before=max(since, newer.position))
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from streamnb.engine.fold.apply import Folded, LongWork, apply, takes_long
 from streamnb.engine.storage.state import LoadedFold, State
 from streamnb.errors import StorageFailure
 from streamnb.journal import codec
-from streamnb.journal.entries import Entry, Erase
+from streamnb.journal.entries import Configure, Entry, Erase
 from streamnb.journal.store import Piece
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,28 @@ class JournalWriter:
         self._fold_lock = asyncio.Lock()  # is held while entries are folded, and while a worker reads the fold
         self._is_worker_busy = self._is_catching_up = False
         self._slice_ends = 0.0
+        self._worker = ThreadPoolExecutor(1, "worker")  # its own, so that no slow question can keep it waiting
+
+    def close(self) -> None:
+        self._worker.shutdown()
+
+    async def resume(self) -> None:
+        """Fold the entries that the start has left unfolded. Scoring goes on meanwhile, and lessons wait."""
+
+        async def run() -> None:
+            async with self._fold_lock:
+                for entry in self.state.unfolded:
+                    await self._fold(entry, wants_predictions=False)
+                if self.state.snapshotter.is_due or self.state.snapshotter.must_scrub:
+                    await self._on_worker(self._start_snapshot)
+
+        await asyncio.shield(run())
+
+    async def finish_long_work(self) -> None:
+        """Return once the entry in hand is folded, and those that were waiting for it."""
+        for _ in range(2):
+            async with self._fold_lock:
+                pass
 
     async def append(self, entries: list[Entry], sync: bool, wants_predictions: bool = False) -> list[Folded]:
         """Commit and fold these entries, and return what came of each. With `sync` they reach the disk first.
@@ -173,6 +196,9 @@ class JournalWriter:
 
     def _commit(self, writes: list[_Write], notes: dict[str, Any]) -> None:
         pieces = [piece for write in writes for piece in write.pieces]
+        long_entry = _first_long_entry(writes, self.state.store.end)
+        if pieces and long_entry != self.state.store.notes.get("long_entry"):
+            notes = notes | {"long_entry": long_entry}
         try:
             self.state.store.append(pieces, any(write.sync for write in writes), **notes)
         except StorageFailure as failure:
@@ -199,7 +225,7 @@ class JournalWriter:
         self._is_worker_busy = True
         self._release_samples()
         try:
-            return await asyncio.to_thread(job)
+            return await asyncio.get_running_loop().run_in_executor(self._worker, job)
         finally:
             self._is_worker_busy = False
 
@@ -224,3 +250,12 @@ class JournalWriter:
                 log.error("what was erased is still in the state folder, and will be scrubbed later: %s", failure)
             else:
                 log.error("no snapshot was written, and the journal still holds every lesson: %s", failure)
+
+
+def _first_long_entry(writes: list[_Write], position: int) -> int | None:
+    """Return the position of a commit's first long entry, other than settings, without which nothing can be scored."""
+    for entry in (entry for write in writes for entry in write.entries):
+        if takes_long(entry) and not isinstance(entry, Configure):
+            return position
+        position += entry.length
+    return None

@@ -34,7 +34,7 @@ def preview(message: Message | Refusal, state: State, default_model: str | None)
 
 def _plan(message: Message, state: State, default_model: str | None) -> None:
     """Raise the refusal that the pipeline would give this message, if any."""
-    planner = Planner(state, default_model, Origin(is_sampled=False), is_shared=False)
+    planner = Planner(state, default_model, Origin(is_sampled=False), label_wait=None)
     planner.add([message])
     for _, refusal in planner.batch.refusals.values():
         raise refusal

@@ -4,13 +4,14 @@ from streamnb.engine.fold.named_model import NamedModel
 from streamnb.messages.outcomes import Answer
 
 
-def status_of(model: NamedModel) -> Answer:
+def status_of(model: NamedModel, is_used: bool) -> Answer:
     state, figures, classifier = model.state, model.figures, model.state.classifier
     of_the_feed = {"sure": figures.sure_threshold.share, "feed_accuracy": figures.sure_threshold.accuracy}
     return {
         "kind": model.settings.kind,
         "section": model.section,
         "shadows": model.leader,
+        "unused": not is_used,
         "skipped": model.skipped,
         "failure": model.failure,
         "reads": list(model.extractor.reads),

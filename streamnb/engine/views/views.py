@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import chain, zip_longest
 from statistics import fmean
+from threading import Event
 from typing import Any, NamedTuple
 
 from streamnb.engine.fold.named_model import NamedModel
@@ -22,7 +24,7 @@ from streamnb.engine.views.teacher_views import TeacherViews
 from streamnb.errors import Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.messages.contents import Content, StoredContent, from_stored, shown
-from streamnb.messages.message import Message
+from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.outcomes import Answer
 from streamnb.messages.predictions import named_terms
 from streamnb.models.clusters.clusterer import Member
@@ -57,6 +59,7 @@ class Views:
     def __init__(self, state: State, writer: JournalWriter, pipeline: Pipeline) -> None:
         self._state, self._writer, self._pipeline = state, writer, pipeline
         self.teaching = TeacherViews(state, writer, pipeline.default_model)
+        self._search_thread = ThreadPoolExecutor(1, "history")
 
     @property
     def has_models(self) -> bool:
@@ -70,10 +73,17 @@ class Views:
     def keeps_text(self) -> bool:
         return self._state.history.settings.text
 
+    @property
+    def default_filter(self) -> str:
+        """The model for mail that needs a verdict: the default model if that is a filter, or else `mail`."""
+        model = self._state.fold.models.get(self._pipeline.default_model or "")
+        return model.name if model and model.settings.gives_verdicts else DEFAULT_MODELS["email"]
+
     def status(self) -> Answer:
         fold = self._state.fold
         models = {
-            name: status_of(named_model) | {"position": fold.position, "digest": named_model.state.classifier.digest()}
+            name: status_of(named_model, self._state.is_used(named_model))
+            | {"position": fold.position, "digest": named_model.state.classifier.digest()}
             for name, named_model in fold.models.items()
         }
         return {
@@ -87,7 +97,8 @@ class Views:
         """Return the models as in `status`, with the time of the last label in place of the digest, which is slow."""
         models = self._state.fold.models
         return {
-            name: status_of(named_model) | {"last_label": named_model.state.last_label}
+            name: status_of(named_model, self._state.is_used(named_model))
+            | {"last_label": named_model.state.last_label}
             for name, named_model in models.items()
         }
 
@@ -108,7 +119,7 @@ class Views:
             state.snapshotter.time,
             state.history.seconds,
             state.history.bytes,
-            len(fold.waiting.labels),
+            fold.waiting.count,
         )
 
     def cluster_figures(self) -> dict[str, ClusterFigures]:
@@ -153,11 +164,16 @@ class Views:
         return {"opinions": await self._writer.in_background(listed)}
 
     async def history(self, query: HistoryQuery) -> Answer:
-        history = self._state.history
+        """Return a page of the history. Searches for a text take turns on one thread, and end when cancelled."""
+        history, cancelled, loop = self._state.history, Event(), asyncio.get_running_loop()
         if query.model:
             self._state.fold.model(query.model)
-        with self._state.store.errors():
-            return await asyncio.to_thread(search.page, history.folder, query, history.oldest)
+        thread = self._search_thread if query.search else None
+        try:
+            with self._state.store.errors():
+                return await loop.run_in_executor(thread, search.page, history.folder, query, history.oldest, cancelled)
+        finally:
+            cancelled.set()
 
     async def review(self, request: ReviewQuery) -> Answer:
         """List the messages to label next. If no model is named, the models take turns."""

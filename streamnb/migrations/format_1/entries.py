@@ -93,9 +93,8 @@ def read_features(data: bytes) -> Features:
 
 def hashes_of(messages: list[tuple[str, str, str | None]]) -> entries.Hashes:
     """Hash messages that are given by their id, the hash of their content, and their teacher."""
-    rows = [
-        (hash_lesson(id, content), hash_name(id), 0, UNKNOWN_SENDER, hash_name(by), 0) for id, content, by in messages
-    ]
+    keyed = ((hash_lesson(id, content), id, by) for id, content, by in messages)
+    rows = [(key, hash_name(id), 0, UNKNOWN_SENDER, hash_name(by), 0, 0, key) for key, id, by in keyed]
     return entries.Hashes(*np.array(rows, np.uint64).T.copy())
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from streamnb.arrays.types import Dump
 from streamnb.journal.hashes import hash_lesson, hash_name
 from streamnb.journal.ledger import Ledger, Lesson, Teaching
+from streamnb.messages.arrival import Arrival
 from streamnb.migrations.format_1.settings import with_implied
 
 RECEIPT_WIDTH = 2  # a weight and a tick
@@ -72,7 +73,8 @@ def _ledger(name: str, stored: Dump) -> Dump:
                 Teaching(label, hash_name(by), 0, 0, time, serial, (weight, tick))
                 for serial, (label, by, time, weight, tick) in enumerate(teachings)
             ]
-            lessons.append(Lesson(hash_lesson(id, content), hash_name(id), 0, 0, position, tuple(taught)))
+            key, arrival = hash_lesson(id, content), Arrival(0, 0, position)
+            lessons.append(Lesson(key, hash_name(id), 0, 0, position, key, arrival, (), tuple(taught)))
     ledger.put(*lessons)
     return ledger.dump()
 

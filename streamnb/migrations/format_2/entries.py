@@ -1,16 +1,20 @@
-"""An entry of format 2 has today's frame. A few names differ, and its settings were merged by the fold."""
+"""An entry of format 2 has today's frame with fewer keys. A few names differ, and the fold merged its settings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from streamnb.journal import codec, frames
 from streamnb.journal.entries import Configure, Entry
-from streamnb.migrations.format_2.snapshots import migrated_settings
+from streamnb.journal.hashes import UNKNOWN_USER
+from streamnb.migrations.format_2.snapshots import migrated_label, migrated_settings
 from streamnb.migrations.incomplete import IncompleteEntry, StoredModel
 
 _TYPES = {"settle": "end_of_input", "search": "advance_search"}
 _KEYS = {"names": "hashes", "stands_for": "sample_weights"}
+_WAITING_KEYS = ("time", "id", "label", "by", "user", "model", "place", "until", "hint")
 _INHERITED = {"precision", "positive", "false_positive_budget", "max_classes", "clusters", "sample_rate"}
 
 
@@ -53,4 +57,20 @@ def decode(data: bytes) -> Entry:
         stored = {_KEYS.get(key, key): value for key, value in frames.unpack(body).items()}
         if (type := stored.pop("type")) == "configure":
             return UnmergedConfigure(**stored)
-        return codec.from_frame(stored | {"type": _TYPES.get(type, type)})
+        return codec.from_frame(stored | _additions(type, stored) | {"type": _TYPES.get(type, type)})
+
+
+def _additions(type: str, stored: dict[str, Any]) -> dict[str, Any]:
+    """Return what today's entry of this type has besides."""
+    match type:
+        case "messages":
+            hashes = stored["hashes"].reshape(6, -1)
+            users = np.full(len(hashes[0]), UNKNOWN_USER, np.uint64)
+            return {"hashes": np.array([*hashes, users, hashes[0]]), "arrivals": None, "cosenders": [], "opens": []}
+        case "wait":
+            return {"label": migrated_label([stored[key] for key in _WAITING_KEYS])}
+        case "forget":
+            return {"arrival": None}
+        case "erase":
+            return {"recorded": 0, "keys": np.zeros(0, np.uint64), "names": np.zeros(0, np.uint64)}
+    return {}

@@ -2,18 +2,28 @@
 
 from typing import Any
 
+import numpy as np
+
 from streamnb.arrays.types import Dump
-from streamnb.journal.hashes import UNKNOWN_SENDER
+from streamnb.journal.hashes import UNKNOWN_SENDER, UNKNOWN_USER
+from streamnb.messages.arrival import Arrival, in_milliseconds
 from streamnb.models.clusters.clusterer import Member
 
 _STATE_KEYS = ("settings", "born", "classes", "clusters", "ledger", "sorted_run", "sampled", "last_label")
 _MAIL_KEYS = ("personal", "allow", "block")
+_NO_STREAM = -1
 
 
 def translate(state: Dump) -> Dump:
     """Return the same snapshot in format 3."""
     end_of_release_1 = state["position"] if state["rules"] == 1 else state["end_of_release_1"]
-    return {key: state[key] for key in ("position", "ledger_entries", "outcomes", "erasures", "waiting")} | {
+    return {key: state[key] for key in ("position", "ledger_entries", "outcomes")} | {
+        "erasures": _erasures(state),
+        "waiting": {
+            "labels": [[position, migrated_label(values)] for position, *values in state["waiting"]["labels"]],
+            "expired": state["waiting"]["expired"],
+            **{key: [] for key in ("targets", "taught", "withdrawn")},
+        },
         "has_migrated": True,
         "adopted_at": None,
         "models": {name: _model(model, end_of_release_1) for name, model in state["models"].items()},
@@ -25,9 +35,22 @@ def migrated_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if settings["kind"] == "filter" or key not in _MAIL_KEYS}
 
 
+def migrated_label(values: list[Any]) -> list[Any]:
+    """Complete a waiting label. All of them came from Kafka, and their time stands for their arrival."""
+    time, *_ = values
+    return [*values, Arrival(in_milliseconds(time), _NO_STREAM, int(time * 1e6)), 0, True]
+
+
 def migrated_excerpt(excerpt: Any, kind: str) -> Any:
     """Release 1 kept a record's excerpt as a plain dict, which now means counts."""
     return [excerpt, None] if isinstance(excerpt, dict) and kind in ("mixed", "categorical") else excerpt
+
+
+def _erasures(state: Dump) -> Dump:
+    """Format 2 doesn't say when an erasure was, so it gets the time of the last label."""
+    time = max((model["last_label"] or 0.0 for model in state["models"].values()), default=0.0)
+    latest = [[position, time, *hashes] for position, *hashes in state["erasures"]]
+    return {"latest": latest, "messages": np.zeros(0, np.uint64), "times": np.zeros(0)}
 
 
 def _model(model: Dump, end_of_release_1: int) -> Dump:
@@ -35,12 +58,14 @@ def _model(model: Dump, end_of_release_1: int) -> Dump:
     model["settings"], columns = migrated_settings(model["settings"]), model["ledger"]["columns"]
     is_unnamed = (columns["position"] < end_of_release_1) & (columns["alias"] == 0) & (columns["sender"] == 0)
     columns["sender"][is_unnamed] = UNKNOWN_SENDER
+    model["ledger"]["cosenders"], columns["text"] = [], columns["key"]
+    columns["arrival"] = np.array([columns["time"] * 1000, 0 * columns["position"], columns["position"]], np.int64).T
     if clusters := model["clusters"]:
         clusters["members"] = [
             each._replace(sender=UNKNOWN_SENDER, excerpt=migrated_excerpt(each.excerpt, model["settings"]["kind"]))
             if each.position < end_of_release_1
             else each
-            for each in map(Member._make, clusters["members"])
+            for each in (Member(*member)._replace(user=UNKNOWN_USER, text=member[1]) for member in clusters["members"])
         ]
     return {key: model[key] for key in ("section", "opinions", "skipped", "failure")} | {
         "state": {key: model[key] for key in _STATE_KEYS} | {"classifier": model["model"]},

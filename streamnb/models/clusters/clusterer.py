@@ -1,7 +1,7 @@
 """The daemon's clusterer adds to a mixture what is needed to describe its classes and to label them."""
 
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from datetime import UTC, datetime
 from itertools import islice
@@ -35,6 +35,9 @@ class Member(NamedTuple):
     time: float
     weight: float
     excerpt: Any
+    user: int = 0
+    text: int = 0
+    cosenders: Sequence[int] = ()
 
 
 class Clusterer:
@@ -83,9 +86,9 @@ class Clusterer:
         living = {id: actions for id, actions in self.labellings.items() if id in self.mixture.ids}
         self.labellings = living | {cluster: [*living.get(cluster, [])[-MOST_LABELLINGS:], action]}
 
-    def drop_excerpts(self, sender: int) -> None:
-        """Drop the excerpts of the members that have this sender hash."""
-        self.members = deque(each._replace(excerpt=None) if each.sender == sender else each for each in self.members)
+    def drop_excerpts(self, fits: Callable[[Member], bool]) -> None:
+        """Drop the excerpts of the members that fit."""
+        self.members = deque(each._replace(excerpt=None) if fits(each) else each for each in self.members)
 
     def erase(self, are_erased: list[bool]) -> None:
         """Blank the marked members, here and in the mixture's sample. `are_erased` has one flag for each member."""

@@ -131,11 +131,14 @@ def _add(
     """Add a lesson's steps to the table. One that adds nothing still advances the tick, so that earlier ones fade."""
     rows = np.empty(len(keys) if steps[0] else 0, np.int64)
     scalars, ones = table.begin_message(arrays, scalars, keys[: len(rows)], rows), np.ones(len(rows))
-    step = weight / STEPS / scalars.scale
+    # Each amount is rounded as `CountTable.add` would round it. Which of the two adds a lesson depends on how much room
+    # the table has, and that differs after a restart.
+    scale = scalars.scale
     if steps[0]:
-        table.add_counts(arrays, rows, ones, FOR_ANY, step * steps[0])
-        table.add_counts(arrays, rows, ones, terms.column_for(class_index), step * steps[0])
+        table.add_counts(arrays, rows, ones, FOR_ANY, weight * steps[0] / STEPS / scale)
+        table.add_counts(arrays, rows, ones, terms.column_for(class_index), weight * steps[0] / STEPS / scale)
     for rank in range(RIVALS):
         if steps[1 + rank]:
-            table.add_counts(arrays, rows, ones, terms.column_against(rivals[rank]), step * steps[1 + rank])
+            amount = weight * steps[1 + rank] / STEPS / scale
+            table.add_counts(arrays, rows, ones, terms.column_against(rivals[rank]), amount)
     return scalars

@@ -12,6 +12,7 @@ from streamnb.reading.mail.opening import MailOpening, read_opening
 from streamnb.reading.mail.visible import VisibleMail, read_visible
 
 LONGEST_FIELD = 1000
+MOST_COSENDERS = 1000
 LONGEST_FROM = 2**17  # more than mail servers pass on
 _BRACKETED = re.compile(r"<([^<>]*+)>")
 _USUAL_SENDER = re.compile(
@@ -100,6 +101,13 @@ class ParsedMail:
         fields = b",".join(self._whole.headers(b"from"))
         addresses = read_addresses(fields[:LONGEST_FROM].decode(errors="replace"))
         return addresses if len(fields) <= LONGEST_FROM else addresses._replace(is_well_formed=False)
+
+    @property
+    def cosenders(self) -> list[str]:
+        """The addresses in the From fields other than `sender`."""
+        if len(fields := self._whole.headers(b"from")) == 1 and fields[0].count(b"@") <= 1 and self.sender:
+            return []
+        return [address for address in dict.fromkeys(self.senders.found) if address != self.sender][:MOST_COSENDERS]
 
     @property
     def source(self) -> MailSource:

@@ -106,10 +106,11 @@ class Inputs:
         with open_input(name, self.on_idle) as source:
             stable = None if name == "-" or source.live else stable_name(name)
             format = format or self.format or _by_name(name) or _by_content(source, name)
-            one_mail = stable and format in ("eml", "maildir") and place_of_mail(os.stat(name))
+            status = os.stat(name) if stable else None
+            one_mail = status and format in ("eml", "maildir") and place_of_mail(status)
             for row, message in self._rows(source, format):
-                if stable and isinstance(message, Message):
-                    message.place = one_mail or f"{stable}:{row}"
+                if status and isinstance(message, Message):
+                    message.place, message.written = one_mail or f"{stable}:{row}", message.written or status.st_mtime
                 yield f"{source.name}:{row}", message
 
     def _rows(self, source: InputStream, format: str) -> Iterator[NumberedItem]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from streamnb.errors import Refusal
+from streamnb.messages.frames import unframed
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import Message
-from streamnb.messages.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large, unframed
+from streamnb.messages.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large
 from streamnb.transports.files.arrays import spans_lines, split_values
 from streamnb.transports.files.source import InputStream, NumberedItem
 
@@ -26,7 +27,7 @@ def read_jsonl(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
 def read_framed(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
     """Read one value in a schema registry's frame, as a Kafka client saves it."""
     try:
-        yield 1, layout.parse(unframed(source.stream.read(LARGEST_MESSAGE + 1))[1])
+        yield 1, layout.parse(unframed(source.stream.read(LARGEST_MESSAGE + 6))[1])
     except Refusal as refusal:
         yield 1, refusal
 

@@ -57,7 +57,9 @@ def read_mail_file(path: str, label: str | None = None, must_be_mail: bool = Fal
     data = without_apple_frame(data) if path.endswith(".emlx") else data
     if must_be_mail and not is_mail(data):
         return Refusal("malformed", "not a mail: it doesn't start with a mail's headers")
-    return Message("email", data, label, place=place_of_mail(status))
+    message = Message("email", data, label, place=place_of_mail(status))
+    message.written = status.st_mtime
+    return message
 
 
 def place_of_mail(status: os.stat_result) -> str:

@@ -49,6 +49,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         message = layout.message(fields)
         if local and isinstance(message, Message):
             message.place, message.kept, message.top, message.hint = map(fields.get, ("place", "kept", "top", "hint"))
+            message.written, message.is_update = fields.get("written"), bool(fields.get("is_update"))
         return message
 
     def origin_of(request: Request) -> Origin:

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from streamnb.transports.deadlines import Deadlines
+from streamnb.transports.http.cancelling import Cancellation
 
 CONNECTIONS = 500
 HEAD_SECONDS, HEAD_BYTES = 15, 2**16
@@ -23,7 +24,9 @@ class HttpServer(uvicorn.Server):
         protocol: Any = partial(BoundedHttpProtocol, Deadlines())
         options: dict[str, Any] = {"lifespan": "off", "ws": "none", "access_log": False, "proxy_headers": False}
         limits: dict[str, Any] = {"limit_concurrency": 2 * CONNECTIONS, "timeout_graceful_shutdown": 5}
-        super().__init__(uvicorn.Config(app, http=protocol, log_config=None, log_level="error", **options, **limits))
+        super().__init__(
+            uvicorn.Config(Cancellation(app), http=protocol, log_config=None, log_level="error", **options, **limits)
+        )
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:

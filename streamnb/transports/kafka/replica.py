@@ -56,6 +56,7 @@ class Replica:
         replica_state.bind_to_journal(prepare_topics(self.clients), settings.journal)
         self.mirror = Mirror(self.clients, service, replica_state, self._stop)
         self.writer = service.pipeline.journal = KafkaJournal(self.clients, self.mirror, self._stop)
+        service.pipeline.label_wait = settings.label_wait
         self.feed = Feed(self.clients, self.mirror, self._stop, replica_state.note("replica"), reader, matcher)
         self._matcher = matcher
         self._journal_bytes = journal_bytes
@@ -161,11 +162,14 @@ class Replica:
             log.info("the input is moving again")
 
     def _match_labels(self) -> None:
-        """Deliver and expire waiting labels. None expires while its message may only be stuck in our input."""
-        while not self._stop.wait(0.1):
-            is_idle = self.service.call(self._matcher.match())
-            if is_idle and not self.service.troubles and self.service.total_input_lag < SHORT_LAG:
+        """Deliver and expire open labels. None expires while its message may only be stuck in our input."""
+        expired_at = 0.0
+        while not self._stop.wait(0.01 if self._matcher.backlog and not self.service.troubles else 0.1):
+            self.service.call(self._matcher.match())
+            is_calm = not (self._matcher.backlog or self.service.troubles) and self.service.total_input_lag < SHORT_LAG
+            if is_calm and time.monotonic() > expired_at + 1:
                 self.service.call(self._matcher.expire())
+                expired_at = time.monotonic()
 
     def _upgrade(self) -> None:
         """After an upgrade, publish a snapshot for all replicas to adopt, unless another replica's comes first."""

@@ -9,16 +9,19 @@ from streamnb.messages.layout import FieldPaths
 from streamnb.sections import Section
 
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+ExtensionName = Annotated[str, Field(pattern=r"^[A-Za-z]+$")]  # this and the next are as RFC 7628 allows
+ExtensionValue = Annotated[str, Field(pattern=r"^[ -~]+$")]
 
 
 ValueFormat = Literal["json", "text", "email", "avro", "registry-json"]
 
 
 class TopicSettings(Section):
-    """A `[kafka.topics.NAME]` section gives one input topic its own fields or format."""
+    """A `[kafka.topics.NAME]` section gives one input topic its own fields, format or model."""
 
     fields: FieldPaths | None = None
     format: ValueFormat | None = None
+    model: str | None = Field(None, min_length=1)
 
 
 class RegistrySettings(Section):
@@ -41,7 +44,7 @@ class KafkaSettings(Section):
     input: TopicName | Annotated[list[TopicName], Field(min_length=1)] = "streamnb.input"
     topics: dict[str, TopicSettings] = Field(default_factory=dict)
     start: Literal["beginning", "end"] | AwareDatetime = "beginning"
-    label_wait: float | None = Field(None, ge=0)
+    label_wait: float = Field(3600, ge=0)
     registry: RegistrySettings = RegistrySettings()
     predictions: TopicName = "streamnb.predictions"
     dead_letters: TopicName = "streamnb.dead-letters"
@@ -61,16 +64,12 @@ class KafkaSettings(Section):
     key_file: Path | None = None
     token_url: str | None = Field(None, pattern=r"^https?://[^@\s]+$")
     scope: str | None = None
+    sasl_extensions: dict[ExtensionName, ExtensionValue] = Field(default_factory=dict)
 
     @property
     def inputs(self) -> list[str]:
         """The names of the input topics, each once."""
         return [self.input] if isinstance(self.input, str) else list(dict.fromkeys(self.input))
-
-    @property
-    def wait_seconds(self) -> float:
-        """How long a label waits for its message. By default it waits only if there are several input topics."""
-        return self.label_wait if self.label_wait is not None else 3600.0 if len(self.inputs) > 1 else 0.0
 
     def format_of(self, topic: str) -> str:
         return self.topics.get(topic, TopicSettings()).format or self.format

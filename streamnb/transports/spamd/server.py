@@ -51,10 +51,13 @@ class Exchange:
 
 
 class Spamd:
-    """The server scores and learns mail for spamd's clients. It runs on the service's event loop."""
+    """The server scores and learns mail for spamd's clients. It runs on the service's event loop.
 
-    def __init__(self, service: Service, settings: SpamdSettings) -> None:
-        self.service, self.settings = service, settings
+    Its mail goes to `model` if the command line names one, and otherwise to a filter.
+    """
+
+    def __init__(self, service: Service, settings: SpamdSettings, model: str | None) -> None:
+        self.service, self.settings, self.model = service, settings, model
         self._connections = self._buffered = 0
         self._waiting = Deadlines()
 
@@ -131,7 +134,7 @@ class Spamd:
             raise ConnectionAbortedError
         self._waiting.end(connection)
         message = Message("email", bytes(exchange.body))
-        message.user = as_user(headers.get("user"))
+        message.user, message.model = as_user(headers.get("user")), self.model or self.service.views.default_filter
         return await (self._tell(message, headers) if verb == "TELL" else self._check(message, verb, version))
 
     async def _read_body(self, reader: asyncio.StreamReader, headers: dict[str, str], body: bytearray) -> None:

@@ -11,7 +11,13 @@ from streamnb.transports.kafka.settings import KafkaSettings
 
 def read(*headers):
     record = SimpleNamespace(
-        topic="streamnb.input", partition=0, offset=0, key=None, value=b'{"text": "hello"}', headers=headers
+        topic="streamnb.input",
+        partition=0,
+        offset=0,
+        timestamp=1,
+        key=None,
+        value=b'{"text": "hello"}',
+        headers=headers,
     )
     return Reader(KafkaSettings(), FieldPaths(), OutputSettings()).message(record)
 

@@ -14,6 +14,7 @@ from streamnb.errors import Refusal
 from streamnb.journal.entries import LabelCluster
 from streamnb.journal.hashes import hash_name
 from streamnb.journal.ledger import Lesson, Teaching
+from streamnb.messages.arrival import Arrival, in_milliseconds
 from streamnb.messages.outcomes import Outcome
 from streamnb.models.clusters.clusterer import Member
 
@@ -103,7 +104,13 @@ def _as_lesson(state: ModelState, message: Member | Lesson) -> Lesson | None:
         return lesson
     if message.position < state.oldest_teachable:
         return None
-    return Lesson(message.key, message.id, message.alias, message.sender, message.position, ())
+    if isinstance(message, Lesson):
+        return message._replace(teachings=())
+    hashes, arrival = (
+        (message.key, message.id, message.alias, message.sender),
+        Arrival(in_milliseconds(message.time), 0, message.position),
+    )
+    return Lesson(*hashes, message.position, message.text, arrival, message.cosenders, ())
 
 
 def _taught_with_cluster(model: NamedModel, cluster: int, actions: list[int]) -> dict[int, Lesson]:

@@ -42,7 +42,7 @@ def checked_settings(models: Models, wanted: Mapping[str, Mapping[str, Any]]) ->
 
 def _checked(name: str, stored: NamedModel | None, keys: Mapping[str, Any]) -> ModelSettings:
     for key in FIXED_ONCE_TAUGHT:
-        if stored and stored.state.is_taught and keys[key] != (value := getattr(stored.settings, key)):
+        if stored and stored.state.is_taught and keys.get(key) != (value := getattr(stored.settings, key)):
             fault = f"models.{name}.{key} is {value!r} in the stored counts and can't change"
             raise Refusal("invalid", f"{fault}: give the new value to a shadow, and promote that")
     try:

@@ -2,39 +2,47 @@
 
 from functools import partial
 
+from streamnb.engine.fold.erasures import Erasure
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.long_entries.steps import Steps, revise
+from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import Reviser
 from streamnb.journal.entries import Erase, WaitingLabel
-from streamnb.journal.hashes import UNKNOWN_SENDER, hash_alias, hash_name, hash_sender, hash_user
+from streamnb.journal.hashes import UNKNOWN_SENDER, UNKNOWN_USER, hash_alias, hash_name, hash_sender, hash_user
 from streamnb.journal.ledger import Lesson
 from streamnb.journal.opinions import Opinion
 from streamnb.messages.outcomes import Outcome
 from streamnb.migrations.stores import UNKNOWN_SENDER_WARNING
-from streamnb.models.clusters.clusterer import Clusterer
+from streamnb.models.clusters.clusterer import Member
 
 
 def erase(fold: Fold, entry: Erase) -> Steps[Outcome]:
-    """Erase the waiting labels, the opinions, the lessons and the sampled messages that fit."""
-    yield partial(fold.waiting.drop, fold.waiting.matching(partial(_fits_waiting, entry)))
-    yield partial(fold.remember_erasure, entry)
+    """Erase the open labels, the opinions, the lessons and the sampled messages that fit, and count them."""
     fits_opinion, opinions, warning = partial(_fits_opinion, entry), 0, None
     taught: set[tuple[str, int]] = set()  # a lesson that a model and its shadow both have counts once
+    erased: list[Lesson | Member | Opinion] = []
     for model in fold.models.values():
         opinions += model.opinions.count(fits_opinion)
+        erased += filter(fits_opinion, model.opinions.all)
         yield partial(model.use_opinions, model.opinions.without(fits_opinion))
         if lessons := model.state.ledger.matching(entry.id, entry.alias, entry.sender):
             yield from revise(fold, model, partial(_erase_lessons, lessons))
-            taught |= {(model.leader or model.name, lesson.key) for lesson in lessons if lesson.label}
-        if clusterer := model.state.clusterer:
-            yield partial(model.state.use_clusterer, _without_messages(clusterer, entry, lessons))
+            taught |= {(model.family, lesson.key) for lesson in lessons if lesson.label}
+        erased += [*lessons, *(yield from _erase_members(model, entry, lessons))]
         if (
             _is_by_mail_header(entry)
             and "email" in model.extractor.reads
             and model.state.ledger.has_sender(UNKNOWN_SENDER)
         ):
             warning = UNKNOWN_SENDER_WARNING
-    return Outcome("done", lessons=len(taught) + opinions, warning=warning)
+    keys, recorded = {each.key for each in erased}, set(entry.keys.tolist())
+    waiting = yield from _erase_labels(fold, entry, keys | recorded)
+    # Others may have got the same messages as an erased user, so labels for their ids still count.
+    names = set() if entry.user else {*entry.names.tolist(), *(name for e in erased for name in (e.id, e.alias))}
+    erasure = Erasure(fold.position, entry.time, entry.id, entry.alias, entry.sender, entry.user)
+    yield partial(fold.erasures.add, erasure, sorted((keys | recorded | names) - {0}))
+    lessons_count, messages = len(taught) + opinions + waiting, entry.recorded + len(keys - recorded)
+    return Outcome("done", lessons=lessons_count, warning=warning, messages=messages)
 
 
 def _erase_lessons(lessons: list[Lesson], reviser: Reviser) -> None:
@@ -43,12 +51,45 @@ def _erase_lessons(lessons: list[Lesson], reviser: Reviser) -> None:
     reviser.classifier.purge()
 
 
-def _without_messages(clusterer: Clusterer, entry: Erase, lessons: list[Lesson]) -> Clusterer:
-    twin, keys = clusterer.copy(), {lesson.key for lesson in lessons}
-    twin.erase([entry.fits(each.id, each.alias, each.sender) or each.key in keys for each in twin.members])
-    if _is_by_mail_header(entry):  # a message whose headers weren't recorded may be the one that is meant
-        twin.drop_excerpts(UNKNOWN_SENDER)
-    return twin
+def _erase_members(model: NamedModel, entry: Erase, lessons: list[Lesson]) -> Steps[list[Member]]:
+    """Erase from the model's sample, and return the members that were erased."""
+
+    def fits(member: Member) -> bool:
+        is_theirs = entry.user and entry.user == member.user
+        return bool(
+            is_theirs or member.key in keys or entry.fits(member.id, member.alias, member.sender, *member.cosenders)
+        )
+
+    if not (clusterer := model.state.clusterer):
+        return []
+    twin, keys = clusterer.copy(), {*entry.keys.tolist(), *(lesson.key for lesson in lessons)}
+    twin.erase(list(map(fits, twin.members)))
+    if _is_by_mail_header(entry):  # a message whose headers or user weren't recorded may be the one that is meant
+        twin.drop_excerpts(lambda member: member.sender == UNKNOWN_SENDER)
+    if entry.user:
+        twin.drop_excerpts(lambda member: member.user == UNKNOWN_USER)
+    yield partial(model.state.use_clusterer, twin)
+    return list(filter(fits, clusterer.members))
+
+
+def _erase_labels(fold: Fold, entry: Erase, keys: set[int]) -> Steps[int]:
+    """Close the open labels that fit, or that are for messages with these keys. Return how many were waiting."""
+
+    def fits(position: int, wait: WaitingLabel) -> bool:
+        target = waiting.targets.get(position)
+        is_theirs = wait.user and (entry.user == hash_user(wait.user) or entry.sender == hash_sender(wait.user))
+        return bool(is_theirs or (target and target.key in keys) or _is_named(entry, wait.id))
+
+    waiting = fold.waiting
+    positions = waiting.matching(fits)
+    count = sum(position not in waiting.taught for position in positions)
+    yield partial(waiting.withdraw, positions)
+    yield partial(waiting.drop_expired, [at for at, label in waiting.expired.items() if _is_named(entry, label.id)])
+    return count
+
+
+def _is_named(entry: Erase, id: str) -> bool:
+    return entry.fits(hash_name(id), hash_alias(id))
 
 
 def _is_by_mail_header(entry: Erase) -> bool:
@@ -59,8 +100,3 @@ def _fits_opinion(entry: Erase, opinion: Opinion) -> bool:
     user = opinion.report.user
     is_theirs = entry.user == hash_user(user) or entry.sender in (hash_sender(user), opinion.report.source)
     return is_theirs or entry.fits(opinion.id, opinion.alias, opinion.sender)
-
-
-def _fits_waiting(entry: Erase, wait: WaitingLabel) -> bool:
-    is_theirs = wait.user and (entry.user == hash_user(wait.user) or entry.sender == hash_sender(wait.user))
-    return bool(is_theirs) or entry.fits(hash_name(wait.id), hash_alias(wait.id), 0)

@@ -21,9 +21,9 @@ MANY_UNDONE = 20  # after so many lessons, a model is calibrated again
 
 
 def undo(fold: Fold, entry: Undo) -> Steps[Outcome]:
-    """Undo the waiting labels, the opinions and the lessons that fit."""
+    """Undo the open labels, the opinions and the lessons that fit."""
     undone, fits_opinion = count_undone(fold, entry), partial(_fits_opinion, entry)
-    yield partial(fold.waiting.drop, fold.waiting.matching(partial(_fits_waiting, entry)))
+    yield partial(fold.waiting.withdraw, _open_labels(fold, entry))
     for model in fold.with_shadows(entry.model):
         if model.opinions.count(fits_opinion):
             yield partial(model.use_opinions, model.opinions.with_undone(fits_opinion))
@@ -37,9 +37,9 @@ def undo(fold: Fold, entry: Undo) -> Steps[Outcome]:
 def count_undone(fold: Fold, entry: Undo) -> int:
     """Count what an undo would touch. A lesson that a model and its shadow both have counts once."""
     keys: defaultdict[str, list[Keys]] = defaultdict(list)
-    others = len(fold.waiting.matching(partial(_fits_waiting, entry)))
+    others = sum(position not in fold.waiting.taught for position in _open_labels(fold, entry))
     for model in fold.with_shadows(entry.model):
-        keys[model.leader or model.name].append(_lessons(model, entry))
+        keys[model.family].append(_lessons(model, entry))
         others += model.opinions.count(partial(_fits_opinion, entry))
     return others + sum(len(np.unique(np.concatenate(each))) for each in keys.values())
 
@@ -49,8 +49,12 @@ def _lessons(model: NamedModel, entry: Undo) -> Keys:
 
 
 def _undo_lessons(entry: Undo, keys: list[int], reviser: Reviser) -> None:
+    replaced = []
     for lesson in filter(None, map(reviser.ledger.get, reversed(keys))):
         reviser.undo(lesson, partial(_fits, entry))
+        if lesson.label is None:
+            replaced.append(lesson)
+    reviser.keep_latest_versions(replaced)  # one may have come back although a still later version stands
 
 
 def _fits(entry: Undo, teaching: Teaching) -> bool:
@@ -62,6 +66,9 @@ def _fits_opinion(entry: Undo, opinion: Opinion) -> bool:
     return _fits(entry, opinion.teaching)
 
 
-def _fits_waiting(entry: Undo, wait: WaitingLabel) -> bool:
-    teaching = Teaching(wait.label, hash_name(wait.by or wait.user), 0, 0, wait.time)
-    return wait.may_be_for(entry.model) and _fits(entry, teaching)
+def _open_labels(fold: Fold, entry: Undo) -> list[int]:
+    def fits(position: int, wait: WaitingLabel) -> bool:
+        teaching = Teaching(wait.label, hash_name(wait.by or wait.user), wait.action, 0, wait.time)
+        return fold.waiting.may_be_for(position, entry.model) and _fits(entry, teaching)
+
+    return fold.waiting.matching(fits)

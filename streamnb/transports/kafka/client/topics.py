@@ -2,11 +2,10 @@
 
 import logging
 from contextlib import suppress
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from kafka import TopicPartition
-from kafka.admin import ConfigResource, OffsetSpec, OffsetTimestamp
+from kafka.admin import ConfigResource, OffsetSpec
 from kafka.errors import (
     InvalidConfigurationError,
     KafkaError,
@@ -21,7 +20,6 @@ from streamnb.errors import Failure
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.kafka.client.clients import RECORD_BYTES, TIMEOUT_MS, Clients
 from streamnb.transports.kafka.client.internals import broker_count
-from streamnb.transports.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
@@ -77,25 +75,6 @@ def describe_topic(admin: Any, name: str) -> TopicInfo:
     if topic["error_code"]:
         raise for_code(topic["error_code"])(f"the topic {name}")
     return TopicInfo(str(topic.get("topic_id")), len(topic["partitions"]))
-
-
-def start_new_group(admin: Any, settings: KafkaSettings, topics: dict[str, TopicInfo]) -> None:
-    """Commit a new group's first offsets, as `kafka.start` says.
-
-    This is done before anyone joins, so that no restart or rebalance can move where the group starts.
-    """
-    if settings.start == "beginning" or admin.list_group_offsets(settings.group)[settings.group]:
-        return
-    partitions = [TopicPartition(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
-    offsets = log_ends(admin, partitions)
-    if isinstance(settings.start, datetime):
-        moment = OffsetTimestamp(max(int(settings.start.timestamp() * 1000), 0))
-        found = admin.list_partition_offsets(dict.fromkeys(partitions, moment))
-        offsets |= {partition: first.offset for partition, first in found.items() if first.offset >= 0}
-    noted = {each: OffsetAndMetadata(offset, topics[each.topic].offset_note, -1) for each, offset in offsets.items()}
-    for error in admin.alter_group_offsets(settings.group, noted).values():
-        if error.errno:
-            raise error(f"can't set where the group {settings.group} starts")
 
 
 def group_offset(consumer: Any, admin: Any, partition: TopicPartition) -> OffsetAndMetadata | None:

@@ -3,15 +3,28 @@
 import io
 from collections.abc import Iterator
 from copy import deepcopy
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import fastavro
+from fastavro.read import LOGICAL_READERS
 
 from streamnb.errors import Refusal
 from streamnb.messages.parsing import MOST_VALUES
 
 RECURSIVE_READS = 2000  # for a recursive schema: each level takes at least one read, and the decoder recurses in C
+DECIMAL_BYTES, DECIMAL_SCALE = 512, 1000  # turning a decimal into digits takes quadratic time
+
+
+def _read_decimal(data: bytes, schema: Any, reader_schema: Any = None) -> Decimal:
+    if len(data) > DECIMAL_BYTES or not 0 <= (scale := schema.get("scale", 0)) <= DECIMAL_SCALE:
+        limits = f"{DECIMAL_BYTES} bytes, or {DECIMAL_SCALE:,} digits after the point"
+        raise Refusal("too_large", f"an Avro decimal has more than the limit of {limits}")
+    return Decimal(f"{int.from_bytes(data, signed=True)}e-{scale}")
+
+
+LOGICAL_READERS.update(dict.fromkeys(("bytes-decimal", "fixed-decimal"), _read_decimal))
 
 
 class AvroSchema:
@@ -21,6 +34,10 @@ class AvroSchema:
     """
 
     def __init__(self, definition: Any, named: dict[str, Any]) -> None:
+        for field in (
+            field for each in _within(definition) if isinstance(each, dict) for field in each.get("fields", ())
+        ):
+            field.pop("default", None)  # registries accept ill-typed ones, and a writer's schema has no use for them
         # In a record, because fastavro finds the named types only from one.
         whole = {"type": "record", "name": "_Whole", "fields": [{"name": "value", "type": definition}]}
         self._parsed = fastavro.parse_schema(whole, named)

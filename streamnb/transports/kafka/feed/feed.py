@@ -32,18 +32,20 @@ from streamnb.journal.waiting import ExpiredLabel
 from streamnb.messages.message import Message
 from streamnb.transports.kafka.client.clients import TIMEOUT_MS, Clients, describe
 from streamnb.transports.kafka.client.internals import discard, prefetch_only_if
-from streamnb.transports.kafka.client.topics import TopicInfo, describe_topic, group_offset, log_ends, start_new_group
+from streamnb.transports.kafka.client.topics import TopicInfo, describe_topic, group_offset, log_ends
+from streamnb.transports.kafka.feed.group_start import GroupStart, Offsets
 from streamnb.transports.kafka.feed.pacing import BatchSize
 from streamnb.transports.kafka.feed.polling import PolledRecords
 from streamnb.transports.kafka.feed.records import Reader, at_place
 from streamnb.transports.kafka.feed.registry import RegistryUnavailable
-from streamnb.transports.kafka.feed.transaction import Offsets, ProducerSession, Transaction
+from streamnb.transports.kafka.feed.transaction import ProducerSession, Transaction
 from streamnb.transports.kafka.journal.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
 REREAD = 10_000  # messages of a newly owned partition that a first late label can still reach
 FOLD_LAG = 200  # journal records; beyond this the input waits
+LABEL_LAG = 10_000  # labels that this replica has yet to try; so does it beyond this
 CHECK_SECONDS = 1
 
 
@@ -108,7 +110,8 @@ class Feed:
             self._wait(lambda: True)
             with self.clients.admin() as self._admin:
                 self._topics = {name: describe_topic(self._admin, name) for name in self.settings.inputs}
-                start_new_group(self._admin, self.settings, self._topics)
+                self.reader.topic_ids = {name: topic.id for name, topic in self._topics.items()}
+                self._group_start.ensure(self._admin, self.replica_state.note)
                 with self.clients.consumer(auto_offset_reset="earliest", **group) as self._consumer:
                     prefetch_only_if(self._consumer, self._has_backlog)
                     rebalances = RebalanceListener()
@@ -130,12 +133,14 @@ class Feed:
         """
         name, consumer = f"{self.settings.group}-{self.replica}", self._consumer
         producer = self.clients.producer(transactional_id=name, transaction_timeout_ms=TIMEOUT_MS, linger_ms=20)
-        session = ProducerSession(producer, self.mirror, self.stop, ThreadPoolExecutor(1, "transaction"))
+        session = ProducerSession(
+            producer, self.mirror, self.stop, ThreadPoolExecutor(1, "transaction"), self._group_start
+        )
         try:
             producer.init_transactions()
             rebalances.happened, self._next = True, None
             while not self.stop.is_set():
-                self._wait(lambda: self.service.fold_lag <= FOLD_LAG)
+                self._wait(lambda: self.service.fold_lag <= FOLD_LAG and self.matcher.backlog <= LABEL_LAG)
                 polled, self._next = self._next or PolledRecords.poll(consumer, 100, self._size.records), None
                 is_member = polled.membership.generation_id >= 0
                 is_due = time.monotonic() > self._checked_at + CHECK_SECONDS and "broker" not in self.service.troubles
@@ -252,7 +257,7 @@ class Feed:
         """Have the event loop score and commit the batch, read ahead meanwhile, and return whether it was committed."""
         started, records = time.perf_counter(), transaction.records
         messages = polled.messages(self.reader, records)
-        origin = Origin(is_feed=True, label_wait=self.settings.wait_seconds)
+        origin = Origin(is_feed=True)
         if any(isinstance(message, Message) and message.kind is None for message in messages):
             self._catch_up()  # a late label's lesson may have come through another replica
         submitted: Future[Any] = self.service.start(self.service.pipeline.submit(messages, origin, transaction))
@@ -300,9 +305,9 @@ class Feed:
 
         def ours() -> dict[int, tuple[ExpiredLabel, TopicPartition]]:
             expired, fallback = self.service.call(self.matcher.expired()), TopicPartition(self.settings.inputs[0], 0)
-            sources = ((position, label, at_place(label.place)[0]) for position, label in expired.items())
+            sources = ((position, label, at_place(label.place)) for position, label in expired.items())
             owners = (
-                (position, label, source if source.topic in self._topics else fallback)
+                (position, label, source[0] if source and source[0].topic in self._topics else fallback)
                 for position, label, source in sources
             )
             return dict(
@@ -315,16 +320,14 @@ class Feed:
         return ours()
 
     def _remember_read(self, read: Offsets) -> None:
-        """Store how far the history has read these partitions.
+        """Store how far the history has read these partitions, and how far they are committed.
 
         If the disk is full, they are later read again from an earlier offset.
         """
+        notes = {self._read_offset_key(partition): end for partition, end in read.items()}
+        committed = self._group_start.notes({partition: (self.done or {})[partition] for partition in read})
         with suppress(StorageFailure):
-            self.service.call(
-                self.replica_state.set_notes(
-                    **{self._read_offset_key(partition): end for partition, end in read.items()}
-                )
-            )
+            self.service.call(self.replica_state.set_notes(**notes, **committed))
 
     def _catch_up(self) -> None:
         """Wait until this replica has folded all that the journal topic holds now."""
@@ -344,6 +347,10 @@ class Feed:
                 return
             time.sleep(0.005)
         raise Interrupted
+
+    @property
+    def _group_start(self) -> GroupStart:
+        return GroupStart(self.settings, self._topics)
 
     @property
     def _offset_notes(self) -> dict[str, str]:

@@ -9,8 +9,8 @@ from kafka import TopicPartition
 from streamnb.errors import Refusal
 from streamnb.messages.message import Message
 from streamnb.transports.kafka.client.clients import TIMEOUT_MS
+from streamnb.transports.kafka.feed.group_start import Offsets
 from streamnb.transports.kafka.feed.records import Reader
-from streamnb.transports.kafka.feed.transaction import Offsets
 
 
 @dataclass(slots=True)

@@ -1,23 +1,30 @@
 """Input records are turned into messages here, and the headers and dead letters of output records are made."""
 
 import re
+import time
 from contextlib import suppress
+from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from kafka import TopicPartition
 from pydantic_core import from_json, to_json
+from xxhash import xxh3_64_intdigest
 
 from streamnb.errors import Refusal, Skipped
+from streamnb.messages.arrival import Arrival, in_milliseconds
+from streamnb.messages.frames import refuse_schema_headers, unframed
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
 from streamnb.messages.message import LONGEST_NAMES, Message, as_user
-from streamnb.messages.parsing import decode_text, unframed
+from streamnb.messages.parsing import LARGEST_MESSAGE, decode_text, parse_json, too_large
 from streamnb.messages.paths import as_json
 from streamnb.transports.kafka.client.internals import Undecodable
 from streamnb.transports.kafka.feed.registry import SchemaRegistry
 from streamnb.transports.kafka.settings import KafkaSettings
 
 PASSED_BYTES = 2**14
-_READ_HEADERS = ("format", "label", "model", "by", "user")
+_READ_HEADERS = ("format", "label", "model", "by", "user", "ce_id")
+_PLACE = re.compile(r"([\w.-]+):(\d+):(\d+)")
 _OF_THE_VALUE = re.compile(
     r"(format|label|model|by|user|content-?(type|encoding))$|ce_|__|spring_json|apicurio\.", re.I
 )
@@ -32,12 +39,15 @@ class Reader:
         own = {topic: each.fields for topic, each in settings.topics.items()}
         self._layouts = {topic: Layout(own.get(topic) or fields, output) for topic in settings.inputs}
         self._formats = {topic: settings.format_of(topic) for topic in settings.inputs}
+        self._models = {topic: each.model for topic, each in settings.topics.items()}
+        self.topic_ids: dict[str, str] = {}  # a topic that is made again has the same offsets, but another id
         self._registry = SchemaRegistry(settings.registry) if settings.registry.url else None
 
     def message(self, record: Any) -> Message | Refusal:
         """Return the record's message, or the refusal that says what is wrong with it.
 
-        A header may give the `format`. Headers also give `label`, `model`, `by` and `user`, where the value doesn't.
+        A header may give the `format`. Headers also give `label`, `model`, `by` and `user`, where the value doesn't,
+        and CloudEvents' `ce_id` gives the id.
         """
         try:
             headers = _headers(record.headers) if record.headers else {}
@@ -45,19 +55,33 @@ class Reader:
         except Refusal as refusal:
             return refusal
         if isinstance(message, Message):
-            if message.id is None and record.key:
-                message.id = self._id(record)
+            event_id = headers.pop("ce_id", None)
+            if message.id is None and (event_id or record.key):
+                message.id = event_id or self._id(record)
             for name, value in headers.items():
                 if getattr(message, name) is None:
                     setattr(message, name, as_user(value) if name == "user" else value)
+            message.model = message.model or self._models.get(record.topic)
+            self._note_arrival(message, record)
         return message
 
+    def _note_arrival(self, message: Message, record: Any) -> None:
+        """A record arrived at its timestamp, unless it has none or one that is still to come."""
+        now, stream = (
+            in_milliseconds(time.time()),
+            _stream(record.topic, self.topic_ids.get(record.topic), record.partition),
+        )
+        milliseconds = record.timestamp if 0 < (record.timestamp or 0) < now else now
+        message.arrival, message.written = Arrival(milliseconds, stream, record.offset), milliseconds / 1000
+
     def _id(self, record: Any) -> str:
-        """Return the record's key as an id. An Avro key gives its value, or the values of its fields."""
-        if self._registry and not record.key[0] and self._formats[record.topic] == "avro":
-            with suppress(Refusal):
-                key = as_json("the key", self._registry.decode(record.key))
-                return ",".join(map(str, key.values())) if isinstance(key, dict) else str(key)
+        """Return the record's key as an id. A key in the registry's frame gives its value, or its fields' values."""
+        if not record.key[0]:
+            with suppress(Refusal):  # it only starts like a frame, as a Long does
+                if self._registry and self._formats[record.topic] == "avro":
+                    return _key_as_id(self._registry.decode(record.key, f"{record.topic}-key"))
+                if self._formats[record.topic] == "registry-json":
+                    return _key_as_id(parse_json(unframed(record.key)[1]))
         return str(record.key.decode(errors="backslashreplace"))
 
     def _read(self, record: Any, format: str) -> Message | Refusal:
@@ -72,10 +96,14 @@ class Reader:
             )
         if record.key and len(record.key) > LONGEST_NAMES["id"]:
             raise Refusal("too_large", f"the key is longer than the limit of {LONGEST_NAMES['id']} bytes")
+        if format in ("avro", "registry-json") and record.headers:
+            refuse_schema_headers(name for name, _ in record.headers)
         if format in ("json", "registry-json"):
             return layout.parse(value if format == "json" else unframed(value)[1], place)
         if format == "avro" and self._registry:
-            return layout.message(self._registry.decode(value), place)
+            if len(value) > LARGEST_MESSAGE:
+                raise too_large()
+            return layout.message(self._registry.decode(value, f"{record.topic}-value"), place)
         if format not in ("text", "email"):
             raise Refusal(
                 "invalid", "the format header must be json, text, email, registry-json, or with a registry avro"
@@ -85,14 +113,24 @@ class Reader:
         return message
 
 
+def _key_as_id(key: Any) -> str:
+    values = key.values() if isinstance(key, dict) else [key]
+    return ",".join(f"{each:f}" if isinstance(each, Decimal) else str(as_json("the key", each)) for each in values)
+
+
+@cache
+def _stream(topic: str, topic_id: str | None, partition: int) -> int:
+    return xxh3_64_intdigest(f"{topic} {topic_id} {partition}".encode()) >> 1
+
+
 def place_of(record: Any) -> str:
     return f"{record.topic}:{record.partition}:{record.offset}"
 
 
-def at_place(place: str) -> tuple[TopicPartition, int]:
-    """Return the partition and the offset of a place that `place_of` has made."""
-    topic, partition, offset = place.split(":")
-    return TopicPartition(topic, int(partition)), int(offset)
+def at_place(place: str) -> tuple[TopicPartition, int] | None:
+    """Return the partition and the offset of a place that `place_of` has made, or None for any other place."""
+    parts = _PLACE.fullmatch(place)
+    return (TopicPartition(parts[1], int(parts[2])), int(parts[3])) if parts else None
 
 
 def passed_on(headers: Headers) -> Headers:
@@ -121,7 +159,11 @@ def _unquoted(value: str) -> str:
     return value
 
 
-def dead_letter(topic: str, partition: int, offset: int, id: str | None, refusal: Refusal) -> bytes:
-    """Return a dead letter's value. It says where the record is, since a copy of the record could fail in turn."""
-    place = {"topic": topic, "partition": partition, "offset": offset}
+def dead_letter(source: tuple[TopicPartition, int] | None, id: str | None, refusal: Refusal) -> bytes:
+    """Return a dead letter's value. It says where the record is, since a copy of the record could fail in turn.
+
+    A label that came by HTTP or from a command has no source.
+    """
+    values = (*source[0], source[1]) if source else (None, None, None)
+    place = dict(zip(("topic", "partition", "offset"), values, strict=True))
     return to_json({"id": id, "cause": refusal.cause, "error": str(refusal)[:500]} | place)

@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import Executor, Future
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import orjson
@@ -20,15 +21,15 @@ from streamnb.journal.entries import CloseWaits
 from streamnb.journal.waiting import ExpiredLabel
 from streamnb.messages.outcomes import Outcome
 from streamnb.transports.kafka.client.clients import RECORD_BYTES, describe, within
+from streamnb.transports.kafka.feed.group_start import GroupStart, Offsets
 from streamnb.transports.kafka.feed.records import Headers, at_place, dead_letter, passed_on
 from streamnb.transports.kafka.journal.mirror import Mirror
-from streamnb.transports.kafka.journal.records import journal_records
+from streamnb.transports.kafka.journal.records import journal_records, offset_headers
 
 log = logging.getLogger(__name__)
 
+MOST_NOTED = 100  # offsets in a journal record's headers, which must leave it within the topic's limit
 SECONDS = 15  # for each step; the broker gives up on the transaction before that
-
-Offsets = dict[TopicPartition, int]
 
 
 class Output(NamedTuple):
@@ -48,6 +49,7 @@ class ProducerSession(NamedTuple):
     mirror: Mirror
     stop: threading.Event
     thread: Executor  # for the calls that block
+    group_start: GroupStart
 
 
 class Transaction:
@@ -92,7 +94,7 @@ class Transaction:
         """Add a dead letter for input that retention has deleted before it was read."""
         text = f"offsets {start} to {stop - 1} were deleted before they were read"
         log.error("%s partition %d: %s", *partition, text)
-        self._dead_letter(partition, start, None, None, Refusal("unavailable", text))
+        self._dead_letter((partition, start), None, None, Refusal("unavailable", text))
         self.offsets.setdefault(partition, stop)
 
     def report_expired(self, position: int, expired: ExpiredLabel, owned: TopicPartition, done: int) -> None:
@@ -100,7 +102,7 @@ class Transaction:
 
         Committing the offset of its partition, although that hasn't moved, fences a replica that has lost it.
         """
-        self._dead_letter(*at_place(expired.place), None, expired.id[:200], Refusal(expired.cause, expired.error))
+        self._dead_letter(at_place(expired.place), None, expired.id[:200], Refusal(expired.cause, expired.error))
         self._closed.append(position)
         self.offsets.setdefault(owned, done)
 
@@ -113,15 +115,16 @@ class Transaction:
                 id, refusal = batch.refusals[index]
                 if not isinstance(refusal, Skipped):
                     source = TopicPartition(record.topic, record.partition)
-                    self._dead_letter(source, record.offset, record.key, id, refusal, headers)
+                    self._dead_letter((source, record.offset), record.key, id, refusal, headers)
             elif index in predictions:
                 id, value = predictions[index]
                 self._send(self.settings.predictions, value, record.key, id, record.partition % partitions, headers)
         closing = [CloseWaits(time=time.time(), positions=self._closed)] if self._closed else []
+        committed = offset_headers(self.session.group_start.notes(dict(islice(self.offsets.items(), MOST_NOTED))))
         for entries in journal_records([*batch.entries, *closing]):
             key = os.urandom(12)  # by which this replica knows it again
             self._folded[key] = self.mirror.awaited[key] = Future()
-            self._send(self.settings.journal, entries, key, "", 0)
+            self._send(self.settings.journal, entries, key, "", 0, committed)
         self.began = time.perf_counter()
         self._commit()
         self.ended = time.perf_counter()
@@ -175,15 +178,14 @@ class Transaction:
 
     def _dead_letter(
         self,
-        source: TopicPartition,
-        offset: int,
+        source: tuple[TopicPartition, int] | None,
         key: bytes | None,
         id: str | None,
         refusal: Refusal,
         headers: Headers | None = None,
     ) -> None:
-        letter = dead_letter(source.topic, source.partition, offset, id, refusal)
-        place = f"{source.topic}:{source.partition}:{offset}"
+        letter = dead_letter(source, id, refusal)
+        place = "{}:{}:{}".format(*source[0], source[1]) if source else str(id)
         self._send(self.settings.dead_letters, letter, key and key[:1024], place, None, headers)
 
     def _send(

@@ -18,7 +18,7 @@ from streamnb.messages.outcomes import Outcome
 from streamnb.transports.kafka.client.clients import TIMEOUT_MS, Clients
 from streamnb.transports.kafka.client.topics import describe_topic
 from streamnb.transports.kafka.journal import snapshots
-from streamnb.transports.kafka.journal.records import unpack
+from streamnb.transports.kafka.journal.records import offset_notes, unpack
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class Mirror:
         pending: list[tuple[bytes, JournalRecord]] = []  # each with its key
         for record in records:
             try:
-                decoded = JournalRecord.decoded(record.offset, unpack(record.value))
+                decoded = JournalRecord.decoded(record.offset, unpack(record.value), offset_notes(record.headers))
             except Failure as failure:
                 self._hand_over(pending, start, record.offset)
                 stopped = f"the fold has stopped at offset {record.offset} of {self.partition.topic}"

@@ -11,7 +11,9 @@ from streamnb.transports.kafka.client.clients import RECORD_BYTES
 from streamnb.transports.kafka.client.internals import Undecodable
 
 LAST_VERSION = 32  # an entry starts with its version, which will always be below this, and so is never text
+OFFSET_NOTE = "committed "  # the start of the name of a note, and of a header, that has an input offset
 _LENGTH = struct.Struct("<I")
+_OFFSET = struct.Struct("<qd")
 
 
 def journal_records(entries: Iterable[Entry]) -> Iterator[bytes]:
@@ -39,3 +41,16 @@ def unpack(record: bytes | None) -> list[bytes]:
             return []
         entries.append(record[start:at])
     return entries
+
+
+def offset_notes(headers: Iterable[tuple[str, bytes | None]]) -> dict[str, tuple[int, float]]:
+    """Return the input offsets that were committed with a record, each with its time, by the name of its note."""
+    notes: dict[str, tuple[int, float]] = {}
+    for name, value in headers:
+        if name.startswith(OFFSET_NOTE) and value and len(value) == _OFFSET.size:
+            notes[name] = _OFFSET.unpack(value)
+    return notes
+
+
+def offset_headers(notes: dict[str, tuple[int, float]]) -> list[tuple[str, bytes | None]]:
+    return [(name, _OFFSET.pack(*values)) for name, values in notes.items()]

@@ -1,0 +1,37 @@
+"""Replicas read messages in no common order, so each message says where and when it arrived."""
+
+from typing import NamedTuple
+
+
+class Arrival(NamedTuple):
+    """Two arrivals on the same stream are ordered by their offsets, and any others by their times.
+
+    A stream is a Kafka partition, the requests to one replica, or with the number 0 the journal itself.
+    """
+
+    milliseconds: int
+    stream: int
+    offset: int
+
+    def is_before(self, other: "Arrival") -> bool:
+        return self.offset < other.offset if self.stream == other.stream else self.milliseconds < other.milliseconds
+
+
+def in_milliseconds(seconds: float) -> int:
+    return int(seconds * 1000)
+
+
+def fits_better(new: Arrival, old: Arrival, label: Arrival) -> bool:
+    """Say whether a label means the content that arrived at `new`, rather than that at `old`.
+
+    A label means the last content with its id that arrived before it. If there is none, it means the first after it.
+    """
+    is_later = label.is_before(new)
+    if is_later != label.is_before(old):
+        return not is_later
+    return new.is_before(old) if is_later else old.is_before(new)
+
+
+def are_rivals(one: Arrival, other: Arrival, label: Arrival) -> bool:
+    """Say whether a label is ambiguous between two models' contents: both came before it, or both after."""
+    return label.is_before(one) == label.is_before(other)
