@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 from kafka.errors import RetriableError
+from kafka.structs import OffsetAndMetadata
 
 from tests.support import ROOT, Daemon, eventually, free_port, listening, program
 
@@ -175,6 +176,15 @@ class Deployment:
     def consumed(self):
         groups = self.broker.ask(lambda admin: admin.list_group_offsets(self.name))
         return sum(offset.offset for offset in groups[self.name].values())
+
+    def reset_offsets(self):
+        """To the start, as kafka-consumer-groups.sh does. The group must have no members."""
+
+        def reset(admin):
+            offsets = dict.fromkeys(admin.list_group_offsets(self.name)[self.name], OffsetAndMetadata(0, "", -1))
+            return not any(error.errno for error in admin.alter_group_offsets(self.name, offsets).values())
+
+        self.broker.ask(reset)
 
     def drained(self, seconds=120):
         end = sum(self.offsets(topic, "end") for topic in self.inputs)

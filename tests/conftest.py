@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tarfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from typing import NamedTuple
 
 import pytest
@@ -18,6 +19,7 @@ from streamnb.engine.warmup import warm_up
 from streamnb.messages.message import Message, from_object
 from streamnb.models.registry import KINDS
 from tests.broker import Broker, Deployment, OldBroker
+from tests.replicas import Cluster
 from tests.support import Daemon, data, free_port, synthetic_mail
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -132,6 +134,13 @@ def classroom():
 @pytest.fixture
 def engine():
     return Classroom()
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """Two replicas in this process, with the models `tickets` and `orders` beside the usual ones."""
+    with closing(Cluster(tmp_path, tickets={}, orders={})) as replicas:
+        yield replicas
 
 
 @pytest.fixture

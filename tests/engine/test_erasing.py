@@ -12,6 +12,7 @@ from streamnb.engine.pipeline.batch import Origin
 from streamnb.features.extractors import EXTRACTORS
 from streamnb.messages.message import Message
 from streamnb.reading.mail.parsed import address_in
+from tests.replicas import InputRecord
 from tests.support import digests, files_with, synthetic, synthetic_mail, write_jsonl
 
 SECRET = "zanzibarquux"
@@ -141,3 +142,60 @@ def test_a_replica_that_rereads_the_input_leaves_out_what_was_erased(classroom, 
 
 def test_a_folder_without_a_state_is_an_error(cli, tmp_path):
     assert (cli("erase", "--id", "a").status, (tmp_path / "state").exists()) == (2, False)
+
+
+def test_by_user_from_the_sample_the_snapshots_and_exports(cli, tmp_path):
+    hers = [{"id": f"a{n}", "text": f"my {SECRET} {n}", "user": "Ann"} for n in range(3)]
+    cli("run", write_jsonl(tmp_path / "feed.jsonl", [*synthetic(50), *hers]))
+    cli("run", write_jsonl(tmp_path / "more.jsonl", synthetic(50, 50)))
+    assert cli("erase", "--user", "ann", "--json").json == {"lessons": 0, "messages": 3}
+    cli("export", tmp_path / "backup")
+    assert traces(tmp_path / "state", tmp_path / "backup") == []
+
+
+@pytest.mark.parametrize(
+    "senders", ["From: bob@x.example, Ann@private.example", "From: bob@x.example\nFrom: Ann <ann@private.example>"]
+)
+@pytest.mark.parametrize("label", [None, "ham", "late"])
+def test_by_a_second_from_address(classroom, tmp_path, senders, label):
+    engine = classroom(tmp_path)
+    engine.send(id="a", email=f"{senders}\n\nmy {SECRET}", label=None if label == "late" else label)
+    if label == "late":
+        engine.send(id="a", label="ham")
+    assert engine.do(EraseRequest(address="ann@private.example")) == {"lessons": int(bool(label)), "messages": 1}
+    assert traces(tmp_path) == []
+
+
+@pytest.mark.parametrize("command", ["run", "learn"])
+@pytest.mark.parametrize("flags", [("--address", "ann@private.example"), ("--id", "1@private.example")])
+def test_a_file_that_is_read_again_does_not_bring_it_back_even_after_it_has_grown(cli, tmp_path, command, flags):
+    feed = [*others(10, 0), {"email": hers(1), "label": "ham"}]
+    cli(command, write_jsonl(tmp_path / "feed.jsonl", feed))
+    cli("erase", *flags)
+    assert "was erased" in cli(command, tmp_path / "feed.jsonl").err
+    cli(command, write_jsonl(tmp_path / "feed.jsonl", [*feed, *others(1, 10)]))
+    assert traces(tmp_path / "state") == []
+    assert sum(cli("status", "--json").json["models"]["mail"]["classes"].values()) == 11
+
+
+def test_what_a_person_sends_after_the_erasure_is_learned(cli, tmp_path):
+    cli("run", write_jsonl(tmp_path / "feed.jsonl", [{"email": hers(1), "label": "ham"}]))
+    cli("erase", "--address", "ann@private.example")
+    time.sleep(0.02)  # a file's time is that of the kernel's last tick
+    assert cli("learn", write_jsonl(tmp_path / "new.jsonl", [{"email": hers(2), "label": "ham"}])).out == "1 learned\n"
+
+
+def test_an_offset_reset_brings_back_neither_the_mail_nor_its_label(cluster, tmp_path):
+    records = [InputRecord(0, id="k", email=hers(1)), InputRecord(0, id="k", label="ham")]
+    cluster[0].read(*records)
+    cluster[0].do(EraseRequest(address="ann@private.example"))
+    cluster[1].read(*records)
+    replica = cluster.settle()
+    assert (replica.labels("k", "mail"), replica.state.fold.waiting.count, traces(tmp_path)) == ([], 0, [])
+
+
+def test_a_message_that_only_the_sample_still_has_is_counted(classroom, tmp_path):
+    engine = classroom(tmp_path)
+    engine.send(id="a", text=f"my {SECRET}")
+    engine.state.history.clear()
+    assert engine.do(EraseRequest(id="a")) == {"lessons": 0, "messages": 1}

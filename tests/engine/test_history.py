@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.support import STREAMNB, mail, synthetic, synthetic_mail, write_jsonl
+from tests.support import STREAMNB, files_with, mail, synthetic, synthetic_mail, write_jsonl
 
+DAY = 86_400
 INVOICE = (
     b"From: =?utf-8?q?J=C3=BCrgen?= <Juergen@Example.org>\r\nMessage-ID:\r\n <42@example.org>\r\n"
     b'Subject: The "March" invoice\r\n'
@@ -101,6 +102,49 @@ def test_it_is_bounded_by_days(classroom, tmp_path, monkeypatch):
     assert [message["id"] for message in engine.history()] == ["day 3", "day 2", "day 1"]
     assert not any(b"secret0" in path.read_bytes() for path in (tmp_path / "history").iterdir())
     assert engine.views.journal().history_seconds == pytest.approx(2 * 86_000)
+
+
+def set_clock(monkeypatch, seconds_ahead):
+    monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9 + seconds_ahead)
+
+
+def kept_ids(engine):
+    engine.state.history.expire()
+    return [message["id"] for message in engine.history()]
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_a_clock_that_jumps_forward_and_back_deletes_nothing(classroom, tmp_path, monkeypatch, is_restarted):
+    engine = classroom(tmp_path)
+    engine.send(id="before", text="a")
+    set_clock(monkeypatch, 400 * DAY)
+    if is_restarted:
+        engine.close()
+        engine = classroom(tmp_path)
+    engine.send(id="during", text="b")
+    assert kept_ids(engine) == ["during", "before"]
+    monkeypatch.undo()
+    assert (kept_ids(engine), engine.send(id="before", label="x")["outcome"]) == (["during", "before"], "learned")
+
+
+def test_a_jump_that_has_lasted_for_a_day_is_believed(engine, monkeypatch):
+    engine.send(id="before", text="a")
+    found = []
+    for days in (400, 400.5, 401.1):
+        set_clock(monkeypatch, days * DAY)
+        found.append(kept_ids(engine))
+    assert found == [["before"], ["before"], []]
+
+
+def test_what_was_recorded_while_the_clock_was_ahead_is_not_kept_longer(classroom, tmp_path, monkeypatch):
+    engine = classroom(tmp_path, history={"days": 2}, text={"clusters": 0})
+    set_clock(monkeypatch, 400 * DAY)
+    engine.send(id="future", text="secret")
+    for half_days in range(10):
+        set_clock(monkeypatch, half_days * 0.45 * DAY)
+        engine.send(id="other", text="b")
+        found = kept_ids(engine)
+    assert (set(found), files_with(b"secret", tmp_path / "history")) == ({"other"}, [])
 
 
 def test_with_text_off_no_file_has_any_and_that_is_remembered(cli, tmp_path):

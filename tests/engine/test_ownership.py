@@ -81,7 +81,7 @@ def test_another_thread_is_refused_the_models_but_may_change_its_own_copy(busy):
             lambda: model.use_state(model.state.copy()),
             lambda: model.rename("ham", "good"),
             lambda: model.state.ledger.remove(key),
-            lambda: fold.waiting.drop(list(fold.waiting.labels)),
+            lambda: fold.waiting.withdraw(list(fold.waiting.labels)),
         ):
             with pytest.raises(RuntimeError, match="only the thread that owns"):
                 worker.submit(change).result()

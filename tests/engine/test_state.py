@@ -6,6 +6,7 @@ import os
 import random
 import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -23,7 +24,8 @@ from streamnb.journal import codec
 from streamnb.journal.entries import EndOfInput
 from streamnb.journal.store import Store
 from streamnb.messages.message import Message, from_object
-from tests.support import STREAMNB, digests, eventually, synthetic, synthetic_mail, write_jsonl
+from streamnb.models.registry import KINDS
+from tests.support import STREAMNB, digests, eventually, program, rows, synthetic, synthetic_mail, write_jsonl
 
 
 @pytest.mark.slow
@@ -41,6 +43,40 @@ def test_restarts_at_any_point_change_no_later_prediction(classroom, tmp_path):
             restarted.close()
             restarted = classroom(tmp_path)
     assert restarted.status() == steady.status()
+
+
+@pytest.mark.parametrize("half_life", [None, 7, 50])
+@pytest.mark.parametrize("kind", KINDS)
+def test_restarts_change_no_digest_while_the_vocabulary_and_the_classes_grow(classroom, tmp_path, kind, half_life):
+    """A table that has just been loaded has less room than one that has grown, and so grows at other lessons."""
+    chance, settings = random.Random(kind), {"kind": kind, "half_life": half_life, "clusters": 0}
+    steady, restarted = classroom(own=settings), classroom(tmp_path, own=settings)
+    for part in range(1, 7):
+        lessons = []
+        for _ in range(chance.randrange(50, 300)):
+            label = chance.choice(["ham", "spam"] if kind == "filter" else "abcdefghijkl"[: 2 * part])
+            words = [
+                f"{chance.choice([label, 'w'])}{chance.randrange(3**part)}" for _ in range(chance.randrange(1, 20))
+            ]
+            content = {"features": dict(zip("xyz", words, strict=False))} if kind in ("mixed", "categorical") else None
+            lessons.append((content or {"text": " ".join(words)}) | {"label": label, "model": "own"})
+        assert set(steady.teach(lessons)) == set(restarted.teach(lessons)) == {"learned"}
+        restarted.state.snapshotter.take()
+        restarted.close()
+        restarted = classroom(tmp_path)
+    assert restarted.model("own")["digest"] == steady.model("own")["digest"]
+
+
+@pytest.mark.accuracy
+def test_banking77_with_a_half_life_gives_one_digest_in_one_run_and_in_six(cli, tmp_path):
+    lessons, found = random.Random(0).sample(rows("banking77-train"), 6000), []
+    for size in (6000, 1000):
+        state = ("--state", tmp_path / str(size))
+        for start in range(0, 6000, size):
+            part = write_jsonl(tmp_path / f"{start}.jsonl", lessons[start : start + size])
+            cli("run", part, *state, config="models.text.half_life = 50")
+        found.append(digests(cli("status", "--json", *state).json))
+    assert found[0] == found[1]
 
 
 @pytest.mark.slow
@@ -222,6 +258,22 @@ def test_a_running_daemon_is_exported_and_its_lessons_can_be_corrected_after_imp
         backup.write_bytes(data)
         assert words in cli("import", backup, "--state", tmp_path / "other").err
     assert not (tmp_path / "other").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("left", ["nothing", "the log", "the log and its index"])
+def test_a_read_only_folder_is_exported_whole(cli, daemon, tmp_path, left):
+    running = daemon()
+    running.post(list(synthetic(50)))
+    before = running.model()
+    running.stop(signal.SIGTERM if left == "nothing" else signal.SIGKILL)
+    if left == "the log":
+        (running.state / "journal.sqlite-shm").unlink()
+    subprocess.run(["chmod", "-R", "a-w", running.state], check=True)
+    as_a_user = [] if os.geteuid() else [program("setpriv", "util-linux"), "--bounding-set=-all"]
+    subprocess.run([*as_a_user, *STREAMNB, "export", tmp_path / "backup"], check=True)
+    cli("import", tmp_path / "backup", "--state", tmp_path / "new")
+    assert cli("status", "--json", "--state", tmp_path / "new").json["models"]["text"]["digest"] == before["digest"]
 
 
 def test_a_damaged_entry_fails_the_export_and_spares_the_last_backup(cli, tmp_path):

@@ -1,6 +1,7 @@
 """These tests try a mail's opening with the faults that have been reported against other filters."""
 
 import base64
+import encodings
 import quopri
 
 import pytest
@@ -112,3 +113,12 @@ PIECES = [b"Content-Type: ", b"multipart/mixed; boundary=b", b"text/html", b"; c
 def test_any_bytes_can_be_read_and_stored(pieces):
     read = read_mail(b"".join(pieces))
     assert read.text.encode() and len(identity_of(b"".join(pieces))) == 32
+
+
+def test_invented_charsets_are_not_remembered():
+    def read(number):
+        return read_mail(mail("héllo", f"=?word{number}?q?a?=", f"Content-Type: text/plain; charset=body{number}\n"))
+
+    read(0)
+    remembered = len(encodings._cache)  # this is where `codecs.lookup` keeps each name that it doesn't know
+    assert ({read(number) for number in range(1, 50)}, len(encodings._cache)) == ({read(0)}, remembered)

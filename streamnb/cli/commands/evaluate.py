@@ -58,7 +58,9 @@ def evaluate_inputs(
                     if isinstance(message, Refusal):
                         raise message
                     evaluators = evaluators or _evaluators(config, message, model, scenario)
-                    message.model, messages[row] = message.model or evaluators[0].name, message
+                    if message.model not in (None, name := evaluators[0].name):
+                        raise Refusal("unknown_model", f"it is for the model {message.model!r}, and not for {name!r}")
+                    message.model, messages[row] = name, message
                 except Refusal as refusal:
                     answers[row] = {"error": str(refusal)}
             if messages:

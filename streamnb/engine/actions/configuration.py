@@ -24,9 +24,8 @@ def configure_entry(fold: Fold, sections: Sections, ledger_entries: int | None) 
     keys = {name: _with_stored(name, sections, fold.models) for name in sections}
     try:
         wanted = checked_settings(fold.models, keys)
-        for name in sorted(
-            keys, key=lambda name: name not in stored or bool(stored[name].leader)
-        ):  # the promoted first
+        promoted_first = sorted(keys, key=lambda name: name not in stored or bool(stored[name].leader))
+        for name in promoted_first:
             if leader := wanted[name].shadows:
                 source = _source_of(name, leader, fold.models)
                 keys[name] = (in_force | wanted)[source].model_dump(include=INHERITED) | keys[name]

@@ -97,9 +97,8 @@ class MessagesApplier:
         if (hashes.text != hashes.key).any():
             found |= _are_repeats(hashes.text)
         if (hashes.text == ANY_TEXT).any() or ledger.may_hold("text", np.array([ANY_TEXT], np.uint64))[0]:
-            found |= ledger.may_hold("id", hashes.id) | _are_repeats(
-                hashes.id
-            )  # a row's update may have been read first
+            # A row's update may have been read before the row.
+            found |= ledger.may_hold("id", hashes.id) | _are_repeats(hashes.id)
         return np.asarray(found & (self.entry.labels >= 0))
 
     def _replace_versions(self, row: int) -> None:

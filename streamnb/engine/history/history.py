@@ -56,12 +56,8 @@ class History:
     @property
     def seconds(self) -> float:
         """How many seconds back it reaches."""
-        segments = self._segments
-        return (
-            max(min(time.time(), self._trusted_time) - max(segments[0].start / 1e6, self.oldest), 0.0)
-            if segments
-            else 0.0
-        )
+        segments, now = self._segments, min(time.time(), self._trusted_time)
+        return max(now - max(segments[0].start / 1e6, self.oldest), 0.0) if segments else 0.0
 
     @property
     def bytes(self) -> int:
@@ -169,9 +165,8 @@ class History:
 
     def _write_notes(self) -> None:
         """They aren't synced, since a start can do without them."""
-        with open(
-            os.open(self._notes_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb"
-        ) as file:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+        with open(os.open(self._notes_path, flags, 0o600), "wb") as file:
             file.write(to_json({"clock": astuple(self._clock), "models": sorted(self.models)}))
         self._noted_at = time.monotonic()
 

@@ -119,10 +119,8 @@ class LateLabelPlanner:
     def _better_target(self, message: Message, position: int, model: str | None) -> FoundMessage:
         """Find a content for an open label, unless the fold would prefer the target that it has."""
         fold, label = self._state.fold, message.arrival
-        found, held = (
-            find_by_id(self._state, self._batch, str(message.id), model, label),
-            fold.waiting.targets.get(position),
-        )
+        found = find_by_id(self._state, self._batch, str(message.id), model, label)
+        held = fold.waiting.targets.get(position)
         if held and label and not fits_better(found.arrival, held.arrival, label):
             is_same_family = fold.model(found.model).family == fold.model(held.model).family
             if is_same_family or not are_rivals(found.arrival, held.arrival, label):

@@ -152,9 +152,7 @@ def _offer_batch(best: _Best, state: State, batch: Batch, model: str | None, id:
 
 def _offer_history(best: _Best, state: State, model: str | None, id: int, alias: int) -> None:
     """The blocks come latest first, and are read only for as long as one could have a better content."""
-    wanted = (
-        {model} if model else {each.name for each in _models(state, None) if not each.leader and state.is_used(each)}
-    )
+    wanted = {each.name for each in _models(state, model) if model or (not each.leader and state.is_used(each))}
     further = 0
     with closing(state.history.batches_with(id or alias, _needs_reports(state))) as batches:
         for recorded in batches:

@@ -39,10 +39,8 @@ class Cancellation:
             while (await receive())["type"] != "http.disconnect":
                 pass
 
-        answering, watching = (
-            asyncio.ensure_future(self.app(scope, receive, send)),
-            asyncio.ensure_future(disconnected()),
-        )
+        answering = asyncio.ensure_future(self.app(scope, receive, send))
+        watching = asyncio.ensure_future(disconnected())
         try:
             await asyncio.wait([answering, watching], return_when=asyncio.FIRST_COMPLETED)
             if answering.done():

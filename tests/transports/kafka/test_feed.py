@@ -6,8 +6,6 @@ from itertools import count
 
 import pytest
 from kafka import TopicPartition
-from kafka.errors import NoError
-from kafka.structs import OffsetAndMetadata
 
 from streamnb.journal.version import FORMAT
 from streamnb.messages.parsing import LARGEST_MESSAGE
@@ -118,7 +116,7 @@ def test_input_deleted_before_it_was_read_is_reported(deploy, beginning):
 
 
 def test_a_label_that_comes_too_late_gets_a_dead_letter_and_the_replica_stays_ready(deploy):
-    deployment = deploy("ledger_entries = 100", partitions=1)
+    deployment = deploy("ledger_entries = 100", partitions=1, label_wait=1)
     replica = deployment.replica().ready()
     deployment.send(messages := list(synthetic(300)))
     deployment.verify(messages)
@@ -178,9 +176,7 @@ def test_after_the_offsets_are_reset_a_later_correction_stands(deploy):
     replica.post({"id": "m3", "label": "other"})
     before = replica.model()["digest"]
     replica.stop()
-    partition = TopicPartition(deployment.topics["input"], 0)
-    start = {partition: OffsetAndMetadata(0, "", -1)}  # refused until the replica has left the group
-    deployment.broker.ask(lambda admin: admin.alter_group_offsets(deployment.name, start) == {partition: NoError})
+    deployment.reset_offsets()
     replica.start().ready()
     eventually(lambda: replica.metric("messages_total", outcome="already_known") == 30)
     assert replica.model()["digest"] == before

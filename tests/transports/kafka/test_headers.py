@@ -9,17 +9,17 @@ from streamnb.transports.kafka.feed.records import Reader
 from streamnb.transports.kafka.settings import KafkaSettings
 
 
-def read(*headers):
+def read(*headers, key=None, **settings):
     record = SimpleNamespace(
         topic="streamnb.input",
         partition=0,
         offset=0,
         timestamp=1,
-        key=None,
+        key=key,
         value=b'{"text": "hello"}',
         headers=headers,
     )
-    return Reader(KafkaSettings(), FieldPaths(), OutputSettings()).message(record)
+    return Reader(KafkaSettings(**settings), FieldPaths(), OutputSettings()).message(record)
 
 
 def test_the_user_header_is_normalised():
@@ -29,3 +29,12 @@ def test_the_user_header_is_normalised():
 @pytest.mark.parametrize("name", ["by", "user"])
 def test_a_header_that_is_not_utf8_is_refused(name):
     assert read((name, b"ann\xff")).cause == "malformed"
+
+
+def test_a_binary_cloudevent_is_known_by_its_id_and_not_by_its_partition_key():
+    assert read(("ce_id", b"event-1"), key=b"customer-9").id == "event-1"
+
+
+def test_a_topics_model_gets_the_records_that_name_none():
+    topics = {"streamnb.input": {"model": "tickets"}}
+    assert [read(*headers, topics=topics).model for headers in ([], [("model", b"orders")])] == ["tickets", "orders"]

@@ -1,8 +1,10 @@
-"""Labels that come on their own topic."""
+"""Labels that come apart from their messages."""
+
+import json
 
 import pytest
 
-from tests.support import eventually, synthetic
+from tests.support import eventually, files_with, synthetic
 
 
 def unlabelled(messages):
@@ -44,3 +46,86 @@ def test_a_label_whose_message_never_comes_is_one_dead_letter(deploy, replicas):
     letters = deployment.read("dead_letters")
     assert sorted(letter["id"] for letter in letters) == sorted(f"m{n}" for n in range(20))
     assert {(letter["cause"], letter["topic"]) for letter in letters} == {("unknown_id", deployment.topics["labels"])}
+
+
+def taught(deployment, model="text"):
+    return {label: count for label, count in deployment.agreed(model)["classes"].items() if count}
+
+
+def sharing(deployment):
+    """Two replicas, once each has some of the partitions."""
+    replicas = [deployment.replica().ready(), deployment.replica().ready()]
+    eventually(lambda: all("streamnb_consumer_lag{" in each.http.get("/metrics").text for each in replicas))
+    return replicas
+
+
+def test_with_two_replicas_a_label_goes_to_the_latest_content_of_its_id(deploy):
+    deployment = deploy(has_labels=True)
+    sharing(deployment)
+    deployment.send({"id": str(n), "text": f"old {n}", "label": "old"} for n in range(100))
+    deployment.drained()
+    deployment.send({"id": str(n), "text": f"new {n}"} for n in range(100))
+    deployment.drained()
+    deployment.send_labels({"id": str(n), "label": "new"} for n in range(100))
+    eventually(lambda: taught(deployment) == {"old": 100, "new": 100}, 30)
+
+
+def test_with_one_topic_a_label_may_come_first_or_by_http_to_any_replica(deploy):
+    deployment, messages = deploy(), list(synthetic(100))
+    labels, replicas = [{"id": each["id"], "label": each["label"]} for each in messages], sharing(deployment)
+    deployment.send(labels[:30])
+    answers = replicas[0].post(labels[30:60])
+    deployment.drained()
+    deployment.send(unlabelled(messages))
+    deployment.drained()
+    answers += replicas[1].post(labels[60:])
+    assert {answer["outcome"] for answer in answers} == {"waiting", "learned"}
+    deployment.verify(messages)
+    assert deployment.read("dead_letters") == []
+
+
+def test_a_label_by_http_whose_message_never_comes_is_a_dead_letter_without_a_source(deploy):
+    deployment = deploy(label_wait=1)
+    deployment.replica().ready().post({"id": "a", "label": "b"})
+    (letter,) = eventually(lambda: deployment.read("dead_letters"))
+    assert [letter[key] for key in ("id", "cause", "topic", "offset")] == ["a", "unknown_id", None, None]
+
+
+def test_a_topics_model_settles_an_id_that_two_models_have_and_otherwise_it_is_a_dead_letter(deploy):
+    deployment = deploy("models = {tickets = {}, orders = {}}", has_labels=True)
+    with deployment.config.open("a") as config:
+        config.write(f'topics.{deployment.topics["labels"]}.model = "tickets"\n')
+    sharing(deployment)
+    for model in ("tickets", "orders"):
+        contents = ({"id": str(n), "text": f"{model} {n}", "model": model} for n in range(20))
+        deployment.send_raw((json.dumps(each).encode(), None, None) for each in contents)
+    deployment.drained()
+    deployment.send_labels({"id": str(n), "label": "billing"} for n in range(10))
+    deployment.send({"id": str(n), "label": "unclear"} for n in range(10, 20))
+    letters = eventually(lambda: len(found := deployment.read("dead_letters")) >= 10 and found)
+    assert sorted(int(letter["id"]) for letter in letters if "orders and tickets" in letter["error"]) == [
+        *range(10, 20)
+    ]
+    eventually(lambda: (taught(deployment, "tickets"), taught(deployment, "orders")) == ({"billing": 10}, {}), 30)
+
+
+def test_an_offset_reset_changes_no_label_and_brings_back_nothing_undone_or_erased(deploy):
+    deployment = deploy(has_labels=True)
+    replica = deployment.replica().ready()
+    deployment.send([{"id": "a", "text": "one"}, {"id": "gone", "text": "zanzibar", "label": "erased"}])
+    deployment.drained()
+    deployment.send_labels([{"id": "a", "label": "first"}])
+    deployment.send([{"id": "b", "label": "undone", "by": "ann"}])
+    deployment.drained()
+    assert replica.http.post("/v1/undo", json={"by": "ann"}).json() == {"lessons": 1}
+    assert replica.http.post("/v1/erase", json={"id": "gone"}).json() == {"lessons": 1, "messages": 1}
+    deployment.send([{"id": "a", "text": "two"}, {"id": "b", "text": "three"}])
+    deployment.drained()
+    before = replica.model()["digest"]
+    assert replica.stop() == 0
+    deployment.reset_offsets()
+    replica.start().ready()
+    deployment.drained()
+    assert replica.post({"id": "a", "text": "one", "label": "first"})["outcome"] == "already_known"
+    assert (taught(deployment), replica.model()["digest"]) == ({"first": 1}, before)
+    assert (replica.metric("waiting_labels"), files_with(b"zanzibar", replica.state)) == (0, [])

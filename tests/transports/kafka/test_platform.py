@@ -1,6 +1,7 @@
 """Beside other people's producers and consumers."""
 
 import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -52,3 +53,19 @@ def test_a_new_group_starts_where_it_is_told_and_then_goes_on(deploy, start):
     deployment.send(messages[20:])
     replica.start()
     deployment.verify(messages[10:])
+
+
+@pytest.mark.parametrize("start", ["beginning", "end"])
+def test_a_group_whose_offsets_have_expired_goes_on_where_it_was_and_says_so(deploy, start):
+    """The replica that comes back has no disk, and its clock is a week ahead."""
+    deployment, messages = deploy(start=start), list(synthetic(60))
+    first = deployment.replica().ready()
+    deployment.send(messages[:30])
+    deployment.drained()
+    assert first.stop() == 0
+    deployment.broker.ask(lambda admin: admin.delete_groups([deployment.name]) and not deployment.consumed())
+    deployment.send(messages[30:])
+    later = "import time; time.time = lambda: time.time_ns() / 1e9 + 7 * 86400; import streamnb.__main__"
+    replica = deployment.replica(program=[sys.executable, "-c", later]).ready()
+    deployment.verify(messages)
+    assert "have expired" in replica.log.read_text()

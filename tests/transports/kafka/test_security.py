@@ -107,6 +107,7 @@ listener.name.secure.oauthbearer.sasl.jaas.config={module} required unsecuredLog
     broker = Broker(tmp_path, listeners)
     login = {"security_protocol": "SASL_PLAINTEXT", "sasl_mechanism": "OAUTHBEARER", "username": "ann"}
     login["token_url"] = f"http://127.0.0.1:{endpoint.server_port}/token"
+    login["sasl_extensions.logicalCluster"] = "lkc-1"
     deployment = Deployment(broker, tmp_path, has_labels=True, snapshot_entries=20, start="end", **login)
     try:
         for topic in deployment.topics:

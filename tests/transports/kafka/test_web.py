@@ -2,13 +2,17 @@
 
 import base64
 import gzip
+import json
 import os
 import ssl
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from kafka.errors import KafkaError
+from kafka.net.sasl.oauth import SaslMechanismOAuth
 
 from streamnb.transports.kafka.client import web
 from streamnb.transports.kafka.client.oauth import OAuthTokenProvider
@@ -66,6 +70,35 @@ def test_a_token_is_fetched_with_the_client_credentials(serve):
     settings = KafkaSettings(token_url=server.url, username="ann", password="right-secret", scope="a b")
     assert OAuthTokenProvider(settings).token() == "abc"
     assert server.requests == [("/", AUTHORIZATION, b"grant_type=client_credentials&scope=a+b")]
+
+
+def provider(server, **settings):
+    return OAuthTokenProvider(KafkaSettings(token_url=server.url, username="ann", password="secret", **settings))
+
+
+def test_a_token_is_renewed_early_by_its_own_expiry_and_outlasts_a_failed_renewal(serve, monkeypatch):
+    now = time.time()
+    token = f"x.{base64.urlsafe_b64encode(json.dumps({'exp': now + 100}).encode()).decode().rstrip('=')}."
+    server = serve(OK + json.dumps({"access_token": token, "expires_in": 3600}).encode())
+    tokens, server.reply = provider(server), b"HTTP/1.0 503 Busy\r\n\r\n"
+    for seconds, requests in ((60, 1), (80, 2), (81, 2)):
+        monkeypatch.setattr(time, "time", lambda seconds=seconds: now + seconds)
+        assert (tokens.token(), len(server.requests)) == (token, requests)
+    monkeypatch.setattr(time, "time", lambda: now + 101)
+    with pytest.raises(KafkaError, match="gave no token"):
+        tokens.token()
+
+
+def test_the_extensions_go_to_the_broker_with_the_token(serve):
+    tokens = provider(serve(OK + b'{"access_token": "abc"}'), sasl_extensions={"logicalCluster": "lkc-1"})
+    sent = SaslMechanismOAuth(sasl_oauth_token_provider=tokens).auth_bytes()
+    assert sent == b"n,,\1auth=Bearer abc\1logicalCluster=lkc-1\1\1"
+
+
+def test_the_token_endpoint_is_trusted_by_kafkas_ca_file(serve, tmp_path):
+    (certificate, key), tls = self_signed(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    assert provider(serve(OK + b'{"access_token": "abc"}', tls=tls), ca_file=certificate).token() == "abc"
 
 
 def test_an_error_status_comes_with_its_reply_if_that_is_an_object(serve):

@@ -106,10 +106,8 @@ def _as_lesson(state: ModelState, message: Member | Lesson) -> Lesson | None:
         return None
     if isinstance(message, Lesson):
         return message._replace(teachings=())
-    hashes, arrival = (
-        (message.key, message.id, message.alias, message.sender),
-        Arrival(in_milliseconds(message.time), 0, message.position),
-    )
+    hashes = message.key, message.id, message.alias, message.sender
+    arrival = Arrival(in_milliseconds(message.time), 0, message.position)
     return Lesson(*hashes, message.position, message.text, arrival, message.cosenders, ())
 
 

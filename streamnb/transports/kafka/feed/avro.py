@@ -34,9 +34,8 @@ class AvroSchema:
     """
 
     def __init__(self, definition: Any, named: dict[str, Any]) -> None:
-        for field in (
-            field for each in _within(definition) if isinstance(each, dict) for field in each.get("fields", ())
-        ):
+        records = [each for each in _within(definition) if isinstance(each, dict)]
+        for field in (field for record in records for field in record.get("fields", ())):
             field.pop("default", None)  # registries accept ill-typed ones, and a writer's schema has no use for them
         # In a record, because fastavro finds the named types only from one.
         whole = {"type": "record", "name": "_Whole", "fields": [{"name": "value", "type": definition}]}

@@ -67,10 +67,8 @@ class Reader:
 
     def _note_arrival(self, message: Message, record: Any) -> None:
         """A record arrived at its timestamp, unless it has none or one that is still to come."""
-        now, stream = (
-            in_milliseconds(time.time()),
-            _stream(record.topic, self.topic_ids.get(record.topic), record.partition),
-        )
+        now = in_milliseconds(time.time())
+        stream = _stream(record.topic, self.topic_ids.get(record.topic), record.partition)
         milliseconds = record.timestamp if 0 < (record.timestamp or 0) < now else now
         message.arrival, message.written = Arrival(milliseconds, stream, record.offset), milliseconds / 1000
 
