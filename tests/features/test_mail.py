@@ -117,8 +117,9 @@ def test_any_bytes_can_be_read_and_stored(pieces):
 
 def test_invented_charsets_are_not_remembered():
     def read(number):
-        return read_mail(mail("héllo", f"=?word{number}?q?a?=", f"Content-Type: text/plain; charset=body{number}\n"))
+        raw = mail("héllo", f"=?word{number}?q?a?=", f"Content-Type: text/plain; charset=body{number}\n")
+        return read_mail(raw).subject, read_mail(raw).body
 
     read(0)
     remembered = len(encodings._cache)  # this is where `codecs.lookup` keeps each name that it doesn't know
-    assert ({read(number) for number in range(1, 50)}, len(encodings._cache)) == ({read(0)}, remembered)
+    assert ({read(number) for number in range(1, 50)}, len(encodings._cache)) == ({("a", "héllo\n")}, remembered)
