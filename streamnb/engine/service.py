@@ -56,6 +56,8 @@ class Service:
         for start in range(0, len(messages), CHUNK):
             chunk = messages[start : start + CHUNK]
             batch = await (self.pipeline.submit(chunk, origin) if origin else self.pipeline.classify(chunk))
+            if "start" in self.troubles:
+                _put_off_unknown_models(batch)
             self.count(batch, transport)
             answers += batch.answers(f"{origin.action:016x}" if origin and origin.action else None)
         self.on_latency(transport, time.perf_counter() - started)
@@ -82,3 +84,10 @@ class Service:
                 self.refusals[transport, refusal.cause] += 1
         for warning, count in Counter(batch.warnings.values()).items():
             log.warning("%s", warning if count == 1 else f"{count} messages: {warning}")
+
+
+def _put_off_unknown_models(batch: Batch) -> None:
+    """Until the config is in force, a model that it adds is unknown. The client is told to try again."""
+    for index, (id, refusal) in batch.refusals.items():
+        if refusal.cause == "unknown_model":
+            batch.refusals[index] = id, Refusal("unavailable", f"{refusal}, but the daemon is still starting")

@@ -10,6 +10,7 @@ import orjson
 from pydantic_core import to_json
 from xxhash import xxh3_64_intdigest
 
+from streamnb.arrays.types import Ints
 from streamnb.errors import Failure
 from streamnb.journal import frames
 from streamnb.journal.entries import (
@@ -131,6 +132,7 @@ def _dump(entry: Entry) -> dict[str, Any]:
             "labels": entry.labels,
             "sample_weights": entry.sample_weights,
             "arrivals": entry.arrivals,
+            "label_arrivals": entry.label_arrivals,
             "excerpts": entry.excerpts,
             "reports": entry.reports,
             "cosenders": entry.cosenders,
@@ -177,7 +179,8 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
         spellings=stored["spellings"],
         labels=stored["labels"],
         sample_weights=stored["sample_weights"].reshape(rows),
-        arrivals=None if stored["arrivals"] is None else stored["arrivals"].reshape(rows, len(Arrival._fields)),
+        arrivals=_arrivals(stored["arrivals"], rows),
+        label_arrivals=_arrivals(stored["label_arrivals"], rows),
         excerpts=stored["excerpts"],
         reports=[report and UserReport(*report) for report in stored["reports"]],
         cosenders=stored["cosenders"],
@@ -194,3 +197,7 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
     if len(lengths) > 1 or not FORGET <= entry.labels.min() <= entry.labels.max() < len(entry.spellings):
         raise ValueError("the columns don't fit together")
     return entry
+
+
+def _arrivals(stored: Ints | None, rows: int) -> Ints | None:
+    return None if stored is None else stored.reshape(rows, len(Arrival._fields))

@@ -109,6 +109,7 @@ class Messages(Entry):
     labels: LabelNumbers  # an index into `spellings`, NO_LABEL or FORGET
     sample_weights: Floats  # how many messages of the feed each stands for in the sample, or 0
     arrivals: Ints | None = None  # an Arrival in each row, unless the journal's own order is the true one
+    label_arrivals: Ints | None = None  # the same for late labels, which don't arrive with their contents
     excerpts: Sequence[Any] = ()  # the text by which a sampled message describes its cluster
     reports: Sequence[UserReport | None] = ()
     cosenders: Sequence[Sequence[int]] = ()  # the hashes of a mail's From addresses after the first
@@ -148,6 +149,10 @@ class Messages(Entry):
         arrivals[:, 0], arrivals[:, 2] = in_milliseconds(self.time), positions
         return arrivals
 
+    def label_arrivals_at(self, positions: Ints) -> Ints:
+        """Return the labels' arrivals, given the messages' positions."""
+        return self.arrivals_at(positions) if self.label_arrivals is None else self.label_arrivals
+
     def erasable_by(self, row: int) -> list[int]:
         """Return the hashes by which an erasure can ask for this message."""
         own = (column.item(row) for column in (self.hashes.id, self.hashes.alias, self.hashes.sender, self.hashes.user))
@@ -166,6 +171,7 @@ class Messages(Entry):
             labels=self.labels[rows],
             sample_weights=self.sample_weights[rows],
             arrivals=None if self.arrivals is None else self.arrivals[rows],
+            label_arrivals=None if self.label_arrivals is None else self.label_arrivals[rows],
             excerpts=selected(self.excerpts),
             reports=selected(self.reports),
             cosenders=selected(self.cosenders),

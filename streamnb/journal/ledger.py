@@ -13,7 +13,7 @@ from streamnb.arrays.types import Dump, Flags, Floats, Ints, Keys
 from streamnb.journal import ledger_index
 from streamnb.journal.entries import Messages
 from streamnb.journal.hashes import ANY_TEXT
-from streamnb.messages.arrival import Arrival
+from streamnb.messages.arrival import LONG_AGO, Arrival
 from streamnb.ownership import Owned
 
 TEACHINGS_FOR_EACH = 8  # on average. Beyond that, the ledger holds fewer lessons than its size
@@ -33,6 +33,7 @@ class Teaching(NamedTuple):
     serial: int = 0
     receipt: Sequence[float] = ()
     is_undone: bool = False
+    arrived: Arrival = LONG_AGO
 
 
 class Lesson(NamedTuple):
@@ -78,6 +79,7 @@ _OF_TEACHING = {
     "serial": "i4",
     "receipt": "f8",
     "is_undone": "?",
+    "arrived": "i8",
 }
 _OF_ROW = {"size": "i4", "is_held": "?"}  # a lesson's first row has the number of its rows
 _NOTHING = Teaching(None, 0, 0, 0, 0.0, is_undone=True)  # stands in for a lesson without teachings
@@ -99,7 +101,7 @@ class Ledger(Owned):
         self._labels: list[str | None] = []
         self._numbers: dict[str | None, int] = {}
         self._cosenders: dict[int, Sequence[int]] = {}  # by key, for the rare mail that has any
-        shapes = {"receipt": (0, receipt_width), "arrival": (0, len(Arrival._fields))}
+        shapes = {"receipt": (0, receipt_width)} | dict.fromkeys(("arrival", "arrived"), (0, len(Arrival._fields)))
         self._columns: dict[str, Any] = {
             name: np.zeros(shapes.get(name, 0), kind) for name, kind in (_OF_LESSON | _OF_TEACHING | _OF_ROW).items()
         }
@@ -183,13 +185,14 @@ class Ledger(Owned):
         numbers = {label: self._number(label) for label in dict.fromkeys(labels)}
         hashes, action, time = entry.hashes.select(rows), entry.action, entry.time
         arrivals = entry.arrivals_at(positions[rows]) if entry.arrivals is None else entry.arrivals[rows]
+        arrived = arrivals if entry.label_arrivals is None else entry.label_arrivals[rows]
         lesson = {name: getattr(hashes, name) for name in ("key", "id", "alias", "sender", "text")}
         lesson |= {"position": positions[rows], "arrival": arrivals}
         for key, row in zip(hashes.key.tolist(), rows.tolist(), strict=True) if entry.cosenders else ():
             self._note_cosenders(key, entry.cosenders[row])
         teaching = {"label": list(map(numbers.__getitem__, labels)), "teacher": hashes.teacher, "place": hashes.place}
         counted = {"action": action, "time": time, "serial": 0, "receipt": receipts, "is_undone": False, "size": 1}
-        self._append(len(labels), lesson | teaching | counted)
+        self._append(len(labels), lesson | teaching | counted | {"arrived": arrived})
 
     def put(self, *lessons: Lesson) -> None:
         """Add or replace these lessons, which are then the youngest."""
@@ -327,8 +330,8 @@ class Ledger(Owned):
 
     def _lesson(self, first: int) -> Lesson:
         rows = slice(first, first + self._columns["size"][first])
-        numbers, *others = (self._columns[name][rows].tolist() for name in _OF_TEACHING)
-        teachings = tuple(map(Teaching, map(self._labels.__getitem__, numbers), *others))
+        numbers, *others, arrived = (self._columns[name][rows].tolist() for name in _OF_TEACHING)
+        teachings = tuple(map(Teaching, map(self._labels.__getitem__, numbers), *others, map(Arrival._make, arrived)))
         key, id, alias, sender, position, text, arrival = (self._columns[name][first].tolist() for name in _OF_LESSON)
         return Lesson(
             key, id, alias, sender, position, text, Arrival(*arrival), self._cosenders.get(key, ()), teachings

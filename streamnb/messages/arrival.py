@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+CLOCK_SKEW_SECONDS = 3600  # the most by which two machines' clocks are expected to differ
+
 
 class Arrival(NamedTuple):
     """Two arrivals on the same stream are ordered by their offsets, and any others by their times.
@@ -15,6 +17,9 @@ class Arrival(NamedTuple):
 
     def is_before(self, other: "Arrival") -> bool:
         return self.offset < other.offset if self.stream == other.stream else self.milliseconds < other.milliseconds
+
+
+LONG_AGO = Arrival(0, 0, 0)
 
 
 def in_milliseconds(seconds: float) -> int:

@@ -76,7 +76,7 @@ class Layout:
             message = from_object(self._fields(value) if self.paths or self.unused else value, self._names, place)
             if isinstance(message, Message):
                 message.top = self.top
-                message.is_update = self.is_debezium and _operation(value.get("payload", value)) == "u"
+                message.is_update = self.is_debezium and _operation(value.get("payload", value)) in ("u", "r")
                 if self.keep and message.kind:
                     message.kept = {path: as_json(path, value_at(value, path)) for path in self.keep}
                 if not message.kind:

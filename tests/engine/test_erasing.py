@@ -178,6 +178,24 @@ def test_a_file_that_is_read_again_does_not_bring_it_back_even_after_it_has_grow
     assert sum(cli("status", "--json").json["models"]["mail"]["classes"].values()) == 11
 
 
+def test_a_late_label_in_a_file_that_has_grown_does_not_go_to_a_newer_message_with_the_erased_id(cli, tmp_path):
+    feed = [{"id": 7, "text": f"my {SECRET}"}, {"id": 7, "label": "old"}]
+    cli("run", write_jsonl(tmp_path / "feed.jsonl", feed))
+    cli("erase", "--id", "7")
+    time.sleep(0.02)  # a file's time is that of the kernel's last tick
+    for _ in range(2):
+        assert cli("run", write_jsonl(tmp_path / "feed.jsonl", [*feed, {"id": 7, "text": "new"}])).status == 0
+        assert cli("status", "--json").json["models"]["text"]["classes"] == {}
+
+
+def test_an_erasure_under_a_clock_that_was_ahead_is_no_ban(cluster, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9 + 400 * 86_400)
+    cluster[0].do(EraseRequest(id="7"))
+    monkeypatch.undo()
+    cluster[0].read(InputRecord(0, id="7", text="new"), InputRecord(0, id="7", label="x"))
+    assert cluster.settle().labels("7") == ["x"]
+
+
 def test_what_a_person_sends_after_the_erasure_is_learned(cli, tmp_path):
     cli("run", write_jsonl(tmp_path / "feed.jsonl", [{"email": hers(1), "label": "ham"}]))
     cli("erase", "--address", "ann@private.example")

@@ -113,18 +113,28 @@ def kept_ids(engine):
     return [message["id"] for message in engine.history()]
 
 
-@pytest.mark.parametrize("is_restarted", [False, True])
-def test_a_clock_that_jumps_forward_and_back_deletes_nothing(classroom, tmp_path, monkeypatch, is_restarted):
+@pytest.mark.parametrize("restart", [None, "with the clock's notes", "without them"])
+def test_a_clock_that_jumps_forward_and_back_deletes_nothing(classroom, tmp_path, monkeypatch, restart):
     engine = classroom(tmp_path)
     engine.send(id="before", text="a")
     set_clock(monkeypatch, 400 * DAY)
-    if is_restarted:
+    if restart:
         engine.close()
+        if restart == "without them":  # as after an upgrade
+            (tmp_path / "history.json").unlink()
         engine = classroom(tmp_path)
     engine.send(id="during", text="b")
     assert kept_ids(engine) == ["during", "before"]
     monkeypatch.undo()
     assert (kept_ids(engine), engine.send(id="before", label="x")["outcome"]) == (["during", "before"], "learned")
+
+
+def test_what_was_recorded_while_the_clock_was_behind_is_kept_when_it_is_put_right(engine, monkeypatch):
+    engine.send(id="before", text="a")
+    set_clock(monkeypatch, -400 * DAY)
+    engine.send(id="during", text="b")
+    monkeypatch.undo()
+    assert kept_ids(engine) == ["during", "before"]
 
 
 def test_a_jump_that_has_lasted_for_a_day_is_believed(engine, monkeypatch):

@@ -35,6 +35,24 @@ def test_a_label_that_is_read_late_does_not_go_to_a_content_that_was_sent_after_
     assert cluster.settle().labels("7") == ["first", "second"]
 
 
+def test_a_label_that_is_read_late_gives_way_to_a_later_copy_of_its_message_with_another_label(cluster):
+    message, label = InputRecord(0, id="7", text="aa"), InputRecord(1, id="7", label="earlier")
+    cluster[0].read(message, InputRecord(0, id="7", text="aa", label="later"))
+    cluster[1].read(label)
+    assert cluster.settle().labels("7") == ["later"]
+
+
+@pytest.mark.parametrize("earlier", [{"label": "earlier"}, {"forget": True}])
+def test_of_two_labels_the_last_to_be_sent_holds_and_its_undo_uncovers_the_other(cluster, earlier):
+    cluster[0].read(InputRecord(0, id="7", text="aa", label="own"))
+    first, second = InputRecord(1, id="7", **earlier), InputRecord(2, id="7", label="later", by="ann")
+    cluster[0].read(second)
+    cluster[1].read(first)
+    assert cluster.settle().labels("7") == ["later"]
+    cluster[0].do(UndoRequest(by="ann"))
+    assert cluster.settle().labels("7") == (["earlier"] if "label" in earlier else [])
+
+
 def test_an_id_in_two_models_is_refused_with_their_names_unless_the_label_names_one(classroom):
     engine = classroom(tickets={}, orders={})
     engine.teach({"id": 7, "text": model, "model": model} for model in ("tickets", "orders"))
@@ -120,10 +138,12 @@ def test_another_text_under_the_same_id_is_another_lesson(engine):
     assert engine.model()["classes"] == {"delivery": 1, "billing": 1}
 
 
-@pytest.mark.parametrize("has_daemon", [False, True])
-def test_a_debezium_update_replaces_the_rows_lesson_even_if_the_file_is_run_again(cli, daemon, tmp_path, has_daemon):
+@pytest.mark.parametrize(("ops", "has_daemon"), [("cu", False), ("cu", True), ("cr", False)])
+def test_a_debezium_update_replaces_the_rows_lesson_even_if_the_file_is_run_again(
+    cli, daemon, tmp_path, ops, has_daemon
+):
     rows = [{"id": 7, "body": "charged twice", "queue": "delivery"}, {"id": 7, "body": "twice!", "queue": "billing"}]
-    events = [{"op": op, "before": None, "after": row} for op, row in zip("cu", rows, strict=True)]
+    events = [{"op": op, "before": None, "after": row} for op, row in zip(ops, rows, strict=True)]
     config = 'fields = {id = "after.id", text = "after.body", label = "after.queue"}'
     if has_daemon:
         daemon()

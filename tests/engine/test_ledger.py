@@ -58,7 +58,7 @@ def test_a_file_read_again_leaves_a_later_correction_and_says_so(cli, tmp_path, 
     before, again = cli("status", "--json").json, cli(command, feed)
     assert digests(cli("status", "--json").json) == digests(before)
     assert "feed.jsonl:4: this was read before and has been labelled 'other' since" in again.err
-    assert "feed.jsonl:5: this was read before and has been taken back since" in again.err
+    assert "feed.jsonl:5: this was read before and has been taken back or replaced since" in again.err
 
 
 def test_that_holds_for_a_folder_of_mail_through_a_running_daemon(cli, daemon, tmp_path):

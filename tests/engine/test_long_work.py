@@ -69,6 +69,7 @@ def test_a_daemon_that_was_killed_in_an_undo_scores_while_it_finishes_that(undoi
 
     eventually(can_score, 60)
     assert (running.post({"text": "spam1 spam2"})["label"], running.is_ready()) == ("spam", False)
+    assert running.post({"text": "a", "model": "added"})["cause"] == "unavailable"  # its config may have that model
     running.hold.unlink()
     assert sum(running.ready().model()["classes"].values()) == 100
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from streamnb.engine.actions.requests import EraseRequest, UndoRequest
+from streamnb.journal.hashes import hash_name
 from tests.replicas import Cluster, InputRecord
 
 MODELS = ("tickets", "orders")
@@ -39,7 +40,7 @@ def meant_by(label, contents):
 
 
 def labels_in_force(sent, refused):
-    """Returns them by model and id, in the order of their contents."""
+    """Returns them by model and id, in the order of their contents. That of a copied content comes first."""
     contents = [each for each in sent if each.text and not each.is_gone]
     labels = {each.number: each.label for each in contents if each.label}
     for label in (each for each in sent if not each.text and not each.is_gone):
@@ -49,9 +50,15 @@ def labels_in_force(sent, refused):
             labels[meant[0].number] = label.label
     latest_versions = {(each.model, each.id, each.text): each for each in contents if each.number in labels}
     in_force = {(model, id): [] for model in MODELS for id in "78"}
-    for each in sorted(latest_versions.values(), key=lambda each: each.number):
+    for each in sorted(latest_versions.values(), key=lambda each: ("copy" not in each.text, each.number)):
         in_force[each.model, each.id].append(labels[each.number])
     return in_force
+
+
+def labels_in(replica, model, id):
+    lessons = replica.state.fold.model(model).state.ledger.matching(hash_name(id))
+    lessons.sort(key=lambda lesson: (lesson.text != lesson.key, lesson.arrival))  # a copy is nothing but its text
+    return [lesson.label for lesson in lessons if lesson.label]
 
 
 class Machine(RuleBasedStateMachine):
@@ -60,6 +67,7 @@ class Machine(RuleBasedStateMachine):
         self.folder = Path(mkdtemp())
         self.cluster = Cluster(self.folder, tickets={}, orders={}, next={"shadows": "tickets"})
         self.sent, self.partitions, self.offsets, self.refused = [], [[], [], []], [0, 0, 0], set()
+        self.erasures = 0
         self.requests = {}  # the labels that came by HTTP, by their positions
 
     def teardown(self):
@@ -79,6 +87,12 @@ class Machine(RuleBasedStateMachine):
     def send_content(self, way, id, model, text, has_label):
         number = len(self.sent)
         self._send(way, Sent(number, id, model, text, f"own {number}" if has_label else None), features={"n": number})
+
+    @rule(way=SENT_BY, id=IDS, model=st.sampled_from(MODELS[:1] * 2 + MODELS), has_label=st.booleans())
+    def send_copy(self, way, id, model, has_label):
+        """The very same content as before. After an erasure it is another, since a copy of that would stay out."""
+        number = len(self.sent)
+        self._send(way, Sent(number, id, model, f"copy {self.erasures}", f"own {number}" if has_label else None))
 
     @rule(way=SENT_BY, id=IDS, model=st.sampled_from([None, *MODELS[:1], *MODELS]))
     def send_label(self, way, id, model):
@@ -109,6 +123,7 @@ class Machine(RuleBasedStateMachine):
     @rule(id=IDS, replica=REPLICAS)
     def erase(self, id, replica):
         self.cluster[replica].do(EraseRequest(id=id))
+        self.erasures += 1
         for each in self.sent:
             each.is_gone |= each.id == id
 
@@ -130,7 +145,7 @@ class Machine(RuleBasedStateMachine):
         }
         self.refused |= self._refused_requests(replica)
         expected = labels_in_force(self.sent, self.refused)
-        assert {key: replica.labels(key[1], key[0]) for key in expected} == expected
+        assert {key: labels_in(replica, *key) for key in expected} == expected
         models = replica.views.status()["models"]
         for name, own in (("tickets", "tickets"), ("orders", "orders"), ("next", "tickets")):
             assert models[name]["classes"] == Counter(expected[own, "7"] + expected[own, "8"])

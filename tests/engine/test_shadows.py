@@ -81,6 +81,27 @@ def test_a_promotion_keeps_the_precision_and_names_what_is_lost(classroom):
     assert engine.model()["settings"]["precision"] == 0.99
 
 
+@pytest.mark.parametrize("ending", [{"shadows": ""}, {}])
+def test_a_promoted_shadow_keeps_what_it_inherited_when_the_old_model_stops_following(classroom, ending):
+    old = {"kind": "multinomial", "precision": 0.99}
+    engine = classroom(text=old, candidate={"shadows": "text"})
+    engine.teach(synthetic(10))
+    engine.do(PromoteRequest(model="candidate"))
+    engine.configure({"text": old, "candidate": ending})
+    assert (engine.model()["settings"]["precision"], engine.model("candidate")["shadows"]) == (0.99, None)
+    assert engine.send(id="m1", label="third") == {"id": "m1", "model": "text", "outcome": "corrected"}
+    assert engine.send(id="m2", forget=True)["outcome"] == "forgotten"
+
+
+def test_a_new_shadow_knows_the_former_names_of_classes(classroom):
+    engine = classroom(text=PAIR["text"])
+    engine.send(text="a card", label="cards")
+    engine.do(RenameRequest(old="cards", new="payments"))
+    engine.configure(PAIR)
+    engine.send(text="another card", label="cards")
+    assert engine.model("candidate")["classes"] == {"payments": 1}
+
+
 def test_after_a_promotion_an_older_lesson_is_corrected_in_the_model_that_has_it(classroom):
     engine = classroom(text=PAIR["text"])
     engine.teach(synthetic(10))

@@ -133,3 +133,14 @@ def test_a_forwarded_report_teaches_the_attached_mail_alone(cli, daemon, tmp_pat
     assert "no mail is attached" in cli("learn", "--attached", "--label", "spam", put(report, first)).err
     answers = daemon().http.post("/v1/attached?label=ham&user=ann", content=forwarded(first)).json()
     assert [answer["outcome"] for answer in answers] == ["corrected"]
+
+
+@pytest.mark.parametrize(("kind", "taught"), [("margin", "mail"), ("filter", "own")])
+@pytest.mark.parametrize("has_daemon", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_site_goes_to_the_configs_model_only_if_that_is_a_filter(cli, daemon, tmp_path, kind, taught, has_daemon):
+    (tmp_path / "own.toml").write_text(f'model = "own"\nmodels.own.kind = "{kind}"')
+    flags = ("--config", tmp_path / "own.toml")
+    if has_daemon:
+        daemon(*flags)
+    cli("learn", "--mailboxes", site_of(tmp_path / "site", synthetic_mail(20)), *(() if has_daemon else flags))
+    assert [name for name, model in cli("status", "--json").json["models"].items() if model["classes"]] == [taught]

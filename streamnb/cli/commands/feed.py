@@ -35,8 +35,11 @@ class FeedCommand:
     sent when it is full, when it has waited `BATCH_SECONDS`, or when a pipe has nothing more to give.
     """
 
-    def __init__(self, command: str, edit: MessageEdit | None = None, is_quiet: bool = False) -> None:
-        self.command, self.edit, self._is_quiet = command, edit, is_quiet
+    def __init__(
+        self, command: str, edit: MessageEdit | None = None, is_quiet: bool = False, needs_filter: bool = False
+    ) -> None:
+        self.command, self.edit, self._is_quiet, self._needs_filter = command, edit, is_quiet, needs_filter
+        self.model: str | None = None  # gets the messages that name none
         self.learned: set[str] | None = None  # a caller may put a set here, to collect the ids of new lessons
         self.tally = CommandTally()
         self._teaching = None if command == "classify" else TeachingCommand(new_action_id(), is_feed=command == "run")
@@ -59,12 +62,11 @@ class FeedCommand:
         SIGTERM is an ordinary end for a feed from standard input. Any other signal is an interruption.
         """
         with open_session(config, write=bool(self._teaching)) as self.session:
-            if (model := model or config.model) and model not in config.all_models:
-                choose_model(self.session.status(), model)
+            self.model = self._choose_model(config, model)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda received, _: setattr(self, "_signal", received))
             try:
-                self._feed(with_progress(items, total), model)
+                self._feed(with_progress(items, total))
             except BrokenPipeError:
                 say(f"streamnb: the output was closed after {self.tally.total:,} messages, which are kept")
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
@@ -80,12 +82,21 @@ class FeedCommand:
         self._summarise()
         return 1 if self.tally.outcomes["refused"] else 0
 
-    def _feed(self, items: Iterable[InputItem], model: str | None) -> None:
+    def _choose_model(self, config: Config, named: str | None) -> str | None:
+        """A command that needs a filter takes the config's model only if that is one, as spamd does."""
+        if (model := named or config.model) and model not in config.all_models:
+            choose_model(self.session.status(), model)
+        if named or not self._needs_filter:
+            return model
+        status = self.session.status()
+        return model if status["models"].get(model, {}).get("gives_verdicts") else str(status["default_filter"])
+
+    def _feed(self, items: Iterable[InputItem]) -> None:
         self._due = time.monotonic() + BATCH_SECONDS
         for place, message in items:
             if isinstance(message, Message):
                 self._bytes += message.size
-                message.model = message.model or model
+                message.model = message.model or self.model
                 if self.edit:
                     message = _edited(message, self.edit)
             self._places.append(place)

@@ -33,8 +33,8 @@ def import_site(config: Config, root: Path, edit: MessageEdit, model: str | None
     if dry_run:
         _list(site, as_json)
         return 0
-    command = FeedCommand("learn", edit, as_json)
-    holdout = _Holdout(command, model or config.model)
+    command = FeedCommand("learn", edit, as_json, needs_filter=True)
+    holdout = _Holdout(command)
     status = command.run(config, holdout.holding_out(site.interleaved(), sizes.total()), model, sizes.total())
     verdicts = holdout.verdicts()
     if as_json:
@@ -60,8 +60,8 @@ class _Holdout:
     Copies of mail that was learned earlier don't count.
     """
 
-    def __init__(self, command: FeedCommand, model: str | None) -> None:
-        self._command, self._model = command, model
+    def __init__(self, command: FeedCommand) -> None:
+        self._command = command
         self._scored: list[tuple[str, Answer]] = []
 
     def holding_out(self, items: Iterator[InputItem], total: int) -> Iterator[InputItem]:
@@ -77,7 +77,7 @@ class _Holdout:
         self._command.flush()
         messages = [message for _, message in held if isinstance(message, Message)]
         for message in messages:
-            message.model = self._model
+            message.model = self._command.model
         answers = self._command.session.send(list(messages), None) if messages else []
         self._scored = [(str(message.label), answer) for message, answer in zip(messages, answers, strict=True)]
         self._command.learned = set()

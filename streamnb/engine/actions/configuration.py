@@ -5,6 +5,7 @@ from typing import Any
 
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.long_entries.configure import checked_settings
+from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import Models, by_section
 from streamnb.errors import Failure, Refusal
 from streamnb.journal.entries import Configure
@@ -26,7 +27,7 @@ def configure_entry(fold: Fold, sections: Sections, ledger_entries: int | None) 
         wanted = checked_settings(fold.models, keys)
         promoted_first = sorted(keys, key=lambda name: name not in stored or bool(stored[name].leader))
         for name in promoted_first:
-            if leader := wanted[name].shadows:
+            if leader := wanted[name].shadows or _promoted_to(name, stored.get(name)):
                 source = _source_of(name, leader, fold.models)
                 keys[name] = (in_force | wanted)[source].model_dump(include=INHERITED) | keys[name]
                 wanted |= checked_settings(fold.models, keys)
@@ -41,6 +42,8 @@ def configure_entry(fold: Fold, sections: Sections, ledger_entries: int | None) 
 def _with_stored(name: str, sections: Sections, models: Models) -> dict[str, Any]:
     """Add to a section what shapes its model's counts. A model that is untaught may be given another kind."""
     keys, stored = dict(sections[name]), by_section(models).get(name)
+    if stored and stored.settings.shadows is not None:
+        keys = {"shadows": ""} | keys  # by which it is known to have been a shadow's
     if not stored or not (stored.state.is_taught or keys.get("kind") in (None, stored.settings.kind)):
         leaders = {each: {"kind": model.settings.kind} | dict(sections.get(each, {})) for each, model in models.items()}
         return keys | {"kind": kind_of(name, {**sections, **leaders, name: keys})}
@@ -50,6 +53,11 @@ def _with_stored(name: str, sections: Sections, models: Models) -> dict[str, Any
     defaults = type(settings).model_fields
     raised = {key for key in CAPS if getattr(settings, key) > defaults[key].default}
     return settings.model_dump(include={*FIXED_ONCE_TAUGHT, *raised}) | keys
+
+
+def _promoted_to(section: str, stored: NamedModel | None) -> str | None:
+    """Return the name to which this section's shadow was promoted. It inherits for as long as it has that name."""
+    return stored.name if stored and stored.settings.shadows is not None and stored.name != section else None
 
 
 def _source_of(shadow: str, leader: str, models: Models) -> str:

@@ -29,7 +29,7 @@ from streamnb.journal import entries
 from streamnb.journal.entries import Entry, Messages
 from streamnb.journal.ledger import Teaching
 from streamnb.journal.opinions import Opinion
-from streamnb.messages.arrival import Arrival
+from streamnb.messages.arrival import Arrival, in_milliseconds
 from streamnb.messages.outcomes import DONE, FORGOTTEN, NOT_KNOWN, WAITING, Outcome
 from streamnb.messages.scored import ScoredMessages
 
@@ -161,7 +161,8 @@ def _forget(fold: Fold, entry: entries.ForgetId) -> Outcome:
         return not (entry.arrival and entry.arrival.is_before(arrival))
 
     waiting, models = fold.waiting, fold.with_shadows(entry.model)
-    teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time)
+    arrival = entry.arrival or Arrival(in_milliseconds(entry.time), 0, fold.position)
+    teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time, arrived=arrival)
     lessons = [(model, lesson) for model in models for lesson in model.state.ledger.matching(entry.id)]
     if any(is_replay(lesson, teaching, entry.is_feed) for _, lesson in lessons):
         return NOT_KNOWN
@@ -177,7 +178,7 @@ def _forget(fold: Fold, entry: entries.ForgetId) -> Outcome:
     for model, lesson in lessons:
         if came_first(lesson.arrival):
             with containing_faults(model):
-                outcomes.append(Reviser(fold, model.state).teach(lesson, teaching))
+                outcomes.append(Reviser(fold, model.state).teach_in_order(lesson, teaching, None))
     return FORGOTTEN if waited or FORGOTTEN in outcomes else NOT_KNOWN
 
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.types import Dump
+from streamnb.journal.hashes import hash_name
+from streamnb.messages.arrival import CLOCK_SKEW_SECONDS
 from streamnb.ownership import Owned
 
 MOST_ERASURES = 10_000
-MOST_MESSAGE_HASHES = 300_000
+MOST_MESSAGE_HASHES = 400_000
 
 
 class Erasure(NamedTuple):
@@ -37,7 +39,7 @@ class Erasures(Owned):
         super().__init__()
         self._latest: list[Erasure] = []
         self._times: dict[int, float] = {}  # of the last erasure that was asked for with each hash
-        self._messages: dict[int, float] = {}  # when each key, id or Message-ID was removed, the oldest first
+        self._messages: dict[int, float] = {}  # when each key, label, id or Message-ID was removed, the oldest first
 
     def __bool__(self) -> bool:
         return bool(self._latest)
@@ -49,17 +51,18 @@ class Erasures(Owned):
         if len(self._messages) > MOST_MESSAGE_HASHES:
             self._messages = dict(list(self._messages.items())[-MOST_MESSAGE_HASHES:])
 
-    def cover(self, hashes: Iterable[int], key: int, written: float) -> bool:
+    def cover(self, hashes: Iterable[int], key: int, written: float, now: float) -> bool:
         """Say whether the message with these hashes was erased. It was written at this time at the latest.
 
         A file that has grown since the erasure has a later time, so a message is recognised by its key too.
         """
         times = [self._times[hash] for hash in hashes if hash in self._times]
-        return bool(times) and (written < max(times) or key in self._messages)
+        return bool(times) and (key in self._messages or _is_older(written, times, now))
 
-    def cover_label(self, hashes: Iterable[int], written: float) -> bool:
-        """Say whether a late label with these hashes is older than an erasure of its message or of its user."""
-        return any(written < max(self._times.get(hash, 0.0), self._messages.get(hash, 0.0)) for hash in hashes)
+    def cover_label(self, hashes: Iterable[int], keys: list[int], written: float, now: float) -> bool:
+        """Say whether a late label was erased, or is older than an erasure of its message or of its user."""
+        times = [known[hash] for hash in hashes for known in (self._times, self._messages) if hash in known]
+        return any(key in self._messages for key in keys) or _is_older(written, times, now)
 
     def since(self, position: int) -> list[int]:
         """Return the hashes that were erased at this position or later, as far as they are remembered."""
@@ -81,3 +84,13 @@ class Erasures(Owned):
     def _use(self, latest: list[Erasure]) -> None:
         self._latest = latest
         self._times = {hash: erasure.time for erasure in latest for hash in erasure.hashes}
+
+
+def label_key(name: int, place: int, label: str) -> int:
+    """Hash a label for the id or Message-ID with this hash, so that it is recognised when its place is read again."""
+    return hash_name(f"{name} {place} {label.strip().casefold()}")
+
+
+def _is_older(written: float, erased: list[float], now: float) -> bool:
+    """An erasure from the future was dated by a wrong clock, and its time would cover all that is written today."""
+    return any(written < time < now + CLOCK_SKEW_SECONDS for time in erased)

@@ -12,7 +12,7 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Ints, Keys
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.fold.reviser import Reviser, outcome_of_replay, replayed_teaching
+from streamnb.engine.fold.reviser import Reviser, outcome_of_replay, overtaking, replayed_teaching
 from streamnb.engine.fold.user_reports import take_report
 from streamnb.errors import Refusal
 from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
@@ -64,6 +64,10 @@ class MessagesApplier:
     @cached_property
     def _arrivals(self) -> Ints:
         return self.entry.arrivals_at(self.positions)
+
+    @cached_property
+    def _label_arrivals(self) -> Ints:
+        return self.entry.label_arrivals_at(self.positions)
 
     def _accept_labels(self) -> None:
         """Check the labels again. Since they were accepted, a class may have been renamed, or a shadow promoted."""
@@ -161,13 +165,14 @@ class MessagesApplier:
         """Confirm, correct or forget a known lesson, unless this is a replay."""
         if replayed := replayed_teaching(self.state.ledger, lesson, teaching, self.entry.is_feed):
             return outcome_of_replay(lesson, replayed)
-        if teaching.label != lesson.label:
-            self._learn_up_to(row + 1)  # so that it is scored by the model as it was
         arrival = Arrival(*self._arrivals[row].tolist())
+        teaching = teaching._replace(arrived=Arrival(*self._label_arrivals[row].tolist()))
+        if teaching.label != lesson.label or overtaking(lesson, teaching, arrival):
+            self._learn_up_to(row + 1)  # so that it is scored by the model as it was
         if teaching.label and lesson.arrival.is_before(arrival):  # it has come again, perhaps as a row's update
             lesson = lesson._replace(arrival=arrival, text=self.entry.hashes.text.item(row))
         try:
-            return self.reviser.teach(lesson, teaching)
+            return self.reviser.teach_in_order(lesson, teaching, arrival)
         except Refusal as refusal:
             return Outcome("refused", refusal)
 

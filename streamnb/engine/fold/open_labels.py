@@ -44,9 +44,6 @@ def deliver(fold: Fold, entry: Messages, teach: Callable[[Messages], list[Outcom
         fold.waiting.aim(position, target, is_taught=not refusal)
         if refusal and refusal.cause != "unknown_id":
             _refuse(fold, position, refusal)
-    for position, _ in accepted.values():
-        if position in fold.waiting.taught:
-            _restate_later_labels(fold, position)
     for row in np.flatnonzero(is_journalled).tolist() if entry.opens else ():
         if positions[row] in fold.waiting.labels and positions[row] not in fold.waiting.taught:
             outcomes[row] = WAITING
@@ -65,7 +62,9 @@ def expire(fold: Fold, entry: ExpireWaits) -> None:
 
 def _is_erased(fold: Fold, entry: Messages, row: int, arrival: Arrival) -> bool:
     """A replica may have found the content just before it folded the erasure."""
-    return bool(fold.erasures) and fold.erasures.cover(entry.erasable_by(row), 0, arrival.milliseconds / 1000)
+    return bool(fold.erasures) and fold.erasures.cover(
+        entry.erasable_by(row), 0, arrival.milliseconds / 1000, entry.time
+    )
 
 
 def _makes_way(fold: Fold, position: int, new: Target) -> bool:
@@ -107,25 +106,6 @@ def _take_back(fold: Fold, position: int) -> None:
             for lesson in lessons:
                 reviser.undo(lesson, is_its_own, leaves_trace=False)
             reviser.keep_latest_versions(lessons)
-
-
-def _restate_later_labels(fold: Fold, position: int) -> None:
-    """Of several labels for one content the last to arrive holds, even if it was delivered first."""
-    waiting = fold.waiting
-    label, target = waiting.labels[position], waiting.targets[position]
-    later = [
-        other
-        for other in waiting.open_for(hash_name(label.id))
-        if other in waiting.taught
-        and waiting.targets[other][:2] == target[:2]
-        and label.arrival.is_before(waiting.labels[other].arrival)
-    ]
-    later.sort(key=lambda other: (waiting.labels[other].arrival.milliseconds, waiting.labels[other].arrival.offset))
-    for other in later:
-        for model in fold.with_shadows(target.model):
-            with containing_faults(model):
-                is_its_own = partial(_is_teaching_of, waiting.labels[other], waiting.targets[other])
-                Reviser(fold, model.state).restate(target.key, is_its_own)
 
 
 def _is_teaching_of(label: WaitingLabel, target: Target, teaching: Teaching) -> bool:

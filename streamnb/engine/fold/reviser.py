@@ -15,11 +15,13 @@ from streamnb.engine.fold.model_state import ModelState
 from streamnb.errors import MissingFeatures, Refusal
 from streamnb.journal.hashes import ANY_TEXT
 from streamnb.journal.ledger import Ledger, Lesson, Teaching
+from streamnb.messages.arrival import Arrival
 from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, NOT_KNOWN, Outcome
 from streamnb.messages.predictions import Predictions
 from streamnb.models.protocol import Examples, OrderSensitiveModel
 
 MOST_TEACHINGS = 256  # of one lesson
+OVERTAKEN = "a later label for this message was read first, and stands"
 
 
 def is_replay(lesson: Lesson, teaching: Teaching, is_feed: bool) -> bool:
@@ -45,8 +47,17 @@ def outcome_of_replay(lesson: Lesson, teaching: Teaching) -> Outcome:
     outcome = NOT_KNOWN if teaching.label is None else ALREADY_KNOWN
     if lesson.label == teaching.label:
         return outcome
-    since = "taken back" if lesson.label is None else f"labelled {lesson.label!a}"
+    since = "taken back or replaced" if lesson.label is None else f"labelled {lesson.label!a}"
     return outcome._replace(warning=f"this was read before and has been {since} since, which stands")
+
+
+def overtaking(lesson: Lesson, teaching: Teaching, content: Arrival | None) -> list[Teaching]:
+    """Return the lesson's teachings that arrived after this one, although they were folded before it.
+
+    A label that waited for its `content` still corrects the label which that content came with.
+    """
+    standing = (each for each in lesson.teachings if not each.is_undone and each.arrived != content)
+    return [each for each in standing if teaching.arrived.is_before(each.arrived)]
 
 
 class Reviser:
@@ -78,6 +89,18 @@ class Reviser:
         self._record(lesson, teaching._replace(serial=serial, receipt=self._relearn(lesson, teaching.label, None)))
         return FORGOTTEN if teaching.label is None else CORRECTED if lesson.label else LEARNED
 
+    def teach_in_order(self, lesson: Lesson, teaching: Teaching, content: Arrival | None) -> Outcome:
+        """Record a teaching before those that have overtaken it, so that the last to arrive holds."""
+        if not (later := overtaking(lesson, teaching, content)):
+            return self.teach(lesson, teaching)
+        if teaching.label is not None:
+            self.classifier.label_rules.accept(teaching.label)
+        self.undo(lesson, later.__contains__, leaves_trace=False)
+        for each in (teaching, *later):
+            with suppress(Refusal):  # another class has taken the last place
+                self.teach(self.ledger.get(lesson.key) or lesson, each)
+        return ALREADY_KNOWN._replace(warning=None if later[-1].label == teaching.label else OVERTAKEN)
+
     def teach_all(self, lessons: list[Lesson], teaching: Teaching) -> list[Lesson]:
         """Give all these lessons one label, and return those that it could teach."""
         teaching, taught = teaching._replace(label=self.classifier.label_rules.accept(str(teaching.label))), []
@@ -102,15 +125,6 @@ class Reviser:
         self._retract(lesson)
         if after and after.label is not None:
             self.ledger.replace_receipt(lesson.key, after.serial, self._relearn(lesson, after.label, after.receipt))
-
-    def restate(self, key: int, fits: Callable[[Teaching], bool]) -> None:
-        """Make the teaching that fits a lesson's latest, unless it has been undone."""
-        lesson = self.ledger.get(key)
-        said = [each for each in lesson.teachings if fits(each) and each.label and not each.is_undone] if lesson else []
-        if lesson and said and lesson.in_force != said[-1]:
-            self.undo(lesson, lambda teaching: teaching == said[-1], leaves_trace=False)
-            with suppress(Refusal):  # another class has taken the last place
-                self.teach(self.ledger.get(key) or lesson, said[-1])
 
     def keep_latest_versions(self, lessons: Iterable[Lesson]) -> list[Lesson]:
         """Take back every version of these lessons that a later one replaces, and return those as they were.

@@ -33,6 +33,13 @@ def shadows_of(models: Models, name: str) -> list[NamedModel]:
     return [model for model in models.values() if model.leader == name and not model.failure]
 
 
+def is_leftover(models: Models, model: NamedModel, key: int) -> bool:
+    """Say whether the model has this lesson only from its time as a shadow, so that an id doesn't mean it there."""
+    if by_section(models)[model.name].settings.shadows != "":
+        return False
+    return any(other.state.ledger.get(key) for other in models.values() if other is not model and not other.leader)
+
+
 @contextmanager
 def containing_faults(model: NamedModel) -> Iterator[None]:
     """Let a fault in a shadow stop that shadow, and nothing else."""

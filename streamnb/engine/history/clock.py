@@ -1,4 +1,4 @@
-"""The history ages by a clock of its own, so that a system clock which is set wrongly deletes nothing."""
+"""The history ages by a clock of its own, so that a system clock which is wrong for a while deletes nothing."""
 
 import time
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ class RetentionClock:
     jump_seen: float = 0.0  # by the system's clock
 
     @classmethod
-    def starting_now(cls) -> "RetentionClock":
-        return cls(time.time(), time.time(), time.monotonic())
+    def starting_at(cls, trusted: float) -> "RetentionClock":
+        return cls(trusted, time.time(), time.monotonic())
 
     def read(self, tolerance: float) -> float:
         """Return the time that is trusted now. A jump of up to `tolerance` seconds is believed at once."""

@@ -43,7 +43,8 @@ class History:
         self._hidden = Counter[int]()  # hashes whose erasures are still on their way to the fold
         self._erased: list[int] = []  # hashes that have yet to be scrubbed from the files
         self._notes_path, self._noted_at = folder.with_suffix(".json"), -math.inf
-        self._clock, self._clock_lock, self.models = RetentionClock.starting_now(), threading.Lock(), set[str]()
+        last_seen = min([time.time(), *(segment.start / 1e6 for segment in self._segments[-1:])])
+        self._clock, self._clock_lock, self.models = RetentionClock.starting_at(last_seen), threading.Lock(), set[str]()
         with suppress(OSError, ValueError, TypeError, KeyError):
             notes = from_json(self._notes_path.read_bytes())
             self._clock, self.models = RetentionClock(*map(float, notes["clock"])), set(notes["models"])
@@ -66,6 +67,8 @@ class History:
     def append(self, batches: list[HistoryBatch]) -> None:
         """Record these batches. A full disk costs history, and never a prediction."""
         blocks = [part.to_block() for batch in batches for part in _parts(batch)]
+        if (behind := self._trusted_time - time.time()) > 0:  # or they would be too old once the clock is put right
+            blocks = [block._replace(time=block.time + behind) for block in blocks]
         try:
             with self._lock:
                 for block in blocks:

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.arrays.sparse import Features
+from streamnb.engine.fold.erasures import label_key
+from streamnb.engine.fold.shadows import is_leftover
 from streamnb.engine.mail.rules import MailRules
 from streamnb.engine.pipeline.batch import Batch, BatchPart, Origin
 from streamnb.engine.pipeline.entry_maker import EntryMaker, teachers_and_places, user_reports
@@ -28,7 +30,6 @@ from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal, Skipped
 from streamnb.journal.entries import ForgetId, Hashes, WaitingLabel
 from streamnb.journal.hashes import hash_alias, hash_name, hash_user
-from streamnb.journal.ledger import Ledger
 from streamnb.journal.waiting import MOST_WAITING
 from streamnb.messages.arrival import are_rivals, fits_better
 from streamnb.messages.message import Message
@@ -132,8 +133,12 @@ class LateLabelPlanner:
         fold, id = self._state.fold, str(message.id)
         if self._origin.is_feed and message.place and fold.waiting.was_withdrawn(message.place, id, str(message.label)):
             raise Skipped("this label was read before, and has been taken back since")
-        hashes = filter(None, (hash_name(id), hash_alias(id), hash_user(message.user)))
-        if fold.erasures and message.written and fold.erasures.cover_label(hashes, message.written):
+        if not fold.erasures:
+            return
+        names = hash_name(id), hash_alias(id)
+        hashes = filter(None, (*names, hash_user(message.user)))
+        keys = [label_key(name, hash_name(message.place), str(message.label)) for name in names]
+        if message.written and fold.erasures.cover_label(hashes, keys, message.written, time.time()):
             raise Skipped("this label is for a message that has been erased")
 
     def _opened(self, message: Message, model: str | None) -> WaitingLabel:
@@ -161,7 +166,7 @@ class LateLabelPlanner:
         spellings, numbers = self._entries.check_labels(model, indices, ids, messages)
         columns = np.array([(e.key, e.id, e.alias, e.sender, 0, e.text) for e in found], np.uint64).T.copy()
         key, id, alias, sender, nobody, text = columns
-        has_reports = MailRules(self._state.fold, model).is_personal
+        has_reports, is_shared = MailRules(self._state.fold, model).is_personal, self._label_wait is not None
         entry = self._entries.entry(
             model,
             time=self._time,
@@ -170,7 +175,8 @@ class LateLabelPlanner:
             spellings=spellings,
             labels=numbers,
             sample_weights=np.zeros(len(messages)),
-            arrivals=None if self._label_wait is None else np.array([each.arrival for each in found], np.int64),
+            arrivals=np.array([each.arrival for each in found], np.int64) if is_shared else None,
+            label_arrivals=np.array([each.arrival for each in messages], np.int64) if is_shared else None,
             reports=user_reports(messages, (each.report for each in found)) if has_reports else (),
             cosenders=[each.cosenders for each in found] if any(each.cosenders for each in found) else (),
             opens=opens if opens[0] else (),
@@ -190,7 +196,12 @@ class LateLabelPlanner:
     def _add_forgetting(self, index: int, message: Message, model: str | None) -> None:
         """Forgetting is ambiguous only if several models have a label to forget."""
         fold, id = self._state.fold, str(message.id)
-        taught = {each.family for each in fold.with_shadows(model) if _has_label(each.state.ledger, id)}
+        taught = {
+            each.family
+            for each in fold.with_shadows(model)
+            for lesson in each.state.ledger.matching(hash_name(id))
+            if lesson.label and (model or not is_leftover(fold.models, each, lesson.key))
+        }
         if len(taught) > 1:
             raise ambiguous(taught)
         if taught and not model:
@@ -213,7 +224,3 @@ class LateLabelPlanner:
             arrival=message.arrival,
         )
         self._batch.parts.append(BatchPart(fold.model(name), entry, [index], [id]))
-
-
-def _has_label(ledger: Ledger, id: str) -> bool:
-    return any(lesson.label for lesson in ledger.matching(hash_name(id)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import replayed_teaching
-from streamnb.engine.fold.shadows import shadows_of
+from streamnb.engine.fold.shadows import is_leftover, shadows_of
 from streamnb.engine.history.batches import ALIAS, ID, KEY, SENDER, HistoryBatch
 from streamnb.engine.mail.rules import is_personal, report_of
 from streamnb.engine.pipeline.batch import Batch, BatchPart
@@ -17,12 +17,11 @@ from streamnb.engine.storage.state import State
 from streamnb.journal.entries import FORGET, FeaturesByExtractor, Messages, UserReport
 from streamnb.journal.hashes import hash_alias, hash_name
 from streamnb.journal.ledger import Teaching
-from streamnb.messages.arrival import Arrival, are_rivals, fits_better, in_milliseconds
+from streamnb.messages.arrival import CLOCK_SKEW_SECONDS, LONG_AGO, Arrival, are_rivals, fits_better, in_milliseconds
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import ambiguous, unknown_id
 
 FURTHER_BLOCKS = 100  # of the history, that are read for a better content once one has been found
-CLOCK_SKEW_MS = 3_600_000
 
 
 class FoundMessage(NamedTuple):
@@ -53,7 +52,7 @@ class _Best:
 
     def offer(self, model: str, arrival: Arrival, load: Callable[[], FoundMessage]) -> None:
         label, held = self._label, self.by_model.get(model)
-        if label and label.milliseconds < min(self._history_begins, arrival.milliseconds - CLOCK_SKEW_MS):
+        if label and label.milliseconds < min(self._history_begins, arrival.milliseconds - 1000 * CLOCK_SKEW_SECONDS):
             return  # so old a label may well be for an earlier content, which the history has dropped
         if not held or (label and fits_better(arrival, held[0], label)):
             self.by_model[model] = arrival, load
@@ -146,7 +145,7 @@ def _offer_batch(best: _Best, state: State, batch: Batch, model: str | None, id:
         rows = np.flatnonzero((entry.hashes.id if id else entry.hashes.alias) == np.uint64(id or alias))
         for row in rows[::-1].tolist():
             if part.indices[row] not in batch.refusals and entry.labels[row] != FORGET and row not in part.erased:
-                arrival = part.messages[row].arrival or Arrival(0, 0, 0)
+                arrival = part.messages[row].arrival or LONG_AGO
                 best.offer(entry.model, arrival, partial(_from_batch, part, row, arrival, state.history.settings.text))
 
 
@@ -168,7 +167,8 @@ def _offer_ledgers(best: _Best, state: State, model: str | None, id: int, alias:
     for named in _models(state, model):
         keys, arrivals = named.state.ledger.arrivals(id, alias)
         for row in np.lexsort((arrivals[:, 0], arrivals[:, 2]))[::-1].tolist() if len(keys) else ():
-            best.offer(named.name, Arrival(*arrivals[row].tolist()), partial(_from_ledger, named, keys.item(row)))
+            if model or not is_leftover(state.fold.models, named, keys.item(row)):
+                best.offer(named.name, Arrival(*arrivals[row].tolist()), partial(_from_ledger, named, keys.item(row)))
 
 
 def _from_batch(part: BatchPart, row: int, arrival: Arrival, keeps_text: bool) -> FoundMessage:

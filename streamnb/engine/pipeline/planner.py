@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -155,10 +156,11 @@ class Planner:
         if not (self._origin and (erasures := self._state.fold.erasures)):
             return frozenset()
         columns = (column.tolist() for column in (hashes.key, hashes.id, hashes.alias, hashes.sender, hashes.user))
+        now = time.time()
         return frozenset(
             row
             for row, (message, key, *own) in enumerate(zip(messages, *columns, strict=True))
-            if message.written and erasures.cover(own + cosenders[row] if cosenders else own, key, message.written)
+            if message.written and erasures.cover(own + cosenders[row] if cosenders else own, key, message.written, now)
         )
 
     def _sample_weights(self, model: NamedModel, keys: Keys) -> Floats:

@@ -90,6 +90,7 @@ class Views:
             "position": fold.position,
             "journal": "kafka" if self._state.is_replica else "embedded",
             "ledger_entries": fold.ledger_entries,
+            "default_filter": self.default_filter,
             "models": models,
         }
 

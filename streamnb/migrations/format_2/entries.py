@@ -66,7 +66,8 @@ def _additions(type: str, stored: dict[str, Any]) -> dict[str, Any]:
         case "messages":
             hashes = stored["hashes"].reshape(6, -1)
             users = np.full(len(hashes[0]), UNKNOWN_USER, np.uint64)
-            return {"hashes": np.array([*hashes, users, hashes[0]]), "arrivals": None, "cosenders": [], "opens": []}
+            unknown = {"arrivals": None, "label_arrivals": None, "cosenders": list[int](), "opens": list[int]()}
+            return unknown | {"hashes": np.array([*hashes, users, hashes[0]])}
         case "wait":
             return {"label": migrated_label([stored[key] for key in _WAITING_KEYS])}
         case "forget":

@@ -60,6 +60,7 @@ def _model(model: Dump, end_of_release_1: int) -> Dump:
     columns["sender"][is_unnamed] = UNKNOWN_SENDER
     model["ledger"]["cosenders"], columns["text"] = [], columns["key"]
     columns["arrival"] = np.array([columns["time"] * 1000, 0 * columns["position"], columns["position"]], np.int64).T
+    columns["arrived"] = columns["arrival"]
     if clusters := model["clusters"]:
         clusters["members"] = [
             each._replace(sender=UNKNOWN_SENDER, excerpt=migrated_excerpt(each.excerpt, model["settings"]["kind"]))

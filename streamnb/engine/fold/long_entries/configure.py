@@ -24,6 +24,8 @@ def configure(fold: Fold, entry: Configure) -> Steps[Outcome]:
         old, new = sections.get(section), NamedModel(section, settings, fold.position)
         if old and (old.settings.kind, old.settings.extractor) == (settings.kind, settings.extractor):
             new.load(old.dump())
+        elif leader := fold.models.get(settings.shadows or ""):
+            new.state.ledger.renamed = dict(leader.state.ledger.renamed)
         models[old.name if old else section] = new
     yield partial(_take_over, fold, models, entry.ledger_entries or fold.ledger_entries)
     return DONE

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from streamnb.engine.fold.erasures import Erasure
+from streamnb.engine.fold.erasures import Erasure, label_key
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.long_entries.steps import Steps, revise
 from streamnb.engine.fold.named_model import NamedModel
@@ -40,9 +40,15 @@ def erase(fold: Fold, entry: Erase) -> Steps[Outcome]:
     # Others may have got the same messages as an erased user, so labels for their ids still count.
     names = set() if entry.user else {*entry.names.tolist(), *(name for e in erased for name in (e.id, e.alias))}
     erasure = Erasure(fold.position, entry.time, entry.id, entry.alias, entry.sender, entry.user)
-    yield partial(fold.erasures.add, erasure, sorted((keys | recorded | names) - {0}))
+    labels = {key for each in erased if isinstance(each, Lesson) for key in _label_keys(each)}
+    yield partial(fold.erasures.add, erasure, sorted((keys | recorded | names | labels) - {0}))
     lessons_count, messages = len(taught) + opinions + waiting, entry.recorded + len(keys - recorded)
     return Outcome("done", lessons=lessons_count, warning=warning, messages=messages)
+
+
+def _label_keys(lesson: Lesson) -> list[int]:
+    names = filter(None, (lesson.id, lesson.alias))
+    return [label_key(name, each.place, each.label) for name in names for each in lesson.teachings if each.label]
 
 
 def _erase_lessons(lessons: list[Lesson], reviser: Reviser) -> None:
