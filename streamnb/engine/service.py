@@ -56,7 +56,7 @@ class Service:
         for start in range(0, len(messages), CHUNK):
             chunk = messages[start : start + CHUNK]
             batch = await (self.pipeline.submit(chunk, origin) if origin else self.pipeline.classify(chunk))
-            if "start" in self.troubles:
+            if "start" in self.troubles or "replay" in self.troubles:
                 _put_off_unknown_models(batch)
             self.count(batch, transport)
             answers += batch.answers(f"{origin.action:016x}" if origin and origin.action else None)
