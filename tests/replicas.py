@@ -73,13 +73,14 @@ class Replica(Engine):
 
 
 class InputRecord:
-    """A record of an input topic, stamped when it is made."""
+    """A record of an input topic, stamped when it is made unless it is given a time."""
 
     _offsets = count()
 
-    def __init__(self, partition, **fields):
+    def __init__(self, partition, stamp=None, **fields):
         time.sleep(0.002)
-        self.fields, self.arrival = fields, Arrival(int(time.time() * 1000), partition + 1, next(self._offsets))
+        stamp = time.time() if stamp is None else stamp
+        self.fields, self.arrival = fields, Arrival(int(stamp * 1000), partition + 1, next(self._offsets))
 
     @property
     def place(self):
@@ -87,7 +88,7 @@ class InputRecord:
 
     def message(self):
         message = from_object({key: value for key, value in self.fields.items() if key != "is_update"}, {}, self.place)
-        message.arrival, message.written = self.arrival, self.arrival.milliseconds / 1000
+        message.arrival = self.arrival
         message.is_update = self.fields.get("is_update", False)
         return message
 

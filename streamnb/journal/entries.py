@@ -200,6 +200,16 @@ class ForgetId(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
+class InputRead(Entry):
+    """A batch of input was read. `undated` has each stream with unusable timestamps, and the offset after the last.
+
+    An entry without any only gives the batch a journal record, with which its offsets reach the other replicas.
+    """
+
+    undated: Sequence[tuple[int, int]] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class ExpireWaits(Entry):
     """The labels at these positions are closed. Those that don't stay taught get a dead letter with this text."""
 

@@ -1,5 +1,6 @@
 """On Kafka no replica has seen every message, so a late label stays open while they all look for its content."""
 
+import math
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from streamnb.ownership import Owned
 
 MOST_WAITING = 200_000
 MOST_TAUGHT = 50_000  # beyond this, the labels that were taught longest ago are closed early
-MOST_WITHDRAWN = 200_000
+MOST_CLOSED = 200_000  # withdrawn and expired labels that are remembered
 
 
 class Target(NamedTuple):
@@ -34,12 +35,21 @@ class ExpiredLabel(NamedTuple):
     error: str
 
 
+class ClassRename(NamedTuple):
+    """A model's class was renamed at this position, while labels were open."""
+
+    position: int
+    model: str
+    old: str
+    new: str
+
+
 class WaitingLabels(Owned):
     """The open labels are in `labels`, by position. They are closed when they expire or are withdrawn.
 
     An open label waits until it is `taught` to its target, and even then a better target may replace that. One that
     has a target and isn't taught means a lesson that has left the ledger. Those that are due a dead letter are in
-    `expired`. Those that were withdrawn are remembered, so that they don't come back when their feed is read again.
+    `expired`. Those that end untaught are remembered, so that they find no later content when they are read again.
     """
 
     def __init__(self) -> None:
@@ -48,7 +58,8 @@ class WaitingLabels(Owned):
         self.targets: dict[int, Target] = {}
         self.taught: dict[int, None] = {}  # the oldest first
         self.expired: dict[int, ExpiredLabel] = {}
-        self._withdrawn: dict[int, None] = {}
+        self._deadlines: dict[int, float] = {}  # the oldest first
+        self._renames: list[ClassRename] = []
         self._by_hash: dict[int, list[int]] = {}
 
     @property
@@ -105,17 +116,29 @@ class WaitingLabels(Owned):
         """Close these labels for good. The ledger remembers those that were taught, and the others are noted here."""
         for position in positions:
             is_taught, wait = position in self.taught, self.close(position)
-            if not is_taught and wait.is_feed:
-                self._withdrawn[_identity(wait.place, wait.id, wait.label)] = None
-        if len(self._withdrawn) > MOST_WITHDRAWN:
-            self._withdrawn = dict.fromkeys(list(self._withdrawn)[-MOST_WITHDRAWN:])
+            if not is_taught:
+                self._remember(wait, deadline=0.0)
 
-    def was_withdrawn(self, place: str, id: str, label: str) -> bool:
-        return bool(self._withdrawn) and _identity(place, id, label) in self._withdrawn
+    def deadline(self, place: str, id: str, label: str) -> float:
+        """Return the time by which a label's content must have arrived: when it expired, or 0 if it was withdrawn."""
+        return self._deadlines.get(_identity(place, id, label), math.inf) if self._deadlines else math.inf
+
+    def note_rename(self, rename: ClassRename) -> None:
+        self.check_owner()
+        oldest = next(iter(self.labels), math.inf)
+        self._renames = [each for each in (*self._renames, rename) if each.position > oldest]
+
+    def present_name(self, position: int, model: str, label: str) -> str:
+        """Return the name that an open label's class has now. Its name of then may have gone to another class."""
+        for rename in self._renames:
+            if rename.position > position and (rename.model, rename.old) == (model, label):
+                label = rename.new
+        return label
 
     def expire(self, position: int, cause: str, error: str) -> None:
         """Close an open label that isn't taught, and note that it is due a dead letter."""
         wait = self.close(position)
+        self._remember(wait, wait.until)
         self.expired[position] = ExpiredLabel(
             wait.id, wait.place, cause, f"{error}; {wait.hint}" if wait.hint else error
         )
@@ -131,7 +154,8 @@ class WaitingLabels(Owned):
             "targets": list(self.targets.items()),
             "taught": list(self.taught),
             "expired": list(self.expired.items()),
-            "withdrawn": list(self._withdrawn),
+            "deadlines": list(self._deadlines.items()),
+            "renames": self._renames,
         }
 
     def load(self, state: Dump) -> None:
@@ -139,8 +163,17 @@ class WaitingLabels(Owned):
             self.add(position, WaitingLabel.from_dump(values))
         for position, (model, key, id, arrival, time) in state["targets"]:
             self.targets[position] = Target(model, key, id, Arrival(*arrival), time)
-        self.taught, self._withdrawn = dict.fromkeys(state["taught"]), dict.fromkeys(state["withdrawn"])
+        self.taught, self._deadlines = dict.fromkeys(state["taught"]), dict(state["deadlines"])
+        self._renames = list(map(ClassRename._make, state["renames"]))
         self.expired = {position: ExpiredLabel(*values) for position, values in state["expired"]}
+
+    def _remember(self, wait: WaitingLabel, deadline: float) -> None:
+        """Only a feed's labels are read again."""
+        if wait.is_feed:
+            identity = _identity(wait.place, wait.id, wait.label)
+            self._deadlines[identity] = min(deadline, self._deadlines.get(identity, math.inf))
+        if len(self._deadlines) > MOST_CLOSED:
+            self._deadlines = dict(islice(self._deadlines.items(), MOST_CLOSED // 10, None))
 
 
 def _hashes(id: str) -> set[int]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 CLOCK_SKEW_SECONDS = 3600  # the most by which two machines' clocks are expected to differ
+_TIME_STREAM = -1  # of the messages that were stored with only a time, whose microseconds serve as their offsets
 
 
 class Arrival(NamedTuple):
@@ -24,6 +25,11 @@ LONG_AGO = Arrival(0, 0, 0)
 
 def in_milliseconds(seconds: float) -> int:
     return int(seconds * 1000)
+
+
+def arrival_at(seconds: float) -> Arrival:
+    """Return the arrival of something that was stored with only its time."""
+    return Arrival(in_milliseconds(seconds), _TIME_STREAM, int(seconds * 1e6))
 
 
 def fits_better(new: Arrival, old: Arrival, label: Arrival) -> bool:

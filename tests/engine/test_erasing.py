@@ -212,6 +212,18 @@ def test_an_offset_reset_brings_back_neither_the_mail_nor_its_label(cluster, tmp
     assert (replica.labels("k", "mail"), replica.state.fold.waiting.count, traces(tmp_path)) == ([], 0, [])
 
 
+@pytest.mark.parametrize("ahead", [1800, None])
+def test_a_record_without_a_usable_timestamp_does_not_come_back_and_a_later_one_counts(cluster, tmp_path, ahead):
+    """The replica that is asked to erase it has never seen it."""
+    cluster[0].wait(cluster[0].act(cluster[0].configuration({"text": {"clusters": 0}}, None)))
+    stamp = time.time() + ahead if ahead else 0
+    record = InputRecord(0, stamp, text=f"my {SECRET}", user="ann")
+    cluster[1].read(record)
+    cluster[0].do(EraseRequest(user="ann"))
+    cluster[1].read(record, InputRecord(0, stamp, id="later", text="hello", user="ann", label="x"))
+    assert (cluster.settle().labels("later"), traces(tmp_path)) == (["x"], [])
+
+
 def test_a_message_that_only_the_sample_still_has_is_counted(classroom, tmp_path):
     engine = classroom(tmp_path)
     engine.send(id="a", text=f"my {SECRET}")

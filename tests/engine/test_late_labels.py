@@ -1,8 +1,13 @@
 """Which content a label without content goes to, and when a new version of a message replaces the old one's lesson."""
 
+import time
+from itertools import permutations
+
 import pytest
 
 from streamnb.engine.actions.requests import EraseRequest, RenameRequest, UndoRequest
+from streamnb.engine.pipeline.recording import history_batches
+from streamnb.messages.message import from_object
 from tests.replicas import InputRecord
 from tests.support import write_jsonl
 
@@ -110,6 +115,91 @@ def test_a_waiting_label_goes_with_its_user_and_not_with_another_models_forget(c
     assert cluster.settle().state.fold.waiting.count == 1
     assert cluster[1].do(EraseRequest(user="ann"))["lessons"] == 1
     assert cluster.settle().state.fold.waiting.count == 0
+
+
+def test_a_waiting_label_follows_its_class_when_two_classes_swap_names(cluster):
+    cluster[0].read(InputRecord(0, id="1", text="aa", label="p"), InputRecord(0, id="2", text="bb", label="q"))
+    cluster[0].post(id="3", label="p")
+    for old, new in ("p", "spare"), ("q", "p"), ("spare", "q"):
+        cluster[0].do(RenameRequest(old=old, new=new))
+    cluster[0].post(id="4", label="p")
+    cluster.restart(1)
+    cluster[1].read(InputRecord(0, id="3", text="aa again"), InputRecord(0, id="4", text="bb again"))
+    assert [cluster.settle().labels(id) for id in "1324"] == [["q"], ["q"], ["p"], ["p"]]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+@pytest.mark.parametrize("sent", ["message label forget", "label forget message"])
+def test_a_forget_takes_back_the_label_that_was_sent_before_it_in_whatever_order_they_are_read(cluster, sent, order):
+    fields = {"message": {"text": "aa"}, "label": {"label": "x"}, "forget": {"forget": True}}
+    records = [InputRecord(n, id="7", **fields[name]) for n, name in enumerate(sent.split())]
+    for n in order * 2:
+        assert outcomes(cluster[n % 2].read(records[n])) != ["refused"]
+        cluster.settle()
+    assert cluster[0].labels("7") == []
+    cluster[0].post(id="7", label="y")
+    assert cluster.settle().labels("7") == ["y"]
+
+
+@pytest.mark.parametrize(("is_undone", "labels"), [(False, []), (True, ["x"])])
+def test_a_forget_that_overtakes_a_lesson_outlasts_a_restart_and_can_be_undone(cluster, is_undone, labels):
+    lesson = InputRecord(0, id="7", text="aa", label="x")
+    answer = cluster[0].post(id="7", forget=True, by="ann")
+    assert (answer["outcome"], answer["model"]) == ("not_known", None)
+    if is_undone:
+        cluster[0].do(UndoRequest(by="ann"))
+    cluster.restart(0)
+    cluster[0].read(lesson)
+    assert cluster.settle().labels("7") == labels
+
+
+@pytest.mark.parametrize(("was_sent_in_time", "labels"), [(False, []), (True, ["x"])])
+def test_an_expired_label_that_is_read_again_finds_only_a_message_that_came_in_time(cluster, was_sent_in_time, labels):
+    cluster[0].pipeline.label_wait = 0.001
+    label, in_time = InputRecord(0, id="7", label="x"), InputRecord(1, id="7", text="unread")
+    cluster[0].read(label)
+    cluster.settle()
+    time.sleep(0.002)
+    cluster[0].wait(cluster[0].matcher.expire())
+    assert cluster[0].matcher.has_expired
+    cluster[1].read(in_time if was_sent_in_time else InputRecord(1, id="7", text="unrelated"))
+    cluster[1].read(label)
+    assert cluster.settle().labels("7") == labels
+
+
+@pytest.mark.parametrize("ahead", [1800, None])
+def test_a_record_without_a_usable_timestamp_keeps_the_time_of_its_first_reading(cluster, ahead):
+    old = InputRecord(0, time.time() + ahead if ahead else 0, id="7", text="the old one", label="old")
+    cluster[0].read(old)
+    cluster[0].read(InputRecord(1, id="7", text="the new one"))
+    cluster.settle()
+    cluster.restart(1)
+    cluster[1].wait(cluster[1].pipeline.record_for_late_labels([old.message()]))
+    cluster[1].post(id="7", label="new")
+    assert cluster.settle().labels("7") == ["old", "new"]
+
+
+def test_a_label_that_is_older_than_the_history_goes_only_to_a_message_before_it_in_its_partition(cluster):
+    long_ago = time.time() - 40 * 86_400
+    cluster[0].read(InputRecord(0, id="7", text="aa"), InputRecord(0, id="8", text="bb"))
+    cluster[0].read(InputRecord(0, long_ago, id="7", label="x"), InputRecord(1, long_ago, id="8", label="x"))
+    assert [cluster.settle().labels(id) for id in "78"] == [["x"], []]
+    *_, waiting = cluster[0].state.fold.waiting.labels.values()
+    assert "history.days" in waiting.hint
+
+
+def test_a_copy_that_release_2_made_at_a_rebalance_is_not_taken_for_the_latest_content(cluster):
+    def record_without_arrival(replica, **fields):
+        batch = replica.wait(replica.pipeline.classify([from_object(fields, {})]))
+        return list(history_batches(batch, keeps_text=True))
+
+    cluster[0].post(id="7", text="the old one", label="old")
+    cluster[0].state.history.append(record_without_arrival(cluster[0], id="7", text="the new one"))
+    time.sleep(0.002)
+    copies = record_without_arrival(cluster[1], id="7", text="the old one")
+    cluster[1].state.history.append([each._replace(scored=None) for each in copies])
+    cluster[1].post(id="7", label="new")
+    assert cluster.settle().labels("7") == ["old", "new"]
 
 
 def ticket(priority, label, by=None, text="charged twice"):

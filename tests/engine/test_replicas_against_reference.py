@@ -22,7 +22,10 @@ SENT_BY = st.one_of(PARTITIONS.map(lambda partition: ("topic", partition)), REPL
 
 @dataclass
 class Sent:
-    """A content has a `text`, and a late label has none. Every label is unique, so it shows where it has ended."""
+    """A content has a `text`, and a late label has none. A forget has no label either.
+
+    Every label is unique, so it shows where it has ended.
+    """
 
     number: int
     id: str
@@ -39,14 +42,19 @@ def meant_by(label, contents):
     return list({each.model: each for each in before or own[::-1]}.values())
 
 
+def is_forgotten(label, content, forgets):
+    return any((each.id, each.model) == (content.id, content.model) and each.number > label.number for each in forgets)
+
+
 def labels_in_force(sent, refused):
     """Returns them by model and id, in the order of their contents. That of a copied content comes first."""
     contents = [each for each in sent if each.text and not each.is_gone]
-    labels = {each.number: each.label for each in contents if each.label}
-    for label in (each for each in sent if not each.text and not each.is_gone):
+    forgets = [each for each in sent if not (each.text or each.label)]
+    labels = {each.number: each.label for each in contents if each.label and not is_forgotten(each, each, forgets)}
+    for label in (each for each in sent if each.label and not each.text and not each.is_gone):
         meant = meant_by(label, contents)
         assert len(meant) < 2 or label.label in refused
-        if meant and label.label not in refused:
+        if meant and label.label not in refused and not is_forgotten(label, meant[0], forgets):
             labels[meant[0].number] = label.label
     latest_versions = {(each.model, each.id, each.text): each for each in contents if each.number in labels}
     in_force = {(model, id): [] for model in MODELS for id in "78"}
@@ -98,6 +106,12 @@ class Machine(RuleBasedStateMachine):
     def send_label(self, way, id, model):
         self._send(way, Sent(len(self.sent), id, model, None, f"late {len(self.sent)}"))
 
+    @rule(way=SENT_BY, id=IDS, model=st.sampled_from(MODELS))
+    def send_forget(self, way, id, model):
+        """Unless a label without a model may be waiting, since that could be for either model."""
+        if all(each.model for each in self.sent if each.id == id):
+            self._send(way, Sent(len(self.sent), id, model, None, None), forget=True)
+
     @rule(partition=PARTITIONS, replica=REPLICAS, most=st.integers(1, 3))
     def read(self, partition, replica, most):
         records = self.partitions[partition][self.offsets[partition] :][:most]
@@ -130,7 +144,7 @@ class Machine(RuleBasedStateMachine):
     @rule(ago=st.integers(1, 4), replica=REPLICAS)
     def undo_a_late_label(self, ago, replica):
         self.everything_is_read()
-        for label in [each for each in self.sent if not each.text][-ago:][:1]:
+        for label in [each for each in self.sent if each.label and not each.text][-ago:][:1]:
             self.cluster[replica].do(UndoRequest(by=label.label))
             label.is_gone = True
 
@@ -164,6 +178,7 @@ class Machine(RuleBasedStateMachine):
 
     def _note(self, fields, answer):
         if answer["outcome"] == "refused":
+            assert fields["label"]
             self.refused.add(fields["label"])
 
     def _refused_requests(self, replica):

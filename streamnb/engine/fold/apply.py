@@ -15,6 +15,7 @@ import numpy as np
 from streamnb.arrays.types import Ints
 from streamnb.engine.fold import open_labels
 from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.forgetting import forget, forget_overtaken
 from streamnb.engine.fold.lessons import MessagesApplier
 from streamnb.engine.fold.long_entries.cluster_labels import label_cluster
 from streamnb.engine.fold.long_entries.configure import configure
@@ -22,15 +23,14 @@ from streamnb.engine.fold.long_entries.end_of_input import advance_search, end_i
 from streamnb.engine.fold.long_entries.erase import erase
 from streamnb.engine.fold.long_entries.steps import Change, Steps
 from streamnb.engine.fold.long_entries.undo import undo
-from streamnb.engine.fold.reviser import Reviser, is_replay
 from streamnb.engine.fold.shadows import check_promotion, containing_faults, shadows_of
 from streamnb.errors import Failure, Refusal
 from streamnb.journal import entries
 from streamnb.journal.entries import Entry, Messages
-from streamnb.journal.ledger import Teaching
-from streamnb.journal.opinions import Opinion
+from streamnb.journal.hashes import hash_name
+from streamnb.journal.waiting import ClassRename
 from streamnb.messages.arrival import Arrival, in_milliseconds
-from streamnb.messages.outcomes import DONE, FORGOTTEN, NOT_KNOWN, WAITING, Outcome
+from streamnb.messages.outcomes import DONE, WAITING, Outcome
 from streamnb.messages.scored import ScoredMessages
 
 _LONG_ENTRIES: dict[type[Entry], Callable[[Fold, Any], Steps[Outcome]]] = {
@@ -111,8 +111,14 @@ def _advance(fold: Fold, entry: Entry, folded: Folded) -> Folded:
 def _apply_messages(fold: Fold, entry: Messages, wants_predictions: bool) -> Folded:
     positions = entry.positions(fold.position)
     if entry.opens or entry.waits:
-        return Folded(open_labels.deliver(fold, entry, lambda kept: _teach(fold, kept, positions, False).outcomes), [])
-    return _teach(fold, entry, positions, wants_predictions)
+        outcomes = open_labels.deliver(fold, entry, lambda kept: _teach(fold, kept, positions, False).outcomes)
+        folded = Folded(outcomes, [])
+    else:
+        folded = _teach(fold, entry, positions, wants_predictions)
+    if fold.forgets and (has_label := entry.labels >= 0).any():
+        arrivals = map(Arrival._make, entry.label_arrivals_at(positions)[has_label].tolist())
+        forget_overtaken(fold, zip(entry.hashes.id[has_label].tolist(), arrivals, strict=True))
+    return folded
 
 
 def _teach(fold: Fold, entry: Messages, positions: Ints, wants_predictions: bool) -> Folded:
@@ -129,14 +135,18 @@ def _teach(fold: Fold, entry: Messages, positions: Ints, wants_predictions: bool
 def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
     match entry:
         case entries.ForgetId():
-            return _forget(fold, entry)
+            return forget(fold, entry)
         case entries.Rename():
             return _rename(fold, entry)
         case entries.Promote():
             _promote(fold, entry)
         case entries.WaitingLabel():
             fold.waiting.add(fold.position, entry)
+            forget_overtaken(fold, [(hash_name(entry.id), entry.arrival)])
             return WAITING
+        case entries.InputRead():
+            for stream, stop in entry.undated:
+                fold.read_times.add(stream, stop, in_milliseconds(entry.time))
         case entries.ExpireWaits():
             open_labels.expire(fold, entry)
         case entries.CloseWaits():
@@ -151,40 +161,10 @@ def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
     return DONE
 
 
-def _forget(fold: Fold, entry: entries.ForgetId) -> Outcome:
-    """Withdraw the open labels for this id. Then take back the teacher's opinion of it, or else its lessons."""
-
-    def is_forgotten(opinion: Opinion) -> bool:
-        return opinion.id == entry.id and opinion.teaching.teacher == entry.teacher
-
-    def came_first(arrival: Arrival) -> bool:
-        return not (entry.arrival and entry.arrival.is_before(arrival))
-
-    waiting, models = fold.waiting, fold.with_shadows(entry.model)
-    arrival = entry.arrival or Arrival(in_milliseconds(entry.time), 0, fold.position)
-    teaching = Teaching(None, entry.teacher, entry.action, entry.place, entry.time, arrived=arrival)
-    lessons = [(model, lesson) for model in models for lesson in model.state.ledger.matching(entry.id)]
-    if any(is_replay(lesson, teaching, entry.is_feed) for _, lesson in lessons):
-        return NOT_KNOWN
-    labels = [at for at in waiting.open_for(entry.id) if waiting.may_be_for(at, entry.model)]
-    labels = [at for at in labels if came_first(waiting.labels[at].arrival)]
-    waited = any(at not in waiting.taught for at in labels)
-    waiting.withdraw(labels)
-    if with_opinions := [model for model in models if model.opinions.count(is_forgotten)]:
-        for model in with_opinions:
-            model.use_opinions(model.opinions.with_undone(is_forgotten))
-        return FORGOTTEN._replace(is_personal=True)
-    outcomes = []
-    for model, lesson in lessons:
-        if came_first(lesson.arrival):
-            with containing_faults(model):
-                outcomes.append(Reviser(fold, model.state).teach_in_order(lesson, teaching, None))
-    return FORGOTTEN if waited or FORGOTTEN in outcomes else NOT_KNOWN
-
-
 def _rename(fold: Fold, entry: entries.Rename) -> Outcome:
     model = fold.model(entry.model)
     model.rename(entry.old, entry.new)
+    fold.waiting.note_rename(ClassRename(fold.position, model.name, entry.old, entry.new))
     for shadow in shadows_of(fold.models, model.name):
         with containing_faults(shadow), suppress(Refusal):
             shadow.rename(entry.old, entry.new)

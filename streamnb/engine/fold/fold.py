@@ -9,6 +9,8 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Ints
 from streamnb.engine.fold.erasures import Erasures
 from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.fold.read_times import ReadTimes
+from streamnb.engine.fold.recent_forgets import RecentForgets
 from streamnb.engine.fold.shadows import assign_roles
 from streamnb.errors import Refusal
 from streamnb.journal.waiting import WaitingLabels
@@ -33,7 +35,9 @@ class Fold(Owned):
         self.models: dict[str, NamedModel] = {}
         self.ledger_entries = LEDGER_ENTRIES  # how many lessons each ledger holds
         self.waiting = WaitingLabels()
+        self.forgets = RecentForgets()
         self.erasures = Erasures()
+        self.read_times = ReadTimes()
         self.outcomes: Counter[str] = Counter()
         self.has_migrated = False  # whether anything of an earlier format has gone into it
         self.adopted_at: int | None = None  # the position of the first AdoptSnapshot entry
@@ -68,8 +72,8 @@ class Fold(Owned):
 
     def claim(self) -> None:
         super().claim()
-        self.waiting.claim()
-        self.erasures.claim()
+        for part in self._parts.values():
+            part.claim()
         self.use_models(self.models)
 
     def dump(self) -> Dump:
@@ -77,8 +81,7 @@ class Fold(Owned):
             "position": self.position,
             "ledger_entries": self.ledger_entries,
             "outcomes": dict(self.outcomes),
-            "erasures": self.erasures.dump(),
-            "waiting": self.waiting.dump(),
+            **{name: part.dump() for name, part in self._parts.items()},
             "has_migrated": self.has_migrated,
             "adopted_at": self.adopted_at,
             "models": {name: model.dump() for name, model in self.models.items()},
@@ -87,8 +90,17 @@ class Fold(Owned):
     def load(self, dump: Dump) -> None:
         self.position, self.ledger_entries = dump["position"], dump["ledger_entries"]
         self.has_migrated, self.adopted_at = dump["has_migrated"], dump["adopted_at"]
-        self.erasures.load(dump["erasures"])
         self.outcomes.update(dump["outcomes"])
-        self.waiting.load(dump["waiting"])
+        for name, part in self._parts.items():
+            part.load(dump[name])
         stored = dump["models"]  # each is dropped once it is loaded, so that memory doesn't hold all twice
         self.use_models({name: NamedModel.from_dump(stored.pop(name)) for name in list(stored)})
+
+    @property
+    def _parts(self) -> dict[str, WaitingLabels | RecentForgets | Erasures | ReadTimes]:
+        return {
+            "waiting": self.waiting,
+            "forgets": self.forgets,
+            "erasures": self.erasures,
+            "read_times": self.read_times,
+        }

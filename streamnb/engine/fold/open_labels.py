@@ -78,16 +78,16 @@ def _makes_way(fold: Fold, position: int, new: Target) -> bool:
         return False
     if not fits_better(new.arrival, old.arrival, label.arrival):
         return False
-    _take_back(fold, position)
+    take_back(fold, position)
     return True
 
 
 def _refuse(fold: Fold, position: int, refusal: Refusal) -> None:
-    _take_back(fold, position)
+    take_back(fold, position)
     fold.waiting.expire(position, refusal.cause, str(refusal))
 
 
-def _take_back(fold: Fold, position: int) -> None:
+def take_back(fold: Fold, position: int) -> None:
     """Leave no trace of the label on its target, in the ledgers or as its user's opinion."""
     if position not in fold.waiting.taught:
         return
@@ -97,6 +97,7 @@ def _take_back(fold: Fold, position: int) -> None:
     def is_its_opinion(opinion: Opinion) -> bool:
         return is_its_own(opinion.teaching)
 
+    fold.waiting.aim(position, target, is_taught=False)
     for model in fold.with_shadows(target.model):
         if label.user and model.opinions.count(is_its_opinion):
             model.use_opinions(model.opinions.without(is_its_opinion))

@@ -13,13 +13,13 @@ from streamnb.arrays.types import Flags, Ints, Keys
 from streamnb.engine.history.segments import Block
 from streamnb.journal import frames
 from streamnb.journal.entries import FeaturesByExtractor, Messages, UserReport
-from streamnb.messages.arrival import Arrival, in_milliseconds
+from streamnb.messages.arrival import Arrival, arrival_at
 from streamnb.messages.contents import StoredContent, shown
 from streamnb.messages.predictions import ClusterPredictions, Predictions
 from streamnb.messages.scored import ScoredMessages
 
 KEY, ID, ALIAS, SENDER, USER = range(5)  # the rows of `hashes`
-_OWN_STREAM = -1
+_COPIED_STREAM = -2
 TEXT_KEYS = ("ids", "given", "kept", "envelopes", "users", "reports")
 
 Envelope = tuple[str, str, str]  # a mail's Message-ID, From and Subject
@@ -130,10 +130,15 @@ class HistoryBatch(NamedTuple):
         return np.asarray(((self.hashes[ID:] == wanted) & (wanted > 0)).any(axis=0) | self._with_cosender({sender}))
 
     def arrival(self, row: int) -> Arrival:
-        """Return a message's arrival. Those that were given none are in the order of the history."""
-        if self.arrivals is None:
-            return Arrival(in_milliseconds(self.time), _OWN_STREAM, int(self.time * 1e6))
-        return Arrival(*self.arrivals[row].tolist())
+        """Return a message's arrival. Those that were given none are in the order of the history.
+
+        An unscored copy without one was made at a rebalance, whose time says nothing of its age. So it counts as old.
+        """
+        if self.arrivals is not None:
+            return Arrival(*self.arrivals[row].tolist())
+        if self.scored:
+            return arrival_at(self.time)
+        return Arrival(0, _COPIED_STREAM, int(self.time * 1e6))
 
     def rows_of(self, id: int, alias: int, key: int) -> Ints:
         """Return the rows that have this id or Message-ID, and this key unless it is 0."""

@@ -11,7 +11,7 @@ from streamnb.arrays.sparse import Features
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.mail.rules import MailRules
 from streamnb.errors import Refusal, Skipped
-from streamnb.journal.entries import NO_LABEL, Entry, Messages, WaitingLabel
+from streamnb.journal.entries import NO_LABEL, Entry, Messages
 from streamnb.messages.contents import Content
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import SCORED, Answer, Outcome
@@ -45,6 +45,7 @@ class BatchPart:
     rules: MailRules | None = None
     scored: list[ScoredMessages] = field(default_factory=list)  # in consecutive pieces
     erased: frozenset[int] = frozenset()  # the rows that are only scored, because they were erased
+    is_model_known: bool = True  # false if its message is yet to be found, and `model` is any
     outcomes: list[Outcome] = field(init=False)
     model_name: str = field(init=False)  # as it was when they came, since a promotion may change it
 
@@ -95,10 +96,11 @@ class Batch:
     parts: list[BatchPart] = field(default_factory=list)
     refusals: dict[int, tuple[str | None, Refusal]] = field(default_factory=dict)
     warnings: dict[int, str] = field(default_factory=dict)
+    closing: Entry | None = None  # an entry that follows the parts', and is for no one message
 
     @property
     def entries(self) -> list[Entry]:
-        return [part.entry for part in self.parts]
+        return [part.entry for part in self.parts] + ([self.closing] if self.closing else [])
 
     @property
     def has_lessons(self) -> bool:
@@ -135,7 +137,7 @@ class Batch:
         """Return an answer for each message, in order. Those that taught name the `action`, which can be undone."""
         answers: list[Any] = [None] * self.size
         for part in self.parts:
-            model = part.entry.model if isinstance(part.entry, WaitingLabel) else part.model_name
+            model = part.model_name if part.is_model_known else None
             rows = part.predictions() or [{"id": id, "model": model} for id in part.ids]
             for index, answer, outcome in zip(part.indices, rows, part.outcomes, strict=True):
                 answer["outcome"], answers[index] = outcome.name, answer

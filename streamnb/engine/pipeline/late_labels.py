@@ -63,7 +63,7 @@ class LateLabelPlanner:
         self._state, self._batch, self._entries = state, batch, entries
         self._default_model, self._origin, self._label_wait = default_model, origin, label_wait
         self._time = origin.time or time.time()
-        self._waiting: set[str] = set()  # the ids of this batch's labels that wait
+        self._waiting = 0  # how many of this batch's labels wait
 
     def add(self, messages: dict[int, Message]) -> None:
         """Plan these messages, given by index. Consecutive labels for one model and its extractors share an entry."""
@@ -101,7 +101,7 @@ class LateLabelPlanner:
             return _Label(index, message, replayed)
         self._skip_if_taken_back(message)
         try:
-            found = self._learnable(find_by_id(state, self._batch, id, model, message.arrival))
+            found = self._learnable(find_by_id(state, self._batch, message, model))
         except Refusal as refusal:
             if refusal.cause != "unknown_id" or not self._label_wait:
                 raise
@@ -120,18 +120,19 @@ class LateLabelPlanner:
     def _better_target(self, message: Message, position: int, model: str | None) -> FoundMessage:
         """Find a content for an open label, unless the fold would prefer the target that it has."""
         fold, label = self._state.fold, message.arrival
-        found = find_by_id(self._state, self._batch, str(message.id), model, label)
+        found = find_by_id(self._state, self._batch, message, model)
         held = fold.waiting.targets.get(position)
         if held and label and not fits_better(found.arrival, held.arrival, label):
             is_same_family = fold.model(found.model).family == fold.model(held.model).family
             if is_same_family or not are_rivals(found.arrival, held.arrival, label):
                 raise unknown_id()
+        message.label = fold.waiting.present_name(position, found.model, str(message.label))
         return self._learnable(found)
 
     def _skip_if_taken_back(self, message: Message) -> None:
         """Skip a label that is read again after it was withdrawn, or after its message or its user was erased."""
         fold, id = self._state.fold, str(message.id)
-        if self._origin.is_feed and message.place and fold.waiting.was_withdrawn(message.place, id, str(message.label)):
+        if self._origin.is_feed and message.place and not fold.waiting.deadline(message.place, id, str(message.label)):
             raise Skipped("this label was read before, and has been taken back since")
         if not fold.erasures:
             return
@@ -186,12 +187,13 @@ class LateLabelPlanner:
 
     def _add_waiting(self, index: int, message: Message, model: str | None) -> None:
         fold = self._state.fold
-        if fold.waiting.count + len(fold.waiting.expired) + len(self._waiting) >= MOST_WAITING:
+        if fold.waiting.count + len(fold.waiting.expired) + self._waiting >= MOST_WAITING:
             message.hint = f"it can't wait, since {MOST_WAITING:,} labels do already"
             raise unknown_id()
-        self._waiting.add(str(message.id))
-        any_model = next(iter(fold.models.values()))  # its own may not be known yet
-        self._batch.parts.append(BatchPart(any_model, self._opened(message, model), [index], [str(message.id)]))
+        if message.written and message.written < self._state.history.oldest:
+            message.hint = "its timestamp is older than history.days, so it isn't given to a much later message"
+        self._waiting += 1
+        self._add_part(index, message, self._opened(message, model), model)
 
     def _add_forgetting(self, index: int, message: Message, model: str | None) -> None:
         """Forgetting is ambiguous only if several models have a label to forget."""
@@ -207,20 +209,27 @@ class LateLabelPlanner:
         if taught and not model:
             (model,) = taught
         try:
-            found = find_by_id(self._state, self._batch, id, model, message.arrival)
-            name, hash = found.model, found.id
-        except Refusal:
-            if not (taught or id in self._waiting or fold.waiting.open_for(hash_name(id))):
+            found = find_by_id(self._state, self._batch, message, model)
+        except Refusal as refusal:
+            may_be_elsewhere = refusal.cause == "unknown_id" and self._label_wait
+            if not (taught or may_be_elsewhere or fold.waiting.open_for(hash_name(id))):
                 raise
-            name, hash = model or next(iter(fold.models)), hash_name(id)  # there is a label, but perhaps no message
+            found = None
         entry = ForgetId(
             time=self._time,
             model=model,
-            id=hash,
+            id=found.id if found else hash_name(id),
             teacher=hash_name(message.by or message.user),
             action=self._origin.action,
             place=hash_name(message.place),
             is_feed=self._origin.is_feed,
             arrival=message.arrival,
         )
-        self._batch.parts.append(BatchPart(fold.model(name), entry, [index], [id]))
+        self._add_part(index, message, entry, found.model if found else model)
+
+    def _add_part(self, index: int, message: Message, entry: WaitingLabel | ForgetId, model: str | None) -> None:
+        """Add a part for one message, whose model may not be known yet."""
+        models = self._state.fold.models
+        part = BatchPart(models[model or next(iter(models))], entry, [index], [str(message.id)])
+        part.is_model_known = bool(model)
+        self._batch.parts.append(part)

@@ -1,5 +1,6 @@
 """Which content does an id mean? Every late label is looked up here: in its own batch, the history and the ledgers."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -46,14 +47,14 @@ class FoundMessage(NamedTuple):
 class _Best:
     """This keeps each model's best content for one label. Without the label's arrival, that is the first offered."""
 
-    def __init__(self, label: Arrival | None, history_begins: float) -> None:
-        self._label, self._history_begins = label, in_milliseconds(history_begins)
+    def __init__(self, label: Arrival | None, history_begins: float, deadline: float) -> None:
+        self._label, self._history_begins, self._deadline = label, in_milliseconds(history_begins), 1000 * deadline
         self.by_model: dict[str, tuple[Arrival, Callable[[], FoundMessage]]] = {}
 
     def offer(self, model: str, arrival: Arrival, load: Callable[[], FoundMessage]) -> None:
         label, held = self._label, self.by_model.get(model)
-        if label and label.milliseconds < min(self._history_begins, arrival.milliseconds - 1000 * CLOCK_SKEW_SECONDS):
-            return  # so old a label may well be for an earlier content, which the history has dropped
+        if label and label.is_before(arrival) and arrival.milliseconds > self._latest_for(label):
+            return
         if not held or (label and fits_better(arrival, held[0], label)):
             self.by_model[model] = arrival, load
 
@@ -68,14 +69,21 @@ class _Best:
         arrivals = (arrival for arrival, _ in self.by_model.values())
         return all(not label.is_before(each) and each.milliseconds > in_milliseconds(recorded_by) for each in arrivals)
 
+    def _latest_for(self, label: Arrival) -> float:
+        """A label that is older than the history may well be for a content that has been dropped, and no later one."""
+        is_old = label.milliseconds < self._history_begins
+        return min(self._deadline, label.milliseconds + 1000 * CLOCK_SKEW_SECONDS if is_old else math.inf)
 
-def find_by_id(state: State, batch: Batch, id: str, model: str | None, arrival: Arrival | None) -> FoundMessage:
-    """Find the content that a label with this arrival means by this id, or else by this Message-ID.
+
+def find_by_id(state: State, batch: Batch, label: Message, model: str | None) -> FoundMessage:
+    """Find the content that this label means by its id, or else by that Message-ID.
 
     It is refused if that leaves a choice of models. A leader's copy is preferred, since its shadows get the label too.
     """
+    id, arrival = str(label.id), label.arrival
+    deadline = state.fold.waiting.deadline(label.place or "", id, str(label.label))
     for hashes in _by_id_then_alias(id):
-        best = _Best(arrival, state.history.oldest)
+        best = _Best(arrival, state.history.oldest, deadline)
         _offer_batch(best, state, batch, model, *hashes)
         _offer_history(best, state, model, *hashes)
         _offer_ledgers(best, state, model, *hashes)

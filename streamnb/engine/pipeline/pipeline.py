@@ -1,21 +1,18 @@
 """The pipeline is the one way from messages to predictions, lessons and the history."""
 
 import asyncio
-import os
-import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 
 import numpy as np
 
 from streamnb.engine.history.batches import HistoryBatch
+from streamnb.engine.pipeline.arrivals import ArrivalClock
 from streamnb.engine.pipeline.batch import Batch, Origin
 from streamnb.engine.pipeline.journals import Journal, MainJournal
 from streamnb.engine.pipeline.planner import Planner
 from streamnb.engine.pipeline.recording import history_batches
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal
-from streamnb.messages.arrival import Arrival, in_milliseconds
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.reading.mail.parsed import ParsedMail
 
@@ -32,7 +29,7 @@ class Pipeline:
     def __init__(self, state: State, journal: MainJournal, default_model: str | None) -> None:
         self._state, self.journal, self.default_model = state, journal, default_model
         self.label_wait = 0.0
-        self._stream, self._offsets = int.from_bytes(os.urandom(7)) + 1, count()
+        self._arrivals = ArrivalClock()
         self.on_recorded: Callable[[list[HistoryBatch]], None] = lambda recorded: None
 
     async def submit(
@@ -40,9 +37,9 @@ class Pipeline:
     ) -> Batch:
         """Score and learn these messages. Returns once each lesson is durable or refused."""
         journal, arrived = journal or self.journal, self._state.fold.position
-        if journal.is_shared:
-            self._note_arrivals(messages)
+        read = self._arrivals.date(messages, self._state.fold.read_times) if journal.is_shared else None
         batch = await self._plan(messages, origin, journal.is_shared)
+        batch.closing = read
         if journal.is_shared:  # its predictions commit together with its lessons
             await self._score(batch)
         await journal.write(batch)
@@ -61,6 +58,7 @@ class Pipeline:
         """Record only what late labels will need of these messages, since another replica has dealt with them."""
         contents = [message for message in messages if isinstance(message, Message) and message.kind]
         arrived = self._state.fold.position
+        self._arrivals.date(contents, self._state.fold.read_times)
         self._record(await self._plan(contents, Origin(is_sampled=False), is_shared=False), False, arrived)
 
     def read_ahead(self, messages: Sequence[Message | Refusal]) -> None:
@@ -71,13 +69,6 @@ class Pipeline:
                 if model and len(message.content) <= CHUNK_BYTES:
                     message.parsed_mail = ParsedMail(message.content)
                     model.extractor.read_ahead(message.parsed_mail)
-
-    def _note_arrivals(self, messages: Sequence[Message | Refusal]) -> None:
-        """Give the messages that didn't come from a topic their places among this replica's requests."""
-        now = in_milliseconds(time.time())
-        for message in messages:
-            if isinstance(message, Message) and not message.arrival:
-                message.arrival = Arrival(now, self._stream, next(self._offsets))
 
     async def _plan(self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool) -> Batch:
         if not self._state.fold.models:

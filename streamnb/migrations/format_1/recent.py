@@ -10,6 +10,7 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.journal.entries import NO_LABEL, Messages
+from streamnb.messages.arrival import arrival_at
 from streamnb.migrations.format_1.entries import hashes_of, read_features
 from streamnb.migrations.format_1.settings import EXTRACTORS
 
@@ -34,6 +35,7 @@ def read(db: sqlite3.Connection) -> Iterator[Messages]:
                 spellings=[""],  # the table doesn't say which label a message came with
                 labels=np.full(len(some), NO_LABEL if kind else 0, np.int32),
                 sample_weights=np.zeros(len(some)),
+                arrivals=np.tile(arrival_at(time.time()), (len(some), 1)),
             )
 
 

@@ -6,12 +6,11 @@ import numpy as np
 
 from streamnb.arrays.types import Dump
 from streamnb.journal.hashes import UNKNOWN_SENDER, UNKNOWN_USER
-from streamnb.messages.arrival import Arrival, in_milliseconds
+from streamnb.messages.arrival import arrival_at
 from streamnb.models.clusters.clusterer import Member
 
 _STATE_KEYS = ("settings", "born", "classes", "clusters", "ledger", "sorted_run", "sampled", "last_label")
 _MAIL_KEYS = ("personal", "allow", "block")
-_NO_STREAM = -1
 
 
 def translate(state: Dump) -> Dump:
@@ -22,8 +21,10 @@ def translate(state: Dump) -> Dump:
         "waiting": {
             "labels": [[position, migrated_label(values)] for position, *values in state["waiting"]["labels"]],
             "expired": state["waiting"]["expired"],
-            **{key: [] for key in ("targets", "taught", "withdrawn")},
+            **{key: [] for key in ("targets", "taught", "deadlines", "renames")},
         },
+        "forgets": {"entries": []},
+        "read_times": {"spans": []},
         "has_migrated": True,
         "adopted_at": None,
         "models": {name: _model(model, end_of_release_1) for name, model in state["models"].items()},
@@ -38,7 +39,7 @@ def migrated_settings(settings: dict[str, Any]) -> dict[str, Any]:
 def migrated_label(values: list[Any]) -> list[Any]:
     """Complete a waiting label. All of them came from Kafka, and their time stands for their arrival."""
     time, *_ = values
-    return [*values, Arrival(in_milliseconds(time), _NO_STREAM, int(time * 1e6)), 0, True]
+    return [*values, arrival_at(time), 0, True]
 
 
 def migrated_excerpt(excerpt: Any, kind: str) -> Any:

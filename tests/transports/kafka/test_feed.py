@@ -31,7 +31,7 @@ def test_the_real_corpus_gets_one_prediction_each_and_the_metrics_agree(deploy, 
 
 
 def test_poison_and_every_codec_from_another_client(deploy, tmp_path):
-    deployment = deploy("[models.text]\nmax_classes = 2", partitions=1)
+    deployment = deploy("[models.text]\nmax_classes = 2", partitions=1, label_wait=0)
     replica, good = deployment.replica().ready(), list(synthetic(250))
 
     def kcat(*flags, lines=b""):
@@ -184,7 +184,7 @@ def test_after_the_offsets_are_reset_a_later_correction_stands(deploy):
 
 
 def test_the_journal_topic_is_trimmed_to_its_size_although_an_old_lesson_is_in_the_ledger(deploy):
-    deployment = deploy("journal_bytes = 1048576\nmodels.text.sample_rate = 1", snapshot_entries=1000)
+    deployment = deploy("journal_bytes = 1048576\nmodels.text.sample_rate = 1", snapshot_entries=1000, label_wait=0)
     replica = deployment.replica().ready()
     replica.post({"id": "old", "features": {"a": "b"}, "label": "x"})
     starts = count(0, 1000)

@@ -9,14 +9,14 @@ from streamnb.transports.kafka.feed.records import Reader
 from streamnb.transports.kafka.settings import KafkaSettings
 
 
-def read(*headers, key=None, **settings):
+def read(*headers, key=None, value=b'{"text": "hello"}', **settings):
     record = SimpleNamespace(
         topic="streamnb.input",
         partition=0,
         offset=0,
         timestamp=1,
         key=key,
-        value=b'{"text": "hello"}',
+        value=value,
         headers=headers,
     )
     return Reader(KafkaSettings(**settings), FieldPaths(), OutputSettings()).message(record)
@@ -28,7 +28,17 @@ def test_the_user_header_is_normalised():
 
 @pytest.mark.parametrize("name", ["by", "user"])
 def test_a_header_that_is_not_utf8_is_refused(name):
-    assert read((name, b"ann\xff")).cause == "malformed"
+    refusal = read((name, b"ann\xff"))
+    assert (refusal.cause, f"header {name}" in str(refusal)) == ("malformed", True)
+
+
+def test_an_event_id_may_be_any_bytes():
+    assert read(("ce_id", b"e\xff")).id == "e\\xff"
+
+
+def test_the_format_header_applies_to_the_key_too():
+    frame = b"\0\0\0\0\1"
+    assert read(("format", b"registry-json"), key=frame + b'"7"', value=frame + b'{"text": "a"}').id == "7"
 
 
 def test_a_binary_cloudevent_is_known_by_its_id_and_not_by_its_partition_key():

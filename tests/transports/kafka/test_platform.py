@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, eventually, synthetic
+from streamnb.transports.kafka.feed.feed import SHARE_SECONDS
+from tests.support import ROOT, eventually, synthetic, unlabelled
 
 
 def test_a_feed_from_kafka_connects_json_converter(deploy, broker):
@@ -57,15 +58,18 @@ def test_a_new_group_starts_where_it_is_told_and_then_goes_on(deploy, start):
 
 @pytest.mark.parametrize("start", ["beginning", "end"])
 def test_a_group_whose_offsets_have_expired_goes_on_where_it_was_and_says_so(deploy, start):
-    """The replica that comes back has no disk, and its clock is a week ahead."""
-    deployment, messages = deploy(start=start), list(synthetic(60))
+    """The replica that comes back has no disk, and its clock is ahead. The last messages gave the journal nothing."""
+    deployment, messages = deploy("models.text.clusters = 0", start=start), list(synthetic(60))
+    messages[10:30] = unlabelled(messages[10:30])
     first = deployment.replica().ready()
-    deployment.send(messages[:30])
-    deployment.drained()
+    for some in messages[:10], messages[10:20], messages[20:30]:
+        deployment.send(some)
+        deployment.drained()
+    time.sleep(2 * SHARE_SECONDS)
     assert first.stop() == 0
     deployment.broker.ask(lambda admin: admin.delete_groups([deployment.name]) and not deployment.consumed())
     deployment.send(messages[30:])
-    later = "import time; time.time = lambda: time.time_ns() / 1e9 + 7 * 86400; import streamnb.__main__"
+    later = "import time; time.time = lambda: time.time_ns() / 1e9 + 1800; import streamnb.__main__"
     replica = deployment.replica(program=[sys.executable, "-c", later]).ready()
     deployment.verify(messages)
     assert "have expired" in replica.log.read_text()

@@ -7,11 +7,12 @@ import numpy as np
 
 from streamnb.arrays.types import Keys
 from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.forgetting import teaching_of
 from streamnb.engine.fold.long_entries.recalibration import recalibrate
 from streamnb.engine.fold.long_entries.steps import Steps, revise
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import Reviser
-from streamnb.journal.entries import Undo, WaitingLabel
+from streamnb.journal.entries import ForgetId, Undo, WaitingLabel
 from streamnb.journal.hashes import hash_name
 from streamnb.journal.ledger import Teaching
 from streamnb.journal.opinions import Opinion
@@ -24,6 +25,7 @@ def undo(fold: Fold, entry: Undo) -> Steps[Outcome]:
     """Undo the open labels, the opinions and the lessons that fit."""
     undone, fits_opinion = count_undone(fold, entry), partial(_fits_opinion, entry)
     yield partial(fold.waiting.withdraw, _open_labels(fold, entry))
+    yield partial(fold.forgets.remove, partial(_fits_forget, entry))
     for model in fold.with_shadows(entry.model):
         if model.opinions.count(fits_opinion):
             yield partial(model.use_opinions, model.opinions.with_undone(fits_opinion))
@@ -64,6 +66,10 @@ def _fits(entry: Undo, teaching: Teaching) -> bool:
 
 def _fits_opinion(entry: Undo, opinion: Opinion) -> bool:
     return _fits(entry, opinion.teaching)
+
+
+def _fits_forget(entry: Undo, forget: ForgetId) -> bool:
+    return entry.model in (None, forget.model) and _fits(entry, teaching_of(forget, 0))
 
 
 def _open_labels(fold: Fold, entry: Undo) -> list[int]:

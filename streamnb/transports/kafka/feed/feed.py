@@ -47,6 +47,7 @@ REREAD = 10_000  # messages of a newly owned partition that a first late label c
 FOLD_LAG = 200  # journal records; beyond this the input waits
 LABEL_LAG = 10_000  # labels that this replica has yet to try; so does it beyond this
 CHECK_SECONDS = 1
+SHARE_SECONDS = 1  # how soon the other replicas learn of offsets that no journal record has carried
 
 
 class Interrupted(Exception):
@@ -95,7 +96,8 @@ class Feed:
         self._next: PolledRecords | None = None
         self._needs_keys = False
         self._topics: dict[str, TopicInfo] = {}
-        self._checked_at = 0.0
+        self._checked_at = self._shared_at = 0.0
+        self._unshared: set[TopicPartition] = set()
         self._admin: Any = None
         self._consumer: Any = None
 
@@ -233,17 +235,24 @@ class Feed:
             self._next = polled.only(left)
             reached = reached | {partition: run[0].offset for partition, run in self._next.records.items()}
         if old:
+            self._catch_up()  # for the times and erasures that apply to them
             self.service.call(self.service.pipeline.record_for_late_labels(polled.messages(self.reader, old)))
         expired = self._expired(done)
-        if new or gaps or expired:
+        is_due = time.monotonic() > self._shared_at + SHARE_SECONDS
+        unshared = {each: done[each] for each in done if each in self._unshared} if is_due else {}
+        if new or gaps or expired or unshared:
             transaction = Transaction(session, new, polled.membership, self._offset_notes, self._needs_keys)
             with closing(transaction):
                 for partition, beginning in gaps.items():
                     transaction.report_gap(partition, done[partition], beginning)
                 for position, (label, owned) in expired.items():
                     transaction.report_expired(position, label, owned, done[owned])
+                if is_due:
+                    transaction.share_offsets(unshared)
                 if not self._submit(transaction, polled):
                     return False
+            self._unshared = self._unshared.union(transaction.offsets).difference(transaction.shared)
+            self._shared_at = time.monotonic() if is_due else self._shared_at
             causes = Counter(("kafka", label.cause) for label, _ in expired.values())
             self.service.loop.call_soon_threadsafe(self.service.refusals.update, causes)
         self.done = {partition: max(offset, reached[partition]) for partition, offset in done.items()}
@@ -278,7 +287,8 @@ class Feed:
             return False
         self._size.committed(records, transaction.bytes, transaction.ended - transaction.began)
         self.service.loop.call_soon_threadsafe(self.service.count, results, "kafka")
-        self.service.on_latency("kafka", transaction.ended - started)
+        if records:
+            self.service.on_latency("kafka", transaction.ended - started)
         return True
 
     def _has_backlog(self) -> bool:

@@ -1,7 +1,6 @@
 """Input records are turned into messages here, and the headers and dead letters of output records are made."""
 
 import re
-import time
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
@@ -12,7 +11,7 @@ from pydantic_core import from_json, to_json
 from xxhash import xxh3_64_intdigest
 
 from streamnb.errors import Refusal, Skipped
-from streamnb.messages.arrival import Arrival, in_milliseconds
+from streamnb.messages.arrival import Arrival
 from streamnb.messages.frames import refuse_schema_headers, unframed
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
 from streamnb.messages.message import LONGEST_NAMES, Message, as_user
@@ -51,34 +50,29 @@ class Reader:
         """
         try:
             headers = _headers(record.headers) if record.headers else {}
-            message = self._read(record, headers.pop("format", self._formats[record.topic]).lower())
+            format = headers.pop("format", self._formats[record.topic]).lower()
+            message = self._read(record, format)
         except Refusal as refusal:
             return refusal
         if isinstance(message, Message):
             event_id = headers.pop("ce_id", None)
             if message.id is None and (event_id or record.key):
-                message.id = event_id or self._id(record)
+                message.id = event_id or self._id(record, format)
             for name, value in headers.items():
                 if getattr(message, name) is None:
                     setattr(message, name, as_user(value) if name == "user" else value)
             message.model = message.model or self._models.get(record.topic)
-            self._note_arrival(message, record)
+            stream = _stream(record.topic, self.topic_ids.get(record.topic), record.partition)
+            message.arrival = Arrival(record.timestamp or 0, stream, record.offset)
         return message
 
-    def _note_arrival(self, message: Message, record: Any) -> None:
-        """A record arrived at its timestamp, unless it has none or one that is still to come."""
-        now = in_milliseconds(time.time())
-        stream = _stream(record.topic, self.topic_ids.get(record.topic), record.partition)
-        milliseconds = record.timestamp if 0 < (record.timestamp or 0) < now else now
-        message.arrival, message.written = Arrival(milliseconds, stream, record.offset), milliseconds / 1000
-
-    def _id(self, record: Any) -> str:
+    def _id(self, record: Any, format: str) -> str:
         """Return the record's key as an id. A key in the registry's frame gives its value, or its fields' values."""
         if not record.key[0]:
             with suppress(Refusal):  # it only starts like a frame, as a Long does
-                if self._registry and self._formats[record.topic] == "avro":
+                if self._registry and format == "avro":
                     return _key_as_id(self._registry.decode(record.key, f"{record.topic}-key"))
-                if self._formats[record.topic] == "registry-json":
+                if format == "registry-json":
                     return _key_as_id(parse_json(unframed(record.key)[1]))
         return str(record.key.decode(errors="backslashreplace"))
 
@@ -147,7 +141,15 @@ def passed_on(headers: Headers) -> Headers:
 
 def _headers(headers: Headers) -> dict[str, str]:
     given = {name.lower(): value for name, value in headers if value}
-    return {name: _unquoted(decode_text(given[name])) for name in _READ_HEADERS if name in given}
+    return {name: _unquoted(_header_text(name, given[name])) for name in _READ_HEADERS if name in given}
+
+
+def _header_text(name: str, value: bytes) -> str:
+    """An id may be any bytes, as a key may."""
+    try:
+        return value.decode(errors="backslashreplace") if name == "ce_id" else decode_text(value)
+    except Refusal as refusal:
+        raise Refusal(refusal.cause, f"the header {name} can't be read: {refusal}") from None
 
 
 def _unquoted(value: str) -> str:

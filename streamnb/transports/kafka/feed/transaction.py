@@ -17,7 +17,7 @@ from kafka.structs import OffsetAndMetadata
 
 from streamnb.engine.pipeline.batch import Batch
 from streamnb.errors import Refusal, Skipped
-from streamnb.journal.entries import CloseWaits
+from streamnb.journal.entries import CloseWaits, Entry, InputRead
 from streamnb.journal.waiting import ExpiredLabel
 from streamnb.messages.outcomes import Outcome
 from streamnb.transports.kafka.client.clients import RECORD_BYTES, describe, within
@@ -66,11 +66,13 @@ class Transaction:
         self.producer, self.mirror, self.settings = session.producer, session.mirror, session.mirror.clients.settings
         self.session, self.records, self.membership, self.notes = session, records, membership, notes
         self.offsets: Offsets = {TopicPartition(each.topic, each.partition): each.offset + 1 for each in records}
+        self.shared: Offsets = {}  # those that its journal records carry to the other replicas
         self.needs_keys, self.lacked_keys = needs_keys, False
         self.bytes = 0
         self.began = self.ended = 0.0  # when the sending did
         self.sent: Future[Any] = Future()  # is set once all is sent; from then on the transaction mostly waits
         self._closed: list[int] = []
+        self._must_share = False
         self._outputs: list[Output] = []
         self._folded: dict[bytes, Future[list[Outcome]]] = {}
 
@@ -106,6 +108,10 @@ class Transaction:
         self._closed.append(position)
         self.offsets.setdefault(owned, done)
 
+    def share_offsets(self, done: Offsets) -> None:
+        """Give the other replicas these offsets and its own, even if the batch has nothing for the journal."""
+        self.offsets, self._must_share = done | self.offsets, True
+
     def _write(self, batch: Batch) -> None:
         predictions = self._predictions(batch)
         partitions = self._partitions(self.settings.predictions)
@@ -120,14 +126,21 @@ class Transaction:
                 id, value = predictions[index]
                 self._send(self.settings.predictions, value, record.key, id, record.partition % partitions, headers)
         closing = [CloseWaits(time=time.time(), positions=self._closed)] if self._closed else []
-        committed = offset_headers(self.session.group_start.notes(dict(islice(self.offsets.items(), MOST_NOTED))))
-        for entries in journal_records([*batch.entries, *closing]):
-            key = os.urandom(12)  # by which this replica knows it again
-            self._folded[key] = self.mirror.awaited[key] = Future()
-            self._send(self.settings.journal, entries, key, "", 0, committed)
+        self._journal([*batch.entries, *closing])
+        if self._must_share and not self.shared:
+            self._journal([InputRead(time=time.time())])
         self.began = time.perf_counter()
         self._commit()
         self.ended = time.perf_counter()
+
+    def _journal(self, entries: list[Entry]) -> None:
+        offsets = dict(islice(self.offsets.items(), MOST_NOTED))
+        headers = offset_headers(self.session.group_start.notes(offsets))
+        for record in journal_records(entries):
+            key = os.urandom(12)  # by which this replica knows it again
+            self._folded[key] = self.mirror.awaited[key] = Future()
+            self._send(self.settings.journal, record, key, "", 0, headers)
+            self.shared = offsets
 
     def _predictions(self, batch: Batch) -> dict[int, tuple[str, bytes]]:
         """Return each prediction's id and bytes, by its index in the batch."""
