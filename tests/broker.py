@@ -204,7 +204,7 @@ class Deployment:
     def verify(self, messages, seconds=120):
         """Exactly one prediction each, the counts of the input, and one digest."""
         self.drained(seconds)
-        wanted = Counter(message["label"] for message in messages if "label" in message)
+        wanted = Counter(message["label"] for message in messages if message.get("label"))
         eventually(lambda: sum(self.agreed()["classes"].values()) >= wanted.total())
         assert self.agreed()["classes"] == wanted
         predicted = eventually(lambda: len(found := self.read("predictions")) >= len(messages) and found, seconds)

@@ -74,5 +74,7 @@ def test_the_settings_and_the_models_are_those_that_release_2_has(cli, release_2
     for name in kinds.keys() - {"mail"}:
         for key in ("personal", "allow", "block"):
             del released["models"][name]["settings"][key]
-    assert cli("status", "--json").json == released
+    for name, model in released["models"].items():
+        model["unused"] = name == "records"
+    assert cli("status", "--json").json == released | {"default_filter": "mail"}
     assert [each["user"] for each in cli("opinions", "--json").lines] == ["ann"]

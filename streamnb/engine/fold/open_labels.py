@@ -20,7 +20,7 @@ from streamnb.journal.ledger import Teaching
 from streamnb.journal.opinions import Opinion
 from streamnb.journal.waiting import Target
 from streamnb.messages.arrival import Arrival, are_rivals, fits_better
-from streamnb.messages.outcomes import WAITING, Outcome, ambiguous
+from streamnb.messages.outcomes import WAITING, Outcome, ambiguous, unknown_id
 
 
 def deliver(fold: Fold, entry: Messages, teach: Callable[[Messages], list[Outcome]]) -> list[Outcome]:
@@ -45,8 +45,12 @@ def deliver(fold: Fold, entry: Messages, teach: Callable[[Messages], list[Outcom
         if refusal and refusal.cause != "unknown_id":
             _refuse(fold, position, refusal)
     for row in np.flatnonzero(is_journalled).tolist() if entry.opens else ():
-        if positions[row] in fold.waiting.labels and positions[row] not in fold.waiting.taught:
-            outcomes[row] = WAITING
+        if (label := fold.waiting.labels.get(positions[row])) and positions[row] not in fold.waiting.taught:
+            if label.until > label.time:
+                outcomes[row] = WAITING
+            else:  # it may not wait
+                outcomes[row] = Outcome("refused", unknown_id())
+                _refuse(fold, positions[row], unknown_id())
     fold.waiting.close_oldest()
     return outcomes
 

@@ -195,5 +195,7 @@ def test_the_journal_topic_is_trimmed_to_its_size_although_an_old_lesson_is_in_t
 
     eventually(is_trimmed, pause=1)
     assert replica.post({"id": "old", "label": "y"})["cause"] == "unknown_id"
+    deployment.send([{"id": "old", "label": "z"}])
+    eventually(lambda: any(letter["topic"] for letter in deployment.read("dead_letters")))
     deployment.replica().ready()
     assert deployment.agreed("records")["classes"] == {"x": 1}
