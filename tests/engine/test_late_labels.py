@@ -184,7 +184,7 @@ def test_a_label_that_is_older_than_the_history_goes_only_to_a_message_before_it
     cluster[0].read(InputRecord(0, id="7", text="aa"), InputRecord(0, id="8", text="bb"))
     cluster[0].read(InputRecord(0, long_ago, id="7", label="x"), InputRecord(1, long_ago, id="8", label="x"))
     assert [cluster.settle().labels(id) for id in "78"] == [["x"], []]
-    *_, waiting = cluster[0].state.fold.waiting.labels.values()
+    (waiting,) = (each for each in cluster[0].state.fold.waiting.labels.values() if each.id == "8")
     assert "history.days" in waiting.hint
 
 
