@@ -36,6 +36,18 @@ def test_the_later_of_two_waiting_labels_holds(deploy):
     assert {label: count for label, count in replica.model()["classes"].items() if count} == {"second": 1}
 
 
+def test_a_waiting_label_does_not_revive_a_renamed_class(deploy):
+    deployment = deploy(has_labels=True, partitions=1)
+    replica = deployment.replica().ready()
+    replica.post({"text": "a card", "label": "cards"})
+    deployment.send_labels([{"id": "a", "label": "cards"}])
+    eventually(lambda: replica.metric("waiting_labels") == 1)
+    replica.http.post("/v1/rename", json={"model": "text", "old": "cards", "new": "payments"}).raise_for_status()
+    deployment.send([{"id": "a", "text": "another card"}])
+    eventually(lambda: not replica.metric("waiting_labels"))
+    assert replica.model()["classes"] == {"payments": 2}
+
+
 @pytest.mark.parametrize("replicas", [1, 2])
 def test_a_label_whose_message_never_comes_is_one_dead_letter(deploy, replicas):
     deployment = deploy(has_labels=True, label_wait=2)
