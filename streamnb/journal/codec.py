@@ -65,7 +65,7 @@ _PLAIN_BY_NAME = {name: (kind, keys) for kind, (name, keys) in _PLAIN.items()}
 def encode(entry: Entry) -> list[tuple[int, bytes]]:
     """Return the bytes of pieces that fold as the entry does, each with the number of positions that it takes."""
     pieces = _pieces(entry) if isinstance(entry, Messages) else [entry]
-    bodies = [b"".join(frames.pack(_dump(piece))) for piece in pieces]
+    bodies = [b"".join(frames.pack(to_frame(piece))) for piece in pieces]
     return [
         (piece.length, HEAD.pack(FORMAT, xxh3_64_intdigest(body)) + body)
         for piece, body in zip(pieces, bodies, strict=True)
@@ -121,7 +121,8 @@ def _pieces(entry: Messages) -> list[Entry]:
     return pieces
 
 
-def _dump(entry: Entry) -> dict[str, Any]:
+def to_frame(entry: Entry) -> dict[str, Any]:
+    """Return the entry as plain values and arrays, ready to be packed."""
     if isinstance(entry, Messages):
         used = set(entry.labels.tolist())
         return {

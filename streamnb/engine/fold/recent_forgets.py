@@ -4,12 +4,12 @@ from collections.abc import Callable
 from itertools import islice
 
 from streamnb.arrays.types import Dump
+from streamnb.journal import codec
 from streamnb.journal.entries import ForgetId
 from streamnb.messages.arrival import Arrival
 from streamnb.ownership import Owned
 
 MOST_IDS, MOST_OF_ONE_ID = 20_000, 8
-_KEYS = ("time", "model", "id", "teacher", "action", "place", "is_feed")
 
 
 class RecentForgets(Owned):
@@ -39,9 +39,9 @@ class RecentForgets(Owned):
         self._by_id = {id: entries for id, entries in kept if entries}
 
     def dump(self) -> Dump:
-        entries = (entry for own in self._by_id.values() for entry in own)
-        return {"entries": [[entry.arrival, *(getattr(entry, key) for key in _KEYS)] for entry in entries]}
+        return {"entries": [codec.to_frame(entry) for entries in self._by_id.values() for entry in entries]}
 
     def load(self, dump: Dump) -> None:
-        for arrival, *values in dump["entries"]:
-            self.add(ForgetId(arrival=Arrival(*arrival), **dict(zip(_KEYS, values, strict=True))))
+        for entry in map(codec.from_frame, dump["entries"]):
+            assert isinstance(entry, ForgetId)
+            self.add(entry)

@@ -229,7 +229,5 @@ class LateLabelPlanner:
 
     def _add_part(self, index: int, message: Message, entry: WaitingLabel | ForgetId, model: str | None) -> None:
         """Add a part for one message, whose model may not be known yet."""
-        models = self._state.fold.models
-        part = BatchPart(models[model or next(iter(models))], entry, [index], [str(message.id)])
-        part.is_model_known = bool(model)
-        self._batch.parts.append(part)
+        named = self._state.fold.model(model or next(iter(self._state.fold.models)))
+        self._batch.parts.append(BatchPart(named, entry, [index], [str(message.id)], is_model_known=bool(model)))
