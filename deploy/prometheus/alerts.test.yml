@@ -85,8 +85,8 @@ tests:
               action: "Free space in the state folder. The log has the error."
   - interval: 1m
     input_series:
-      - {series: 'streamnb_accuracy_ratio{instance="bad"}', values: '0.5x60'}
-      - {series: 'streamnb_accuracy_ratio{instance="good"}', values: '0.97x60'}
+      - {series: 'streamnb_feed_accuracy_ratio{instance="bad"}', values: '0.5x60'}
+      - {series: 'streamnb_feed_accuracy_ratio{instance="good"}', values: '0.97x60'}
       - {series: 'streamnb_accuracy_ratio{instance="reviewed"}', values: '0.4x60'}
       - {series: 'streamnb_feed_accuracy_ratio{instance="reviewed"}', values: '0.9x60'}
     alert_rule_test:
@@ -96,7 +96,34 @@ tests:
           - exp_labels: {instance: bad, severity: ticket}
             exp_annotations:
               summary: "Fewer than 80% of recent predictions were right."
-              action: "Look for a bad teacher and use streamnb undo. If labels come only for mistakes, remove this rule."
+              action: "streamnb status has each class's precision and recall. Label more of the weakest."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_model_healthy{instance="bad",model="text"}', values: '0x600'}
+      - {series: 'streamnb_model_info{instance="bad",model="text",shadows=""}', values: '1x600'}
+      - {series: 'streamnb_model_healthy{instance="good",model="text"}', values: '1x600'}
+      - {series: 'streamnb_model_healthy{instance="good",model="candidate"}', values: '0x600'}
+      - {series: 'streamnb_model_info{instance="good",model="candidate",shadows="text"}', values: '1x600'}
+    alert_rule_test:
+      - eval_time: 595m
+        alertname: StreamnbModelUnhealthy
+        exp_alerts:
+          - exp_labels: {instance: bad, model: text, severity: page}
+            exp_annotations:
+              summary: "The model text is much worse than it was, or wrong on most of its feed."
+              action: "streamnb status says why. If a teacher is at fault, use streamnb undo. For lasting change, promote a shadow with a half_life."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_class_drift{instance="bad",model="text",label="fraud"}', values: '1x60'}
+      - {series: 'streamnb_class_drift{instance="bad",model="text",label="honest"}', values: '0x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbClassDrift
+        exp_alerts:
+          - exp_labels: {instance: bad, model: text, label: fraud, severity: ticket}
+            exp_annotations:
+              summary: "The model text misses far more of the class fraud than it did."
+              action: "Read that class's latest messages in the history, and check their labels. The alert ends when its recall is back."
   - interval: 1m
     input_series:
       - {series: 'streamnb_drift{instance="bad"}', values: '1x60'}
@@ -109,6 +136,18 @@ tests:
             exp_annotations:
               summary: "Error has risen, or messages fit the clusters worse."
               action: "Run streamnb clusters to see what is new, and label it. For lasting change, use a model with a half_life."
+  - interval: 1m
+    input_series:
+      - {series: 'streamnb_model_warnings{instance="bad",model="records"}', values: '1x90'}
+      - {series: 'streamnb_model_warnings{instance="good",model="records"}', values: '0x90'}
+    alert_rule_test:
+      - eval_time: 85m
+        alertname: StreamnbModelMisconfigured
+        exp_alerts:
+          - exp_labels: {instance: bad, model: records, severity: ticket}
+            exp_annotations:
+              summary: "The positive class of the model records is none of its classes, so nothing is flagged."
+              action: "streamnb status names the nearest class. Correct positive in the config."
   - interval: 1m
     input_series:
       - {series: 'streamnb_last_label_timestamp_seconds{instance="bad"}', values: '-300000x60'}

@@ -45,13 +45,28 @@ groups:
           summary: "Snapshots aren't being written, so the journal grows and a restart is slow."
           action: "Free space in the state folder. The log has the error."
       - alert: StreamnbAccuracyLow
-        # Labels from review are mostly for doubtful messages, which the estimate allows for. A filter has none.
-        expr: (streamnb_feed_accuracy_ratio or streamnb_accuracy_ratio) < 0.8
+        # The estimate allows for labels that come from review, or only for mistakes. accuracy_ratio doesn't.
+        expr: streamnb_feed_accuracy_ratio < 0.8
         for: 15m
         labels: {severity: ticket}
         annotations:
           summary: "Fewer than 80% of recent predictions were right."
-          action: "Look for a bad teacher and use streamnb undo. If labels come only for mistakes, remove this rule."
+          action: "streamnb status has each class's precision and recall. Label more of the weakest."
+      - alert: StreamnbModelUnhealthy
+        # A shadow answers nobody, so it pages nobody.
+        expr: streamnb_model_healthy == 0 unless on (instance, model) streamnb_model_info{shadows!=""}
+        for: 15m
+        labels: {severity: page}
+        annotations:
+          summary: "The model {{ $labels.model }} is much worse than it was, or wrong on most of its feed."
+          action: "streamnb status says why. If a teacher is at fault, use streamnb undo. For lasting change, promote a shadow with a half_life."
+      - alert: StreamnbClassDrift
+        expr: streamnb_class_drift == 1
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The model {{ $labels.model }} misses far more of the class {{ $labels.label }} than it did."
+          action: "Read that class's latest messages in the history, and check their labels. The alert ends when its recall is back."
       - alert: StreamnbDrift
         expr: streamnb_drift == 1
         for: 1m
@@ -59,6 +74,13 @@ groups:
         annotations:
           summary: "Error has risen, or messages fit the clusters worse."
           action: "Run streamnb clusters to see what is new, and label it. For lasting change, use a model with a half_life."
+      - alert: StreamnbModelMisconfigured
+        expr: streamnb_model_warnings > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: "The positive class of the model {{ $labels.model }} is none of its classes, so nothing is flagged."
+          action: "streamnb status names the nearest class. Correct positive in the config."
       - alert: StreamnbNoLabels
         expr: time() - streamnb_last_label_timestamp_seconds > 3 * 86400
         for: 15m

@@ -35,12 +35,12 @@ class Maintenance:
         await asyncio.gather(self._tend_disk(), self._tend_slow_feeds())
 
     def _watch(self) -> None:
-        """Give new clusterers the thread for their searches, and pass the latest figures to the drift detectors."""
+        """Give new clusterers the thread for their searches, and pass their latest fits to the drift detectors."""
         for name, model in self._state.fold.models.items():
             if model.state.clusterer:
                 model.state.clusterer.mixture.background = self._searches
             if self._service.drift:
-                self._service.drift.follow(name, model.section, model.figures.quality, model.state.clusterer)
+                self._service.drift.follow(name, model.section, model.state.clusterer)
 
     async def _tend_disk(self) -> None:
         """Try a full disk again, write overdue snapshots, and keep the journal and the history within their bounds."""

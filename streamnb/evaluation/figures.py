@@ -12,6 +12,8 @@ from streamnb.engine.monitoring.quality import Trial, accuracy, log_loss, roc_ar
 from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.trials import EngineEvaluator, Evaluator
 
+RARE = 0.1  # for a class with at most this share of the messages, accuracy says little
+
 
 def figures(evaluator: Evaluator) -> dict[str, Any]:
     """Return all the figures of one evaluator, as `evaluate --json` prints them."""
@@ -25,6 +27,7 @@ def figures(evaluator: Evaluator) -> dict[str, Any]:
         "model": evaluator.name,
         "kind": evaluator.kind,
         "messages": len(trials),
+        **_rarer_class(evaluator),
         "correct": sum(pairs[label, label] for label in labels),
         "accuracy": accuracy(trials),
         "log_loss": log_loss(trials) if predicted[None] < len(trials) else None,
@@ -52,7 +55,17 @@ def figures(evaluator: Evaluator) -> dict[str, Any]:
             "precision": evaluator.named_model.settings.precision,
             "share": len(sure) / len(trials),
             "accuracy": accuracy(sure) if sure else None,
+            "by_class": _sure_by_class(sure),
         }
+        if 0 < truths[evaluator.positive] < len(trials):
+            flagged = Counter(trial.truth == evaluator.positive for trial in trials if trial.flagged)
+            result["flagged"] = {
+                "positive": evaluator.positive,
+                "budget": evaluator.named_model.settings.false_positive_budget,
+                "false_positive_rate": flagged[False] / (len(trials) - truths[evaluator.positive]),
+                "recall": flagged[True] / truths[evaluator.positive],
+                "precision": flagged[True] / flagged.total() if flagged else None,
+            }
     if isinstance(evaluator, EngineEvaluator) and evaluator.named_model.state.clusterer and evaluator.clustered:
         mixture = evaluator.named_model.state.clusterer.mixture
         if mixture.is_stale:
@@ -62,6 +75,33 @@ def figures(evaluator: Evaluator) -> dict[str, Any]:
             found = mixture.assign(mixture.view(Features.stack(xs))).ids.tolist()
             result |= {"clusters": len(set(found)), **agreement(known, found)}
     return result
+
+
+def _rarer_class(evaluator: Evaluator) -> dict[str, Any]:
+    """Return the average precision of the positive class, or of the rarer of two, and that class if it is rare."""
+    if not (ranking := two_class_ranking(evaluator.trials, evaluator.positive)):
+        return {"rare_class": None, "average_precision": None}
+    scores, members = ranking
+    if members.mean() > 0.5 and len({trial.truth for trial in evaluator.trials}) == 2:
+        scores, members = -scores, ~members
+    label = evaluator.trials[int(members.argmax())].truth
+    return {
+        "rare_class": label if members.mean() <= RARE else None,
+        "average_precision": average_precision(scores, members),
+    }
+
+
+def _sure_by_class(sure: list[Trial]) -> dict[str, dict[str, float]]:
+    counts, rights = Counter(str(t.predicted) for t in sure), Counter(t.truth for t in sure if t.truth == t.predicted)
+    return {label: {"messages": count, "precision": rights[label] / count} for label, count in sorted(counts.items())}
+
+
+def average_precision(scores: Floats, members: Flags) -> float:
+    """Return the mean, over a class's members, of the precision among the messages that score at least as high."""
+    own = np.sort(scores[members])
+    return float(
+        np.mean((len(own) - np.searchsorted(own, own)) / (len(scores) - np.searchsorted(np.sort(scores), own)))
+    )
 
 
 def rankings(evaluator: Evaluator) -> dict[str, tuple[Floats, Flags]]:

@@ -31,6 +31,10 @@ def tables(results: list[Figures]) -> Iterator[ReportTable]:
         row = sure["precision"], _fixed(sure["share"]), _fixed(sure["accuracy"])
         title = f"Sure, as the {first['kind']} model would have said at the time"
         yield ReportTable(title, ("precision asked", "share", "right"), [row])
+    if flagged := first.get("flagged"):
+        shares = (_fixed(flagged[key]) for key in ("false_positive_rate", "recall", "precision"))
+        title = f"Flagged as {flagged['positive']}, as the {first['kind']} model would have said at the time"
+        yield ReportTable(title, ("budget", "false positives", "recall", "precision"), [(flagged["budget"], *shares)])
     yield _coverage(results)
     if "nmi" in first:
         row = first["clusters"], _fixed(first["nmi"]), _fixed(first["ari"])
@@ -48,7 +52,15 @@ def _summary(results: list[Figures]) -> ReportTable:
         )
         for each in results
     ]
-    return ReportTable(f"The {results[0]['model']} model", ("kind", "right", "accuracy", "log-loss", "ROC area"), rows)
+    first, titles = results[0], ("right", "accuracy", "log-loss", "ROC area")
+    if (rare := first["rare_class"]) is None:
+        return ReportTable(f"The {first['model']} model", ("kind", *titles), rows)
+    share = first["classes"][rare]["messages"] / first["messages"]
+    note = f"Only {share:.1%} of the messages are {rare}. Guessing would have an average precision of {share:.4f}."
+    ranked = [
+        (kind, _fixed(each["average_precision"]), *rest) for each, (kind, *rest) in zip(results, rows, strict=True)
+    ]
+    return ReportTable(f"The {first['model']} model", ("kind", "average precision", *titles), ranked, note)
 
 
 def _classes(result: Figures) -> ReportTable:

@@ -26,7 +26,7 @@ from streamnb.messages.contents import Content
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
 from streamnb.messages.record import Record
-from streamnb.models.protocol import Model, OrderSensitiveModel
+from streamnb.models.protocol import Model
 
 CLUSTERED = 50_000  # the latest labelled messages, which are assigned to clusters after the pass
 # `review` is asked after this many messages, then whenever the feed has doubled, and at last at a steady interval.
@@ -87,11 +87,8 @@ class Evaluator(ABC):
         self._late.append(lesson)
         self._teach_due(self.scenario.delay)
 
-    def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
-        """Teach the lessons that are still delayed, and drop the trials so far, so that only the test counts.
-
-        `blocks` counts the lessons by model and label, if they came sorted by class.
-        """
+    def start_test(self) -> None:
+        """Teach the lessons that are still delayed, and drop the trials so far, so that only the test counts."""
         self._teach_due(0)
         self.trials, self.probabilities = [], []
 
@@ -128,13 +125,9 @@ class EngineEvaluator(Evaluator):
             return self._submit_and_record(messages, shown)
         return list(map(self._see_before_label, messages))
 
-    def start_test(self, blocks: dict[str, dict[str, int]]) -> None:
-        super().start_test(blocks)
-        self.engine.wait(
-            self.engine.operator.act(
-                EndOfInputRequest(blocks=blocks if isinstance(self._classifier, OrderSensitiveModel) else {})
-            )
-        )
+    def start_test(self) -> None:
+        super().start_test()
+        self.engine.wait(self.engine.operator.act(EndOfInputRequest()))
 
     @property
     def _classifier(self) -> Model:

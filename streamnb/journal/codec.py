@@ -53,7 +53,7 @@ _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
     CloseWaits: ("close_waits", ("time", "positions")),
     Promote: ("promote", ("time", "model")),
     Rename: ("rename", ("time", "model", "old", "new")),
-    EndOfInput: ("end_of_input", ("time", "blocks")),
+    EndOfInput: ("end_of_input", ("time",)),
     AdvanceSearch: ("advance_search", ("time", "model")),
     Configure: ("configure", ("time", "models", "ledger_entries")),
     Expire: ("expire", ("time", "before")),

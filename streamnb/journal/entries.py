@@ -288,9 +288,17 @@ class Rename(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class EndOfInput(Entry):
-    """A command's input has ended. `blocks` counts its lessons by model and label, if they came sorted by class."""
+    """A command's input has ended."""
 
-    blocks: dict[str, dict[str, int]] = field(default_factory=dict)
+
+@dataclass(frozen=True, kw_only=True)
+class Relearn(EndOfInput):
+    """At the end of an input, these lessons are learned again in this order. It has their keys by model.
+
+    Only a migration makes such an entry, so it is never stored.
+    """
+
+    keys: dict[str, list[int]]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -173,6 +173,16 @@ class Ledger(Owned):
         """Return the keys of the lessons that have a teaching in force, in the journal's order."""
         return self.taught(0, 0, -math.inf)
 
+    def latest(self, most: int) -> Keys:
+        """Return the keys of so many of the lessons that were changed last, the oldest first."""
+        keys: Keys = self._column("key")[self._firsts()][-most:]
+        return keys
+
+    def keys_at(self, positions: list[int]) -> dict[int, int]:
+        """Return the keys of the lessons whose features are at these positions, by position."""
+        rows = self._firsts() & np.isin(self._column("position"), positions)
+        return dict(zip(self._column("position")[rows].tolist(), self._column("key")[rows].tolist(), strict=True))
+
     def positions(self) -> Ints:
         """Return the positions at which the journal has the lessons' features."""
         positions: Ints = self._column("position")[self._firsts()]

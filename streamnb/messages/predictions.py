@@ -21,6 +21,8 @@ class Predictions(NamedTuple):
     verdicts: Ints | None = None  # indices into VERDICTS, from a model that gives them
     evidence: Features | None = None  # the features that counted most, with their parts of the score
     sure: Flags | None = None  # the engine fills this in, unless there are verdicts
+    flagged: Flags | None = None  # and this, if the model has a positive class
+    familiarities: Floats | None = None  # the share of each message's features that the model knows, if it can tell
 
     @classmethod
     def blank(cls, rows: int) -> "Predictions":
@@ -30,11 +32,13 @@ class Predictions(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence["Predictions"]) -> "Predictions":
         """Concatenate parts that have the same labels, and neither verdicts nor evidence."""
+        familiarities = [part.familiarities for part in parts if part.familiarities is not None]
         return cls(
             parts[0].labels,
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([part.best for part in parts]),
             np.concatenate([part.scores for part in parts]),
+            familiarities=np.concatenate(familiarities) if familiarities else None,
         )
 
     def select(self, rows: Ints) -> "Predictions":
@@ -46,6 +50,8 @@ class Predictions(NamedTuple):
             None if self.verdicts is None else self.verdicts[rows],
             None if self.evidence is None else self.evidence.select(rows),
             None if self.sure is None else self.sure[rows],
+            None if self.flagged is None else self.flagged[rows],
+            None if self.familiarities is None else self.familiarities[rows],
         )
 
     def predicted(self) -> list[str | None]:

@@ -63,6 +63,8 @@ class ScoredMessages(NamedTuple):
             }
             for id, label, probabilities, score, judged, cluster, share, novelty, position in columns
         ]
+        for row, is_flagged in enumerate(() if predictions.flagged is None else predictions.flagged.tolist()):
+            rows[row]["flagged"] = is_flagged
         for row, rule in enumerate(() if self.rules is None else self.rules.tolist()):
             if rule:
                 rows[row]["rule"] = RULES[rule]

@@ -23,6 +23,7 @@ class StoredModel(Protocol):
     """A migration may read this much of one of the fold's models."""
 
     section: str
+    leader: str | None
 
     @property
     def state(self) -> StoredState: ...

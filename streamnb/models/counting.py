@@ -6,6 +6,7 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats
+from streamnb.messages.predictions import Predictions
 from streamnb.models.events.bayes import HEAVIEST, Bayes
 from streamnb.models.protocol import Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings
@@ -44,6 +45,10 @@ class CountingModel(Model):
             weight = self.weight(x, label) if earlier is None else self._faded(earlier[row])
             receipts[row] = self.add(x, label, weight)
         return receipts
+
+    def rehearse(self, batch: Examples, receipts: Receipts) -> tuple[Predictions, Receipts]:
+        with self.table.paused():
+            return super().rehearse(batch, receipts)
 
     def weight(self, x: Features, label: str) -> float:
         """Return the weight that this lesson would be learned with now."""

@@ -25,10 +25,12 @@ class Examples(NamedTuple):
     labels: Sequence[str | None]  # a message without one is only scored
     keys: Keys  # a message has the same key whenever it comes again
     sample_weights: Floats  # how many messages of the feed each stands for in the sample, or 0
+    is_sorted: bool = False  # whether the lessons come sorted by class, so that their scores are unlike the feed's
 
     def rows(self, start: int, stop: int) -> "Examples":
         rows = slice(start, stop)
-        return Examples(self.x.rows(start, stop), self.labels[rows], self.keys[rows], self.sample_weights[rows])
+        x, weights = self.x.rows(start, stop), self.sample_weights[rows]
+        return Examples(x, self.labels[rows], self.keys[rows], weights, self.is_sorted)
 
 
 class Model(ABC):
@@ -112,6 +114,17 @@ class Model(ABC):
         """Add the counts for `relearn`."""
         return self.score_and_add(batch)[1]
 
+    def rehearse(self, batch: Examples, receipts: Receipts) -> tuple[Predictions, Receipts]:
+        """Subtract these lessons, score them, and learn them again. Each of their classes has other lessons too."""
+        self.retract(batch, receipts)
+        return self.predict(batch.x), self.relearn(batch, receipts)
+
+    def reset_calibration(self) -> None:  # noqa: B027
+        """Forget what turns scores into probabilities, since the latest lessons are about to be learned again."""
+
+    def take_calibration(self, other: Self) -> None:  # noqa: B027
+        """Take the calibration of a copy that has learned the latest lessons again."""
+
     def rename_class(self, old: str, new: str) -> None:
         """Give a class's counts another name. The caller updates `classes`."""
         raise Refusal("invalid", f"the classes of a {self.settings.kind} model can't be renamed")
@@ -128,18 +141,3 @@ class Model(ABC):
     def figures(self) -> dict[str, Any]:
         """Return the model's own figures, for `status` and the metrics."""
         return {"vocabulary": 0, "max_features": self.settings.max_features}
-
-
-class OrderSensitiveModel(Model):
-    """Such a model learns from its mistakes, so lessons that come sorted by class mislead it and its calibration."""
-
-    @abstractmethod
-    def reset_calibration(self) -> None:
-        """Forget what turns scores into probabilities, since lessons are about to be learned again."""
-
-    def take_calibration(self, other: Self) -> None:
-        """Take the calibration of a copy that has learned the latest lessons again. By default the model's stays."""
-
-    def is_misled_by(self, block: Mapping[str, int]) -> bool:
-        """Say whether so many lessons of each label, sorted by class, call for learning all lessons again."""
-        return False

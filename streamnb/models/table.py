@@ -1,6 +1,7 @@
 """The count table records how much of each feature each class has seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ class TableScalars(NamedTuple):
     scale: float
     decay: float  # what each message multiplies the scale by
     cap: int  # the most rows that may be in use
+    step: int  # what each message adds to the tick
 
 
 class CountTable:
@@ -55,6 +57,8 @@ class CountTable:
 
     Stored pickles name this class and its attributes, so none of them may be renamed.
     """
+
+    _step = 1
 
     def __init__(self, max_features: int | None, half_life: float | None, records: bool = False) -> None:
         if max_features is not None and max_features < 2:
@@ -90,7 +94,7 @@ class CountTable:
 
     @property
     def scalars(self) -> TableScalars:
-        return TableScalars(self.used, self.live, self.tick, self.scale, self.decay, self.cap)
+        return TableScalars(*self.as_tuples()[1])
 
     def as_tuples(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         """Return `arrays` and `scalars` as plain tuples, for a kernel that is called for every message.
@@ -99,11 +103,24 @@ class CountTable:
         plain ones, and names them itself, which is free.
         """
         arrays = self.slots, self.keys, self.about, self.counts, self.moments, self.totals
-        return arrays, (self.used, self.live, self.tick, self.scale, self.decay, self.cap)
+        return arrays, (self.used, self.live, self.tick, self.scale, self.decay**self._step, self.cap, self._step)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the clock, so that the messages which are added meanwhile make no others fade."""
+        self._step = 0
+        try:
+            yield
+        finally:
+            self._step = 1
 
     def find(self, keys: Keys) -> Ints:
         """Return each key's row, or -1 if it isn't in the vocabulary."""
         return _find(self.slots, self.keys, self.about, self.live < self.used, keys)
+
+    def familiarities(self, x: Features) -> Floats:
+        """Return the share of each message's features that is in the vocabulary."""
+        return _familiarities(self.find(x.keys), x.ends)
 
     def add(self, x: Features, shares: Floats) -> None:
         """Count message `i` towards class `c` with the weight `shares[i, c]`."""
@@ -121,7 +138,7 @@ class CountTable:
 
     def advance_tick(self) -> None:
         """Let a lesson pass that adds nothing. Earlier lessons still fade."""
-        self.tick, self.scale = self.tick + 1, self.scale * self.decay
+        self.tick, self.scale = self.tick + self._step, self.scale * self.decay**self._step
         self._tidy()
 
     def run_kernel(
@@ -148,14 +165,14 @@ class CountTable:
                 ticks[done] = self.tick
                 done += 1
 
-    def remove(self, x: Features, column: int, weight: float, age: int) -> None:
-        """Take back one message that was added `age` messages ago."""
+    def remove(self, x: Features, weights: Mapping[int, float], age: int) -> None:
+        """Take back one message that was added `age` messages ago, with these weights by column."""
         rows = self.find(x.keys)
         known = np.flatnonzero(rows >= 0)
         known = known[self.about[rows[known], BORN] <= self.tick - age]  # the others were evicted since
-        amount = weight * self.decay**age / self.scale
-        arrays, _ = self.as_tuples()
-        self.live -= _remove(arrays, rows[known], x.values[known], column, amount)
+        (arrays, _), rows, values = self.as_tuples(), rows[known], x.values[known]
+        for column, weight in weights.items():
+            self.live -= _remove(arrays, rows, values, column, weight * self.decay**age / self.scale)
 
     def merge(self, other: "CountTable", columns: Ints, weight: float = 1.0) -> None:
         """Add the other table's column `i` to `columns[i]`, or nowhere if that is -1."""
@@ -367,6 +384,23 @@ def rows_of(arrays: TableArrays, scalars: TableScalars, wanted: Keys) -> Ints:
 
 
 @kernel
+def familiarity(rows: Ints) -> float:
+    """Return the share of one message's features that is in the vocabulary, given their rows."""
+    known = 0
+    for row in rows:
+        known += row >= 0
+    return known / max(len(rows), 1)
+
+
+@kernel
+def _familiarities(rows: Ints, ends: Ints) -> Floats:
+    shares = np.empty(len(ends))
+    for message in range(len(ends)):
+        shares[message] = familiarity(rows[ends[message - 1] if message else 0 : ends[message]])
+    return shares
+
+
+@kernel
 def has_room(arrays: TableArrays, scalars: TableScalars, length: int) -> bool:
     """Say whether `add_one` can take so many features. If not, `CountTable.add` must grow or tidy the table."""
     return (
@@ -418,7 +452,7 @@ def _add(
 def begin_message(arrays: TableArrays, scalars: TableScalars, keys: Keys, rows: Ints) -> TableScalars:
     """Advance the tick by one message, fill `rows` with those of its features, and return the new scalars."""
     row_info, records = arrays.row_info, arrays.moments.shape[2] > 0
-    tick, live = scalars.tick + 1, scalars.live
+    tick, live = scalars.tick + scalars.step, scalars.live
     used = _find_or_insert(arrays.slots, arrays.keys, row_info, scalars.used, tick, keys, rows)
     for i in range(len(rows)):
         if row_info[rows[i], SEEN] == 0:
@@ -427,7 +461,7 @@ def begin_message(arrays: TableArrays, scalars: TableScalars, keys: Keys, rows: 
                 row_info[rows[i], PARENT] = rows[i - 1]
                 row_info[rows[i - 1], CHILDREN] += 1
         row_info[rows[i], SEEN] = tick
-    return TableScalars(used, live, tick, scalars.scale * scalars.decay, scalars.decay, scalars.cap)
+    return TableScalars(used, live, tick, scalars.scale * scalars.decay, scalars.decay, scalars.cap, scalars.step)
 
 
 @kernel
@@ -465,7 +499,7 @@ def _remove(plain_arrays: Any, rows: Ints, values: Floats, column: int, weight: 
             moments[row, column].fill(0.0)
         elif row_info[row, PARENT] >= 0 and keys[row] & np.uint64(1):
             _update_moments(moments[row, column], values[i], -weight / left)
-        if not counts[row].any():
+        if left == 0 and row_info[row, SEEN] and not counts[row].any():
             row_info[row, SEEN] = 0
             died += 1
             if row_info[row, PARENT] >= 0:

@@ -19,7 +19,12 @@ _QUALITY = {
     "roc_area": ("roc_area", "Area under the ROC curve"),
     "log_loss": ("log_loss", "Mean negative log-probability of the true label"),
     "unsure": ("unsure_ratio", "Share with the verdict unsure"),
-    "sure_accuracy": ("sure_accuracy_ratio", "Share of the sure predictions that were right"),
+}
+_ESTIMATES = {
+    "feed_accuracy": ("feed_accuracy_ratio", "Estimated share of the recent feed that is right."),
+    "sure": ("sure_ratio", "Share of the recent feed that was sure."),
+    "sure_accuracy": ("sure_accuracy_ratio", "Estimated share of the recent sure predictions that was right."),
+    "flagged": ("flagged_ratio", "Share of the recent feed that was flagged."),
 }
 
 
@@ -47,6 +52,8 @@ class Metrics(Collector):
             *self._traffic(models),
             *self._journal(),
             *self._models(models),
+            *self._quality(models),
+            *self._drift(models),
             *self._shadows(models),
             *self._clusters(),
         ]
@@ -92,6 +99,8 @@ class Metrics(Collector):
     def _models(self, status: dict[str, Any]) -> Iterator[Metric]:
         for key, name, about in (
             ("ready", "model_ready", "1 when the model has enough of each class."),
+            ("healthy", "model_healthy", "0 while the model has drifted, or is wrong on most of its feed."),
+            ("flag_cutoff", "flag_cutoff", "The score above which a message is flagged."),
             ("vocabulary", "vocabulary_features", "Distinct features counted."),
             ("max_features", "vocabulary_limit_features", "The vocabulary's cap."),
             ("spam_cutoff", "spam_cutoff", "The score above which mail is spam."),
@@ -100,22 +109,35 @@ class Metrics(Collector):
             yield _gauge(name, about, "model", {model: figures.get(key) for model, figures in status.items()})
         classes = {(name, label): count for name, each in status.items() for label, count in each["classes"].items()}
         yield _gauge("class_lessons", "Lessons in force.", "model label", classes)
+        warnings = {name: len(each["warnings"]) for name, each in status.items()}
+        yield _gauge("model_warnings", "Settings that don't fit the model's classes.", "model", warnings)
+
+    def _quality(self, status: dict[str, Any]) -> Iterator[Metric]:
         quality = {name: figures["quality"] for name, figures in status.items()}
         for key, (name, about) in _QUALITY.items():
             values = {model: figures.get(key) for model, figures in quality.items()}
             yield _gauge(name, f"{about}, over the last 1000 lessons before each was learned.", "model", values)
-        sure = {model: figures["sure"] for model, figures in quality.items()}
-        yield _gauge("sure_ratio", "Share of the recent feed that is sure.", "model", sure)
-        estimates = {model: figures["feed_accuracy"] for model, figures in quality.items()}
-        yield _gauge("feed_accuracy_ratio", "Estimated share of the recent feed that is right.", "model", estimates)
-        errors = {(name, label): share for name, q in quality.items() for label, share in q.get("errors", {}).items()}
-        errors = {key: share for key, share in errors.items() if key in classes}
+        for key, (name, about) in _ESTIMATES.items():
+            yield _gauge(name, about, "model", {model: figures[key] for model, figures in quality.items()})
+        classes = [(name, label) for name, each in status.items() for label in each["classes"]]
+        errors = {(name, label): quality[name].get("errors", {}).get(label) for name, label in classes}
         yield _gauge("class_error_ratio", "Share of a class's recent lessons predicted wrongly.", "model label", errors)
+        for key in ("precision", "recall"):
+            shares = {(name, label): quality[name]["by_class"][label][key] for name, label in classes}
+            yield _gauge(f"class_{key}_ratio", f"Estimated {key} of a class on the recent feed.", "model label", shares)
+
+    def _drift(self, status: dict[str, Any]) -> Iterator[Metric]:
         detectors = self.service.drift.detectors if self.service.drift else {}
-        raised = {key: detector.raised for key, detector in detectors.items()}
-        yield _gauge("drift", "1 for 1000 observations after error rises or evidence falls.", "model signal", raised)
-        detections = {key: detector.detections for key, detector in detectors.items()}
+        raised = {(name, "error"): each["drifting"] for name, each in status.items()}
+        raised |= {(name, "evidence"): detector.raised for name, detector in detectors.items()}
+        yield _gauge("drift", "1 while error is up, or for 1000 messages after evidence falls.", "model signal", raised)
+        detections = {(name, "error"): each["drift_detections"] for name, each in status.items()}
+        detections |= {(name, "evidence"): detector.detections for name, detector in detectors.items()}
         yield _counter("drift_detections", "Times that drift was detected.", "model signal", detections)
+        worse = {
+            (name, label): label in each["worse_classes"] for name, each in status.items() for label in each["classes"]
+        }
+        yield _gauge("class_drift", "1 while a class's recall is far below what it was.", "model label", worse)
 
     def _shadows(self, status: dict[str, Any]) -> Iterator[Metric]:
         roles = {(name, each["kind"], each["section"], each["shadows"] or ""): 1 for name, each in status.items()}

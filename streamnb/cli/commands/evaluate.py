@@ -49,7 +49,7 @@ def evaluate_inputs(
     refused, tally = 0, CommandTally()
     for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):
         for evaluator in evaluators if test else ():
-            evaluator.start_test(tally.blocks("learn"))
+            evaluator.start_test()
         for batch in _batches(with_progress(items)):
             answers: dict[int, dict[str, Any]] = {}
             messages: dict[int, Message] = {}
@@ -75,7 +75,7 @@ def evaluate_inputs(
                     say(f"{place}: {remark}")
     if not evaluators or not evaluators[0].trials:
         raise Failure("nothing to evaluate: no message has both content and a label (a label field or column)")
-    if not test and tally.blocks("run"):
+    if not test and tally.is_sorted:
         say("streamnb: the input is sorted by class, so these figures mean little: shuffle it, or give --test")
     if len({trial.truth for trial in evaluators[0].trials}) == 1:
         say("streamnb: the input has only one class, so these figures say nothing of telling classes apart")

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from streamnb.cli.commands.tally import CommandTally
@@ -12,10 +11,9 @@ from streamnb.cli.config import Config
 from streamnb.cli.output.terminal import print_lines, say, with_progress
 from streamnb.cli.sessions.opening import open_session
 from streamnb.cli.sessions.session import Session, TeachingCommand, choose_model
-from streamnb.engine.actions.requests import EndOfInputRequest, UndoRequest, new_action_id
-from streamnb.errors import Failure, Refusal
-from streamnb.messages.message import DEFAULT_MODELS, Message
-from streamnb.messages.outcomes import Answer
+from streamnb.engine.actions.requests import EndOfInputRequest, new_action_id
+from streamnb.errors import Refusal
+from streamnb.messages.message import Message
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.source import InputItem
 
@@ -48,7 +46,6 @@ class FeedCommand:
         self._bytes, self._due = 0, 0.0
         self._signal = 0
         self._may_be_stopped = False
-        self._before: Answer | None = None  # the status before this command
         self.session: Session
 
     def read(self, config: Config, names: list[str], format: str | None) -> Iterator[InputItem]:
@@ -76,9 +73,7 @@ class FeedCommand:
                     say(f"streamnb: stopped after {self.tally.total:,} messages, which are kept")
                     return 128 + self._signal
             if self.command in ("run", "learn"):
-                settled = self.session.act(EndOfInputRequest(blocks=self.tally.blocks(self.command)))
-                if "warning" in settled:
-                    say(f"streamnb: {settled['warning']}")
+                self.session.act(EndOfInputRequest())
         self._summarise()
         return 1 if self.tally.outcomes["refused"] else 0
 
@@ -109,8 +104,6 @@ class FeedCommand:
     def flush(self) -> None:
         """Send the batch so far, and print its predictions, refusals and warnings."""
         places, messages, self._places, self._messages, self._bytes = self._places, self._messages, [], [], 0
-        if self.command == "learn":
-            self._keep_mixable(messages)
         answers = self.session.send(messages, self._teaching) if messages else []
         self.tally.add(messages, answers)
         if self.learned is not None:
@@ -125,35 +118,6 @@ class FeedCommand:
         self._due = time.monotonic() + BATCH_SECONDS
         if self._signal:
             raise StoppedBySignal
-
-    def _keep_mixable(self, messages: list[Message | Refusal]) -> None:
-        """Undo this command and fail, if it teaches a filter class by class with more lessons than the ledger holds.
-
-        A filter that is taught one class after the other is useless until its lessons are learned again in mixed order.
-        That happens at the end of the input, and needs all of them to be in the ledger still.
-        """
-        coming = [message for message in messages if isinstance(message, Message) and message.label]
-        if not coming or not self.tally.would_be_sorted([str(message.label) for message in coming]):
-            return
-        status = self._before = self._before or self._status_before()
-        name, size = coming[0].model or DEFAULT_MODELS.get(str(coming[0].kind), ""), status["ledger_entries"]
-        if (model := status["models"].get(name)) and model["gives_verdicts"]:
-            block = self.tally.taught(name) + Counter(str(message.label).strip().lower() for message in coming)
-            if _outgrows_ledger(model, block, size):
-                assert self._teaching
-                self.session.act(UndoRequest(action=self._teaching.action))
-                raise Failure(
-                    f"nothing was learned: one class after the other, the ledger's {size:,} lessons are too few to mix "
-                    "them again. Teach both at once with --mailboxes or an index, or raise ledger_entries"
-                )
-
-    def _status_before(self) -> Answer:
-        """Return the status as it was before this command, by subtracting what the command has taught so far."""
-        status = self.session.status()
-        for name, model in status["models"].items():
-            model["classes"] = Counter(model["classes"]) - self.tally.taught(name)
-            model["ledger_lessons"] -= self.tally.taught(name).total()
-        return status
 
     def _summarise(self) -> None:
         if self._is_quiet:
@@ -184,13 +148,3 @@ def _edited(message: Message, edit: MessageEdit) -> Message | Refusal:
     except Refusal as refusal:
         return refusal
     return message
-
-
-def _outgrows_ledger(model: Answer, block: Counter[str], ledger_entries: int) -> bool:
-    """Return whether most of a class would have come in sorted inputs, while the ledger can't hold all lessons.
-
-    `model` is the model's status before this command, and `block` counts the command's lessons by label.
-    """
-    came_sorted, classes = block + Counter(model["sorted_lessons"]), block + model["classes"]
-    is_misled = any(2 * came_sorted[label] >= classes[label] for label in block)
-    return is_misled and max(classes.total(), model["ledger_lessons"] + block.total()) > ledger_entries

@@ -24,7 +24,11 @@ def print_status(status: Answer) -> None:
 def _print_model(name: str, model: Answer) -> None:
     quality, role = model["quality"], f", shadows {model['shadows']}" if model["shadows"] else ""
     readiness = "ready" if model["ready"] else f"not ready, {model['note']}"
+    if model["ready"] and not model["healthy"]:
+        readiness = f"unhealthy, {', and '.join(model['faults'])}"
     print(printable(f"{name} ({model['kind']}{role}): {readiness}"))
+    for warning in model["warnings"]:
+        print(printable(f"  warning   {warning}"))
     if model["section"] != name:
         print(f"  settings  [models.{model['section']}]")
     if model["unused"] and name not in DEFAULT_KINDS and not model["shadows"]:
@@ -36,13 +40,27 @@ def _print_model(name: str, model: Answer) -> None:
     if model["classes"]:
         print(printable(f"  lessons   {_counts(model['classes'])}"))
         print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
-    if quality.get("accuracy") is not None:
+    if quality["mistakes_only"]:
+        print("  labels    come only for mistakes, so messages that nobody reports count as right")
+    elif quality.get("accuracy") is not None:
         print(f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each")
     if quality["feed_accuracy"] is not None:
         print(f"  estimate  {quality['feed_accuracy']:.1%} of the recent feed is right, labelled or not")
     if quality["sure"] is not None and quality.get("sure_accuracy") is not None:
         print(f"  sure      {quality['sure']:.1%} of the feed, and {quality['sure_accuracy']:.1%} of those were right")
+    if quality["flagged"] is not None and model["flag_cutoff"] is not None:
+        above = f"with a score above {model['flag_cutoff']:+.2f} for {model['settings']['positive']}"
+        print(printable(f"  flagged   {quality['flagged']:.1%} of the feed, {above}"))
+    if quality["feed_accuracy"] is not None:
+        _print_classes(quality["by_class"], model["worse_classes"])
     print(f"  digest    {model['digest']}")
+
+
+def _print_classes(by_class: dict[str, Answer], worse: dict[str, float]) -> None:
+    for label, each in by_class.items():
+        precision, recall = ("-" if each[key] is None else f"{each[key]:.1%}" for key in ("precision", "recall"))
+        was = f", down from {worse[label]:.1%}" if label in worse else ""
+        print(printable(f"  class     {label}: precision {precision}, recall {recall}{was}"))
 
 
 def _comparison_row(name: str, model: Answer) -> tuple[str, ...]:

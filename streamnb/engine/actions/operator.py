@@ -42,7 +42,7 @@ class Operator:
             case requests.RenameRequest():
                 return await self._rename(request)
             case requests.EndOfInputRequest():
-                return await self._end_input(request)
+                return await self._end_input()
         raise TypeError(request)
 
     async def bound_journal(self, most_bytes: int) -> None:
@@ -135,11 +135,10 @@ class Operator:
             raise Refusal("label", f"no model has the class {label!a}")
         return having[0]
 
-    async def _end_input(self, request: requests.EndOfInputRequest) -> Answer:
+    async def _end_input(self) -> Answer:
         clusterers = filter(None, (model.state.clusterer for model in self._state.fold.models.values()))
-        if request.blocks or any(clusterer.mixture.is_stale for clusterer in clusterers):
-            outcome = await self._journalled(entries.EndOfInput(time=time.time(), blocks=request.blocks))
-            return _with_warning({"lessons": 0}, outcome.warning)
+        if any(clusterer.mixture.is_stale for clusterer in clusterers):
+            await self._journalled(entries.EndOfInput(time=time.time()))
         return {"lessons": 0}
 
     async def _journalled(self, entry: entries.Entry) -> Outcome:

@@ -85,7 +85,6 @@ class RenameRequest(ActionRequest):
 
 
 class EndOfInputRequest(ActionRequest):
-    """A command's input has ended. `blocks` counts its lessons by model and label, if they came sorted by class."""
+    """A command's input has ended."""
 
     route = "/settle"
-    blocks: dict[str, dict[str, int]] = Field(default_factory=dict)

@@ -21,6 +21,7 @@ from streamnb.engine.fold.long_entries.cluster_labels import label_cluster
 from streamnb.engine.fold.long_entries.configure import configure
 from streamnb.engine.fold.long_entries.end_of_input import advance_search, end_input
 from streamnb.engine.fold.long_entries.erase import erase
+from streamnb.engine.fold.long_entries.recalibration import relearn
 from streamnb.engine.fold.long_entries.steps import Change, Steps
 from streamnb.engine.fold.long_entries.undo import undo
 from streamnb.engine.fold.shadows import check_promotion, containing_faults, shadows_of
@@ -38,6 +39,7 @@ _LONG_ENTRIES: dict[type[Entry], Callable[[Fold, Any], Steps[Outcome]]] = {
     entries.Erase: erase,
     entries.LabelCluster: label_cluster,
     entries.EndOfInput: end_input,
+    entries.Relearn: relearn,
     entries.AdvanceSearch: advance_search,
     entries.Configure: configure,
 }

@@ -1,7 +1,7 @@
 """An entry of messages is folded here: each message is scored and then learned, as if it had come alone.
 
 Most messages are new lessons or have no label, and the classifier takes a whole stretch of those at once. A stretch
-ends only at a message that the ledger knows, at a new class, or where the clusters change.
+ends only at a message that the ledger knows, at a new class, where the clusters change, or for a rehearsal.
 """
 
 from functools import cached_property
@@ -183,7 +183,7 @@ class MessagesApplier:
     # All messages go to the classifier and the clusterer in stretches.
 
     def _learn_up_to(self, stop: int) -> None:
-        classifier = self.state.classifier
+        classifier, order, reach = self.state.classifier, self.state.order, self.reviser.reach
         while self.x is not None and self._done < stop:
             start = self._done
             end = self._end_of_clusters(self.x, start, stop)
@@ -194,9 +194,21 @@ class MessagesApplier:
                     classifier.label_rules.accept(str(self.labels[start]))
                 except Refusal as refusal:
                     self._leave_out(start, Outcome("refused", refusal))
+            everything = Examples(self.x, self.labels, self.entry.hashes.key, self.sample_weights, order.is_sorted)
             self._done = max(first_new, start + 1)
-            everything = Examples(self.x, self.labels, self.entry.hashes.key, self.sample_weights)
+            if (
+                not self.entry.migrated_from
+            ):  # the release that wrote it didn't rehearse, and the counts must be its own
+                self._done = start + order.take(self.labels, start, self._done, classifier.classes.copy, reach)
             self._learn_stretch(everything.rows(start, self._done), start)
+            if order.is_due:
+                self._rehearse(self._done - 1)
+
+    def _rehearse(self, row: int) -> None:
+        """Rehearse earlier lessons, because of the one in this row."""
+        self.state.order.is_due = False
+        if rehearsed := self.reviser.rehearse(self._teaching(row, self.labels[row])):
+            self.model.figures.observe_rehearsal(*rehearsed)
 
     def _end_of_clusters(self, x: Features, start: int, stop: int) -> int:
         """Return the row up to which the clusters stay as they are."""
@@ -214,7 +226,7 @@ class MessagesApplier:
         """Score and count a stretch, and enter its new lessons in the ledger with their receipts."""
         state, figures, entry = self.state, self.model.figures, self.entry
         predictions, receipts = state.classifier.learn(stretch)
-        predictions = figures.sure_threshold.mark_and_observe(predictions, list(stretch.labels), stretch.sample_weights)
+        predictions = figures.mark_and_observe(predictions, stretch)
         clusters = self._cluster(stretch, start)
         if self._scored is not None:
             self._scored.append(
@@ -223,7 +235,6 @@ class MessagesApplier:
         taught = np.array([row for row, label in enumerate(stretch.labels) if label], np.int64)
         if len(taught):
             labels, rows = list(filter(None, stretch.labels)), start + taught
-            figures.quality.add(predictions.select(taught), labels)
             state.ledger.add(entry, rows, self.positions, labels, receipts[taught])
             state.ledger.expire(self.reviser.ledger_entries)
             state.last_label = entry.time

@@ -1,17 +1,17 @@
 """A model's state is all that it has learned: its classifier, its clusterer and its ledger."""
 
-from collections import Counter
-from copy import copy
+from copy import copy, deepcopy
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Ints
-from streamnb.engine.fold.sorted_runs import SortedRun
+from streamnb.engine.fold.rehearsal_log import RehearsalLog
 from streamnb.journal.ledger import Ledger
 from streamnb.models.clusters.clusterer import Clusterer
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.registry import KINDS
+from streamnb.models.rehearsal import LessonOrder
 from streamnb.models.settings import ModelSettings
 from streamnb.ownership import Owned
 
@@ -28,7 +28,7 @@ class ModelState(Owned):
         self.classifier = KINDS[settings.kind].build(settings)
         self.ledger = Ledger(self.classifier.receipt_width)
         self.clusterer: Clusterer | None = None
-        self.sorted_run = SortedRun(Counter())
+        self.order, self.rehearsals = LessonOrder(), RehearsalLog()
         self.sampled = 0  # how many messages have come for its sample
         self.last_label: float | None = None  # a time
         self.begin_sample(Features.empty())
@@ -63,6 +63,7 @@ class ModelState(Owned):
         """
         twin = copy(self)
         twin.classifier, twin.ledger = self.classifier.copy(), self.ledger.copy()
+        twin.order, twin.rehearsals = deepcopy(self.order), self.rehearsals.copy()
         twin.claim()
         twin.use_clusterer(self.clusterer and self.clusterer.copy())
         return twin
@@ -81,10 +82,6 @@ class ModelState(Owned):
         self.classifier.cluster_input.follow(clusterer.mixture if clusterer else None)
         self.clusterer = clusterer
 
-    def use_sorted_run(self, run: SortedRun) -> None:
-        self.check_owner()
-        self.sorted_run = run
-
     def rename(self, old: str, new: str) -> None:
         """Rename an existing class to an unused name."""
         self.check_owner()
@@ -100,7 +97,8 @@ class ModelState(Owned):
             "classifier": self.classifier.dump(),
             "clusters": self.clusterer.dump() if self.clusterer else None,
             "ledger": self.ledger.dump(),
-            "sorted_run": self.sorted_run.dump(),
+            "order": self.order.dump(),
+            "rehearsals": self.rehearsals.dump(),
             "sampled": self.sampled,
             "last_label": self.last_label,
         }
@@ -116,7 +114,8 @@ class ModelState(Owned):
             self.clusterer = clusterer
         self.use_clusterer(self.clusterer)
         self.ledger.load(dump["ledger"])
-        self.sorted_run = SortedRun.from_dump(dump["sorted_run"])
+        self.order.load(dump["order"])
+        self.rehearsals.load(dump["rehearsals"])
         self.born, self.sampled, self.last_label = dump["born"], dump["sampled"], dump["last_label"]
 
     def _new_clusterer(self, kind: str) -> Clusterer | None:

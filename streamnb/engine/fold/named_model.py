@@ -28,7 +28,7 @@ class NamedModel:
     def __init__(self, section: str, settings: ModelSettings, born: int) -> None:
         self.name = self.section = section
         self.state = ModelState(settings, born)
-        self.figures = LiveFigures(settings.precision)
+        self.figures = LiveFigures(settings)
         self.opinions = Opinions()  # in a promotion, these stay with the name
         self.leader: str | None = None  # the name of the model that it shadows
         self.skipped = 0  # how many labels it couldn't take as a shadow
@@ -64,9 +64,7 @@ class NamedModel:
             clusters = clusterer.locate(classifier.cluster_input.features(x, clusterer.mixture))
         else:
             clusters = ClusterPredictions.nowhere(rows)
-        return ScoredMessages(
-            self.figures.sure_threshold.mark(classifier.predict(x)), clusters, np.full(rows, position)
-        )
+        return ScoredMessages(self.figures.mark(classifier.predict(x)), clusters, np.full(rows, position))
 
     def rename(self, old: str, new: str) -> None:
         """Rename a class, or refuse to."""
@@ -75,7 +73,7 @@ class NamedModel:
         if new in self.state.classifier.classes:
             raise Refusal("label", f"the {self.name} model already has a class {new!a}, and two can't be merged")
         self.state.rename(old, new)
-        self.figures.quality.rename(old, new)
+        self.figures.rename(old, new)
 
     def use_state(self, state: ModelState) -> None:
         """Take over a private copy that long work has finished with."""

@@ -1,24 +1,24 @@
 """The reviser changes lessons that are in the ledger: it corrects, forgets, undoes and erases them."""
 
-import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cmp_to_key
-from itertools import islice
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.model_state import ModelState
+from streamnb.engine.fold.rehearsal_log import Rehearsal
 from streamnb.errors import MissingFeatures, Refusal
 from streamnb.journal.hashes import ANY_TEXT
 from streamnb.journal.ledger import Ledger, Lesson, Teaching
 from streamnb.messages.arrival import Arrival
 from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, NOT_KNOWN, Outcome
 from streamnb.messages.predictions import Predictions
-from streamnb.models.protocol import Examples, OrderSensitiveModel
+from streamnb.models.protocol import Examples
+from streamnb.models.rehearsal import reach
 
 MOST_TEACHINGS = 256  # of one lesson
 OVERTAKEN = "a later label for this message was read first, and stands"
@@ -147,42 +147,61 @@ class Reviser:
         self._retract(lesson)
         self.ledger.remove(lesson.key)
 
-    def shuffle(self, seed: int, latest: int | None = None) -> None:
-        """Take back every lesson, or so many of the latest, and learn them again in another order."""
-        keys = self._take_back(self.ledger.keys().tolist(), latest)
-        if latest is None:
-            self._reset_calibration()
-        for lesson in self._in_force(_shuffled(keys, seed)):
-            assert lesson.in_force
-            _, receipts = self.classifier.learn(self._example(lesson, lesson.label))
-            self.ledger.replace_receipt(lesson.key, lesson.in_force.serial, receipts[0])
+    def rehearse(self, cause: Teaching) -> tuple[Predictions, Examples] | None:
+        """Draw earlier lessons, and learn them again. Return them with their predictions, unless none was drawn.
 
-    def rescore(self, count: int, seed: int | None) -> Iterator[tuple[Predictions, str]]:
-        """Take back so many lessons, learn them again, and yield each one's prediction and label.
-
-        They are the latest, or with a seed, drawn from the whole ledger. The ledger doesn't get their new receipts,
-        so the state must be a copy that is thrown away.
+        A class keeps at least one lesson meanwhile. The log gets what an undo of the `cause` will have to restore.
         """
-        keys = self.ledger.keys().tolist()
-        taken = self._take_back(keys if seed is None else _shuffled(keys, seed), count)
-        self._reset_calibration()
-        for lesson in self._in_force(taken):
-            yield self.classifier.learn(self._example(lesson, lesson.label))[0], str(lesson.label)
+        classes, latest = self.classifier.classes, self.ledger.latest(self.reach)
+        drawn = self._in_force(latest[self.state.order.draw(len(latest))].tolist())
+        lessons = [(lesson, lesson.in_force) for lesson in drawn if lesson.in_force]
+        counts = Counter(teaching.label for _, teaching in lessons)
+        if not (lessons := [(each, said) for each, said in lessons if counts[said.label] < classes[str(said.label)]]):
+            return None
+        batch = self._examples([lesson for lesson, _ in lessons])
+        predictions, receipts = self.classifier.rehearse(batch, np.array([said.receipt for _, said in lessons]))
+        for (lesson, said), receipt in zip(lessons, receipts, strict=True):
+            self.ledger.replace_receipt(lesson.key, said.serial, receipt)
+            if not said.action or (said.teacher, said.action) != (cause.teacher, cause.action):
+                caused_by = cause.teacher, cause.action, cause.time
+                self.state.rehearsals.add(Rehearsal(lesson.position, said.serial, *caused_by, said.receipt))
+        return predictions, batch
 
-    def _reset_calibration(self) -> None:
-        if isinstance(self.classifier, OrderSensitiveModel):
-            self.classifier.reset_calibration()
+    def undo_rehearsals(self, fits: Callable[[Teaching], bool]) -> None:
+        """Count the lessons that were rehearsed because of such teachings as they were counted before."""
+        rehearsals = self.state.rehearsals.take(fits)
+        keys = self.ledger.keys_at([each.position for each in rehearsals])
+        for each in rehearsals:
+            lesson = self.ledger.get(keys.get(each.position, 0))
+            if lesson and (said := lesson.in_force) and said.serial == each.serial and not fits(said):
+                example = self._examples([lesson])
+                receipts = self.classifier.relearn(example, np.array([each.receipt]))
+                self.classifier.retract(example, np.array([said.receipt]))
+                self.ledger.replace_receipt(lesson.key, said.serial, receipts[0])
+        self.state.order.start_over()
 
-    def _take_back(self, keys: list[int], most: int | None) -> list[int]:
-        """Subtract the last of these lessons that have a label, and return their keys in the order given."""
-        taken = []
-        for lesson in islice(self._in_force(keys[::-1]), most):
+    def learn_again(self, taken: list[int], order: list[int]) -> Iterator[tuple[Predictions, Examples]]:
+        """Subtract these lessons, the last first. Then learn them in this order, and yield each with its prediction."""
+        for lesson in self._in_force(taken[::-1]):
             self._retract(lesson)
-            taken.append(lesson.key)
-        return taken[::-1]
+        self.classifier.reset_calibration()
+        for lesson in self._in_force(order):
+            assert lesson.in_force
+            predictions, receipts = self.classifier.learn(example := self._examples([lesson]))
+            self.ledger.replace_receipt(lesson.key, lesson.in_force.serial, receipts[0])
+            yield predictions, example
+
+    @property
+    def reach(self) -> int:
+        """How many of the latest lessons may be rehearsed."""
+        return reach(self.ledger_entries, self.classifier.settings.half_life)
 
     def _in_force(self, keys: list[int]) -> Iterator[Lesson]:
         return (lesson for lesson in map(self.ledger.get, keys) if lesson and lesson.label is not None)
+
+    def _examples(self, lessons: list[Lesson]) -> Examples:
+        x, keys = Features.stack(list(map(self.features_of, lessons))), [lesson.key for lesson in lessons]
+        return Examples(x, [lesson.label for lesson in lessons], np.array(keys, np.uint64), np.zeros(len(keys)))
 
     def _record(self, lesson: Lesson, teaching: Teaching) -> None:
         self.ledger.put(lesson._replace(teachings=_bounded([*filter(_is_worth_keeping, lesson.teachings), teaching])))
@@ -225,9 +244,3 @@ def _bounded(teachings: list[Teaching]) -> tuple[Teaching, ...]:
         agreeing = (at for at in range(1, len(teachings) - 1) if teachings[at].serial == teachings[at - 1].serial)
         del teachings[own[1] if count > 2 else own[0] if count > 1 else next(agreeing, 0)]
     return tuple(teachings)
-
-
-def _shuffled(keys: list[int], seed: int) -> list[int]:
-    """Python promises the stream of `random` across versions, but not that of `shuffle`."""
-    chance = random.Random(seed)
-    return sorted(keys, key=lambda _: chance.random())

@@ -175,6 +175,7 @@ def _dump_scored(scored: ScoredMessages) -> dict[str, Any]:
         "verdicts": predictions.verdicts,
         "rules": scored.rules,
         "sure": predictions.sure,
+        "flagged": predictions.flagged,
         "evidence": predictions.evidence and frames.dump_features(predictions.evidence),
     }
 
@@ -183,5 +184,6 @@ def _load_scored(stored: dict[str, Any]) -> ScoredMessages:
     (best, clusters, positions), (scores, shares, novelties) = stored["integers"], stored["numbers"]
     evidence = stored["evidence"] and frames.load_features(stored["evidence"])
     labels, probabilities = stored["labels"], stored["probabilities"]
-    predictions = Predictions(labels, probabilities, best, scores, stored["verdicts"], evidence, stored["sure"])
+    marks = stored["sure"], stored.get("flagged")
+    predictions = Predictions(labels, probabilities, best, scores, stored["verdicts"], evidence, *marks)
     return ScoredMessages(predictions, ClusterPredictions(clusters, shares, novelties), positions, stored["rules"])

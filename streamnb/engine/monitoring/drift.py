@@ -1,6 +1,5 @@
-"""River's ADWIN detects drift: rising error, and messages that fit the clusterer worse."""
+"""River's ADWIN detects drift that needs no labels: messages that fit the clusterer worse than they did."""
 
-from collections import Counter, deque
 from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -8,7 +7,6 @@ from importlib.util import module_from_spec
 from itertools import islice
 from typing import Any
 
-from streamnb.engine.monitoring.quality import Quality
 from streamnb.models.clusters.clusterer import Clusterer
 
 LASTS = 1000  # observations for which a detection stays raised
@@ -16,66 +14,50 @@ SETTLED = 500  # held-out messages before the clusterer's fit is steady enough t
 
 
 class Detector:
-    """A detector watches one signal for a rise. ADWIN itself fires on any change."""
+    """A detector watches the fits of the model that one `section` made. ADWIN itself fires on any change."""
 
-    def __init__(self, adwin: Any) -> None:
-        self.adwin = adwin
+    def __init__(self, adwin: Any, section: str) -> None:
+        self.adwin, self.section = adwin, section
         self.seen = 0
         self.detections = 0
         self.detected_at = -LASTS
+        self._read = 0
 
     @property
     def raised(self) -> bool:
         return self.seen - self.detected_at < LASTS
 
-    def update(self, value: float) -> None:
-        before = self.adwin.estimation
-        self.adwin.update(value)
-        self.seen += 1
-        if self.adwin.drift_detected and self.adwin.estimation > before:
-            self.detections += 1
-            self.detected_at = self.seen
+    def follow(self, clusterer: Clusterer) -> None:
+        """Take all the fits that are new."""
+        total = max(clusterer.fitted - SETTLED, 0)
+        unread, self._read = max(total - self._read, 0), total
+        for fit in list(islice(reversed(clusterer.fits), unread))[::-1]:
+            before = self.adwin.estimation
+            self.adwin.update(-fit / 4)  # ADWIN's bound assumes a range of about 1
+            self.seen += 1
+            if self.adwin.drift_detected and self.adwin.estimation > before:
+                self.detections += 1
+                self.detected_at = self.seen
 
 
 class Drift:
-    """This watches the models' recent figures from outside the fold, since ADWIN's state can't be stored as plain data.
+    """This watches the clusterers from outside the fold, since ADWIN's state can't be stored as plain data.
 
     After a restart it starts again from the last thousand observations.
     """
 
     def __init__(self) -> None:
         self._adwin = _import_adwin()
-        self.detectors: dict[tuple[str, str], Detector] = {}
-        self._read: Counter[tuple[str, str]] = Counter()
-        self._sections: dict[str, str] = {}
+        self.detectors: dict[str, Detector] = {}  # by the model's name
 
-    def follow(self, name: str, section: str, quality: Quality, clusterer: Clusterer | None) -> None:
-        """Feed the detectors of the model under this name with all that is new in its figures."""
-        if self._sections.setdefault(name, section) != section:
-            self._start_over(name, section)
-        errors = self._detector(name, "error")
-        for was_right in self._new((name, "error"), quality.rights, quality.count):
-            errors.update(float(not was_right))
-        if clusterer:
-            fits = self._detector(name, "evidence")
-            for fit in self._new((name, "evidence"), clusterer.fits, clusterer.fitted - SETTLED):
-                fits.update(-fit / 4)  # ADWIN's bound assumes a range of about 1
-
-    def _start_over(self, model: str, section: str) -> None:
-        """Drop a name's detectors, since another model has been promoted to it."""
-        self._sections[model] = section
-        for signal in ("error", "evidence"):
-            self.detectors.pop((model, signal), None)
-            del self._read[model, signal]
-
-    def _detector(self, model: str, signal: str) -> Detector:
-        if (model, signal) not in self.detectors:
-            self.detectors[model, signal] = Detector(self._adwin(clock=8))
-        return self.detectors[model, signal]
-
-    def _new(self, key: tuple[str, str], window: deque[Any], total: int) -> list[Any]:
-        unread, self._read[key] = max(total - self._read[key], 0), max(total, 0)
-        return list(islice(reversed(window), unread))[::-1]
+    def follow(self, name: str, section: str, clusterer: Clusterer | None) -> None:
+        """Bring this name's detector up to date. It starts over when another model has been promoted to the name."""
+        if not clusterer:
+            self.detectors.pop(name, None)
+            return
+        if name not in self.detectors or self.detectors[name].section != section:
+            self.detectors[name] = Detector(self._adwin(clock=8), section)
+        self.detectors[name].follow(clusterer)
 
 
 def _import_adwin() -> Any:

@@ -1,20 +1,157 @@
 """A model's live figures follow its predictions and their labels. They change no count."""
 
-from streamnb.arrays.types import Dump
+from collections.abc import Sequence
+from copy import deepcopy
+
+import numpy as np
+
+from streamnb.arrays.types import Dump, Floats, Ints
+from streamnb.engine.monitoring import events
+from streamnb.engine.monitoring.class_drift import ClassDrift
+from streamnb.engine.monitoring.confusion import Confusion
+from streamnb.engine.monitoring.events import IS_FLAGGED, IS_SURE, KIND, TRUTH, WEIGHT, Tally
+from streamnb.engine.monitoring.familiarity import Familiarity
+from streamnb.engine.monitoring.flag_cutoff import FlagCutoff
+from streamnb.engine.monitoring.label_selection import LabelSelection
 from streamnb.engine.monitoring.quality import Quality
+from streamnb.engine.monitoring.reliability import Reliability
 from streamnb.engine.monitoring.sure_threshold import SureThreshold
+from streamnb.messages.predictions import Predictions
+from streamnb.models.protocol import Examples
+from streamnb.models.settings import ModelSettings
 
 
 class LiveFigures:
-    """These figures say how right a model has lately been, and which of its predictions are sure."""
+    """These figures say how right a model has lately been, and which of its predictions are sure or flagged.
 
-    def __init__(self, precision: float) -> None:
+    `rows` gives each class its row in the tallies. A class that is gone keeps its row until a new one needs it.
+    """
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self.rows: dict[str, int] = {}
         self.quality = Quality()
-        self.sure_threshold = SureThreshold(precision)
+        self.selection = LabelSelection()
+        self.reliability = Reliability()
+        self.familiarity = Familiarity()
+        self.sure_threshold = SureThreshold(settings.precision)
+        self.flag_cutoff = FlagCutoff(settings.positive, settings.false_positive_budget)
+        self.confusion = Confusion()
+        self.class_drift = ClassDrift()
+
+    def mark(self, predictions: Predictions) -> Predictions:
+        """Fill in which of these predictions are sure and flagged, and change nothing."""
+        if predictions.verdicts is not None:
+            return predictions
+        return self._marked(predictions, self._scored(predictions))
+
+    def mark_and_observe(self, predictions: Predictions, batch: Examples) -> Predictions:
+        """Mark a batch's predictions, and count them with their labels. Each is marked before its own label counts."""
+        taught = np.array([row for row, label in enumerate(batch.labels) if label], np.int64)
+        if len(predictions.labels) < 2 or not (len(taught) or batch.sample_weights.any()):
+            self.quality.add(predictions.select(taught), list(filter(None, batch.labels)))
+            return self.mark(predictions)
+        messages = self._labelled(predictions, batch.labels)
+        messages[:, WEIGHT] = batch.sample_weights
+        found = self.selection.events(messages, batch.keys, batch.is_sorted)
+        predictions = self._counted(predictions, found)
+        if batch.is_sorted:
+            kinds = found[:, KIND]
+            is_left_out = kinds[(kinds != events.SCORED) & (kinds != events.CONFIRMED)] == events.SORTED
+            if predictions.sure is not None:  # the next may be the first of another class, and nothing would show it
+                predictions.sure[taught[is_left_out]] = False
+            taught = taught[~is_left_out]
+        if len(taught):
+            self.quality.add(predictions.select(taught), [str(batch.labels[row]) for row in taught.tolist()])
+        return predictions
+
+    def observe_rehearsal(self, predictions: Predictions, batch: Examples) -> None:
+        """Count rehearsed lessons in place of sorted ones. Reports of mistakes count even if they are sorted."""
+        if len(predictions.labels) < 2 or self.selection.is_reporting:
+            return
+        found = np.repeat(self._labelled(predictions, batch.labels), 2, axis=0)
+        found[::2, WEIGHT] = self.selection.is_all_labelled
+        found[1::2, KIND], found[1::2, WEIGHT] = events.REHEARSED, 1.0
+        self.quality.add(self._counted(predictions, found), list(map(str, batch.labels)))
+
+    def without_calibration(self) -> "LiveFigures":
+        """Return a copy for a model that has changed much. It lacks the alarms, and how reliable the model was."""
+        fresh = LiveFigures(self._settings)
+        fresh.quality, fresh.class_drift, fresh.rows = deepcopy((self.quality, self.class_drift, self.rows))
+        fresh.class_drift.end_alarms()
+        fresh._add_missing_rows()
+        return fresh
+
+    def rename(self, old: str, new: str) -> None:
+        self.quality.rename(old, new)
+        swapped = {old: new, new: old}  # the new name may be that of a class that is gone
+        self.rows = {swapped.get(label, label): row for label, row in self.rows.items()}
 
     def dump(self) -> Dump:
-        return {"quality": self.quality.dump(), "sure_threshold": self.sure_threshold.dump()}
+        return {name: part.dump() for name, part in self._parts.items()} | {"rows": list(self.rows.items())}
 
     def load(self, dump: Dump) -> None:
-        self.quality.load(dump["quality"])
-        self.sure_threshold.load(dump["sure_threshold"])
+        """Take over what was counted. A part that the dump lacks starts empty."""
+        self.rows = dict(dump["rows"])
+        for name in self._parts.keys() & dump.keys():
+            self._parts[name].load(dump[name])
+        self._add_missing_rows()
+
+    @property
+    def _parts(self) -> dict[str, Tally | Quality | LabelSelection]:
+        return {**self._tallies, "quality": self.quality, "selection": self.selection}
+
+    @property
+    def _tallies(self) -> dict[str, Tally]:
+        names = "reliability", "familiarity", "sure_threshold", "flag_cutoff", "confusion", "class_drift"
+        return {name: getattr(self, name) for name in names}
+
+    def _add_missing_rows(self) -> None:
+        for tally in self._tallies.values():
+            for row in range(len(tally.by_class), len(self.rows)):
+                tally.clear_class(row)
+
+    def _scored(self, predictions: Predictions) -> Floats:
+        """Return a SCORED event for each prediction. A model that can't tell finds every message familiar."""
+        count, familiarities = len(predictions.scores), predictions.familiarities
+        if len(predictions.labels) < 2:
+            return np.zeros((count, events.COLUMNS))
+        rows: Ints = np.array([self.rows.get(label, -1) for label in predictions.labels])
+        probabilities = np.ascontiguousarray(predictions.probabilities)
+        familiarities = np.ones(count) if familiarities is None else familiarities
+        return events.scored_events(probabilities, predictions.best, rows, predictions.scores, familiarities)
+
+    def _labelled(self, predictions: Predictions, labels: Sequence[str | None]) -> Floats:
+        """Give any new class a row, and return the SCORED events with their truths."""
+        for label in [label for label in predictions.labels if label not in self.rows]:
+            gone = min(self.rows.keys() - predictions.labels, default=None)
+            self.rows[label] = len(self.rows) if gone is None else self.rows.pop(gone)
+            for tally in self._tallies.values():
+                tally.clear_class(self.rows[label])
+        truths = dict[str | None, int].fromkeys(labels, events.NEW_CLASS) | {None: events.UNLABELLED}
+        truths |= {label: self.rows[label] for label in predictions.labels}
+        messages = self._scored(predictions)
+        messages[:, TRUTH] = list(map(truths.__getitem__, labels))
+        return messages
+
+    def _counted(self, predictions: Predictions, found: Floats) -> Predictions:
+        """Count these events in every tally, and return the predictions with their marks."""
+        self.class_drift.observe(found)
+        self.reliability.observe(found)
+        if predictions.verdicts is None:
+            predictions = self._marked(predictions, found)
+        self.confusion.observe(found)
+        return predictions
+
+    def _marked(self, predictions: Predictions, found: Floats) -> Predictions:
+        """Mark the events, which counts those that have a weight, and copy the marks to the predictions."""
+        positive, labels = self._settings.positive, predictions.labels
+        if len(labels) > 1:
+            self.familiarity.observe(found)
+            if positive in labels and positive in self.rows:
+                self.flag_cutoff.observe(found, self.rows[positive])
+                found[:, IS_SURE] *= (found[:, IS_FLAGGED] == 0) | (found[:, events.PREDICTED] == self.rows[positive])
+            self.sure_threshold.observe(found)
+        sure, flagged = (found[found[:, KIND] == events.SCORED, IS_SURE:] > 0).T.copy()
+        has_flags = positive in labels or self._settings.names_positive
+        return predictions._replace(sure=sure, flagged=flagged if has_flags else None)

@@ -14,7 +14,7 @@ from streamnb.arrays.types import Dump, Flags, Floats
 from streamnb.messages.predictions import Predictions
 
 WINDOW = 1000
-FIGURES = ("accuracy", "roc_area", "log_loss", "unsure", "sure_accuracy")
+FIGURES = ("accuracy", "roc_area", "log_loss", "unsure")
 CURVE_STEP, CURVE_POINTS = 50, 200
 
 
@@ -27,12 +27,21 @@ class Trial(NamedTuple):
     score: float
     verdict: str | None
     sure: bool = False
+    flagged: bool = False
 
     @classmethod
     def of(cls, prediction: dict[str, Any], truth: str) -> "Trial":
         probability = prediction["probabilities"].get(truth, 0.0)
         verdict, sure = prediction.get("verdict"), prediction.get("sure", False)
-        return cls(truth, prediction["label"], probability, prediction["score"], verdict, sure)
+        return cls(
+            truth,
+            prediction["label"],
+            probability,
+            prediction["score"],
+            verdict,
+            sure,
+            prediction.get("flagged", False),
+        )
 
 
 class Quality:
@@ -46,7 +55,7 @@ class Quality:
 
     def add(self, predictions: Predictions, truths: list[str]) -> None:
         """Record the predictions of new lessons, with their true labels."""
-        if not predictions.labels:
+        if not (predictions.labels and truths):
             return
         predicted = predictions.predicted()
         rights = list(map(operator.eq, truths, predicted))
@@ -60,8 +69,7 @@ class Quality:
         columns = np.array([indices.get(truth, -1) for truth in truths])
         given = np.where(columns >= 0, predictions.probabilities[np.arange(len(truths)), columns], 0.0)
         scores, verdicts = predictions.scores.tolist(), predictions.named_verdicts()
-        sure = [False] * len(truths) if predictions.sure is None else predictions.sure.tolist()
-        self._trials.extend(zip(truths, predicted, given.tolist(), scores, verdicts, sure, strict=True))
+        self._trials.extend(zip(truths, predicted, given.tolist(), scores, verdicts, strict=True))
 
     def rename(self, old: str, new: str) -> None:
         def renamed(label: str | None) -> str | None:
@@ -79,7 +87,7 @@ class Quality:
                 dict.fromkeys(FIGURES) | {"errors": {}, "accuracy_curve": []} if trials else {}
             )
         errors = Counter(trial.truth for trial in trials if trial.truth != trial.predicted)
-        ranking, sure = two_class_ranking(trials, positive), [trial for trial in trials if trial.sure]
+        ranking = two_class_ranking(trials, positive)
         latest = list(self.rights)[-CURVE_STEP:]  # the curve ends with these, though they may overlap its last step
         return {
             "window": len(trials),
@@ -88,7 +96,6 @@ class Quality:
             "roc_area": roc_area(*ranking) if ranking else None,
             "log_loss": log_loss(trials),
             "unsure": sum(trial.verdict == "unsure" for trial in trials) / len(trials),
-            "sure_accuracy": accuracy(sure) if sure else None,
             "accuracy_curve": [*self.curve, fmean(latest)] if self.count % CURVE_STEP else list(self.curve),
         }
 

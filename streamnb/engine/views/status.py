@@ -1,12 +1,15 @@
 """A model's status is what `status`, the metrics and the console show of it."""
 
+from difflib import get_close_matches
+
 from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.monitoring.health import Health
 from streamnb.messages.outcomes import Answer
 
 
 def status_of(model: NamedModel, is_used: bool) -> Answer:
     state, figures, classifier = model.state, model.figures, model.state.classifier
-    of_the_feed = {"sure": figures.sure_threshold.share, "feed_accuracy": figures.sure_threshold.accuracy}
+    health = Health.of(figures, classifier.classes)
     return {
         "kind": model.settings.kind,
         "section": model.section,
@@ -18,10 +21,41 @@ def status_of(model: NamedModel, is_used: bool) -> Answer:
         "settings": model.settings.model_dump(),
         "classes": dict(sorted(classifier.classes.items())),
         "ledger_lessons": len(state.ledger),
-        "sorted_lessons": dict(state.sorted_run.labels),
         "gives_verdicts": model.settings.gives_verdicts,
         "ready": classifier.not_ready_reason() is None,
         "note": classifier.not_ready_reason(),
+        "healthy": not health.faults,
+        "faults": health.faults,
+        "drifting": health.is_worse or bool(health.worse),
+        "worse_classes": health.worse,
+        "drift_detections": figures.class_drift.detections,
+        "warnings": _warnings(model),
+        "flag_cutoff": figures.flag_cutoff.cutoff if _flags(model) else None,
         "clusters": len(state.clusterer.mixture.ids) if state.clusterer else 0,
-        "quality": figures.quality.figures(classifier.label_rules.positive) | of_the_feed,
+        "quality": _quality(model, health),
     } | classifier.figures()
+
+
+def _quality(model: NamedModel, health: Health) -> Answer:
+    figures, has_sure = model.figures, not model.settings.gives_verdicts
+    return figures.quality.figures(model.state.classifier.label_rules.positive) | {
+        "feed_accuracy": health.accuracy,
+        "by_class": health.by_class,
+        "sure": figures.confusion.sure_share if has_sure else None,
+        "sure_accuracy": figures.confusion.sure_accuracy,
+        "flagged": figures.confusion.flagged_share if _flags(model) else None,
+        "mistakes_only": figures.selection.is_reporting,
+    }
+
+
+def _flags(model: NamedModel) -> bool:
+    return model.settings.positive in model.state.classifier.classes and not model.settings.gives_verdicts
+
+
+def _warnings(model: NamedModel) -> list[str]:
+    """Report a `positive` that names no class, since then nothing is flagged."""
+    positive, classes = model.settings.positive, {label.casefold(): label for label in model.state.classifier.classes}
+    if not classes or not model.settings.names_positive or model.settings.gives_verdicts or _flags(model):
+        return []
+    (nearest,) = get_close_matches(positive.casefold(), classes, 1, 0.0)
+    return [f"positive = {positive!r} names no class, so nothing is flagged; the nearest is {classes[nearest]!r}"]

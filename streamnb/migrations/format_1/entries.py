@@ -14,9 +14,9 @@ from streamnb.journal import codec, entries
 from streamnb.journal.hashes import UNKNOWN_SENDER, hash_lesson, hash_name
 from streamnb.migrations.format_1.settings import with_implied
 from streamnb.migrations.format_2.entries import UnmergedConfigure
+from streamnb.migrations.format_2.settle import Settle
 from streamnb.migrations.format_2.snapshots import migrated_excerpt
 from streamnb.migrations.incomplete import IncompleteEntry, StoredModel
-from streamnb.models.protocol import OrderSensitiveModel
 
 _LENGTH = struct.Struct("<I")
 
@@ -45,22 +45,6 @@ class _OneMessage(entries.Messages, IncompleteEntry):
             # The weight only keeps its position: a known lesson doesn't join the sample again.
             return replace(entry, labels=np.array([entries.NO_LABEL], np.int32), sample_weights=np.ones(1))
         return entry
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Settle(IncompleteEntry):
-    blocks: dict[str, dict[str, int]]
-
-    def completed(self, models: Mapping[str, StoredModel]) -> entries.Entry:
-        """Release 1 learned lessons again only if one sorted input had misled the model by itself."""
-
-        def was_misled(name: str) -> bool:
-            classifier = models[name].state.classifier if name in models else None
-            return isinstance(classifier, OrderSensitiveModel) and classifier.is_misled_by(self.blocks[name])
-
-        return entries.EndOfInput(
-            time=self.time, blocks={name: self.blocks[name] for name in filter(was_misled, self.blocks)}
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +96,7 @@ def _entry(fields: _StoredFields, features: bytes) -> entries.Entry:
         case "label_cluster":
             return entries.LabelCluster(time=time, model=model, cluster=detail, label=fields.label, teacher=teacher)
         case "settle":
-            return _Settle(time=time, blocks=detail or {})
+            return Settle(time=time, blocks=detail or {}, mixes_runs=False)
         case "search":
             return entries.AdvanceSearch(time=time, model=model)
         case "configure":

@@ -49,7 +49,6 @@ def _model(name: str, model: Dump, ledger: Dump) -> Dump:
         "quality": model["quality"],
         "last_label": model["last_label"],
         "assurance": {"bands": np.zeros(SURE_BANDS)},
-        "sorted_run": {"labels": {}, "unmixed": 0, "total": 0},
         "opinions": {"all": []},
         "sampled": 0,
         "skipped": 0,

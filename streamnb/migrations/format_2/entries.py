@@ -9,10 +9,11 @@ import numpy as np
 from streamnb.journal import codec, frames
 from streamnb.journal.entries import Configure, Entry
 from streamnb.journal.hashes import UNKNOWN_USER
+from streamnb.migrations.format_2.settle import Settle
 from streamnb.migrations.format_2.snapshots import migrated_label, migrated_settings
 from streamnb.migrations.incomplete import IncompleteEntry, StoredModel
 
-_TYPES = {"settle": "end_of_input", "search": "advance_search"}
+_TYPES = {"search": "advance_search"}
 _KEYS = {"names": "hashes", "stands_for": "sample_weights"}
 _WAITING_KEYS = ("time", "id", "label", "by", "user", "model", "place", "until", "hint")
 _INHERITED = {"precision", "positive", "false_positive_budget", "max_classes", "clusters", "sample_rate"}
@@ -57,6 +58,8 @@ def decode(data: bytes) -> Entry:
         stored = {_KEYS.get(key, key): value for key, value in frames.unpack(body).items()}
         if (type := stored.pop("type")) == "configure":
             return UnmergedConfigure(**stored)
+        if type == "settle":
+            return Settle(**stored, mixes_runs=True)
         return codec.from_frame(stored | _additions(type, stored) | {"type": _TYPES.get(type, type)})
 
 

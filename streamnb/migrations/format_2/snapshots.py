@@ -8,8 +8,11 @@ from streamnb.arrays.types import Dump
 from streamnb.journal.hashes import UNKNOWN_SENDER, UNKNOWN_USER
 from streamnb.messages.arrival import arrival_at
 from streamnb.models.clusters.clusterer import Member
+from streamnb.models.rehearsal import LessonOrder
 
-_STATE_KEYS = ("settings", "born", "classes", "clusters", "ledger", "sorted_run", "sampled", "last_label")
+_STATE_KEYS = ("settings", "born", "classes", "clusters", "ledger", "sampled", "last_label")
+_NO_REHEARSALS = dict.fromkeys(("position", "serial", "teacher", "action", "time", "receipt"), np.zeros(0))
+_CLASS_SHARE = 0.2
 _MAIL_KEYS = ("personal", "allow", "block")
 
 
@@ -70,6 +73,19 @@ def _model(model: Dump, end_of_release_1: int) -> Dump:
             for each in (Member(*member)._replace(user=UNKNOWN_USER, text=member[1]) for member in clusters["members"])
         ]
     return {key: model[key] for key in ("section", "opinions", "skipped", "failure")} | {
-        "state": {key: model[key] for key in _STATE_KEYS} | {"classifier": model["model"]},
-        "figures": {"quality": model["quality"], "sure_threshold": model["assurance"]},
+        "state": {key: model[key] for key in _STATE_KEYS}
+        | {"classifier": model["model"], "order": LessonOrder().dump(), "rehearsals": _NO_REHEARSALS},
+        "figures": _figures(model),
+    }
+
+
+def _figures(model: Dump) -> Dump:
+    """Format 2 counted the bands of confidence for all classes together. Each class starts with a share of those."""
+    bands, labels = model["assurance"]["bands"], list(model["classes"])
+    bands = np.column_stack([bands, bands.any(axis=1) * model["quality"]["count"]])  # how many each row has seen
+    return {
+        "rows": [[label, row] for row, label in enumerate(labels)],
+        "quality": model["quality"],
+        "reliability": {"overall": bands, "by_class": np.zeros((len(labels), 0))},
+        "sure_threshold": {"overall": bands, "by_class": np.tile(_CLASS_SHARE * bands, (len(labels), 1, 1))},
     }

@@ -7,7 +7,7 @@ from typing import Any, Self
 from river import base
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Dump, Floats
+from streamnb.arrays.types import Dump, Floats, Keys
 from streamnb.features.roles import WORD, all_marked
 from streamnb.features.tokens import Tokenised, token_features, token_names
 from streamnb.messages.predictions import Explanation
@@ -15,7 +15,8 @@ from streamnb.messages.record import Record
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.estimators.base import Classifier, ClassProbabilities
 from streamnb.models.estimators.batches import as_counts, as_list, as_records, columns_of, is_sparse, is_table
-from streamnb.models.estimators.receipts import ReceiptRing, example_keys
+from streamnb.models.estimators.receipts import example_keys
+from streamnb.models.estimators.rehearser import Rehearser
 from streamnb.models.margin.kernel import MarginTargets
 from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, MarginLearner
 from streamnb.models.table import CountTable
@@ -27,8 +28,8 @@ class MarginNB(Classifier):
     """This classifier counts for and against each class, with calibrated probabilities. It is the daemon's default.
 
     A message is a text, or a dict. A dict is a record, in which strings and booleans are categories, numbers are
-    measurements and None is missing. Letter case doesn't matter in its keys. Learn the classes mixed, as a feed
-    has them: one after the other is the worst order.
+    measurements and None is missing. Letter case doesn't matter in its keys. Examples may come in any order:
+    while they come sorted by class, it rehearses earlier ones.
 
     Parameters
     ----------
@@ -69,7 +70,7 @@ class MarginNB(Classifier):
         self.alpha, self.half_life, self.max_features = alpha, half_life, max_features
         self.text, self.counts = text, counts
         self._margin = MarginLearner(CountTable(max_features, half_life), alpha)
-        self._receipts = ReceiptRing(RECEIPT_WIDTH)
+        self._rehearser = Rehearser(RECEIPT_WIDTH, half_life)
         self._tables_count: bool | None = None
 
     @classmethod
@@ -107,7 +108,7 @@ class MarginNB(Classifier):
         {'cards': 1.0}
         """
         features = self._features(x)
-        receipt = self._receipts.take(example_keys(features, [y])[0])
+        receipt = self._rehearser.take(example_keys(features, [y])[0])
         self._margin.unlearn(features, y, receipt, size=receipt[WEIGHT])
 
     def explain_one(self, x: Any, y: Hashable = None) -> Explanation:
@@ -131,7 +132,7 @@ class MarginNB(Classifier):
         return self._margin.explain(self._features(x), token_names(self._content(x)), y)
 
     def __getstate__(self) -> Dump:
-        learned = {"margin": self._margin.dump(), "receipts": self._receipts.dump()}
+        learned = {"margin": self._margin.dump(), "receipts": self._rehearser.dump()}
         if mixture := self._margin.cluster_term.mixture:  # of a daemon's model
             learned["clusters"] = {"kind": mixture.kind, "mixture": mixture.dump()}
         return {"arguments": self._get_params(), "columns": self._columns, "tables_count": self._tables_count} | learned
@@ -143,7 +144,7 @@ class MarginNB(Classifier):
             mixture = Mixture(clusters["kind"], None, None, 0)
             mixture.load(deepcopy(clusters["mixture"]))
             self._margin.cluster_term = self._margin.cluster_term.for_mixture(mixture)
-        self._receipts.load(deepcopy(state["receipts"]))
+        self._rehearser.load(deepcopy(state["receipts"]))
         self._columns, self._tables_count = state["columns"], state["tables_count"]
 
     @property
@@ -180,10 +181,14 @@ class MarginNB(Classifier):
         return self.counts or (is_sparse(table) and len(columns_of(table)) > WIDE)
 
     def _learn(self, x: Features, labels: list[Any], weights: Floats) -> None:
-        _, receipts = self._margin.score_and_learn(
-            x, MarginTargets(self._margin.class_indices(labels), weights, calibrates=True)
-        )
-        self._receipts.add(example_keys(x, labels), receipts)
+        for start, stop, is_sorted in self._rehearser.stretches(labels, lambda: self.class_counts, self._rehearse):
+            stretch, own = x.rows(start, stop), labels[start:stop]
+            targets = MarginTargets(self._margin.class_indices(own), weights[start:stop], calibrates=not is_sorted)
+            _, receipts = self._margin.score_and_learn(stretch, targets)
+            self._rehearser.add(stretch, own, example_keys(stretch, own), receipts)
+
+    def _rehearse(self, x: Features, labels: list[Any], keys: Keys, receipts: Floats) -> Floats:
+        return self._margin.rehearse(x, labels, receipts)[1]
 
     def _classify(self, x: Features) -> ClassProbabilities:
         predictions = self._margin.predict(x)

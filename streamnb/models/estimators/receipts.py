@@ -25,30 +25,38 @@ class ReceiptRing:
     def __init__(self, width: int) -> None:
         self._keys: Keys = np.zeros(0, np.uint64)
         self._receipts: Floats = np.zeros((0, width))
-        self._added = 0
+        self.added = 0
 
     def add(self, keys: Keys, receipts: Floats) -> None:
-        if len(self._keys) < (needed := min(self._added + len(keys), KEPT)):
+        if len(self._keys) < (needed := min(self.added + len(keys), KEPT)):
             more = min(2 * needed, KEPT) - len(self._keys)
             self._keys, self._receipts = np.pad(self._keys, (0, more)), np.pad(self._receipts, ((0, more), (0, 0)))
-        slots = np.arange(self._added, self._added + len(keys))[-KEPT:] % KEPT
+        slots = np.arange(self.added, self.added + len(keys))[-KEPT:] % KEPT
         self._keys[slots], self._receipts[slots] = keys[-KEPT:], receipts[-KEPT:]
-        self._added += len(keys)
+        self.added += len(keys)
 
-    def take(self, key: np.uint64) -> Floats:
-        """Remove and return the latest receipt with this key."""
+    def take(self, key: np.uint64) -> tuple[int, Floats]:
+        """Remove the latest receipt with this key, and return it with the number of its example."""
         slots = np.flatnonzero(self._keys == key)
         if not len(slots):
             raise ValueError(f"no such example is among the last {KEPT:,} that this estimator learned")
-        slot = slots[((slots - self._added) % KEPT).argmax()]
+        slot = slots[((slots - self.added) % KEPT).argmax()]
         self._keys[slot] = 0
-        return np.array(self._receipts[slot])
+        return self.added - 1 - int(self.added - 1 - slot) % KEPT, np.array(self._receipts[slot])
+
+    def get(self, numbers: list[int]) -> tuple[Keys, Floats]:
+        """Return the keys and the receipts of the examples with these numbers, which count from the first ever."""
+        slots = np.array(numbers) % KEPT
+        return self._keys[slots], self._receipts[slots]
+
+    def replace(self, numbers: list[int], receipts: Floats) -> None:
+        self._receipts[np.array(numbers) % KEPT] = receipts
 
     def dump(self) -> Dump:
-        return {"keys": self._keys, "receipts": self._receipts, "added": self._added}
+        return {"keys": self._keys, "receipts": self._receipts, "added": self.added}
 
     def load(self, state: Dump) -> None:
-        self._keys, self._receipts, self._added = state["keys"], state["receipts"], state["added"]
+        self._keys, self._receipts, self.added = state["keys"], state["receipts"], state["added"]
 
 
 def example_keys(x: Features, labels: Sequence[Any]) -> Keys:

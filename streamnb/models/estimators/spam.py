@@ -9,14 +9,15 @@ from pydantic import ValidationError
 from river import base
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Dump, Floats
+from streamnb.arrays.types import Dump, Floats, Keys
 from streamnb.features.extractors import extractor_named
 from streamnb.features.mail.phrases_1 import as_words
 from streamnb.messages.contents import Content
 from streamnb.messages.predictions import Explanation
 from streamnb.models.estimators.base import Classifier, ClassProbabilities
 from streamnb.models.estimators.batches import as_counts, as_list, is_table
-from streamnb.models.estimators.receipts import ReceiptRing, example_keys
+from streamnb.models.estimators.receipts import example_keys
+from streamnb.models.estimators.rehearser import Rehearser
 from streamnb.models.protocol import Examples
 from streamnb.models.spam.filter import LABELS
 from streamnb.models.spam.model import FilterModel
@@ -29,8 +30,8 @@ _COLUMNS: dict[Any, int] = {"ham": 0, "spam": 1, False: 0, True: 1}
 class SpamFilter(Classifier):
     """This is the daemon's mail filter. A message is a mail's bytes, a text, or a dict of counts.
 
-    The classes are "spam" and "ham", or True and False, and answers come as the labels did. Learn the two mixed, as
-    they arrive. The filter weighs each example by how much it has to learn from it, so it takes no weights.
+    The classes are "spam" and "ham", or True and False, and answers come as the labels did. They may come in any
+    order. The filter weighs each example by how much it has to learn from it, so it takes no weights.
 
     Parameters
     ----------
@@ -67,7 +68,7 @@ class SpamFilter(Classifier):
         except ValidationError as error:
             fault = error.errors()[0]
             raise ValueError(f"{fault['loc'][0] if fault['loc'] else 'alpha'}: {fault['msg']}") from None
-        self._receipts = ReceiptRing(self._model.receipt_width)
+        self._rehearser = Rehearser(self._model.receipt_width, half_life)
         self._labels: list[Any] = list(LABELS)
 
     @classmethod
@@ -130,7 +131,7 @@ class SpamFilter(Classifier):
         {'ham': 1.0, 'spam': 0.0}
         """
         batch = _batch(self._features(x), [y])
-        self._model.retract(batch, self._receipts.take(batch.keys[0])[None])
+        self._model.retract(batch, self._rehearser.take(batch.keys[0])[None])
 
     def explain_one(self, x: Any) -> Explanation:
         """Say what counted for spam, and with a minus what counted against it. The terms add up to the score.
@@ -150,7 +151,7 @@ class SpamFilter(Classifier):
 
     def __getstate__(self) -> Dump:
         model = self._model
-        learned = {"classes": dict(model.classes), "model": model.dump(), "receipts": self._receipts.dump()}
+        learned = {"classes": dict(model.classes), "model": model.dump(), "receipts": self._rehearser.dump()}
         return {"settings": model.settings.model_dump(), "labels": self._labels, "columns": self._columns} | learned
 
     def __setstate__(self, state: Dump) -> None:
@@ -158,7 +159,7 @@ class SpamFilter(Classifier):
         self._take_state_of(self._wrapping(FilterModel(FilterSettings(**state["settings"]))))
         self._model.classes.update(state["classes"])
         self._model.load(state["model"])
-        self._receipts.load(state["receipts"])
+        self._rehearser.load(state["receipts"])
         self._labels, self._columns = state["labels"], state["columns"]
 
     @property
@@ -186,7 +187,12 @@ class SpamFilter(Classifier):
         batch = _batch(x, labels)
         if labels and not self._model.classes:
             self._labels = list(LABELS) if isinstance(labels[0], str) else list(map(type(labels[0]), (0, 1)))
-        self._receipts.add(batch.keys, self._model.learn(batch)[1])
+        for start, stop, _ in self._rehearser.stretches(batch.labels, self._model.classes.copy, self._rehearse):
+            stretch = batch.rows(start, stop)
+            self._rehearser.add(stretch.x, stretch.labels, stretch.keys, self._model.learn(stretch)[1])
+
+    def _rehearse(self, x: Features, labels: list[Any], keys: Keys, receipts: Floats) -> Floats:
+        return self._model.rehearse(Examples(x, labels, keys, np.zeros(len(keys))), receipts)[1]
 
     def _classify(self, x: Features) -> ClassProbabilities:
         predictions = self._model.predict(x)

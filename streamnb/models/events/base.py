@@ -55,7 +55,7 @@ class Events(ABC):
         self.table.add(x, shares)
 
     def remove(self, x: Features, column: int, weight: float, age: int) -> None:
-        self.table.remove(x, column, weight, age)
+        self.table.remove(x, {column: weight}, age)
 
     def contributions(self, x: Features) -> tuple[Floats, Floats]:
         """Return the log-likelihood of an empty message, and what each word or attribute of `x` adds to it."""

@@ -38,7 +38,7 @@ class Bernoulli(Events):
         self._change_counts(x, np.flatnonzero(shares[:1]), lambda: self.table.add(_present(x), shares))
 
     def remove(self, x: Features, column: int, weight: float, age: int) -> None:
-        self._change_counts(x, [column], lambda: self.table.remove(_present(x), column, weight, age))
+        self._change_counts(x, [column], lambda: self.table.remove(_present(x), {column: weight}, age))
 
     def log_likelihood(self, x: Features) -> Floats:
         table, lessons = self.table, self.table.lessons

@@ -2,6 +2,9 @@
 
 The weights follow the log-loss of recent lessons, each scored before it was learned, by one Newton step a lesson.
 That calibrates the probabilities, and lets a term fade as another gets better.
+
+Labels that come only for mistakes would teach it to believe nothing. So the weights stay as they are while far fewer
+of the latest lessons were predicted rightly than the probabilities expected.
 """
 
 import math
@@ -18,6 +21,8 @@ LONGEST_STEP = 0.2
 FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5])
 LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0, 0.0])
 GREATEST_WEIGHT = 10.0
+LATEST, TOO_FEW_RIGHT = 10, 0.4  # lessons, and a share of the right predictions that were expected of them
+FOUND, EXPECTED = range(2)
 
 
 class Blend(NamedTuple):
@@ -25,10 +30,11 @@ class Blend(NamedTuple):
 
     weights: Floats
     curvature: Floats
+    rights: Floats  # the share of the latest lessons that was FOUND to be right, and that was EXPECTED to be
 
     @classmethod
     def new(cls) -> "Blend":
-        return cls(FIRST_WEIGHTS.copy(), PRIOR_CURVATURE * np.eye(len(FIRST_WEIGHTS)))
+        return cls(FIRST_WEIGHTS.copy(), PRIOR_CURVATURE * np.eye(len(FIRST_WEIGHTS)), np.zeros(2))
 
 
 @kernel
@@ -53,6 +59,11 @@ def fill_softmax(scores: Floats, probabilities: Floats) -> None:
 @kernel
 def observe(blend: Blend, terms: Floats, probabilities: Floats, class_index: int) -> None:
     """Move the weights by one bounded Newton step, given a lesson's terms, its prediction and its true class."""
+    rights, best = blend.rights, probabilities.argmax()
+    rights[FOUND] += ((best == class_index) + 1e-30 - rights[FOUND]) / LATEST  # subnormal numbers are slow
+    rights[EXPECTED] += (probabilities[best] - rights[EXPECTED]) / LATEST
+    if rights[FOUND] < TOO_FEW_RIGHT * rights[EXPECTED]:
+        return
     weights, curvature, count = blend.weights, blend.curvature, len(terms)
     means, gradient = np.zeros(count), np.empty(count)
     for term in range(count):

@@ -56,6 +56,7 @@ class MarginResults(NamedTuple):
 
     scores: Floats  # a column for each class index
     probabilities: Floats  # likewise
+    familiarities: Floats
     steps: Ints  # what was added for its class, and then against each rival, in units of 1 / STEPS
     rivals: Ints  # their class indices
     ticks: Ints  # the table's tick afterwards
@@ -63,7 +64,8 @@ class MarginResults(NamedTuple):
     @classmethod
     def blank(cls, rows: int, classes: int) -> "MarginResults":
         steps, rivals = np.zeros((rows, 1 + RIVALS), np.int64), np.zeros((rows, RIVALS), np.int64)
-        return cls(np.empty((rows, classes)), np.empty((rows, classes)), steps, rivals, np.zeros(rows, np.int64))
+        scores, probabilities = np.empty((rows, classes)), np.empty((rows, classes))
+        return cls(scores, probabilities, np.empty(rows), steps, rivals, np.zeros(rows, np.int64))
 
 
 @chained(table, terms, blend, cluster_term)
@@ -85,7 +87,9 @@ def score_and_learn(
     for message in range(first, len(x.ends)):
         keys = x.keys[x.ends[message - 1] if message else 0 : x.ends[message]]
         class_index, weight = targets.class_indices[message], targets.weights[message]
-        terms.fill_terms(arrays, scalars.scale, state.alpha, table.rows_of(arrays, scalars, keys), sizes, term_values)
+        rows = table.rows_of(arrays, scalars, keys)
+        results.familiarities[message] = table.familiarity(rows)
+        terms.fill_terms(arrays, scalars.scale, state.alpha, rows, sizes, term_values)
         cluster_term.fill_term(state.recent, batch.cluster_shares[message], sizes, term_values[CLUSTERS])
         blend.fill_scores(state.blend, term_values, sizes, results.scores[message])
         blend.fill_softmax(results.scores[message], results.probabilities[message])

@@ -109,11 +109,34 @@ class MarginLearner:
             cluster_term.keep(visible.select(taught), keys[taught])
         return self._predictions(results, live, positive), self._receipts(results, targets, slice(None))
 
+    def rehearse(
+        self,
+        x: Features,
+        labels: Sequence[Hashable],
+        receipts: Floats,
+        positive: Hashable = None,
+        keys: Keys | None = None,
+    ) -> tuple[Predictions, Floats]:
+        """Subtract lessons, and then score and learn them as `score_and_learn` does, as faded as they were.
+
+        The classes keep their sizes, and no time passes.
+        """
+        class_indices, sizes = self.class_indices(labels), self.sizes.copy()
+        for message, class_index, receipt in zip(_without_raw_values(x).split(), class_indices, receipts, strict=True):
+            self._subtract(message, class_index, receipt)
+        for key in () if keys is None else keys.tolist():
+            self.cluster_term.forget(key)
+        targets = MarginTargets(class_indices, np.array(list(map(self._faded_weight, receipts))), calibrates=True)
+        with self.table.paused():
+            results = self.score_and_learn(x, targets, positive, keys)
+        self.sizes = sizes
+        return results
+
     def restore(self, x: Features, label: Hashable, receipt: Floats, key: int) -> Floats:
         """Add again a lesson that was unlearned, as it would have faded by now. Return its new receipt."""
         class_index, receipt = int(self.class_indices([label])[0]), receipt.copy()
         self.sizes[class_index] += 1
-        receipt[WEIGHT] *= self.table.decay ** (self.table.tick - int(receipt[TICK]))
+        receipt[WEIGHT] = self._faded_weight(receipt)
         self._add(_without_raw_values(x), class_index, receipt)
         receipt[TICK], visible = self.table.tick, self.cluster_term.view(x)
         record_lesson(self.cluster_term.recent, self.cluster_term.shares(visible)[0], class_index)
@@ -125,9 +148,8 @@ class MarginLearner:
 
         `size` is what the lesson added to its class's size.
         """
-        class_index, x = self.labels.index(label), _without_raw_values(x)
-        for column, amount in self._amounts(class_index, receipt).items():
-            self.table.remove(x, column, amount, self.table.tick - int(receipt[TICK]))
+        class_index = self.labels.index(label)
+        self._subtract(_without_raw_values(x), class_index, receipt)
         self.sizes[class_index] = left if (left := self.sizes[class_index] - size) > RESIDUE * size else 0.0
         dormant = np.flatnonzero(self.sizes == 0).tolist()
         for class_index in reversed(dormant):
@@ -170,6 +192,7 @@ class MarginLearner:
             "born": self.next_serial,
             "weights": self.blend.weights,
             "curvature": self.blend.curvature,
+            "rights": self.blend.rights,
             "hints": self.cluster_term.dump(),
             "table": self.table.dump(),
         }
@@ -177,7 +200,7 @@ class MarginLearner:
     def load(self, state: Dump) -> None:
         self.labels, self.serials, self.next_serial = state["labels"], state["serials"], state["born"]
         self.sizes = state["sizes"]
-        self.blend = Blend(state["weights"], state["curvature"])
+        self.blend = Blend(state["weights"], state["curvature"], state.get("rights", Blend.new().rights))
         self.cluster_term.load(state["hints"])
         self.table.load(state["table"])
 
@@ -189,7 +212,7 @@ class MarginLearner:
         if len(live) < len(self.labels):
             scores, probabilities = scores[:, live], probabilities[:, live]
         best, leads = best_and_lead(scores, labels.index(positive) if positive in labels else -1)
-        return Predictions(labels, probabilities, best, leads)
+        return Predictions(labels, probabilities, best, leads, familiarities=results.familiarities)
 
     def _receipts(self, results: MarginResults, targets: MarginTargets, rows: slice) -> Floats:
         steps = results.steps[rows]
@@ -199,16 +222,24 @@ class MarginLearner:
     def _amounts(self, class_index: int, receipt: Floats) -> dict[int, float]:
         """Return what the lesson added to each column. A rival that is gone is left out."""
         steps = dict.fromkeys([FOR_ANY, column_for(class_index)], int(receipt[OWN]))
-        for serial, against in (divmod(int(rival), _PER_SERIAL) for rival in receipt[FIRST_RIVAL:]):
+        for serial, against in (divmod(int(rival), _PER_SERIAL) for rival in receipt[FIRST_RIVAL:].tolist()):
             if against and serial in self.serials:
                 steps[column_against(self.serials.index(serial))] = against
-        return {column: receipt[WEIGHT] * count / STEPS for column, count in steps.items() if receipt[WEIGHT] * count}
+        weight = float(receipt[WEIGHT])
+        return {column: weight * count / STEPS for column, count in steps.items() if weight * count}
 
     def _add(self, x: Features, class_index: int, receipt: Floats) -> None:
         shares = np.zeros((1, self.table.classes))
         for column, amount in self._amounts(class_index, receipt).items():
             shares[0, column] = amount
         self.table.add(x, shares) if shares.any() else self.table.advance_tick()
+
+    def _subtract(self, x: Features, class_index: int, receipt: Floats) -> None:
+        if amounts := self._amounts(class_index, receipt):
+            self.table.remove(x, amounts, self.table.tick - int(receipt[TICK]))
+
+    def _faded_weight(self, receipt: Floats) -> float:
+        return float(receipt[WEIGHT] * self.table.decay ** (self.table.tick - int(receipt[TICK])))
 
     def _drop(self, class_index: int) -> None:
         self.table.drop_class([column_for(class_index), column_against(class_index)])

@@ -17,7 +17,7 @@ from streamnb.models.margin.blend import Blend
 from streamnb.models.margin.cluster_term import features_for_clusters
 from streamnb.models.margin.kernel import MarginTargets
 from streamnb.models.margin.learner import RECEIPT_WIDTH, MarginLearner
-from streamnb.models.protocol import Examples, OrderSensitiveModel, Receipts
+from streamnb.models.protocol import Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
 from streamnb.models.type_warnings import AttributeTypes
@@ -41,7 +41,7 @@ class MarginClusterInput(ClusterInput):
         self._margin.cluster_term = self._margin.cluster_term.for_mixture(mixture)
 
 
-class MarginModel(OrderSensitiveModel):
+class MarginModel(Model):
     """This is the `margin` kind of model: a `MarginLearner` with a budget, which also remembers attributes' types."""
 
     receipt_width = RECEIPT_WIDTH
@@ -63,7 +63,7 @@ class MarginModel(OrderSensitiveModel):
         return self.margin.predict(x, self.label_rules.positive)
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
-        targets = self._targets(batch, calibrates=True)
+        targets = self._targets(batch, calibrates=not batch.is_sorted)
         if not self._attributes.issuperset(_attributes(batch.x)):
             taught = batch.x.select(targets.class_indices >= 0)
             new = (key for key in _attributes(taught) if key not in self._attributes)
@@ -75,6 +75,9 @@ class MarginModel(OrderSensitiveModel):
         if earlier is None:
             return self.margin.score_and_learn(batch.x, targets, keys=batch.keys)[1]
         return np.array(list(map(self.margin.restore, batch.x.split(), batch.labels, earlier, batch.keys.tolist())))
+
+    def rehearse(self, batch: Examples, receipts: Receipts) -> tuple[Predictions, Receipts]:
+        return self.margin.rehearse(batch.x, batch.labels, receipts, self.label_rules.positive, batch.keys)
 
     def subtract(self, x: Features, label: str, key: int, receipt: Floats) -> None:
         self.margin.cluster_term.forget(key)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from streamnb.arrays.kernels import kernel
+from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.types import Dump, Floats
+from streamnb.models import cutoff
 
 RING_SIZE = 2000
 REFIT_EVERY = 20
@@ -58,6 +59,12 @@ class Calibration:
         self._add(LABELLED, score, spam, 1.0, lesson, worst)
         self._add(EVERYTHING, score, spam, 1.0, lesson, worst)
 
+    def observe_again(self, lesson: int, score: float, worst: float, spam: bool) -> None:
+        """Record a rehearsed lesson's new score. It says nothing of how labels are chosen."""
+        self.retract(lesson)
+        self._add(LABELLED, score, spam, 1.0, lesson, worst)
+        self._add(EVERYTHING, score, spam, 1.0, lesson, worst)
+
     def observe_unlabelled(self, lesson: int, score: float, worst: float, weight: float) -> None:
         """Record a message without a label, which stands for `weight` of them. Its verdict is taken to be right."""
         self.unlabelled += 1
@@ -76,9 +83,9 @@ class Calibration:
         recent = min(added, max(added // 2, FEW_MESSAGES), RING_SIZE)
         observations = self.rings[ring].take(np.arange(added - recent, added), axis=1, mode="wrap")
         self.slope, self.intercept = _platt(observations, self.slope, self.intercept)
-        cutoff = _cutoff(observations, self.budget, self.slope, self.intercept)
+        usual = _cutoff(observations, self.budget, self.slope, self.intercept)
         if recent >= FEW_MESSAGES:
-            self.cutoff, self.worst_cutoff = cutoff, max(cutoff, _worst_cutoff(observations, self.budget, cutoff))
+            self.cutoff, self.worst_cutoff = usual, _worst_cutoff(observations, self.budget, usual)
 
     def dump(self) -> Dump:
         return {
@@ -130,7 +137,7 @@ def _platt(observations: Floats, slope: float, intercept: float) -> tuple[float,
     return slope, intercept
 
 
-@kernel
+@chained(cutoff)
 def _cutoff(observations: Floats, budget: float, slope: float, intercept: float) -> float:
     """Return the lowest score above which the ham fits the budget. It is never below even odds, nor below 0.
 
@@ -143,26 +150,11 @@ def _cutoff(observations: Floats, budget: float, slope: float, intercept: float)
             lost[i] = observations[WEIGHT, i] / (1 + math.exp(min(slope * scores[i] + intercept, 50.0)))
     else:
         allowed -= 1  # the k-th highest of n ham scores loses k / (n + 1) of future ham
-    lowest = max(-intercept / slope, 0.0)
-    left = np.flatnonzero((scores > lowest) & (lost > 0))
-    heights = scores[left]
-    for _ in left:  # from the highest down; the budget is small, so this ends long before a sort would
-        i = heights.argmax()
-        allowed -= lost[left[i]]
-        if allowed < 0:
-            return float(heights[i])
-        heights[i] = -math.inf
-    return lowest
+    return cutoff.lowest_within(scores, lost, allowed, max(-intercept / slope, 0.0))
 
 
-@kernel
-def _worst_cutoff(observations: Floats, budget: float, cutoff: float) -> float:
+@chained(cutoff)
+def _worst_cutoff(observations: Floats, budget: float, lowest: float) -> float:
     """Return the window score that only the budget's share of ham exceeds. One ham may, as it may be mislabelled."""
     hams = observations[WEIGHT] * (1 - observations[SPAM])
-    allowed = max(budget / 2 * hams.sum(), 1.0)
-    left = np.flatnonzero((observations[WORST] > cutoff) & (hams > 0))
-    for i in left[np.argsort(-observations[WORST][left], kind="mergesort")]:
-        allowed -= hams[i]
-        if allowed < 0:
-            return float(observations[WORST, i])
-    return cutoff
+    return cutoff.lowest_within(observations[WORST], hams, max(budget / 2 * hams.sum(), 1.0), lowest)

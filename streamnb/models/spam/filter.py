@@ -71,14 +71,18 @@ class Filter(Bayes):
         _score_each(counts.arrays, counts.scalars, x, self.formula, results)
         return results
 
-    def score_and_learn(self, x: Features, columns: Ints) -> FilterResults:
-        """Score each message and learn it before the next. `columns` has its label's index in `LABELS`, or -1."""
+    def score_and_learn(self, x: Features, columns: Ints, fading: Floats) -> FilterResults:
+        """Score each message and learn it before the next. `columns` has its label's index in `LABELS`, or -1.
+
+        `fading` multiplies the weight that each message is learned with.
+        """
         results = FilterResults.blank(len(columns))
 
         def add_message(row: int) -> None:
             self.learn(x.row(row), LABELS[columns[row]], results.weights[row])
 
-        self.events.table.run_kernel(_score_and_learn, (x, columns, self.formula, results), add_message, results.ticks)
+        arguments = x, columns, fading, self.formula, results
+        self.events.table.run_kernel(_score_and_learn, arguments, add_message, results.ticks)
         return results
 
     def weight(self, x: Features, column: int) -> float:
@@ -107,6 +111,7 @@ def _score_and_learn(
     first: int,
     x: Features,
     columns: Ints,
+    fading: Floats,
     formula: Formula,
     results: FilterResults,
 ) -> tuple[int, TableScalars]:
@@ -119,7 +124,8 @@ def _score_and_learn(
         keys = x.keys[start:stop]
         rows = _score(arrays, scalars, keys, formula, results, message)
         if column >= 0:
-            results.weights[message] = _weight(arrays, scalars, formula, keys, rows, column, results.scores[message])
+            weight = _weight(arrays, scalars, formula, keys, rows, column, results.scores[message])
+            results.weights[message] = weight * fading[message]
         if results.weights[message]:
             if not table.has_room(arrays, scalars, len(keys)):
                 return message, scalars

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Dump, Floats
+from streamnb.arrays.types import Dump, Floats, Ints
 from streamnb.errors import Refusal
 from streamnb.features.mail.phrases_1 import first_words
 from streamnb.messages.predictions import VERDICTS, Explanation, Predictions, named_terms
 from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.clusters.mixture import Mixture
-from streamnb.models.counting import CountingModel
+from streamnb.models.counting import WEIGHT, CountingModel
+from streamnb.models.events.bayes import HEAVIEST
 from streamnb.models.label_rules import LabelRules
-from streamnb.models.protocol import Examples, OrderSensitiveModel, Receipts
+from streamnb.models.protocol import Examples, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.spam.calibration import Calibration
 from streamnb.models.spam.filter import LABELS, Filter, FilterResults, Formula
@@ -62,7 +63,7 @@ class FilterClusterInput(ClusterInput):
         return first_words(x)
 
 
-class FilterModel(CountingModel, OrderSensitiveModel):
+class FilterModel(CountingModel):
     """This is the `filter` kind of model: a `Filter`'s scores, with calibrated probabilities and a verdict."""
 
     bayes: Filter
@@ -80,7 +81,7 @@ class FilterModel(CountingModel, OrderSensitiveModel):
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         """Score and learn the whole batch, and then calibrate message by message. The scores don't depend on that."""
-        results = self.bayes.score_and_learn(batch.x, np.array([_COLUMNS[label] for label in batch.labels]))
+        results = self.bayes.score_and_learn(batch.x, _columns(batch), np.ones(len(batch.labels)))
         classes, is_ready, decisions = self.classes.copy(), _is_ready(self.classes), []
         columns = (
             results.scores.tolist(),
@@ -98,6 +99,21 @@ class FilterModel(CountingModel, OrderSensitiveModel):
                 is_ready = _is_ready(classes)
             elif sample_weight and is_ready:
                 self.calibration.observe_unlabelled(_lesson_number(key), score, window, sample_weight)
+        return self._predictions(results, decisions), np.column_stack([results.weights, results.ticks])
+
+    def rehearse(self, batch: Examples, receipts: Receipts) -> tuple[Predictions, Receipts]:
+        """The lessons' new scores take the place of their old ones in the calibration."""
+        for x, label, receipt in zip(batch.x.split(), batch.labels, receipts, strict=True):
+            self.bayes.unlearn(x, label, float(receipt[WEIGHT]), self._age(receipt))
+        fading = np.array([self.table.decay ** self._age(receipt) for receipt in receipts])
+        with self.table.paused():
+            results = self.bayes.score_and_learn(batch.x, _columns(batch), np.where(fading * HEAVIEST < 1, 0.0, fading))
+        is_ready, decisions = _is_ready(self.classes), []
+        columns = results.scores.tolist(), results.window_scores.tolist(), batch.keys.tolist()
+        for label, usual, window, key in zip(batch.labels, *columns, strict=True):
+            decisions.append(self._decide(usual, window, is_ready))
+            if is_ready:
+                self.calibration.observe_again(_lesson_number(key), decisions[-1].score, window, label == "spam")
         return self._predictions(results, decisions), np.column_stack([results.weights, results.ticks])
 
     def weight(self, x: Features, label: str) -> float:
@@ -122,13 +138,6 @@ class FilterModel(CountingModel, OrderSensitiveModel):
 
     def figures(self) -> dict[str, Any]:
         return super().figures() | {"spam_cutoff": self.calibration.cutoff}
-
-    def is_misled_by(self, block: Mapping[str, int]) -> bool:
-        """Say whether the block has at least half of a class's lessons.
-
-        Margin training depends on order, and one class after the other is the worst order.
-        """
-        return len(self.classes) == 2 and any(2 * count >= self.classes[label] for label, count in block.items())
 
     def reset_calibration(self) -> None:
         self.calibration = Calibration(self.settings.false_positive_budget)
@@ -156,6 +165,10 @@ class FilterModel(CountingModel, OrderSensitiveModel):
         return Predictions(
             LABELS, probabilities, best, np.array([each.score for each in decisions]), verdicts, results.evidence
         )
+
+
+def _columns(batch: Examples) -> Ints:
+    return np.array([_COLUMNS[label] for label in batch.labels])
 
 
 def _is_ready(classes: Counter[str]) -> bool:

@@ -22,6 +22,7 @@ class TextbookResults(NamedTuple):
     probabilities: Floats
     best: Ints
     scores: Floats
+    familiarities: Floats
     ticks: Ints  # the table's tick afterwards
 
 
@@ -48,8 +49,8 @@ def score_and_learn(model: bayes.Bayes, x: Features, columns: Ints, positive: Ha
         for_records = records.RecordSmoothing(events.alpha, events.m_estimate, events.variance_floor)
     fixed_prior = np.zeros((0, 0)) if isinstance(model.prior, str) else totals
     parameters = _Parameters(for_words, for_records, fixed_prior, pseudocount, model.column_of(positive))
-    probabilities = np.empty((rows, len(model.labels)))
-    results = TextbookResults(probabilities, np.empty(rows, np.int64), np.empty(rows), np.empty(rows, np.int64))
+    probabilities, best = np.empty((rows, len(model.labels))), np.empty(rows, np.int64)
+    results = TextbookResults(probabilities, best, np.empty(rows), np.empty(rows), np.empty(rows, np.int64))
 
     def add_message(row: int) -> None:
         model.learn(x.row(row), model.labels[columns[row]])
@@ -81,6 +82,7 @@ def _score_and_learn(
         for c in range(joint.shape[1]):
             results.probabilities[message, c] = joint[0, c]
         results.best[message], results.scores[message] = best[0], scores[0]
+        results.familiarities[message] = table.familiarity(table.rows_of(arrays, scalars, keys))
         if columns[message] >= 0:
             if not table.has_room(arrays, scalars, len(keys)):
                 return message, scalars

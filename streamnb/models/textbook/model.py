@@ -32,7 +32,8 @@ class TextbookModel(CountingModel):
     def predict(self, x: Features) -> Predictions:
         if not self.bayes.labels:
             return Predictions.blank(len(x.ends))
-        return Predictions(self.bayes.labels, *self.bayes.classify(x, self.label_rules.positive))
+        classified = self.bayes.classify(x, self.label_rules.positive)
+        return Predictions(self.bayes.labels, *classified, familiarities=self.table.familiarities(x))
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         if not any(batch.labels):
@@ -41,7 +42,9 @@ class TextbookModel(CountingModel):
         if columns is None or isinstance(self.bayes.events, Bernoulli):  # its histograms are kept in Python
             return self._one_by_one(batch)
         results = score_and_learn(self.bayes, batch.x, columns, self.label_rules.positive)
-        predictions = Predictions(self.bayes.labels, results.probabilities, results.best, results.scores)
+        predictions = Predictions(
+            self.bayes.labels, results.probabilities, results.best, results.scores, familiarities=results.familiarities
+        )
         return predictions, np.column_stack([np.ones(len(columns)), results.ticks])
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:

@@ -32,7 +32,7 @@ def undo(fold: Fold, entry: Undo) -> Steps[Outcome]:
         if keys := _lessons(model, entry).tolist():
             yield from revise(fold, model, partial(_undo_lessons, entry, keys))
             if len(keys) >= MANY_UNDONE:
-                yield from recalibrate(fold, model, after_shuffle=False)
+                yield from recalibrate(fold, model)
     return Outcome("done", lessons=undone)
 
 
@@ -51,6 +51,7 @@ def _lessons(model: NamedModel, entry: Undo) -> Keys:
 
 
 def _undo_lessons(entry: Undo, keys: list[int], reviser: Reviser) -> None:
+    reviser.undo_rehearsals(partial(_fits, entry))
     replaced = []
     for lesson in filter(None, map(reviser.ledger.get, reversed(keys))):
         reviser.undo(lesson, partial(_fits, entry))

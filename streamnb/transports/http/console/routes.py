@@ -98,7 +98,7 @@ def _health(service: Service) -> Answer:
     journal, clusters, models = views.journal(), views.cluster_figures(), views.models()
     for name, model in models.items():
         model["choices"] = views.teaching.choices(name)
-        model["drift"] = [signal for (of, signal), detector in detectors.items() if of == name and detector.raised]
+        model["drift"] = ["error"] * model["drifting"] + ["evidence"] * (name in detectors and detectors[name].raised)
         model["new_clusters"] = clusters[name].growing if name in clusters else {}
     refused = Counter[str]()
     for (_, cause), count in service.refusals.items():

@@ -4,10 +4,8 @@ import { alarm, aside, make, named, paragraph, refill } from "./dom.js";
 import { accuracyPlot } from "./plot.js";
 import { counted, duration, number, percent, sentence, tally } from "./words.js";
 
-const DRIFT = {
-  error: "Drift: it is wrong more often than it was. Look at the latest labels in the history.",
-  evidence: "Drift: messages are unlike the earlier ones. Look at the clusters, and review some.",
-};
+const UNLIKE = "Drift: messages are unlike the earlier ones. Look at the clusters, and review some.";
+const LISTED_CLASSES = 12;
 
 export class Health {
   element = make("div", { class: "figures" });
@@ -70,7 +68,7 @@ function daemonCard(health) {
 }
 
 function modelCard(model, shadows) {
-  const state = !model.ready ? "Not ready" : model.drift.length ? "Drifting" : "Ready";
+  const state = !model.ready ? "Not ready" : model.drift.length ? "Drifting" : model.healthy ? "Ready" : "Unhealthy";
   const curves = [model, ...shadows].map(({ name, quality }) => ({ name, shares: quality.accuracy_curve ?? [] }));
   const newSubjects = Object.entries(model.new_clusters).map(([id, share]) =>
     paragraph(
@@ -84,9 +82,12 @@ function modelCard(model, shadows) {
     !model.ready && paragraph(sentence(model.note)),
     Object.keys(model.classes).length >= model.settings.max_classes &&
       alarm("It has max_classes classes, and refuses new labels."),
-    model.drift.map((signal) => alarm(DRIFT[signal])),
+    model.faults.map((fault) => alarm(model.drifting ? `Drift: ${fault}.` : sentence(fault))),
+    model.drift.includes("evidence") && alarm(UNLIKE),
+    model.warnings.map((warning) => alarm(`${warning}.`)),
     newSubjects,
     make("div", { class: "halves" }, make("div", {}, quality(model), aside(lessons(model))), accuracyPlot(curves)),
+    model.quality.feed_accuracy !== null && byClass(model),
     shadows.length > 0 && comparison([model, ...shadows]),
   );
 }
@@ -98,8 +99,8 @@ function quality(model) {
     [`Right, of the last ${counted(window, "lesson")}`, percent(accuracy)],
     window > 50 && ["Of the last 50", percent(accuracy_curve.at(-1))],
     feed_accuracy !== null && ["Of the feed, estimated", percent(feed_accuracy)],
-    model.gives_verdicts ? ["Unsure", percent(unsure)] : ["Share that is sure now", percent(sure)],
-    !model.gives_verdicts && ["Right, of lessons that were sure", percent(sure_accuracy)],
+    model.gives_verdicts ? ["Unsure", percent(unsure)] : ["Share that was sure", percent(sure)],
+    !model.gives_verdicts && ["Right, of what was sure", percent(sure_accuracy)],
   ]);
 }
 
@@ -107,22 +108,34 @@ function lessons({ classes }) {
   return Object.keys(classes).length ? `Lessons: ${tally(classes)}` : "";
 }
 
+/** The classes that have drifted, and then those with the lowest recall. */
+function byClass({ quality, worse_classes }) {
+  const isWorse = (label) => Object.hasOwn(worse_classes, label);
+  const rank = ([label, { recall }]) => (recall ?? 1) - (isWorse(label) ? 2 : 0);
+  const listed = Object.entries(quality.by_class).sort((a, b) => rank(a) - rank(b));
+  const rows = listed.slice(0, LISTED_CLASSES).map(([label, { precision, recall }]) => {
+    const remark = isWorse(label) && make("span", { class: "bad" }, ` its recall was ${percent(worse_classes[label])}`);
+    return [[named(label), remark], percent(precision), percent(recall)];
+  });
+  return table("Its weakest classes", ["Precision", "Recall"], rows);
+}
+
 function comparison(models) {
-  const cell = (text) => make("td", { class: "number" }, text);
   const rows = models.map(({ name, kind, shadows, failure, quality }) => {
     const remark = failure
       ? make("span", { class: "bad" }, ` stopped by a fault (${failure})`)
       : ` ${kind}${shadows ? ", shadow" : ""}`;
-    const figures = [number(quality.window), percent(quality.accuracy), percent(quality.sure)];
-    return make("tr", {}, make("td", {}, named(name), remark), figures.map(cell));
+    return [[named(name), remark], number(quality.window), percent(quality.accuracy), percent(quality.sure)];
   });
-  const head = make(
-    "tr",
-    {},
-    make("th"),
-    ["Lessons", "Right", "Sure"].map((title) => make("th", { class: "number" }, title)),
-  );
-  return make("table", { "aria-label": "Beside its shadows" }, make("thead", {}, head), make("tbody", {}, rows));
+  return table("Beside its shadows", ["Lessons", "Right", "Sure"], rows);
+}
+
+/** Each row has a heading, and then a figure for each title. */
+function table(label, titles, rows) {
+  const figures = (tag, texts) => texts.map((text) => make(tag, { class: "number" }, text));
+  const head = make("tr", {}, make("th"), figures("th", titles));
+  const body = rows.map(([heading, ...own]) => make("tr", {}, make("td", {}, heading), figures("td", own)));
+  return make("table", { "aria-label": label }, make("thead", {}, head), make("tbody", {}, body));
 }
 
 const card = (title, ...parts) => make("section", { class: "card" }, make("h2", {}, title), ...parts);

@@ -31,10 +31,10 @@ export function content(message) {
 }
 
 export function said(prediction) {
-  const { label, verdict, rule, probabilities, sure } = prediction;
+  const { label, verdict, rule, probabilities, sure, flagged } = prediction;
   if (rule) return [named(verdict), `, by ${RULES[rule]}`];
   if (label === null) return "nothing, having learned no class";
   if (verdict) return [named(verdict), ` (${chance(probabilities[label])} ${label})`];
   if (Object.keys(probabilities).length < 2) return [named(label), ", the only class that it knew"];
-  return [named(label), ` (${chance(probabilities[label])}${sure ? ", sure" : ""})`];
+  return [named(label), ` (${chance(probabilities[label])}${sure ? ", sure" : ""}${flagged ? ", flagged" : ""})`];
 }

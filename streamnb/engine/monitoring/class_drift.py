@@ -1,0 +1,147 @@
+"""A class has drifted while its recall is far below what it used to be, and so has a model by its accuracy.
+
+Each has a CUSUM test of the usual share that is right against about two thirds of that. The usual share stays as it was
+for as long as the alarm lasts, so only right predictions end an alarm, and time doesn't.
+"""
+
+import math
+
+import numpy as np
+
+from streamnb.arrays.kernels import chained, kernel
+from streamnb.arrays.types import Floats
+from streamnb.engine.monitoring import events
+from streamnb.engine.monitoring.events import (
+    CONFIRMED,
+    EXPECTED_ERROR,
+    KIND,
+    LABELLED,
+    OUTDATES,
+    PREDICTED,
+    REHEARSED,
+    REPORTED,
+    SCORED,
+    SORTED,
+    TRUTH,
+    WEIGHT,
+    Tally,
+)
+
+FIGURES = 9
+(
+    DETECTIONS,
+    SEEN,  # labels
+    LABELS,  # this and the next give the usual share
+    MISSES,
+    LEVEL,  # the log-likelihood ratio. Confirmed messages can take it below 0, since their reports may come much later
+    CREDIT,  # the messages that have been confirmed since the last label
+    IS_RAISED,
+    RECENT_LABELS,  # this and the next are counted since the level was last 0
+    RECENT_MISSES,
+) = range(FIGURES)
+
+WORSE = 0.65
+ALARM = 11.0  # a class's level at which its alarm is raised. A level never rises above twice its alarm
+MODEL_ALARM = 22.0  # the model's, which gets many more labels
+LEAST_MISSED = 0.05  # nothing is expected to be missed less often than this
+FIRST_LABELS = 10  # a class's first labels are missed in any case, and don't count
+FEW_LABELS = 15
+MEMORY, YOUNG = 200, 2  # as in reliability.py
+PESSIMISM = 0.5
+
+
+class ClassDrift(Tally):
+    """This watches the model's accuracy, and each class's recall."""
+
+    def __init__(self) -> None:
+        super().__init__((FIGURES,), (FIGURES,))
+
+    @property
+    def detections(self) -> int:
+        """How often an alarm has been raised."""
+        return int(self.overall[DETECTIONS] + self.by_class[:, DETECTIONS].sum())
+
+    @property
+    def is_model_worse(self) -> bool:
+        return bool(self.overall[IS_RAISED])
+
+    def worse_classes(self) -> dict[int, float]:
+        """Return the usual recall of each class that is worse now, by row."""
+        rows = np.flatnonzero(self.by_class[:, IS_RAISED]).tolist()
+        return {row: float(1 - self.by_class[row, MISSES] / self.by_class[row, LABELS]) for row in rows}
+
+    def observe(self, found: Floats) -> None:
+        """Test these events, and mark the one that OUTDATES the earlier ones, if any."""
+        _observe(self.overall, self.by_class, found)
+
+    def end_alarms(self) -> None:
+        """Start every test again, with the usual shares as they are."""
+        self.overall[LEVEL:], self.by_class[:, LEVEL:] = 0.0, 0.0
+
+
+@chained(events)
+def _observe(overall: Floats, by_class: Floats, found: Floats) -> None:
+    for event in found:
+        if event[KIND] == SCORED and event[WEIGHT]:
+            _expire_credit(overall, event[WEIGHT])
+            _expire_credit(by_class[int(event[PREDICTED])], event[WEIGHT])
+        elif event[KIND] != SCORED and event[KIND] != REHEARSED and event[TRUTH] >= 0:
+            own = by_class[int(event[TRUTH])]
+            own[SEEN] += event[KIND] == LABELLED
+            if own[SEEN] > FIRST_LABELS or event[KIND] in (REPORTED, CONFIRMED):
+                _take(own, event, ALARM)
+                event[OUTDATES] = event[KIND] != SORTED and _take(overall, event, MODEL_ALARM)
+
+
+@kernel
+def _expire_credit(own: Floats, messages: float) -> None:
+    """As new messages come, as many of the confirmed ones no longer make up for reports."""
+    if own[LEVEL] < 0:
+        own[LEVEL] = min(own[LEVEL] - messages * math.log(WORSE), 0.0)
+
+
+@chained(events)
+def _take(own: Floats, event: Floats, alarm: float) -> bool:
+    """Take an event into one test, and say whether it has raised the alarm."""
+    if event[KIND] == CONFIRMED:
+        own[CREDIT] += event[WEIGHT]
+        if own[IS_RAISED] and own[LEVEL] + own[CREDIT] * math.log(WORSE) < -alarm:  # no more reports may come
+            own[LEVEL] = own[IS_RAISED] = 0.0
+        return False
+    was_raised, is_missed = own[IS_RAISED], event[TRUTH] != event[PREDICTED]
+    confirmed, own[CREDIT] = max(own[CREDIT], 0.0), min(own[CREDIT], 0.0)
+    if own[LABELS] >= FEW_LABELS:
+        own[LEVEL] = min(_level_after(own, event, confirmed, is_missed), 2 * alarm)
+        own[IS_RAISED] = own[LEVEL] > (0.0 if was_raised else alarm)
+    if event[KIND] != SORTED and not was_raised:
+        own[RECENT_LABELS] += 1 + confirmed
+        own[RECENT_MISSES] += is_missed
+    if own[IS_RAISED]:
+        own[RECENT_LABELS] = own[RECENT_MISSES] = 0.0
+    elif own[LEVEL] <= 0:
+        _make_usual(own)
+    own[DETECTIONS] += own[IS_RAISED] > was_raised
+    return bool(own[IS_RAISED] > was_raised)
+
+
+@chained(events)
+def _level_after(own: Floats, event: Floats, confirmed: float, is_missed: bool) -> float:
+    """Return the level after this label, and after the messages that were confirmed before it."""
+    usual = (own[MISSES] + PESSIMISM * math.sqrt(own[MISSES] + 1)) / own[LABELS]  # rather too high than too low
+    expected = event[EXPECTED_ERROR]
+    if expected and event[KIND] != REPORTED:  # the usual share is mostly of doubtful ones
+        usual = max(expected, usual if expected >= 0.5 else usual / 3)
+    missed = min(max(usual, LEAST_MISSED), 1.0)
+    level = own[LEVEL] + confirmed * math.log(WORSE)
+    floor = min(level, 0.0) if event[KIND] == REPORTED else 0.0
+    step = math.log((1 - WORSE * (1 - missed)) / missed if is_missed else WORSE)
+    return float(max(max(level, floor) + step, floor))
+
+
+@kernel
+def _make_usual(own: Floats) -> None:
+    """Let the recent labels join those that give the usual share. Until now they might have been a drift's first."""
+    memory = min(FEW_LABELS + own[LABELS] * YOUNG, MEMORY)
+    kept = memory / (own[RECENT_LABELS] + memory)
+    own[LABELS], own[MISSES] = own[LABELS] * kept + own[RECENT_LABELS], own[MISSES] * kept + own[RECENT_MISSES] + 1e-30
+    own[RECENT_LABELS] = own[RECENT_MISSES] = 0.0

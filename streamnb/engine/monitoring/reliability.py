@@ -1,0 +1,110 @@
+"""Reliability is how often predictions are right at each confidence.
+
+Messages are put in bands by their confidence. Each band has its own error rate and its own share of the feed, so
+their product holds even where people label mostly the doubtful messages.
+"""
+
+import numpy as np
+
+from streamnb.arrays.kernels import chained, kernel
+from streamnb.arrays.types import Floats
+from streamnb.engine.monitoring import events
+from streamnb.engine.monitoring.events import (
+    BAND,
+    BANDS,
+    CONFIRMED,
+    KIND,
+    OUTDATED,
+    OUTDATES,
+    PREDICTED,
+    SCORED,
+    TRUTH,
+    WEIGHT,
+    Tally,
+)
+
+SHAPE = 3, BANDS + 1
+TRAFFIC, LABELS, ERRORS = range(3)  # what is counted in each band
+SEEN = BANDS  # the last column counts the events of each row, and never fades
+MEMORY = 1000  # labels, or messages of the sample
+YOUNG = 4  # until then, it remembers the latest so manyth of them, since a young model improves quickly
+FEW_LABELS = 30
+KEPT_LABELS = 2  # a band that gets no more labels remembers so many
+
+
+class Reliability(Tally):
+    """This counts the whole feed's bands, and estimates its accuracy from them."""
+
+    def __init__(self) -> None:
+        super().__init__(SHAPE)
+
+    @property
+    def labels(self) -> int:
+        """How many labels it has counted."""
+        return int(self.overall[LABELS, SEEN])
+
+    @property
+    def traffic(self) -> Floats:
+        """The recent feed's messages in each band."""
+        return self.overall[TRAFFIC, :BANDS]
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of the recent feed that is right. A band without labels counts as its neighbours that have some."""
+        traffic, labels, errors = self.overall[:, :BANDS]
+        labels = np.maximum(labels, errors)
+        judged = np.flatnonzero(labels > 0)
+        if self.labels < FEW_LABELS or not traffic.any() or not len(judged):
+            return None
+        return 1 - float(np.average(np.interp(range(BANDS), judged, errors[judged] / labels[judged]), weights=traffic))
+
+    def observe(self, events: Floats) -> None:
+        _observe(self.overall, events)
+
+
+@chained(events)
+def _observe(bands: Floats, found: Floats) -> None:
+    for event in found:
+        if event[OUTDATES]:
+            outdate(bands)
+        count(bands, event, int(event[BAND]), MEMORY, KEPT_LABELS)
+
+
+@chained(events)
+def outdate(bands: Floats) -> None:
+    """Let the labels so far count for little."""
+    for band in range(BANDS):
+        bands[LABELS, band], bands[ERRORS, band] = bands[LABELS, band] * OUTDATED, bands[ERRORS, band] * OUTDATED
+
+
+@kernel
+def error_rate(bands: Floats, band: int, prior: float, prior_labels: float) -> float:
+    """Return a band's error rate, as if it had so many more labels at the `prior` rate."""
+    errors = bands[ERRORS, band]
+    return float((errors + prior * prior_labels) / (max(bands[LABELS, band], errors) + prior_labels))
+
+
+@chained(events)
+def count(bands: Floats, event: Floats, band: int, memory: int, kept_labels: int) -> None:
+    """Count an event in this band, and let the earlier ones fade. No band's labels fade below `kept_labels`."""
+    if event[KIND] == SCORED and event[WEIGHT]:
+        kept = _kept(bands, TRAFFIC, memory)
+        for each in range(BANDS):
+            bands[TRAFFIC, each] = (bands[TRAFFIC, each] + 1e-30) * kept  # subnormal numbers are slow
+        bands[TRAFFIC, band] += event[WEIGHT]
+    elif events.is_evidence(event):
+        if event[KIND] != CONFIRMED:
+            kept = _kept(bands, LABELS, memory)
+            for each in range(BANDS):
+                own = kept if abs(bands[LABELS, each]) > kept_labels else 1.0
+                bands[LABELS, each] *= own
+                bands[ERRORS, each] = bands[ERRORS, each] * own if bands[ERRORS, each] > 1e-30 else 0.0
+        bands[LABELS, band] += event[WEIGHT]
+        bands[ERRORS, band] += event[WEIGHT] * (event[TRUTH] != event[PREDICTED])
+
+
+@kernel
+def _kept(bands: Floats, row: int, memory: int) -> float:
+    """Count one more event in this row, and return the share of the earlier ones that stays."""
+    bands[row, SEEN] += 1
+    return float(1 - 1 / min(bands[row, SEEN] / YOUNG + FEW_LABELS, memory))

@@ -1,0 +1,97 @@
+"""Rehearsal makes up for lessons that come sorted by class, as those of a backfill do.
+
+A model that learns from its mistakes comes to favour the class that it saw last. So while most of the other classes are
+missing from the latest lessons, earlier lessons are drawn by lot. Each is subtracted, scored, and learned again.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from streamnb.arrays.types import Dump
+
+ROUND = 16  # the order is judged after every so many lessons
+REHEARSED = 32  # so many earlier lessons are rehearsed after each round of sorted ones
+LATEST, LATEST_EVERY = 0.1, 4  # one in so many of them is from this share of the lessons
+SCARCE = 5  # a class falls behind while it has less than one in so many of the lessons that its share would give it
+OVERDUE, MOST_BEHIND = 10.0, 14.0  # in lessons of that class
+HALF_LIVES = 3  # a lesson that has faded for longer than this is left alone
+
+
+def reach(kept: int, half_life: float | None) -> int:
+    """Return how many of the latest lessons rehearsal draws from, given how many are `kept`."""
+    return min(kept, int(HALF_LIVES * half_life)) if half_life else kept
+
+
+class LessonOrder:
+    """This follows the labels of a model's new lessons, and says whether they come sorted.
+
+    They do while the overdue classes have over half of all lessons outside the latest round's commonest class. Each
+    class is judged at its own pace, so mixed lessons hardly ever count as sorted, however rare a class is.
+    """
+
+    def __init__(self) -> None:
+        self.is_sorted = False
+        self.is_due = False  # whether the lessons that were taken last call for a rehearsal
+        self._rounds = 0
+        self._round: list[Any] = []  # the labels of the round so far
+        self._behind: dict[Any, float] = {}  # by class: how many lessons it lacks
+        self._last_rounds: dict[Any, int] = {}  # by class: the last round that had it
+
+    def take(
+        self, labels: Sequence[Any], start: int, stop: int, sizes: Callable[[], Mapping[Any, float]], reach: int
+    ) -> int:
+        """Take labels from `start` on, up to `stop` or the end of a round that is or was sorted. Return how many.
+
+        The model must learn just those next. `sizes` returns its classes' lessons before them. A label of None is a
+        message that is no lesson.
+        """
+        self.is_due, counted, with_taken = False, start, None
+        for row in range(start, stop):
+            if (label := labels[row]) is not None:
+                self._round.append(label)
+                if len(self._round) == ROUND:
+                    with_taken = with_taken or Counter(sizes())
+                    with_taken.update([each for each in labels[counted : row + 1] if each is not None])
+                    was_sorted, counted = self.is_sorted, row + 1
+                    self.is_sorted = self.is_due = self._end_round(with_taken, reach)
+                    if was_sorted or self.is_sorted:
+                        return counted - start
+        return stop - start
+
+    def draw(self, lessons: int) -> list[int]:
+        """Draw which of so many lessons to rehearse, by their numbers from the oldest.
+
+        Some are drawn from the latest alone, or the last classes would hardly ever be rehearsed.
+        """
+        chance = random.Random(self._rounds)  # Python keeps its stream the same across versions
+        spans = (lessons * (1.0 if number % LATEST_EVERY else LATEST) for number in range(REHEARSED if lessons else 0))
+        return list(dict.fromkeys(lessons - 1 - int(chance.random() * span) for span in spans))
+
+    def start_over(self) -> None:
+        """Take the lessons to be mixed again, since the latest ones may have been taken back."""
+        self.is_sorted, self._round, self._behind = False, [], {}
+
+    def dump(self) -> Dump:
+        classes = [[label, self._behind.get(label, 0.0), last] for label, last in self._last_rounds.items()]
+        return {"is_sorted": self.is_sorted, "rounds": self._rounds, "round": list(self._round), "classes": classes}
+
+    def load(self, state: Dump) -> None:
+        self.is_sorted, self._rounds, self._round = state["is_sorted"], state["rounds"], list(state["round"])
+        self._behind = {label: behind for label, behind, _ in state["classes"]}
+        self._last_rounds = {label: last for label, _, last in state["classes"]}
+
+    def _end_round(self, sizes: Mapping[Any, float], reach: int) -> bool:
+        """Work out how far behind each class is now, and say whether the lessons are sorted."""
+        counts, self._round, self._rounds = Counter(self._round), [], self._rounds + 1
+        total, overdue, behind, last_rounds = sum(sizes.values()), 0.0, {}, {}
+        for label, size in sizes.items():
+            count = counts.get(label, 0)
+            last_rounds[label] = self._rounds if count else self._last_rounds.get(label, self._rounds)
+            lacking = self._behind.get(label, 0.0) + ROUND * size / total - SCARCE * count
+            if lacking > 0 and (self._rounds - last_rounds[label]) * ROUND < reach:
+                behind[label] = lacking if lacking < MOST_BEHIND else MOST_BEHIND
+                overdue += size if lacking > OVERDUE else 0.0
+        self._behind, self._last_rounds = behind, last_rounds
+        return overdue > 0 and 2 * overdue > total - sizes.get(counts.most_common(1)[0][0], 0)
