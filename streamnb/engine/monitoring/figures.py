@@ -12,10 +12,10 @@ from streamnb.engine.monitoring.confusion import Confusion
 from streamnb.engine.monitoring.events import IS_FLAGGED, IS_SURE, KIND, TRUTH, WEIGHT, Tally
 from streamnb.engine.monitoring.familiarity import Familiarity
 from streamnb.engine.monitoring.flag_cutoff import FlagCutoff
-from streamnb.engine.monitoring.label_selection import LabelSelection
 from streamnb.engine.monitoring.quality import Quality
 from streamnb.engine.monitoring.reliability import Reliability
 from streamnb.engine.monitoring.sure_threshold import SureThreshold
+from streamnb.engine.monitoring.weighting import Weighting
 from streamnb.messages.predictions import Predictions
 from streamnb.models.protocol import Examples
 from streamnb.models.settings import ModelSettings
@@ -31,7 +31,7 @@ class LiveFigures:
         self._settings = settings
         self.rows: dict[str, int] = {}
         self.quality = Quality()
-        self.selection = LabelSelection()
+        self.weighting = Weighting()
         self.reliability = Reliability()
         self.familiarity = Familiarity()
         self.sure_threshold = SureThreshold(settings.precision)
@@ -53,7 +53,7 @@ class LiveFigures:
             return self.mark(predictions)
         messages = self._labelled(predictions, batch.labels)
         messages[:, WEIGHT] = batch.sample_weights
-        found = self.selection.events(messages, batch.keys, batch.is_sorted)
+        found = self.weighting.events(messages, batch.keys, batch.is_sorted)
         predictions = self._counted(predictions, found)
         if batch.is_sorted:
             kinds = found[:, KIND]
@@ -67,10 +67,10 @@ class LiveFigures:
 
     def observe_rehearsal(self, predictions: Predictions, batch: Examples) -> None:
         """Count rehearsed lessons in place of sorted ones. Reports of mistakes count even if they are sorted."""
-        if len(predictions.labels) < 2 or self.selection.is_reporting:
+        if len(predictions.labels) < 2 or self.weighting.has_only_reports:
             return
         found = np.repeat(self._labelled(predictions, batch.labels), 2, axis=0)
-        found[::2, WEIGHT] = self.selection.is_all_labelled
+        found[::2, WEIGHT] = self.weighting.is_all_labelled
         found[1::2, KIND], found[1::2, WEIGHT] = events.REHEARSED, 1.0
         self.quality.add(self._counted(predictions, found), list(map(str, batch.labels)))
 
@@ -98,8 +98,8 @@ class LiveFigures:
         self._add_missing_rows()
 
     @property
-    def _parts(self) -> dict[str, Tally | Quality | LabelSelection]:
-        return {**self._tallies, "quality": self.quality, "selection": self.selection}
+    def _parts(self) -> dict[str, Tally | Quality | Weighting]:
+        return {**self._tallies, "quality": self.quality, "weighting": self.weighting}
 
     @property
     def _tallies(self) -> dict[str, Tally]:

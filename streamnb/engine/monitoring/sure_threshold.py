@@ -5,17 +5,20 @@
   together, and among those of the same predicted class.
 """
 
+import math
+
 from streamnb.arrays.kernels import chained
 from streamnb.arrays.types import Floats
 from streamnb.engine.monitoring import events, reliability
 from streamnb.engine.monitoring.events import BAND, BANDS, IS_SURE, OUTDATES, PREDICTED, PROBABILITY, WEIGHT, Tally
 from streamnb.engine.monitoring.reliability import LABELS, MEMORY, SHAPE, TRAFFIC
 
-LEEWAY = 5  # a sure prediction may be so many times as likely to be wrong as the precision allows on average
+LEEWAY = 4.5  # a sure prediction may be so many times as likely to be wrong as the precision allows on average
 CLASS_MEMORY = 200  # labels for predictions of one class
 KEPT_LABELS = 30  # each band remembers so many, for when people label only what isn't sure
-BORROWED = 6.0  # each of a class's bands counts as having so many more labels, which are like the whole feed's
-MARGIN, CLASS_MARGIN = 1.0, 0.1  # the precision must hold even with so many more errors
+BORROWED = 1.0  # each of a class's bands counts as having so many more labels, which are like the whole feed's
+FEW_LABELS = 5  # a class needs so many for its confident predictions
+CHANCE = 1.0  # a class's errors may exceed the allowance by so many standard deviations, since its labels are few
 NEVER_SURE = 0  # the band for messages that can't be sure whatever the labels say
 
 
@@ -39,8 +42,8 @@ def _observe(overall: Floats, by_class: Floats, precision: float, found: Floats)
         event[IS_SURE] = (
             may_be_sure
             and row >= 0
-            and _is_precise(overall, overall, band, precision, MARGIN)
-            and _is_precise(by_class[row], overall, band, precision, CLASS_MARGIN)
+            and _is_precise(overall, overall, band, precision, False)
+            and _is_precise(by_class[row], overall, band, precision, True)
         )
         if event[OUTDATES]:
             reliability.outdate(overall)
@@ -52,10 +55,11 @@ def _observe(overall: Floats, by_class: Floats, precision: float, found: Floats)
 
 
 @chained(events, reliability)
-def _is_precise(bands: Floats, overall: Floats, own: int, precision: float, margin: float) -> bool:
+def _is_precise(bands: Floats, overall: Floats, own: int, precision: float, is_class: bool) -> bool:
     """Say whether the messages from the top band down to the `own` one, or to any below it, are right at the precision.
 
-    A band without labels counts as no better than the next one below that has some.
+    Overall they must be so even with one more error. A band without labels counts as no better than the next one
+    below that has some.
     """
     traffic, errors, labels, unjudged = 0.0, 0.0, 0.0, 0.0
     for band in range(BANDS - 1, NEVER_SURE, -1):
@@ -64,6 +68,8 @@ def _is_precise(bands: Floats, overall: Floats, own: int, precision: float, marg
             rate = reliability.error_rate(bands, band, reliability.error_rate(overall, band, 0.0, 0.0), BORROWED)
             traffic, labels = traffic + unjudged, labels + bands[LABELS, band]
             errors, unjudged = errors + unjudged * rate, 0.0
-            if band <= own and labels > 0 and errors * labels + margin * traffic < (1 - precision) * traffic * labels:
-                return True
+            if band <= own and labels >= FEW_LABELS:
+                margin = -CHANCE * math.sqrt((1 - precision) / labels) if is_class else 1 / labels
+                if errors < (1 - precision - margin) * traffic:
+                    return True
     return False

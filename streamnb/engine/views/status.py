@@ -44,7 +44,7 @@ def _quality(model: NamedModel, health: Health) -> Answer:
         "sure": figures.confusion.sure_share if has_sure else None,
         "sure_accuracy": figures.confusion.sure_accuracy,
         "flagged": figures.confusion.flagged_share if _flags(model) else None,
-        "mistakes_only": figures.selection.is_reporting,
+        "mistakes_only": figures.weighting.has_only_reports,
     }
 
 
