@@ -2,12 +2,15 @@
 
 import csv
 import gzip
+import math
 import random
 import string
 from collections import Counter
 from functools import cache
+from statistics import fmean
 
 from streamnb.engine.history.query import ReviewQuery
+from streamnb.engine.monitoring.drift import Drift
 from streamnb.engine.pipeline.batch import Origin
 from streamnb.messages.message import from_object
 from tests.support import data, rows, unlabelled
@@ -36,19 +39,21 @@ def are_right(answers, messages):
 
 
 @cache
-def corpus(name):
+def _corpus(name):
     return rows(name)
 
 
 def some_classes(name, seed, count=12):
     """The training and the test messages of so many of a corpus's classes."""
-    train, test = corpus(f"{name}-train"), corpus(f"{name}-test")
+    train, test = _corpus(f"{name}-train"), _corpus(f"{name}-test")
     chosen = random.Random(seed).sample(sorted({each["label"] for each in train}), count)
     return ([each for each in part if each["label"] in chosen] for part in (train, test))
 
 
 def steady(name, seed, count=6000):
-    """Twelve classes of a corpus, well mixed."""
+    """Twelve classes of a corpus or of synthetic tickets, well mixed."""
+    if name == "tickets":
+        return tickets(count, seed, vague=0.1)
     train, test = some_classes(name, seed)
     return with_ids(random.Random(seed).sample(train + test, min(count, len(train + test))))
 
@@ -125,3 +130,29 @@ def labelled(engine, feed, how, chunk=CHUNK):
                 ids.append(each["id"])
         send(engine, [{"id": id, "label": truths[id]} for id in dict.fromkeys(ids)])
         yield answers, [each["label"] for each in part] if how == "all" else [truths[id] for id in dict.fromkeys(ids)]
+
+
+def labels_until_named(engine, feed, seed):
+    """After two fifths of the feed, classes swap or one halves its recall. Counts their labels until one is named."""
+    start, count = len(feed) * 2 // 5, 0
+    send(engine, feed[:start])
+    changed, classes = (swapped, halved)[seed % 2](feed[start:], seed)
+    for _, labels in labelled(engine, changed, "all", chunk=25):
+        count += sum(label in classes for label in labels)
+        if classes & engine.views.models()["text"]["worse_classes"].keys():
+            return count
+    return math.inf
+
+
+def steady_trial(engine, feed, how):
+    """Label a third of the feed whole, and the rest in this way.
+
+    Returns the alarms of both signals, and how far the estimate is above the accuracy on the last third.
+    """
+    third, answers, drift = len(feed) // 3, [], Drift()
+    send(engine, feed[:third])
+    for latest, _ in labelled(engine, feed[third:], how):
+        answers += latest
+        drift.follow("text", "text", engine.state.fold.model("text").state.clusterer)
+    model, accuracy = engine.views.models()["text"], fmean(are_right(answers[-third:], feed[-third:]))
+    return model["drift_detections"] + drift.detectors["text"].detections, model["quality"]["feed_accuracy"] - accuracy

@@ -57,7 +57,7 @@ def figures(evaluator: Evaluator) -> dict[str, Any]:
             "accuracy": accuracy(sure) if sure else None,
             "by_class": _sure_by_class(sure),
         }
-        if 0 < truths[evaluator.positive] < len(trials):
+        if evaluator.named_model.settings.positive and 0 < truths[evaluator.positive] < len(trials):
             flagged = Counter(trial.truth == evaluator.positive for trial in trials if trial.flagged)
             result["flagged"] = {
                 "positive": evaluator.positive,

@@ -15,8 +15,8 @@ class LabelRules:
 
     @property
     def positive(self) -> str:
-        """The class that the score is the evidence for."""
-        return self._settings.positive
+        """The class that the score is the evidence for, if the model has it."""
+        return self._settings.positive or "spam"
 
     @property
     def choices(self) -> list[str]:

@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from streamnb.sections import Section
 
-DEFAULT_POSITIVE = "spam"
 FIXED_ONCE_TAUGHT = ("kind", "extractor", "half_life")  # these shape the counts, so they can't change later
 CAPS = ("max_features", "max_counts")  # a lower one drops counts, so one that was raised stays until another is set
 # A shadow takes these from the model that it shadows.
@@ -26,7 +25,7 @@ class ModelSettings(Section):
     alpha: float = Field(1.0, ge=0, le=1e6)
     m: float | None = Field(None, ge=0, le=1e6)
     prior: Literal["raw", "smoothed"] | dict[str, Annotated[float, Field(gt=0)]] = "raw"
-    positive: str = DEFAULT_POSITIVE
+    positive: str | None = None
     half_life: float | None = Field(None, ge=1)
     max_features: int = Field(1_000_000, ge=10, le=2**28)
     max_classes: int = Field(200, ge=2, le=10_000)
@@ -36,11 +35,6 @@ class ModelSettings(Section):
     clusters: Literal["auto"] | Annotated[int, Field(ge=0, le=100)] = "auto"
     sample_rate: float | None = Field(None, gt=0, le=1)
     seed: int = 0
-
-    @property
-    def names_positive(self) -> bool:
-        """Whether the user has chosen the positive class. The default counts only if the model has such a class."""
-        return self.positive != DEFAULT_POSITIVE
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

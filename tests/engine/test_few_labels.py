@@ -166,7 +166,8 @@ def test_the_estimate_of_accuracy_allows_for_labels_that_review_chose(engine):
             engine.send(id=message["id"], label=label)
     quality = engine.model()["quality"]
     truth = 0.975  # a twentieth of the feed is a toss of a coin
-    assert quality["accuracy"] + 0.03 < quality["feed_accuracy"] < truth + 0.01
+    assert quality["accuracy"] < truth - 0.1
+    assert quality["feed_accuracy"] == pytest.approx(truth, abs=0.015)
 
 
 def held_out(cli, name, *flags, config=None):

@@ -42,9 +42,7 @@ LONG_WORK = {
     "label a cluster": lambda engine: engine.operator.act(
         LabelClusterRequest(model="text", cluster=engine.clusters()[0]["id"], label="other")
     ),
-    "end of a sorted input": lambda engine: engine.operator.act(
-        EndOfInputRequest(blocks={"text": {"ham": 125, "spam": 125}, "mail": {"spam": 150}})
-    ),
+    "end of an input": lambda engine: engine.operator.act(EndOfInputRequest()),
     "configure": lambda engine: engine.pipeline.journal.act(engine.configuration({"text": {"alpha": 2}}, 100)),
 }
 

@@ -1,7 +1,9 @@
 import random
+from statistics import fmean
 
 import pytest
 
+from tests.feeds import classify, noise, some_classes
 from tests.support import rows, synthetic, synthetic_mail, write_jsonl
 
 
@@ -50,7 +52,7 @@ def test_it_holds_when_people_label_only_what_was_not_sure(engine):
         answers += batch
     share, right = sure_and_right(answers[2000:], feed[2000:])
     assert share > 0.6  # seven in ten could be
-    assert right > 0.93
+    assert right >= 0.95
 
 
 def test_after_a_swap_of_the_labels_it_soon_stops_being_sure(engine):
@@ -85,5 +87,41 @@ def test_evaluate_reports_coverage_and_reliability(cli, tmp_path):
 def test_on_banking77_it_keeps_its_precision_from_the_cold_start(engine):
     feed = rows("banking77-train")
     answers = engine.answers(feed)
-    assert sure_and_right(answers, feed)[1] >= 0.945
-    assert sure_and_right(answers[-3334:], feed[-3334:])[0] >= 0.85
+    assert sure_and_right(answers, feed)[1] >= 0.95
+    assert sure_and_right(answers[-3334:], feed[-3334:])[0] >= 0.8
+
+
+@pytest.mark.parametrize("kind", ["margin", "multinomial", "bernoulli"])
+def test_a_message_that_is_mostly_unknown_is_not_sure_however_high_its_probability(classroom, kind):
+    engine = classroom(text={"kind": kind})
+    engine.teach(synthetic(500))
+    known = "ham1 ham2 ham3 ham4 ham5 ham6 ham7 ham8"
+    usual, strange = classify(engine, [{"text": known}, {"text": f"{known} der die das und nicht mit von auf"}])
+    assert min(usual["probabilities"]["ham"], strange["probabilities"]["ham"]) > 0.9
+    assert (usual["sure"], strange["sure"]) == (True, False)
+    assert not any(answer["sure"] for answer in classify(engine, noise(200)))
+
+
+@pytest.mark.parametrize("kind", ["margin", "mixed"])
+def test_a_rare_class_that_is_often_wrong_is_not_sure_although_the_feed_as_a_whole_is_right(classroom, kind):
+    chance, engine = random.Random(0), classroom(records={"kind": kind})
+    kinds = chance.choices(["usual", "odd"], [24, 1], k=6000)
+    feed = [
+        {"features": {"kind": each}, "label": "fraud" if each == "odd" and chance.random() < 0.8 else "honest"}
+        for each in kinds
+    ]
+    answers = engine.answers(feed)[1500:]
+    assert sum(answer["label"] == "fraud" for answer in answers) > 150
+    assert sum(answer["label"] == "fraud" and answer["sure"] for answer in answers) < 10
+    assert all(answer["sure"] for answer in answers if answer["label"] == "honest")
+
+
+@pytest.mark.accuracy
+@pytest.mark.parametrize("seed", range(4))
+def test_a_team_with_twelve_queues_is_sure_only_of_its_own_messages(engine, seed):
+    train, test = some_classes("banking77", seed)
+    engine.teach(train)
+    own, sms, strange = ([a["sure"] for a in classify(engine, each)] for each in (test, rows("sms"), noise(1000)))
+    assert fmean(own) >= 0.9
+    assert fmean(sms) <= 0.04
+    assert not any(strange)

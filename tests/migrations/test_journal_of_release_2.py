@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.support import STREAMNB, newsletter, synthetic, synthetic_mail, unlabelled, write_jsonl
+from tests.feeds import by_class, tickets
+from tests.support import STREAMNB, digests, newsletter, synthetic, synthetic_mail, unlabelled, write_jsonl
 
 pytestmark = pytest.mark.slow
 
@@ -22,6 +23,23 @@ for sys.argv[1:] in json.loads(sys.argv[1]):
     except SystemExit as exit:
         assert not exit.code, sys.argv
 """
+
+
+def run_release_2(release_2, commands):
+    """Returns the status that the release itself then gives."""
+    options = {"cwd": release_2["cwd"], "env": os.environ | release_2["env"], "check": True, "stdout": subprocess.PIPE}
+    subprocess.run([STREAMNB[0], "-c", SCRIPT, json.dumps(commands, default=str)], **options)
+    return json.loads(subprocess.run([*STREAMNB, "status", "--json"], **options).stdout)
+
+
+def test_inputs_that_came_sorted_by_class_give_the_counts_that_release_2_had(cli, release_2, tmp_path):
+    texts, mails = tickets(900, classes=6), [{"email": raw.decode(), "label": y} for y, raw in synthetic_mail(200)]
+    parts = [texts[:300], by_class(texts[300:600])]
+    parts += [[each for each in texts[600:] if each["label"] == f"queue {number}"] for number in range(3)]
+    parts += [[each for each in mails if each["label"] == label] for label in ("spam", "ham")]
+    commands = [["learn", write_jsonl(tmp_path / f"{number}.jsonl", part)] for number, part in enumerate(parts)]
+    released = run_release_2(release_2, commands)
+    assert digests(cli("status", "--json").json) == digests(released)
 
 
 def test_the_settings_and_the_models_are_those_that_release_2_has(cli, release_2, tmp_path):
@@ -60,11 +78,9 @@ def test_the_settings_and_the_models_are_those_that_release_2_has(cli, release_2
         ["undo", "--by", "bob"],
         ["promote", "next"],
     ]
-    options = {"cwd": release_2["cwd"], "env": os.environ | release_2["env"], "check": True, "stdout": subprocess.PIPE}
-    subprocess.run([STREAMNB[0], "-c", SCRIPT, json.dumps(commands, default=str)], **options)
+    released = run_release_2(release_2, commands)
     assert not list((tmp_path / "state").glob("snapshot-*"))
 
-    released = json.loads(subprocess.run([*STREAMNB, "status", "--json"], **options).stdout)
     kinds = {name: model["kind"] for name, model in released["models"].items()}
     assert (kinds["records"], kinds["own"], released["models"]["text"]["settings"]["precision"]) == (
         "mixed",
@@ -74,7 +90,12 @@ def test_the_settings_and_the_models_are_those_that_release_2_has(cli, release_2
     for name in kinds.keys() - {"mail"}:
         for key in ("personal", "allow", "block"):
             del released["models"][name]["settings"][key]
+    status = cli("status", "--json").json
     for name, model in released["models"].items():
-        model["unused"] = name == "records"
-    assert cli("status", "--json").json == released | {"default_filter": "mail"}
+        model["settings"]["positive"] = None
+        del model["sorted_lessons"]
+        ours, quality = status["models"][name], model.pop("quality")
+        assert {key: ours[key] for key in model} == model
+        assert (ours["unused"], ours["quality"].get("accuracy")) == (name == "records", quality.get("accuracy"))
+    assert status | {"models": None} == released | {"default_filter": "mail", "models": None}
     assert [each["user"] for each in cli("opinions", "--json").lines] == ["ann"]

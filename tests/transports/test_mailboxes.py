@@ -112,14 +112,13 @@ def test_on_real_mail_the_estimate_is_what_new_mail_gets(cli, corpus, tmp_path):
 
 
 @pytest.mark.parametrize("spam", [60, 150])
-def test_one_class_after_the_other_is_refused_if_the_ledger_cannot_mix_them(cli, tmp_path, spam):
-    ran = []
+def test_one_class_after_the_other_is_learned_even_if_the_ledger_holds_only_some(cli, tmp_path, spam):
     for label, count in (("spam", spam), ("ham", 150)):
         box = put(tmp_path / label, mbox([raw for each, raw in synthetic_mail(400) if each == label][:count]))
-        ran.append(cli("learn", "--label", label, box, config="ledger_entries = 100"))
-    model = cli("status", "--json").json["models"]["mail"]
-    assert ([each.status for each in ran], "--mailboxes" in ran[1].err) == ([2 if spam > 100 else 0, 2], True)
-    assert (model["ready"], model["quality"].get("accuracy"), "ham" in model["classes"]) == (False, None, False)
+        assert cli("learn", "--label", label, box, config="ledger_entries = 100").out == f"{count} learned\n"
+    new = synthetic_mail(100, 400)
+    answers = cli("classify", put(tmp_path / "new", mbox([raw for _, raw in new]))).lines
+    assert [answer["verdict"] for answer in answers] == [label for label, _ in new]
 
 
 def test_a_forwarded_report_teaches_the_attached_mail_alone(cli, daemon, tmp_path):

@@ -1,10 +1,13 @@
 import re
 import socket
 import subprocess
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
+from sklearn.metrics import roc_auc_score
 
+from streamnb import SpamFilter
 from streamnb.transports.spamd.marking import mark, to_points
 from tests.support import free_port, indexed, mail, program
 
@@ -115,3 +118,24 @@ def test_marking_removes_forged_headers_and_changes_no_other_byte(newline):
 
     forged = lines(b"x-spam-flag : NO", b"To: \xfe", b"X-Spam-Status: No,", b"\tfolded", b"X-Spammer: kept")
     assert b"".join(mark(forged, ["X-Spam-Flag: YES"])) == lines(b"X-Spam-Flag: YES", b"To: \xfe", b"X-Spammer: kept")
+
+
+@pytest.mark.parametrize("first", ["spam", "ham"])
+def test_one_class_after_the_other_ranks_about_as_well_as_the_mixed_order(daemon, corpus, first):
+    labelled, port = indexed(corpus / "index.shuffled"), free_port()
+    lessons, new = labelled[:3000], labelled[3000:]
+    running, mixed = daemon("--spamd", f"127.0.0.1:{port}"), SpamFilter()
+    for label, raw in sorted(lessons, key=lambda pair: pair[0] != first):
+        head = f"TELL SPAMC/1.5\r\nMessage-class: {label}\r\nSet: local\r\nContent-length: {len(raw)}\r\n\r\n"
+        assert ask(port, head.encode() + raw).startswith(b"SPAMD/1.1 0")
+    mixed.learn_many([raw for _, raw in lessons], [label for label, _ in lessons])
+    rfc822 = {"content-type": "message/rfc822"}
+    answers = [running.http.post("/v1/classify", content=raw, headers=rfc822).json() for _, raw in new]
+    are_spam = [label == "spam" for label, _ in new]
+    error = 1 - roc_auc_score(are_spam, [answer["score"] for answer in answers])
+    usual = 1 - roc_auc_score(are_spam, [mixed.score_one(raw) for _, raw in new])
+    verdicts = Counter((label, answer["verdict"]) for (label, _), answer in zip(new, answers, strict=True))
+    print(f"ROC error {100 * error:.4f} against {100 * usual:.4f}; {verdicts}")
+    assert error <= 2 * usual
+    assert verdicts["ham", "spam"] <= 0.004 * are_spam.count(False)
+    assert verdicts["spam", "spam"] >= 0.93 * are_spam.count(True)

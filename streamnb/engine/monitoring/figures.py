@@ -148,10 +148,9 @@ class LiveFigures:
         positive, labels = self._settings.positive, predictions.labels
         if len(labels) > 1:
             self.familiarity.observe(found)
-            if positive in labels and positive in self.rows:
+            if positive in self.rows and positive in labels:
                 self.flag_cutoff.observe(found, self.rows[positive])
                 found[:, IS_SURE] *= (found[:, IS_FLAGGED] == 0) | (found[:, events.PREDICTED] == self.rows[positive])
             self.sure_threshold.observe(found)
         sure, flagged = (found[found[:, KIND] == events.SCORED, IS_SURE:] > 0).T.copy()
-        has_flags = positive in labels or self._settings.names_positive
-        return predictions._replace(sure=sure, flagged=flagged if has_flags else None)
+        return predictions._replace(sure=sure, flagged=flagged if positive else None)

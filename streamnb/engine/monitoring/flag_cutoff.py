@@ -26,7 +26,7 @@ FEW_LABELS = 50
 class FlagCutoff(Tally):
     """This follows the cut-off for one positive class. Nothing is flagged until there are enough labels."""
 
-    def __init__(self, positive: str, budget: float) -> None:
+    def __init__(self, positive: str | None, budget: float) -> None:
         super().__init__((4, BANDS))
         self.positive, self.budget = positive, budget
 

@@ -55,7 +55,7 @@ def _flags(model: NamedModel) -> bool:
 def _warnings(model: NamedModel) -> list[str]:
     """Report a `positive` that names no class, since then nothing is flagged."""
     positive, classes = model.settings.positive, {label.casefold(): label for label in model.state.classifier.classes}
-    if not classes or not model.settings.names_positive or model.settings.gives_verdicts or _flags(model):
+    if not (positive and classes) or model.settings.gives_verdicts or _flags(model):
         return []
     (nearest,) = get_close_matches(positive.casefold(), classes, 1, 0.0)
     return [f"positive = {positive!r} names no class, so nothing is flagged; the nearest is {classes[nearest]!r}"]

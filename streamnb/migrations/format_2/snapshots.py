@@ -35,7 +35,11 @@ def translate(state: Dump) -> Dump:
 
 
 def migrated_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Drop the mail settings of a model that isn't a filter. It stored them, but could have only their defaults."""
+    """Drop the mail settings of a model that isn't a filter. It stored them, but could have only their defaults.
+
+    Its default `positive` was stored as "spam". Today that would ask for flags.
+    """
+    settings = settings | ({"positive": None} if settings.get("positive") == "spam" else {})
     return {key: value for key, value in settings.items() if settings["kind"] == "filter" or key not in _MAIL_KEYS}
 
 
