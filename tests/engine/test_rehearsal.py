@@ -10,7 +10,7 @@ from streamnb.models.estimators import rehearser
 from tests.feeds import are_right, by_class, classify, tickets, with_ids
 from tests.support import digests, eventually, rows, synthetic, synthetic_mail
 
-FEED, NEW = tickets(1200, classes=6, vague=0.3), tickets(600, seed=1, classes=6, vague=0.3)
+FEED, NEW = tickets(1200, classes=6, vague=0.3), tickets(2000, seed=1, classes=6, vague=0.3)
 
 
 def held_out(answers, feed):
@@ -44,7 +44,8 @@ def test_sorted_lessons_teach_as_much_as_mixed_ones_and_the_status_is_true(class
     assert (sure > 0.65, sure_accuracy > 0.94) == (True, True)
     assert engine.model()["quality"]["feed_accuracy"] == pytest.approx(accuracy, abs=0.04)
     assert (engine.model()["healthy"], engine.model()["drift_detections"]) == (True, 0)
-    assert sum(a["sure"] and not right for a, right in zip(answers, are_right(answers, feed), strict=True)) < 10
+    wrong = [a for a, is_right in zip(answers, are_right(answers, feed), strict=True) if a["sure"] and not is_right]
+    assert len(wrong) <= 0.05 * sum(answer["sure"] for answer in answers)
 
 
 @pytest.mark.parametrize("settings", [{}, {"half_life": 300}, {"kind": "multinomial", "half_life": 300}])

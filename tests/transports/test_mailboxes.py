@@ -118,7 +118,7 @@ def test_one_class_after_the_other_is_learned_even_if_the_ledger_holds_only_some
         assert cli("learn", "--label", label, box, config="ledger_entries = 100").out == f"{count} learned\n"
     new = synthetic_mail(100, 400)
     answers = cli("classify", put(tmp_path / "new", mbox([raw for _, raw in new]))).lines
-    assert [answer["verdict"] for answer in answers] == [label for label, _ in new]
+    assert [answer["label"] for answer in answers] == [label for label, _ in new]
 
 
 def test_a_forwarded_report_teaches_the_attached_mail_alone(cli, daemon, tmp_path):

@@ -102,7 +102,7 @@ def _expire_credit(own: Floats, messages: float) -> None:
 
 @chained(events)
 def _take(own: Floats, event: Floats, alarm: float) -> bool:
-    """Take an event into one test, and say whether it has raised the alarm."""
+    """Take an event into one test, and say whether it has raised or ended the alarm."""
     if event[KIND] == CONFIRMED:
         own[CREDIT] += event[WEIGHT]
         if own[IS_RAISED] and own[LEVEL] + own[CREDIT] * math.log(WORSE) < -alarm:  # no more reports may come
@@ -121,7 +121,7 @@ def _take(own: Floats, event: Floats, alarm: float) -> bool:
     elif own[LEVEL] <= 0:
         _make_usual(own)
     own[DETECTIONS] += own[IS_RAISED] > was_raised
-    return bool(own[IS_RAISED] > was_raised)
+    return bool(own[IS_RAISED] != was_raised)
 
 
 @chained(events)

@@ -21,7 +21,7 @@ COLUMNS = 12
     SCORE,
     FAMILIARITY,
     EXPECTED_ERROR,  # how likely a mistake was, if the message was chosen for its doubt, and else 0
-    OUTDATES,  # 1 if this label has shown that the model as a whole is worse, so that earlier labels say little
+    OUTDATES,  # 1 if this label has shown that the whole model is worse, or well again, so earlier ones say little
     IS_SURE,
     IS_FLAGGED,
 ) = range(COLUMNS)

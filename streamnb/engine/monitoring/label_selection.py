@@ -53,7 +53,7 @@ def note_label(selection: Floats, message: Floats, key: np.uint64) -> float:
     were more confident when it was chosen, so it is no fair sample of them.
     """
     figures, band, doubt = selection[FIGURES], int(message[BAND]), 1 - message[PROBABILITY]
-    rank, unlabelled = _rank(selection, band), _unlabelled_near(selection, band)
+    rank, unlabelled = _rank(selection, band), _unlabelled_near(selection, band, NEAR)
     is_by_lot, was_in_review = (key & np.uint64(2**32 - 1)) < LOT * 2**32, figures[BY_LOT] > IN_REVIEW
     figures[BY_LOT] += (is_by_lot - LOT - figures[BY_LOT]) / 40
     figures[LEANING] += (0.5 - rank - figures[LEANING]) / 10
@@ -66,7 +66,9 @@ def note_label(selection: Floats, message: Floats, key: np.uint64) -> float:
     _fade(selection[TRAFFIC])
     _fade(selection[LABELS])
     selection[LABELS, band] += 1
-    return 1 - unlabelled if is_in_review and not (is_by_lot or figures[REPORTS]) else 1.0
+    may_be_by_doubt = is_in_review or (rank < DOUBTFUL and figures[LEANING] > LEANS / 2)
+    is_by_doubt = may_be_by_doubt and not (is_by_lot or figures[REPORTS])
+    return (1 - _unlabelled_near(selection, band, 1)) ** 2 if is_by_doubt else 1.0
 
 
 @chained(events)
@@ -98,10 +100,10 @@ def _rank(selection: Floats, band: int) -> float:
 
 
 @kernel
-def _unlabelled_near(selection: Floats, band: int) -> float:
-    """Return the share of the recent messages near this band that has got no label."""
+def _unlabelled_near(selection: Floats, band: int, near: int) -> float:
+    """Return the share of the recent messages within so many bands that has got no label."""
     traffic, labels = 1e-300, 0.0
-    for each in range(max(band - NEAR, 0), min(band + NEAR + 1, selection.shape[1])):
+    for each in range(max(band - near, 0), min(band + near + 1, selection.shape[1])):
         traffic, labels = traffic + selection[TRAFFIC, each], labels + selection[LABELS, each]
     return max(1 - labels / traffic, 0.0)
 

@@ -17,6 +17,7 @@ from streamnb.engine.monitoring.events import (
     OUTDATED,
     OUTDATES,
     PREDICTED,
+    REHEARSED,
     SCORED,
     TRUTH,
     WEIGHT,
@@ -95,8 +96,9 @@ def count(bands: Floats, event: Floats, band: int, memory: int, kept_labels: int
     elif events.is_evidence(event):
         if event[KIND] != CONFIRMED:
             kept = _kept(bands, LABELS, memory)
+            floor = KEPT_LABELS if event[KIND] == REHEARSED else kept_labels  # each new class outdates earlier labels
             for each in range(BANDS):
-                own = kept if abs(bands[LABELS, each]) > kept_labels else 1.0
+                own = kept if abs(bands[LABELS, each]) > floor else 1.0
                 bands[LABELS, each] *= own
                 bands[ERRORS, each] = bands[ERRORS, each] * own if bands[ERRORS, each] > 1e-30 else 0.0
         bands[LABELS, band] += event[WEIGHT]

@@ -123,8 +123,9 @@ def _share_of_feed(
         seen[slot], counters[UNTIL_ALL_LABELLED] = byte, IN_A_ROW
     elif weight and seen[slot] == byte:
         weight = 0.0
-    elif weight and counters[UNTIL_ALL_LABELLED] and message[TRUTH] == message[PREDICTED]:  # a mistake may be a report
-        counters[UNTIL_ALL_LABELLED] -= 1
+    elif weight and counters[UNTIL_ALL_LABELLED]:
+        step = -1 if message[TRUTH] == message[PREDICTED] else 1  # a mistake may be a report that came without its id
+        counters[UNTIL_ALL_LABELLED] = min(counters[UNTIL_ALL_LABELLED] + step, IN_A_ROW)
         if not counters[UNTIL_ALL_LABELLED]:
             counters.fill(0.0)
             selection.fill(0.0)
