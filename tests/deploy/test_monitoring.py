@@ -18,7 +18,11 @@ def test_every_alert_fires_when_it_should():
 
 
 def test_prometheus_scrapes_a_replica_and_every_dashboard_query_has_data(deploy, spawn, tmp_path):
-    prometheus, deployment, port = program("prometheus", "prometheus"), deploy(), free_port()
+    prometheus, deployment, port = (
+        program("prometheus", "prometheus"),
+        deploy('models.text.positive = "spam"'),
+        free_port(),
+    )
     replica = deployment.replica().ready()
     replica.stop()  # which writes a snapshot
     replica.start().ready()

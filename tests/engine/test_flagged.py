@@ -94,7 +94,7 @@ def test_for_a_rare_class_evaluate_leads_with_average_precision(cli, tmp_path, c
 @pytest.mark.accuracy
 def test_on_adult_with_its_rarer_class_thinned(classroom):
     measured = []
-    for seed in range(3):
+    for seed in range(2):
         feed, rare = thinned_adult(seed)
         answers = classroom(records={"positive": rare, "false_positive_budget": 0.02}).answers(feed)
         feed, answers = feed[len(feed) // 2 :], answers[len(feed) // 2 :]

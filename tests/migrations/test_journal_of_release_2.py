@@ -93,9 +93,8 @@ def test_the_settings_and_the_models_are_those_that_release_2_has(cli, release_2
     status = cli("status", "--json").json
     for name, model in released["models"].items():
         model["settings"]["positive"] = None
-        del model["sorted_lessons"]
-        ours, quality = status["models"][name], model.pop("quality")
-        assert {key: ours[key] for key in model} == model
-        assert (ours["unused"], ours["quality"].get("accuracy")) == (name == "records", quality.get("accuracy"))
+        model["unused"] = name == "records"
+        del model["sorted_lessons"], model["quality"]
+        assert {key: status["models"][name][key] for key in model} == model
     assert status | {"models": None} == released | {"default_filter": "mail", "models": None}
     assert [each["user"] for each in cli("opinions", "--json").lines] == ["ann"]

@@ -49,8 +49,8 @@ def note_message(selection: Floats, message: Floats, weight: float) -> None:
 def note_label(selection: Floats, message: Floats, key: np.uint64) -> float:
     """Weigh this label as evidence of how labels are chosen, fill in its EXPECTED_ERROR, and return its weight.
 
-    A label that `review` chose by doubt counts only as far as all messages like it get one. The others in its band
-    were more confident when it was chosen, so it is no fair sample of them.
+    A label that `review` chose by doubt counts only if nearly all messages like it get one. Otherwise it was less
+    confident than they were when it was chosen, and is no fair sample of them.
     """
     figures, band, doubt = selection[FIGURES], int(message[BAND]), 1 - message[PROBABILITY]
     rank, unlabelled = _rank(selection, band), _unlabelled_near(selection, band, NEAR)
@@ -68,7 +68,7 @@ def note_label(selection: Floats, message: Floats, key: np.uint64) -> float:
     selection[LABELS, band] += 1
     may_be_by_doubt = is_in_review or (rank < DOUBTFUL and figures[LEANING] > LEANS / 2)
     is_by_doubt = may_be_by_doubt and not (is_by_lot or figures[REPORTS])
-    return (1 - _unlabelled_near(selection, band, 1)) ** 2 if is_by_doubt else 1.0
+    return (1 - _unlabelled_near(selection, band, 1)) ** 6 if is_by_doubt else 1.0
 
 
 @chained(events)

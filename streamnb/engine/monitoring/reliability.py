@@ -30,7 +30,12 @@ SEEN = BANDS  # the last column counts the events of each row, and never fades
 MEMORY = 1000  # labels, or messages of the sample
 YOUNG = 4  # until then, it remembers the latest so manyth of them, since a young model improves quickly
 FEW_LABELS = 30
-KEPT_LABELS = 2  # a band that gets no more labels remembers so many
+KEPT_LABELS = 0.25  # a band that gets no more labels remembers so many
+BORROWED = 3  # labels
+
+# How much each band, by row, borrows from each other one. Those below it say less, since labels crowd there.
+_DISTANCES = np.arange(BANDS) - np.arange(BANDS)[:, None]
+_NEARNESS = np.exp(np.where(_DISTANCES > 0, -_DISTANCES / 2.5, _DISTANCES))
 
 
 class Reliability(Tally):
@@ -45,19 +50,15 @@ class Reliability(Tally):
         return int(self.overall[LABELS, SEEN])
 
     @property
-    def traffic(self) -> Floats:
-        """The recent feed's messages in each band."""
-        return self.overall[TRAFFIC, :BANDS]
-
-    @property
     def accuracy(self) -> float | None:
-        """The share of the recent feed that is right. A band without labels counts as its neighbours that have some."""
+        """The share of the recent feed that is right. A band with few labels borrows from the bands near it."""
         traffic, labels, errors = self.overall[:, :BANDS]
         labels = np.maximum(labels, errors)
-        judged = np.flatnonzero(labels > 0)
-        if self.labels < FEW_LABELS or not traffic.any() or not len(judged):
+        if self.labels < FEW_LABELS or not traffic.any() or not labels.any():
             return None
-        return 1 - float(np.average(np.interp(range(BANDS), judged, errors[judged] / labels[judged]), weights=traffic))
+        says = _NEARNESS * np.minimum(labels, BORROWED)
+        near = (says * errors / (labels + 1e-300)).sum(axis=1) / says.sum(axis=1)
+        return 1 - float(np.average((errors + BORROWED * near) / (labels + BORROWED), weights=traffic))
 
     def observe(self, events: Floats) -> None:
         _observe(self.overall, events)
@@ -86,7 +87,7 @@ def error_rate(bands: Floats, band: int, prior: float, prior_labels: float) -> f
 
 
 @chained(events)
-def count(bands: Floats, event: Floats, band: int, memory: int, kept_labels: int) -> None:
+def count(bands: Floats, event: Floats, band: int, memory: int, kept_labels: float) -> None:
     """Count an event in this band, and let the earlier ones fade. No band's labels fade below `kept_labels`."""
     if event[KIND] == SCORED and event[WEIGHT]:
         kept = _kept(bands, TRAFFIC, memory)

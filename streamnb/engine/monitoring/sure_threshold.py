@@ -15,7 +15,7 @@ from streamnb.engine.monitoring.reliability import LABELS, MEMORY, SHAPE, TRAFFI
 
 LEEWAY = 4.5  # a sure prediction may be so many times as likely to be wrong as the precision allows on average
 CLASS_MEMORY = 200  # labels for predictions of one class
-KEPT_LABELS = 30  # each band remembers so many, for when people label only what isn't sure
+KEPT_LABELS = 30.0  # each band remembers so many, for when people label only what isn't sure
 BORROWED = 1.0  # each of a class's bands counts as having so many more labels, which are like the whole feed's
 FEW_LABELS = 5  # a class needs so many for its confident predictions
 CHANCE = 1.0  # a class's errors may exceed the allowance by so many standard deviations, since its labels are few
