@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from benchmarks import learners, peers
 from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread, submit
 from streamnb import SpamFilter
 from streamnb.messages.message import Message
+from tests import feeds
 from tests.disguises import DISGUISES, disguised, padding
 from tests.models.streams import blobs, burst, streamed, table
 from tests.support import data, indexed, rows, write_jsonl
@@ -142,6 +143,68 @@ def sure() -> None:
         print(f"  {name:<18}{np.mean(right):.2%} of the sure are right, and {late:.1%} of the last third is sure")
 
 
+def order() -> None:
+    """held out, after a training set in its own order and sorted by class: accuracy, the sure share, and its accuracy"""
+    for name in ("banking77", "20news"):
+        train, test = rows(f"{name}-train"), rows(f"{name}-test")
+        for title, feed in (("mixed", train), ("sorted", feeds.by_class(train))):
+            feeds.send(running := engine(text={}), feed)
+            answers = feeds.classify(running, test)
+            rights, sure = np.array(feeds.are_right(answers, test)), np.array([each["sure"] for each in answers])
+            print(
+                f"  {name:<12}{title:<8}{rights.mean():.3f}   {sure.mean():.3f}   {rights[sure].mean():.3f}", flush=True
+            )
+    lessons, new = (indexed(corpus() / "index.shuffled")[part] for part in (slice(3000), slice(3000, None)))
+    for first in ("mixed", "spam", "ham"):
+        ordered, running = sorted(lessons, key=lambda pair: pair[0] != first), engine(mail={})
+        submit(running, [Message("email", raw, label) for label, raw in ordered])
+        scores = [answer["score"] for answer in submit(running, [Message("email", raw) for _, raw in new])]
+        error = 1 - roc_auc_score([label == "spam" for label, _ in new], scores)
+        print(f"  3,000 mails, {first} first: 100 x (1 - ROC area) {100 * error:.3f}", flush=True)
+
+
+def unknown() -> None:
+    """the share that is sure after learning twelve of Banking77's classes, over five draws of them"""
+    shares: defaultdict[str, list[float]] = defaultdict(list)
+    for seed in SEEDS:
+        train, test = feeds.some_classes("banking77", seed)
+        feeds.send(running := engine(text={}), train)
+        others = [row for row in rows("banking77-test") if row not in test]
+        for name, feed in {"own": test, "other queues": others, "SMS": rows("sms"), "noise": feeds.noise(1000)}.items():
+            shares[name].append(float(np.mean([answer["sure"] for answer in feeds.classify(running, feed)])))
+    print("".join(f"  {name} {spread(each, '.1%')}" for name, each in shares.items()))
+
+
+def flags() -> None:
+    """Adult with its rarer class thinned to 5% and a budget of 0.02: the second half, test-then-train, five draws"""
+    shares: defaultdict[str, list[float]] = defaultdict(list)
+    for seed in SEEDS:
+        feed, rare = feeds.thinned_adult(seed)
+        answers = feeds.send(engine(records={"positive": rare, "false_positive_budget": 0.02}), feed)[len(feed) // 2 :]
+        are_rare = np.array([each["label"] == rare for each in feed[len(feed) // 2 :]])
+        flagged = np.array([each["flagged"] for each in answers])
+        shares["negatives flagged"].append(flagged[~are_rare].mean())
+        shares["positives flagged"].append(flagged[are_rare].mean())
+        shares["sure positives right"].append(are_rare[[e["sure"] and e["label"] == rare for e in answers]].mean())
+    print("".join(f"  {name} {spread(each, '.1%')}" for name, each in shares.items()))
+
+
+def drift() -> None:
+    """30 feeds of twelve classes that drift, and 30 that are steady, of which every other is labelled through review"""
+    for name in ("tickets", "banking77", "20news"):
+        delays = [feeds.labels_until_named(engine(text={}), feeds.steady(name, seed), seed) for seed in range(30)]
+        noticed = [delay for delay in delays if delay <= 150]
+        print(f"  {name:<12}{len(noticed)} noticed within 150 labels, after {spread(noticed, '.0f')}", flush=True)
+        for how, seeds in (("all", range(0, 30, 2)), ("review", range(1, 30, 2)), ("mistakes", range(15))):
+            alarms, errors = np.array(
+                [feeds.steady_trial(engine(text={}), feeds.steady(name, s), how) for s in seeds]
+            ).T
+            print(
+                f"    {how:<10}{alarms.sum():.0f} alarms; the estimate is off by {spread(abs(errors), '.1%')}",
+                flush=True,
+            )
+
+
 def few_labels() -> None:
     """held-out accuracy when a share of the feed has labels: without clusters, with them, and with `review` too"""
     for name in ("20news", "banking77"):
@@ -184,4 +247,19 @@ def bursts() -> None:
 
 
 if __name__ == "__main__":
-    main(ranking, disguises, verdicts, feedback, text, streams, sure, few_labels, clusters, bursts)
+    main(
+        ranking,
+        disguises,
+        verdicts,
+        feedback,
+        text,
+        streams,
+        sure,
+        order,
+        unknown,
+        flags,
+        drift,
+        few_labels,
+        clusters,
+        bursts,
+    )

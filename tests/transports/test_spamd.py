@@ -130,7 +130,7 @@ def test_one_class_after_the_other_ranks_about_as_well_as_the_mixed_order(daemon
         head = f"TELL SPAMC/1.5\r\nMessage-class: {label}\r\nSet: local\r\nContent-length: {len(raw)}\r\n\r\n"
         assert ask(port, head.encode() + raw).startswith(b"SPAMD/1.1 0")
     mixed.learn_many([raw for _, raw in lessons], [label for label, _ in lessons])
-    mails = [{"email_base64": b64encode(raw).decode()} for _, raw in new]
+    mails = [{"email_b64": b64encode(raw).decode()} for _, raw in new]
     answers = [running.http.post("/v1/classify", json=each).json() for each in mails]
     are_spam = [label == "spam" for label, _ in new]
     error = 1 - roc_auc_score(are_spam, [answer["score"] for answer in answers])
