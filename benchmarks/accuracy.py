@@ -144,7 +144,7 @@ def sure() -> None:
 
 
 def order() -> None:
-    """held out, after a training set in its own order and sorted by class: accuracy, the sure share, and its accuracy"""
+    """held out, after mixed and sorted lessons: the accuracy, the share that is sure, and the accuracy of that"""
     for name in ("banking77", "20news"):
         train, test = rows(f"{name}-train"), rows(f"{name}-test")
         for title, feed in (("mixed", train), ("sorted", feeds.by_class(train))):

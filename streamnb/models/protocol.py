@@ -12,6 +12,7 @@ from streamnb.errors import Refusal
 from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.label_rules import LabelRules
+from streamnb.models.rehearsal import REHEARSED
 from streamnb.models.settings import ModelSettings
 from streamnb.models.type_warnings import AttributeTypes
 
@@ -44,6 +45,7 @@ class Model(ABC):
     """
 
     receipt_width = 1
+    rehearsed = REHEARSED  # lessons at a time
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings

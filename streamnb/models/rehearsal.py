@@ -12,7 +12,7 @@ from typing import Any
 from streamnb.arrays.types import Dump
 
 ROUND = 16  # the order is judged after every so many lessons
-REHEARSED = 32  # so many earlier lessons are rehearsed after each round of sorted ones
+REHEARSED = 32  # so many earlier lessons are rehearsed after each round of sorted ones, by most kinds of model
 LATEST, LATEST_EVERY = 0.1, 4  # one in so many of them is from this share of the lessons
 SCARCE = 5  # a class falls behind while it has less than one in so many of the lessons that its share would give it
 OVERDUE, MOST_BEHIND = 10.0, 14.0  # in lessons of that class
@@ -60,13 +60,13 @@ class LessonOrder:
                         return counted - start
         return stop - start
 
-    def draw(self, lessons: int) -> list[int]:
-        """Draw which of so many lessons to rehearse, by their numbers from the oldest.
+    def draw(self, count: int, lessons: int) -> list[int]:
+        """Draw up to `count` of so many lessons to rehearse, and return their numbers from the oldest.
 
         Some are drawn from the latest alone, or the last classes would hardly ever be rehearsed.
         """
         chance = random.Random(self._rounds)  # Python keeps its stream the same across versions
-        spans = (lessons * (1.0 if number % LATEST_EVERY else LATEST) for number in range(REHEARSED if lessons else 0))
+        spans = (lessons * (1.0 if number % LATEST_EVERY else LATEST) for number in range(count if lessons else 0))
         return list(dict.fromkeys(lessons - 1 - int(chance.random() * span) for span in spans))
 
     def start_over(self) -> None:

@@ -121,6 +121,19 @@ def test_undoing_the_labels_that_caused_an_alarm_ends_it(trained):
     assert trained.model()["quality"]["feed_accuracy"] > 0.88
 
 
+@pytest.mark.parametrize("how", ["mistakes", "review"])
+def test_an_undo_does_not_take_the_hard_lessons_in_the_ledger_for_the_feed(classroom, how):
+    engine = classroom(ledger_entries=250)
+    engine.teach(FEED[:START])
+    list(labelled(engine, FEED[START:], how))
+    engine.teach(each | {"by": "mallory", "id": None} for each in all_wrong(FEED[:25]))
+    engine.do(UndoRequest(by="mallory"))
+    new = [each | {"id": f"new {each['id']}"} for each in tickets(1000, seed=1, classes=6)]
+    answers = [answer for latest, _ in labelled(engine, new, how) for answer in latest]
+    assert engine.model()["quality"]["feed_accuracy"] == pytest.approx(fmean(are_right(answers, new)), abs=0.03)
+    assert (engine.model()["healthy"], fmean(answer["sure"] for answer in answers) > 0.7) == (True, True)
+
+
 def test_a_new_class_raises_no_alarm_and_does_not_inherit_the_figures_of_one_that_is_gone(trained):
     send(trained, [each | {"label": "typo", "by": "ann", "id": None} for each in FEED[:3]] + FEED[START : START + 20])
     trained.do(UndoRequest(by="ann"))

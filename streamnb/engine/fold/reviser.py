@@ -153,7 +153,7 @@ class Reviser:
         A class keeps at least one lesson meanwhile. The log gets what an undo of the `cause` will have to restore.
         """
         classes, latest = self.classifier.classes, self.ledger.latest(self.reach)
-        drawn = self._in_force(latest[self.state.order.draw(len(latest))].tolist())
+        drawn = self._in_force(latest[self.state.order.draw(self.classifier.rehearsed, len(latest))].tolist())
         lessons = [(lesson, lesson.in_force) for lesson in drawn if lesson.in_force]
         counts = Counter(teaching.label for _, teaching in lessons)
         if not (lessons := [(each, said) for each, said in lessons if counts[said.label] < classes[str(said.label)]]):

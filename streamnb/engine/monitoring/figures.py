@@ -20,6 +20,8 @@ from streamnb.messages.predictions import Predictions
 from streamnb.models.protocol import Examples
 from streamnb.models.settings import ModelSettings
 
+STAND_IN = 0.001  # the messages that a rehearsed lesson stands for beside a sample, which matters until one comes
+
 
 class LiveFigures:
     """These figures say how right a model has lately been, and which of its predictions are sure or flagged.
@@ -70,16 +72,19 @@ class LiveFigures:
         if len(predictions.labels) < 2 or self.weighting.has_only_reports:
             return
         found = np.repeat(self._labelled(predictions, batch.labels), 2, axis=0)
-        found[::2, WEIGHT] = self.weighting.is_all_labelled
+        found[::2, WEIGHT] = 1.0 if self.weighting.is_all_labelled else STAND_IN
         found[1::2, KIND], found[1::2, WEIGHT] = events.REHEARSED, 1.0
         self.quality.add(self._counted(predictions, found), list(map(str, batch.labels)))
 
-    def without_calibration(self) -> "LiveFigures":
-        """Return a copy for a model that has changed much. It lacks the alarms, and how reliable the model was."""
-        fresh = LiveFigures(self._settings)
-        fresh.quality, fresh.class_drift, fresh.rows = deepcopy((self.quality, self.class_drift, self.rows))
+    def after_undo(self) -> "LiveFigures":
+        """Return a copy without the alarms and estimates, which labels that are now undone may have spoiled.
+
+        It also lacks the thresholds, unless labels come only for mistakes. Then no lessons could show them again.
+        """
+        fresh, kept = LiveFigures(self._settings), ["rows", "quality", "weighting", "class_drift"]
+        kept += ["familiarity", "sure_threshold", "flag_cutoff"] if self.weighting.has_only_reports else []
+        fresh.load(deepcopy({name: part for name, part in self.dump().items() if name in kept}))
         fresh.class_drift.end_alarms()
-        fresh._add_missing_rows()
         return fresh
 
     def rename(self, old: str, new: str) -> None:
@@ -95,7 +100,9 @@ class LiveFigures:
         self.rows = dict(dump["rows"])
         for name in self._parts.keys() & dump.keys():
             self._parts[name].load(dump[name])
-        self._add_missing_rows()
+        for tally in self._tallies.values():
+            for row in range(len(tally.by_class), len(self.rows)):
+                tally.clear_class(row)
 
     @property
     def _parts(self) -> dict[str, Tally | Quality | Weighting]:
@@ -105,11 +112,6 @@ class LiveFigures:
     def _tallies(self) -> dict[str, Tally]:
         names = "reliability", "familiarity", "sure_threshold", "flag_cutoff", "confusion", "class_drift"
         return {name: getattr(self, name) for name in names}
-
-    def _add_missing_rows(self) -> None:
-        for tally in self._tallies.values():
-            for row in range(len(tally.by_class), len(self.rows)):
-                tally.clear_class(row)
 
     def _scored(self, predictions: Predictions) -> Floats:
         """Return a SCORED event for each prediction. A model that can't tell finds every message familiar."""

@@ -9,7 +9,7 @@ import numpy as np
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Keys
 from streamnb.models.estimators.receipts import KEPT, ReceiptRing
-from streamnb.models.rehearsal import LessonOrder, reach
+from streamnb.models.rehearsal import REHEARSED, LessonOrder, reach
 
 MOST_BYTES = 48 * 2**20  # of features. Beyond that, it keeps half as many of the examples
 
@@ -20,7 +20,8 @@ Rehearse = Callable[[Features, list[Any], Keys, Floats], Floats]
 class Rehearser:
     """This holds the receipts of an estimator's latest examples, and the features of as many as fit."""
 
-    def __init__(self, receipt_width: int, half_life: float | None) -> None:
+    def __init__(self, receipt_width: int, half_life: float | None, rehearsed: int = REHEARSED) -> None:
+        self._rehearsed = rehearsed
         self._receipts, self._order, self._reach = ReceiptRing(receipt_width), LessonOrder(), reach(KEPT, half_life)
         self._kept: dict[int, tuple[Any, bytes]] = {}  # each example's label and features' keys, by its number
         self._bytes, self._one_in = 0, 1
@@ -73,7 +74,7 @@ class Rehearser:
     def _rehearse(self, rehearse: Rehearse) -> None:
         numbers = list(self._kept)
         numbers = numbers[bisect_left(numbers, self._receipts.added - self._reach) :]
-        if drawn := [numbers[at] for at in self._order.draw(len(numbers))]:
+        if drawn := [numbers[at] for at in self._order.draw(self._rehearsed, len(numbers))]:
             labels, contents = zip(*map(self._kept.__getitem__, drawn), strict=True)
             keys = np.frombuffer(bytearray().join(contents), np.uint64)
             x = Features(keys, np.ones(len(keys)), np.cumsum(list(map(len, contents))) // 8)

@@ -68,7 +68,7 @@ class SpamFilter(Classifier):
         except ValidationError as error:
             fault = error.errors()[0]
             raise ValueError(f"{fault['loc'][0] if fault['loc'] else 'alpha'}: {fault['msg']}") from None
-        self._rehearser = Rehearser(self._model.receipt_width, half_life)
+        self._rehearser = Rehearser(self._model.receipt_width, half_life, self._model.rehearsed)
         self._labels: list[Any] = list(LABELS)
 
     @classmethod

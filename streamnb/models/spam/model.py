@@ -17,6 +17,7 @@ from streamnb.models.counting import WEIGHT, CountingModel
 from streamnb.models.events.bayes import HEAVIEST
 from streamnb.models.label_rules import LabelRules
 from streamnb.models.protocol import Examples, Receipts
+from streamnb.models.rehearsal import REHEARSED
 from streamnb.models.settings import ModelSettings
 from streamnb.models.spam.calibration import Calibration
 from streamnb.models.spam.filter import LABELS, Filter, FilterResults, Formula
@@ -67,6 +68,7 @@ class FilterModel(CountingModel):
     """This is the `filter` kind of model: a `Filter`'s scores, with calibrated probabilities and a verdict."""
 
     bayes: Filter
+    rehearsed = 2 * REHEARSED  # it learns hardly anything of its first class until the second comes
 
     def __init__(self, settings: ModelSettings) -> None:
         formula = Formula(settings.alpha, has_windows=settings.extractor != "phrases/1")

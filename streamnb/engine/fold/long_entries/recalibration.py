@@ -25,7 +25,10 @@ def recalibrate(fold: Fold, model: NamedModel) -> Steps[None]:
     """
     if len(model.state.ledger) < min(model.state.classifier.classes.total(), FEW_LESSONS):
         return
-    figures = model.figures.without_calibration()
+    figures = model.figures.after_undo()
+    if figures.weighting.has_only_reports:  # the lessons are then nothing like the feed
+        yield partial(_take_over, model, model.state.classifier, figures)
+        return
     try:
         scratch, keys = Reviser(fold, model.state.copy()), model.state.ledger.keys().tolist()
         keys = _shuffled(keys[-scratch.reach :], fold.position)[-RESCORED:]
