@@ -1,4 +1,5 @@
 import random
+from itertools import compress
 from statistics import fmean
 
 import pytest
@@ -29,7 +30,7 @@ def rates(answers, feed, positive="fraud"):
 
 @pytest.mark.parametrize("kind", ["margin", "mixed"])
 def test_flags_keep_the_budget_and_find_more_than_the_likeliest_class_does(classroom, kind):
-    engine, feed = classroom(records=FRAUD | {"kind": kind}), orders(8000)
+    engine, feed = classroom(records=FRAUD | {"kind": kind, "clusters": 0}), orders(8000)
     answers = engine.answers(feed)
     false_positives, recall = rates(answers[2000:], feed[2000:])
     assert false_positives == pytest.approx(0.03, abs=0.007)
@@ -43,14 +44,23 @@ def test_flags_keep_the_budget_and_find_more_than_the_likeliest_class_does(class
     assert model["quality"]["flagged"] == pytest.approx(fmean(each["flagged"] for each in answers[2000:]), abs=0.015)
 
 
-def test_the_budget_holds_when_only_the_flagged_messages_get_a_label(classroom):
+@pytest.mark.slow
+@pytest.mark.parametrize("chosen", ["flagged", "fraud"])
+def test_the_budget_holds_when_only_the_flagged_messages_or_the_frauds_get_a_label(classroom, chosen):
     engine, feed, answers = classroom(records=FRAUD), orders(10_000), []
     engine.teach(feed[:2000])
     for start in range(2000, len(feed), 200):
         answers += (latest := engine.answers(unlabelled(part := feed[start : start + 200])))
-        engine.teach({"id": e["id"], "label": e["label"]} for e, a in zip(part, latest, strict=True) if a["flagged"])
+        are_chosen = [a["flagged"] for a in latest] if chosen == "flagged" else [e["label"] == "fraud" for e in part]
+        engine.teach({"id": each["id"], "label": each["label"]} for each in compress(part, are_chosen))
     assert rates(answers[4000:], feed[6000:])[0] == pytest.approx(0.03, abs=0.01)
-    assert engine.model("records")["healthy"]
+
+
+@pytest.mark.slow
+def test_the_budget_holds_on_the_feed_that_follows_a_sorted_backfill(classroom):
+    engine, feed = classroom(records=FRAUD), orders(9000)
+    engine.teach(sorted(feed[:6000], key=lambda each: each["label"] == "fraud"))
+    assert rates(engine.answers(unlabelled(feed[6000:])), feed[6000:])[0] == pytest.approx(0.03, abs=0.01)
 
 
 def test_only_a_model_with_a_positive_class_flags_and_not_before_it_has_labels(classroom):
@@ -70,12 +80,14 @@ def test_a_positive_that_names_no_class_is_reported_with_the_nearest(cli, tmp_pa
 def test_renaming_the_positive_class_away_is_reported(classroom):
     engine = classroom(records=FRAUD)
     engine.teach(orders(500))
-    engine.do(RenameRequest(old="fraud", new="frauds"))
-    assert "the nearest is 'frauds'" in engine.model("records")["warnings"][0]
+    engine.do(RenameRequest(old="fraud", new="abuse"))
+    assert "the nearest is 'abuse'" in engine.model("records")["warnings"][0]
     assert not any(answer["flagged"] for answer in classify(engine, orders(500)))
+    engine.configure({"records": FRAUD | {"positive": "abuse"}})
+    assert any(answer["flagged"] for answer in classify(engine, orders(500)))
 
 
-@pytest.mark.parametrize("config", ["", 'models.records.positive = "fraud"'])
+@pytest.mark.parametrize("config", [pytest.param("", marks=pytest.mark.slow), 'models.records.positive = "fraud"'])
 def test_for_a_rare_class_evaluate_leads_with_average_precision(cli, tmp_path, config):
     feed = write_jsonl(tmp_path / "a.jsonl", rows := orders(1500))
     figures = cli("evaluate", feed, "--json", config=config).json

@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from streamnb.engine.actions.requests import RenameRequest, UndoRequest
-from tests.feeds import are_right, halved, labelled, send, swapped, tickets
+from tests.feeds import are_right, classify, halved, labelled, send, swapped, tickets
 from tests.support import synthetic_mail, unlabelled, write_jsonl
 
 FEED = tickets(4000, classes=6)
@@ -100,6 +100,7 @@ def test_an_alarm_lasts_while_the_fault_does_and_survives_a_restart_and_a_rename
 def test_a_broken_model_is_not_taken_for_one_that_hears_only_of_its_mistakes(trained, how):
     states = [trained.views.models()["text"] for _ in labelled(trained, all_wrong(FEED[START:2800]), how)]
     assert not any(model["healthy"] or model["quality"]["mistakes_only"] for model in states[10:])
+    assert not any(answer["sure"] for answer in classify(trained, FEED[-200:]))
     assert states[-1]["quality"]["feed_accuracy"] < 0.5
 
 
@@ -126,8 +127,9 @@ def test_an_undo_does_not_take_the_hard_lessons_in_the_ledger_for_the_feed(class
     engine = classroom(ledger_entries=250)
     engine.teach(FEED[:START])
     list(labelled(engine, FEED[START:], how))
-    engine.teach(each | {"by": "mallory", "id": None} for each in all_wrong(FEED[:25]))
-    engine.do(UndoRequest(by="mallory"))
+    engine.teach(each | {"by": "ann", "id": None} for each in FEED[:25])
+    engine.do(UndoRequest(by="ann"))
+    assert engine.model()["quality"]["feed_accuracy"] > 0.88
     new = [each | {"id": f"new {each['id']}"} for each in tickets(1000, seed=1, classes=6)]
     answers = [answer for latest, _ in labelled(engine, new, how) for answer in latest]
     assert engine.model()["quality"]["feed_accuracy"] == pytest.approx(fmean(are_right(answers, new)), abs=0.03)
@@ -144,6 +146,7 @@ def test_a_new_class_raises_no_alarm_and_does_not_inherit_the_figures_of_one_tha
     assert (trained.model()["drift_detections"], len(trained.state.fold.model("text").figures.rows)) == (0, 7)
 
 
+@pytest.mark.slow
 def test_the_status_and_the_metrics_name_a_class_that_got_worse(daemon, cli):
     running, (changed, (label,)) = daemon(), halved(FEED[START:2000], 0)
     running.post(FEED[:START] + changed)

@@ -4,7 +4,7 @@ from statistics import fmean
 import pytest
 
 from tests.feeds import classify, noise, some_classes
-from tests.support import rows, synthetic, synthetic_mail, write_jsonl
+from tests.support import rows, synthetic, synthetic_mail, unlabelled, write_jsonl
 
 
 def noisy(count, start=0):
@@ -125,3 +125,10 @@ def test_a_team_with_twelve_queues_is_sure_only_of_its_own_messages(engine, seed
     assert fmean(own) >= 0.9
     assert fmean(sms) <= 0.04
     assert not any(strange)
+
+
+def test_a_few_lessons_of_one_class_and_many_of_another_make_nothing_sure(engine):
+    engine.teach([*synthetic(10, labels=["ham"]), *synthetic(400, 10, labels=["spam"])])
+    assert not any(answer["sure"] for answer in engine.answers(unlabelled(synthetic(200, 500))))
+    assert not any(answer["sure"] for answer in classify(engine, synthetic(200, 500)))
+    assert engine.model()["quality"]["feed_accuracy"] is None

@@ -14,6 +14,7 @@ from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import Reviser, outcome_of_replay, overtaking, replayed_teaching
 from streamnb.engine.fold.user_reports import take_report
+from streamnb.engine.monitoring.sure_threshold import scored_too_early
 from streamnb.errors import Refusal
 from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
 from streamnb.journal.hashes import ANY_TEXT, UNKNOWN_SENDER
@@ -225,8 +226,9 @@ class MessagesApplier:
     def _learn_stretch(self, stretch: Examples, start: int) -> None:
         """Score and count a stretch, and enter its new lessons in the ledger with their receipts."""
         state, figures, entry = self.state, self.model.figures, self.entry
+        too_early = scored_too_early(state.classifier.classes, stretch.labels)
         predictions, receipts = state.classifier.learn(stretch)
-        predictions = figures.mark_and_observe(predictions, stretch)
+        predictions = figures.mark_and_observe(predictions, stretch, too_early)
         clusters = self._cluster(stretch, start)
         if self._scored is not None:
             self._scored.append(

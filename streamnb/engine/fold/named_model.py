@@ -8,6 +8,7 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump
 from streamnb.engine.fold.model_state import ModelState
 from streamnb.engine.monitoring.figures import LiveFigures
+from streamnb.engine.monitoring.sure_threshold import knows_two_classes
 from streamnb.errors import Failure, Refusal, StorageFailure
 from streamnb.features.extractors import Extractor, extractor_named
 from streamnb.journal.opinions import Opinions
@@ -64,7 +65,8 @@ class NamedModel:
             clusters = clusterer.locate(classifier.cluster_input.features(x, clusterer.mixture))
         else:
             clusters = ClusterPredictions.nowhere(rows)
-        return ScoredMessages(self.figures.mark(classifier.predict(x)), clusters, np.full(rows, position))
+        too_early = 0 if knows_two_classes(classifier.classes) else rows
+        return ScoredMessages(self.figures.mark(classifier.predict(x), too_early), clusters, np.full(rows, position))
 
     def rename(self, old: str, new: str) -> None:
         """Rename a class, or refuse to."""

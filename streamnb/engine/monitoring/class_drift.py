@@ -14,6 +14,7 @@ from streamnb.engine.monitoring import events
 from streamnb.engine.monitoring.events import (
     CONFIRMED,
     EXPECTED_ERROR,
+    IS_SURE,
     KIND,
     LABELLED,
     OUTDATES,
@@ -40,14 +41,15 @@ FIGURES = 9
     RECENT_MISSES,
 ) = range(FIGURES)
 
-WORSE = 0.65
+WORSE = 0.65  # the share of the usual recall that a drifted class is taken to keep
 ALARM = 11.0  # a class's level at which its alarm is raised. A level never rises above twice its alarm
 MODEL_ALARM = 22.0  # the model's, which gets many more labels
 LEAST_MISSED = 0.05  # nothing is expected to be missed less often than this
 FIRST_LABELS = 10  # a class's first labels are missed in any case, and don't count
-FEW_LABELS = 15
+FEW_LABELS = 15  # after those, so many give the first usual share
 MEMORY, YOUNG = 200, 2  # as in reliability.py
-PESSIMISM = 0.5
+PESSIMISM = 0.5  # the usual share of misses is taken to be so many standard deviations higher than it was
+CONFIDENT = 1 / 3  # if labels go mostly to doubtful messages, a confident one is missed so much as often as usual
 
 
 class ClassDrift(Tally):
@@ -71,7 +73,7 @@ class ClassDrift(Tally):
         return {row: float(1 - self.by_class[row, MISSES] / self.by_class[row, LABELS]) for row in rows}
 
     def observe(self, found: Floats) -> None:
-        """Test these events, and mark the one that OUTDATES the earlier ones, if any."""
+        """Test these events, and mark any that OUTDATES the earlier ones. None is sure while the model is worse."""
         _observe(self.overall, self.by_class, found)
 
     def end_alarms(self) -> None:
@@ -82,6 +84,7 @@ class ClassDrift(Tally):
 @chained(events)
 def _observe(overall: Floats, by_class: Floats, found: Floats) -> None:
     for event in found:
+        event[IS_SURE] *= not overall[IS_RAISED]
         if event[KIND] == SCORED and event[WEIGHT]:
             _expire_credit(overall, event[WEIGHT])
             _expire_credit(by_class[int(event[PREDICTED])], event[WEIGHT])
@@ -127,10 +130,10 @@ def _take(own: Floats, event: Floats, alarm: float) -> bool:
 @chained(events)
 def _level_after(own: Floats, event: Floats, confirmed: float, is_missed: bool) -> float:
     """Return the level after this label, and after the messages that were confirmed before it."""
-    usual = (own[MISSES] + PESSIMISM * math.sqrt(own[MISSES] + 1)) / own[LABELS]  # rather too high than too low
+    usual = (own[MISSES] + PESSIMISM * math.sqrt(own[MISSES] + 1)) / own[LABELS]
     expected = event[EXPECTED_ERROR]
-    if expected and event[KIND] != REPORTED:  # the usual share is mostly of doubtful ones
-        usual = max(expected, usual if expected >= 0.5 else usual / 3)
+    if expected and event[KIND] != REPORTED:
+        usual = max(expected, usual if expected >= 0.5 else usual * CONFIDENT)
     missed = min(max(usual, LEAST_MISSED), 1.0)
     level = own[LEVEL] + confirmed * math.log(WORSE)
     floor = min(level, 0.0) if event[KIND] == REPORTED else 0.0

@@ -22,7 +22,7 @@ COLUMNS = 12
     FAMILIARITY,
     EXPECTED_ERROR,  # how likely a mistake was, if the message was chosen for its doubt, and else 0
     OUTDATES,  # 1 if this label has shown that the whole model is worse, or well again, so earlier ones say little
-    IS_SURE,
+    IS_SURE,  # it starts as 1, and each tally that has a reason to doubt clears it
     IS_FLAGGED,
 ) = range(COLUMNS)
 
@@ -77,5 +77,5 @@ def scored_events(probabilities: Floats, best: Ints, rows: Ints, scores: Floats,
         height = math.asinh(math.log((2 * own + others - second) / (others + second)))  # of (1 + lead) / (1 - lead)
         event[PREDICTED], event[TRUTH] = rows[best[message]], UNLABELLED
         event[PROBABILITY], event[BAND] = own, min(max((height - LOWEST) // WIDTH, 0), BANDS - 1)
-        event[SCORE], event[FAMILIARITY] = scores[message], familiarities[message]
+        event[SCORE], event[FAMILIARITY], event[IS_SURE] = scores[message], familiarities[message], 1.0
     return events

@@ -23,7 +23,7 @@ class Familiarity(Tally):
         super().__init__((3,))
 
     def observe(self, found: Floats) -> None:
-        """Count these events, and mark the familiar ones as IS_SURE so far."""
+        """Count these events, and clear IS_SURE on the unfamiliar ones."""
         _observe(self.overall, found)
 
 
@@ -32,7 +32,7 @@ def _observe(overall: Floats, found: Floats) -> None:
     for event in found:
         mean, variance = overall[MEAN], overall[VARIANCE]
         limit = min(max(mean - DEVIATIONS * math.sqrt(variance), LEAST * mean), ENOUGH * mean)
-        event[IS_SURE] = event[FAMILIARITY] > limit
+        event[IS_SURE] *= event[FAMILIARITY] > limit
         if events.is_evidence(event) and event[KIND] != CONFIRMED:
             overall[LESSONS] += 1
             gap, share = event[FAMILIARITY] - mean, 1 / min(math.ceil(overall[LESSONS] / 4), MEMORY)

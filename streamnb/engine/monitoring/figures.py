@@ -37,24 +37,29 @@ class LiveFigures:
         self.reliability = Reliability()
         self.familiarity = Familiarity()
         self.sure_threshold = SureThreshold(settings.precision)
-        self.flag_cutoff = FlagCutoff(settings.positive, settings.false_positive_budget)
+        self.flag_cutoff = FlagCutoff(settings.false_positive_budget)
         self.confusion = Confusion()
         self.class_drift = ClassDrift()
 
-    def mark(self, predictions: Predictions) -> Predictions:
-        """Fill in which of these predictions are sure and flagged, and change nothing."""
+    def mark(self, predictions: Predictions, too_early: int) -> Predictions:
+        """Fill in which of these predictions are sure and flagged, and change nothing.
+
+        The first `too_early` of them can't be sure.
+        """
         if predictions.verdicts is not None:
             return predictions
-        return self._marked(predictions, self._scored(predictions))
+        found = self._scored(predictions)
+        found[: len(found) if self.class_drift.is_model_worse else too_early, IS_SURE] = 0.0
+        return self._marked(predictions, found)
 
-    def mark_and_observe(self, predictions: Predictions, batch: Examples) -> Predictions:
+    def mark_and_observe(self, predictions: Predictions, batch: Examples, too_early: int) -> Predictions:
         """Mark a batch's predictions, and count them with their labels. Each is marked before its own label counts."""
         taught = np.array([row for row, label in enumerate(batch.labels) if label], np.int64)
         if len(predictions.labels) < 2 or not (len(taught) or batch.sample_weights.any()):
             self.quality.add(predictions.select(taught), list(filter(None, batch.labels)))
-            return self.mark(predictions)
+            return self.mark(predictions, too_early)
         messages = self._labelled(predictions, batch.labels)
-        messages[:, WEIGHT] = batch.sample_weights
+        messages[:, WEIGHT], messages[:too_early, IS_SURE] = batch.sample_weights, 0.0
         found = self.weighting.events(messages, batch.keys, batch.is_sorted)
         predictions = self._counted(predictions, found)
         if batch.is_sorted:
@@ -77,12 +82,15 @@ class LiveFigures:
         self.quality.add(self._counted(predictions, found), list(map(str, batch.labels)))
 
     def after_undo(self) -> "LiveFigures":
-        """Return a copy without the alarms and estimates, which labels that are now undone may have spoiled.
+        """Return a copy without the alarms, and without what the undone labels may have spoiled.
 
-        It also lacks the thresholds, unless labels come only for mistakes. Then no lessons could show them again.
+        Lessons that are a fair sample of the feed can show all of that again. Selective ones can't, so then it all
+        stays, unless an alarm shows that harm was done.
         """
         fresh, kept = LiveFigures(self._settings), ["rows", "quality", "weighting", "class_drift"]
-        kept += ["familiarity", "sure_threshold", "flag_cutoff"] if self.weighting.has_only_reports else []
+        if self.weighting.is_selective:
+            is_harmed = self.class_drift.is_model_worse or self.class_drift.worse_classes()
+            kept += ["familiarity", "flag_cutoff"] if is_harmed else self._tallies
         fresh.load(deepcopy({name: part for name, part in self.dump().items() if name in kept}))
         fresh.class_drift.end_alarms()
         return fresh
@@ -103,6 +111,8 @@ class LiveFigures:
         for tally in self._tallies.values():
             for row in range(len(tally.by_class), len(self.rows)):
                 tally.clear_class(row)
+        if self._settings.positive in self.rows:
+            self.flag_cutoff.use_class(self.rows[self._settings.positive])
 
     @property
     def _parts(self) -> dict[str, Tally | Quality | Weighting]:
@@ -137,7 +147,10 @@ class LiveFigures:
         return messages
 
     def _counted(self, predictions: Predictions, found: Floats) -> Predictions:
-        """Count these events in every tally, and return the predictions with their marks."""
+        """Count these events in every tally, and return the predictions with their marks.
+
+        The order matters, since each tally reads what those before it have marked.
+        """
         self.class_drift.observe(found)
         self.reliability.observe(found)
         if predictions.verdicts is None:

@@ -1,7 +1,7 @@
 """A message is `flagged` if its score for the positive class is above the cut-off that keeps the false-positive budget.
 
-The feed and its labels are counted in narrow bands of the score. So the budget holds even if only the flagged messages
-ever get a label.
+The feed and its labels are counted in narrow bands of the score, so the budget holds even if only flagged messages get
+a label. If labels come mostly for the positive class, as chargebacks do, a message without one counts as negative.
 """
 
 import math
@@ -9,44 +9,54 @@ import math
 import numpy as np
 
 from streamnb.arrays.kernels import chained, kernel
-from streamnb.arrays.types import Dump, Floats
+from streamnb.arrays.types import Floats
 from streamnb.engine.monitoring import events
-from streamnb.engine.monitoring.events import CONFIRMED, IS_FLAGGED, KIND, SCORE, SCORED, TRUTH, WEIGHT, Tally
+from streamnb.engine.monitoring.events import (
+    CONFIRMED,
+    IS_FLAGGED,
+    KIND,
+    REHEARSED,
+    SCORE,
+    SCORED,
+    SORTED,
+    TRUTH,
+    WEIGHT,
+    Tally,
+)
 from streamnb.models import cutoff
 
 BANDS, WIDTH = 600, 0.025  # on the asinh of the score, around 0
-TRAFFIC, LABELS, POSITIVES, FIGURES = range(4)
-CUTOFF, SEEN_MESSAGES, SEEN_LABELS, SINCE_REFIT = range(4)  # in the row FIGURES
+# These are the rows. FOUND and POSITIVES both count positive labels, but FOUND fades with the TRAFFIC.
+TRAFFIC, FOUND, LABELS, POSITIVES, FIGURES = range(5)
+CUTOFF, CLASS_ROW, SEEN_MESSAGES, SEEN_LABELS, SINCE_REFIT, POSITIVE_SHARE = range(6)  # the columns of FIGURES
 MEMORY, YOUNG = 3000, 3  # as in reliability.py
+REHEARSAL_MEMORY = 200  # the scores move quickly while lessons come sorted
 REFIT_EVERY = 20
 NEAR = 10  # a band's share of positives is that of so many bands on either side
 FEW_LABELS = 50
+MOSTLY_POSITIVE, LATEST = 0.6, 30  # a share of so many of the latest labels
 
 
 class FlagCutoff(Tally):
     """This follows the cut-off for one positive class. Nothing is flagged until there are enough labels."""
 
-    def __init__(self, positive: str | None, budget: float) -> None:
-        super().__init__((4, BANDS))
-        self.positive, self.budget = positive, budget
+    def __init__(self, budget: float) -> None:
+        super().__init__((5, BANDS))
+        self.budget = budget
 
     @property
     def cutoff(self) -> float | None:
         figures = self.overall[FIGURES]
-        return float(figures[CUTOFF]) if figures[SEEN_LABELS] >= FEW_LABELS else None
+        return float(figures[CUTOFF]) if figures[SEEN_LABELS] >= FEW_LABELS and np.isfinite(figures[CUTOFF]) else None
+
+    def use_class(self, row: int) -> None:
+        """Start again if the counts are of another class than the one in this row."""
+        if self.overall[FIGURES, SEEN_LABELS] and self.overall[FIGURES, CLASS_ROW] != row:
+            self.overall[:] = 0.0
 
     def observe(self, found: Floats, positive_row: int) -> None:
         """Count these events, and fill in which are flagged. Each is marked before it is counted."""
         _observe(self.overall, self.budget, positive_row, found)
-
-    def dump(self) -> Dump:
-        return super().dump() | {"positive": self.positive}
-
-    def load(self, state: Dump) -> None:
-        """Take over the counts, unless they are for another class. Its scores say nothing of this one's."""
-        super().load(state)
-        if state["positive"] != self.positive:
-            self.overall[:] = 0.0
 
 
 @chained(events, cutoff)
@@ -54,29 +64,39 @@ def _observe(bands: Floats, budget: float, positive_row: int, found: Floats) -> 
     figures = bands[FIGURES]
     for event in found:
         event[IS_FLAGGED] = figures[SEEN_LABELS] >= FEW_LABELS and event[SCORE] > figures[CUTOFF]
-        band = min(max(math.floor(math.asinh(event[SCORE]) / WIDTH) + BANDS // 2, 0), BANDS - 1)
-        if event[KIND] == SCORED and event[WEIGHT]:
-            bands[TRAFFIC, band] += event[WEIGHT]
-            _age(bands, SEEN_MESSAGES, TRAFFIC, LABELS)
-        elif events.is_evidence(event):
-            bands[LABELS, band] += event[WEIGHT]
-            bands[POSITIVES, band] += event[WEIGHT] * (event[TRUTH] == positive_row)
-            if event[KIND] == CONFIRMED:
-                continue
-            _age(bands, SEEN_LABELS, LABELS, FIGURES)
-        else:
+        if not event[WEIGHT]:
             continue
+        band = min(max(math.floor(math.asinh(event[SCORE]) / WIDTH) + BANDS // 2, 0), BANDS - 1)
+        if event[KIND] == SCORED:
+            bands[TRAFFIC, band] += event[WEIGHT]
+            _age(bands, SEEN_MESSAGES, TRAFFIC, LABELS, MEMORY)
+        else:
+            figures[CLASS_ROW] = positive_row
+            _count_label(bands, event, band, event[TRUTH] == positive_row)
         figures[SINCE_REFIT] = (figures[SINCE_REFIT] + 1) % (2 * REFIT_EVERY)
         if not figures[SINCE_REFIT] or figures[SEEN_LABELS] == FEW_LABELS:
             figures[CUTOFF] = _cutoff(bands, budget)
 
 
+@chained(events)
+def _count_label(bands: Floats, event: Floats, band: int, is_positive: bool) -> None:
+    if event[KIND] != SORTED:
+        bands[LABELS, band] += event[WEIGHT]
+        bands[POSITIVES, band] += event[WEIGHT] * is_positive
+    if event[KIND] == REHEARSED:
+        _age(bands, SEEN_LABELS, TRAFFIC, FIGURES, REHEARSAL_MEMORY)
+    elif event[KIND] != CONFIRMED:
+        bands[FOUND, band] += is_positive
+        bands[FIGURES, POSITIVE_SHARE] += (is_positive + 1e-30 - bands[FIGURES, POSITIVE_SHARE]) / LATEST
+        _age(bands, SEEN_LABELS, LABELS, FIGURES, MEMORY)
+
+
 @kernel
-def _age(bands: Floats, seen: int, start: int, stop: int) -> None:
+def _age(bands: Floats, seen: int, start: int, stop: int, memory: int) -> None:
     """Count one more event, and now and then let these rows fade."""
     bands[FIGURES, seen] += 1
     if bands[FIGURES, seen] % REFIT_EVERY == 0:
-        kept = 1 - REFIT_EVERY / min(bands[FIGURES, seen] / YOUNG + 100, MEMORY)
+        kept = 1 - REFIT_EVERY / min(bands[FIGURES, seen] / YOUNG + 100, memory)
         for row in range(start, stop):
             for band in range(BANDS):
                 bands[row, band] = bands[row, band] * kept if abs(bands[row, band]) > 1e-30 else 0.0
@@ -85,13 +105,13 @@ def _age(bands: Floats, seen: int, start: int, stop: int) -> None:
 @chained(cutoff)
 def _cutoff(bands: Floats, budget: float) -> float:
     """Return the cut-off. A band without labels counts as negative."""
-    tops, negatives = np.empty(BANDS), np.zeros(BANDS)
+    tops, negatives = np.zeros(BANDS), np.zeros(BANDS)
+    part, whole = (FOUND, TRAFFIC) if bands[FIGURES, POSITIVE_SHARE] > MOSTLY_POSITIVE else (POSITIVES, LABELS)
     for band in range(BANDS):
-        tops[band] = math.inf
         if bands[TRAFFIC, band]:
             near = slice(max(band - NEAR, 0), band + NEAR + 1)
-            labels, positives = max(bands[LABELS, near].sum(), 0.0), max(bands[POSITIVES, near].sum(), 0.0)
-            negatives[band] = bands[TRAFFIC, band] * max(1 - positives / (labels + 0.01), 0.0)
+            share = max(bands[part, near].sum(), 0.0) / (max(bands[whole, near].sum(), 0.0) + 0.01)
+            negatives[band] = bands[TRAFFIC, band] * max(1 - share, 0.0)
             tops[band] = math.sinh((band + 1 - BANDS // 2) * WIDTH)
     expected = budget * min(bands[FIGURES, SEEN_MESSAGES], 2 * MEMORY)  # false positives among the counted messages
     allowed = budget * negatives.sum() * expected / (expected + 1)

@@ -1,9 +1,10 @@
 """A model is healthy unless a class has got much worse, or it is wrong on most of its feed."""
 
-from collections.abc import Collection
+from collections import Counter
 from typing import NamedTuple
 
 from streamnb.engine.monitoring.figures import LiveFigures
+from streamnb.engine.monitoring.sure_threshold import knows_two_classes
 
 LEAST_ACCURACY = 0.5
 ENOUGH_LABELS = 100
@@ -20,12 +21,13 @@ class Health(NamedTuple):
     is_mostly_wrong: bool
 
     @classmethod
-    def of(cls, figures: LiveFigures, classes: Collection[str]) -> "Health":
+    def of(cls, figures: LiveFigures, classes: Counter[str]) -> "Health":
         accuracy, shares, usual = (
             figures.reliability.accuracy,
             figures.confusion.classes(),
             figures.class_drift.worse_classes(),
         )
+        accuracy = accuracy if knows_two_classes(classes) else None
         rows = {label: figures.rows[label] for label in sorted(classes) if label in figures.rows}
         pairs = {label: shares[rows[label]] if label in rows else (None, None) for label in sorted(classes)}
         by_class = {label: {"precision": precision, "recall": recall} for label, (precision, recall) in pairs.items()}

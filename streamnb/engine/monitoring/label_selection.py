@@ -29,6 +29,9 @@ KEPT = 0.99  # the share of a band's count that each new message or label leaves
 NEAR = 6  # bands on either side
 DOUBTFUL, LEANS = 0.25, 0.15  # the feed's least confident share, and the LEANING from which labels are chosen by doubt
 LOT, IN_REVIEW = 0.05, 0.07  # the share of keys that `review` draws first, and the BY_LOT from which it is in use
+STRICTNESS = 6  # a label chosen by doubt counts as the labelled share of its band to this power
+WRONG_REPORTS, CONFIDENT_REPORTS = 0.9, 0.15  # shares of all reports. A few are right by the time that they come
+AGAINST_IN_REVIEW = 0.25  # the evidence against reports that each label gives while `review` is in use
 SEEMS_REPORTS, MOST_FOR_REPORTS = 2.5, 10.0
 SEEMS_BROKEN, MOST_FOR_BROKEN = 5.0, 25.0
 ESTABLISHED = 100  # after so many reports, only right predictions among the labels show that people have changed
@@ -68,7 +71,7 @@ def note_label(selection: Floats, message: Floats, key: np.uint64) -> float:
     selection[LABELS, band] += 1
     may_be_by_doubt = is_in_review or (rank < DOUBTFUL and figures[LEANING] > LEANS / 2)
     is_by_doubt = may_be_by_doubt and not (is_by_lot or figures[REPORTS])
-    return (1 - _unlabelled_near(selection, band, 1)) ** 6 if is_by_doubt else 1.0
+    return (1 - _unlabelled_near(selection, band, 1)) ** STRICTNESS if is_by_doubt else 1.0
 
 
 @chained(events)
@@ -79,15 +82,21 @@ def _test_for_reports(figures: Floats, message: Floats, rank: float, say: float,
     reports are for the confident half of the feed, where a broken model makes half of its mistakes.
     """
     is_error, doubt = message[TRUTH] != message[PREDICTED], 1 - message[PROBABILITY]
-    expected = min(max(doubt, 0.5), 0.9)
-    evidence = -0.25 if is_in_review else say * math.log(0.9 / expected if is_error else 0.1 / (1 - expected))
+    expected = min(max(doubt, 0.5), WRONG_REPORTS)
+    evidence = -AGAINST_IN_REVIEW if is_in_review else say * _evidence(is_error, WRONG_REPORTS, expected)
     figures[FOR_REPORTS] = min(max(figures[FOR_REPORTS] + evidence, 0.0), MOST_FOR_REPORTS)
-    evidence = math.log(0.5 / 0.15 if is_error and rank > 0.5 and doubt < figures[DOUBT] else 0.5 / 0.85)
+    evidence = _evidence(is_error and rank > 0.5 and doubt < figures[DOUBT], 0.5, CONFIDENT_REPORTS)
     figures[FOR_BROKEN] = min(max(figures[FOR_BROKEN] + evidence, 0.0), MOST_FOR_BROKEN)
     if figures[FOR_BROKEN] > SEEMS_BROKEN and figures[REPORTS] < ESTABLISHED:
         figures[FOR_REPORTS] = 0.0
     is_report = figures[FOR_REPORTS] > (0.0 if figures[REPORTS] else SEEMS_REPORTS)
     figures[REPORTS] = figures[REPORTS] + 1 if is_report else 0.0
+
+
+@kernel
+def _evidence(is_so: bool, chance: float, other_chance: float) -> float:
+    """Return the log-likelihood ratio of two hypotheses, which give a label these chances of being so."""
+    return math.log(chance / other_chance if is_so else (1 - chance) / (1 - other_chance))
 
 
 @kernel

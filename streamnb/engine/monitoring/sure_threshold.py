@@ -6,18 +6,21 @@
 """
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 
 from streamnb.arrays.kernels import chained
 from streamnb.arrays.types import Floats
 from streamnb.engine.monitoring import events, reliability
 from streamnb.engine.monitoring.events import BAND, BANDS, IS_SURE, OUTDATES, PREDICTED, PROBABILITY, WEIGHT, Tally
-from streamnb.engine.monitoring.reliability import LABELS, MEMORY, SHAPE, TRAFFIC
+from streamnb.engine.monitoring.reliability import LABELS, MEMORY, SEEN, SHAPE, TRAFFIC
 
 LEEWAY = 4.5  # a sure prediction may be so many times as likely to be wrong as the precision allows on average
 CLASS_MEMORY = 200  # labels for predictions of one class
 KEPT_LABELS = 30.0  # each band remembers so many, for when people label only what isn't sure
 BORROWED = 1.0  # each of a class's bands counts as having so many more labels, which are like the whole feed's
-FEW_LABELS = 5  # a class needs so many for its confident predictions
+FEW_LABELS = 5  # so many predictions of a class must have got a label, however confident they were
+OUTSIDE_LARGEST = 20  # nothing is sure until the model has so many lessons outside its largest class
 CHANCE = 1.0  # a class's errors may exceed the allowance by so many standard deviations, since its labels are few
 NEVER_SURE = 0  # the band for messages that can't be sure whatever the labels say
 
@@ -32,6 +35,23 @@ class SureThreshold(Tally):
     def observe(self, found: Floats) -> None:
         """Count these events, and leave IS_SURE only on those that are. Each is marked before it is counted."""
         _observe(self.overall, self.by_class, self.precision, found)
+
+
+def knows_two_classes(classes: Counter[str]) -> bool:
+    """Say whether these lessons are varied enough to tell how reliable a model is. Rehearsing a few is no evidence."""
+    return classes.total() - max(classes.values(), default=0) >= OUTSIDE_LARGEST
+
+
+def scored_too_early(classes: Counter[str], labels: Sequence[str | None]) -> int:
+    """Return how many of the messages with these labels are scored before the model `knows_two_classes`."""
+    classes, is_known = classes.copy(), knows_two_classes(classes)
+    for row, label in enumerate(labels):
+        if is_known:
+            return row
+        if label:
+            classes[label] += 1
+            is_known = knows_two_classes(classes)
+    return len(labels)
 
 
 @chained(events, reliability)
@@ -68,8 +88,9 @@ def _is_precise(bands: Floats, overall: Floats, own: int, precision: float, is_c
             rate = reliability.error_rate(bands, band, reliability.error_rate(overall, band, 0.0, 0.0), BORROWED)
             traffic, labels = traffic + unjudged, labels + bands[LABELS, band]
             errors, unjudged = errors + unjudged * rate, 0.0
-            if band <= own and labels >= FEW_LABELS:
-                margin = -CHANCE * math.sqrt((1 - precision) / labels) if is_class else 1 / labels
+            if band <= own and bands[LABELS, SEEN] >= FEW_LABELS:
+                counted = max(labels, 1.0)
+                margin = -CHANCE * math.sqrt((1 - precision) / counted) if is_class else 1 / counted
                 if errors < (1 - precision - margin) * traffic:
                     return True
     return False

@@ -15,6 +15,7 @@ from streamnb.engine.monitoring import events, label_selection
 from streamnb.engine.monitoring.events import (
     COLUMNS,
     CONFIRMED,
+    EXPECTED_ERROR,
     KIND,
     LABELLED,
     NEW_CLASS,
@@ -33,9 +34,13 @@ from streamnb.engine.monitoring.label_selection import DOUBT, FIGURES, FOR_REPOR
     UNREPORTED,  # how many rows of `unreported` are in use
     LEFT_OVER,  # how many of those came before the latest label
     OWED,  # how many messages the reports so far may still confirm
-) = range(4)
+    CAME_UNLABELLED,  # 1 if the latest sampled message had no label
+    SELECTIVE,  # the share of the last few thousand labels that came as reports, or was chosen by doubt
+    SELECTIVE_OF,  # how many labels that is the share of
+) = range(7)
 
 IN_A_ROW = 10
+MOST_SELECTIVE, SELECTIVE_MEMORY = 0.1, 3000
 MOST_UNREPORTED, SEEN_SLOTS = 2000, 2**14
 # A report confirms at most so many times the messages among which the model expects one mistake. That grows from the
 # least to the most over the first reports, so that a chance run of mistakes confirms few.
@@ -56,7 +61,7 @@ class Weighting:
 
     def __init__(self) -> None:
         seen, unreported = np.zeros(SEEN_SLOTS, np.uint8), np.zeros((MOST_UNREPORTED, COLUMNS))
-        self._state = WeightingState(np.zeros(4), np.zeros(label_selection.SHAPE), seen, unreported)
+        self._state = WeightingState(np.zeros(7), np.zeros(label_selection.SHAPE), seen, unreported)
 
     @property
     def is_all_labelled(self) -> bool:
@@ -67,6 +72,11 @@ class Weighting:
     def has_only_reports(self) -> bool:
         """Whether labels come only for mistakes."""
         return bool(self._state.selection[FIGURES, REPORTS])
+
+    @property
+    def is_selective(self) -> bool:
+        """Whether so many of the recent lessons were chosen for being hard that they are no sample of the feed."""
+        return bool(self._state.counters[SELECTIVE] > MOST_SELECTIVE)
 
     def events(self, messages: Floats, keys: Keys, is_sorted: bool) -> Floats:
         """Return the events of these messages, each given as a SCORED event with its truth and its sample weight."""
@@ -104,7 +114,12 @@ def _events(
         if counters[UNTIL_ALL_LABELLED] and message[TRUTH] != NEW_CLASS:
             label_weight = label_selection.note_label(selection, message, keys[row])
             count = _confirm(counters, figures, unreported, message, found, count)
+        counters[SELECTIVE_OF] = min(counters[SELECTIVE_OF] + 1, SELECTIVE_MEMORY)
+        is_selected = figures[REPORTS] > 0 or message[EXPECTED_ERROR] * counters[CAME_UNLABELLED] > 0
+        counters[SELECTIVE] += (is_selected + 1e-30 - counters[SELECTIVE]) / counters[SELECTIVE_OF]
         kind = REPORTED if figures[REPORTS] else SORTED if is_sorted else LABELLED
+        if kind == SORTED and not counters[UNTIL_ALL_LABELLED]:  # a backfill's lesson is no part of the feed
+            label_weight = 0.0
         count, counters[LEFT_OVER] = _put(found, count, message, kind, label_weight), counters[UNREPORTED]
     return found[:count]
 
@@ -127,8 +142,10 @@ def _share_of_feed(
         step = -1 if message[TRUTH] == message[PREDICTED] else 1  # a mistake may be a report that came without its id
         counters[UNTIL_ALL_LABELLED] = min(counters[UNTIL_ALL_LABELLED] + step, IN_A_ROW)
         if not counters[UNTIL_ALL_LABELLED]:
-            counters.fill(0.0)
+            counters[:SELECTIVE].fill(0.0)
             selection.fill(0.0)
+    if weight:
+        counters[CAME_UNLABELLED] = not has_label
     return weight if counters[UNTIL_ALL_LABELLED] else 1.0 * has_label
 
 

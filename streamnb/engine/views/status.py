@@ -43,7 +43,9 @@ def _quality(model: NamedModel, health: Health) -> Answer:
         "by_class": health.by_class,
         "sure": figures.confusion.sure_share if has_sure else None,
         "sure_accuracy": figures.confusion.sure_accuracy,
-        "flagged": figures.confusion.flagged_share if _flags(model) else None,
+        "flagged": figures.confusion.flagged_share
+        if _flags(model) and figures.flag_cutoff.cutoff is not None
+        else None,
         "mistakes_only": figures.weighting.has_only_reports,
     }
 
@@ -57,5 +59,5 @@ def _warnings(model: NamedModel) -> list[str]:
     positive, classes = model.settings.positive, {label.casefold(): label for label in model.state.classifier.classes}
     if not (positive and classes) or model.settings.gives_verdicts or _flags(model):
         return []
-    (nearest,) = get_close_matches(positive.casefold(), classes, 1, 0.0)
+    (nearest,) = get_close_matches(model.state.present_name(positive).casefold(), classes, 1, 0.0)
     return [f"positive = {positive!r} names no class, so nothing is flagged; the nearest is {classes[nearest]!r}"]

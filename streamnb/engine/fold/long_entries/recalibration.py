@@ -26,7 +26,7 @@ def recalibrate(fold: Fold, model: NamedModel) -> Steps[None]:
     if len(model.state.ledger) < min(model.state.classifier.classes.total(), FEW_LESSONS):
         return
     figures = model.figures.after_undo()
-    if figures.weighting.has_only_reports:  # the lessons are then nothing like the feed
+    if figures.weighting.is_selective:  # the lessons are then nothing like the feed
         yield partial(_take_over, model, model.state.classifier, figures)
         return
     try:
