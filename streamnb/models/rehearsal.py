@@ -60,14 +60,17 @@ class LessonOrder:
                         return counted - start
         return stop - start
 
-    def draw(self, count: int, lessons: int) -> list[int]:
-        """Draw up to `count` of so many lessons to rehearse, and return their numbers from the oldest.
+    def draw(self, count: int, lessons: int) -> dict[int, bool]:
+        """Draw up to `count` of so many lessons to rehearse. Return their numbers, and whether each was drawn evenly.
 
-        Some are drawn from the latest alone, or the last classes would hardly ever be rehearsed.
+        The others are drawn from the latest alone, or the last classes would hardly ever be rehearsed.
         """
-        chance = random.Random(self._rounds)  # Python keeps its stream the same across versions
-        spans = (lessons * (1.0 if number % LATEST_EVERY else LATEST) for number in range(count if lessons else 0))
-        return list(dict.fromkeys(lessons - 1 - int(chance.random() * span) for span in spans))
+        chance, drawn = random.Random(self._rounds), dict[int, bool]()  # Python keeps its stream across versions
+        for turn in range(count if lessons else 0):
+            is_even = turn % LATEST_EVERY > 0
+            number = lessons - 1 - int(chance.random() * lessons * (1.0 if is_even else LATEST))
+            drawn[number] = is_even or drawn.get(number, False)
+        return drawn
 
     def start_over(self) -> None:
         """Take the lessons to be mixed again, since the latest ones may have been taken back."""

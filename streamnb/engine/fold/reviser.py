@@ -147,14 +147,15 @@ class Reviser:
         self._retract(lesson)
         self.ledger.remove(lesson.key)
 
-    def rehearse(self, cause: Teaching) -> tuple[Predictions, Examples] | None:
-        """Draw earlier lessons, and learn them again. Return them with their predictions, unless none was drawn.
+    def rehearse(self, cause: Teaching) -> tuple[Predictions, list[str]] | None:
+        """Draw earlier lessons, and learn them again. Return the predictions and labels of a fair sample of them.
 
         A class keeps at least one lesson meanwhile. The log gets what an undo of the `cause` will have to restore.
         """
         classes, latest = self.classifier.classes, self.ledger.latest(self.reach)
-        drawn = self._in_force(latest[self.state.order.draw(self.classifier.rehearsed, len(latest))].tolist())
-        lessons = [(lesson, lesson.in_force) for lesson in drawn if lesson.in_force]
+        numbers = self.state.order.draw(self.classifier.rehearsed, len(latest))
+        are_even = {latest.item(number): is_even for number, is_even in numbers.items()}
+        lessons = [(lesson, lesson.in_force) for lesson in self._in_force(list(are_even)) if lesson.in_force]
         counts = Counter(teaching.label for _, teaching in lessons)
         if not (lessons := [(each, said) for each, said in lessons if counts[said.label] < classes[str(said.label)]]):
             return None
@@ -165,7 +166,8 @@ class Reviser:
             if not said.action or (said.teacher, said.action) != (cause.teacher, cause.action):
                 caused_by = cause.teacher, cause.action, cause.time
                 self.state.rehearsals.add(Rehearsal(lesson.position, said.serial, *caused_by, said.receipt))
-        return predictions, batch
+        even = np.flatnonzero([are_even[lesson.key] for lesson, _ in lessons])
+        return predictions.select(even), [str(batch.labels[row]) for row in even.tolist()]
 
     def undo_rehearsals(self, fits: Callable[[Teaching], bool]) -> None:
         """Count the lessons that were rehearsed because of such teachings as they were counted before."""
@@ -180,16 +182,16 @@ class Reviser:
                 self.ledger.replace_receipt(lesson.key, said.serial, receipts[0])
         self.state.order.start_over()
 
-    def learn_again(self, taken: list[int], order: list[int]) -> Iterator[tuple[Predictions, Examples]]:
-        """Subtract these lessons, the last first. Then learn them in this order, and yield each with its prediction."""
+    def learn_again(self, taken: list[int], order: list[int]) -> Iterator[tuple[Predictions, list[str]]]:
+        """Subtract these lessons, the last first, and learn them in this order. Yield each prediction and label."""
         for lesson in self._in_force(taken[::-1]):
             self._retract(lesson)
         self.classifier.reset_calibration()
         for lesson in self._in_force(order):
             assert lesson.in_force
-            predictions, receipts = self.classifier.learn(example := self._examples([lesson]))
+            predictions, receipts = self.classifier.learn(self._examples([lesson]))
             self.ledger.replace_receipt(lesson.key, lesson.in_force.serial, receipts[0])
-            yield predictions, example
+            yield predictions, [str(lesson.label)]
 
     @property
     def reach(self) -> int:

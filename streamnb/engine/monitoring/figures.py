@@ -72,14 +72,14 @@ class LiveFigures:
             self.quality.add(predictions.select(taught), [str(batch.labels[row]) for row in taught.tolist()])
         return predictions
 
-    def observe_rehearsal(self, predictions: Predictions, batch: Examples) -> None:
+    def observe_rehearsal(self, predictions: Predictions, labels: list[str]) -> None:
         """Count rehearsed lessons in place of sorted ones. Reports of mistakes count even if they are sorted."""
-        if len(predictions.labels) < 2 or self.weighting.has_only_reports:
+        if len(predictions.labels) < 2 or (self.weighting.has_only_reports and self.weighting.is_selective):
             return
-        found = np.repeat(self._labelled(predictions, batch.labels), 2, axis=0)
+        found = np.repeat(self._labelled(predictions, labels), 2, axis=0)
         found[::2, WEIGHT] = 1.0 if self.weighting.is_all_labelled else STAND_IN
         found[1::2, KIND], found[1::2, WEIGHT] = events.REHEARSED, 1.0
-        self.quality.add(self._counted(predictions, found), list(map(str, batch.labels)))
+        self.quality.add(self._counted(predictions, found), labels)
 
     def after_undo(self) -> "LiveFigures":
         """Return a copy without the alarms, and without what the undone labels may have spoiled.

@@ -104,13 +104,13 @@ def _age(bands: Floats, seen: int, start: int, stop: int, memory: int) -> None:
 
 @chained(cutoff)
 def _cutoff(bands: Floats, budget: float) -> float:
-    """Return the cut-off. A band without labels counts as negative."""
+    """Return the cut-off. Each band counts as having one more negative label, so it is careful where they are few."""
     tops, negatives = np.zeros(BANDS), np.zeros(BANDS)
     part, whole = (FOUND, TRAFFIC) if bands[FIGURES, POSITIVE_SHARE] > MOSTLY_POSITIVE else (POSITIVES, LABELS)
     for band in range(BANDS):
         if bands[TRAFFIC, band]:
             near = slice(max(band - NEAR, 0), band + NEAR + 1)
-            share = max(bands[part, near].sum(), 0.0) / (max(bands[whole, near].sum(), 0.0) + 0.01)
+            share = max(bands[part, near].sum(), 0.0) / (max(bands[whole, near].sum(), 0.0) + 1.0)
             negatives[band] = bands[TRAFFIC, band] * max(1 - share, 0.0)
             tops[band] = math.sinh((band + 1 - BANDS // 2) * WIDTH)
     expected = budget * min(bands[FIGURES, SEEN_MESSAGES], 2 * MEMORY)  # false positives among the counted messages

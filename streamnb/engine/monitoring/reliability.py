@@ -96,8 +96,9 @@ def count(bands: Floats, event: Floats, band: int, memory: int, kept_labels: flo
         bands[TRAFFIC, band] += event[WEIGHT]
     elif events.is_evidence(event):
         if event[KIND] != CONFIRMED:
-            kept = _kept(bands, LABELS, memory)
-            floor = KEPT_LABELS if event[KIND] == REHEARSED else kept_labels  # each new class outdates earlier labels
+            is_rehearsed = event[KIND] == REHEARSED  # these fade sooner, since each new class outdates them
+            kept = _kept(bands, LABELS, memory // 3 if is_rehearsed else memory)
+            floor = KEPT_LABELS if is_rehearsed else kept_labels
             for each in range(BANDS):
                 own = kept if abs(bands[LABELS, each]) > floor else 1.0
                 bands[LABELS, each] *= own

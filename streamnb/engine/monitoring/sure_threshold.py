@@ -21,7 +21,8 @@ KEPT_LABELS = 30.0  # each band remembers so many, for when people label only wh
 BORROWED = 1.0  # each of a class's bands counts as having so many more labels, which are like the whole feed's
 FEW_LABELS = 5  # so many predictions of a class must have got a label, however confident they were
 OUTSIDE_LARGEST = 20  # nothing is sure until the model has so many lessons outside its largest class
-CHANCE = 1.0  # a class's errors may exceed the allowance by so many standard deviations, since its labels are few
+# The precision must hold with a margin of so many standard deviations. A class has few labels, and gets the benefit.
+MARGIN, CLASS_MARGIN = 1.0, -1.0
 NEVER_SURE = 0  # the band for messages that can't be sure whatever the labels say
 
 
@@ -62,8 +63,8 @@ def _observe(overall: Floats, by_class: Floats, precision: float, found: Floats)
         event[IS_SURE] = (
             may_be_sure
             and row >= 0
-            and _is_precise(overall, overall, band, precision, False)
-            and _is_precise(by_class[row], overall, band, precision, True)
+            and _is_precise(overall, overall, band, precision, MARGIN)
+            and _is_precise(by_class[row], overall, band, precision, CLASS_MARGIN)
         )
         if event[OUTDATES]:
             reliability.outdate(overall)
@@ -75,11 +76,10 @@ def _observe(overall: Floats, by_class: Floats, precision: float, found: Floats)
 
 
 @chained(events, reliability)
-def _is_precise(bands: Floats, overall: Floats, own: int, precision: float, is_class: bool) -> bool:
+def _is_precise(bands: Floats, overall: Floats, own: int, precision: float, deviations: float) -> bool:
     """Say whether the messages from the top band down to the `own` one, or to any below it, are right at the precision.
 
-    Overall they must be so even with one more error. A band without labels counts as no better than the next one
-    below that has some.
+    A band without labels counts as no better than the next one below that has some.
     """
     traffic, errors, labels, unjudged = 0.0, 0.0, 0.0, 0.0
     for band in range(BANDS - 1, NEVER_SURE, -1):
@@ -89,8 +89,7 @@ def _is_precise(bands: Floats, overall: Floats, own: int, precision: float, is_c
             traffic, labels = traffic + unjudged, labels + bands[LABELS, band]
             errors, unjudged = errors + unjudged * rate, 0.0
             if band <= own and bands[LABELS, SEEN] >= FEW_LABELS:
-                counted = max(labels, 1.0)
-                margin = -CHANCE * math.sqrt((1 - precision) / counted) if is_class else 1 / counted
+                margin = deviations * math.sqrt((1 - precision) / max(labels, 1.0))
                 if errors < (1 - precision - margin) * traffic:
                     return True
     return False

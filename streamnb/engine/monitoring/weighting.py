@@ -34,10 +34,11 @@ from streamnb.engine.monitoring.label_selection import DOUBT, FIGURES, FOR_REPOR
     UNREPORTED,  # how many rows of `unreported` are in use
     LEFT_OVER,  # how many of those came before the latest label
     OWED,  # how many messages the reports so far may still confirm
+    SURPLUS,  # how many more of the latest messages came without a label than with one
     CAME_UNLABELLED,  # 1 if the latest sampled message had no label
     SELECTIVE,  # the share of the last few thousand labels that came as reports, or was chosen by doubt
     SELECTIVE_OF,  # how many labels that is the share of
-) = range(7)
+) = range(8)
 
 IN_A_ROW = 10
 MOST_SELECTIVE, SELECTIVE_MEMORY = 0.1, 3000
@@ -61,7 +62,7 @@ class Weighting:
 
     def __init__(self) -> None:
         seen, unreported = np.zeros(SEEN_SLOTS, np.uint8), np.zeros((MOST_UNREPORTED, COLUMNS))
-        self._state = WeightingState(np.zeros(7), np.zeros(label_selection.SHAPE), seen, unreported)
+        self._state = WeightingState(np.zeros(8), np.zeros(label_selection.SHAPE), seen, unreported)
 
     @property
     def is_all_labelled(self) -> bool:
@@ -115,7 +116,7 @@ def _events(
             label_weight = label_selection.note_label(selection, message, keys[row])
             count = _confirm(counters, figures, unreported, message, found, count)
         counters[SELECTIVE_OF] = min(counters[SELECTIVE_OF] + 1, SELECTIVE_MEMORY)
-        is_selected = figures[REPORTS] > 0 or message[EXPECTED_ERROR] * counters[CAME_UNLABELLED] > 0
+        is_selected = (figures[REPORTS] + message[EXPECTED_ERROR]) * counters[CAME_UNLABELLED] > 0
         counters[SELECTIVE] += (is_selected + 1e-30 - counters[SELECTIVE]) / counters[SELECTIVE_OF]
         kind = REPORTED if figures[REPORTS] else SORTED if is_sorted else LABELLED
         if kind == SORTED and not counters[UNTIL_ALL_LABELLED]:  # a backfill's lesson is no part of the feed
@@ -139,13 +140,15 @@ def _share_of_feed(
     elif weight and seen[slot] == byte:
         weight = 0.0
     elif weight and counters[UNTIL_ALL_LABELLED]:
-        step = -1 if message[TRUTH] == message[PREDICTED] else 1  # a mistake may be a report that came without its id
+        may_be_report = message[TRUTH] != message[PREDICTED] and counters[SURPLUS] > 0  # one that came without its id
+        step = 1 if may_be_report else -1
         counters[UNTIL_ALL_LABELLED] = min(counters[UNTIL_ALL_LABELLED] + step, IN_A_ROW)
         if not counters[UNTIL_ALL_LABELLED]:
             counters[:SELECTIVE].fill(0.0)
             selection.fill(0.0)
     if weight:
         counters[CAME_UNLABELLED] = not has_label
+        counters[SURPLUS] = min(max(counters[SURPLUS] + (-weight if has_label else weight), 0.0), MOST_UNREPORTED)
     return weight if counters[UNTIL_ALL_LABELLED] else 1.0 * has_label
 
 

@@ -32,8 +32,8 @@ def recalibrate(fold: Fold, model: NamedModel) -> Steps[None]:
     try:
         scratch, keys = Reviser(fold, model.state.copy()), model.state.ledger.keys().tolist()
         keys = _shuffled(keys[-scratch.reach :], fold.position)[-RESCORED:]
-        for predictions, lesson in scratch.learn_again(keys, keys):
-            figures.observe_rehearsal(predictions, lesson)
+        for predictions, labels in scratch.learn_again(keys, keys):
+            figures.observe_rehearsal(predictions, labels)
     except Exception as error:
         yield stop_shadow(model, error)
     else:
