@@ -11,7 +11,7 @@ from typing import Any
 
 from streamnb.arrays.types import Dump
 
-ROUND = 16  # the order is judged after every so many lessons
+ROUND = 16  # the order is judged after every so many lessons, or after a multiple of that
 REHEARSED = 32  # so many earlier lessons are rehearsed after each round of sorted ones, by most kinds of model
 LATEST, LATEST_EVERY = 0.1, 4  # one in so many of them is from this share of the lessons
 SCARCE = 5  # a class falls behind while it has less than one in so many of the lessons that its share would give it
@@ -51,7 +51,7 @@ class LessonOrder:
         for row in range(start, stop):
             if (label := labels[row]) is not None:
                 self._round.append(label)
-                if len(self._round) == ROUND:
+                if len(self._round) % ROUND == 0 and self._is_round_over:
                     with_taken = with_taken or Counter(sizes())
                     with_taken.update([each for each in labels[counted : row + 1] if each is not None])
                     was_sorted, counted = self.is_sorted, row + 1
@@ -85,14 +85,20 @@ class LessonOrder:
         self._behind = {label: behind for label, behind, _ in state["classes"]}
         self._last_rounds = {label: last for label, _, last in state["classes"]}
 
+    @property
+    def _is_round_over(self) -> bool:
+        """A round of mixed lessons has about one for each class, so that judging it costs little for each lesson."""
+        return self.is_sorted or len(self._round) >= len(self._last_rounds)
+
     def _end_round(self, sizes: Mapping[Any, float], reach: int) -> bool:
         """Work out how far behind each class is now, and say whether the lessons are sorted."""
-        counts, self._round, self._rounds = Counter(self._round), [], self._rounds + 1
+        counts, lessons = Counter(self._round), len(self._round)
+        self._round, self._rounds = [], self._rounds + lessons // ROUND
         total, overdue, behind, last_rounds = sum(sizes.values()), 0.0, {}, {}
         for label, size in sizes.items():
             count = counts.get(label, 0)
             last_rounds[label] = self._rounds if count else self._last_rounds.get(label, self._rounds)
-            lacking = self._behind.get(label, 0.0) + ROUND * size / total - SCARCE * count
+            lacking = self._behind.get(label, 0.0) + lessons * size / total - SCARCE * count
             if lacking > 0 and (self._rounds - last_rounds[label]) * ROUND < reach:
                 behind[label] = lacking if lacking < MOST_BEHIND else MOST_BEHIND
                 overdue += size if lacking > OVERDUE else 0.0
