@@ -27,8 +27,9 @@ def reach(kept: int, half_life: float | None) -> int:
 class LessonOrder:
     """This follows the labels of a model's new lessons, and says whether they come sorted.
 
-    They do while the overdue classes have over half of all lessons outside the latest round's commonest class. Each
-    class is judged at its own pace, so mixed lessons hardly ever count as sorted, however rare a class is.
+    They do while the overdue classes have over half of all lessons outside the latest round's commonest class, which
+    came more than once. Each class is judged at its own pace, so mixed lessons hardly ever count as sorted, however
+    rare a class is.
     """
 
     def __init__(self) -> None:
@@ -103,4 +104,5 @@ class LessonOrder:
                 behind[label] = lacking if lacking < MOST_BEHIND else MOST_BEHIND
                 overdue += size if lacking > OVERDUE else 0.0
         self._behind, self._last_rounds = behind, last_rounds
-        return overdue > 0 and 2 * overdue > total - sizes.get(counts.most_common(1)[0][0], 0)
+        ((commonest, count),) = counts.most_common(1)
+        return overdue > 0 and count > 1 and 2 * overdue > total - sizes.get(commonest, 0)

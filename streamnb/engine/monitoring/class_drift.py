@@ -17,6 +17,7 @@ from streamnb.engine.monitoring.events import (
     IS_SURE,
     KIND,
     LABELLED,
+    NEW_CLASS,
     OUTDATES,
     PREDICTED,
     REHEARSED,
@@ -88,6 +89,8 @@ def _observe(overall: Floats, by_class: Floats, found: Floats) -> None:
         if event[KIND] == SCORED and event[WEIGHT]:
             _expire_credit(overall, event[WEIGHT])
             _expire_credit(by_class[int(event[PREDICTED])], event[WEIGHT])
+        elif event[KIND] == LABELLED and event[TRUTH] == NEW_CLASS:
+            event[OUTDATES] = _take(overall, event, MODEL_ALARM)
         elif event[KIND] != SCORED and event[KIND] != REHEARSED and event[TRUTH] >= 0:
             own = by_class[int(event[TRUTH])]
             own[SEEN] += event[KIND] == LABELLED

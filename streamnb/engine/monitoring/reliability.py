@@ -35,7 +35,7 @@ BORROWED = 3  # labels
 
 # How much each band, by row, borrows from each other one. Those below it say less, since labels crowd there.
 _DISTANCES = np.arange(BANDS) - np.arange(BANDS)[:, None]
-_NEARNESS = np.exp(np.where(_DISTANCES > 0, -_DISTANCES / 2.5, _DISTANCES))
+_NEARNESS = np.exp(np.where(_DISTANCES > 0, -_DISTANCES / 2, _DISTANCES))
 
 
 class Reliability(Tally):

@@ -99,7 +99,7 @@ function quality(model) {
     [`Right, of the last ${counted(window, "lesson")}`, percent(accuracy)],
     window > 50 && ["Of the last 50", percent(accuracy_curve.at(-1))],
     feed_accuracy !== null && ["Of the feed, estimated", percent(feed_accuracy)],
-    model.gives_verdicts ? ["Unsure", percent(unsure)] : ["Share that was sure", percent(sure)],
+    model.gives_verdicts ? ["Unsure", percent(unsure)] : ["Share that is sure", percent(sure)],
     !model.gives_verdicts && ["Right, of what was sure", percent(sure_accuracy)],
   ]);
 }
