@@ -197,9 +197,8 @@ class MessagesApplier:
                     self._leave_out(start, Outcome("refused", refusal))
             everything = Examples(self.x, self.labels, self.entry.hashes.key, self.sample_weights, order.is_sorted)
             self._done = max(first_new, start + 1)
-            if (
-                not self.entry.migrated_from
-            ):  # the release that wrote it didn't rehearse, and the counts must be its own
+            # An earlier release didn't rehearse, and its entries must give the counts that it had.
+            if not self.entry.migrated_from:
                 self._done = start + order.take(self.labels, start, self._done, classifier.classes.copy, reach)
             self._learn_stretch(everything.rows(start, self._done), start)
             if order.is_due:

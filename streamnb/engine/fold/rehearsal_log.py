@@ -30,7 +30,7 @@ _TYPES = dict(zip(Rehearsal._fields, ("i8", "i8", "u8", "u8", "f8", "f8"), stric
 
 
 class RehearsalLog:
-    """The log holds the latest rehearsals that changed a receipt, the oldest first."""
+    """The log holds the latest rehearsals of lessons from another command or teacher, the oldest first."""
 
     def __init__(self, rehearsals: Sequence[Rehearsal] = ()) -> None:
         self._rehearsals = list(rehearsals)

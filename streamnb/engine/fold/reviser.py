@@ -211,19 +211,14 @@ class Reviser:
 
     def _retract(self, lesson: Lesson) -> None:
         if (teaching := lesson.in_force) and teaching.label is not None:
-            self.classifier.retract(self._example(lesson, teaching.label), np.array([teaching.receipt]))
+            self.classifier.retract(self._examples([lesson]), np.array([teaching.receipt]))
 
     def _relearn(self, lesson: Lesson, label: str | None, earlier: Sequence[float] | None) -> list[float]:
         """Count a lesson under this label, and return the receipt. A label that comes back has an `earlier` one."""
         if label is None:
             return []
-        receipts = self.classifier.relearn(
-            self._example(lesson, label), None if earlier is None else np.array([earlier])
-        )
-        return list(receipts[0])
-
-    def _example(self, lesson: Lesson, label: str | None) -> Examples:
-        return Examples(self.features_of(lesson), [label], np.array([lesson.key], np.uint64), np.zeros(1))
+        example = self._examples([lesson])._replace(labels=[label])
+        return list(self.classifier.relearn(example, None if earlier is None else np.array([earlier]))[0])
 
 
 def _by_arrival(one: Lesson, other: Lesson) -> int:

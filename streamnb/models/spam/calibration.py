@@ -56,14 +56,12 @@ class Calibration:
         if self.unlabelled:
             self.retract(lesson)
         self.miss_rate += ((self.verdict(score) != ("spam" if spam else "ham")) - self.miss_rate) / 30
-        self._add(LABELLED, score, spam, 1.0, lesson, worst)
-        self._add(EVERYTHING, score, spam, 1.0, lesson, worst)
+        self._add_labelled(lesson, score, worst, spam)
 
     def observe_again(self, lesson: int, score: float, worst: float, spam: bool) -> None:
         """Record a rehearsed lesson's new score. It says nothing of how labels are chosen."""
         self.retract(lesson)
-        self._add(LABELLED, score, spam, 1.0, lesson, worst)
-        self._add(EVERYTHING, score, spam, 1.0, lesson, worst)
+        self._add_labelled(lesson, score, worst, spam)
 
     def observe_unlabelled(self, lesson: int, score: float, worst: float, weight: float) -> None:
         """Record a message without a label, which stands for `weight` of them. Its verdict is taken to be right."""
@@ -105,6 +103,10 @@ class Calibration:
         self.worst_cutoff = state["worst_cutoff"]
         self.miss_rate, self.cutoff = state["doubted"], state["cutoff"]
         self.slope, self.intercept = state["slope"], state["intercept"]
+
+    def _add_labelled(self, lesson: int, score: float, worst: float, spam: bool) -> None:
+        for ring in (LABELLED, EVERYTHING):
+            self._add(ring, score, spam, 1.0, lesson, worst)
 
     def _add(self, ring: int, *observation: float) -> None:
         self.rings[ring, :, self.added[ring] % RING_SIZE] = observation
