@@ -13,6 +13,7 @@ from benchmarks.harness import engine, main, megabytes, scratch, seconds, submit
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import Message
 from streamnb.transports.files.inputs import Inputs
+from tests.pages import COSTLY_PAGES
 from tests.parsers import PARSERS, mutated
 from tests.support import Daemon
 
@@ -45,6 +46,41 @@ def messages() -> None:
         started = time.perf_counter()
         (result,) = submit(running, [Layout().parse(given) if isinstance(given, bytes) else given])
         print(f"  {name:<42}{1000 * (time.perf_counter() - started):5.0f} ms, {result['outcome']}")
+    print(f"  peak memory {megabytes(field='VmHWM')} MB")
+
+
+def mail() -> None:
+    """hostile mail from its bytes to its verdict, and then the slowest of each page cut to shorter lengths"""
+    html, megabyte = b"Content-Type: text/html\n\n", 2**20
+
+    def parts(part: bytes, count: int) -> bytes:
+        return b"Content-Type: multipart/mixed; boundary=b\n\n" + (b"--b\n%b\n" % part) * count
+
+    def took(raw: bytes) -> float:
+        message = Message("email", raw)
+        message.user = "ann"
+        return 1000 * seconds(lambda: submit(running, [message])[0]["verdict"])
+
+    running = engine(mail={"allow": ["@a.example"]})
+    took(html + b"<a href=//a.example>")
+    for name, make in COSTLY_PAGES.items():
+        page = make().encode()
+        shorter = [page[: int(len(page) * 0.8**step)] + page[-int(len(page) * 0.8**step / 8) :] for step in range(25)]
+        print(f"  {name:<34}{took(html + page):5.0f} ms{max(took(html + each) for each in shorter):6.0f} ms")
+    for name, raw in {
+        "499 pages of unclosed formatting": parts(
+            html + b"".join(b"<b a=%d>" % n for n in range(99)) + b"<p>x" * 99, 499
+        ),
+        "30 MB of HTML": html + b"<i>a</i> " * 3 * megabyte,
+        "entities": html + b"<div>" * 20_000 + b"&#1234;&am" * megabyte,
+        "wrapped links": b"\n" + b"".join(b"http://google.com/url?q=//xn--%d.a " % n for n in range(50_000)),
+        "uuencoded lines": b"Content-Transfer-Encoding: uuencode\n\n" + b"!80\n" * megabyte,
+        "a From of comments": b"From: " + b'("' * 60_000 + b" <a@a.example>\n\n",
+        "Authentication-Results": b"Authentication-Results: mx; dkim=pass (()) d=a\n" * 20_000
+        + b"From: a@a.example\n\n",
+        "References": b"References: " + b"<a@b> " * 150_000 + b"\n\n",
+    }.items():
+        print(f"  {name:<34}{took(raw):5.0f} ms")
     print(f"  peak memory {megabytes(field='VmHWM')} MB")
 
 
@@ -98,4 +134,4 @@ def fuzz() -> None:
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
-    main(messages, long_line, silent_clients, fuzz)
+    main(messages, mail, long_line, silent_clients, fuzz)

@@ -19,8 +19,10 @@ from streamnb.messages.contents import stored_content
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
 from streamnb.migrations import entries as migrated_entries
 from streamnb.migrations import snapshots as migrated_snapshots
+from streamnb.reading.html.budget import Budget
 from streamnb.reading.html.page import read_page
-from streamnb.reading.html.tag_stripper import visible_text
+from streamnb.reading.html.tag_stripper import opening_text, without_tags
+from streamnb.reading.links import real_host
 from streamnb.reading.mail.header_block import header_evidence, identifying_fields
 from streamnb.reading.mail.mime import attached_mails
 from streamnb.reading.mail.parsed import ParsedMail
@@ -40,6 +42,12 @@ MAIL = (
     b'Content-Type: multipart/mixed; boundary="b"\n\n--b\nContent-Type: text/plain; charset=utf-7\n'
     b"Content-Transfer-Encoding: base64\n\naGk=\n-- \n--b\nContent-Type: text/html\n\n<p>hi&amp;</p>\n--b\n"
     b'Content-Type: message/rfc822\n\nContent-Type: image/png; name*0="a"; name*1="b"\n\nx\n--b--\n'
+)
+WRAPPED = (
+    b"Authentication-Results: mx (a); dkim=pass header.d=a.example\nFrom: a@a.example\nReferences: <a@b>\n"
+    b"Content-Type: application/pkcs7-mime\n\n0\x80\x06\t*\x86H\x86\xf7\x0d\x01\x07\x02"
+    b"\x06\t*\x86H\x86\xf7\x0d\x01\x07\x01\xa0\x80\x24\x80\x04\x81\x70"
+    b"\nbegin 644 a.txt\n#86)C\n`\nend\n-----BEGIN PGP MESSAGE-----\nHash: a\n\nb"
 )
 LESSON = Messages(
     time=1.0,
@@ -85,11 +93,13 @@ def _headers(data):
 
 
 def _html(data):
-    assert len(visible_text(data.decode(errors="replace"), 3000)) < 3100
+    markup = data.decode(errors="replace")
+    assert len(opening_text(markup, 3000)) < 3100 and len(without_tags(markup)) <= len(markup)
 
 
 def _page(data):
-    assert len(read_text(read_page(data.decode(errors="replace")).text).body) < 31_000
+    page = read_page(data.decode(errors="replace"), Budget())
+    assert len(read_text(page.text, list(map(real_host, page.links))).body) < 31_000
 
 
 def _marking(data):
@@ -135,12 +145,15 @@ def _snapshot(data):
 
 PARSERS = {
     "mail": (_mail, MAIL),
+    "wrapped mail": (_mail, WRAPPED),
     "headers": (_headers, MAIL),
     "html": (_html, b'<style>p{}</style><!-- c --><a href="http://x.example/?q">caf\xc3\xa9&#233;&nbsp;</a><script>'),
     "page": (
         _page,
-        "<style>/* c */ .a, p#b {font-size: 1.5em; color: rgba(1,2,3,.5)} @media x {i {}}</style><p class=a "
-        "style='opacity:0'>z&#08203;&zwnj;i<a href=\"http://u@x.example/\">pаy</a><img alt=𝐚><!-- c --><td>".encode(),
+        "<style>/* c */ .a, p#b {font-size: 1.5em; color: rgba(1,2,3,.5)} @media x {i {}} td > [a=b] ~ *:hover {"
+        "background: hsl(1 2% 3%) url(x); font: 0/0 a}</style><!--[if mso]>o<![endif]--><p class=a id=b "
+        "style='opacity:0'><a href='//google.com/url?q=//xn--a.b'>z&#08203;&zwnj;i"
+        '<a href="http://u@x.example/">pаy</a><img alt=𝐚><!-- c --><td>'.encode(),
     ),
     "marking": (_marking, MAIL),
     "mbox": (lambda data: _rows(read_mbox, data), b"From a Mon 00:00\nTo: b\n\n>From x\n\nFrom - \n" + MAIL),

@@ -9,6 +9,7 @@ from graphlib import TopologicalSorter
 import pytest
 
 from streamnb.models.registry import KINDS
+from streamnb.reading import scanning
 from tests.support import ROOT
 
 LAYERS = [
@@ -133,3 +134,15 @@ def test_the_library_loads_no_kafka_or_web_code_and_starts_nothing():
         "threading.active_count())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set() 1\n"
+
+
+def test_every_kernel_that_reads_bytes_checks_its_bounds():
+    decorators = {
+        (own, node.name): ast.unparse(node.decorator_list[0]).partition("(")[0]
+        for own, tree in MODULES.items()
+        for node in tree.body
+        if isinstance(node, ast.FunctionDef) and node.decorator_list and ": bytes" in ast.unparse(node.args)
+    }
+    assert [name for name, decorator in decorators.items() if decorator in ("kernel", "chained")] == []
+    with pytest.raises(IndexError):
+        scanning.find(b"abc", scanning.ZERO, scanning.ZERO + 100, scanning.SPACE)

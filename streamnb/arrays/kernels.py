@@ -18,7 +18,12 @@ def kernel(function: _Function) -> _Function:
     return chained()(function)
 
 
-def chained(*modules: ModuleType) -> Callable[[_Function], _Function]:
+def checked(*modules: ModuleType) -> Callable[[_Function], _Function]:
+    """Compile a kernel that parses what strangers send. An index out of bounds raises an IndexError there."""
+    return chained(*modules, checks_bounds=True)
+
+
+def chained(*modules: ModuleType, checks_bounds: bool | None = None) -> Callable[[_Function], _Function]:
     """Compile a kernel that calls those of other files.
 
     Its name in numba's cache has a hash of those files, so that a change in one is noticed. The hash covers its own
@@ -29,7 +34,9 @@ def chained(*modules: ModuleType) -> Callable[[_Function], _Function]:
         if numba.config.DISABLE_JIT:  # for a debugger
             return function
         function.__qualname__ += _hash_of(function.__code__.co_filename, *(str(each.__file__) for each in modules))
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, boundscheck=checks_bounds)(
+            function
+        )
         with suppress(RuntimeError):  # a user with no folder to write to compiles at each start
             compiled.enable_caching()
         return cast(_Function, compiled)

@@ -21,6 +21,9 @@ _ALIASES = {"windows-31j": "cp932", "iso-8859-8-i": "iso8859-8", "unicode-1-1-ut
 _CHARSETS = ("utf-", "cp", "iso", "koi8", "mac-", "gb", "big5", "euc", "shift_jis", "hz", "johab")  # no other codecs
 _ASCII_EXTENSIONS = ("cp1252", "iso8859-15")  # common charsets, whose decoders are slow
 _NOT_BASE64 = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/=".encode()))
+_UUENCODINGS = ("uuencode", "x-uuencode", "uue", "x-uue")
+_UUENCODED_LINE = re.compile(rb"^[!-M][ -`]{1,62}+$", re.M)
+MOST_UUENCODED_LINES = 50_000
 _FOOTER = re.compile(rb"\n(?:--|__| *+[^\s]++ ++[^\s])")
 _SPACED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
 _LEADING_ZEROS = re.compile(r"&#0+(?=\d)")
@@ -29,7 +32,9 @@ _ENCODED_WORDS = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([bBqQ])\?([^?]
 
 
 def decode_transfer(body: bytes, encoding: str) -> bytes:
-    """Undo a quoted-printable or base64 Content-Transfer-Encoding. Any other leaves the body as it is."""
+    """Undo a Content-Transfer-Encoding: quoted-printable, base64 or uuencode. Any other leaves the body as it is."""
+    if encoding in _UUENCODINGS:
+        return decode_uuencoded(body) or body
     if encoding == "quoted-printable":
         return binascii.a2b_qp(_SPACED_SOFT_BREAK.sub(b"=\n", body))
     if encoding != "base64":
@@ -37,6 +42,12 @@ def decode_transfer(body: bytes, encoding: str) -> bytes:
     if footer := _FOOTER.search(body):  # which a mailing list has added as plain text
         return b"%b\n%b" % (_decode_base64(body[: footer.start()]), body[footer.start() :])
     return _decode_base64(body)
+
+
+def decode_uuencoded(body: bytes) -> bytes:
+    """Decode the uuencoded lines of a body. Other lines, such as `begin`, are left out."""
+    lines = _UUENCODED_LINE.findall(body)[:MOST_UUENCODED_LINES]
+    return b"".join([binascii.a2b_uu(line[: 1 + ((line[0] - 32) * 4 + 2) // 3]) for line in lines])
 
 
 def decode_text(data: bytes, charset: str) -> str:

@@ -1,30 +1,95 @@
-"""These functions find the domains that a mail links to."""
+"""A link counts by its real domain: the name that was registered for the host to which it leads in the end."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import islice
+from urllib.parse import unquote
+
+from publicsuffixlist import PublicSuffixList
 
 MOST_LINKS, MOST_DOMAINS = 1000, 30
+LONGEST_LINK = 4000
+MOST_WRAPPERS = 4  # around one link
 
-_HOST = re.compile(r"\n(?:(?:https?:|ftp:)?//(?:[^/@\s]*+@)?|mailto:[^@\s]*+@)([\w.-]{1,100}+)")
-_SECOND_LEVELS = frozenset(["ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"])
+# Browsers take backslashes for slashes, any number of those, and all before the last @ for a login.
+_HOST = re.compile(r"(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+|mailto:(?=[^/?#]*@))(?:[^/\\?#@]*+@)*+([\w.%。-]++)", re.I)
+_IGNORED = re.compile("[\x00-\x20\xad\u200b-\u200d\u2060\ufeff]++")
+_PROOFPOINT_ESCAPES = str.maketrans("-_", "%/")  # of its version 2
 
 
-def hosts_of(links: str) -> list[str]:
-    """Return the hosts of some links, which are given in lower case, one on each line."""
-    return _HOST.findall(f"\n{links}")
+def _query(path: str, name: str) -> str:
+    return rf"{path}\?(?:[^#&]*+&)*?{name}=([^&#]++)"
 
 
-def linked_domains(hosts: Sequence[str]) -> str:
+# For each redirector's host, how its address goes on. The group is where it leads. Only known hosts count, since anyone
+# can put a good address in the query of their own.
+_REDIRECTORS = {
+    r"(.*\.)?safelinks\.protection\.(outlook\.com|office365\.us)": _query("[^?#]*+", "url"),
+    r"(www\.)?google\.(com?\.)?[a-z]{2,3}": _query("/url", "(?:q|url)") + "|/amp/(?:s/)?(.++)",
+    r"(www\.)?youtube\.com": _query("/redirect", "q"),
+    r"(l|lm|www)\.(facebook|instagram)\.com": _query(r"/(?:l\.php)?", "u"),
+    r"(www\.)?linkedin\.com": _query("/(?:redir/redirect|safety/go)/?", "url"),
+    r"slack-redir\.net": _query("/link", "url"),
+    r"urldefense\.(proofpoint\.com|com|us)": _query("/v[12]/url", "u") + "|/v3/__(.+?)(?:__;|$)",
+    r"linkprotect\.cudasvc\.com": _query("/url", "a"),
+    r"secure-web\.cisco\.com": "/[^/]++/(.++)",
+    r".*\.trendmicro\.com": _query("/wis/clicktime/v1/query", "url"),
+    r".*\.awstrack\.me": "/L0/([^/]++)",
+}
+_REDIRECTIONS = [(re.compile(host), re.compile(rf"(?::\d++)?(?:{rest})")) for host, rest in _REDIRECTORS.items()]
+
+
+def real_host(link: str) -> str:
+    """Return the host to which a link leads, in lower case and with punycode decoded. It is empty if there is none."""
+    link, host = link[:LONGEST_LINK], ""
+    for _ in range(MOST_WRAPPERS):
+        if " " in link or not link.isprintable():
+            link = _IGNORED.sub("", link)
+        if not (found := _HOST.match(link)):
+            break
+        host, redirection = _read_host(found[1][-255:])
+        if not (redirection and (wrapped := redirection.match(link, found.end()))):
+            break
+        target = wrapped[wrapped.lastindex or 0]
+        link = unquote(target.translate(_PROOFPOINT_ESCAPES) if "/v2/url?" in wrapped[0][:15] else target)
+        link = link if _HOST.match(link) else f"//{link}"
+    return host
+
+
+def linked_domains(hosts: Iterable[str]) -> str:
     """Return the hosts' distinct domains in order, with spaces between."""
-    domains = dict.fromkeys(map(_domain, hosts[:MOST_LINKS]))
-    return " ".join(list(domains)[:MOST_DOMAINS])
+    domains = dict.fromkeys(map(registered_domain, filter(None, hosts)))
+    return " ".join(islice(domains, MOST_DOMAINS))
 
 
-@lru_cache(2000)
-def _domain(host: str) -> str:
-    """Return roughly the name that the host's owner registered."""
-    labels = host.lower().strip(".").split(".")
-    if labels[-1].isdigit():
+@lru_cache(5000)
+def registered_domain(host: str) -> str:
+    """Return the name that the host's owner registered, by the public suffix list."""
+    if host.rpartition(".")[2].isdigit():
         return "a-numeric-address"
-    return ".".join(labels[-3:] if len(labels) > 2 and labels[-2] in _SECOND_LEVELS else labels[-2:])
+    return str(_public_suffixes().privatesuffix(host) or host)
+
+
+def plain_host(host: str) -> str:
+    """Return a host's name in lower case, with percent escapes, styled letters and punycode decoded."""
+    labels = unicodedata.normalize("NFKC", unquote(host)).lower().replace("。", ".").split(".")
+    for number, label in enumerate(labels):
+        if label.startswith("xn--") and len(label) < 64:
+            with suppress(UnicodeError):
+                labels[number] = label[4:].encode().decode("punycode").encode().decode()
+    return "".join(".".join(labels).split()).strip(".")
+
+
+@lru_cache(5000)
+def _read_host(written: str) -> tuple[str, re.Pattern[str] | None]:
+    """Return the plain host, and if it is a redirector's, the pattern for the rest of its address."""
+    host = plain_host(written)
+    return host, next((rest for pattern, rest in _REDIRECTIONS if pattern.fullmatch(host)), None)
+
+
+@cache
+def _public_suffixes() -> PublicSuffixList:
+    return PublicSuffixList()

@@ -1,4 +1,4 @@
-"""The kernels that read headers and HTML are built from these small ones, which scan bytes by their kind.
+"""The kernels that read headers are built from these small ones, which scan bytes by their kind.
 
 Text is UTF-8, and only ASCII has letter case or spaces. A kind of byte, such as `SPACE`, is a bit, so `|` joins kinds.
 """
@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.arrays.kernels import kernel
+from streamnb.arrays.kernels import checked
 
 Bytes = NDArray[np.uint8]
 
@@ -30,9 +30,7 @@ LETTER, DIGIT = _kind(3, string.ascii_letters), _kind(4, string.digits)
 HOST = LETTER | DIGIT | _kind(5, "_.-")
 MAILBOX = HOST | _kind(6, "+=")
 FIELD_NAME = _kind(7, "".join(map(chr, range(33, 127))).replace(":", ""))
-AT, SEMICOLON, SLASH, EQUALS = _kind(8, "@"), _kind(9, ";"), _kind(10, "/"), _kind(11, "=")
-OPENING, CLOSING = _kind(12, "<"), _kind(13, ">")
-DOUBLE_QUOTE, SINGLE_QUOTE = _kind(14, '"'), _kind(15, "'")
+AT, SEMICOLON, OPENING, CLOSING = _kind(8, "@"), _kind(9, ";"), _kind(10, "<"), _kind(11, ">")
 
 
 def byte(character: str) -> int:
@@ -48,8 +46,8 @@ def code(name: str) -> int:
     return hash >> 1
 
 
-@kernel
-def code_of(data: bytes | Bytes, start: int, stop: int) -> int:
+@checked()
+def code_of(data: bytes, start: int, stop: int) -> int:
     """Return the hash of the name in `data[start:stop]`, which is the same in any letter case."""
     hash = np.uint64(1)
     for at in range(start, stop):
@@ -57,13 +55,13 @@ def code_of(data: bytes | Bytes, start: int, stop: int) -> int:
     return int(np.int64(hash >> np.uint64(1)))
 
 
-@kernel
+@checked()
 def is_of(data: bytes, at: int, kinds: int) -> bool:
     """Return whether the byte at `at` is of one of these kinds."""
     return bool(_KINDS[data[np.uint64(at)]] & kinds)
 
 
-@kernel
+@checked()
 def skip(data: bytes, at: int, stop: int, kinds: int) -> int:
     """Return the first index from `at` whose byte is of none of these kinds, or else `stop`."""
     while at < stop and _KINDS[data[np.uint64(at)]] & kinds:
@@ -71,7 +69,7 @@ def skip(data: bytes, at: int, stop: int, kinds: int) -> int:
     return at
 
 
-@kernel
+@checked()
 def find(data: bytes, at: int, stop: int, kinds: int) -> int:
     """Return the first index from `at` whose byte is of one of these kinds, or else `stop`."""
     while at < stop and not _KINDS[data[np.uint64(at)]] & kinds:
@@ -79,7 +77,7 @@ def find(data: bytes, at: int, stop: int, kinds: int) -> int:
     return at
 
 
-@kernel
+@checked()
 def put(out: Bytes, size: int, data: bytes, start: int, stop: int, end: int) -> int:
     """Append `data[start:stop]` in lower case and with plain spaces, and then the byte `end`. Return the new size."""
     for at in range(start, stop):

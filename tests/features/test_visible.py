@@ -9,6 +9,7 @@ import pytest
 from streamnb.features.extractors import EXTRACTORS
 from streamnb.reading.decoding import decode_text
 from streamnb.reading.mail.parsed import ParsedMail
+from tests.pages import COSTLY_PAGES, newsletter_page
 from tests.support import forwarded, mail
 
 PHRASES = EXTRACTORS["phrases/2"]
@@ -52,12 +53,20 @@ def page(markup):
                 "color:rgb( 255, 255, 255 )",
                 "display:/**/none",
                 "display&#58;none",
-                "height:0;overflow-y:hidden",
+                "display:block;height:0;overflow-y:hidden",
+                "DISPLAY:\\6e one",
+                "color:rgb(255 255 255 / 90%)",
+                "display:none!important;display:block",
                 "font:bold 0/0 a",
             )
         ),
         "<style>.b{display:block}.a{display:none}</style><p class='a b'>filler</p>",
         '<table bgcolor="#102030"><td style="color:rgb(16, 32, 50)">filler</table>',
+        "<style>div.a > p + p b { color: white }</style><div class=a><p></p> <p><i><b>filler</b></i></div>",
+        "<style>[lang=x] { display: none }</style><p lang=x>filler</p>",
+        "<p><font color=white></p><p>filler</font>",
+        "<table hidden><tr><td>filler</td></tr><p>",
+        "<dialog>filler</dialog>",
         "<style>p.x, .y { visibility: hidden }</style><p class='a x'>filler</p>",
     ],
 )
@@ -70,7 +79,7 @@ def test_hidden_text_is_evidence_but_no_words(hidden):
     "markup",
     [
         '<td style="font-size:0"><div style="font-size:14px">pitch</div></td>',
-        '<td bgcolor="navy"><span style="color:#fff">pitch</span></td>',
+        '<table><td bgcolor="navy"><span style="color:#fff">pitch</span></td>',
         "<style>@media (max-width: 400px) { .a { display: none } }</style><p class=a>pitch</p>",
         '<p style="display:none">filler<div>pitch</div>',
         '<style>.a td{background:#000}</style><table class=a><td style="color:#fff">pitch',
@@ -89,6 +98,27 @@ def test_hidden_text_is_evidence_but_no_words(hidden):
         "<table><td><span hidden>filler<td>pitch",
         "<p><span hidden>filler<p>pitch",
         "<title-bar>pitch</title-bar>",
+        "<math><style/></math>pitch",
+        "<xmp><!--</xmp>pitch",
+        "<frameset>pitch",
+        "<dialog open>pitch",
+        "<tr hidden>pitch",
+        "pi<td>tch",
+        "pi<div style='display:inline'>tc</div>h",
+        "<b style='display:block'>one</b>pitch<p>two",
+        "<!--[if gte mso 9]><xml>x</xml><b>pitch</b><![endif]-->",
+        "<!--[if mso]><div hidden><![endif]-->pitch",
+        '<b style="height:0;overflow:hidden">pitch</b>',
+        '<div style="max-width:5%;overflow:hidden">pitch</div>',
+        '<div style="background:top left #111;color:#fff">pitch</div>',
+        """<p style='content:"a;display:none;b"'>pitch""",
+        '<p style="x:url(;display:none;)">pitch',
+        '<p style="color:var(--x);font-size:calc(0px + 1em)">pitch',
+        "<style>.a b{display:none}</style><p class=a></p><b>pitch",
+        "<style>b, :nothing{display:none}</style><b>pitch",
+        "<style>b:not(.x){display:block!important}</style><b style='display:none'>pitch",
+        f"<style>{'a{color:red}' * 20_000}b{{display:block!important}}</style><b style='display:none'>pitch",
+        ";base64, pitch",
         f'<img src="data:image/png;base64,{"A" * 2**21}"><!--{"x" * 2**21}-->pitch',
         "ꓑitch",
         "pi<b></b>t<x>c</x><!-- c -->h",
@@ -188,3 +218,19 @@ def test_any_bytes_can_be_read_in_any_charset():
     for charset in sorted(set(aliases.values())):
         for _ in range(100):
             assert decode_text(b"".join(chance.choices(pieces, k=30)) + b"   ", charset).encode()
+
+
+@pytest.mark.parametrize("tag", ["noembed", "iframe", "template", "title", "script", "datalist", "!--[if false]"])
+def test_what_no_program_shows_does_not_count(tag):
+    ending = "<![endif]-->" if "!" in tag else f"</{tag}>"
+    assert page(f"<{tag}>filler{ending}pitch") & {"filler", "pitch"} == {"pitch"}
+
+
+@pytest.mark.parametrize("name", COSTLY_PAGES)
+def test_a_page_that_would_take_long_is_not_given_to_the_parser_and_its_text_counts(name):
+    assert {"pitch", "trick: unusual-markup"} <= page(f"<p>pitch</p>{COSTLY_PAGES[name]()}")
+
+
+def test_a_large_newsletter_is_read_with_its_styles():
+    found = page(newsletter_page(100) + "<p class=preview>filler")
+    assert "filler" not in found and "trick: unusual-markup" not in found and "story99" in found

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from streamnb.features.mail.phrases_1 import spam_features, spam_names
 from streamnb.features.text.words import word_features, word_features_many, word_names
-from streamnb.reading.html.tag_stripper import visible_text
+from streamnb.reading.html.tag_stripper import opening_text
 from tests.support import as_lists
 
 
@@ -44,7 +44,7 @@ def test_scripts_without_spaces_give_pairs_of_characters():
 
 def test_html_gives_what_is_seen_and_where_links_lead():
     markup = '<style>p {x: y}</style><P>Ch<!-- x -->eap &amp; <a HREF="http://shop.example/a?id=7">good</a> 1 < 2'
-    assert visible_text(markup, 100).split() == ["cheap", "&", "http://shop.example/a", "good", "1", "<", "2"]
+    assert opening_text(markup, 100).split() == ["cheap", "&", "http://shop.example/a", "good", "1", "<", "2"]
 
 
 def test_accents_count_alike_whether_composed_or_not():

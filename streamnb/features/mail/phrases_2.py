@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamnb.arrays.kernels import chained
+from streamnb.arrays.kernels import checked
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.features.text import words
@@ -53,7 +53,7 @@ def _sections(mail: VisibleMail) -> list[bytes]:
     return [clues.encode(), words.encode(author), words.encode(subject), text, f"\nlink:{links}".encode()]
 
 
-@chained(words)
+@checked(words)
 def _distinct(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     """Return the keys, values and ends of `Features` for the packed sections of many mails."""
     longest = sizes.reshape(-1, _SECTIONS).sum(axis=1).max()
@@ -80,7 +80,7 @@ def _distinct(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     return keys[:count].copy(), np.ones(np.int64(count)), ends
 
 
-@chained(words)
+@checked(words)
 def _all_keys(data: bytes, at: int, sizes: Ints, runs: Keys, keys: Keys) -> int:
     """Fill `keys` with those of one mail, repeats included, and return how many there are."""
     count = _clue_keys(data, at, at + sizes[_CLUES], keys, words.ZERO)
@@ -96,7 +96,7 @@ def _all_keys(data: bytes, at: int, sizes: Ints, runs: Keys, keys: Keys) -> int:
     return _clue_keys(data, at, at + sizes[_LINKS], keys, count)
 
 
-@chained(words)
+@checked(words)
 def _clue_keys(data: bytes, start: int, stop: int, keys: Keys, count: int) -> int:
     """Append a key for each value in lines of `name:values`, and return the new count."""
     name, key, length, is_name = words.FNV_SEED, words.FNV_SEED, 0, False

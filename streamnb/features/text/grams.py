@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamnb.arrays.kernels import chained, kernel
+from streamnb.arrays.kernels import chained, checked, kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.features import roles
@@ -49,7 +49,7 @@ def _work_arrays(size: int) -> tuple[Keys, Keys]:
     return np.empty((size + 1, 4), np.uint64), np.empty((size // 2 + 2 + _MOST_DERIVED, 3), np.uint64)
 
 
-@chained(words, roles)
+@checked(words, roles)
 def _distinct_tokens(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     runs, tokens = _work_arrays(sizes.max())
     slots = np.full(words.index_size(len(tokens)), -1, np.int32)
@@ -64,7 +64,7 @@ def _distinct_tokens(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     return keys[:count], values[:count], ends
 
 
-@chained(words, roles)
+@checked(words, roles)
 def _tokens(data: bytes, start: int, stop: int, runs: Keys, tokens: Keys) -> int:
     """Fill `tokens` with those of one text, repeats included, and return how many there are."""
     count, seen, marks, before, last = 0, 0, 0, _EDGE, 0
@@ -85,7 +85,7 @@ def _tokens(data: bytes, start: int, stop: int, runs: Keys, tokens: Keys) -> int
     return count
 
 
-@chained(words, roles)
+@checked(words, roles)
 def _put_grams(data: bytes, start: np.int64, stop: np.int64, tokens: Keys, count: int, run: int) -> int:
     """Append a word's 4-grams, for which its two ends count as letters, and its shape if it has digits."""
     a, b, c, letter, letters = _EDGE, _EDGE, _EDGE, np.uint64(0), 0

@@ -13,7 +13,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.arrays.kernels import kernel
+from streamnb.arrays.kernels import checked, kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
 
@@ -139,7 +139,7 @@ def mix(key: np.uint64) -> np.uint64:
     return key ^ (key >> np.uint64(29))
 
 
-@kernel
+@checked()
 def _hash(key: np.uint64, data: bytes, start: int, stop: int) -> np.uint64:
     """Continue the FNV-1a hash `key` over `data[start:stop]`."""
     for i in range(start, stop):
@@ -147,7 +147,7 @@ def _hash(key: np.uint64, data: bytes, start: int, stop: int) -> np.uint64:
     return key
 
 
-@kernel
+@checked()
 def _wide_character(data: bytes, at: int) -> tuple[int, int]:
     """Return the kind and the width in bytes of the UTF-8 character at `at`, which is beyond ASCII."""
     first = data[at]
@@ -160,7 +160,7 @@ def _wide_character(data: bytes, at: int) -> tuple[int, int]:
     return UNSPACED if first == 0xF0 else SPACE, 4
 
 
-@kernel
+@checked()
 def scan(data: bytes, at: int, end: int, kinds: int, runs: Keys) -> int:
     """Write a row of `runs` for each token whose kind has its bit in `kinds`, and return how many there are.
 
@@ -216,7 +216,7 @@ def index_size(tokens: int) -> int:
     return size
 
 
-@kernel
+@checked()
 def _count_words(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     """Return the keys, counts and ends of `Features` for the packed texts."""
     longest, most = sizes.max() // 2 + 2, len(data) // 2 + len(sizes)  # a word and its gap take two bytes
@@ -233,13 +233,13 @@ def _count_words(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     return keys[:count], values[:count], ends
 
 
-@kernel
+@checked()
 def count_text(data: bytes) -> tuple[Keys, Floats, Ints]:
     """Return the keys, counts and ends of `Features` for one encoded text."""
     return _count_words(data, np.full(1, len(data)))
 
 
-@kernel
+@checked()
 def _phrases(data: bytes, sizes: Ints) -> Keys:
     """Return two keys for each token of the packed sections, repeats included: its own, and that of its pair."""
     runs, keys = np.empty((sizes.max() + 1, 4), np.uint64), np.empty(2 * len(data), np.uint64)
@@ -255,7 +255,7 @@ def _phrases(data: bytes, sizes: Ints) -> Keys:
     return keys[:count]
 
 
-@kernel
+@checked()
 def _distinct_phrases(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     found = _phrases(data, sizes)
     seen, count = np.zeros(index_size(2 * len(found)), np.uint64), np.uint64(0)
@@ -270,7 +270,7 @@ def _distinct_phrases(data: bytes, sizes: Ints) -> tuple[Keys, Floats, Ints]:
     return found[:count].copy(), np.ones(np.int64(count)), np.full(1, np.int64(count))
 
 
-@kernel
+@checked()
 def _fingerprints(data: bytes, sizes: Ints) -> Keys:
     keys, at = np.empty(len(sizes), np.uint64), ZERO
     for i in range(len(sizes)):

@@ -1,171 +1,73 @@
-"""The cascade works out an element's style from its attributes and the style sheets.
+"""The cascade works out an element's effect from its tag, its attributes and the page's style sheets.
 
-A rule that may or may not apply, such as one for some screens or with a longer selector, can only reveal text.
+A rule that may or may not apply, such as one for some screens or for `:hover`, can only reveal text.
 """
 
-import re
-import struct
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any
 
-import numpy as np
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from streamnb.arrays.types import Ints
-from streamnb.reading.decoding import decode_entities
-from streamnb.reading.html.colours import COLOUR
-from streamnb.reading.html.looks import KEPT, WHITE, WIDTH, Effect, look_of_page
-from streamnb.reading.html.styles import PROPERTIES, UNKNOWN, Style, effect_of
-from streamnb.reading.html.tags import NEXT_PIECE, NEXT_TAG
+from streamnb.reading.html.budget import Budget
+from streamnb.reading.html.css import MICROSECONDS_A_CHARACTER, Declaration, Rule, read_sheet, read_style
+from streamnb.reading.html.looks import Effect
+from streamnb.reading.html.properties import UNKNOWN
+from streamnb.reading.html.selectors import SelectorMatcher
+from streamnb.reading.html.styles import STYLING_ATTRIBUTES, default_style, effect_of, may_reveal
 
-MOST_SELECTORS = 20_000
-LONGEST_REMEMBERED, REMEMBERED_SHEETS, REMEMBERED_BYTES = 50_000, 32, 2**18  # senders reuse their templates
-INLINE = 1000  # its specificity
+# Senders reuse their templates, so sheets and effects are remembered.
+LONGEST_REMEMBERED_SHEET, LONGEST_REMEMBERED_STYLE = 20_000, 1000
+_STYLED = "[style], [hidden], [color], [bgcolor], [background], [text], dialog"
+_ALL_ABSENT = (False,) * len(STYLING_ATTRIBUTES)  # None is the value of an attribute that has none
 
-_DECLARATION = re.compile(r"(?:^|;)\s*+([a-z-]{1,20}+)\s*+:\s*+([^;!]*+)(!\s*+important)?")
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
-_BLOCK = re.compile(r"([^{}]*+)([{}]|\Z)")
-_SIMPLE_SELECTOR = re.compile(r"([a-z0-9]*+)\*?([.#][\w-]++)?")
-_FONT_SIZE = re.compile(r"(?<![^\s])(?:0|[\d.]{1,12}+[a-z%]++)(?![^\s/])")
-_MEDIA = re.compile(r"""media\s*+=(?![\s"']*+(?:all|screen)["'\s]*+$)""")
-_HEX_DIGITS = re.compile("[0-9a-f]{6}")
-_HAVE_BACKGROUNDS = frozenset(("body", "table", "thead", "tbody", "tfoot", "tr", "td", "th", "marquee"))
+_remembered_sheet = lru_cache(200)(read_sheet)
 
 
-class _Ranked(NamedTuple):
-    """A declared value has a rank in the cascade. Of those for one property, the greatest wins."""
-
-    is_doubtful: bool
-    is_important: bool
-    specificity: int
-    order: int
-    value: str
-
-
-def effects_of(sheets: bytes, descriptions: bytes) -> Ints:
-    """Return a row for the page's own look, and then one for the effect of each tag that `read_tags` described."""
-    cascade = _remembered(sheets) if len(sheets) <= LONGEST_REMEMBERED else _Cascade(sheets)
-    effects = [cascade.page, *map(cascade.effect, descriptions.split(NEXT_TAG)[:-1])]
-    return np.frombuffer(b"".join(effects), np.int64).reshape(-1, WIDTH)
-
-
-class _Cascade:
-    """A cascade holds one page's style rules, and gives each tag's effect packed as a row of an array."""
-
-    def __init__(self, sheets: bytes) -> None:
-        self._rules: dict[str, dict[str, _Ranked]] = {}  # by selector and property
-        self._selectors = 0
-        self._effects: dict[bytes, bytes] = {}
-        self._described = 0  # bytes
-        for sheet in dict.fromkeys(sheets.split(NEXT_TAG)[:-1]):
-            self._add_sheet(sheet.decode())
-        backgrounds = (effect_of(self._style(name, {})).background for name in ("body", "html"))
-        self.page = _packed(look_of_page(next((each for each in backgrounds if each != KEPT), WHITE)))
-
-    def effect(self, description: bytes) -> bytes:
-        if known := self._effects.get(description):
-            return known
-        name, *pieces = (piece.decode() for piece in description.split(NEXT_PIECE))
-        effect = _packed(effect_of(self._style(name, dict(zip(pieces[::2], pieces[1::2], strict=True)))))
-        self._described += len(description) + len(effect)
-        if self._described > REMEMBERED_BYTES:
-            self._effects, self._described = {}, 0
-        else:
-            self._effects[description] = effect
-        return effect
-
-    def _add_sheet(self, element: str) -> None:
-        tag, _, text = element.partition(">")
-        is_for_some_media, depth, selectors = bool(_MEDIA.search(tag)), 0, ""
-        for before, brace in _BLOCK.findall(_COMMENT.sub("", text).replace("<!--", "")):
-            if brace == "}" and selectors:
-                declared = {(name, is_important): value for name, value, is_important in _declarations(before)}
-                for selector in selectors.split(",", 20)[:20]:
-                    self._add_rule(selector.strip()[-200:], declared, is_for_some_media or depth > 1)
-            depth, selectors = (depth + 1, before.rpartition(";")[2]) if brace == "{" else (max(depth - 1, 0), "")
-
-    def _style(self, name: str, attributes: dict[str, str]) -> Style:
-        ranked: dict[str, _Ranked] = {}
-        if "style" in attributes:
-            for order, (key, value, is_important) in enumerate(_declarations(decode_entities(attributes["style"]))):
-                _offer(ranked, key, _Ranked(False, is_important, INLINE, order, value))
-        if self._rules:
-            own = ["", *(f".{each}" for each in attributes.get("class", "").split()[:20]), f"#{attributes.get('id')}"]
-            for selector in (*own, *(name + each for each in own)):
-                for key, each in self._rules.get(selector, {}).items():
-                    _offer(ranked, key, each)
-        return _presented(name, attributes) | {key: each.value for key, each in ranked.items()}
-
-    def _add_rule(self, selector: str, declared: dict[tuple[str, bool], str], is_doubtful: bool) -> None:
-        self._selectors += 1
-        if self._selectors > MOST_SELECTORS or not declared or not selector or selector[0] == "@":
-            return
-        simple = _SIMPLE_SELECTOR.match(re.split(r"[\s>+~]", selector)[-1])
-        assert simple
-        tag, qualifier = simple[1], simple[2] or ""
-        is_doubtful = is_doubtful or simple[0] != selector
-        specificity = bool(tag) + {"": 0, ".": 10, "#": 100}[qualifier[:1]]
-        rule = self._rules.setdefault(tag + qualifier, {})
-        for (name, is_important), value in declared.items():
-            if not is_doubtful:
-                _offer(rule, name, _Ranked(False, is_important, specificity, self._selectors, value))
-            elif _may_reveal(name, value):
-                rule[name] = _Ranked(True, False, 0, 0, UNKNOWN)
+def styled_elements(tree: LexborHTMLParser, budget: Budget) -> dict[int, tuple[LexborNode, Effect]]:
+    """Return the elements that have a styling attribute or a rule, with their effects, by `mem_id`."""
+    rules = [rule for element in tree.tags("style") for rule in _rules_in(element, budget)]
+    rules.sort(key=attrgetter("selector.specificity"))  # so that the last to set a property wins
+    elements = {element.mem_id: element for element in tree.css(_STYLED)}
+    matched: dict[int, list[int]] = {}
+    matcher = SelectorMatcher(tree, budget)
+    for number, rule in enumerate(rules):
+        for element in matcher.select(rule.selector):
+            elements[element.mem_id] = element
+            matched.setdefault(element.mem_id, []).append(number)
+    styled, effects = {}, dict[tuple[Any, ...], Effect]()
+    for id, element in elements.items():
+        values: tuple[Any, ...] = tuple(map(element.attributes.get, STYLING_ATTRIBUTES, _ALL_ABSENT))
+        tag, numbers = element.tag or "", matched.get(id, ())
+        if (key := (tag, values, *numbers)) not in effects:
+            size = len(tag) + sum(map(len, filter(None, values))) + 20 * len(numbers)
+            budget.charge(30 + MICROSECONDS_A_CHARACTER * size)
+            find = _remembered_effect if size < LONGEST_REMEMBERED_STYLE else _effect
+            effects[key] = find(tag, values, *map(rules.__getitem__, numbers))
+        styled[id] = element, effects[key]
+    return styled
 
 
-_remembered = lru_cache(REMEMBERED_SHEETS)(_Cascade)
+def _rules_in(element: LexborNode, budget: Budget) -> tuple[Rule, ...]:
+    text, attributes = element.text(), element.attributes
+    budget.charge(30 + MICROSECONDS_A_CHARACTER * len(text))
+    media, type = ((attributes.get(name) or "").strip().lower() for name in ("media", "type"))
+    read = _remembered_sheet if len(text) < LONGEST_REMEMBERED_SHEET else read_sheet
+    return read(text, media not in ("", "all", "screen") or type not in ("", "text/css"))
 
 
-def _packed(effect: Effect) -> bytes:
-    return struct.pack(f"{WIDTH}q", *effect)
+def _effect(tag: str, values: tuple[Any, ...], *rules: Rule) -> Effect:
+    own = {name: value for name, value in zip(STYLING_ATTRIBUTES, values, strict=True) if value is not False}
+    style, certain = default_style(tag, own), _declared(rule for rule in rules if not rule.selector.is_doubtful)
+    certain += read_style(text) if (text := own.get("style")) else ()
+    style |= {name: value for name, value, _ in sorted(certain, key=attrgetter("is_important"))}
+    doubtful = _declared(rule for rule in rules if rule.selector.is_doubtful)
+    return effect_of(style | {name: UNKNOWN for name, value, _ in doubtful if may_reveal(name, value)})
 
 
-def _offer(winners: dict[str, _Ranked], name: str, ranked: _Ranked) -> None:
-    winners[name] = max(ranked, winners.get(name, ranked))
+_remembered_effect = lru_cache(5000)(_effect)
 
 
-def _may_reveal(name: str, value: str) -> bool:
-    if name in ("color", "background-color", "background-image"):
-        return value != "none"
-    effect = effect_of({name: value})
-    return (
-        name != "position" and value != "hidden" and True not in (effect.removes, effect.is_invisible, effect.is_tiny)
-    )
-
-
-def _declarations(text: str) -> Iterator[tuple[str, str, bool]]:
-    """Each property that matters, its value, and whether it is important."""
-    for name, given, important in _DECLARATION.findall(_COMMENT.sub("", text) if "/*" in text else text):
-        value, is_important = given[:200].strip(), bool(important)
-        if name in PROPERTIES:
-            yield name, value, is_important
-        elif name == "background":
-            colour = COLOUR.search(value)
-            yield "background-image", UNKNOWN if "url(" in value or "gradient(" in value else "none", is_important
-            yield "background-color", colour[0] if colour and colour[0] != "none" else "transparent", is_important
-        elif name == "font":
-            yield "font-size", size[0] if (size := _FONT_SIZE.search(value)) else UNKNOWN, is_important
-        elif name in ("overflow-x", "overflow-y"):
-            yield "overflow", value, is_important
-
-
-def _presented(name: str, attributes: dict[str, str]) -> Style:
-    """What a tag and its attributes mean without any CSS."""
-    style = {"display": "none"} if "hidden" in attributes or name == "template" else {}
-    if name in ("a", "table"):  # a table inherits these only in some programs
-        style |= {"color": UNKNOWN} if name == "a" else {"color": UNKNOWN, "font-size": UNKNOWN}
-    if name == "font" and "size" in attributes:
-        style["font-size"] = UNKNOWN
-    if name in ("font", "body") and (colour := attributes.get("color" if name == "font" else "text")):
-        style["color"] = _with_hash(colour)
-    if name in _HAVE_BACKGROUNDS:
-        if colour := attributes.get("bgcolor"):
-            style["background-color"] = _with_hash(colour)
-        if attributes.get("background"):
-            style["background-image"] = UNKNOWN
-    return style
-
-
-def _with_hash(colour: str) -> str:
-    colour = colour.strip()
-    return f"#{colour}" if _HEX_DIGITS.fullmatch(colour) else colour
+def _declared(rules: Iterable[Rule]) -> list[Declaration]:
+    return [declaration for rule in rules for declaration in rule.declarations]

@@ -3,53 +3,52 @@
 Where that is in doubt, the text counts as seen.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
-from streamnb.arrays.kernels import kernel
-from streamnb.arrays.types import Ints
-
 LEAST_CONTRAST = 24  # in the channel that differs most
-KEPT, UNTOLD, BEHIND = -1, -2, -3  # as the parent's; a colour that we can't tell, such as a picture's; a clear one
+UNTOLD, CLEAR = -1, -2  # a colour that we can't tell, such as a picture's, and one that shows what is behind it
 BLACK, WHITE = 0x000000, 0xFFFFFF
 
 
 class Effect(NamedTuple):
-    """An effect is what a style does to a look. A look has the same columns, with nothing `KEPT`.
+    """An effect is what an element's style does to its parent's look. None leaves that part as it is."""
 
-    Children can undo all of an effect but `removes`.
-    """
-
-    removes: int = False
-    is_invisible: int = KEPT
-    is_tiny: int = KEPT
-    colour: int = KEPT
-    background: int = KEPT
-    hides: int = False  # of a look, worked out from the rest
+    is_block: bool = False  # so that it parts the words before and after it
+    removes: bool = False  # which is all that its children can't undo
+    is_invisible: bool | None = None
+    is_tiny: bool | None = None
+    colour: int | None = None
+    background: int | None = None
 
 
-REMOVED, INVISIBLE, TINY, COLOUR, BACKGROUND, HIDES = range(WIDTH := len(Effect._fields))
+class Look(NamedTuple):
+    """This is how text would be drawn. The defaults are those of an empty page."""
+
+    is_removed: bool = False
+    is_invisible: bool = False
+    is_tiny: bool = False
+    colour: int = BLACK
+    background: int = WHITE
+    hides: bool = False  # which follows from the rest
 
 
-def look_of_page(background: int) -> Effect:
-    return Effect(False, False, False, BLACK, background)
+@lru_cache(5000)
+def look_within(parent: Look, effect: Effect) -> Look:
+    """Return the look inside an element that has this effect."""
+    is_removed = parent.is_removed or effect.removes
+    is_invisible = parent.is_invisible if effect.is_invisible is None else effect.is_invisible
+    is_tiny = parent.is_tiny if effect.is_tiny is None else effect.is_tiny
+    colour = parent.colour if effect.colour is None else effect.colour
+    background = parent.background if effect.background is None or effect.background == CLEAR else effect.background
+    hides = is_removed or is_invisible or is_tiny or is_lost_in(colour, background)
+    return Look(is_removed, is_invisible, is_tiny, colour, background, hides)
 
 
-@kernel
-def fill_look(look: Ints, parent: Ints, effect: Ints) -> None:
-    is_changed = effect[REMOVED] > 0
-    for column in range(INVISIBLE, HIDES):
-        look[column] = parent[column] if effect[column] == KEPT else effect[column]
-        is_changed |= effect[column] != KEPT
-    look[REMOVED] = parent[REMOVED] | effect[REMOVED]
-    if look[COLOUR] == BEHIND:
-        look[COLOUR] = look[BACKGROUND]
-    is_hidden = look[REMOVED] or look[INVISIBLE] or look[TINY] or _are_alike(look[COLOUR], look[BACKGROUND])
-    look[HIDES] = is_hidden if is_changed else parent[HIDES]
-
-
-@kernel
-def _are_alike(first: int, second: int) -> bool:
-    contrast = 0
-    for shift in (0, 8, 16):
-        contrast = max(contrast, abs((first >> shift & 255) - (second >> shift & 255)))
-    return first != UNTOLD and second != UNTOLD and contrast < LEAST_CONTRAST
+@lru_cache(5000)
+def is_lost_in(colour: int, background: int) -> bool:
+    """Say whether text of this colour can't be read on that background."""
+    if UNTOLD in (colour, background):  # clear text may be filled with the picture behind it
+        return False
+    channels = zip(max(colour, 0).to_bytes(3), background.to_bytes(3), strict=True)
+    return colour == CLEAR or all(abs(one - other) < LEAST_CONTRAST for one, other in channels)

@@ -1,116 +1,92 @@
 """`read_page` finds the text that a person sees of an HTML body, and where its links lead.
 
-It takes styles into account, and makes one pass, however the markup nests.
+selectolax builds the tree as a browser does. What isn't seen is taken out of it, and inline elements are unwrapped, so
+that only blocks part the text that is left. A page that would take too long only has its tags stripped.
 """
 
+import re
 from typing import NamedTuple
 
-import numpy as np
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from streamnb.arrays.kernels import chained
-from streamnb.arrays.types import Ints
-from streamnb.reading import scanning
-from streamnb.reading.decoding import decode_entities
-from streamnb.reading.html import elements, looks
-from streamnb.reading.html import tags as tag_columns
-from streamnb.reading.html.cascade import effects_of
-from streamnb.reading.html.elements import BLOCK, BOUNDS, ELEMENTS, EMPTY, ENDS, TRAITS
-from streamnb.reading.html.looks import HIDES, REMOVED, WIDTH, fill_look
-from streamnb.reading.html.tags import ALT, ALT_STOP, ELEMENT, IS_END, LOOK, NAME, START, STOP, read_tags
-from streamnb.reading.links import hosts_of
-from streamnb.reading.scanning import SPACE, ZERO, Bytes, is_of, skip
+from streamnb.reading.html.budget import Budget, OverBudget
+from streamnb.reading.html.cascade import styled_elements
+from streamnb.reading.html.hidden import remove_hidden
+from streamnb.reading.html.styles import DISPLAY
+from streamnb.reading.html.tag_stripper import links_in, without_tags
 
-DEEPEST = 200
-MOST_UNCLOSED = 20  # elements that the next cell or paragraph ends
+MICROSECONDS_AN_ELEMENT = 8
+MUCH_HIDDEN = 500  # characters; a newsletter's preview line is shorter
+
+_PICTURE = re.compile(r";base64,(?:[A-Za-z0-9+/=]{40,}+\s*+)++")
+_FOR_OUTLOOK = re.compile(r"\[if [^\]!]{0,40}?(?:mso|ie|vml)[^\]]{0,40}+\]>", re.I)
+_NEVER_SHOWN = frozenset(tag for tag, display in DISPLAY.items() if display == "none")
+_HAVE_LINKS = frozenset(("a", "area", "base", "embed", "form", "frame", "iframe", "img", "input", "link", "script"))
+_OF_INTEREST = _NEVER_SHOWN | _HAVE_LINKS | {"-comment"}
 
 
 class Page(NamedTuple):
-    """A page has its visible text, the hosts of its links, and a count of the characters that are hidden."""
+    """A page has its visible text, the addresses of its links and pictures, and the names of its disguises."""
 
     text: str
-    hosts: list[str]
-    hidden: int  # characters
+    links: list[str]
+    tricks: list[str]
 
 
-def read_page(markup: str) -> Page:
-    data = markup.encode()
-    tags, links, sheets, descriptions = read_tags(data)
-    shown, hidden = _walk(data, tags, effects_of(sheets.tobytes(), descriptions.tobytes()))
-    text = decode_entities(shown.tobytes().decode().replace("&nbsp;", " "))
-    linked = links.tobytes().decode(errors="replace")
-    return Page(text, hosts_of(decode_entities(linked) if "&#" in linked else linked), hidden)
+def read_page(markup: str, budget: Budget) -> Page:
+    """Read a page, and charge the work to its mail's budget."""
+    if ";base64," in markup:
+        markup = _PICTURE.sub(";", markup)
+    try:
+        budget.charge_parsing(markup)
+        tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
+        # A frameset has no body, but mail programs show the text that follows it.
+        if tree.body and tree.root:
+            return _read_tree(tree, tree.root, budget)
+    except OverBudget:
+        pass
+    return Page(without_tags(markup).replace("\xa0", " "), links_in(markup), ["unusual-markup"])
 
 
-@chained(scanning, elements, looks, tag_columns)
-def _walk(data: bytes, tags: Ints, effects: Ints) -> tuple[Bytes, int]:
-    """The text that is seen, and how many characters aren't. The first of the `effects` is the page's own look."""
-    shown, size, hidden = np.empty(len(data) + 2 * len(tags) + 1, np.uint8), ZERO, 0
-    opened, their_looks, top = np.zeros(DEEPEST, np.int64), np.empty((DEEPEST, WIDTH), np.int64), ZERO
-    their_looks[0] = effects[0]
-    size = _put_text(shown, size, data, ZERO, tags[0, START] if len(tags) else len(data))
-    for number in range(len(tags)):
-        tag, was_removed = tags[number], their_looks[top, REMOVED]
-        traits = ELEMENTS[tag[ELEMENT], TRAITS]
-        if tag[NAME] and tag[IS_END]:
-            top = _close(tags, opened, top, tag[NAME])
-        elif tag[NAME] and not traits & EMPTY:
-            top = _end_unclosed(tags, opened, top, tag[ELEMENT])
-            if top + 1 == DEEPEST:  # all but the innermost are forgotten
-                opened[1], their_looks[1], top = opened[top], their_looks[top], 1
-            top += 1
-            opened[top] = number
-            fill_look(their_looks[top], their_looks[top - 1], effects[tag[LOOK]])
-        has_alt = tag[ALT] < tag[ALT_STOP]
-        if (traits & BLOCK or has_alt) and not (was_removed if tag[IS_END] else their_looks[top, REMOVED]):
-            shown[size], size = ord(" "), size + 1
-            if has_alt and not effects[tag[LOOK], REMOVED]:
-                size = _put_text(shown, size, data, tag[ALT], tag[ALT_STOP])
-                shown[size], size = ord(" "), size + 1
-        stop = tags[number + 1, START] if number + 1 < len(tags) else len(data)
-        if their_looks[top, HIDES]:
-            hidden += _characters(data, tag[STOP], stop)
+def _read_tree(tree: LexborHTMLParser, root: LexborNode, budget: Budget) -> Page:
+    document = root.parent or root  # comments may stand before the root
+    nodes = list(document.traverse())
+    budget.charge(MICROSECONDS_AN_ELEMENT * len(nodes))
+    styled = styled_elements(tree, budget)
+    links: list[str] = []
+    captions: list[tuple[LexborNode, str]] = []
+    inline: dict[int, LexborNode] = {}
+    for node in nodes[1:]:
+        if (tag := node.tag) not in DISPLAY:
+            inline[node.mem_id] = node
+        if tag not in _OF_INTEREST:
+            continue
+        if attributes := node.attributes:
+            links.append(attributes.get("href") or attributes.get("src") or attributes.get("action") or "")
+            if caption := _caption(tag, attributes):
+                captions.append((node, caption))
+        if tag in _NEVER_SHOWN:
+            node.decompose(recursive=False)
+        elif tag == "-comment" and (condition := _FOR_OUTLOOK.match(comment := node.comment_content or "")):
+            node.insert_before(without_tags(comment[condition.end() :]))
+    hidden = remove_hidden(styled, budget)
+    for element, caption in captions:
+        element.insert_child(f" {caption} ")
+    for id, (element, effect) in styled.items():
+        if effect.is_block:
+            inline.pop(id, None)
         else:
-            size = _put_text(shown, size, data, tag[STOP], stop)
-    return shown[:size], hidden
+            inline[id] = element
+    inline.pop(root.mem_id, None)
+    for element in inline.values():
+        element.unwrap(True)
+    root.merge_text_nodes()
+    tricks = ["much-hidden-text" if hidden > MUCH_HIDDEN else "hidden-text"] if hidden else []
+    return Page(document.text(separator=" ", strip=True, skip_empty=True).replace("\xa0", " "), links, tricks)
 
 
-@chained(tag_columns)
-def _close(tags: Ints, opened: Ints, top: int, named: int) -> int:
-    """`opened` holds the numbers of the open elements' tags, from place 1 up to `top`. Returns the new top."""
-    for place in range(top, 0, -1):
-        if tags[opened[place], NAME] == named:
-            return place - 1
-    return top
-
-
-@chained(elements, tag_columns)
-def _end_unclosed(tags: Ints, opened: Ints, top: int, starting: int) -> int:
-    for place in range(top, max(top - MOST_UNCLOSED, 0) if ELEMENTS[starting, ENDS] else top, -1):
-        traits = ELEMENTS[tags[opened[place], ELEMENT], TRAITS]
-        if traits & ELEMENTS[starting, ENDS]:
-            top = place - 1
-        elif traits & ELEMENTS[starting, BOUNDS]:
-            break
-    return top
-
-
-@chained(scanning)
-def _put_text(shown: Bytes, size: int, data: bytes, start: int, stop: int) -> int:
-    """With one space for many."""
-    follows_space = size > 0 and shown[size - 1] == ord(" ")
-    for at in range(start, stop):
-        is_space = is_of(data, at, SPACE)
-        shown[np.uint64(size)] = ord(" ") if is_space else data[np.uint64(at)]
-        size, follows_space = size + (not (is_space and follows_space)), is_space
-    return size
-
-
-@chained(scanning)
-def _characters(data: bytes, start: int, stop: int) -> int:
-    """Without the spaces at either end."""
-    start, count = skip(data, start, stop, SPACE), 0
-    while stop > start and is_of(data, stop - 1, SPACE):
-        stop -= 1
-    for at in range(start, stop):
-        count += data[at] & 0xC0 != 0x80
-    return count
+def _caption(tag: str, attributes: dict[str, str | None]) -> str | None:
+    """Return the text that is shown for a picture or on a button."""
+    if tag == "img":
+        return attributes.get("alt")
+    return attributes.get("value") if (attributes.get("type") or "").lower() in ("submit", "button") else None

@@ -1,64 +1,49 @@
-"""The tag stripper gives the text and the links of an HTML body, without regard to styles.
+"""The tag stripper gives the text and the links of an HTML body in one pass, without regard to nesting or styles.
 
-It serves a mail's opening, so stored fingerprints depend on its output. `page.py` also leaves out hidden text.
+It serves the pages that `page.py` can't afford to parse, and a mail's opening.
 """
 
-import html
+import re
 
-import numpy as np
+from streamnb.reading.decoding import decode_entities
+from streamnb.reading.html.styles import DISPLAY
 
-from streamnb.arrays.kernels import kernel
-from streamnb.reading.scanning import Bytes
+MOST_TAGS = 100_000
 
-_LINK_BYTES = 60  # the host and the start of the path; the rest is mostly a tracking code
-
-
-def visible_text(markup: str, limit: int) -> str:
-    """Return about the first `limit` bytes of text and links, lower-cased, in one pass however the markup nests."""
-    text = _strip(markup.encode("utf-8", "replace").lower(), limit).tobytes().decode(errors="ignore")
-    return html.unescape(text.replace("&nbsp;", " "))
-
-
-@kernel
-def _at(data: bytes, at: int, text: bytes) -> bool:
-    for i in range(len(text)):  # noqa: SIM110 (numba has no generator expressions)
-        if at + i >= len(data) or data[at + i] != text[i]:
-            return False
-    return True
+_PIECE = re.compile(
+    r"""<(?:!--.*?(?:-->|\Z)|(script|style|title|xml)[\s>].*?(?:</\1[^>]*+|\Z)>?|/?([a-z][^\s/>]*+)[^>]*+>?|[!?/][^>]*+>?)""",
+    re.I | re.S,
+)
+_LINK = re.compile(r"""(?:href|src|action)\s?=\s?["']?([^\s"'>]++)""", re.I)
+# Stored fingerprints depend on these two. A link gives its host and the start of its path, and no tracking code.
+_OPENING_PIECE = re.compile(
+    rb"([^<]{1,1000}+)|<!--.*?(?:(?<=-->)|\Z)|<(?=[a-z!/?])(?:style.*?(?:</style|\Z)|script.*?(?:</script|\Z))?([^>]*+)>?|(<)",
+    re.S,
+)
+_OPENING_LINK = re.compile(rb"""href=["']?+([^\x00-\x20"'>?]{0,60}+)""")
+_SPACES = re.compile(rb"[\x00-\x20]++")
 
 
-@kernel
-def _after(data: bytes, at: int, text: bytes) -> int:
-    while at < len(data) and not _at(data, at, text):
-        at += 1
-    return at + len(text)
+def without_tags(markup: str) -> str:
+    """Return all the text, hidden or not. Blocks part words, and other tags don't."""
+    return decode_entities(_PIECE.sub(lambda tag: " " if (tag[2] or "").lower() in DISPLAY else "", markup, MOST_TAGS))
 
 
-@kernel
-def _strip(data: bytes, limit: int) -> Bytes:
-    out = np.full(limit + _LINK_BYTES + 3, 32, np.uint8)
-    at, size, in_tag = 0, 1, False
-    while at < len(data) and size < limit:
-        byte = data[at]
-        at += 1
-        if in_tag:
-            in_tag = byte != 62  # >
-            if byte == 104 and _at(data, at, b"ref="):
-                at += 5 if _at(data, at, b'ref="') or _at(data, at, b"ref='") else 4
-                stop = min(at + _LINK_BYTES, len(data))
-                while at < stop and data[at] > 32 and data[at] not in (34, 39, 62, 63):  # " ' > ?
-                    out[size] = data[at]
-                    at, size = at + 1, size + 1
-                size += 1
-        elif byte == 60 and _at(data, at, b"!--"):  # a comment inside a word doesn't split it
-            at = _after(data, at, b"-->")
-        elif byte == 60 and at < len(data) and (97 <= data[at] <= 122 or data[at] in (33, 47, 63)):  # ! / ?
-            if _at(data, at, b"style"):
-                at = _after(data, at, b"</style")
-            elif _at(data, at, b"script"):
-                at = _after(data, at, b"</script")
-            in_tag, size = True, size + (out[size - 1] != 32)
-        elif byte > 32 or out[size - 1] != 32:
-            out[size] = max(byte, 32)
-            size += 1
-    return out[:size]
+def links_in(markup: str) -> list[str]:
+    return list(map(decode_entities, _LINK.findall(markup)[:MOST_TAGS]))
+
+
+def opening_text(markup: str, limit: int) -> str:
+    """Return about the first `limit` bytes of text and links, in lower case."""
+    shown = bytearray(b" ")
+    for piece in _OPENING_PIECE.finditer(markup.encode("utf-8", "replace").lower()):
+        if len(shown) >= limit:
+            break
+        if text := piece[1] or piece[3]:
+            text = _SPACES.sub(b" ", text)
+            shown += (text.removeprefix(b" ") if shown.endswith(b" ") else text)[: limit - len(shown)]
+        elif piece[2] is not None:
+            shown += b"" if shown.endswith(b" ") else b" "
+            for link in _OPENING_LINK.findall(piece[2]):
+                shown += link + b" " if len(shown) < limit else b""
+    return decode_entities(shown.decode(errors="ignore").replace("&nbsp;", " "))

@@ -13,10 +13,13 @@ from urllib.parse import unquote_to_bytes
 
 from streamnb.reading.decoding import decode_header, decode_text, decode_transfer
 from streamnb.reading.mail.header_fields import INDEXED, first_values
+from streamnb.reading.mail.smime import signed_content
 
 LONGEST_HEAD = 2**20
 MOST_PARTS, DEEPEST_PART = 500, 12
 DEEPEST_MAIL = 3  # levels of mails attached to mails that a reader opens
+MOST_SIGNATURES, SIGNED_BYTES = 3, 2**22
+_SIGNED_TYPES = ("application/pkcs7-mime", "application/x-pkcs7-mime")
 MAIL_TYPES = ("message/rfc822", "message/global")
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*+(?:From (?![ \t]*:)[^\n]*\n)?")
@@ -24,7 +27,12 @@ _NAME = re.compile(rb"[!-9;-~]{1,100}+[ \t]*+:")
 _INDEX_OF = {name: index for index, name in enumerate(INDEXED)}
 _NO_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]{1,100}+[ \t]*+:)")
 _TOKEN = re.compile(rb'(?:[\s"]|\([^()]*+\))*+([\w.+/-]*+)')
-_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?:[^"\\]++|\\"?)*+)"?|([^;\s]*+))')
+_PARAMETER = re.compile(
+    rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:\([^()]*+\)\s*+)*+(?:"((?:[^"\\]++|\\.?)*+)"?|([^;\s]*+))'
+)
+_QUOTED_PAIR = re.compile(rb"\\(.)")
+_ENDS_WITH_CR = re.compile(rb"[^\r\n]{0,1000}+\r")
+_FILE_NAMES = (b"name", b"filename")
 
 
 class Part(NamedTuple):
@@ -88,6 +96,8 @@ class Part(NamedTuple):
 def read_part(raw: bytes) -> Part:
     """Return a whole mail as a part. `leaves` finds the parts inside it."""
     source, start = find_mail(raw)
+    if _ENDS_WITH_CR.match(source):  # as old Macs save mail, or as CRLF that was converted twice
+        source, start = find_mail(source.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     return _part(source, start, len(source), "text/plain")
 
 
@@ -104,13 +114,17 @@ def find_mail(raw: bytes) -> tuple[bytes, int]:
 def leaves(whole: Part) -> Iterator[Part]:
     """Yield the parts that hold no others. An attached mail is a leaf, and a multipart that can't be split is text.
 
-    Alternatives come with the last first, since that is the one that is shown.
+    Alternatives come with the last first, since that is the one that is shown. An opaque signature is followed by the
+    parts that it wraps.
     """
-    waiting, parts = [(whole, 0)], 1
+    waiting, parts, signatures = [(whole, 0)], 1, 0
     while waiting:
         part, depth = waiting.pop()
         if not part.type.startswith("multipart/"):
             yield part
+            if part.type in _SIGNED_TYPES and (signatures := signatures + 1) <= MOST_SIGNATURES:
+                signed = signed_content(part.content(SIGNED_BYTES))
+                waiting += [(read_part(signed), depth + 1)] if signed else []
         elif depth < DEEPEST_PART and (children := _children(part, MOST_PARTS - parts)):
             parts += len(children)
             waiting += [(child, depth + 1) for child in children[:: 1 if part.type.endswith("/alternative") else -1]]
@@ -174,16 +188,22 @@ def _token(value: bytes) -> str:
 def _parameters(value: bytes) -> Mapping[bytes, bytes]:
     """Return a header's parameters by lower-case name, with RFC 2231's continuations joined and decoded."""
     parameters: dict[bytes, bytes] = {}
+    pieces: dict[bytes, dict[int, bytes]] = {}  # of each continued parameter, by their numbers
     charsets: dict[bytes, bytes] = {}  # of file names
     for name, continued, quoted, plain in _PARAMETER.findall(value.replace(b"\n", b"")):
         name, given = name.lower(), quoted or plain
+        if name not in _FILE_NAMES:  # in those, mail programs write backslashes and brackets as they are
+            given = _QUOTED_PAIR.sub(rb"\1", quoted) or plain.partition(b"(")[0]
         if continued.endswith(b"*"):  # charset'language'text, with percent escapes
             labels, _, escaped = given.rpartition(b"'")
             given = unquote_to_bytes(escaped)
-            if labels and name in (b"name", b"filename"):
+            if labels and name in _FILE_NAMES:
                 charsets[name] = labels.partition(b"'")[0]
-        if continued or name not in parameters:
-            parameters[name] = (parameters.get(name, b"") if continued.strip(b"*0") else b"") + given
+        if continued:
+            pieces.setdefault(name, {}).setdefault(int(continued.strip(b"*")[:9] or 0), given)
+        else:
+            parameters.setdefault(name, given)
+    parameters |= {name: b"".join(piece for _, piece in sorted(each.items())) for name, each in pieces.items()}
     for name, charset in charsets.items():
         parameters[name] = decode_text(parameters[name], charset.decode("latin-1")).encode()
     return parameters

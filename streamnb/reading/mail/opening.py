@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from streamnb.reading.decoding import decode_header, decode_text
-from streamnb.reading.html.tag_stripper import visible_text
+from streamnb.reading.html.tag_stripper import opening_text
 from streamnb.reading.mail.header_block import LONGEST_BLOCK, header_evidence
 from streamnb.reading.mail.mime import DEEPEST_MAIL, MAIL_TYPES, MOST_PARTS, Part, leaves, read_part
 from streamnb.reading.mail.spam_tags import without_spam_tags
@@ -101,7 +101,7 @@ def _body(texts: list[tuple[str, str]]) -> str:
     markup = [text for type, text in texts if type == "text/html"]
     body = plain[: 2 * BODY_CHARACTERS].replace("\r", "")[: BODY_CHARACTERS // (2 if markup else 1)]
     if markup:
-        body += "\n" + visible_text("\n".join(markup), BODY_CHARACTERS - len(body))
+        body += "\n" + opening_text("\n".join(markup), BODY_CHARACTERS - len(body))
     return body
 
 

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamnb.reading.decoding import decode_header, decode_text
+from streamnb.reading.html.budget import Budget
 from streamnb.reading.html.page import read_page
-from streamnb.reading.links import linked_domains
+from streamnb.reading.links import MOST_LINKS, linked_domains, real_host
+from streamnb.reading.mail.armour import without_armour
 from streamnb.reading.mail.header_clues import header_clues
 from streamnb.reading.mail.mime import DEEPEST_MAIL, Part, leaves, read_part
 from streamnb.reading.mail.spam_tags import without_spam_tags
@@ -21,12 +23,11 @@ MOST_RESPELLED = 200_000  # characters
 FIRST_CHARACTERS, LAST_CHARACTERS = 24_000, 6000  # what is kept of a longer text
 MOST_MAILS = 20  # attached ones that are read
 MOST_PART_CLUES = 80
-MUCH_HIDDEN = 500  # characters; a newsletter's preview line is shorter
 
 _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.I)
 _HTML = ("text/html", "application/xhtml+xml")
-_BULK = re.compile(rb";base64,[\w+/=\s]*+|<!--.*?(?:-->|\Z)", re.DOTALL)
-_URL = re.compile(r"://(?:[^/@\s]{0,100}+@)?([\w.-]{1,100}+)[^\s<>\"]*+")
+_BULK = re.compile(rb";base64,(?:[\w+/=]{40,}+\s*+)++|<!--.*?(?:-->|\Z)", re.DOTALL)
+_URL = re.compile(r":(//[\w%][^\s<>\"]*+)")
 _NAME_PARTS = re.compile(r"\.\w+$|[^\W\d_]+")
 _INVITATION = re.compile(r"^(?:SUMMARY|DESCRIPTION|LOCATION|URL)\b[^:\n]*+:(.*)", re.M | re.I)
 
@@ -61,16 +62,17 @@ def read_visible(mail: Part) -> VisibleMail:
 def read_text(text: str, hosts: Sequence[str] = (), tricks: Sequence[str] = ()) -> VisibleMail:
     """Return a text as a mail that has only a body, given any hosts and tricks that were found around it.
 
-    The text is respelled, a link in it is cut down to its host, and a long text keeps its start and its end.
+    The text is respelled, a link in it is cut down to its real host, and a long text keeps its start and its end.
     """
     if len(text) > FIRST_CHARACTERS + LAST_CHARACTERS:
         text = " ".join(text.split())
     if len(text) > MOST_RESPELLED:
         text = f"{text[: MOST_RESPELLED - 4 * LAST_CHARACTERS]} {text[-4 * LAST_CHARACTERS :]}"
-    text, own_tricks = respell(text)
-    if "://" in text:
-        pieces = _URL.split(text)
+    if "://" in text:  # before respelling, which would take a look-alike domain for the real one
+        pieces = _URL.split(text, MOST_LINKS)
+        pieces[1::2] = map(real_host, pieces[1::2])
         text, hosts = " ".join(pieces), [*hosts, *pieces[1::2]]
+    text, own_tricks = respell(text)
     if len(text) > FIRST_CHARACTERS + LAST_CHARACTERS:
         text = " ".join(text.split())
         text = f"{text[:FIRST_CHARACTERS]} {text[max(FIRST_CHARACTERS, len(text) - LAST_CHARACTERS) :]}"
@@ -91,6 +93,7 @@ class _Body:
         self.clues: list[str] = []
         self.charset = ""  # the first that is declared
         self._room, self._bulky_room, self._mails = TEXT_BYTES, BULKY_BYTES, MOST_MAILS
+        self._budget = Budget()
 
     def add(self, mail: Part, depth: int) -> None:
         """Add the parts of a mail that is `depth` attachments deep."""
@@ -102,7 +105,10 @@ class _Body:
             elif part.type.startswith("text/") or part.type in ("application/ics", *_HTML):
                 self._add_text(part)
             if (b"name" in part.parameters or part.has(b"content-disposition")) and (name := part.filename):
-                self.clues.append(_clue("attachment", _NAME_PARTS.findall(name[-100:].lower())))
+                self._add_file_name(name)
+
+    def _add_file_name(self, name: str) -> None:
+        self.clues.append(_clue("attachment", _NAME_PARTS.findall(name[-100:].lower())))
 
     def _add_attached(self, part: Part, depth: int) -> None:
         self._mails -= 1
@@ -128,12 +134,17 @@ class _Body:
         self.clues.append(f"\ncharset:{' '.join(charset[:40].lower().split())}\nencoding:{part.encoding}")
         text = decode_text(data, charset)
         if part.type in _HTML:
-            text, hosts, hidden = read_page(text)
-            self.hosts += hosts
-            self.tricks += ["much-hidden-text" if hidden > MUCH_HIDDEN else "hidden-text"] if hidden else []
+            text, links, tricks = read_page(text, self._budget)
+            self.hosts += map(real_host, links[: max(MOST_LINKS - len(self.hosts), 0)])
+            self.tricks += tricks
         elif part.type in ("text/calendar", "application/ics"):
             unfolded = re.sub(r"\r?\n[ \t]", "", text)
             text = " ".join(_INVITATION.findall(unfolded)).replace("\\n", " ").replace("\\", "")
-        elif part.parameters.get(b"delsp", b"").lower() == b"yes":
-            text = text.replace(" \r\n", "").replace(" \n", "")
+        else:
+            text, has_pgp, files = without_armour(text, charset)
+            self.clues += ["\npart:pgp-armour"] * has_pgp
+            for name in files:
+                self._add_file_name(name)
+            if part.parameters.get(b"delsp", b"").lower() == b"yes":
+                text = text.replace(" \r\n", "").replace(" \n", "")
         self.texts.append(text)

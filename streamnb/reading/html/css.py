@@ -1,0 +1,68 @@
+"""Style attributes and style sheets are parsed here, with tinycss2, into the declarations that can hide text."""
+
+import re
+from typing import NamedTuple
+
+import tinycss2
+
+from streamnb.reading.html.properties import PROPERTIES, Tokens, Value, read_property
+from streamnb.reading.html.selectors import Selector, read_selectors
+
+MICROSECONDS_A_CHARACTER = 4  # tinycss2's worst
+
+# tinycss2 is slow, so it is spared the declarations of other properties. One that has nothing which could open or end a
+# string, a comment or a block can be cut out wherever it stands.
+_IRRELEVANT = re.compile(
+    rf"""(?<![^;{{])\s*+(?!(?:{"|".join(PROPERTIES)})\s*+:)[a-z-]++\s*+:[^;{{}}()\[\]"'\\/*\n]*+(?:;|\Z)""", re.I
+)
+_LONG_NUMBER = re.compile(r"\d{20,}+")  # Python refuses to read one of 4,300 digits
+
+
+class Declaration(NamedTuple):
+    """A declaration gives one property a value."""
+
+    name: str
+    value: Value
+    is_important: bool
+
+
+class Rule(NamedTuple):
+    """A rule of a style sheet has one selector."""
+
+    selector: Selector
+    declarations: tuple[Declaration, ...]
+
+
+def read_style(text: str) -> tuple[Declaration, ...]:
+    """Return the declarations of a style attribute."""
+    return _declarations(tinycss2.parse_blocks_contents(_shortened(text), True, True))
+
+
+def read_sheet(text: str, is_doubtful: bool) -> tuple[Rule, ...]:
+    """Return a style sheet's rules in order. Those within an at-rule, such as @media, or another rule are doubtful."""
+    rules: list[Rule] = []
+    waiting = [(tinycss2.parse_stylesheet(_shortened(text), True, True), is_doubtful)]
+    while waiting:
+        nodes, is_doubtful = waiting.pop()
+        for node in nodes:
+            if node.type in ("qualified-rule", "at-rule") and node.content:
+                inside = tinycss2.parse_blocks_contents(node.content, True, True)
+                waiting.append((inside, True))
+                if node.type == "qualified-rule" and (declarations := _declarations(inside)):
+                    rules += [Rule(selector, declarations) for selector in read_selectors(node.prelude, is_doubtful)]
+    return tuple(rules)
+
+
+def _shortened(text: str) -> str:
+    return _LONG_NUMBER.sub(lambda number: number[0].lstrip("0")[:9] or "0", _IRRELEVANT.sub("", text))
+
+
+def _declarations(nodes: Tokens) -> tuple[Declaration, ...]:
+    """Of several for one property, only the last of each importance is kept."""
+    last = {
+        (name, node.important): Declaration(name, value, node.important)
+        for node in nodes
+        if node.type == "declaration"
+        for name, value in read_property(node.lower_name, [each for each in node.value if each.type != "whitespace"])
+    }
+    return tuple(last.values())

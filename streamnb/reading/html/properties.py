@@ -1,0 +1,103 @@
+"""The few CSS properties that can hide text are read here, from tinycss2's tokens into plain values.
+
+A value is a keyword, a number, or a colour as 0xRRGGBB. One that can't be told, such as `var(--x)`, is `UNKNOWN`.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tinycss2.color3 import RGBA, parse_color
+from tinycss2.color4 import parse_color as parse_modern_color
+
+from streamnb.reading.html.looks import CLEAR, UNTOLD
+
+Value = str | float
+Tokens = Sequence[Any]
+
+UNKNOWN = "unknown"  # a value that hides nothing
+FAINTEST = 0.1  # the least opacity that can be seen
+SMALLEST_PIXELS = 3
+SIZES = ("height", "max-height", "width", "max-width")
+SHIFTS = ("text-indent", "margin-left", "left", "top")
+_KEYWORDS = ("display", "visibility", "position", "overflow")
+_LENGTHS = (*SIZES, *SHIFTS, "min-height")
+_SHORTHANDS = ("background", "font", "overflow-x", "overflow-y")
+PROPERTIES = (
+    *_KEYWORDS,
+    *_LENGTHS,
+    *_SHORTHANDS,
+    "opacity",
+    "font-size",
+    "color",
+    "background-color",
+    "background-image",
+)
+_PIXELS = {"px": 1.0, "pt": 4 / 3, "em": 16.0, "rem": 16.0, "cm": 37.8, "mm": 3.78, "in": 96.0}
+
+
+def read_property(name: str, tokens: Tokens) -> Iterator[tuple[str, Value]]:
+    """Yield what a declaration sets. Its tokens have no white space among them."""
+    only = tokens[0] if len(tokens) == 1 else None
+    if name == "background":
+        yield from _background(tokens)
+    elif name == "font":
+        sizes = (each for each in tokens if each.type in ("dimension", "percentage") or _pixels(each) == 0)
+        yield "font-size", _font_size(next(sizes, None))
+    elif name == "font-size":
+        yield name, _font_size(only)
+    elif name in ("color", "background-color"):
+        yield name, "inherit" if _keyword(only) == "inherit" else read_colour(only)
+    elif name == "opacity":
+        yield name, _share(only)
+    elif name in _LENGTHS:
+        yield name, _pixels(only)
+    elif name in PROPERTIES:
+        yield "overflow" if name.startswith("overflow") else name, _keyword(only)
+
+
+def read_colour(given: Any) -> int:
+    """Return the colour of a token or a text as 0xRRGGBB, or else `CLEAR` or `UNTOLD`."""
+    if given is None:
+        return UNTOLD
+    colour = parse_color(given) or parse_modern_color(given)
+    if not isinstance(colour, RGBA):
+        if getattr(colour, "space", None) not in ("srgb", "hsl", "hwb"):
+            return UNTOLD
+        colour = colour.to("srgb")
+    *channels, opacity = colour
+    return CLEAR if opacity < FAINTEST else int.from_bytes(round(255 * min(1, max(0, each or 0))) for each in channels)
+
+
+def _background(tokens: Tokens) -> Iterator[tuple[str, Value]]:
+    colours = list(map(read_colour, tokens))
+    others = (token for token, colour in zip(tokens, colours, strict=True) if colour == UNTOLD)
+    is_picture = any(each.type in ("url", "function") or _keyword(each) == "currentcolor" for each in others)
+    yield "background-image", UNKNOWN if is_picture else "none"
+    yield "background-color", next((each for each in colours if each != UNTOLD), CLEAR)
+
+
+def _font_size(token: Any) -> str:
+    """Return "tiny", "inherit" for a size that is relative to the parent's, or `UNKNOWN`."""
+    is_relative = token is not None and (token.type == "percentage" or getattr(token, "lower_unit", "") == "em")
+    size = 0.16 * token.value if is_relative and token.type == "percentage" else _pixels(token)
+    if isinstance(size, float) and 0 <= size < SMALLEST_PIXELS:
+        return "tiny"
+    return "inherit" if is_relative or _keyword(token) == "inherit" else UNKNOWN
+
+
+def _keyword(token: Any) -> str:
+    return str(token.lower_value) if token is not None and token.type == "ident" else UNKNOWN
+
+
+def _share(token: Any) -> Value:
+    if token is None or token.type not in ("number", "percentage"):
+        return UNKNOWN
+    return float(token.value) / (100 if token.type == "percentage" else 1)
+
+
+def _pixels(token: Any) -> Value:
+    if token is None or token.type not in ("number", "percentage", "dimension"):
+        return UNKNOWN
+    if not token.value:
+        return 0.0
+    return float(token.value) * _PIXELS[token.lower_unit] if getattr(token, "lower_unit", "") in _PIXELS else UNKNOWN
