@@ -13,6 +13,7 @@ from streamnb.models import table
 from streamnb.models.events.bayes import Bayes
 from streamnb.models.events.multinomial import Multinomial
 from streamnb.models.spam import windows
+from streamnb.models.spam.calibration import MailScores
 from streamnb.models.table import MASS, CountTable, TableArrays, TableScalars
 
 LABELS = ("ham", "spam")
@@ -27,6 +28,7 @@ class FilterResults(NamedTuple):
 
     scores: Floats
     window_scores: Floats  # the score of its worst window
+    unfamiliarities: Floats  # a row of two: how much of the message is unknown, and how much of that window
     weights: Floats  # the weight that it was learned with
     ticks: Ints  # the table's tick afterwards
     evidence_keys: Keys  # a row of its strongest features
@@ -35,7 +37,13 @@ class FilterResults(NamedTuple):
     @classmethod
     def blank(cls, rows: int) -> "FilterResults":
         evidence = np.zeros((rows, EVIDENCE), np.uint64), np.zeros((rows, EVIDENCE))
-        return cls(np.zeros(rows), np.zeros(rows), np.zeros(rows), np.zeros(rows, np.int64), *evidence)
+        scores = np.zeros(rows), np.zeros(rows), np.zeros((rows, 2))
+        return cls(*scores, np.zeros(rows), np.zeros(rows, np.int64), *evidence)
+
+    @property
+    def each(self) -> list[MailScores]:
+        columns = self.scores, self.window_scores, *self.unfamiliarities.T
+        return list(map(MailScores, *(column.tolist() for column in columns)))
 
     @property
     def evidence(self) -> Features:
@@ -152,13 +160,22 @@ def _score(
     rows = table.rows_of(arrays, scalars, keys)
     evidence = terms = _terms(arrays, scalars, formula, keys, rows, 0, 0.0)
     results.scores[message] = terms.sum()
+    headers = windows.count_headers(keys) if formula.has_windows else 0
+    results.unfamiliarities[message] = _unfamiliarity(rows, headers, headers, len(rows))
     if formula.has_windows:
-        headers = windows.count_headers(keys)
         results.window_scores[message], start, stop = windows.worst_window(terms, headers)
+        results.unfamiliarities[message, 1] = _unfamiliarity(rows, headers, start, stop)
         if results.window_scores[message] > 0 >= results.scores[message]:
             evidence = windows.window_terms(terms, headers, start, stop, results.window_scores[message])
     _keep_largest(keys, evidence, results.evidence_keys[message], results.evidence_terms[message])
     return rows
+
+
+@kernel
+def _unfamiliarity(rows: Ints, headers: int, start: int, stop: int) -> float:
+    """Return the share of unknown features in the headers, or in those and a stretch of text if that is greater."""
+    in_headers, in_text = np.count_nonzero(rows[:headers] < 0), np.count_nonzero(rows[start:stop] < 0)
+    return float(max(in_headers / max(headers, 1), (in_headers + in_text) / max(headers + stop - start, 1)))
 
 
 @chained(windows)

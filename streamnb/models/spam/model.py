@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,23 +19,11 @@ from streamnb.models.label_rules import LabelRules
 from streamnb.models.protocol import Examples, Receipts
 from streamnb.models.rehearsal import REHEARSED
 from streamnb.models.settings import ModelSettings
-from streamnb.models.spam.calibration import Calibration
+from streamnb.models.spam.calibration import Calibration, FilterDecision, MailScores
 from streamnb.models.spam.filter import LABELS, Filter, FilterResults, Formula
 from streamnb.models.table import CountTable
 
 _COLUMNS = {None: -1, "ham": 0, "spam": 1}
-
-
-class FilterDecision(NamedTuple):
-    """This is what the calibrated filter says of one message."""
-
-    score: float
-    probability: float  # of spam
-    verdict: str
-
-    @property
-    def is_spam(self) -> bool:
-        return self.probability > 0.5 if self.verdict == "unsure" else self.verdict == "spam"
 
 
 class FilterLabelRules(LabelRules):
@@ -78,29 +66,22 @@ class FilterModel(CountingModel):
 
     def predict(self, x: Features) -> Predictions:
         results, is_ready = self.bayes.score(x), _is_ready(self.classes)
-        scores = zip(results.scores.tolist(), results.window_scores.tolist(), strict=True)
-        return self._predictions(results, [self._decide(usual, window, is_ready) for usual, window in scores])
+        return self._predictions(results, [self._decide(scores, is_ready) for scores in results.each])
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         """Score and learn the whole batch, and then calibrate message by message. The scores don't depend on that."""
         results = self.bayes.score_and_learn(batch.x, _columns(batch), np.ones(len(batch.labels)))
         classes, is_ready, decisions = self.classes.copy(), _is_ready(self.classes), []
-        columns = (
-            results.scores.tolist(),
-            results.window_scores.tolist(),
-            batch.keys.tolist(),
-            batch.sample_weights.tolist(),
-        )
-        for label, usual, window, key, sample_weight in zip(batch.labels, *columns, strict=True):
-            decisions.append(self._decide(usual, window, is_ready))
-            score = decisions[-1].score
+        columns = results.each, batch.keys.tolist(), batch.sample_weights.tolist()
+        for label, scores, key, sample_weight in zip(batch.labels, *columns, strict=True):
+            decisions.append(decision := self._decide(scores, is_ready))
             if label:
                 if is_ready:
-                    self.calibration.observe(_lesson_number(key), score, window, label == "spam")
+                    self.calibration.observe(_lesson_number(key), decision, label)
                 classes[label] += 1
                 is_ready = _is_ready(classes)
             elif sample_weight and is_ready:
-                self.calibration.observe_unlabelled(_lesson_number(key), score, window, sample_weight)
+                self.calibration.observe_unlabelled(_lesson_number(key), decision, sample_weight)
         return self._predictions(results, decisions), np.column_stack([results.weights, results.ticks])
 
     def rehearse(self, batch: Examples, receipts: Receipts) -> tuple[Predictions, Receipts]:
@@ -111,11 +92,10 @@ class FilterModel(CountingModel):
         with self.table.paused():
             results = self.bayes.score_and_learn(batch.x, _columns(batch), np.where(fading * HEAVIEST < 1, 0.0, fading))
         is_ready, decisions = _is_ready(self.classes), []
-        columns = results.scores.tolist(), results.window_scores.tolist(), batch.keys.tolist()
-        for label, usual, window, key in zip(batch.labels, *columns, strict=True):
-            decisions.append(self._decide(usual, window, is_ready))
+        for label, scores, key in zip(batch.labels, results.each, batch.keys.tolist(), strict=True):
+            decisions.append(self._decide(scores, is_ready))
             if is_ready:
-                self.calibration.observe_again(_lesson_number(key), decisions[-1].score, window, label == "spam")
+                self.calibration.observe_again(_lesson_number(key), decisions[-1], str(label))
         return self._predictions(results, decisions), np.column_stack([results.weights, results.ticks])
 
     def weight(self, x: Features, label: str) -> float:
@@ -151,12 +131,10 @@ class FilterModel(CountingModel):
         super().load(state)
         self.calibration.load(state["calibration"])
 
-    def _decide(self, usual: float, window: float, is_ready: bool) -> FilterDecision:
-        calibration = self.calibration
-        score = calibration.combined_score(usual, window) if is_ready else usual
-        return FilterDecision(
-            score, calibration.probability(score), calibration.verdict(score) if is_ready else "unsure"
-        )
+    def _decide(self, scores: MailScores, is_ready: bool) -> FilterDecision:
+        if is_ready:
+            return self.calibration.decide(scores)
+        return FilterDecision(scores.usual, self.calibration.probability(scores.usual), "unsure", scores.worst)
 
     def _predictions(self, results: FilterResults, decisions: list[FilterDecision]) -> Predictions:
         verdicts = np.array([VERDICTS.index(each.verdict) for each in decisions], np.int64)
