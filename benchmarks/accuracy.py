@@ -12,8 +12,9 @@ from benchmarks import learners, peers
 from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread, submit
 from streamnb import SpamFilter
 from streamnb.messages.message import Message
-from tests import feeds
+from tests import feeds, mail_users
 from tests.disguises import DISGUISES, disguised, padding
+from tests.everyday import everyday_mails
 from tests.models.streams import blobs, burst, streamed, table
 from tests.support import data, indexed, rows, write_jsonl
 
@@ -77,6 +78,31 @@ def verdicts() -> None:
         print(
             f"  {label:<6}" + "   ".join(f"{verdict} {n} ({n / sum(row.values()):.2%})" for verdict, n in row.items())
         )
+
+
+def unfamiliar() -> None:
+    """the verdicts on model-written everyday mail, after the whole SpamAssassin corpus"""
+    submit(running := engine(mail={}), [Message("email", raw, label) for label, raw in mails()])
+    answers = running.wait(running.pipeline.classify([Message("email", raw) for raw in everyday_mails()])).answers()
+    print(f"  {dict(Counter(answer['verdict'] for answer in answers))}")
+
+
+def users() -> None:
+    """one careless user after 3,000 lessons, five honest ones after 1,000, and five who report only spam after 2,000"""
+    for name in ("index", "index.shuffled"):
+        labelled = indexed(corpus() / name)
+        for personal in (True, False):
+            print(f"  {name}, personal = {str(personal).lower()}")
+            junking, rescuing = (
+                mail_users.careless(engine(mail={"personal": personal}), labelled, e) for e in ("spam", "ham")
+            )
+            print(f"    500 hams reported: {junking.junked:.2%} of the others' ham junked")
+            print(f"    200 spams rescued: {rescuing.caught:.1%} caught, from {rescuing.caught_before:.1%}")
+            for title, flags in (("honest", (1000, ["ham", "spam"])), ("only spam", (2000, ["spam"]))):
+                errors, junked, missed = mail_users.honest(engine(mail={"personal": personal}), labelled, *flags)
+                print(
+                    f"    {title}: {errors} errors, {junked:.2%} of ham junked, {missed:.1%} of spam missed", flush=True
+                )
 
 
 def feedback() -> None:
@@ -251,6 +277,8 @@ if __name__ == "__main__":
         ranking,
         disguises,
         verdicts,
+        unfamiliar,
+        users,
         feedback,
         text,
         streams,

@@ -28,7 +28,7 @@ from streamnb.reading.mail.mime import attached_mails
 from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.reading.mail.visible import read_text
 from streamnb.transports.files.lines import read_jsonl
-from streamnb.transports.files.mailboxes import read_mbox
+from streamnb.transports.files.mbox import read_mbox
 from streamnb.transports.files.source import InputStream, Unreadable
 from streamnb.transports.files.tables import TableReader
 from streamnb.transports.kafka.feed.avro import AvroSchema
@@ -85,7 +85,16 @@ def _mail(data):
     for name in ("phrases/1", "phrases/2"):
         x = EXTRACTORS[name].extract([mail])
         assert len(set(x.keys.tolist())) == len(x.keys) < 50_000
-    assert to_json([stored_content(mail), mail.author, mail.source, mail.may_be_forged, len(attached_mails(data))])
+    assert to_json(
+        [
+            stored_content(mail),
+            mail.author,
+            mail.source,
+            mail.authentication(None),
+            mail.references,
+            len(attached_mails(data)),
+        ]
+    )
 
 
 def _headers(data):
@@ -156,7 +165,10 @@ PARSERS = {
         '<a href="http://u@x.example/">pаy</a><img alt=𝐚><!-- c --><td>'.encode(),
     ),
     "marking": (_marking, MAIL),
-    "mbox": (lambda data: _rows(read_mbox, data), b"From a Mon 00:00\nTo: b\n\n>From x\n\nFrom - \n" + MAIL),
+    "mbox": (
+        lambda data: _rows(read_mbox, data),
+        b"From a Mon\nContent-Length: 9\n\n>From x\n\nFrom a Mon Jan 1 0:00 2024\n" + MAIL,
+    ),
     "table": (
         lambda data: _rows(lambda source: TableReader(Layout(), {}).read(source, ","), data),
         b'Title\nn,"c d",label\n"1,234.5","two\n""lines""",a\n($3.5),x,b\r\n1 234,y;z,"a"\n',

@@ -1,6 +1,10 @@
-require ["fileinto", "mailbox"];
+require ["fileinto", "mailbox", "special-use"];
 
 if header :is "X-Spam-Flag" "YES" {
-  fileinto :create "Junk";
+  if specialuse_exists "\\Junk" {
+    fileinto :specialuse "\\Junk" "Junk";
+  } else {
+    fileinto :create "Junk";
+  }
   stop;
 }

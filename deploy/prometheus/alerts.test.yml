@@ -200,6 +200,18 @@ tests:
               action: "The metric's cause says why. For forbidden, add the client to spamd.allow; for failed, read the log."
   - interval: 1m
     input_series:
+      - {series: 'streamnb_users_over_allowance{model="mail",instance="bad"}', values: '0 1x60'}
+      - {series: 'streamnb_users_over_allowance{model="mail",instance="good"}', values: '0x60'}
+    alert_rule_test:
+      - eval_time: 55m
+        alertname: StreamnbUserOverAllowance
+        exp_alerts:
+          - exp_labels: {instance: bad, model: mail, severity: ticket}
+            exp_annotations:
+              summary: "A user has made more reports against the filter's verdict than the daily allowance."
+              action: "The rest count for that user alone. streamnb teachers --since 1d names the user, and the command that undoes them."
+  - interval: 1m
+    input_series:
       - {series: 'streamnb_foreign_journal_records_total{instance="bad"}', values: '0+1x60'}
       - {series: 'streamnb_foreign_journal_records_total{instance="good"}', values: '3x60'}
     alert_rule_test:

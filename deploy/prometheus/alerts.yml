@@ -109,6 +109,13 @@ groups:
         annotations:
           summary: "Mail is passing without a verdict."
           action: "The metric's cause says why. For forbidden, add the client to spamd.allow; for failed, read the log."
+      - alert: StreamnbUserOverAllowance
+        expr: streamnb_users_over_allowance > 0
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: "A user has made more reports against the filter's verdict than the daily allowance."
+          action: "The rest count for that user alone. streamnb teachers --since 1d names the user, and the command that undoes them."
       - alert: StreamnbForeignJournalRecords
         expr: increase(streamnb_foreign_journal_records_total[10m]) > 0
         for: 1m

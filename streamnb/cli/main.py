@@ -107,7 +107,11 @@ def learn(
     by: ByOption = None,
     user: UserOption = None,
     attached: Annotated[bool, Option("--attached", help="The mail attached to each input, not its wrapper.")] = False,
+    sent: Annotated[bool, Option("--sent", help="The --user wrote these mails: let their replies through.")] = False,
     mailboxes: Annotated[Path | None, Option(metavar="ROOT", help="All mailboxes under ROOT. Junk is spam.")] = None,
+    folder: Annotated[
+        list[str] | None, Option(metavar="NAME=LABEL", help="With --mailboxes: take it as spam or ham, or skip it.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="With --mailboxes: only list them.")] = False,
     json: Annotated[bool, Option("--json", help="With --mailboxes: print JSON.")] = False,
     format: FormatOption = None,
@@ -121,17 +125,22 @@ def learn(
     def edit(message: "Message") -> None:
         message.label, message.by = message.label if label is None else label, by or message.by
         message.user = as_user(user) or message.user
-        if message.label is None and not message.forget:
+        message.sent |= sent
+        if message.label is None and not (message.forget or message.sent):
             raise Refusal("invalid", "no label: give --label, or a label field or column")
 
+    if sent and (label or attached or mailboxes or not as_user(user)):
+        raise Failure("--sent needs the --user who wrote the mail, and takes no --label, --attached or --mailboxes")
     if mailboxes:
         from streamnb.cli.commands.mailboxes import import_site
 
         if inputs or label or attached or format or user:
             raise Failure("--mailboxes takes no inputs, --label, --user, --attached or --format")
-        raise typer.Exit(import_site(_load(config, state), mailboxes, edit, model, dry_run, json))
-    if not inputs or dry_run or json:
-        raise Failure("--dry-run and --json are for --mailboxes" if inputs else "give the inputs, or --mailboxes")
+        raise typer.Exit(import_site(_load(config, state), mailboxes, folder or [], edit, model, dry_run, json))
+    if not inputs or dry_run or json or folder:
+        raise Failure(
+            "--dry-run, --folder and --json are for --mailboxes" if inputs else "give the inputs, or --mailboxes"
+        )
     _feed("learn", _load(config, state), inputs, format, model, edit, attached)
 
 
@@ -213,6 +222,7 @@ def preview(
 def history(
     id: IdOption = None,
     search: Annotated[str | None, Option(metavar="TEXT", help="In the id, sender, subject or text.")] = None,
+    user: Annotated[str | None, Option("--user", metavar="NAME", help="Only what was scored for this user.")] = None,
     since: SinceOption = None,
     limit: Annotated[int | None, Option(metavar="N", min=1, help="[default: 50, and with --json all]")] = None,
     json: JsonOption = False,
@@ -224,7 +234,7 @@ def history(
     from streamnb.cli.commands.history import list_history
     from streamnb.engine.history.query import HistoryQuery
 
-    query = from_flags(HistoryQuery, id=id, search=search, since=parse_since(since), model=model)
+    query = from_flags(HistoryQuery, id=id, search=search, user=user, since=parse_since(since), model=model)
     list_history(_load(config, state), query, limit, json)
 
 
@@ -368,6 +378,25 @@ def opinions(
 
     with open_session(_load(config, state), write=False) as session:
         (print_lines if json else print_opinions)(session.opinions(user)["opinions"])
+
+
+@app.command()
+def teachers(
+    since: SinceOption = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Only this model's.")] = None,
+) -> None:
+    """List who taught how much, and how often against a confident score."""
+    from streamnb.cli.output.reports import print_teachers
+    from streamnb.cli.output.terminal import print_lines
+    from streamnb.cli.sessions.opening import open_session
+    from streamnb.engine.history.query import TeachersQuery
+
+    query = from_flags(TeachersQuery, since=parse_since(since), model=model)
+    with open_session(_load(config, state), write=False) as session:
+        (print_lines if json else print_teachers)(session.teachers(query)["teachers"])
 
 
 @app.command()

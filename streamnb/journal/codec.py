@@ -32,6 +32,7 @@ from streamnb.journal.entries import (
     Messages,
     Promote,
     Rename,
+    SentMail,
     Undo,
     UserReport,
     WaitingLabel,
@@ -47,7 +48,8 @@ _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
     ForgetId: ("forget", ("time", "model", "id", "teacher", "action", "place", "is_feed", "arrival")),
     Undo: ("undo", ("time", "model", "teacher", "since", "action")),
     Erase: ("erase", ("time", "id", "alias", "sender", "user", "recorded", "keys", "names")),
-    LabelCluster: ("label_cluster", ("time", "model", "cluster", "label", "teacher", "action")),
+    LabelCluster: ("label_cluster", ("time", "model", "cluster", "label", "teacher", "action", "teacher_name")),
+    SentMail: ("sent", ("time", "model", "users", "alias", "sender")),
     InputRead: ("input_read", ("time", "undated")),
     ExpireWaits: ("expire_waits", ("time", "positions", "cause", "error")),
     CloseWaits: ("close_waits", ("time", "positions")),
@@ -109,7 +111,9 @@ def _pieces(entry: Messages) -> list[Entry]:
         sizes += 16 * x.lengths
     if entry.excerpts:
         sizes += [len(orjson.dumps(excerpt, default=list)) if excerpt else 4 for excerpt in entry.excerpts]
-    for column in filter(None, (entry.reports, entry.cosenders, [label.dump() for label in entry.opens])):
+    for column in filter(
+        None, (entry.reports, entry.teachers, entry.cosenders, [label.dump() for label in entry.opens])
+    ):
         sizes += [len(to_json(item)) for item in column]
     if len(rows) == len(sizes) and sizes.sum() <= ENTRY_BYTES:
         return [entry]
@@ -138,6 +142,8 @@ def to_frame(entry: Entry) -> dict[str, Any]:
             "label_arrivals": entry.label_arrivals,
             "excerpts": entry.excerpts,
             "reports": entry.reports,
+            "teachers": entry.teachers,
+            "unauthenticated": entry.unauthenticated,
             "cosenders": entry.cosenders,
             "opens": [label.dump() for label in entry.opens],
             "waits": entry.waits,
@@ -186,6 +192,8 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
         label_arrivals=_arrivals(stored["label_arrivals"], rows),
         excerpts=stored["excerpts"],
         reports=[report and UserReport(*report) for report in stored["reports"]],
+        teachers=stored["teachers"],
+        unauthenticated=stored["unauthenticated"],
         cosenders=stored["cosenders"],
         opens=list(map(WaitingLabel.from_dump, stored["opens"])),
         waits=stored["waits"],
@@ -195,6 +203,7 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
     lengths = {
         rows,
         *(len(column) or rows for column in (entry.excerpts, entry.reports, entry.cosenders, entry.opens, entry.waits)),
+        *(len(column) or rows for column in (entry.teachers, entry.unauthenticated)),
         *(len(x.ends) for x in entry.features.values()),
     }
     if len(lengths) > 1 or not FORGET <= entry.labels.min() <= entry.labels.max() < len(entry.spellings):

@@ -49,6 +49,8 @@ class UserReport(NamedTuple):
     source: int
     source_name: str  # empty if no text is kept
     is_bulk: bool
+    voucher: int = 0  # the hash of the domain that was authenticated for the source, if any
+    verdict: str | None = None  # which the mail's score gave when it was delivered, if the history has that
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,9 +99,10 @@ _WAITING_KEYS = ("time", "id", "label", "by", "user", "model", "place", "until",
 class Messages(Entry):
     """This entry holds consecutive messages for one model.
 
-    A message that has no label and isn't in the sample is only scored: it has no position, and isn't stored. Late
-    labels have no `features` if the ledger has their lessons already. Each of the sequences from `excerpts` on is
-    either empty, or has an item for each message. On a shared journal, late labels have either `opens` or `waits`.
+    A message that has no label, and is neither in the sample nor `unauthenticated`, is only scored: it has no position,
+    and isn't stored. Late labels have no `features` if the ledger has their lessons already. Each of the sequences from
+    `excerpts` on is either empty, or has an item for each message. On a shared journal, late labels have either `opens`
+    or `waits`.
     """
 
     model: str
@@ -112,6 +115,8 @@ class Messages(Entry):
     label_arrivals: Ints | None = None  # the same for late labels, which don't arrive with their contents
     excerpts: Sequence[Any] = ()  # the text by which a sampled message describes its cluster
     reports: Sequence[UserReport | None] = ()
+    teachers: Sequence[str | None] = ()  # their names
+    unauthenticated: Sequence[bool] = ()  # whether a mail matched the allow list in vain
     cosenders: Sequence[Sequence[int]] = ()  # the hashes of a mail's From addresses after the first
     opens: Sequence[WaitingLabel] = ()  # the label that each message opens, and delivers first
     waits: Sequence[int] = ()  # the position of the open label that each message delivers
@@ -125,7 +130,7 @@ class Messages(Entry):
     def is_journalled(self) -> Flags:
         """Which messages have a position."""
         journalled: Flags = (self.labels != NO_LABEL) | (self.sample_weights > 0)
-        return journalled
+        return journalled | np.array(self.unauthenticated) if self.unauthenticated else journalled
 
     @property
     def length(self) -> int:
@@ -174,6 +179,8 @@ class Messages(Entry):
             label_arrivals=None if self.label_arrivals is None else self.label_arrivals[rows],
             excerpts=selected(self.excerpts),
             reports=selected(self.reports),
+            teachers=selected(self.teachers),
+            unauthenticated=selected(self.unauthenticated),
             cosenders=selected(self.cosenders),
             opens=selected(self.opens),
             waits=selected(self.waits),
@@ -183,7 +190,18 @@ class Messages(Entry):
         """Return an entry in which this message neither teaches nor joins the sample."""
         labels, sample_weights = self.labels.copy(), self.sample_weights.copy()
         labels[row], sample_weights[row] = NO_LABEL, 0.0
-        return replace(self, labels=labels, sample_weights=sample_weights)
+        unauthenticated = [each and at != row for at, each in enumerate(self.unauthenticated)]
+        return replace(self, labels=labels, sample_weights=sample_weights, unauthenticated=unauthenticated)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SentMail(Entry):
+    """A user has sent a mail. These are the hashes of the user's names, and of its Message-ID and From address."""
+
+    model: str
+    users: list[int]
+    alias: int
+    sender: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -268,6 +286,7 @@ class LabelCluster(Entry):
     label: str
     teacher: int
     action: int = 0
+    teacher_name: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """The journal knows messages, people and places by 64-bit hashes, where 0 stands for none.
 
-Only open labels and users' reports have names in the clear.
+Only teachers, open labels and users' reports have names in the clear.
 """
 
 from xxhash import xxh3_64_intdigest
@@ -9,6 +9,7 @@ from streamnb.reading.mail.parsed import as_message_id
 
 UNKNOWN_SENDER = 1  # in place of the sender of a migrated message, whose sender and Message-ID were never recorded
 UNKNOWN_USER = 1  # in place of the user of a migrated message of the sample
+UNKNOWN_VOUCHER = 1  # in place of the domain that vouched for a mail whose headers are gone
 ANY_TEXT = 1  # in place of the text of a row's update, which replaces the row's earlier lessons whatever their text
 
 

@@ -34,6 +34,7 @@ class Teaching(NamedTuple):
     receipt: Sequence[float] = ()
     is_undone: bool = False
     arrived: Arrival = LONG_AGO
+    is_against: bool = False  # whether the model was confident of another label
 
 
 class Lesson(NamedTuple):
@@ -68,6 +69,14 @@ class ActionLessons(NamedTuple):
     lesson: Lesson
 
 
+class TeacherCounts(NamedTuple):
+    """A teacher has given so many labels, of which so many were against a confident prediction."""
+
+    labels: int
+    against: int
+    last: float  # the time of the latest
+
+
 _OF_LESSON = {"key": "u8", "id": "u8", "alias": "u8", "sender": "u8", "position": "i8", "text": "u8", "arrival": "i8"}
 _INDEXED = ("key", "id", "text")
 _OF_TEACHING = {
@@ -80,6 +89,7 @@ _OF_TEACHING = {
     "receipt": "f8",
     "is_undone": "?",
     "arrived": "i8",
+    "is_against": "?",
 }
 _OF_ROW = {"size": "i4", "is_held": "?"}  # a lesson's first row has the number of its rows
 _NOTHING = Teaching(None, 0, 0, 0, 0.0, is_undone=True)  # stands in for a lesson without teachings
@@ -169,6 +179,16 @@ class Ledger(Owned):
             found.append(ActionLessons(actions.item(first), self._column("time").item(own[0]), labels, lesson))
         return found
 
+    def teachers(self, since: float) -> dict[int, TeacherCounts]:
+        """Count each teacher's labels since this time that haven't been undone."""
+        rows = self._teachings_of(0, 0, since) & (self._column("label") != self._numbers.get(None, -1))
+        teachers, numbers, labels = np.unique(self._column("teacher")[rows], return_inverse=True, return_counts=True)
+        against, last = np.bincount(numbers, self._column("is_against")[rows]).astype(int), np.zeros(len(teachers))
+        np.maximum.at(last, numbers, self._column("time")[rows])
+        return dict(
+            zip(teachers.tolist(), map(TeacherCounts, labels.tolist(), against.tolist(), last.tolist()), strict=True)
+        )
+
     def keys(self) -> Keys:
         """Return the keys of the lessons that have a teaching in force, in the journal's order."""
         return self.taught(0, 0, -math.inf)
@@ -188,7 +208,9 @@ class Ledger(Owned):
         positions: Ints = self._column("position")[self._firsts()]
         return positions
 
-    def add(self, entry: Messages, rows: Ints, positions: Ints, labels: list[str], receipts: Floats) -> None:
+    def add(
+        self, entry: Messages, rows: Ints, positions: Ints, labels: list[str], receipts: Floats, against: Flags
+    ) -> None:
         """Add these rows of an entry as new lessons, each with its first teaching. `positions` are of all its rows."""
         self.check_owner()
         self._make_room(len(labels))
@@ -202,7 +224,7 @@ class Ledger(Owned):
             self._note_cosenders(key, entry.cosenders[row])
         teaching = {"label": list(map(numbers.__getitem__, labels)), "teacher": hashes.teacher, "place": hashes.place}
         counted = {"action": action, "time": time, "serial": 0, "receipt": receipts, "is_undone": False, "size": 1}
-        self._append(len(labels), lesson | teaching | counted | {"arrived": arrived})
+        self._append(len(labels), lesson | teaching | counted | {"arrived": arrived, "is_against": against})
 
     def put(self, *lessons: Lesson) -> None:
         """Add or replace these lessons, which are then the youngest."""
@@ -340,8 +362,9 @@ class Ledger(Owned):
 
     def _lesson(self, first: int) -> Lesson:
         rows = slice(first, first + self._columns["size"][first])
-        numbers, *others, arrived = (self._columns[name][rows].tolist() for name in _OF_TEACHING)
-        teachings = tuple(map(Teaching, map(self._labels.__getitem__, numbers), *others, map(Arrival._make, arrived)))
+        numbers, *others, arrived, against = (self._columns[name][rows].tolist() for name in _OF_TEACHING)
+        labels = map(self._labels.__getitem__, numbers)
+        teachings = tuple(map(Teaching, labels, *others, map(Arrival._make, arrived), against))
         key, id, alias, sender, position, text, arrival = (self._columns[name][first].tolist() for name in _OF_LESSON)
         return Lesson(
             key, id, alias, sender, position, text, Arrival(*arrival), self._cosenders.get(key, ()), teachings

@@ -81,8 +81,9 @@ class Opinions:
     def dump(self) -> Dump:
         return {"all": self.all}
 
-    def load(self, state: Dump) -> None:
-        self._become(Opinion(UserReport(*report), Teaching(*said), *rest) for report, said, *rest in state["all"])
+    @classmethod
+    def from_dump(cls, state: Dump) -> "Opinions":
+        return cls(Opinion(UserReport(*report), Teaching(*said), *rest) for report, said, *rest in state["all"])
 
     def _become(self, opinions: Iterable[Opinion]) -> None:
         other = Opinions(opinions)

@@ -32,6 +32,7 @@ class FieldPaths(Section):
     by: str | None = None
     model: str | None = None
     user: str | None = None
+    sent: str | None = None
 
 
 class OutputSettings(Section):

@@ -51,6 +51,7 @@ class MessageFields(BaseModel):
     by: str | int | None = None
     model: str | None = None
     user: str | int | None = Field(None, description="Whom it is scored for, or whose report it is.")
+    sent: Any = Field(None, description="true for a mail that `user` wrote: it is remembered for its replies.")
 
 
 class Message:
@@ -64,6 +65,7 @@ class Message:
     - `id` is the name by which later feedback finds it.
     - `by` is the teacher who gave the label.
     - `user` is whom it is scored for, or whose report it is, as `as_user` spells that.
+    - `sent` says that it is a mail which its user wrote.
     - `model` names the model that gets it, if that isn't the default one.
 
     The transport and its layout add these:
@@ -98,6 +100,7 @@ class Message:
         "model",
         "parsed_mail",
         "place",
+        "sent",
         "top",
         "user",
         "wait",
@@ -111,7 +114,7 @@ class Message:
         self.by: str | None = None
         self.model: str | None = None
         self.user: str | None = None
-        self.forget = self.is_update = False
+        self.forget = self.sent = self.is_update = False
         self.written: float | None = None
         self.arrival: Arrival | None = None
         self.kept: dict[str, Any] | None = None
@@ -144,6 +147,8 @@ class Message:
             raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
         if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
             raise too_large()
+        if self.sent and (self.kind != "email" or not self.user or self.label or self.forget):
+            raise Refusal("invalid", "a sent message is a mail with the user who wrote it, and has no label")
         if self.kind is None and self.label is None and not self.forget:
             raise self.explained(Refusal("invalid", f"no label, and no content ({', '.join(CONTENT_FIELDS)})"))
         if self.kind is None and self.id is None:
@@ -176,7 +181,7 @@ class Message:
         fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
         fields |= {"written": self.written, "is_update": self.is_update}
         if self.kind == "email":
-            return fields | {"id": self.id, "email_b64": binascii.b2a_base64(self.content).decode()}
+            return fields | {"id": self.id, "sent": self.sent, "email_b64": binascii.b2a_base64(self.content).decode()}
         if self.kind == TEXT_WITH_FEATURES:
             return fields | {"id": self.id or self.place, "features": self.content.values, "text": self.content.text}
         return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
@@ -203,6 +208,7 @@ def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | N
         return refusal
     incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
     incoming.user = as_user(message.user)
+    incoming.sent = message.sent is True and incoming.kind == "email"  # elsewhere, the field is the feed's own
     return incoming
 
 

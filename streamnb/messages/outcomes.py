@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
 SCORED, LEARNED, CORRECTED, ALREADY_KNOWN, FORGOTTEN, NOT_KNOWN, DONE = map(
     Outcome, ("scored", "learned", "corrected", "already_known", "forgotten", "not_known", "done")
 )
-WAITING = Outcome("waiting")
+WAITING, REMEMBERED = Outcome("waiting"), Outcome("remembered")
 ERASED_WARNING = "this was erased, so it is neither learned nor recorded when it is read again"
 
 

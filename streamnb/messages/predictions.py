@@ -1,6 +1,7 @@
 """These types hold what a model says of messages, and why."""
 
 from collections.abc import Mapping, Sequence
+from operator import ne
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +59,12 @@ class Predictions(NamedTuple):
         """Return the label that is predicted for each message, or None where the model has no labels."""
         labels: Sequence[str | None] = self.labels or [None]
         return list(map(labels.__getitem__, self.best.tolist()))
+
+    def are_against(self, labels: Sequence[str | None]) -> Flags:
+        """Say which predictions are confident of another label than these: by their verdicts, or by being sure."""
+        confident = self.sure if self.verdicts is None else self.verdicts != VERDICTS.index("unsure")
+        differ = np.array(list(map(ne, self.predicted(), labels)), np.bool_)
+        return differ & (False if confident is None else confident)
 
     def named_verdicts(self) -> list[str | None]:
         """Return each message's verdict by name, or None where the model gives no verdicts."""

@@ -8,7 +8,7 @@ import numpy as np
 from streamnb.arrays.types import Ints
 from streamnb.messages.predictions import ClusterPredictions, Predictions
 
-RULES = ("", "allow", "block", "personal")
+RULES = ("", "allow", "block", "personal", "reply")
 
 
 class ScoredMessages(NamedTuple):

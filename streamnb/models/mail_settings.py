@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from streamnb.models.settings import ModelSettings
 
@@ -18,16 +18,22 @@ def _sender(text: str) -> str:
 
 
 Sender = Annotated[str, AfterValidator(_sender)]
+AuthservId = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[^\s;]+\s*$")]
 
 
 class MailSettings(ModelSettings):
-    """A site lists senders to allow and to block, and may let its users have `personal` opinions of senders."""
+    """A site lists senders to allow and to block, and says whose checks of senders it believes.
+
+    With `personal`, each user has opinions of senders, and an allowance for reports that teach everyone.
+    """
 
     gives_verdicts = True
 
-    personal: bool = False
+    personal: bool = True
     allow: list[Sender] = Field(default_factory=list)
     block: list[Sender] = Field(default_factory=list)
+    authserv_id: AuthservId | None = None
+    allow_unauthenticated: bool = False
 
     @cached_property
     def listed(self) -> dict[str, str]:

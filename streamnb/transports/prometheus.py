@@ -104,9 +104,12 @@ class Metrics(Collector):
             ("vocabulary", "vocabulary_features", "Distinct features counted."),
             ("max_features", "vocabulary_limit_features", "The vocabulary's cap."),
             ("spam_cutoff", "spam_cutoff", "The score above which mail is spam."),
+            ("users_over_allowance", "users_over_allowance", "Users beyond their daily allowance of reports."),
             ("last_label", "last_label_timestamp_seconds", "When the last label was given."),
         ):
             yield _gauge(name, about, "model", {model: figures.get(key) for model, figures in status.items()})
+        refused = {name: each.get("unauthenticated") for name, each in status.items()}
+        yield _counter("unauthenticated_mail", "Mail that matched the allow list in vain.", "model", refused)
         classes = {(name, label): count for name, each in status.items() for label, count in each["classes"].items()}
         yield _gauge("class_lessons", "Lessons in force.", "model label", classes)
         warnings = {name: len(each["warnings"]) for name, each in status.items()}

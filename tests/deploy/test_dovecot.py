@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.deploy.postfix import start_postfix
 from tests.support import ROOT, eventually, free_port, listening, mail, missing, newsletter, program, synthetic_mail
 
 pytestmark = pytest.mark.mail_server
@@ -27,7 +28,9 @@ mail_home = {folder}/mail/%{{user}}\nmail_uid = 65534\nmail_gid = 65534\nauth_al
 passdb static {{\npassword = secret\n}}\nuserdb static {{\n}}\nsieve_script personal {{\npath = ~/own.sieve\n}}""",
 }
 COMMON = """base_dir = {folder}/run\nstate_dir = {folder}/lib\nlog_path = {folder}/log
-protocols = imap lmtp\nlisten = 127.0.0.1\nssl = no\nnamespace inbox {{\ninbox = yes\n}}
+protocols = imap lmtp\nlisten = 127.0.0.1\nssl = no\nnamespace inbox {{\ninbox = yes
+mailbox Abfall {{\nspecial_use = \\Trash\n}}\nmailbox Reklame {{\nspecial_use = \\Junk\n}}
+mailbox Ausgang {{\nspecial_use = \\Sent\n}}\n}}
 service imap-login {{\nchroot =\ninet_listener imap {{\nport = {imap}\n}}\n}}\nservice anvil {{\nchroot =\n}}
 service lmtp {{\ninet_listener lmtp {{\nport = {lmtp}\n}}\n}}\n!include conf.d/*.conf\n"""
 
@@ -65,13 +68,13 @@ class Dovecot:
             for _ in users[1:]:
                 client.getreply()
         new = [path.relative_to(self.folder / "mail").parts for path in set(self.folder.glob("mail/**/new/*")) - before]
-        return {user: "Junk" if ".Junk" in rest else "INBOX" for user, *rest in new}
+        return {user: rest[1][1:] if rest[1] != "new" else "INBOX" for user, *rest in new}
 
 
 @pytest.fixture
 def personal_filter(daemon):
     port = free_port()
-    running = daemon("--spamd", f"127.0.0.1:{port}", env={"STREAMNB_MODELS__MAIL__PERSONAL": "true"})
+    running = daemon("--spamd", f"127.0.0.1:{port}")
     running.spamd = port
     running.post([{"email": raw.decode(), "label": label} for label, raw in synthetic_mail(300)])
     return running
@@ -128,3 +131,81 @@ def test_each_recipient_gets_their_own_verdict_and_their_own_rule_wins(dovecot, 
     assert dovecot.deliver(SPAM, *users) == dict(zip(users, ["Junk", "INBOX"], strict=True))
     personal_filter.stop()
     assert dovecot.deliver(SPAM, users[0]) == {users[0]: "INBOX"}
+
+
+def moved(imap, word, source, target):
+    for name in (source, target):
+        imap.create(f'"{name}"')
+    imap.select(f'"{source}"')
+    assert imap.uid("MOVE", imap.uid("SEARCH", "TEXT", word)[1][0].decode(), f'"{target}"')[0] == "OK"
+    imap.noop()
+
+
+def test_folders_are_known_by_their_marks_and_by_their_names(dovecot, personal_filter):
+    moves = {
+        **{("Junk", name): None for name in ("Papierkorb", "Corbeille", "deleted", "Gel&APY-schte Elemente")},
+        **{("Junk", name): None for name in ("&BBoEPgRABDcEOAQ9BDA-", "Abfall", "Abfall.2020", "Trash.Junk")},
+        **{("Junk", name): None for name in ("Spam", "Junk.Old", "Reklame", "Drafts", "Sent")},
+        **{(name, "INBOX"): "ham" for name in ("Spam", "Junk.Old", "Reklame", "Reklame.Alt", "Bulk")},
+        **{("INBOX", name): "spam" for name in ("Spam", "Junk.Old", "Reklame", "Courrier ind&AOk-sirable")},
+        **{("INBOX", name): None for name in ("Junk.Not spam", "Orders.Bulk", "Spammers", "Papierkorb")},
+        ("Junk", "Junk.Not spam"): "ham",
+        ("Junk", "Trashy novels"): "ham",
+    }
+    taught = {}
+    with dovecot.imap("ann") as imap:
+        for number, (source, target) in enumerate(moves):
+            imap.create(f'"{source}"')
+            box = dovecot.folder / "mail/ann/Maildir" / ("" if source == "INBOX" else f".{source}")
+            (box / "new" / str(number)).write_bytes(mail(f"word{number}x", headers=f"Message-ID: <{number}@x>\n"))
+            moved(imap, f"word{number}x", source, target)
+            found = personal_filter.http.get("/v1/history", params={"id": f"<{number}@x>"}).json()["messages"]
+            taught[source, target] = found[0]["given_label"] if found else None
+    assert taught == moves
+
+
+def test_spam_is_filed_in_the_folder_that_the_server_marks(dovecot):
+    with dovecot.imap("ann@example.com") as imap:
+        imap.create("Reklame")
+    assert dovecot.deliver(SPAM, "ann@example.com") == {"ann@example.com": "Reklame"}
+
+
+@pytest.mark.parametrize("sent_folder", ["Gesendete Elemente", "Ausgang"])
+def test_through_postfix_a_reply_gets_through_and_deleting_junk_teaches_nothing(
+    dovecot,
+    personal_filter,
+    folder,
+    spawn,
+    sent_folder,
+):
+    smtp, (ann, bob) = free_port(), ("ann@example.com", "bob@example.com")
+    settings = f"virtual_transport = lmtp:inet:127.0.0.1:{dovecot.lmtp_port}\n"
+    start_postfix(folder, smtp, spawn, settings, "lmtp unix - - n - - lmtp\nscache unix - - n - 1 scache\n")
+
+    def sent(message, sender, recipient):
+        """Returns the folder that it is delivered to, and its text there."""
+        before = set(dovecot.folder.glob(f"mail/{recipient}/**/new/*"))
+        with smtplib.SMTP("127.0.0.1", smtp, "client.example.com", timeout=60) as client:
+            client.sendmail(sender, recipient, message.decode())
+        (path,) = eventually(lambda: set(dovecot.folder.glob(f"mail/{recipient}/**/new/*")) - before)
+        return path.parent.parent.name, path.read_text()
+
+    question = mail("what does it cost?", headers="Message-ID: <question@example.com>\n")
+    reply, digest = b"In-Reply-To: <question@example.com>\n" + SPAM, personal_filter.model("mail")["digest"]
+    try:
+        eventually(lambda: listening(smtp))
+        sent(question, ann, "shop@example.com")
+        with dovecot.imap(ann) as imap:
+            imap.create(f'"{sent_folder}"')
+            imap.append(f'"{sent_folder}"', None, None, question)
+            imap.noop()
+            box, text = sent(reply, "shop@example.com", ann)
+            assert box == "Maildir" and "rule=reply" in text
+            assert [sent(*each)[0] for each in ((reply, ann, bob), (SPAM, bob, ann))] == [".Junk", ".Junk"]
+            moved(imap, "spam39", "Junk", "Papierkorb")
+    finally:
+        subprocess.run([program("postfix", "postfix"), "-c", folder, "stop"])
+        print((folder / "log").read_text())
+    assert len(list(dovecot.folder.glob(f"mail/{ann}/Maildir/.Papierkorb/*/*"))) == 1
+    assert personal_filter.model("mail")["digest"] == digest
+    assert personal_filter.http.get("/v1/opinions").json() == {"opinions": []}

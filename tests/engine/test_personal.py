@@ -17,7 +17,7 @@ LISTS = {
 
 @pytest.fixture
 def site(classroom, tmp_path):
-    engine = classroom(tmp_path, mail={"personal": True} | LISTS)
+    engine = classroom(tmp_path, mail=LISTS | {"allow_unauthenticated": True})
     engine.teach_mail(synthetic_mail(300))
     return engine
 
@@ -197,7 +197,7 @@ def test_a_user_is_stripped_and_lower_cased_and_a_blank_one_is_none(given, user)
 
 def test_on_real_mail_a_dissenter_needs_one_report_and_costs_the_others_nothing(classroom, corpus):
     """Five users share the corpus and report only mistakes. To one of them, a mailing list is spam."""
-    engine, labelled = classroom(mail={"personal": True, "clusters": 0}), indexed(corpus / "index.shuffled")
+    engine, labelled = classroom(mail={"clusters": 0}), indexed(corpus / "index.shuffled")
     engine.teach_mail(labelled[:1000])
     reports, junked = 0, []
     for number, (label, raw) in enumerate(labelled[1000:]):

@@ -16,7 +16,7 @@ from tests.support import STREAMNB, Daemon, newsletter, synthetic, synthetic_mai
 
 STORED = Path(__file__).parent / "format-3"
 CONFIG = """
-models.mail = {personal = true, block = ["@bad.example"]}
+models.mail = {block = ["@bad.example"]}
 models.plain = {kind = "multinomial", shadows = "text", half_life = 500}
 """
 
@@ -41,6 +41,7 @@ def make_state(folder):
     (folder / "config.toml").write_text(CONFIG)
     daemon = Daemon(folder / "state", "--config", folder / "config.toml").ready()
     daemon.post(lessons(60, 0))
+    daemon.post({"email": newsletter(2).decode(), "sent": True, "user": "ann"})
     daemon.stop()
     daemon.start().ready().post([each | {"by": "bob"} for each in lessons(10, 60)])
     daemon.post([*unlabelled(synthetic(20, 100)), {"id": "m3", "label": "other"}, {"id": "m4", "forget": True}])

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 from streamnb import SpamFilter
 from streamnb.messages.message import Message
 from tests.disguises import DISGUISES, disguised
+from tests.everyday import everyday_mails
 from tests.support import data, indexed, mail, synthetic_mail
 
 NO_CLUSTERS = '[models.mail]\nclusters = 0\n[models.text]\nkind = "filter"\nclusters = 0'
@@ -25,7 +26,7 @@ def test_ranking_on_enron(cli, name, most):
 @pytest.mark.parametrize(
     ("index", "feedback", "most"),
     [
-        ("index", "all", 0.08),
+        ("index", "all", 0.07),
         ("index.shuffled", "all", 0.04),
         ("index", "mistakes-and-unsure", 0.15),
         ("index.shuffled", "mistakes-and-unsure", 0.1),
@@ -54,6 +55,14 @@ def test_disguised_spam_is_caught(corpus):
     assert np.mean([model.verdict_one(raw) == "spam" for label, raw in labelled[4000:] if label == "ham"]) <= 0.003
 
 
+def test_everyday_mail_that_is_unlike_the_corpus_is_not_junked_until_it_is_taught_as_spam(corpus):
+    labelled, model = indexed(corpus / "index"), SpamFilter()
+    model.learn_many([raw for _, raw in labelled], [label for label, _ in labelled])
+    assert sum(model.verdict_one(raw) == "spam" for raw in everyday_mails()) <= 1
+    model.learn_one(everyday_mails()[1], "spam")
+    assert model.verdict_one(everyday_mails()[2]) == "spam"
+
+
 def test_a_padded_spam_is_explained_by_its_pitch(engine):
     engine.teach_mail(synthetic_mail(600))
     ham, spam = (
@@ -74,8 +83,8 @@ def test_the_cut_off_follows_the_budget(classroom, corpus):
         results = classroom(mail={"clusters": 0, "false_positive_budget": budget}).teach_mail(labelled)[1000:]
         called = np.array([result["verdict"] == "spam" for result in results])
         rates[budget] = called[~spam].mean(), 1 - called[spam].mean()
-    assert rates[0.0002][0] < rates[0.002][0] <= 0.003
-    assert rates[0.002][1] <= 0.12
+    assert rates[0.0002][0] < rates[0.002][0] <= 0.001
+    assert rates[0.002][1] <= 0.10
 
 
 def test_bootstrapping_in_two_blocks_is_as_good_as_interleaving(cli, corpus, tmp_path):

@@ -12,7 +12,7 @@ from streamnb.errors import Failure
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
 from streamnb.transports.files.inputs import Inputs
-from streamnb.transports.files.sites import MailboxTree
+from streamnb.transports.files.sites import Mailbox, MailboxTree
 from streamnb.transports.files.source import InputItem
 
 MOST_HELD_OUT, HELD_OUT_BYTES = 2000, 2**27
@@ -20,9 +20,11 @@ FEWEST_OF_EACH = 10
 NAMED_FILES = 20
 
 
-def import_site(config: Config, root: Path, edit: MessageEdit, model: str | None, dry_run: bool, as_json: bool) -> int:
+def import_site(
+    config: Config, root: Path, folders: list[str], edit: MessageEdit, model: str | None, dry_run: bool, as_json: bool
+) -> int:
     """Learn every mailbox under `root`, or only list them for a dry run. Return the exit status."""
-    site = MailboxTree(root, Inputs(None, config.layout, {}, lambda: None))
+    site = MailboxTree(root, Inputs(None, config.layout, {}, lambda: None), folders)
     for path, reason in site.skipped[: None if dry_run else NAMED_FILES]:
         say(f"{path}: skipped: {reason}")
     if len(site.skipped) > NAMED_FILES and not dry_run:
@@ -35,7 +37,8 @@ def import_site(config: Config, root: Path, edit: MessageEdit, model: str | None
         return 0
     command = FeedCommand("learn", edit, as_json, needs_filter=True)
     holdout = _Holdout(command)
-    status = command.run(config, holdout.holding_out(site.interleaved(), sizes.total()), model, sizes.total())
+    items = chain(holdout.holding_out(site.interleaved(), sizes.total()), site.sent())
+    status = command.run(config, items, model, sizes.total() + sum(e.size for e in site.mailboxes if e.role == "sent"))
     verdicts = holdout.verdicts()
     if as_json:
         print_line(command.tally.outcomes | {"held_out": {label: dict(counts) for label, counts in verdicts.items()}})
@@ -45,13 +48,17 @@ def import_site(config: Config, root: Path, edit: MessageEdit, model: str | None
 
 
 def _list(site: MailboxTree, as_json: bool) -> None:
-    rows = [(str(each.path), each.label or "skipped", each.size) for each in site.mailboxes]
     if as_json:
-        for row in rows:
-            print_line(dict(zip(("mailbox", "label", "messages"), row, strict=True)))
+        for each in site.mailboxes:
+            row = {"mailbox": str(each.path), "label": each.label or "skipped", "messages": each.size}
+            print_line(row | ({"sent_by": each.writer} if each.role == "sent" else {}))
     else:
-        print_table(("mailbox", "as", "messages"), rows)
+        print_table(("mailbox", "as", "messages"), [(str(e.path), _described(e), e.size) for e in site.mailboxes])
         print(f"{site.sizes['ham']:,} ham and {site.sizes['spam']:,} spam would be learned")
+
+
+def _described(mailbox: Mailbox) -> str:
+    return f"ham, sent by {mailbox.writer or 'its From'}" if mailbox.role == "sent" else mailbox.label or "skipped"
 
 
 class _Holdout:

@@ -1,6 +1,7 @@
 """These functions print the status, clusters, explanations and other answers as text for people."""
 
 from datetime import datetime
+from shlex import quote
 
 from streamnb.cli.output.terminal import print_table, printable
 from streamnb.messages.outcomes import Answer
@@ -37,6 +38,12 @@ def _print_model(name: str, model: Answer) -> None:
         print(f"  failed    with {model['failure']}, and learns no more")
     if model["shadows"] and model["skipped"]:
         print(f"  skipped   {model['skipped']:,} labels, whose content or class it couldn't take")
+    if model.get("users_over_allowance"):
+        print(
+            f"  warning   users beyond their daily allowance: {model['users_over_allowance']:,}; see streamnb teachers"
+        )
+    if model.get("unauthenticated"):
+        print(f"  allow     {model['unauthenticated']:,} mails matched the list but weren't authenticated")
     if model["classes"]:
         print(printable(f"  lessons   {_counts(model['classes'])}"))
         print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
@@ -145,6 +152,23 @@ def print_opinions(opinions: list[Answer]) -> None:
         print_table(("time", "user", "sender", "opinion", "action"), rows)
     else:
         print("no opinions")
+
+
+def print_teachers(teachers: list[Answer]) -> None:
+    """Print the teachers, and for each who is beyond the allowance, the command that takes their reports back."""
+    if not teachers:
+        return print("nobody has taught")
+    counts = ("lessons", "opinions", "against")
+    rows = [
+        (e["teacher"] or "(unnamed)", e["model"], *(e[key] for key in counts), _local_time(e["last"])) for e in teachers
+    ]
+    print_table(("teacher", "model", *counts, "last"), rows)
+    for name in (each["teacher"] for each in teachers if each["over_allowance"] and each["teacher"]):
+        print(
+            printable(
+                f"{name} is beyond the daily allowance; to take it back: streamnb undo --by={quote(name)} --since 1d"
+            )
+        )
 
 
 def print_past_prediction(then: Answer, top: int) -> None:

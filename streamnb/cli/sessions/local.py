@@ -11,7 +11,7 @@ from streamnb.cli.output.terminal import say
 from streamnb.cli.sessions.session import TeachingCommand
 from streamnb.engine.actions.requests import ActionRequest
 from streamnb.engine.engine import Engine
-from streamnb.engine.history.query import HistoryQuery, ReviewQuery
+from streamnb.engine.history.query import HistoryQuery, ReviewQuery, TeachersQuery
 from streamnb.engine.pipeline.batch import Origin
 from streamnb.errors import Failure, Refusal
 from streamnb.journal.database import Locked
@@ -128,6 +128,9 @@ class LocalSession:
 
     def review(self, request: ReviewQuery) -> Answer:
         return self._wait(self._views.review(request))
+
+    def teachers(self, query: TeachersQuery) -> Answer:
+        return self._wait(self._views.teachers(query))
 
     def opinions(self, user: str | None) -> Answer:
         return self._wait(self._views.opinions(user))

@@ -12,7 +12,7 @@ from streamnb.cli.config import Config
 from streamnb.cli.sessions.session import TeachingCommand
 from streamnb.cli.sockets import API_SOCKET, connect
 from streamnb.engine.actions.requests import ActionRequest
-from streamnb.engine.history.query import HistoryQuery, ReviewQuery
+from streamnb.engine.history.query import HistoryQuery, ReviewQuery, TeachersQuery
 from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
@@ -51,6 +51,9 @@ class RemoteSession:
 
     def review(self, request: ReviewQuery) -> Answer:
         return self._answer(f"/v1/review?{urlencode(request.model_dump(exclude_none=True))}")
+
+    def teachers(self, query: TeachersQuery) -> Answer:
+        return self._answer(f"/v1/teachers?{urlencode(query.model_dump(mode='json', exclude_none=True))}")
 
     def opinions(self, user: str | None) -> Answer:
         return self._answer(f"/v1/opinions?{urlencode({'user': user or ''})}")

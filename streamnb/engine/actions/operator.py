@@ -106,6 +106,7 @@ class Operator:
             time=time.time(),
             model=request.model,
             cluster=request.cluster,
+            teacher_name=by if self._state.history.settings.text else None,
             label=label,
             teacher=hash_name(by),
             action=int(action, 16),

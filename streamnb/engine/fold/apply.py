@@ -25,13 +25,14 @@ from streamnb.engine.fold.long_entries.recalibration import relearn
 from streamnb.engine.fold.long_entries.steps import Change, Steps
 from streamnb.engine.fold.long_entries.undo import undo
 from streamnb.engine.fold.shadows import check_promotion, containing_faults, shadows_of
+from streamnb.engine.fold.users.sent_mail import SentRecord
 from streamnb.errors import Failure, Refusal
 from streamnb.journal import entries
 from streamnb.journal.entries import Entry, Messages
 from streamnb.journal.hashes import hash_name
 from streamnb.journal.waiting import ClassRename
 from streamnb.messages.arrival import Arrival, in_milliseconds
-from streamnb.messages.outcomes import DONE, WAITING, Outcome
+from streamnb.messages.outcomes import ALREADY_KNOWN, DONE, REMEMBERED, WAITING, Outcome
 from streamnb.messages.scored import ScoredMessages
 
 _LONG_ENTRIES: dict[type[Entry], Callable[[Fold, Any], Steps[Outcome]]] = {
@@ -117,6 +118,8 @@ def _apply_messages(fold: Fold, entry: Messages, wants_predictions: bool) -> Fol
         folded = Folded(outcomes, [])
     else:
         folded = _teach(fold, entry, positions, wants_predictions)
+    fold.teacher_names.add(entry.teachers or [report.user for report in entry.reports if report])
+    fold.model(entry.model).users.unauthenticated += sum(entry.unauthenticated)
     if fold.forgets and (has_label := entry.labels >= 0).any():
         arrivals = map(Arrival._make, entry.label_arrivals_at(positions)[has_label].tolist())
         forget_overtaken(fold, zip(entry.hashes.id[has_label].tolist(), arrivals, strict=True))
@@ -138,6 +141,8 @@ def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
     match entry:
         case entries.ForgetId():
             return forget(fold, entry)
+        case entries.SentMail():
+            return _remember(fold, entry)
         case entries.Rename():
             return _rename(fold, entry)
         case entries.Promote():
@@ -163,6 +168,12 @@ def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
     return DONE
 
 
+def _remember(fold: Fold, entry: entries.SentMail) -> Outcome:
+    sent = fold.model(entry.model).users.sent
+    are_new = [sent.add(SentRecord(user, entry.alias, entry.sender, fold.position)) for user in entry.users]
+    return REMEMBERED if any(are_new) else ALREADY_KNOWN
+
+
 def _rename(fold: Fold, entry: entries.Rename) -> Outcome:
     model = fold.model(entry.model)
     model.rename(entry.old, entry.new)
@@ -176,5 +187,5 @@ def _rename(fold: Fold, entry: entries.Rename) -> Outcome:
 def _promote(fold: Fold, entry: entries.Promote) -> None:
     shadow = fold.model(entry.model)
     leader = fold.model(check_promotion(shadow))
-    shadow.opinions, leader.opinions = leader.opinions, shadow.opinions
+    shadow.users, leader.users = leader.users, shadow.users
     fold.use_models(fold.models | {leader.name: shadow, shadow.name: leader})

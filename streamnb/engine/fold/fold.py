@@ -12,6 +12,7 @@ from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.read_times import ReadTimes
 from streamnb.engine.fold.recent_forgets import RecentForgets
 from streamnb.engine.fold.shadows import assign_roles
+from streamnb.engine.fold.users.teacher_names import TeacherNames
 from streamnb.errors import Refusal
 from streamnb.journal.waiting import WaitingLabels
 from streamnb.ownership import Owned
@@ -38,6 +39,7 @@ class Fold(Owned):
         self.forgets = RecentForgets()
         self.erasures = Erasures()
         self.read_times = ReadTimes()
+        self.teacher_names = TeacherNames()
         self.outcomes: Counter[str] = Counter()
         self.has_migrated = False  # whether anything of an earlier format has gone into it
         self.adopted_at: int | None = None  # the position of the first AdoptSnapshot entry
@@ -97,10 +99,11 @@ class Fold(Owned):
         self.use_models({name: NamedModel.from_dump(stored.pop(name)) for name in list(stored)})
 
     @property
-    def _parts(self) -> dict[str, WaitingLabels | RecentForgets | Erasures | ReadTimes]:
+    def _parts(self) -> dict[str, WaitingLabels | RecentForgets | Erasures | ReadTimes | TeacherNames]:
         return {
             "waiting": self.waiting,
             "forgets": self.forgets,
             "erasures": self.erasures,
             "read_times": self.read_times,
+            "teacher_names": self.teacher_names,
         }

@@ -54,9 +54,9 @@ def _forget(fold: Fold, entry: ForgetId, teaching: Teaching) -> Outcome:
             open_labels.take_back(fold, at)  # it was still waiting when the forget was sent
     waited = any(at not in waiting.taught for at in labels)
     waiting.withdraw(labels)
-    if with_opinions := [model for model in models if model.opinions.count(is_forgotten)]:
+    if with_opinions := [model for model in models if model.users.opinions.count(is_forgotten)]:
         for model in with_opinions:
-            model.use_opinions(model.opinions.with_undone(is_forgotten))
+            model.use_users(opinions=model.users.opinions.with_undone(is_forgotten))
         return FORGOTTEN._replace(is_personal=True)
     outcomes = []
     for model in models:

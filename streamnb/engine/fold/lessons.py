@@ -13,7 +13,7 @@ from streamnb.arrays.types import Flags, Ints, Keys
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import Reviser, outcome_of_replay, overtaking, replayed_teaching
-from streamnb.engine.fold.user_reports import take_report
+from streamnb.engine.fold.users.reports import take_report
 from streamnb.engine.monitoring.sure_threshold import scored_too_early
 from streamnb.errors import Refusal
 from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
@@ -160,7 +160,7 @@ class MessagesApplier:
         key, id, alias, sender = (column.item(row) for column in (hashes.key, hashes.id, hashes.alias, hashes.sender))
         teaching = self._teaching(row, self.labels[row])
         opinion = Opinion(report, teaching, self.positions.item(row), key, id, alias, sender)
-        return take_report(self.model, opinion, x, lesson, entry.is_feed)
+        return take_report(self.model, opinion, x, lesson, entry)
 
     def _revise(self, row: int, lesson: Lesson, teaching: Teaching) -> Outcome:
         """Confirm, correct or forget a known lesson, unless this is a replay."""
@@ -173,9 +173,16 @@ class MessagesApplier:
         if teaching.label and lesson.arrival.is_before(arrival):  # it has come again, perhaps as a row's update
             lesson = lesson._replace(arrival=arrival, text=self.entry.hashes.text.item(row))
         try:
+            if teaching.label and teaching.label != lesson.label:
+                teaching = teaching._replace(is_against=self._is_against(lesson, teaching.label))
             return self.reviser.teach_in_order(lesson, teaching, arrival)
         except Refusal as refusal:
             return Outcome("refused", refusal)
+
+    def _is_against(self, lesson: Lesson, label: str) -> bool:
+        """Say whether the model is confident that a known lesson has another label."""
+        predictions = self.state.classifier.predict(self.reviser.features_of(lesson))
+        return bool(self.model.figures.mark(predictions, 0).are_against([label])[0])
 
     def _leave_out(self, row: int, outcome: Outcome) -> None:
         """Have this message only scored with its stretch, and neither learned nor sampled."""
@@ -236,7 +243,9 @@ class MessagesApplier:
         taught = np.array([row for row, label in enumerate(stretch.labels) if label], np.int64)
         if len(taught):
             labels, rows = list(filter(None, stretch.labels)), start + taught
-            state.ledger.add(entry, rows, self.positions, labels, receipts[taught])
+            state.ledger.add(
+                entry, rows, self.positions, labels, receipts[taught], predictions.are_against(stretch.labels)[taught]
+            )
             state.ledger.expire(self.reviser.ledger_entries)
             state.last_label = entry.time
 

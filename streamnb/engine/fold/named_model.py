@@ -1,17 +1,19 @@
 """A named model is what messages are sent to: a model's state and live figures, under a name."""
 
 import logging
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump
 from streamnb.engine.fold.model_state import ModelState
+from streamnb.engine.fold.users.mail_users import MailUsers
 from streamnb.engine.monitoring.figures import LiveFigures
 from streamnb.engine.monitoring.sure_threshold import knows_two_classes
 from streamnb.errors import Failure, Refusal, StorageFailure
 from streamnb.features.extractors import Extractor, extractor_named
-from streamnb.journal.opinions import Opinions
 from streamnb.messages.predictions import ClusterPredictions
 from streamnb.messages.scored import ScoredMessages
 from streamnb.models.registry import KINDS
@@ -23,14 +25,14 @@ log = logging.getLogger(__name__)
 class NamedModel:
     """The model that the config's `section` made answers under `name`. The two differ after a promotion.
 
-    Long work replaces `state`, `figures` or `opinions` whole, so that scoring never meets half of it.
+    Long work replaces `state`, `figures` or a part of `users` whole, so that scoring never meets half of it.
     """
 
     def __init__(self, section: str, settings: ModelSettings, born: int) -> None:
         self.name = self.section = section
         self.state = ModelState(settings, born)
         self.figures = LiveFigures(settings)
-        self.opinions = Opinions()  # in a promotion, these stay with the name
+        self.users = MailUsers()
         self.leader: str | None = None  # the name of the model that it shadows
         self.skipped = 0  # how many labels it couldn't take as a shadow
         self.failure: str | None = None  # the exception that stopped it as a shadow
@@ -83,9 +85,10 @@ class NamedModel:
         state.claim()
         self.state = state
 
-    def use_opinions(self, opinions: Opinions) -> None:
+    def use_users(self, **parts: Any) -> None:
+        """Take over these parts of `users`."""
         self.state.check_owner()
-        self.opinions = opinions
+        self.users = replace(self.users, **parts)
 
     def is_stopped_by(self, error: Exception) -> bool:
         """Say whether this error should stop only this model, which is so for a shadow's own faults.
@@ -105,7 +108,7 @@ class NamedModel:
             "section": self.section,
             "state": self.state.dump(),
             "figures": self.figures.dump(),
-            "opinions": self.opinions.dump(),
+            "users": self.users.dump(),
             "skipped": self.skipped,
             "failure": self.failure,
         }
@@ -113,5 +116,5 @@ class NamedModel:
     def load(self, dump: Dump) -> None:
         self.state.load(dump["state"])
         self.figures.load(dump["figures"])
-        self.opinions.load(dump["opinions"])
+        self.users = MailUsers.from_dump(dump["users"])
         self.skipped, self.failure = dump["skipped"], dump["failure"]

@@ -103,8 +103,8 @@ def take_back(fold: Fold, position: int) -> None:
 
     fold.waiting.aim(position, target, is_taught=False)
     for model in fold.with_shadows(target.model):
-        if label.user and model.opinions.count(is_its_opinion):
-            model.use_opinions(model.opinions.without(is_its_opinion))
+        if label.user and model.users.opinions.count(is_its_opinion):
+            model.use_users(opinions=model.users.opinions.without(is_its_opinion))
         with containing_faults(model):
             reviser = Reviser(fold, model.state)
             lessons = model.state.ledger.taught_at(hash_name(label.place), target.id)

@@ -1,4 +1,4 @@
-"""These are the questions that can be put to the history."""
+"""These are the questions that can be put to the history, and of the teachers."""
 
 from datetime import UTC, datetime
 
@@ -16,6 +16,7 @@ class HistoryQuery(Section):
 
     id: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["id"])
     search: str | None = Field(None, min_length=1, max_length=1000)
+    user: str | None = Field(None, pattern=r"\S", max_length=LONGEST_NAMES["user"])
     since: AwareDatetime = datetime.fromtimestamp(0, UTC)
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
     limit: int = Field(100, ge=1, le=LONGEST_PAGE)
@@ -27,3 +28,10 @@ class ReviewQuery(Section):
 
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
     limit: int = Field(20, ge=1, le=LONGEST_REVIEW)
+
+
+class TeachersQuery(Section):
+    """List who taught how much, and how often against a confident prediction. It counts what an undo could reach."""
+
+    since: AwareDatetime = datetime.fromtimestamp(0, UTC)
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])

@@ -14,8 +14,9 @@ from streamnb.engine.history.batches import ALIAS, ID, KEY, TEXT_KEYS, USER, His
 from streamnb.engine.history.history import blocks_with
 from streamnb.engine.history.query import HistoryQuery
 from streamnb.engine.history.segments import Block, Segment
-from streamnb.journal.hashes import hash_alias, hash_name, hash_sender
+from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
 from streamnb.messages.contents import shown
+from streamnb.messages.message import as_user
 
 MOST_LISTED = 30_000  # so that three hashes for each fit a Kafka record
 # Quotes within a string are escaped, so this matches only the JSON's own structure.
@@ -98,10 +99,12 @@ def _matching(
 ) -> Iterator[tuple[Cursor, dict[str, Any]]]:
     before = Cursor(*map(int, query.before.split("-"))) if query.before else None
     id, search = (hash_name(query.id), hash_alias(query.id)), _Search(query.search) if query.search else None
+    user = hash_user(as_user(query.user))
+    hashes = list(id) if query.id else [user]
     for segment in reversed(segments):
         if before and segment.start > before.segment:
             continue
-        for offset, block in _with_hashes(segment, list(id)) if query.id else reversed(segment.blocks()):
+        for offset, block in _with_hashes(segment, hashes) if any(hashes) else reversed(segment.blocks()):
             if cancelled.is_set():
                 return
             if block.time < since or (before and Cursor(segment.start, offset, 0) >= before):
@@ -112,6 +115,7 @@ def _matching(
             if query.model not in (None, batch.model) or not batch.scored:
                 continue
             fits = batch.matching(*id) if query.id else np.ones(len(batch.was_taught), np.bool_)
+            fits = fits & batch.matching(user=user) if user else fits
             wanted = np.flatnonzero(fits & search.found_in(batch) if search else fits)
             for row, message in reversed(list(zip(wanted.tolist(), batch.select(wanted).to_json(), strict=True))):
                 if (cursor := Cursor(segment.start, offset, row)) < (before or _END):

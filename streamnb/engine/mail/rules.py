@@ -1,4 +1,4 @@
-"""A rule may give a mail's verdict in place of the score: first the site's lists, and then the user's own opinion."""
+"""A rule may give a mail's verdict in place of the score: first the site's lists, and then what its user has done."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,14 @@ import numpy as np
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import by_section
+from streamnb.engine.mail.senders import SenderChecks
 from streamnb.journal.entries import UserReport
-from streamnb.journal.hashes import hash_sender
+from streamnb.journal.hashes import hash_alias, hash_sender, hash_user
+from streamnb.journal.opinions import Opinion
 from streamnb.messages.contents import Content
 from streamnb.messages.predictions import VERDICTS
 from streamnb.messages.scored import RULES, ScoredMessages
 from streamnb.models.mail_settings import MailSettings
-from streamnb.models.settings import ModelSettings
 from streamnb.reading.mail.parsed import ParsedMail
 
 
@@ -23,13 +24,12 @@ class MailRules:
     def __init__(self, fold: Fold, model: NamedModel) -> None:
         both = by_section(fold.models)[model.name].settings, model.settings
         sections = [settings for settings in both if isinstance(settings, MailSettings)]
-        self.is_personal = any(map(is_personal, both))
-        self._lists = [section.listed for section in sections if section.listed]
-        self._model = model
+        self.is_personal = bool(sections) and all(section.personal for section in sections)
+        self._senders, self._model = SenderChecks(sections), model
 
     @property
     def has_any(self) -> bool:
-        return self.is_personal or bool(self._lists)
+        return bool(self._senders.has_lists or self._model.users.opinions.all or self._model.users.sent)
 
     def apply(self, scored: ScoredMessages, contents: Sequence[Content], users: Sequence[str | None]) -> ScoredMessages:
         """Return the predictions with the verdicts that rules give. Scores and probabilities stay the model's."""
@@ -44,38 +44,51 @@ class MailRules:
                 best[row] = predictions.labels.index(verdict) if predictions.labels else 0
         return scored._replace(predictions=predictions._replace(verdicts=verdicts, best=best), rules=rules)
 
+    def unauthenticated(self, contents: Sequence[Content]) -> list[bool]:
+        """Say which mails match the allow list, but aren't let through by it. The result is empty if none does."""
+        senders = self._senders
+        if not senders.has_lists:
+            return []
+        found = [
+            isinstance(each, ParsedMail) and senders.list_with(each) == "allow" and not senders.is_believed(each)
+            for each in contents
+        ]
+        return found if any(found) else []
+
+    def report_of(self, content: Content, keeps_text: bool) -> UserReport | None:
+        """Return what a user's report of this mail would say, with the user left empty. Other content has none."""
+        if not isinstance(content, ParsedMail):
+            return None
+        name, is_bulk = content.source
+        return UserReport(
+            "", hash_sender(name), name[:255] if keeps_text else "", is_bulk, self._senders.voucher(content)
+        )
+
     def _rule(self, mail: ParsedMail, user: str | None, position: int) -> tuple[str, str] | None:
-        """Return the name of the rule that applies to this mail, and its verdict."""
-        listed = {self._list_with(sender) for sender in mail.senders.found[:100]} if self._lists else set()
-        if "block" in listed:
+        """Return the name of the rule that applies to this mail, and its verdict.
+
+        A reply gets through unless its user has called its sender spam since writing the mail that it answers.
+        """
+        if (listed := self._senders.list_with(mail)) == "block":
             return "block", "spam"
-        if "allow" in listed and not mail.may_be_forged:
+        if listed == "allow" and self._senders.is_believed(mail):
             return "allow", "ham"
-        if not (user and self.is_personal):
+        if not user:
             return None
-        opinion = self._model.opinions.in_force(hash_sender(mail.source.name), user, position)
-        if not opinion or (opinion.teaching.label == "ham" and mail.may_be_forged):
+        sent, opinion = self._model.users.sent, self._opinion(mail, user, position)
+        written = sent.latest(hash_user(user), map(hash_alias, mail.references)) if sent else None
+        if written is not None and not (opinion and opinion.teaching.label == "spam" and opinion.position > written):
+            return "reply", "ham"
+        return ("personal", str(opinion.teaching.label)) if opinion else None
+
+    def _opinion(self, mail: ParsedMail, user: str, position: int) -> Opinion | None:
+        if not (self.is_personal and (source := hash_sender(mail.source.name))):
             return None
-        return "personal", str(opinion.teaching.label)
-
-    def _list_with(self, address: str) -> str | None:
-        """Name the list that has this address. The narrowest entry wins, and between equal ones, "block"."""
-        address = address.rstrip(".")
-        domain = address.rpartition("@")[2]
-        parents = (f"@{domain[at:]}" for at, character in enumerate(domain) if character == ".")
-        for entry in (address, f"@{domain}", *parents):
-            if found := {listed[entry] for listed in self._lists if entry in listed}:
-                return "block" if "block" in found else "allow"
-        return None
-
-
-def is_personal(settings: ModelSettings) -> bool:
-    """Say whether these settings let users have their own opinions of senders."""
-    return isinstance(settings, MailSettings) and settings.personal
-
-
-def report_of(content: Content, keeps_text: bool) -> UserReport | None:
-    """Return what a user's report of this mail would say, with the user left empty. Other content has none."""
-    if not isinstance(content, ParsedMail) or not (source := content.source).name:
-        return None
-    return UserReport("", hash_sender(source.name), source.name if keeps_text else "", source.is_bulk)
+        opinion = self._model.users.opinions.in_force(source, user, position)
+        if (
+            opinion
+            and opinion.teaching.label == "ham"
+            and not self._senders.is_vouched_for(mail, opinion.report.voucher)
+        ):
+            return None
+        return opinion

@@ -33,7 +33,7 @@ class Origin(NamedTuple):
 class BatchPart:
     """A part is some consecutive messages of a batch that make one journal entry. A message's row is the same in both.
 
-    Messages with content have `contents` and mail `rules`, and get `scored`. Late labels have none of those.
+    Messages with content have `contents` and mail `rules`, and get `scored`. Others have none of those.
     """
 
     model: NamedModel

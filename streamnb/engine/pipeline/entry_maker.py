@@ -3,18 +3,23 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from streamnb.arrays.types import Keys
 from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.history.history import History
 from streamnb.engine.pipeline.batch import Batch, Origin
 from streamnb.errors import Refusal
 from streamnb.journal.entries import FORGET, NO_LABEL, LabelNumbers, Messages, UserReport
 from streamnb.journal.hashes import hash_name
 from streamnb.messages.labels import twin_warning
 from streamnb.messages.message import Message
+
+MOST_BATCHES = 5  # of the history, that are read for a reported mail
 
 
 class EntryMaker:
@@ -78,9 +83,30 @@ def teachers_and_places(messages: list[Message]) -> tuple[Keys, Keys]:
     return as_keys(map(hashed.__getitem__, teachers)), as_keys([hash_name(message.place) for message in messages])
 
 
-def user_reports(messages: list[Message], reports: Iterable[UserReport | None]) -> Sequence[UserReport | None]:
-    """Put each message's user in its mail's report. A message that has no user or teaches nothing makes no report."""
+def teacher_names(messages: list[Message], keeps_text: bool) -> list[str | None]:
+    """Return the name of whoever gave each label. The result is empty if none is named, or if no text is kept."""
+    names = [message.label and (message.by or message.user) for message in messages] if keeps_text else []
+    return names if any(names) else []
+
+
+def user_reports(
+    history: History, messages: list[Message], reports: Iterable[UserReport | None], ids: Keys
+) -> Sequence[UserReport | None]:
+    """Complete each mail's report with its user and its verdict. A message that has no user or no label makes none."""
     return [
-        report._replace(user=message.user) if report and message.user and (message.label or message.forget) else None
-        for message, report in zip(messages, reports, strict=True)
+        report._replace(user=message.user, verdict=_verdict_at_delivery(history, id))
+        if report and message.user and (message.label or message.forget)
+        else None
+        for message, report, id in zip(messages, reports, ids.tolist(), strict=True)
     ]
+
+
+def _verdict_at_delivery(history: History, id: int) -> str | None:
+    """Return the verdict that the score of the mail with this id last gave, when it came without a label."""
+    with closing(history.batches_with(id, with_texts=False)) as batches:
+        for batch in islice(batches, MOST_BATCHES):
+            rows = np.flatnonzero(batch.matching(id) & ~batch.was_taught)
+            if batch.scored and len(rows):
+                scored = batch.scored.select(rows[-1:])
+                return None if scored.rules is not None and scored.rules[0] else scored.predictions.named_verdicts()[0]
+    return None

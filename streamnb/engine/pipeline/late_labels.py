@@ -18,7 +18,7 @@ from streamnb.engine.fold.erasures import label_key
 from streamnb.engine.fold.shadows import is_leftover
 from streamnb.engine.mail.rules import MailRules
 from streamnb.engine.pipeline.batch import Batch, BatchPart, Origin
-from streamnb.engine.pipeline.entry_maker import EntryMaker, teachers_and_places, user_reports
+from streamnb.engine.pipeline.entry_maker import EntryMaker, teacher_names, teachers_and_places, user_reports
 from streamnb.engine.pipeline.lookup import (
     FoundMessage,
     find_by_id,
@@ -28,8 +28,8 @@ from streamnb.engine.pipeline.lookup import (
 )
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal, Skipped
-from streamnb.journal.entries import ForgetId, Hashes, WaitingLabel
-from streamnb.journal.hashes import hash_alias, hash_name, hash_user
+from streamnb.journal.entries import ForgetId, Hashes, UserReport, WaitingLabel
+from streamnb.journal.hashes import UNKNOWN_SENDER, UNKNOWN_VOUCHER, hash_alias, hash_name, hash_user
 from streamnb.journal.waiting import MOST_WAITING
 from streamnb.messages.arrival import are_rivals, fits_better
 from streamnb.messages.message import Message
@@ -178,7 +178,8 @@ class LateLabelPlanner:
             sample_weights=np.zeros(len(messages)),
             arrivals=np.array([each.arrival for each in found], np.int64) if is_shared else None,
             label_arrivals=np.array([each.arrival for each in messages], np.int64) if is_shared else None,
-            reports=user_reports(messages, (each.report for each in found)) if has_reports else (),
+            reports=user_reports(self._state.history, messages, map(_report_of, found), id) if has_reports else (),
+            teachers=teacher_names(messages, self._state.history.settings.text),
             cosenders=[each.cosenders for each in found] if any(each.cosenders for each in found) else (),
             opens=opens if opens[0] else (),
             waits=() if messages[0].wait is None else [message.wait for message in messages],
@@ -231,3 +232,10 @@ class LateLabelPlanner:
         """Add a part for one message, whose model may not be known yet."""
         named = self._state.fold.model(model or next(iter(self._state.fold.models)))
         self._batch.parts.append(BatchPart(named, entry, [index], [str(message.id)], is_model_known=bool(model)))
+
+
+def _report_of(found: FoundMessage) -> UserReport | None:
+    """Return the report that the history kept of a mail, or else one that knows only the hash of its sender."""
+    if found.report or not (found.sender or found.alias):
+        return found.report
+    return UserReport("", 0 if found.sender == UNKNOWN_SENDER else found.sender, "", False, UNKNOWN_VOUCHER)

@@ -12,7 +12,6 @@ from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import replayed_teaching
 from streamnb.engine.fold.shadows import is_leftover, shadows_of
 from streamnb.engine.history.batches import ALIAS, ID, KEY, SENDER, HistoryBatch
-from streamnb.engine.mail.rules import is_personal, report_of
 from streamnb.engine.pipeline.batch import Batch, BatchPart
 from streamnb.engine.storage.state import State
 from streamnb.journal.entries import FORGET, FeaturesByExtractor, Messages, UserReport
@@ -142,7 +141,8 @@ def _models(state: State, name: str | None) -> list[NamedModel]:
 
 
 def _needs_reports(state: State) -> bool:
-    return any(is_personal(each.settings) for each in state.fold.models.values())
+    """Say whether any filter has been taught. Otherwise the history's texts, which are slow to read, aren't needed."""
+    return any(each.settings.gives_verdicts and each.state.classifier.classes for each in state.fold.models.values())
 
 
 def _offer_batch(best: _Best, state: State, batch: Batch, model: str | None, id: int, alias: int) -> None:
@@ -184,7 +184,8 @@ def _from_batch(part: BatchPart, row: int, arrival: Arrival, keeps_text: bool) -
     assert isinstance(entry, Messages)
     key, id, alias, sender, *_, text = (column.item(row) for column in entry.hashes)
     features = {} if entry.labels[row] >= 0 else {name: x.row(row) for name, x in entry.features.items()}
-    cosenders, report = list(entry.cosenders[row]) if entry.cosenders else [], report_of(part.contents[row], keeps_text)
+    cosenders = list(entry.cosenders[row]) if entry.cosenders else []
+    report = part.rules.report_of(part.contents[row], keeps_text) if part.rules else None
     return FoundMessage(entry.model, key, id, alias, sender, text, cosenders, arrival, features, True, report)
 
 

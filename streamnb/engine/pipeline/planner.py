@@ -13,13 +13,14 @@ import numpy as np
 from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import shadows_of
-from streamnb.engine.mail.rules import MailRules, report_of
+from streamnb.engine.mail.rules import MailRules
 from streamnb.engine.pipeline.batch import Batch, BatchPart, Origin
-from streamnb.engine.pipeline.entry_maker import EntryMaker, as_keys, teachers_and_places, user_reports
+from streamnb.engine.pipeline.entry_maker import EntryMaker, as_keys, teacher_names, teachers_and_places, user_reports
 from streamnb.engine.pipeline.extraction import extract, extract_for_shadow, read_content, text_checksum
 from streamnb.engine.pipeline.late_labels import LateLabelPlanner
+from streamnb.engine.pipeline.sent_mail import sent_entry
 from streamnb.engine.storage.state import State
-from streamnb.errors import Refusal
+from streamnb.errors import Refusal, Skipped
 from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, Hashes
 from streamnb.journal.hashes import ANY_TEXT, hash_alias, hash_lesson, hash_name, hash_sender, hash_user
 from streamnb.messages.contents import Content, excerpt
@@ -60,9 +61,11 @@ class Planner:
             at: (None, each) for at, each in enumerate(messages, first) if isinstance(each, Refusal)
         }
         routes = self._routes(valid)
-        for models, indices in groupby(routes, routes.get):
+        for (models, is_sent), indices in groupby(routes, lambda index: (routes[index], valid[index].sent)):
             group = {index: valid[index] for index in indices}
-            if models:
+            if is_sent:
+                self._add_sent(models[0], group)
+            elif models:
                 self._add_contents(models, group)
             else:
                 self._late_labels.add(group)
@@ -75,6 +78,8 @@ class Planner:
                 message.check()
                 if not (message.kind or self._origin):
                     raise message.explained(Refusal("invalid", "there is no content to score"))
+                if message.sent and not self._origin:
+                    raise Skipped("sent mail isn't scored")
                 routes[index] = models_for(message.model, message.kind) if message.kind else []
             except Refusal as refusal:
                 self._refuse(index, message, refusal)
@@ -88,6 +93,15 @@ class Planner:
         model = self._state.fold.model(name or self._default_model or DEFAULT_MODELS[kind])
         shadows = shadows_of(self._state.fold.models, model.name) if self._origin else []
         return [model, *(shadow for shadow in shadows if kind in shadow.extractor.reads)]
+
+    def _add_sent(self, model: NamedModel, group: dict[int, Message]) -> None:
+        for index, message in group.items():
+            try:
+                id, entry = sent_entry(self._state.fold, model, message)
+            except Refusal as refusal:
+                self._refuse(index, message, refusal)
+            else:
+                self.batch.parts.append(BatchPart(model, entry, [index], [id]))
 
     def _add_contents(self, models: list[NamedModel], group: dict[int, Message]) -> None:
         """Read these messages' contents, and add one part for all that the model can read."""
@@ -136,7 +150,10 @@ class Planner:
             sampled = zip(contents, sample_weights.tolist(), strict=True)
             excerpts = [excerpt(content) if weight else None for content, weight in sampled]
 
-        has_reports = rules.is_personal and any(message.user for message in messages)
+        has_reports = rules.is_personal and any(
+            message.user and (message.label or message.forget) for message in messages
+        )
+        reports = (rules.report_of(content, keeps_text) for content in contents)
         entry = self._entries.entry(
             model,
             hashes=hashes,
@@ -147,7 +164,9 @@ class Planner:
             arrivals=_arrivals(messages),
             excerpts=excerpts,
             cosenders=cosenders,
-            reports=user_reports(messages, (report_of(each, keeps_text) for each in contents)) if has_reports else (),
+            reports=user_reports(self._state.history, messages, reports, hashes.id) if has_reports else (),
+            teachers=teacher_names(messages, keeps_text),
+            unauthenticated=rules.unauthenticated(contents) if self._origin and not erased else (),
         )
         self.batch.parts.append(BatchPart(model, entry, indices, ids, messages, contents, rules, erased=erased))
 

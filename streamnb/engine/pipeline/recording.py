@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamnb.engine.history.batches import Envelope, HistoryBatch, HistoryTexts
-from streamnb.engine.mail.rules import report_of
 from streamnb.engine.pipeline.batch import Batch, BatchPart
 from streamnb.journal.entries import FORGET, Messages
 from streamnb.messages.contents import Content, stored_content
@@ -33,14 +32,14 @@ def history_batches(batch: Batch, keeps_text: bool) -> Iterator[HistoryBatch]:
 
 
 def _texts(part: BatchPart, entry: Messages, users: list[str | None], keeps_text: bool) -> HistoryTexts:
-    contents, is_personal = part.contents, part.rules and part.rules.is_personal
+    contents, rules = part.contents, part.rules
     return HistoryTexts(
         ids=part.ids,
         given=entry.named_labels() if entry.spellings else [],
         kept=list(map(stored_content, contents)) if keeps_text else [],
         envelopes=list(map(_envelope, contents)) if keeps_text and ParsedMail in map(type, contents) else [],
         users=users if keeps_text else [],
-        reports=[report_of(content, keeps_text) for content in contents] if is_personal else [],
+        reports=[rules.report_of(content, keeps_text) for content in contents] if rules and rules.is_personal else [],
     )
 
 

@@ -27,6 +27,7 @@ def preview(message: Message | Refusal, state: State, default_model: str | None)
         content = {name: value for name, value in message.to_json().items() if name in ("text", "counts", "features")}
     shown = {"id": message.id, "model": model, **content, "label": message.label}
     others = {"by": message.by, "user": message.user, "forget": message.forget, "kept": message.kept}
+    others["sent"] = message.sent
     if not message.kind:
         others["note"] = "; ".join(filter(None, ["it has no content, so it is for an earlier message", message.hint]))
     return shown | {name: value for name, value in others.items() if value}

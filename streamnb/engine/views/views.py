@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain, zip_longest
 from statistics import fmean
 from threading import Event
@@ -13,7 +14,7 @@ from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import shadows_of
 from streamnb.engine.history import search
 from streamnb.engine.history.batches import HistoryBatch
-from streamnb.engine.history.query import HistoryQuery, ReviewQuery
+from streamnb.engine.history.query import HistoryQuery, ReviewQuery, TeachersQuery
 from streamnb.engine.pipeline.pipeline import Pipeline
 from streamnb.engine.storage.state import State
 from streamnb.engine.storage.writer import JournalWriter
@@ -21,6 +22,7 @@ from streamnb.engine.views import review
 from streamnb.engine.views.preview import preview
 from streamnb.engine.views.status import status_of
 from streamnb.engine.views.teacher_views import TeacherViews
+from streamnb.engine.views.teachers import list_teachers
 from streamnb.errors import Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.messages.contents import Content, StoredContent, from_stored, shown
@@ -158,11 +160,15 @@ class Views:
                     "action": f"{each.teaching.action:016x}" if each.teaching.action else None,
                 }
                 for name, named_model in self._state.fold.models.items()
-                for each in named_model.opinions.listed()
+                for each in named_model.users.opinions.listed()
                 if not user or each.report.user == user.strip().lower()
             ]
 
         return {"opinions": await self._writer.in_background(listed)}
+
+    async def teachers(self, query: TeachersQuery) -> Answer:
+        listed = partial(list_teachers, self._state.fold, query.since.timestamp(), query.model)
+        return {"teachers": await self._writer.in_background(listed)}
 
     async def history(self, query: HistoryQuery) -> Answer:
         """Return a page of the history. Searches for a text take turns on one thread, and end when cancelled."""

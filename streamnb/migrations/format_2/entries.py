@@ -70,9 +70,11 @@ def _additions(type: str, stored: dict[str, Any]) -> dict[str, Any]:
             hashes = stored["hashes"].reshape(6, -1)
             users = np.full(len(hashes[0]), UNKNOWN_USER, np.uint64)
             unknown = {"arrivals": None, "label_arrivals": None, "cosenders": list[int](), "opens": list[int]()}
-            return unknown | {"hashes": np.array([*hashes, users, hashes[0]])}
+            return unknown | {"teachers": (), "unauthenticated": (), "hashes": np.array([*hashes, users, hashes[0]])}
         case "wait":
             return {"label": migrated_label([stored[key] for key in _WAITING_KEYS])}
+        case "label_cluster":
+            return {"teacher_name": None}
         case "forget":
             return {"arrival": None}
         case "erase":

@@ -12,6 +12,7 @@ from streamnb.models.rehearsal import LessonOrder
 
 _STATE_KEYS = ("settings", "born", "classes", "clusters", "ledger", "sampled", "last_label")
 _NO_REHEARSALS = dict.fromkeys(("position", "serial", "teacher", "action", "time", "receipt"), np.zeros(0))
+_NO_USERS = {"allowances": {"charges": []}, "sent": {"records": np.zeros(0)}, "unauthenticated": 0}
 _CLASS_SHARE = 0.2
 _MAIL_KEYS = ("personal", "allow", "block")
 
@@ -28,6 +29,9 @@ def translate(state: Dump) -> Dump:
         },
         "forgets": {"entries": []},
         "read_times": {"spans": []},
+        "teacher_names": {
+            "names": [report[0] for each in state["models"].values() for report, *_ in each["opinions"]["all"]]
+        },
         "has_migrated": True,
         "adopted_at": None,
         "models": {name: _model(model, end_of_release_1) for name, model in state["models"].items()},
@@ -37,9 +41,11 @@ def translate(state: Dump) -> Dump:
 def migrated_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """Drop the mail settings of a model that isn't a filter. It stored them, but could have only their defaults.
 
-    Its default `positive` was stored as "spam". Today that would ask for flags.
+    Its default `positive` was stored as "spam". Today that would ask for flags. `personal` was off by default, and is
+    on now unless the config turns it off.
     """
     settings = settings | ({"positive": None} if settings.get("positive") == "spam" else {})
+    settings = settings | {"personal": True}
     return {key: value for key, value in settings.items() if settings["kind"] == "filter" or key not in _MAIL_KEYS}
 
 
@@ -68,7 +74,7 @@ def _model(model: Dump, end_of_release_1: int) -> Dump:
     columns["sender"][is_unnamed] = UNKNOWN_SENDER
     model["ledger"]["cosenders"], columns["text"] = [], columns["key"]
     columns["arrival"] = np.array([columns["time"] * 1000, 0 * columns["position"], columns["position"]], np.int64).T
-    columns["arrived"] = columns["arrival"]
+    columns["arrived"], columns["is_against"] = columns["arrival"], np.zeros(len(columns["key"]), np.bool_)
     if clusters := model["clusters"]:
         clusters["members"] = [
             each._replace(sender=UNKNOWN_SENDER, excerpt=migrated_excerpt(each.excerpt, model["settings"]["kind"]))
@@ -76,7 +82,8 @@ def _model(model: Dump, end_of_release_1: int) -> Dump:
             else each
             for each in (Member(*member)._replace(user=UNKNOWN_USER, text=member[1]) for member in clusters["members"])
         ]
-    return {key: model[key] for key in ("section", "opinions", "skipped", "failure")} | {
+    return {key: model[key] for key in ("section", "skipped", "failure")} | {
+        "users": _NO_USERS | {"opinions": model["opinions"]},
         "state": {key: model[key] for key in _STATE_KEYS}
         | {"classifier": model["model"], "order": LessonOrder().dump(), "rehearsals": _NO_REHEARSALS},
         "figures": _figures(model),

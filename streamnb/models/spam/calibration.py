@@ -145,7 +145,7 @@ class Calibration:
         """Return a ring's latest observations. The first half of a young filter's came from a much worse one."""
         added = self.added[ring]
         recent = min(added, max(added // 2, FEW_MESSAGES), RING_SIZE)
-        return self.rings[ring].take(np.arange(added - recent, added), axis=1, mode="wrap")
+        return np.take(self.rings[ring], np.arange(added - recent, added), axis=1, mode="wrap")
 
     def _allow_for_unseen_ham(self) -> None:
         """Raise the cut-offs while only spam is reported, since nothing then says how much ham is junked.

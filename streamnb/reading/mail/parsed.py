@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streamnb.reading.decoding import decode_header
 from streamnb.reading.mail.addresses import Addresses, read_addresses
+from streamnb.reading.mail.authentication import Authentication, domain_of, read_authentication
 from streamnb.reading.mail.identity import identity_of
 from streamnb.reading.mail.mime import read_part
 from streamnb.reading.mail.opening import MailOpening, read_opening
@@ -13,13 +14,12 @@ from streamnb.reading.mail.visible import VisibleMail, read_visible
 
 LONGEST_FIELD = 1000
 MOST_COSENDERS = 1000
+MOST_REFERENCES = 50
 LONGEST_FROM = 2**17  # more than mail servers pass on
 _BRACKETED = re.compile(r"<([^<>]*+)>")
 _USUAL_SENDER = re.compile(
     r'(?:"[^"\\]*+" |[\w .\'-]*+)<([\w.+=-]++@[\w.-]++)>|([\w.+=-]++@[\w.-]++)(?: \([^()\\]*+\))?'
 )
-_COMMENT = re.compile(rb"\([^()]*+\)")
-_FAILED = re.compile(rb"(?:^|[;\s])dmarc\s*+=\s*+fail", re.IGNORECASE)
 
 
 class MailSource(NamedTuple):
@@ -42,7 +42,10 @@ class ParsedMail:
     @cached_property
     def sender(self) -> str:
         """The address in the From field, in lower case."""
-        return address_in(self._field(b"from"))
+        if len(self._whole.header(b"from")) < LONGEST_FIELD:
+            return address_in(self._field(b"from"))
+        found, is_well_formed = self.senders  # the start alone may have an address that is only part of the name
+        return found[0] if found and is_well_formed else ""
 
     @cached_property
     def message_id(self) -> str:
@@ -109,21 +112,24 @@ class ParsedMail:
             return []
         return [address for address in dict.fromkeys(self.senders.found) if address != self.sender][:MOST_COSENDERS]
 
-    @property
+    @cached_property
     def source(self) -> MailSource:
         list_id = self._field(b"list-id").lower().rpartition("<")[2].strip("> ")[:255]
         list_id = list_id.replace("@", ".")  # so that it can't pass for an address
-        return MailSource(list_id or self.sender[:255], bool(list_id) or self._whole.has(b"list-unsubscribe"))
+        return MailSource(list_id or self.sender, bool(list_id) or self._whole.has(b"list-unsubscribe"))
 
     @property
-    def may_be_forged(self) -> bool:
-        """Whether DMARC failed, or the From field isn't plainly one address.
+    def references(self) -> list[str]:
+        """The Message-IDs of the mails that it answers. Of a long thread, these are the latest."""
+        fields = b" ".join([*self._whole.headers(b"references"), *self._whole.headers(b"in-reply-to")])
+        latest = b"".join(fields[-MOST_REFERENCES * 200 :].split()).decode(errors="replace")
+        return [f"<{id}>" for id in _BRACKETED.findall(latest)[-MOST_REFERENCES:]]
 
-        Any server's word that DMARC failed counts, since a sender can add such a header but can't remove ours.
-        """
-        results = self._whole.headers(b"authentication-results")
-        has_failed = any(_FAILED.search(each) or _FAILED.search(_COMMENT.sub(b" ", each)) for each in results)
-        return has_failed or len(self.senders.found) != 1 or not self.senders.is_well_formed
+    def authentication(self, authserv_id: str | None) -> Authentication:
+        """Return what the site's checkers found of its sender."""
+        if not self._whole.has(b"authentication-results"):
+            return Authentication()
+        return read_authentication(self._whole, domain_of(self.sender), authserv_id)
 
     def _field(self, name: bytes) -> str:
         return " ".join(self._whole.header(name)[:LONGEST_FIELD].decode(errors="replace").split())

@@ -19,9 +19,9 @@ from streamnb.transports.files.mailboxes import (
     place_of_mail,
     read_index,
     read_mail_file,
-    read_mbox,
     without_apple_frame,
 )
+from streamnb.transports.files.mbox import read_mbox
 from streamnb.transports.files.source import InputItem, InputStream, NumberedItem, Unreadable, open_input, stable_name
 from streamnb.transports.files.tables import TableReader
 

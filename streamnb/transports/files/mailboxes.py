@@ -1,4 +1,4 @@
-"""These readers take stored mail: a file with one message, an mbox, or an index of labelled messages."""
+"""These readers take stored mail: a file with one message, or an index of labelled messages."""
 
 import io
 import os
@@ -9,30 +9,18 @@ from streamnb.errors import Refusal
 from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.compression import MAGICS, READ_ERRORS, decompressed
-from streamnb.transports.files.source import InputStream, NumberedItem, Unreadable
+from streamnb.transports.files.source import InputStream, NumberedItem
 
-_HEADER = re.compile(rb"[!-9;-~]+:")
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n]*+\n)?[!-9;-~]++:")
 _MAIL_HEADER = re.compile(
-    rb"^(received|return-path|from|to|subject|date|message-id|mime-version|content-type):", re.I | re.M
+    rb"(?:^|\r)(received|return-path|from|to|subject|date|message-id|mime-version|content-type):", re.I | re.M
 )
-_ENVELOPE = re.compile(rb"From (-\s|.{0,300}\d:\d\d|\s*$)")  # a body line may start with "From " too
-_ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
 _APPLE_LENGTH = re.compile(rb"(\d{1,10}) *\n")
-# Thunderbird leaves a mail that was moved out in place, and some servers keep their own data as a first message.
-_NO_LONGER_THERE = re.compile(
-    rb"^X-Mozilla-Status: \w{3}[89a-f]\s|^Subject: DON'T DELETE THIS MESSAGE -- FOLDER", re.I | re.M
-)
 
 
 def is_mail(start: bytes) -> bool:
     """Return whether these first bytes look like a mail's headers."""
     return bool(_START.match(start) and _MAIL_HEADER.search(start, 0, 2**18))
-
-
-def is_deleted(mail: bytes) -> bool:
-    """Return whether an mbox's entry is no real mail: one that was moved out, or a mail server's own data."""
-    return bool(_NO_LONGER_THERE.search(mail[:10_000].replace(b"\r", b"").partition(b"\n\n")[0] + b"\n"))
 
 
 def without_apple_frame(data: bytes) -> bytes:
@@ -78,33 +66,3 @@ def read_index(source: InputStream) -> Iterator[NumberedItem]:
             yield number, read_mail_file(os.path.join(folder, cells[1]), os.fsencode(cells[0]).decode(errors="replace"))
         elif cells:
             yield number, Refusal("malformed", "an index has a label and a path on each line")
-
-
-def read_mbox(source: InputStream) -> Iterator[NumberedItem]:
-    return ((number, message) for number, message in _split_mbox(source) if not is_deleted(message.content))
-
-
-def _split_mbox(source: InputStream) -> Iterator[tuple[int, Message]]:
-    """Yield each message with its line number. A message starts at an envelope line that a header follows."""
-    start, message, envelope = 0, bytearray(), b""
-    for number, line in source.lines():
-        if not start:
-            if line.strip() and not line.startswith(b"From "):
-                raise Unreadable('not an mbox: it doesn\'t start with a "From " line')
-            start = number if line.strip() else 0
-            continue
-        if envelope and _HEADER.match(line):
-            yield start, _unescaped(message)
-            start, message, envelope = number - 1, bytearray(), b""
-        if len(message) <= LARGEST_MESSAGE:
-            message += envelope
-        envelope = line if line.startswith(b"From ") and _ENVELOPE.match(line) else b""
-        if not envelope and len(message) <= LARGEST_MESSAGE:
-            message += line
-    if start:
-        yield start, _unescaped(message + envelope)
-
-
-def _unescaped(message: bytearray) -> Message:
-    data = bytes(message)
-    return Message("email", _ESCAPED.sub(rb"\1", data) if b">From " in data and len(data) <= LARGEST_MESSAGE else data)

@@ -1,68 +1,79 @@
 """All the mailboxes under one folder are found here, and each is labelled by its name, for `learn --mailboxes`."""
 
 import random
-import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from streamnb.errors import Failure
 from streamnb.messages.message import Message
-from streamnb.transports.files.compression import SUFFIXES
-from streamnb.transports.files.folders import is_mail_program_file, maildir_files, stored_as
+from streamnb.reading.mail.parsed import ParsedMail
+from streamnb.transports.files.folder_names import FolderRole
+from streamnb.transports.files.folder_roles import FolderPlace, FolderRoles, is_store, owner_of, with_keywords
+from streamnb.transports.files.folders import is_mail_program_file, maildir_files, maildir_keywords, stored_as
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.mailboxes import read_mail_file
 from streamnb.transports.files.source import InputItem
 
 OPEN_AT_ONCE = 50  # mailboxes of each label
-_JUNK = (
-    "junk, spam, junk e-mail, junk email, junk mail, junk-e-mail, bulk mail, spamverdacht, courrier indésirable, "
-    "indésirables, pourriel, correo no deseado, posta indesiderata, ongewenste e-mail, lixo eletrônico, skräppost, "
-    "спам, нежелательная почта, 迷惑メール, 垃圾邮件"
-)
-_SKIPPED = (
-    "trash, bin, deleted, deleted items, deleted messages, draft, drafts, templates, outbox, unsent messages, "
-    "papierkorb, gelöschte elemente, entwürfe, corbeille, éléments supprimés, brouillons, papelera, "
-    "elementos eliminados, borradores, cestino, bozze, prullenbak, concepten, корзина, удаленные, черновики"
-)
-_LABELS = dict.fromkeys(_JUNK.split(", "), "spam") | dict.fromkeys(_SKIPPED.split(", "))
-_STORES = ("mail", "imapmail")  # a name before one of these, or before Maildir, is a user's
-_ENDINGS = re.compile(rf"(\.sbd|\.mbox|\.mbx|{'|'.join(map(re.escape, SUFFIXES))})+$")
-_IMAP_UTF7 = re.compile(r"&([A-Za-z0-9+,]++)-")
+_LABELS = {"ham": "ham", "sent": "ham", "spam": "spam", "skip": None}
 
 
 class Mailbox(NamedTuple):
-    """A mailbox is an mbox, or else a list of `files` with one mail each.
+    """A mailbox is the `size` mails of one role in an mbox, or else in a list of `files` with one mail each.
 
-    `size` is its number of mails. A mailbox without a label is not learned.
+    A mail's own marks may give it another role than its folder has.
     """
 
     path: Path
-    label: str | None
+    folder_role: FolderRole
+    role: FolderRole
     size: int
     files: list[str] | None
+
+    @property
+    def label(self) -> str | None:
+        """What its mail is learned as, if it is learned."""
+        return _LABELS[self.role]
+
+    @property
+    def writer(self) -> str | None:
+        """The user who sent its mail, if the path says so. Otherwise each mail's From address is taken for that."""
+        return owner_of(self.path) if self.role == self.folder_role == "sent" else None
 
 
 class MailboxTree:
     """The tree lists every mailbox under a root folder, and reads their mail in mixed order.
 
-    `skipped` has the files that are no mail and the folders that can't be read, each with the reason.
+    `overrides` are the values of `--folder`. `skipped` has the files that are no mail and the folders that can't be
+    read, each with the reason.
     """
 
-    def __init__(self, root: Path, inputs: Inputs) -> None:
+    def __init__(self, root: Path, inputs: Inputs, overrides: Sequence[str] = ()) -> None:
         if not root.is_dir():
             raise Failure(f"--mailboxes takes a folder, and {root} is none")
         self.mailboxes: list[Mailbox] = []
         self.skipped: list[tuple[Path, str]] = []
-        self._root, self._inputs = root, inputs
+        self._inputs, self._roles = inputs, FolderRoles(overrides)
         self._visited: set[Path] = set()
-        self._walk(root)
+        self._walk(root, self._roles.enter(FolderPlace(), root.resolve().name))
+        for name in self._roles.unused.values():
+            raise Failure(f"--folder: no folder under {root} is named {name!r}; --dry-run without it lists them")
 
     @property
     def sizes(self) -> Counter[str]:
         """The number of mails with each label."""
         return sum((Counter({each.label: each.size}) for each in self.mailboxes if each.label), Counter())
+
+    def sent(self) -> Iterator[InputItem]:
+        """Yield the mail that users have sent, as theirs and without a label."""
+        for mailbox in (each for each in self.mailboxes if each.role == "sent"):
+            writer = mailbox.writer
+            for place, message in self._read(mailbox):
+                if isinstance(message, Message) and (user := writer or ParsedMail(message.content).sender):
+                    message.sent, message.user = True, user
+                    yield place, message
 
     def interleaved(self) -> Iterator[InputItem]:
         """Yield all the labelled mail, with spam and ham evenly mixed from start to end.
@@ -99,56 +110,51 @@ class MailboxTree:
 
     def _read(self, mailbox: Mailbox) -> Iterator[InputItem]:
         if mailbox.files is None:
-            return self._inputs.mbox(mailbox.path)
+            return (item for item, role in self._mbox(mailbox.path, mailbox.folder_role) if role == mailbox.role)
         return ((file, read_mail_file(file, must_be_mail=True)) for file in mailbox.files)
 
-    def _walk(self, folder: Path) -> None:
+    def _mbox(self, path: Path, role: FolderRole) -> Iterator[tuple[InputItem, FolderRole]]:
+        for item in self._inputs.mbox(path):
+            yield item, self._roles.of_mbox_mail(item[1].content, role) if isinstance(item[1], Message) else role
+
+    def _walk(self, folder: Path, place: FolderPlace) -> None:
         if folder.resolve() in self._visited:
             return
         self._visited.add(folder.resolve())
         try:
             maildir, paths = maildir_files(folder), sorted(folder.iterdir())
+            keywords = maildir_keywords(folder, maildir or [])
+            has_subfolders = any(path.name[0] == "." and (path / "cur").is_dir() for path in paths)
+            if is_store(folder.resolve()) or (has_subfolders and not folder.name.startswith(".")):
+                place = self._roles.of_users_folder(place)
         except OSError as error:
             self.skipped.append((folder, str(error.strerror)))
             return
-        files = [path for path in maildir or () if "T" not in path.name.partition(":2,")[2]]  # T: deleted
+        files = defaultdict[FolderRole, list[str]](list)
+        for path, own in zip(maildir or (), keywords, strict=True):
+            files[with_keywords(place.role, own)].append(str(path))
         for path in paths:
             if maildir is not None and path.name in ("cur", "new", "tmp"):
                 continue
+            inner = self._roles.enter(place, path.name)
             if path.is_dir() and (path.name.startswith(".") or not is_mail_program_file(path)):
-                self._walk(path)
+                self._walk(path, inner)
             elif not is_mail_program_file(path) or stored_as(path) == "mbox":
-                files += self._file(path)
-        if files:
-            self.mailboxes.append(Mailbox(folder, self._label(folder), len(files), list(map(str, files))))
+                files[place.role] += self._file(path, inner.role, place.role)
+        self.mailboxes += [Mailbox(folder, place.role, role, len(own), own) for role, own in files.items() if own]
 
-    def _file(self, path: Path) -> list[Path]:
+    def _file(self, path: Path, role: FolderRole, folder_role: FolderRole) -> list[str]:
         """Sort out one file, and return it in a list if it is a single mail that belongs to its folder's mailbox.
 
         An mbox is a mailbox by itself, even if it has only one mail.
         """
         if (format := stored_as(path)) is None:
             self.skipped.append((path, "not mail in a Maildir, an mbox or an .eml or .emlx file"))
-        elif format == "mbox" or (format == "eml" and self._label(path) != self._label(path.parent)):
-            size = sum(1 for _ in self._inputs.mbox(path)) if format == "mbox" else 1
-            if size:
-                self.mailboxes.append(Mailbox(path, self._label(path), size, None if format == "mbox" else [str(path)]))
+        elif format == "mbox":
+            sizes = Counter(own for _, own in self._mbox(path, role))
+            self.mailboxes += [Mailbox(path, role, own, size, None) for own, size in sizes.items()]
+        elif format == "eml" and role != folder_role:
+            self.mailboxes.append(Mailbox(path, role, role, 1, [str(path)]))
         elif format == "eml":
-            return [path]
+            return [str(path)]
         return []
-
-    def _label(self, path: Path) -> str | None:
-        """Return the label of a mailbox: None for anything below Trash, spam below Junk, and otherwise ham."""
-        label: str | None = "ham"
-        parts = (self._root.resolve().name, *path.relative_to(self._root).parts)
-        for depth, part in enumerate(parts, 1):
-            name = _ENDINGS.sub("", _IMAP_UTF7.sub(_decoded, part).lower())
-            if name == "maildir" or (name in _STORES and depth < len(parts)):
-                label = "ham"
-            for level in name.split(".") if name.startswith((".", "inbox.")) else [name]:
-                label = label and _LABELS.get(level, label)
-        return label
-
-
-def _decoded(run: re.Match[str]) -> str:
-    return f"+{run[1].replace(',', '/')}-".encode().decode("utf-7", "replace")

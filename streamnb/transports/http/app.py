@@ -19,7 +19,7 @@ from streamnb.engine.actions.requests import (
     UndoRequest,
     new_action_id,
 )
-from streamnb.engine.history.query import HistoryQuery, ReviewQuery
+from streamnb.engine.history.query import HistoryQuery, ReviewQuery, TeachersQuery
 from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.service import Service
 from streamnb.errors import Failure, Refusal
@@ -117,6 +117,10 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
     @app.get("/v1/review", description=ReviewQuery.__doc__, openapi_extra=_parameters(ReviewQuery))
     async def review(request: Request) -> Response:
         return json_response(await service.views.review(validated(ReviewQuery, dict(request.query_params))))
+
+    @app.get("/v1/teachers", description=TeachersQuery.__doc__, openapi_extra=_parameters(TeachersQuery))
+    async def teachers(request: Request) -> Response:
+        return json_response(await service.views.teachers(validated(TeachersQuery, dict(request.query_params))))
 
     def add_action_route(kind: type[ActionRequest]) -> None:
         @app.post(

@@ -13,13 +13,15 @@ _ENVELOPE = re.compile(rb"(\xef\xbb\xbf)?(From [^:\n].*\n)?")
 def mark(mail: bytes, added: list[str]) -> tuple[bytes, bytes]:
     """Return the header block, with the added headers in place of any X-Spam ones, and the body.
 
-    No other byte changes.
+    No other byte changes. They go first, unless another header quotes a status: Rspamd believes the last that it sees.
     """
     start = envelope.end() if (envelope := _ENVELOPE.match(mail)) else 0
     end = blank.end() if (blank := _END_OF_HEADERS.search(mail)) else len(mail)
     newline = "\r\n" if mail[start : mail.find(b"\n", start)].endswith(b"\r") else "\n"
     ours = "".join(header + newline for header in added).encode()
-    return mail[:start] + ours + _FORGED.sub(b"", mail[start:end]), mail[end:]
+    theirs, gap = _FORGED.sub(b"", mail[start : blank.start() if blank else end]), blank[0] if blank else b""
+    is_quoted = b"X-Spam-Status:" in theirs and theirs.endswith(b"\n")
+    return mail[:start] + (theirs + ours if is_quoted else ours + theirs) + gap, mail[end:]
 
 
 def to_points(score: float, cutoff: float, spam: bool) -> float:

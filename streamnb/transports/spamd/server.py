@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import pwd
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,6 +32,8 @@ _CAUSES = {
     "PROTOCOL": "malformed",
     "NOPERM": "forbidden",
 }
+_DID = {"learned": "DidSet", "corrected": "DidSet", "remembered": "DidSet", "forgotten": "DidRemove"}
+SENT_BY = "sent:"  # before a user's name, since spamc has no other way to say that the user wrote the mail
 _REQUEST = re.compile(r"(CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL|PING|SKIP) SPAMC/(\d\.\d)")
 
 
@@ -60,6 +64,9 @@ class Spamd:
         self.service, self.settings, self.model = service, settings, model
         self._connections = self._buffered = 0
         self._waiting = Deadlines()
+        self._administrators = {"root"}
+        with suppress(KeyError):  # a container's user may have no name
+            self._administrators.add(pwd.getpwuid(os.geteuid()).pw_name.lower())
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Handle one connection, from its request to its close."""
@@ -162,14 +169,21 @@ class Spamd:
         return result
 
     async def _tell(self, message: Message, headers: dict[str, str]) -> bytes:
-        """Learn or forget the mail, as a TELL request asks."""
+        """Learn or forget the mail, as a TELL request asks.
+
+        spamc always names a user, by default whoever runs it. An administrator's lesson is no user's report.
+        """
         message.by, message.forget = headers.get("user", "").lower() or None, "local" in headers.get("remove", "")
         if "local" in headers.get("set", ""):
             message.label = headers.get("message-class", "").lower()
             if message.forget or message.label not in ("spam", "ham"):
                 raise Rejected("PROTOCOL")
+        if message.user and message.user.startswith(SENT_BY):
+            message.user, message.sent, message.label = as_user(message.user.removeprefix(SENT_BY)), True, None
+        elif message.user in self._administrators:
+            message.user = None
         outcome = (await self._handle(message))["outcome"]
-        did = {"learned": "DidSet", "corrected": "DidSet", "forgotten": "DidRemove"}.get(outcome)
+        did = _DID.get(outcome)
         return _ok([f"{did}: local"] if did else [])
 
     async def _check(self, message: Message, verb: str, version: str) -> bytes:
@@ -186,12 +200,14 @@ class Spamd:
         answer = f"Spam: {spam} ; {points:.1f} / {REQUIRED}"
         if verb == "CHECK":
             return _ok([answer])
+        symbol = f"STREAMNB_{verdict.upper()}"
         if verb == "SYMBOLS":
-            body = f"STREAMNB_{verdict.upper()}".encode()
+            body = symbol.encode()
         elif verb.startswith("REPORT"):
             body = await self._report(message, status) if spam or verb == "REPORT" else b""
         else:
-            # spamass-milter takes any X-Spam-Flag for a yes.
+            # Rspamd needs these two to read the status, and spamass-milter takes any X-Spam-Flag for a yes.
+            status += f" tests={symbol} autolearn=disabled"
             added = ["X-Spam-Flag: YES", f"X-Spam-Status: Yes, {status}"] if spam else [f"X-Spam-Status: No, {status}"]
             head, rest = mark(message.content, added)
             body = head + rest if verb == "PROCESS" else head

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from streamnb.engine.fold.fold import Fold
@@ -74,6 +75,7 @@ def label_cluster(fold: Fold, entry: LabelCluster) -> Steps[Outcome]:
     plan = plan_labelling(model, entry.cluster, entry.label)
     teaching = Teaching(entry.label, entry.teacher, entry.action, 0, entry.time)
     taught = (yield from revise(fold, model, teach_model)) or []
+    yield partial(fold.teacher_names.add, [entry.teacher_name])
     for shadow in shadows_of(fold.models, model.name):
         yield from revise(fold, shadow, teach_shadow)
     return Outcome("done", lessons=len(taught), warning=plan.warning)

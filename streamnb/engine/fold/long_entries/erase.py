@@ -22,9 +22,14 @@ def erase(fold: Fold, entry: Erase) -> Steps[Outcome]:
     taught: set[tuple[str, int]] = set()  # a lesson that a model and its shadow both have counts once
     erased: list[Lesson | Member | Opinion] = []
     for model in fold.models.values():
-        opinions += model.opinions.count(fits_opinion)
-        erased += filter(fits_opinion, model.opinions.all)
-        yield partial(model.use_opinions, model.opinions.without(fits_opinion))
+        opinions += model.users.opinions.count(fits_opinion)
+        erased += filter(fits_opinion, model.users.opinions.all)
+        yield partial(
+            model.use_users,
+            opinions=model.users.opinions.without(fits_opinion),
+            allowances=model.users.allowances.without(lambda charge: _is_user(entry, charge.user)),
+            sent=model.users.sent.without(entry.user, entry.alias, entry.sender),
+        )
         if lessons := model.state.ledger.matching(entry.id, entry.alias, entry.sender):
             yield from revise(fold, model, partial(_erase_lessons, lessons))
             taught |= {(model.family, lesson.key) for lesson in lessons if lesson.label}
@@ -35,6 +40,7 @@ def erase(fold: Fold, entry: Erase) -> Steps[Outcome]:
             and model.state.ledger.has_sender(UNKNOWN_SENDER)
         ):
             warning = UNKNOWN_SENDER_WARNING
+    yield partial(fold.teacher_names.remove, fold.teacher_names.matching(partial(_is_user, entry)))
     keys, recorded = {each.key for each in erased}, set(entry.keys.tolist())
     waiting = yield from _erase_labels(fold, entry, keys | recorded)
     # Others may have got the same messages as an erased user, so labels for their ids still count.
@@ -83,7 +89,7 @@ def _erase_labels(fold: Fold, entry: Erase, keys: set[int]) -> Steps[int]:
 
     def fits(position: int, wait: WaitingLabel) -> bool:
         target = waiting.targets.get(position)
-        is_theirs = wait.user and (entry.user == hash_user(wait.user) or entry.sender == hash_sender(wait.user))
+        is_theirs = wait.user and _is_user(entry, wait.user)
         return bool(is_theirs or (target and target.key in keys) or _is_named(entry, wait.id))
 
     waiting = fold.waiting
@@ -103,6 +109,10 @@ def _is_by_mail_header(entry: Erase) -> bool:
 
 
 def _fits_opinion(entry: Erase, opinion: Opinion) -> bool:
-    user = opinion.report.user
-    is_theirs = entry.user == hash_user(user) or entry.sender in (hash_sender(user), opinion.report.source)
-    return is_theirs or entry.fits(opinion.id, opinion.alias, opinion.sender)
+    report = opinion.report
+    return _is_user(entry, report.user) or entry.fits(opinion.id, opinion.alias, opinion.sender, report.source)
+
+
+def _is_user(entry: Erase, name: str) -> bool:
+    """Say whether this user is to be erased: by name, or because the name is the address that is."""
+    return entry.user == hash_user(name) or entry.sender == hash_sender(name)

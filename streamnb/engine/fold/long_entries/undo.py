@@ -12,6 +12,7 @@ from streamnb.engine.fold.long_entries.recalibration import recalibrate
 from streamnb.engine.fold.long_entries.steps import Steps, revise
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import Reviser
+from streamnb.engine.fold.users.allowances import Charge
 from streamnb.journal.entries import ForgetId, Undo, WaitingLabel
 from streamnb.journal.hashes import hash_name
 from streamnb.journal.ledger import Teaching
@@ -22,13 +23,14 @@ MANY_UNDONE = 20  # after so many lessons, a model is calibrated again
 
 
 def undo(fold: Fold, entry: Undo) -> Steps[Outcome]:
-    """Undo the open labels, the opinions and the lessons that fit."""
+    """Undo the open labels, the opinions and the lessons that fit, and refund what they cost their users."""
     undone, fits_opinion = count_undone(fold, entry), partial(_fits_opinion, entry)
     yield partial(fold.waiting.withdraw, _open_labels(fold, entry))
     yield partial(fold.forgets.remove, partial(_fits_forget, entry))
     for model in fold.with_shadows(entry.model):
-        if model.opinions.count(fits_opinion):
-            yield partial(model.use_opinions, model.opinions.with_undone(fits_opinion))
+        if model.users.opinions.count(fits_opinion):
+            yield partial(model.use_users, opinions=model.users.opinions.with_undone(fits_opinion))
+        yield partial(model.use_users, allowances=model.users.allowances.without(partial(_fits, entry)))
         if keys := _lessons(model, entry).tolist():
             yield from revise(fold, model, partial(_undo_lessons, entry, keys))
             if len(keys) >= MANY_UNDONE:
@@ -42,7 +44,7 @@ def count_undone(fold: Fold, entry: Undo) -> int:
     others = sum(position not in fold.waiting.taught for position in _open_labels(fold, entry))
     for model in fold.with_shadows(entry.model):
         keys[model.family].append(_lessons(model, entry))
-        others += model.opinions.count(partial(_fits_opinion, entry))
+        others += model.users.opinions.count(partial(_fits_opinion, entry))
     return others + sum(len(np.unique(np.concatenate(each))) for each in keys.values())
 
 
@@ -60,7 +62,7 @@ def _undo_lessons(entry: Undo, keys: list[int], reviser: Reviser) -> None:
     reviser.keep_latest_versions(replaced)  # one may have come back although a still later version stands
 
 
-def _fits(entry: Undo, teaching: Teaching) -> bool:
+def _fits(entry: Undo, teaching: Teaching | Charge) -> bool:
     is_theirs = entry.teacher in (0, teaching.teacher) and entry.action in (0, teaching.action)
     return is_theirs and teaching.time >= entry.since
 

@@ -22,7 +22,7 @@ from streamnb.transports.kafka.feed.registry import SchemaRegistry
 from streamnb.transports.kafka.settings import KafkaSettings
 
 PASSED_BYTES = 2**14
-_READ_HEADERS = ("format", "label", "model", "by", "user", "ce_id")
+_READ_HEADERS = ("format", "label", "model", "by", "user", "sent", "ce_id")
 _PLACE = re.compile(r"([\w.-]+):(\d+):(\d+)")
 _OF_THE_VALUE = re.compile(
     r"(format|label|model|by|user|content-?(type|encoding))$|ce_|__|spring_json|apicurio\.", re.I
@@ -46,7 +46,7 @@ class Reader:
         """Return the record's message, or the refusal that says what is wrong with it.
 
         A header may give the `format`. Headers also give `label`, `model`, `by` and `user`, where the value doesn't,
-        and CloudEvents' `ce_id` gives the id.
+        and CloudEvents' `ce_id` gives the id. For a mail, `sent` may be true.
         """
         try:
             headers = _headers(record.headers) if record.headers else {}
@@ -58,6 +58,7 @@ class Reader:
             event_id = headers.pop("ce_id", None)
             if message.id is None and (event_id or record.key):
                 message.id = event_id or self._id(record, format)
+            message.sent |= headers.pop("sent", "").lower() == "true" and message.kind == "email"
             for name, value in headers.items():
                 if getattr(message, name) is None:
                     setattr(message, name, as_user(value) if name == "user" else value)

@@ -2,7 +2,12 @@
 import { aside, make, named } from "./dom.js";
 import { chance } from "./words.js";
 
-const RULES = { allow: "the allow list", block: "the block list", personal: "its user's opinion of the sender" };
+const RULES = {
+  allow: "the allow list",
+  block: "the block list",
+  personal: "its user's opinion of the sender",
+  reply: "being a reply to its user",
+};
 
 export const reference = ({ model, id, key }) => ({ model, id, key });
 

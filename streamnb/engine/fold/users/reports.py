@@ -1,0 +1,109 @@
+"""A user's report either teaches everyone, or is only that user's opinion of the sender.
+
+The filter learns from its mistakes, so one report can flip its verdict for everyone. A report that contradicts a
+confident score therefore leaves the shared counts alone, unless the sender is unknown or several users agree. Beyond
+its user's allowance, any report that differs from the verdict does.
+"""
+
+from streamnb.arrays.sparse import Features
+from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.fold.reviser import replayed_teaching
+from streamnb.engine.fold.users.allowances import AGAINST_THE_VERDICT, OF_UNSURE_MAIL, Charge
+from streamnb.journal.entries import Messages
+from streamnb.journal.ledger import Lesson
+from streamnb.journal.opinions import Opinion, Opinions
+from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, Outcome
+
+CONFIDENT = 0.3  # a score so far from 0
+AGREEING = 3  # so many users with one opinion teach everyone
+BEYOND_THE_ALLOWANCE = "this user is beyond the daily allowance of reports, so this one counts for that user alone"
+
+
+def take_report(model: NamedModel, new: Opinion, x: Features, lesson: Lesson | None, entry: Messages) -> Outcome | None:
+    """Record the report as an opinion and return its outcome, or return None if it is a lesson like any other."""
+    opinions, report, teaching = model.users.opinions, new.report, new.teaching
+    earlier = [each.teaching for each in opinions.of(report.source, report.user) if each.key == new.key]
+    if teaching.place and any(
+        (e.place, e.label) == (teaching.place, teaching.label) and (entry.is_feed or not e.is_undone) for e in earlier
+    ):
+        return _personal(ALREADY_KNOWN)
+    held = opinions.in_force(report.source, report.user)
+    if teaching.label is None:
+        if not (held and earlier):
+            return None
+        opinions.add(new)
+        return _personal(FORGOTTEN)
+
+    verdicts, score = _other_verdicts(model, x, new)
+    is_against = bool(verdicts - {"unsure"})
+    is_repeated = held is not None and (held.key, held.teaching.label) == (new.key, teaching.label)
+    is_free = not verdicts or is_repeated or _needs_no_allowance(model, new, lesson, entry)
+    is_allowed = is_free or _charge(model, new, AGAINST_THE_VERDICT if is_against else OF_UNSURE_MAIL)
+    contradicts = score < -CONFIDENT if teaching.label == "spam" else score > CONFIDENT
+    if is_repeated and (contradicts or not entry.migrated_from) and not _is_own(lesson, new):
+        return _personal(ALREADY_KNOWN)
+    if is_allowed and (_is_own(lesson, new) or not contradicts or _is_from_a_stranger(model, new)):
+        if held and held.teaching.label != teaching.label:
+            opinions.add(new._replace(teaching=teaching._replace(label=None)))
+        return None
+    opinions.add(new._replace(teaching=teaching._replace(is_against=is_against)))
+    if is_allowed and _is_agreed(opinions, new):
+        return None
+    outcome = _personal(CORRECTED if held and held.teaching.label != teaching.label else LEARNED)
+    return outcome if is_allowed else outcome._replace(warning=BEYOND_THE_ALLOWANCE)
+
+
+def _other_verdicts(model: NamedModel, x: Features, new: Opinion) -> tuple[set[str | None], float]:
+    """Return the mail's verdicts that differ from the report, and its score. A filter that isn't ready has none.
+
+    The verdict at delivery counts too, since the first of many wrong reports can make the filter agree with the rest.
+    """
+    predictions = model.state.classifier.predict(x)
+    if predictions.verdicts is None or model.state.classifier.not_ready_reason():
+        return set(), 0.0
+    verdicts = {predictions.named_verdicts()[0], new.report.verdict}
+    return verdicts - {new.teaching.label, None}, float(predictions.scores[0])
+
+
+def _needs_no_allowance(model: NamedModel, new: Opinion, lesson: Lesson | None, entry: Messages) -> bool:
+    """Say whether the report changes nothing, or takes back one that was paid for.
+
+    An earlier release had no allowances, and its entries must give the counts that it had.
+    """
+    if entry.migrated_from or not lesson:
+        return bool(entry.migrated_from)
+    if lesson.label == new.teaching.label or replayed_teaching(model.state.ledger, lesson, new.teaching, entry.is_feed):
+        return True
+    return _is_own(lesson, new) and model.users.allowances.has_charged(new.report.user, new.key, new.teaching.time)
+
+
+def _charge(model: NamedModel, new: Opinion, cost: int) -> bool:
+    said = new.teaching
+    return model.users.allowances.charge(Charge(new.report.user, cost, new.key, said.teacher, said.action, said.time))
+
+
+def _is_own(lesson: Lesson | None, new: Opinion) -> bool:
+    return bool(lesson and lesson.in_force and lesson.in_force.teacher == new.teaching.teacher)
+
+
+def _is_from_a_stranger(model: NamedModel, new: Opinion) -> bool:
+    """Say whether this is spam from no list, and from an address that has sent no ham and nothing else lately."""
+    if new.teaching.label != "spam" or new.report.is_bulk:
+        return False
+    if any(lesson.label == "ham" for lesson in model.state.ledger.matching(sender=new.sender)):
+        return False
+    members = model.state.clusterer.members if model.state.clusterer and new.sender else ()
+    return not any(member.sender == new.sender and member.key != new.key for member in members)
+
+
+def _is_agreed(opinions: Opinions, new: Opinion) -> bool:
+    """Say whether enough users agree, and none disagrees. That doesn't make a list spam: its readers say nothing."""
+    source, label = new.report.source, str(new.teaching.label)
+    is_opposed = opinions.holders(source, "ham" if label == "spam" else "spam") or (
+        new.report.is_bulk and label == "spam"
+    )
+    return opinions.holders(source, label) >= AGREEING and not is_opposed
+
+
+def _personal(outcome: Outcome) -> Outcome:
+    return outcome._replace(is_personal=True)

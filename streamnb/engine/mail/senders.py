@@ -1,0 +1,64 @@
+"""Anyone can write any From or List-Id. These checks say which list has a sender, and whether to believe it."""
+
+from collections.abc import Sequence
+
+from streamnb.journal.hashes import hash_name
+from streamnb.models.mail_settings import MailSettings
+from streamnb.reading.mail.authentication import Authentication, domain_of
+from streamnb.reading.mail.parsed import ParsedMail
+
+MOST_SENDERS = 100  # of one mail, that are looked up
+
+
+class SenderChecks:
+    """The checks follow a filter's sections of the config. Where those name two checkers, the first counts."""
+
+    def __init__(self, sections: Sequence[MailSettings]) -> None:
+        self._lists = [section.listed for section in sections if section.listed]
+        self._authserv_id = next((section.authserv_id for section in sections if section.authserv_id), None)
+        self._needs_authentication = not any(section.allow_unauthenticated for section in sections)
+        self.has_lists = bool(self._lists)
+
+    def list_with(self, mail: ParsedMail) -> str | None:
+        """Name the list that has one of the mail's From addresses. If both do, that is "block"."""
+        listed = set(map(self._list_with_address, mail.senders.found[:MOST_SENDERS])) if self._lists else set()
+        return "block" if "block" in listed else "allow" if "allow" in listed else None
+
+    def is_believed(self, mail: ParsedMail) -> bool:
+        """Say whether the From address is genuine enough for the allow list."""
+        checks = mail.authentication(self._authserv_id)
+        is_authenticated = domain_of(mail.sender) in checks.domains
+        return not _looks_forged(mail, checks) and (is_authenticated or not self._needs_authentication)
+
+    def voucher(self, mail: ParsedMail) -> int:
+        """Return the hash of the authenticated domain that best vouches for the mail's source, or 0 if none does.
+
+        For an address, only its own domain can. For a list, that of its id is best, but it may use another's servers.
+        """
+        if not (domains := mail.authentication(self._authserv_id).domains):
+            return 0
+        own = domain_of(mail.source.name), domain_of(mail.sender)
+        candidates = (*own, *domains) if mail.source.name != mail.sender else own
+        return hash_name(next((domain for domain in candidates if domain in domains), None))
+
+    def is_vouched_for(self, mail: ParsedMail, voucher: int) -> bool:
+        """Say whether the mail is authenticated as well as an earlier one of its source, which had this voucher."""
+        checks = mail.authentication(self._authserv_id)
+        if _looks_forged(mail, checks):
+            return False
+        return not voucher or domain_of(mail.source.name) in checks.domains or voucher in map(hash_name, checks.domains)
+
+    def _list_with_address(self, address: str) -> str | None:
+        """Name the list that has this address. The narrowest entry wins, and between equal ones, "block"."""
+        address = address.rstrip(".")
+        domain = address.rpartition("@")[2]
+        parents = (f"@{domain[at:]}" for at in range(max(len(domain) - 255, 0), len(domain)) if domain[at] == ".")
+        for entry in (address, f"@{domain}", *parents):
+            if found := {listed[entry] for listed in self._lists if entry in listed}:
+                return "block" if "block" in found else "allow"
+        return None
+
+
+def _looks_forged(mail: ParsedMail, checks: Authentication) -> bool:
+    """Say whether DMARC failed, or the From field isn't plainly one address."""
+    return checks.has_failed or len(mail.senders.found) != 1 or not mail.senders.is_well_formed
