@@ -34,7 +34,7 @@ class Store:
     def __init__(self, folder: Path | None, write: bool) -> None:
         self.folder, self.is_writer = folder, write
         self._syncing: bool | None = None
-        self._decoded = lru_cache(8)(self._features_in_row)
+        self._decoded = lru_cache(128)(self._features_in_row)  # about 32 MB; a rehearsal draws from many entries
         with self.errors():
             self._lock = database.take_lock(folder) if folder and write else None
             self._db = self._connect()

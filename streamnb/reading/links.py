@@ -44,7 +44,22 @@ _REDIRECTIONS = [(re.compile(host), re.compile(rf"(?::\d++)?(?:{rest})")) for ho
 
 def real_host(link: str) -> str:
     """Return the host to which a link leads, in lower case and with punycode decoded. It is empty if there is none."""
-    link, host = link[:LONGEST_LINK], ""
+    if (path := link.find("/", len("https://"), 100)) > 0 and (host := _host_at_start(link[: path + 1])):
+        return host
+    return _unwrapped(link[:LONGEST_LINK])
+
+
+@lru_cache(5000)
+def _host_at_start(start: str) -> str:
+    """Return the host of any link that starts so, if the start settles that. Most links are looked up here."""
+    if not (found := _HOST.match(start)) or found.end() != len(start) - 1:
+        return ""
+    host, redirection = _read_host(found[1])
+    return "" if redirection else host
+
+
+def _unwrapped(link: str) -> str:
+    host = ""
     for _ in range(MOST_WRAPPERS):
         if " " in link or not link.isprintable():
             link = _IGNORED.sub("", link)

@@ -43,7 +43,10 @@ def respell(text: str) -> RespelledText:
     """Remove invisible characters and stray accents, and replace styled and look-alike letters with plain ones."""
     if text.isascii():
         return RespelledText(text, [])
-    text, tricks = _with_plain_letters(text), []
+    characters = set(_beyond_ascii(text))
+    if all(map(_is_ordinary, characters)):
+        return RespelledText(text, [])
+    text, tricks = _with_plain_letters(text, characters), []
     if _INVISIBLE in text:
         if len(_INVISIBLE_IN_A_WORD.findall(text)) >= TRICK_COUNT:
             tricks.append("invisible-characters-in-words")
@@ -64,8 +67,13 @@ def _beyond_ascii(text: str) -> str:
     return text.encode(errors="replace").translate(None, _ASCII).decode()
 
 
-def _with_plain_letters(text: str) -> str:
-    changed = [character for character in set(_beyond_ascii(text)) if _plain(character) != character]
+@lru_cache(20_000)
+def _is_ordinary(character: str) -> bool:
+    return _plain(character) == character and not (_ACCENT.match(character) or _HAS_FOREIGN.match(character))
+
+
+def _with_plain_letters(text: str, characters: set[str]) -> str:
+    changed = [character for character in characters if _plain(character) != character]
     if len(changed) > 1:
         return _BEYOND_ASCII.sub(lambda run: "".join(map(_plain, run[0])), text)
     return text.replace(changed[0], _plain(changed[0])) if changed else text

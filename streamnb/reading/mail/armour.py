@@ -26,7 +26,7 @@ class PlainText(NamedTuple):
 
 
 def without_armour(text: str, charset: str) -> PlainText:
-    has_pgp, files = "-----BEGIN PGP " in text, list[str]()
+    has_pgp, files = "BEGIN PGP" in text, list[str]()
 
     def unpacked(block: re.Match[str]) -> str:
         files.append(name := block[1].strip())
@@ -35,6 +35,6 @@ def without_armour(text: str, charset: str) -> PlainText:
 
     if has_pgp:
         text = _PGP.sub("", text, MOST_BLOCKS)
-    if "\nend" in text:
+    if "begin " in text:
         text = _UUENCODED.sub(unpacked, text, MOST_BLOCKS)
     return PlainText(text, has_pgp, tuple(files))
