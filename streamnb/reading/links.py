@@ -16,6 +16,7 @@ MOST_WRAPPERS = 4  # around one link
 
 # Browsers take backslashes for slashes, any number of those, and all before the last @ for a login.
 _HOST = re.compile(r"(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+|mailto:(?=[^/?#]*@))(?:[^/\\?#@]*+@)*+([\w.%。-]++)", re.I)
+_PLAIN_HOST = re.compile(r"[a-z0-9.-]*+")
 _IGNORED = re.compile("[\x00-\x20\xad\u200b-\u200d\u2060\ufeff]++")
 _PROOFPOINT_ESCAPES = str.maketrans("-_", "%/")  # of its version 2
 
@@ -39,7 +40,10 @@ _REDIRECTORS = {
     r".*\.trendmicro\.com": _query("/wis/clicktime/v1/query", "url"),
     r".*\.awstrack\.me": "/L0/([^/]++)",
 }
-_REDIRECTIONS = [(re.compile(host), re.compile(rf"(?::\d++)?(?:{rest})")) for host, rest in _REDIRECTORS.items()]
+_REDIRECTOR = re.compile("|".join(f"(?P<n{number}>{host})" for number, host in enumerate(_REDIRECTORS)))
+_REDIRECTIONS = {
+    f"n{number}": re.compile(rf"(?::\d++)?(?:{rest})") for number, rest in enumerate(_REDIRECTORS.values())
+}
 
 
 def real_host(link: str) -> str:
@@ -90,6 +94,8 @@ def registered_domain(host: str) -> str:
 
 def plain_host(host: str) -> str:
     """Return a host's name in lower case, with percent escapes, styled letters and punycode decoded."""
+    if _PLAIN_HOST.fullmatch(host) and "xn--" not in host:
+        return host.strip(".")
     labels = unicodedata.normalize("NFKC", unquote(host)).lower().replace("。", ".").split(".")
     for number, label in enumerate(labels):
         if label.startswith("xn--") and len(label) < 64:
@@ -102,7 +108,8 @@ def plain_host(host: str) -> str:
 def _read_host(written: str) -> tuple[str, re.Pattern[str] | None]:
     """Return the plain host, and if it is a redirector's, the pattern for the rest of its address."""
     host = plain_host(written)
-    return host, next((rest for pattern, rest in _REDIRECTIONS if pattern.fullmatch(host)), None)
+    found = _REDIRECTOR.fullmatch(host)
+    return host, _REDIRECTIONS[str(found.lastgroup)] if found else None
 
 
 @cache

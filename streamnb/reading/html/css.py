@@ -10,11 +10,13 @@ from streamnb.reading.html.selectors import Selector, read_selectors
 
 MICROSECONDS_A_CHARACTER = 4  # tinycss2's worst
 
-# tinycss2 is slow, so it is spared the declarations of other properties. One that has nothing which could open or end a
-# string, a comment or a block can be cut out wherever it stands.
+# tinycss2 is slow, so it is spared the declarations of other properties, and then the rules that have none left. What
+# can't open or end a string, a comment or a block can be cut out wherever it stands.
+_PLAIN_VALUE = r"""(?:[^;{}()\[\]"'\\/*\n]++|"[\w -]*+"|'[\w -]*+')*+\s*+"""
 _IRRELEVANT = re.compile(
-    rf"""(?<![^;{{])\s*+(?!(?:{"|".join(PROPERTIES)})\s*+:)[a-z-]++\s*+:[^;{{}}()\[\]"'\\/*\n]*+(?:;|\Z)""", re.I
+    rf"""(?<![^;{{])\s*+(?!(?:{"|".join(PROPERTIES)})\s*+:)[a-z-]++\s*+:{_PLAIN_VALUE}(?:;|(?=\}})|\Z)""", re.I
 )
+_EMPTY_RULE = re.compile(r"(?<![^}])[\w\s.#,:>-]*+\{\s*+\}")
 _LONG_NUMBER = re.compile(r"\d{20,}+")  # Python refuses to read one of 4,300 digits
 
 
@@ -41,7 +43,7 @@ def read_style(text: str) -> tuple[Declaration, ...]:
 def read_sheet(text: str, is_doubtful: bool) -> tuple[Rule, ...]:
     """Return a style sheet's rules in order. Those within an at-rule, such as @media, or another rule are doubtful."""
     rules: list[Rule] = []
-    waiting = [(tinycss2.parse_stylesheet(_shortened(text), True, True), is_doubtful)]
+    waiting = [(tinycss2.parse_stylesheet(_EMPTY_RULE.sub("", _shortened(text)), True, True), is_doubtful)]
     while waiting:
         nodes, is_doubtful = waiting.pop()
         for node in nodes:

@@ -62,7 +62,8 @@ def _read_tree(tree: LexborHTMLParser, root: LexborNode, budget: Budget) -> Page
         if tag not in _OF_INTEREST:
             continue
         if attributes := node.attributes:
-            links.append(attributes.get("href") or attributes.get("src") or attributes.get("action") or "")
+            if link := attributes.get("href") or attributes.get("src") or attributes.get("action"):
+                links.append(link)
             if caption := _caption(tag, attributes):
                 captions.append((node, caption))
         if tag in _NEVER_SHOWN:

@@ -21,8 +21,8 @@ _DISPLAYS = {
 }
 DISPLAY = {tag: display for display, tags in _DISPLAYS.items() for tag in tags.split()}  # any other is inline
 _HAVE_BACKGROUNDS = frozenset(("body", "table", "thead", "tbody", "tfoot", "tr", "td", "th", "marquee"))
-_HEX_DIGITS = re.compile("[0-9a-fA-F]{6}")
-_HEX_OR_NAME = re.compile(r"#[0-9a-fA-F]{6}|#[0-9a-fA-F]{3}|(?!transparent)[a-z]{3,20}")
+_HEX_DIGITS = re.compile("#?([0-9a-f]{6})")
+_HEX_OR_NAME = re.compile(r"#[0-9a-f]{3}|(?!transparent)[a-z]{3,20}")
 
 
 def default_style(tag: str, attributes: Mapping[str, str | None]) -> Style:
@@ -73,6 +73,8 @@ def _removes(style: Style) -> bool:
     """Sizes and indents do nothing to an inline element, and a table grows to fit its text."""
     if style.get("display") == "none" or _is_below(style.get("opacity"), FAINTEST):
         return True
+    if style.keys().isdisjoint((*SHIFTS, "overflow")):
+        return False
     is_placed = style.get("position") in ("absolute", "fixed")
     is_box = is_placed or style.get("display") in ("block", "inline-block", "flex", "grid")
     is_clipped = is_box and style.get("overflow") in ("hidden", "clip") and _is_below(style.get("min-height", 0.0), 2)
@@ -93,5 +95,6 @@ def _colour(value: Value) -> int | None:
 
 def _attribute_colour(text: str) -> int:
     """An attribute takes only names and hexadecimal colours as CSS does, and there the # may be missing."""
-    text = f"#{text.strip()}" if _HEX_DIGITS.fullmatch(text.strip()) else text.strip().lower()
+    if digits := _HEX_DIGITS.fullmatch(text := text.strip().lower()):
+        return int(digits[1], 16)
     return read_colour(text) if _HEX_OR_NAME.fullmatch(text) else UNTOLD
