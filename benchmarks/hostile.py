@@ -61,6 +61,7 @@ def mail() -> None:
         message.user = "ann"
         return 1000 * seconds(lambda: submit(running, [message])[0]["verdict"])
 
+    parameters = b"Content-Type: a/b" + b"".join(b"; name*%d*=%%41" % number for number in range(250)) + b"\n"
     running = engine(mail={"allow": ["@a.example"]})
     took(html + b"<a href=//a.example>")
     for name, make in COSTLY_PAGES.items():
@@ -71,6 +72,11 @@ def mail() -> None:
         "499 pages of unclosed formatting": parts(
             html + b"".join(b"<b a=%d>" % n for n in range(99)) + b"<p>x" * 99, 499
         ),
+        "attached mails of many parameters": parts(
+            b"Content-Type: message/rfc822\n\n" + parts(parameters, 499).replace(b"=b", b"=c").replace(b"--b", b"--c"),
+            20,
+        ),
+        "padding within base64": parts(b"Content-Transfer-Encoding: base64\n\n" + b"AA=" * 5000, 499),
         "30 MB of HTML": html + b"<i>a</i> " * 3 * megabyte,
         "entities": html + b"<div>" * 20_000 + b"&#1234;&am" * megabyte,
         "wrapped links": b"\n" + b"".join(b"http://google.com/url?q=//xn--%d.a " % n for n in range(50_000)),

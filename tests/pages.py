@@ -31,6 +31,8 @@ COSTLY_PAGES = {
     "unclosed formatting": lambda: "<p>" + _many("<b a={}>", 1000) + "<p>x" * 1000,
     "the same, with a quoted >": lambda: "<p>" + _many('<b z=">" a={}>', 1000) + "<p>x" * 1000,
     "a long tag that is reopened": lambda: f"<p><b a='{'x' * 50_000}'>" + "<p>x" * 5000,
+    "attributes that are reopened": lambda: "<p>" + _many("<b z{} " + _many("a{} ", 35) + ">", 20) + "<p>x" * 3000,
+    "those of a link": lambda: f"<p><a {_many('a{} ', 2000)}>" + "<p>x" * 3000,
     "attributes": lambda: f"<b {_many('a{} ', 30_000)}>",
     "attributes between quoted >": lambda: "<b " + _many("a{0} b{0} c{0} d{0} e{0}='>' ", 5000) + ">",
     "attributes of many body tags": lambda: _many("<body a{0} b{0} c{0} d{0} e{0} f{0}>", 4000),

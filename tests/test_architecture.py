@@ -100,7 +100,7 @@ def test_there_is_no_import_cycle():
 
 def test_only_the_models_and_the_migrations_name_a_kind_of_model():
     for own, tree in MODULES.items():
-        if own[0] not in ("models", "migrations"):
+        if own[0] not in ("models", "migrations") and own[1:] != ("html", "properties"):  # margin is one of CSS
             assert {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}.isdisjoint(KINDS), own
 
 

@@ -51,6 +51,7 @@ class UserReport(NamedTuple):
     is_bulk: bool
     voucher: int = 0  # the hash of the domain that was authenticated for the source, if any
     verdict: str | None = None  # which the mail's score gave when it was delivered, if the history has that
+    rule: str = ""  # which gave the verdict in place of the score
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -94,7 +94,8 @@ def _decode_raw(value: bytes, charset: str) -> str:
 
 def _decode_base64(data: bytes) -> bytes:
     """Decode base64 whose padding may be missing, or may be in the middle."""
-    runs = (run[:-1] if len(run) % 4 == 1 else run for run in data.translate(None, _NOT_BASE64).split(b"=", 5000))
+    pieces = data.translate(None, _NOT_BASE64).split(b"=", min(100 + len(data) // 20, 5000))
+    runs = (run[:-1] if len(run) % 4 == 1 else run for run in pieces)
     return b"".join([binascii.a2b_base64(run + b"=" * (-len(run) % 4)) for run in runs if run and b"=" not in run])
 
 

@@ -15,9 +15,11 @@ LONGEST_LINK = 4000
 MOST_WRAPPERS = 4  # around one link
 
 # Browsers take backslashes for slashes, any number of those, and all before the last @ for a login.
-_HOST = re.compile(r"(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+|mailto:(?=[^/?#]*@))(?:[^/\\?#@]*+@)*+([\w.%。-]++)", re.I)
+_HOST = re.compile(r"(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+|mailto:(?=[^/?#]*@))(?:[^/\\?#@]*+@)*+([^/\\?#:]++)", re.I)
+_NUMBER = re.compile(r"\d++|0x[0-9a-f]++")
 _PLAIN_HOST = re.compile(r"[a-z0-9.-]*+")
-_IGNORED = re.compile("[\x00-\x20\xad\u200b-\u200d\u2060\ufeff]++")
+_IGNORED = re.compile("[\x00-\x20\xad\u200b-\u200d\u2060\ufe00-\ufe0f\ufeff]++")
+_AFTER_THE_HOST = re.compile(r"[!-,/;-@\[-^`{-~][^.]*+\.*+$")  # such as the bracket that a link in a text stands in
 _PROOFPOINT_ESCAPES = str.maketrans("-_", "%/")  # of its version 2
 
 
@@ -29,10 +31,11 @@ def _query(path: str, name: str) -> str:
 # can put a good address in the query of their own.
 _REDIRECTORS = {
     r"(.*\.)?safelinks\.protection\.(outlook\.com|office365\.us)": _query("[^?#]*+", "url"),
-    r"(www\.)?google\.(com?\.)?[a-z]{2,3}": _query("/url", "(?:q|url)") + "|/amp/(?:s/)?(.++)",
+    r"((www|maps)\.)?google\.(com|(com?\.)?[a-z]{2})": _query("/url", "(?:q|url)") + "|/amp/(?:s/)?(.++)",
     r"(www\.)?youtube\.com": _query("/redirect", "q"),
-    r"(l|lm|www)\.(facebook|instagram)\.com": _query(r"/(?:l\.php)?", "u"),
+    r"(l|lm|m|www)\.(facebook|instagram)\.com": _query(r"/(?:l\.php)?", "u"),
     r"(www\.)?linkedin\.com": _query("/(?:redir/redirect|safety/go)/?", "url"),
+    r".*\.cdn\.ampproject\.org": "/[cv]/(?:s/)?(.++)",
     r"slack-redir\.net": _query("/link", "url"),
     r"urldefense\.(proofpoint\.com|com|us)": _query("/v[12]/url", "u") + "|/v3/__(.+?)(?:__;|$)",
     r"linkprotect\.cudasvc\.com": _query("/url", "a"),
@@ -50,7 +53,7 @@ def real_host(link: str) -> str:
     """Return the host to which a link leads, in lower case and with punycode decoded. It is empty if there is none."""
     if (path := link.find("/", len("https://"), 100)) > 0 and (host := _host_at_start(link[: path + 1])):
         return host
-    return _unwrapped(link[:LONGEST_LINK])
+    return _unwrapped(link)
 
 
 @lru_cache(5000)
@@ -70,11 +73,11 @@ def _unwrapped(link: str) -> str:
         if not (found := _HOST.match(link)):
             break
         host, redirection = _read_host(found[1][-255:])
-        if not (redirection and (wrapped := redirection.match(link, found.end()))):
+        if not (redirection and (wrapped := redirection.match(link, found.end(), LONGEST_LINK))):
             break
         target = wrapped[wrapped.lastindex or 0]
         link = unquote(target.translate(_PROOFPOINT_ESCAPES) if "/v2/url?" in wrapped[0][:15] else target)
-        link = link if _HOST.match(link) else f"//{link}"
+        link = link if _HOST.match(link) else f"//{host}{link}" if link.startswith("/") else f"//{link}"
     return host
 
 
@@ -87,7 +90,7 @@ def linked_domains(hosts: Iterable[str]) -> str:
 @lru_cache(5000)
 def registered_domain(host: str) -> str:
     """Return the name that the host's owner registered, by the public suffix list."""
-    if host.rpartition(".")[2].isdigit():
+    if _NUMBER.fullmatch(host.rpartition(".")[2]):
         return "a-numeric-address"
     return str(_public_suffixes().privatesuffix(host) or host)
 
@@ -96,7 +99,10 @@ def plain_host(host: str) -> str:
     """Return a host's name in lower case, with percent escapes, styled letters and punycode decoded."""
     if _PLAIN_HOST.fullmatch(host) and "xn--" not in host:
         return host.strip(".")
-    labels = unicodedata.normalize("NFKC", unquote(host)).lower().replace("。", ".").split(".")
+    if host.startswith("["):  # IPv6
+        return "0"
+    host = unicodedata.normalize("NFKC", _IGNORED.sub("", unquote(host))).lower().replace("。", ".")
+    labels = _AFTER_THE_HOST.sub("", host).split(".")
     for number, label in enumerate(labels):
         if label.startswith("xn--") and len(label) < 64:
             with suppress(UnicodeError):

@@ -6,7 +6,9 @@ import pytest
 
 from streamnb.engine.actions.requests import EraseRequest, UndoRequest
 from streamnb.engine.history.query import TeachersQuery
+from streamnb.messages.message import Message
 from tests import mail_users
+from tests.disguises import disguised
 from tests.support import files_with, indexed, synthetic, synthetic_mail
 
 
@@ -70,10 +72,17 @@ def test_no_way_of_reporting_gets_past_the_allowance(site, way):
     if way == "after calling them ham":
         assert reports(site, mails, "ham") == 30
     before = site.model("mail")["classes"]["spam"]
-    for number, (id, each) in enumerate(zip(ids, mails, strict=True)):
+    for number, (id, each) in enumerate(pair for pair in zip(ids, mails, strict=True) for _ in range(2)):
         content = {"id": id} if way == "by id" else {"email": each}
         site.send(**content, label="spam", user="ann", by=f"client{number}" if way == "many teachers" else None)
-    assert site.model("mail")["classes"]["spam"] == before + 10
+    # The report that goes beyond the allowance is charged too, so it may be repeated for a lesson of the user's own.
+    assert site.model("mail")["classes"]["spam"] == before + 10 + (way == "after calling them ham")
+
+
+def test_taking_back_the_lessons_of_others_counts_against_the_allowance(site):
+    before = site.model("mail")["classes"]["spam"]
+    site.answers({"email": raw, "forget": True, "user": "fay"} for label, raw in synthetic_mail(300) if label == "spam")
+    assert (site.model("mail")["classes"]["spam"], teachers(site)["fay"]) == (before - 10, (0, 0, 0, True))
 
 
 def test_a_user_who_moves_the_mail_back_mends_it_all(site):
@@ -136,3 +145,19 @@ def test_on_real_mail_honest_users_teach_nearly_as_well_as_without_an_allowance(
 @pytest.mark.parametrize("index", ["index", "index.shuffled"])
 def test_the_budget_holds_when_users_report_only_spam(classroom, corpus, index):
     assert mail_users.honest(classroom(), indexed(corpus / index), 2000, reported=["spam"]).junked <= 0.002
+
+
+def test_an_undo_brings_back_the_catch_that_reports_of_spam_alone_have_cost(classroom, corpus):
+    def caught():
+        answers = engine.wait(engine.pipeline.classify([Message("email", raw) for raw in padded])).answers()
+        return sum(answer["verdict"] == "spam" for answer in answers) / len(answers)
+
+    engine, labelled = classroom(), indexed(corpus / "index.shuffled")
+    engine.teach_mail(labelled[:4000])
+    engine.answers({"email": raw} for _, raw in labelled[5000:5500])
+    padded = disguised(labelled[5500:], "ham in between")
+    before = caught()
+    reports(engine, [raw for label, raw in labelled[4000:5000] if label == "spam"][:200])
+    assert caught() < before - 0.02
+    engine.do(UndoRequest(by="ann"))
+    assert caught() >= before - 0.01

@@ -30,6 +30,8 @@ GENUINE = [
     checked(f"spf=fail smtp.mailfrom=relay.example;\n\t{SIGNED};"),
     checked("dkim=fail header.d=x.example; dkim=pass (schlüssel) header.i=@mail.partner.example"),
     checked('spf=pass smtp.mailfrom="bounce=1@partner.example"'),
+    checked(SIGNED, id="mx.site.example/4F2A1"),
+    checked("dkim=none") + "Received: from mx ([127.0.0.1]) by localhost\n" + checked("dmarc=pass"),
     checked("dmarc=none", "iprev=pass", SIGNED),
     RECEIVED + checked(SIGNED, id="MX.site.example 1") + RECEIVED,
     checked(SIGNED) + RECEIVED + checked("dmarc=fail", id="forwarder.example"),
@@ -92,11 +94,12 @@ def test_an_opinion_needs_the_authentication_that_the_rescued_mail_had(site, res
 
 def test_a_sender_who_is_authenticated_as_itself_cannot_pass_for_a_rescued_list(site):
     def posted(author, signer):
-        return f"{checked(f'dkim=pass header.d={signer}')}List-Id: <talk.club.example>\nFrom: a@{author}\n\n{SPAM}"
+        results = checked(f"dkim=pass header.d={signer}; dmarc=fail")
+        return f"{results}List-Id: <talk.club.example>\nFrom: a@{author}\n\n{SPAM}"
 
     engine = site()
     engine.send(email=posted("member.example", "lists.example"), label="ham", user="ann")
-    later = posted("other.example", "lists.example"), posted("evil.example", "evil.example")
+    later = posted("other.example", "lists.example"), posted("other.example", "evil.example")
     assert [ruled(engine, each, "ann")[1] for each in later] == ["personal", None]
 
 

@@ -54,9 +54,12 @@ def test_a_reply_gets_through_only_to_the_user_who_wrote(site, head, user, rule)
     assert ruled(site, f"{head}\n\n{SPAM}", user) == ("ham" if rule == "reply" else "spam", rule)
 
 
-def test_of_writing_to_someone_and_calling_them_spam_the_later_holds(site):
+@pytest.mark.parametrize("reported", [REPLY, mail(SPAM.replace("spam", "ham"))], ids=["a reply", "other mail"])
+def test_of_writing_to_someone_and_calling_them_spam_the_later_holds(site, reported):
     site.send(email=QUESTION, user="ann", sent=True)
-    site.send(email=mail(SPAM.replace("spam", "ham")), user="ann", label="spam")
+    for user in ("ann", "bob"):
+        site.send(email=reported, user=user)
+    site.send(email=reported, user="ann", label="spam")
     assert ruled(site, REPLY, "ann") == ("spam", "personal")
     site.send(email=QUESTION.replace(b".1@", b".2@"), user="ann", sent=True)
     assert ruled(site, REPLY.replace(b".1@", b".2@"), "ann") == ("ham", "reply")

@@ -27,7 +27,8 @@ def uuencoded(name, data):
         (b"; ".join(b"boundary*%d=%d" % (n, n) for n in range(11, -1, -1)), b"01234567891011"),
         (rb'boundary="a\"b\\"; x=y', b'a"b\\'),
         (rb'boundary="a\b"', b"ab"),
-        (b"boundary=(one) ab(two)", b"ab"),
+        (b"boundary=(one) ab (two)", b"ab"),
+        (b"boundary=a(b)", b"a(b)"),
     ],
 )
 def test_a_boundary_is_read_as_the_standard_says(declared, boundary):
@@ -90,6 +91,14 @@ SAFE_LINK = f"https://nam02.safelinks.protection.outlook.com/?data=1&url={quote(
         ("https://www.xn--mnchen-3ya.example/", "münchen.example"),
         ("https://MÜNCHEN.example/", "münchen.example"),
         ("https://bаnk.example/", "bаnk.example"),
+        ("https://bank.example!.prize.example/", "prize.example"),
+        ("https://bank.example\ufe0f.prize.example/", "prize.example"),
+        (f"https://bank.example:{'x' * 5000}@prize.example/", "prize.example"),
+        ("https://google.top/url?q=https://bank.example", "google.top"),
+        ("https://www.google.com/url?q=/amp/s/prize.example", "prize.example"),
+        ("https://उदाहरण.भारत/", "उदाहरण.भारत"),
+        ("https://[2001:db8::1]/", "a-numeric-address"),
+        ("https://0xc0000201/", "a-numeric-address"),
         ("https://a.shop.co.uk/", "shop.co.uk"),
         ("https://a.school.k12.ma.us/", "school.k12.ma.us"),
         ("https://prize.github.io/", "prize.github.io"),
@@ -99,3 +108,12 @@ SAFE_LINK = f"https://nam02.safelinks.protection.outlook.com/?data=1&url={quote(
 def test_a_link_counts_by_its_real_domain(link, domain):
     for found in (page(f'<a href="{link.replace("&", "&amp;")}">here</a>'), names(mail(f"see {link} now"))):
         assert [name for name in found if name.startswith("link: ")] == [f"link: {domain}"]
+
+
+@pytest.mark.parametrize("text", ["(http://prize.example), then", "请看http://prize.example/a，立即领取then"])
+def test_the_text_after_a_link_stays(text):
+    assert {"link: prize.example", "then"} <= names(mail(text))
+
+
+def test_words_between_uuencodes_markers_stay():
+    assert "prize" in names(mail("begin 644 a\nBIG PRIZE\nend"))

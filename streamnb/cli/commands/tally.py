@@ -23,6 +23,7 @@ class CommandTally:
 
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
+        self._personal = 0  # how many of them counted for their user alone
         self._right = bytearray()  # for each labelled message, whether it was predicted rightly
         self._taught: Counter[str] = Counter()
         self._runs, self._last_label = 0, ""
@@ -42,6 +43,7 @@ class CommandTally:
 
     def add(self, messages: Sequence[Message | Refusal], answers: list[Answer]) -> None:
         self.outcomes.update([answer["outcome"] for answer in answers])
+        self._personal += sum("personal" in answer for answer in answers)
         labelled = [
             (_canonical_label(message.label, "verdict" in answer), answer)
             for message, answer in zip(messages, answers, strict=True)
@@ -56,7 +58,8 @@ class CommandTally:
 
     def summary(self) -> str:
         counts = [f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in self.outcomes.most_common()]
-        return ", ".join(counts) or "no messages"
+        personal = f"; {self._personal:,} of them for their user alone" if self._personal else ""
+        return ", ".join(counts) + personal or "no messages"
 
     def progress(self) -> str | None:
         """Return a line with the accuracy in each fifth of the feed, unless it is too short or sorted by class."""

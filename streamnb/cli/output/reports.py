@@ -160,7 +160,13 @@ def print_teachers(teachers: list[Answer]) -> None:
         return print("nobody has taught")
     counts = ("lessons", "opinions", "against")
     rows = [
-        (e["teacher"] or "(unnamed)", e["model"], *(e[key] for key in counts), _local_time(e["last"])) for e in teachers
+        (
+            e["teacher"] or "(unnamed)",
+            e["model"],
+            *(e[key] for key in counts),
+            _local_time(e["last"]) if e["last"] else "-",
+        )
+        for e in teachers
     ]
     print_table(("teacher", "model", *counts, "last"), rows)
     for name in (each["teacher"] for each in teachers if each["over_allowance"] and each["teacher"]):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from streamnb.journal.hashes import hash_name
 from streamnb.models.mail_settings import MailSettings
-from streamnb.reading.mail.authentication import Authentication, domain_of
+from streamnb.reading.mail.authentication import domain_of
 from streamnb.reading.mail.parsed import ParsedMail
 
 MOST_SENDERS = 100  # of one mail, that are looked up
@@ -28,7 +28,7 @@ class SenderChecks:
         """Say whether the From address is genuine enough for the allow list."""
         checks = mail.authentication(self._authserv_id)
         is_authenticated = domain_of(mail.sender) in checks.domains
-        return not _looks_forged(mail, checks) and (is_authenticated or not self._needs_authentication)
+        return _has_one_sender(mail) and not checks.has_failed and (is_authenticated or not self._needs_authentication)
 
     def voucher(self, mail: ParsedMail) -> int:
         """Return the hash of the authenticated domain that best vouches for the mail's source, or 0 if none does.
@@ -42,9 +42,12 @@ class SenderChecks:
         return hash_name(next((domain for domain in candidates if domain in domains), None))
 
     def is_vouched_for(self, mail: ParsedMail, voucher: int) -> bool:
-        """Say whether the mail is authenticated as well as an earlier one of its source, which had this voucher."""
-        checks = mail.authentication(self._authserv_id)
-        if _looks_forged(mail, checks):
+        """Say whether the mail is authenticated as well as an earlier one of its source, which had this voucher.
+
+        Lists often break their authors' DMARC, so that doesn't matter where a list's own domain vouches.
+        """
+        checks, is_of_a_list = mail.authentication(self._authserv_id), mail.source.name != mail.sender
+        if not _has_one_sender(mail) or (checks.has_failed and not (voucher and is_of_a_list)):
             return False
         return not voucher or domain_of(mail.source.name) in checks.domains or voucher in map(hash_name, checks.domains)
 
@@ -59,6 +62,5 @@ class SenderChecks:
         return None
 
 
-def _looks_forged(mail: ParsedMail, checks: Authentication) -> bool:
-    """Say whether DMARC failed, or the From field isn't plainly one address."""
-    return checks.has_failed or len(mail.senders.found) != 1 or not mail.senders.is_well_formed
+def _has_one_sender(mail: ParsedMail) -> bool:
+    return len(mail.senders.found) == 1 and mail.senders.is_well_formed

@@ -15,11 +15,12 @@ from streamnb.engine.history.history import History
 from streamnb.engine.pipeline.batch import Batch, Origin
 from streamnb.errors import Refusal
 from streamnb.journal.entries import FORGET, NO_LABEL, LabelNumbers, Messages, UserReport
-from streamnb.journal.hashes import hash_name
+from streamnb.journal.hashes import hash_name, hash_user
 from streamnb.messages.labels import twin_warning
 from streamnb.messages.message import Message
+from streamnb.messages.scored import RULES
 
-MOST_BATCHES = 5  # of the history, that are read for a reported mail
+MOST_BATCHES = 10  # of the history, that are read for a reported mail
 
 
 class EntryMaker:
@@ -85,7 +86,7 @@ def teachers_and_places(messages: list[Message]) -> tuple[Keys, Keys]:
 
 def teacher_names(messages: list[Message], keeps_text: bool) -> list[str | None]:
     """Return the name of whoever gave each label. The result is empty if none is named, or if no text is kept."""
-    names = [message.label and (message.by or message.user) for message in messages] if keeps_text else []
+    names = [(each.by or each.user) if each.label or each.forget else None for each in messages] if keeps_text else []
     return names if any(names) else []
 
 
@@ -94,19 +95,23 @@ def user_reports(
 ) -> Sequence[UserReport | None]:
     """Complete each mail's report with its user and its verdict. A message that has no user or no label makes none."""
     return [
-        report._replace(user=message.user, verdict=_verdict_at_delivery(history, id))
+        _with_delivery(report._replace(user=message.user), history, id)
         if report and message.user and (message.label or message.forget)
         else None
         for message, report, id in zip(messages, reports, ids.tolist(), strict=True)
     ]
 
 
-def _verdict_at_delivery(history: History, id: int) -> str | None:
-    """Return the verdict that the score of the mail with this id last gave, when it came without a label."""
+def _with_delivery(report: UserReport, history: History, id: int) -> UserReport:
+    """Add the verdict or the rule with which this mail was delivered: to this user, or else to another."""
     with closing(history.batches_with(id, with_texts=False)) as batches:
         for batch in islice(batches, MOST_BATCHES):
             rows = np.flatnonzero(batch.matching(id) & ~batch.was_taught)
+            own = rows[batch.matching(user=hash_user(report.user))[rows]]
             if batch.scored and len(rows):
-                scored = batch.scored.select(rows[-1:])
-                return None if scored.rules is not None and scored.rules[0] else scored.predictions.named_verdicts()[0]
-    return None
+                scored = batch.scored.select((own if len(own) else rows)[-1:])
+                rule = RULES[0 if scored.rules is None else scored.rules[0]]
+                report = report._replace(rule=rule, verdict=None if rule else scored.predictions.named_verdicts()[0])
+                if len(own):
+                    break
+    return report

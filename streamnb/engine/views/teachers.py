@@ -37,8 +37,9 @@ def _teachers_of(fold: Fold, model: NamedModel, since: float) -> list[Answer]:
         if opinion.report.user in over:
             over_allowance.add(said.teacher)
     rows = []
-    for teacher in {**shared, **personal}:
+    for teacher in dict.fromkeys([*shared, *personal, *sorted(over_allowance)]):
         lessons, opinions = shared.get(teacher, nothing), personal[teacher]
+        last = max(lessons.last, opinions.last)  # none for a user who has only taken lessons back
         rows.append(
             {
                 "teacher": fold.teacher_names.get(teacher),
@@ -47,7 +48,7 @@ def _teachers_of(fold: Fold, model: NamedModel, since: float) -> list[Answer]:
                 "opinions": opinions.labels,
                 "against": lessons.against + opinions.against,
                 "over_allowance": teacher in over_allowance,
-                "last": datetime.fromtimestamp(max(lessons.last, opinions.last), UTC).isoformat(timespec="seconds"),
+                "last": datetime.fromtimestamp(last, UTC).isoformat(timespec="seconds") if last else None,
             }
         )
     return rows

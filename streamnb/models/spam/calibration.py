@@ -21,8 +21,9 @@ SCORE, SPAM, WEIGHT, LESSON, WORST = range(5)  # a ring's rows. WORST is the sco
 PASSED_AS_HAM, PASSED_AS_UNSURE = -1, -2  # in the row SPAM, for mail that got through and that nobody reported
 _SPAM_BY_VERDICT = {"ham": PASSED_AS_HAM, "unsure": PASSED_AS_UNSURE, "spam": 1}
 ONE_SIDED = 0.15  # hardly any ham is being reported when its share of recent labels is below this
+EVEN_SHARE, RECENT_LABELS = 0.5, 10
 FEWEST_PASSED, LATEST_PASSED = 30, 500
-WINDOW_ALWAYS_ENOUGH = 1.5
+HIGHEST_RAISED, HIGHEST_RAISED_WORST = 0.6, 1.5  # the cut-offs aren't raised further for that
 LIFT = 0.02  # scales what a bad window adds above the cut-off
 LABELLED, EVERYTHING = range(2)  # the rings: one has only labelled mail, and the other has unreported mail too
 
@@ -62,7 +63,7 @@ class Calibration:
         self.added = [0, 0]
         self.unlabelled = 0  # how many messages were observed without a label
         self.miss_rate = 0.0  # the share of recent labels that were for mistakes or unsure mail
-        self.ham_share = 0.5  # of recent labels
+        self.ham_share = EVEN_SHARE  # of recent labels
         self.slope, self.intercept, self.cutoff = 5.0, 0.0, FIRST_CUTOFF
         self.worst_cutoff = FIRST_WORST_CUTOFF
 
@@ -90,7 +91,7 @@ class Calibration:
         if self.unlabelled:
             self.retract(lesson)
         self.miss_rate += ((decision.verdict != label) - self.miss_rate) / 30
-        self.ham_share += ((label == "ham") - self.ham_share) / 10
+        self.ham_share += ((label == "ham") - self.ham_share) / RECENT_LABELS
         self._add_labelled(lesson, decision, label)
 
     def observe_again(self, lesson: int, decision: FilterDecision, label: str) -> None:
@@ -102,6 +103,12 @@ class Calibration:
         """Record a message without a label, which stands for `weight` of them. Its verdict is taken to be right."""
         self.unlabelled += 1
         self._add(EVERYTHING, decision.score, _SPAM_BY_VERDICT[decision.verdict], weight, lesson, decision.worst)
+
+    def take_back(self, lesson: int) -> None:
+        """Stop counting a lesson that is undone or corrected, also towards the share of ham."""
+        self.ham_share += (EVEN_SHARE - self.ham_share) / RECENT_LABELS
+        self.retract(lesson)
+        self.refit()
 
     def retract(self, lesson: int) -> None:
         """Stop counting what was recorded of this message."""
@@ -156,8 +163,8 @@ class Calibration:
         passed = observations[:, (observations[SPAM] < 0) & (observations[WEIGHT] > 0)][:, -LATEST_PASSED:]
         if passed.shape[1] >= FEWEST_PASSED:
             usual, worst = (_tail(passed[row], passed[WEIGHT], self.budget) for row in (SCORE, WORST))
-            self.cutoff = max(self.cutoff, min(usual, ALWAYS_ENOUGH))
-            self.worst_cutoff = max(self.worst_cutoff, self.cutoff, min(worst, WINDOW_ALWAYS_ENOUGH))
+            self.cutoff = max(self.cutoff, min(usual, HIGHEST_RAISED))
+            self.worst_cutoff = max(self.worst_cutoff, self.cutoff, min(worst, HIGHEST_RAISED_WORST))
 
     def _add_labelled(self, lesson: int, decision: FilterDecision, label: str) -> None:
         for ring in (LABELLED, EVERYTHING):

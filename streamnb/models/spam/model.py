@@ -103,8 +103,7 @@ class FilterModel(CountingModel):
 
     def subtract(self, x: Features, label: str, key: int, receipt: Floats) -> None:
         super().subtract(x, label, key, receipt)
-        self.calibration.retract(_lesson_number(key))
-        self.calibration.refit()
+        self.calibration.take_back(_lesson_number(key))
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
         score = float(self.predict(x).scores[0])

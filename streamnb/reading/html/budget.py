@@ -7,15 +7,24 @@ worst input of its shape would cost. Charges depend only on the input, and so a 
 import re
 from collections import Counter
 
-MICROSECONDS_A_MAIL = 500_000
-_REOPENING, _COPYING, _COMPARING = 2, 0.0015, 1e-4  # microseconds for an element, a character, and a pair of characters
+# All costs are in microseconds. `benchmarks.hostile` has the inputs that they were measured with.
+A_MAIL = 500_000
+A_PAGE, AN_ELEMENT, A_STYLE, A_CSS_CHARACTER, A_STEP = 200, 8, 30, 4, 0.3
+_A_PAIR_OF_TAGS = 0.002  # which may be nested
+_A_PAIR_OF_CHARACTERS, _A_PAIR_IN_ONE_TAG = 6e-6, 1e-4  # which may be in distinct names of attributes
+_A_COPIED_ELEMENT, _A_COPIED_ATTRIBUTE, _A_COPIED_CHARACTER = 2, 0.5, 0.0015
+_SHORT_TAG, _SHORTEST_ATTRIBUTE, _MOST_ATTRIBUTES = 200, 3, 40
 
-_ATTRIBUTE = r"""\s++[\w:-]++(?:=(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?"""
+# This finds the formatting elements that aren't closed at once. Of a tag that is unusual, it gives only the start.
+_ATTRIBUTE = r"""[\s/]*+[^\s/><][^\s/>=<]*+(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|(?!["'])[^\s><]*+))?+"""
 _FORMATTING = re.compile(
-    rf"<(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])(?:(?:{_ATTRIBUTE})*+\s*+>)?", re.I | re.A
+    r"(<(a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])"
+    rf"(?:(?:{_ATTRIBUTE}){{0,{_MOST_ATTRIBUTES}}}+[\s/]*+>)?+)(?!(?<=>)[^<]*+</\2>)",
+    re.I | re.A,
 )
+_ONE_ATTRIBUTE = re.compile(_ATTRIBUTE, re.A)
 _TEXT_RUN = re.compile(r">[ \t\n\r]*+[^<]")
-_LONG_TAG = re.compile(r"<[^>]{200,}+")
+_LONG_TAG = re.compile(rf"<[^>]{{{_SHORT_TAG},}}+")
 # A tag goes on after a > in quotes, and the attributes of all html and body tags are merged.
 _AFTER_QUOTED_END = re.compile(r"""=(?=\s*+(?:"[^">]*+>[^"]*+"|'[^'>]*+>[^']*+')([^>]*+))""")
 _MERGED_TAG = re.compile(r"<(?:html|body)[^>]*+", re.I)
@@ -29,7 +38,7 @@ class Budget:
     """A budget has the microseconds that are left for a mail's pages."""
 
     def __init__(self) -> None:
-        self.left: float = MICROSECONDS_A_MAIL
+        self.left: float = A_MAIL
 
     def charge(self, microseconds: float) -> None:
         """Take this much, and raise `OverBudget` if there wasn't enough."""
@@ -38,36 +47,37 @@ class Budget:
             raise OverBudget
 
     def charge_parsing(self, markup: str) -> None:
-        """Charge for building a page's tree, except for its elements, which the caller can count afterwards.
-
-        A rough bound serves where it is small, since a closer one takes time.
-        """
+        """Charge for building a page's tree. A rough bound serves while it is small, since a closer one takes time."""
         tags, size = markup.count("<") + 1, len(markup)
-        self.charge(200 + 0.002 * tags**2 + 6e-6 * size**2)  # for nesting, and for distinct names
-        for rough, closer in (_COPYING * tags * size, _copying), (_COMPARING * size**2, _comparing):
-            self.charge(rough if rough < self.left / 4 else closer(markup, tags))
-        if _REOPENING * tags**2 / 4 > self.left and _reopening(markup, tags) > self.left:
-            raise OverBudget
+        self.charge(A_PAGE + _A_PAIR_OF_TAGS * tags**2 + _A_PAIR_OF_CHARACTERS * size**2)
+        for rough, closer in (
+            (_A_COPIED_CHARACTER * tags * size, _joining),
+            (_A_PAIR_IN_ONE_TAG * size**2, _comparing),
+            (tags * (_A_COPIED_ELEMENT * tags / 4 + _A_COPIED_ATTRIBUTE * size / _SHORTEST_ATTRIBUTE), _reopening),
+        ):
+            self.charge(rough if rough < self.left / 2 else min(rough, closer(markup, tags)))
 
 
-def _reopening(markup: str, tags: int) -> float:
-    """Each block reopens the formatting elements that haven't been closed, but at most three that are alike."""
-    found = Counter(_FORMATTING.findall(markup))
-    return _REOPENING * tags * sum(min(count, 3) if tag.endswith(">") else count for tag, count in found.items())
-
-
-def _copying(markup: str, tags: int) -> float:
-    """Each run of text may be joined to a copy of all before it, and each block copies what it reopens."""
-    reopened = sum(map(len, set(_FORMATTING.findall(markup)))) + max(_long_tags(markup))
-    return _COPYING * (len(_TEXT_RUN.findall(markup)) * len(markup) + tags * reopened)
+def _joining(markup: str, tags: int) -> float:
+    """Each run of text may be joined to a copy of all the text before it."""
+    return _A_COPIED_CHARACTER * len(_TEXT_RUN.findall(markup)) * len(markup)
 
 
 def _comparing(markup: str, tags: int) -> float:
     """Each attribute of a tag is compared with all before it."""
-    return _COMPARING * (tags * 200**2 + sum(size**2 for size in _long_tags(markup)))
+    sizes = list(map(len, _LONG_TAG.findall(markup)))
+    continued = sum(map(len, _AFTER_QUOTED_END.findall(markup) + _MERGED_TAG.findall(markup)))
+    longest = max(sizes, default=_SHORT_TAG) + continued
+    return _A_PAIR_IN_ONE_TAG * (tags * _SHORT_TAG**2 + sum(size**2 for size in sizes) + longest**2)
 
 
-def _long_tags(markup: str) -> list[int]:
-    """Return the sizes of the long tags, and then the most that the longest can have if it goes on."""
-    sizes = [200, *map(len, _LONG_TAG.findall(markup))]
-    return [*sizes, max(sizes) + sum(map(len, _AFTER_QUOTED_END.findall(markup) + _MERGED_TAG.findall(markup)))]
+def _reopening(markup: str, tags: int) -> float:
+    """Each block copies the formatting elements that are still open: one link, and of the rest three that are alike."""
+    link = others = 0.0
+    for (tag, name), count in Counter(_FORMATTING.findall(markup)).items():
+        if not tag.endswith(">"):
+            return float("inf")
+        attributes = len(_ONE_ATTRIBUTE.findall(tag, len(name) + 1))
+        cost = _A_COPIED_ELEMENT + _A_COPIED_ATTRIBUTE * attributes + _A_COPIED_CHARACTER * len(tag)
+        link, others = (max(link, cost), others) if name in "aA" else (link, others + cost * min(count, 3))
+    return tags * (link + others)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from streamnb.reading.html.budget import Budget
+from streamnb.reading.html.budget import A_STEP, AN_ELEMENT, Budget
 from streamnb.reading.html.properties import Tokens
 
 _COMBINATORS = (">", "+", "~")
@@ -32,6 +32,12 @@ class SelectorMatcher:
         self._tree, self._budget = tree, budget
         self._found: dict[str, list[LexborNode]] = {}
 
+    def within_page(self, selector: Selector) -> Selector:
+        """A chain that starts outside the page may be meant for a mail program's own elements, and so is doubtful."""
+        if len(selector.steps) > 1 and not self._find(selector.steps[0][1]):
+            return Selector(selector.steps[-1:], selector.specificity, is_doubtful=True)
+        return selector
+
     def select(self, selector: Selector) -> list[LexborNode]:
         found: list[LexborNode] = []
         for number, (combinator, compound) in enumerate(selector.steps):
@@ -45,7 +51,8 @@ class SelectorMatcher:
 
     @cached_property
     def _search_cost(self) -> float:
-        return 10 + 0.2 * len(self._tree.css("*")) + 0.003 * len(self._tree.raw_html)
+        """A search takes a step for each element, and for each hundred characters of their attributes."""
+        return AN_ELEMENT + A_STEP * (len(self._tree.css("*")) + len(self._tree.raw_html) / 100)
 
     def _find(self, compound: str) -> list[LexborNode]:
         if compound not in self._found:
@@ -62,7 +69,7 @@ class SelectorMatcher:
         other = step(element)
         while other and other.mem_id not in before and (combinator in " ~" or not other.is_element_node):
             other, steps = step(other), steps + 1
-        self._budget.charge(0.3 * steps)
+        self._budget.charge(A_STEP * steps)
         return bool(other) and other.mem_id in before
 
 
@@ -70,7 +77,8 @@ def read_selectors(prelude: Tokens, is_doubtful: bool) -> Iterator[Selector]:
     """A browser drops a whole list for one selector that it doesn't know, so one doubtful selector makes all so."""
     groups = (list(tokens) for is_comma, tokens in groupby(prelude, lambda token: token == ",") if not is_comma)
     selectors = list(map(_selector, groups))
-    is_doubtful = is_doubtful or any(each.is_doubtful for each in selectors)
+    has_empty = len(selectors) <= sum(token == "," for token in prelude)
+    is_doubtful = is_doubtful or has_empty or any(each.is_doubtful for each in selectors)
     return (each._replace(is_doubtful=is_doubtful) for each in selectors)
 
 
@@ -81,6 +89,7 @@ def _selector(tokens: Tokens) -> Selector:
             if steps[-1][1]:
                 steps.append([" ", ""])
             if token.type != "whitespace":
+                is_doubtful |= len(steps) == 1 or steps[-1][0] != " "
                 steps[-1][0] = token.value
         elif before != ":" and (weight := _weight(token, before == ".")) is not None:
             steps[-1][1] += token.serialize()
@@ -89,7 +98,7 @@ def _selector(tokens: Tokens) -> Selector:
             is_doubtful, steps[-1][1] = True, steps[-1][1] or "*"
         before = token
     found = tuple((combinator, compound) for combinator, compound in steps if compound)
-    return Selector(found, specificity, is_doubtful or not found)
+    return Selector(found, specificity, is_doubtful or not found or steps[-1] in ([each, ""] for each in _COMBINATORS))
 
 
 def _weight(token: Any, follows_a_dot: bool) -> int | None:
@@ -100,4 +109,4 @@ def _weight(token: Any, follows_a_dot: bool) -> int | None:
         return 1000 if follows_a_dot else 1
     if token.type == "[] block" and all(each.type in ("ident", "literal", "string") for each in token.content):
         return 1000
-    return 1000**2 if token.type == "hash" else None
+    return 1000**2 if token.type == "hash" and token.is_identifier else None

@@ -51,7 +51,10 @@ def default_effect(tag: str, has_size: bool = False) -> Effect:
 
 def effect_of(style: Style) -> Effect:
     visibility, size = style.get("visibility", "inherit"), style.get("font-size", "inherit")
-    has_picture = style.get("background-image", "none") != "none"
+    is_over_anything = style.get("position") in ("absolute", "fixed")
+    has_picture = is_over_anything or _is_set(style, "background-image") or _is_set(style, "text-shadow")
+    if _is_set(style, "animation") or _is_set(style, "animation-name"):  # which may end in any look
+        return Effect(style["display"] != "inline", style["display"] == "none", False, False, UNTOLD)
     return Effect(
         is_block=style.get("display") not in ("inline", "inline-block", "contents"),
         removes=_removes(style),
@@ -65,7 +68,7 @@ def effect_of(style: Style) -> Effect:
 def may_reveal(name: str, value: Value) -> bool:
     """Say whether this value could show text that another value of the property hides."""
     if name in SIZES or name == "opacity":
-        return not _is_below(value, 2 if name in SIZES else FAINTEST)
+        return not (_is_thin(value) if name in SIZES else _is_below(value, FAINTEST))
     return value not in ("none", "hidden", "collapse", "tiny")
 
 
@@ -77,12 +80,21 @@ def _removes(style: Style) -> bool:
         return False
     is_placed = style.get("position") in ("absolute", "fixed")
     is_box = is_placed or style.get("display") in ("block", "inline-block", "flex", "grid")
-    is_clipped = is_box and style.get("overflow") in ("hidden", "clip") and _is_below(style.get("min-height", 0.0), 2)
-    if is_clipped and any(_is_below(style.get(name), 2) for name in SIZES):
+    is_propped = not all(_is_thin(style.get(name, 0.0)) for name in ("min-height", "min-width", "padding"))
+    is_clipped = is_box and style.get("overflow") in ("hidden", "clip") and not is_propped
+    if is_clipped and any(_is_thin(style.get(name)) for name in SIZES):
         return True
     applies = {"text-indent": style.get("display") != "inline", "margin-left": True}
     is_moved = is_placed or style.get("position") == "relative"
     return any(applies.get(name, is_moved) and _is_below(style.get(name), FAR_OFF) for name in SHIFTS)
+
+
+def _is_set(style: Style, name: str) -> bool:
+    return style.get(name, "none") != "none"
+
+
+def _is_thin(size: Value | None) -> bool:
+    return isinstance(size, float) and 0 <= size < 2
 
 
 def _is_below(value: Value | None, limit: float) -> bool:

@@ -5,6 +5,8 @@ It serves the pages that `page.py` can't afford to parse, and a mail's opening.
 
 import re
 
+from selectolax.lexbor import LexborHTMLParser
+
 from streamnb.reading.decoding import decode_entities
 from streamnb.reading.html.styles import DISPLAY
 
@@ -26,11 +28,13 @@ _SPACES = re.compile(rb"[\x00-\x20]++")
 
 def without_tags(markup: str) -> str:
     """Return all the text, hidden or not. Blocks part words, and other tags don't."""
-    return decode_entities(_PIECE.sub(lambda tag: " " if (tag[2] or "").lower() in DISPLAY else "", markup, MOST_TAGS))
+    text = _PIECE.sub(lambda tag: " " if (tag[2] or "").lower() in DISPLAY else "", markup, MOST_TAGS)
+    # lexbor decodes entities a hundred times as fast as Python, and is given no tags here.
+    return LexborHTMLParser("<body>" + text.replace("<", "&lt;")).text() if "&" in text else text
 
 
 def links_in(markup: str) -> list[str]:
-    return list(map(decode_entities, _LINK.findall(markup)[:MOST_TAGS]))
+    return [link.replace("&amp;", "&") for link in _LINK.findall(markup)]
 
 
 def opening_text(markup: str, limit: int) -> str:

@@ -14,7 +14,9 @@ _PGP = re.compile(
     r"-----BEGIN PGP [A-Z ]{1,30}+-----[ \r]*+\n(?:(?:Version|Hash|Charset|Comment): [^\n]{0,80}+\n){0,4}+\s*+"
     r"(?:(?:[\w+/=]{40,}+\s++)++(?:[\w+/=]++\s++){0,2}+-----END PGP [A-Z ]{1,30}+-----)?"
 )
-_UUENCODED = re.compile(r"begin [0-7]{3,4} ([^\n]{1,200}+)\n((?:M[ -`]{60}\r?\n)*+(?:[ -`]{0,61}+\r?\n){0,2}+)end\b")
+_UUENCODED = re.compile(  # the end is missing if the text was cut short
+    r"begin [0-7]{3,4} ([^\n]{1,200}+)\n((?:[!-M][!-`]{2,60}+\r?\n)++)(?:[ `]?\r?\n)?(?:end\b)?"
+)
 
 
 class PlainText(NamedTuple):

@@ -27,11 +27,12 @@ _CHECKED_NAME = {
     "dkim": re.compile(r"\sheader\.[di]\s*+=\s*+(\S++)"),
     "dmarc": re.compile(r"\sheader\.from\s*+=\s*+(\S++)"),
 }
+_LOCAL_HOP = re.compile(rb"\s*+from \S++ \((?:[\w.]++ )?\[(?:127\.0\.0\.1|(?:IPv6:)?::1)\]\)")  # as to amavis
 _FAILURE = re.compile(rb"[;\s]dmarc(?:[\s/\d]|\([^()]*+\))*+=(?:\s|\([^()]*+\))*+fail", re.I)
 
 
 class Authentication(NamedTuple):
-    """The site's checks of a mail passed for these registered domains, or else its From failed DMARC."""
+    """The site's checks of a mail passed for these registered domains. Its From may have failed DMARC all the same."""
 
     domains: tuple[str, ...] = ()
     has_failed: bool = False
@@ -43,19 +44,18 @@ def read_authentication(mail: Part, author: str, authserv_id: str | None) -> Aut
     For each method, only the first header that reports it counts. A failure counts from any header, unless the site's
     own authenticate the author.
     """
-    domains, reported = dict[str, None](), set[str]()
+    domains, reported, has_failed = dict[str, None](), set[str](), False
     for results in _own_results(mail, authserv_id):
         found = [(each[1], each[2], each.string) for each in map(_RESULT.match, results) if each]
         for method, result, text in found:
-            if (method, result) == ("dmarc", "fail"):
-                return Authentication(has_failed=True)
+            has_failed |= (method, result) == ("dmarc", "fail")
             if result == "pass" and method not in reported:
                 name = _CHECKED_NAME[method].search(text)
                 domains[domain_of(name[1]) if name else author if method == "dmarc" else ""] = None
         reported.update(method for method, _, _ in found)
-    if author not in domains and any(_FAILURE.search(b" " + each) for each in mail.headers(b"authentication-results")):
-        return Authentication(has_failed=True)
-    return Authentication(tuple(filter(None, domains)))
+    if author not in domains:
+        has_failed |= any(_FAILURE.search(b" " + each) for each in mail.headers(b"authentication-results"))
+    return Authentication(tuple(each for each in domains if each and not (has_failed and each == author)), has_failed)
 
 
 def domain_of(address: str) -> str:
@@ -64,16 +64,17 @@ def domain_of(address: str) -> str:
 
 
 def _own_results(mail: Part, authserv_id: str | None) -> Iterator[list[str]]:
-    """Yield the parts of each header with this id, down to the next Received, below which the sender's begin."""
+    """Yield the parts of each header with this id, down to the next Received from another machine."""
     has_begun = False
     for field in islice(_FIELD.finditer(mail.source[mail.head : mail.head_stop]), MOST_FIELDS):
         if field[1].lower() == b"received":
-            if has_begun:
+            if has_begun and not _LOCAL_HOP.match(field[2]):
                 return
             continue
         parts = _COMMENT_OR_QUOTE.sub(_plain, field[2][:LONGEST_FIELD].decode(errors="replace").lower()).split(";")
         parts = parts[:-1] if len(field[2]) > LONGEST_FIELD else parts  # half a domain would be another's
         id = "" if not parts or "=" in parts[0] else "".join(parts[0].split()[:1])  # Exchange writes none
+        id = id.partition("/")[0]  # OpenDKIM can add the job's id
         authserv_id = id if authserv_id is None else authserv_id
         if id == authserv_id:
             has_begun = True

@@ -18,6 +18,7 @@ from streamnb.reading.mail.smime import signed_content
 LONGEST_HEAD = 2**20
 MOST_PARTS, DEEPEST_PART = 500, 12
 DEEPEST_MAIL = 3  # levels of mails attached to mails that a reader opens
+MOST_PARAMETERS = 50  # of one header
 MOST_SIGNATURES, SIGNED_BYTES = 3, 2**22
 _SIGNED_TYPES = ("application/pkcs7-mime", "application/x-pkcs7-mime")
 MAIL_TYPES = ("message/rfc822", "message/global")
@@ -31,7 +32,6 @@ _PARAMETER = re.compile(
     rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:\([^()]*+\)\s*+)*+(?:"((?:[^"\\]++|\\.?)*+)"?|([^;\s]*+))'
 )
 _QUOTED_PAIR = re.compile(rb"\\(.)")
-_ENDS_WITH_CR = re.compile(rb"[^\r\n]{0,1000}+\r")
 _FILE_NAMES = (b"name", b"filename")
 
 
@@ -74,6 +74,13 @@ class Part(NamedTuple):
             return self.filename.lower().endswith(".eml")
         return self.type in MAIL_TYPES
 
+    @property
+    def is_signed(self) -> bool:
+        """Whether the part may be an opaque S/MIME signature, by its type or by a file name that ends in .p7m."""
+        if self.type == "application/octet-stream":
+            return self.filename.lower().endswith(".p7m")
+        return self.type in _SIGNED_TYPES
+
     def has(self, name: bytes) -> bool:
         """Return whether the part has this header, whose lower-case name must be in `INDEXED`."""
         return self.spans[_INDEX_OF[name]][0] > 0
@@ -96,7 +103,7 @@ class Part(NamedTuple):
 def read_part(raw: bytes) -> Part:
     """Return a whole mail as a part. `leaves` finds the parts inside it."""
     source, start = find_mail(raw)
-    if _ENDS_WITH_CR.match(source):  # as old Macs save mail, or as CRLF that was converted twice
+    if b"\r" in source and b"\n\n" not in source:  # lines end in CR, as on old Macs, or CRLF was converted twice
         source, start = find_mail(source.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     return _part(source, start, len(source), "text/plain")
 
@@ -111,7 +118,7 @@ def find_mail(raw: bytes) -> tuple[bytes, int]:
     return source, preamble.end() if preamble else 0
 
 
-def leaves(whole: Part) -> Iterator[Part]:
+def leaves(whole: Part, most: int = MOST_PARTS) -> Iterator[Part]:
     """Yield the parts that hold no others. An attached mail is a leaf, and a multipart that can't be split is text.
 
     Alternatives come with the last first, since that is the one that is shown. An opaque signature is followed by the
@@ -122,10 +129,10 @@ def leaves(whole: Part) -> Iterator[Part]:
         part, depth = waiting.pop()
         if not part.type.startswith("multipart/"):
             yield part
-            if part.type in _SIGNED_TYPES and (signatures := signatures + 1) <= MOST_SIGNATURES:
+            if part.is_signed and (signatures := signatures + 1) <= MOST_SIGNATURES:
                 signed = signed_content(part.content(SIGNED_BYTES))
                 waiting += [(read_part(signed), depth + 1)] if signed else []
-        elif depth < DEEPEST_PART and (children := _children(part, MOST_PARTS - parts)):
+        elif depth < DEEPEST_PART and (children := _children(part, most - parts)):
             parts += len(children)
             waiting += [(child, depth + 1) for child in children[:: 1 if part.type.endswith("/alternative") else -1]]
         else:
@@ -190,10 +197,10 @@ def _parameters(value: bytes) -> Mapping[bytes, bytes]:
     parameters: dict[bytes, bytes] = {}
     pieces: dict[bytes, dict[int, bytes]] = {}  # of each continued parameter, by their numbers
     charsets: dict[bytes, bytes] = {}  # of file names
-    for name, continued, quoted, plain in _PARAMETER.findall(value.replace(b"\n", b"")):
+    for name, continued, quoted, plain in _PARAMETER.findall(value.replace(b"\n", b""))[:MOST_PARAMETERS]:
         name, given = name.lower(), quoted or plain
-        if name not in _FILE_NAMES:  # in those, mail programs write backslashes and brackets as they are
-            given = _QUOTED_PAIR.sub(rb"\1", quoted) or plain.partition(b"(")[0]
+        if name not in _FILE_NAMES:  # in those, mail programs write backslashes as they are
+            given = _QUOTED_PAIR.sub(rb"\1", quoted) or plain
         if continued.endswith(b"*"):  # charset'language'text, with percent escapes
             labels, _, escaped = given.rpartition(b"'")
             given = unquote_to_bytes(escaped)

@@ -13,7 +13,8 @@ _BEFORE_CONTENT = re.compile(
     rb".{2,6}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02.{0,500}?\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x01(?=\xa0)",
     re.S,
 )
-_OCTETS, _CONTAINERS = 0x04, (0xA0, 0x24)
+_OCTETS, _CHUNKED_OCTETS = 0x04, 0x24
+_CONTENT = 0xA0  # after the content, the same tag starts the certificates
 
 
 def signed_content(data: bytes) -> bytes:
@@ -22,7 +23,7 @@ def signed_content(data: bytes) -> bytes:
         return b""
     at, chunks = found.end(), list[bytes]()
     for _ in range(MOST_CHUNKS):
-        if at + 1 >= len(data) or (data[at] != _OCTETS and data[at] not in _CONTAINERS[bool(chunks) :]):
+        if at + 1 >= len(data) or not (data[at] in (_OCTETS, _CHUNKED_OCTETS) or (data[at] == _CONTENT and not chunks)):
             break
         tag, length, at = data[at], data[at + 1], at + 2
         if length & 0x80:  # it says how many bytes the real length has

@@ -13,7 +13,7 @@ from streamnb.reading.html.page import read_page
 from streamnb.reading.links import MOST_LINKS, linked_domains, real_host
 from streamnb.reading.mail.armour import without_armour
 from streamnb.reading.mail.header_clues import header_clues
-from streamnb.reading.mail.mime import DEEPEST_MAIL, Part, leaves, read_part
+from streamnb.reading.mail.mime import DEEPEST_MAIL, MOST_PARTS, Part, leaves, read_part
 from streamnb.reading.mail.spam_tags import without_spam_tags
 from streamnb.reading.spelling import respell
 
@@ -27,7 +27,8 @@ MOST_PART_CLUES = 80
 _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.I)
 _HTML = ("text/html", "application/xhtml+xml")
 _BULK = re.compile(rb";base64,(?:[\w+/=]{40,}+\s*+)++|<!--.*?(?:-->|\Z)", re.DOTALL)
-_URL = re.compile(r":(//[\w%][^\s<>\"]*+)")
+# A link ends where a script begins that is written without spaces.
+_URL = re.compile(r':(//[\w%\[][^\s<>"\u0e00-\u0eff\u2e80-\ud7ff\uff00-\uffef]*+)')
 _NAME_PARTS = re.compile(r"\.\w+$|[^\W\d_]+")
 _INVITATION = re.compile(r"^(?:SUMMARY|DESCRIPTION|LOCATION|URL)\b[^:\n]*+:(.*)", re.M | re.I)
 
@@ -93,12 +94,13 @@ class _Body:
         self.clues: list[str] = []
         self.charset = ""  # the first that is declared
         self._room, self._bulky_room, self._mails = TEXT_BYTES, BULKY_BYTES, MOST_MAILS
-        self._budget = Budget()
+        self._parts, self._budget = MOST_PARTS, Budget()
 
     def add(self, mail: Part, depth: int) -> None:
         """Add the parts of a mail that is `depth` attachments deep."""
         self.clues.append(f"\npart:{mail.type}")
-        for part in leaves(mail):
+        for part in leaves(mail, max(self._parts, 10)):
+            self._parts -= 1
             self.clues.append(f"\npart:{part.type}")
             if part.is_mail and depth < DEEPEST_MAIL and self._mails:
                 self._add_attached(part, depth + 1)

@@ -14,7 +14,8 @@ from streamnb.transports.files.folder_names import FolderRole, role_of
 _ENDINGS = re.compile(rf"(\.sbd|\.mbox|\.mbx|{'|'.join(map(re.escape, SUFFIXES))})+$")
 _IMAP_UTF7 = re.compile(r"&([A-Za-z0-9+,]*+)-")
 _ABOVE_THE_TOP = ("inbox", "[gmail]", "[google mail]")
-_STORES = ("maildir", ".maildir", "mail", "imapmail", "mailboxes")  # the folder before one of these is a user's
+_MAILDIRS, _STORES = ("maildir", ".maildir"), ("mail", "imapmail", "mailboxes")  # each holds all of a user's mail
+_COPY_NUMBER = re.compile(r"-\d{1,2}$")  # Thunderbird's, as in Junk-1
 _BY_PRECEDENCE: tuple[FolderRole, ...] = ("skip", "spam", "sent")  # among the labels of one mail
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)+")
 _KEYWORDS = re.compile(rb"^X-(?:Keywords|Mozilla-Keys):(.*)", re.I | re.M)
@@ -27,6 +28,7 @@ class FolderPlace(NamedTuple):
     role: FolderRole = "ham"
     names: str = ""  # in lower case, each after a slash
     is_top: bool = True  # whether no mail folder is above
+    is_in_maildir: bool = False
 
 
 class FolderRoles:
@@ -44,19 +46,23 @@ class FolderRoles:
                 name,
             )
 
-    def enter(self, place: FolderPlace, name: str) -> FolderPlace:
-        """Return the place within a folder or file of this name. Maildir++ has several levels in one name."""
+    def enter(self, place: FolderPlace, name: str, is_mailbox: bool = False) -> FolderPlace:
+        """Return the place within a folder or file of this name. A mailbox's name may have levels, parted by dots."""
         plain = _plain(name)
-        is_dotted = plain.startswith((".", "inbox."))
+        if plain in _MAILDIRS or (plain in _STORES and not (is_mailbox or place.is_in_maildir)):
+            inner = self.of_users_folder(self._enter_level(place, plain, False))
+            return inner._replace(is_in_maildir=plain in _MAILDIRS)
+        is_known = is_mailbox and role_of(plain.partition(".")[0], "ham") != "ham"
+        is_dotted = is_known or plain.startswith((".", "inbox."))
         for level in filter(None, plain.split(".")) if is_dotted else [plain]:
-            place = self._enter_level(place, level, is_dotted or name.endswith(".sbd"))
+            place = self._enter_level(place, level, is_dotted or place.is_in_maildir or name.endswith(".sbd"))
         return place
 
     def of_users_folder(self, place: FolderPlace) -> FolderPlace:
         """Return the place within a user's own folder, whose name says nothing of its mail unless `--folder` has it."""
         names = place.names.split("/")
         given = (self._override("/".join(names[:stop])) for stop in range(len(names), 1, -1))
-        return FolderPlace(next(filter(None, given), "ham"), place.names)
+        return FolderPlace(next(filter(None, given), "ham"), place.names, is_in_maildir=place.is_in_maildir)
 
     def of_mbox_mail(self, mail: bytes, role: FolderRole) -> FolderRole:
         """Return the role of a mail in an mbox, whose headers may have keywords, or the labels of Gmail's export."""
@@ -75,8 +81,9 @@ class FolderRoles:
 
     def _enter_level(self, place: FolderPlace, level: str, is_mail_folder: bool) -> FolderPlace:
         names = place.names + _trail(level)
-        role = self._override(names) or role_of(level, place.role, place.is_top)
-        return FolderPlace(role, names, place.is_top and (not is_mail_folder or level in _ABOVE_THE_TOP))
+        role = self._override(names) or role_of(_COPY_NUMBER.sub("", level), place.role, place.is_top)
+        is_top = place.is_top and (not is_mail_folder or level in _ABOVE_THE_TOP)
+        return place._replace(role=role, names=names, is_top=is_top)
 
     def _override(self, names: str) -> FolderRole | None:
         """Return the role that was given for the longest ending of these names."""
@@ -98,26 +105,20 @@ def with_keywords(role: FolderRole, keywords: Iterable[str]) -> FolderRole:
     return "spam" if is_junk and role == "ham" else "skip" if is_not_junk and role == "spam" else role
 
 
-def is_store(folder: Path) -> bool:
-    """Say whether this folder holds all the mail of the user whose folder it is in."""
-    return folder.name.lower() in _STORES
-
-
 def owner_of(mailbox: Path) -> str | None:
-    """Return the user of a mailbox, from a path such as example.com/ann/Maildir/.Sent.
+    """Return the user of a sent folder on a server, from a path such as example.com/ann/Maildir/.Sent.
 
-    A mail program's own folders are named for servers or not at all, so there it is None.
+    A mail program's own folders aren't named for users, so there it is None.
     """
-    if any(part in ("ImapMail", "Local Folders", "Takeout") for part in mailbox.parts):
+    parts = [part.lower() for part in mailbox.absolute().parts[1:]]
+    if any(part in ("imapmail", "local folders", "takeout") or part.endswith((".mbox", ".sbd")) for part in parts):
         return None
-    for folder in mailbox.absolute().parents:
-        name = _plain(folder.name)
-        if not (
-            is_store(folder) or name in _ABOVE_THE_TOP or role_of(name, "ham") == "sent" or name != folder.name.lower()
-        ):
-            has_domain = "@" not in name and _DOMAIN.fullmatch(folder.parent.name)
-            return f"{name}@{folder.parent.name.lower()}" if has_domain else name or None
-    return None
+    stores = [at for at, part in enumerate(parts) if part in _MAILDIRS]
+    above = parts[: stores[-1]] if stores else parts[:-1]
+    while above and not stores and (above[-1] in (*_STORES, *_ABOVE_THE_TOP) or role_of(above[-1], "ham") == "sent"):
+        above.pop()
+    domain, name = ["", "", *above][-2:]
+    return f"{name}@{domain}" if "@" not in name and _DOMAIN.fullmatch(domain) else name or None
 
 
 def _plain(name: str) -> str:

@@ -1,16 +1,18 @@
 """All the mailboxes under one folder are found here, and each is labelled by its name, for `learn --mailboxes`."""
 
+import os
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
 from streamnb.errors import Failure
-from streamnb.messages.message import Message
+from streamnb.messages.message import LONGEST_NAMES, Message
 from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.transports.files.folder_names import FolderRole
-from streamnb.transports.files.folder_roles import FolderPlace, FolderRoles, is_store, owner_of, with_keywords
+from streamnb.transports.files.folder_roles import FolderPlace, FolderRoles, owner_of, with_keywords
 from streamnb.transports.files.folders import is_mail_program_file, maildir_files, maildir_keywords, stored_as
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.mailboxes import read_mail_file
@@ -39,7 +41,7 @@ class Mailbox(NamedTuple):
 
     @property
     def writer(self) -> str | None:
-        """The user who sent its mail, if the path says so. Otherwise each mail's From address is taken for that."""
+        """The user who sent its mail, if the path says so."""
         return owner_of(self.path) if self.role == self.folder_role == "sent" else None
 
 
@@ -58,7 +60,7 @@ class MailboxTree:
         self._inputs, self._roles = inputs, FolderRoles(overrides)
         self._visited: set[Path] = set()
         self._walk(root, self._roles.enter(FolderPlace(), root.resolve().name))
-        for name in self._roles.unused.values():
+        if name := next(iter(self._roles.unused.values()), None):
             raise Failure(f"--folder: no folder under {root} is named {name!r}; --dry-run without it lists them")
 
     @property
@@ -67,13 +69,17 @@ class MailboxTree:
         return sum((Counter({each.label: each.size}) for each in self.mailboxes if each.label), Counter())
 
     def sent(self) -> Iterator[InputItem]:
-        """Yield the mail that users have sent, as theirs and without a label."""
+        """Yield the mail that users have sent, without a label: as its folder's user's, and as its From address's."""
         for mailbox in (each for each in self.mailboxes if each.role == "sent"):
             writer = mailbox.writer
             for place, message in self._read(mailbox):
-                if isinstance(message, Message) and (user := writer or ParsedMail(message.content).sender):
-                    message.sent, message.user = True, user
-                    yield place, message
+                if isinstance(message, Message):
+                    sender = ParsedMail(message.content).sender[: LONGEST_NAMES["user"]]
+                    by_login = {user.partition("@")[0]: user for user in (sender, writer) if user}
+                    for user in by_login.values():
+                        own = copy(message)
+                        own.sent, own.user = True, user
+                        yield place, own
 
     def interleaved(self) -> Iterator[InputItem]:
         """Yield all the labelled mail, with spam and ham evenly mixed from start to end.
@@ -125,7 +131,7 @@ class MailboxTree:
             maildir, paths = maildir_files(folder), sorted(folder.iterdir())
             keywords = maildir_keywords(folder, maildir or [])
             has_subfolders = any(path.name[0] == "." and (path / "cur").is_dir() for path in paths)
-            if is_store(folder.resolve()) or (has_subfolders and not folder.name.startswith(".")):
+            if has_subfolders and not folder.name.startswith("."):
                 place = self._roles.of_users_folder(place)
         except OSError as error:
             self.skipped.append((folder, str(error.strerror)))
@@ -136,24 +142,25 @@ class MailboxTree:
         for path in paths:
             if maildir is not None and path.name in ("cur", "new", "tmp"):
                 continue
-            inner = self._roles.enter(place, path.name)
             if path.is_dir() and (path.name.startswith(".") or not is_mail_program_file(path)):
-                self._walk(path, inner)
+                self._walk(path, self._roles.enter(place, path.name, os.path.isdir(path / "cur")))
             elif not is_mail_program_file(path) or stored_as(path) == "mbox":
-                files[place.role] += self._file(path, inner.role, place.role)
+                files[place.role] += self._file(path, place)
         self.mailboxes += [Mailbox(folder, place.role, role, len(own), own) for role, own in files.items() if own]
 
-    def _file(self, path: Path, role: FolderRole, folder_role: FolderRole) -> list[str]:
+    def _file(self, path: Path, place: FolderPlace) -> list[str]:
         """Sort out one file, and return it in a list if it is a single mail that belongs to its folder's mailbox.
 
         An mbox is a mailbox by itself, even if it has only one mail.
         """
-        if (format := stored_as(path)) is None:
+        format = stored_as(path)
+        role = self._roles.enter(place, path.name, is_mailbox=format == "mbox").role
+        if format is None:
             self.skipped.append((path, "not mail in a Maildir, an mbox or an .eml or .emlx file"))
         elif format == "mbox":
             sizes = Counter(own for _, own in self._mbox(path, role))
             self.mailboxes += [Mailbox(path, role, own, size, None) for own, size in sizes.items()]
-        elif format == "eml" and role != folder_role:
+        elif format == "eml" and role != place.role:
             self.mailboxes.append(Mailbox(path, role, role, 1, [str(path)]))
         elif format == "eml":
             return [str(path)]

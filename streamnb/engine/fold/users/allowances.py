@@ -9,8 +9,8 @@ from typing import NamedTuple
 from streamnb.arrays.types import Dump
 
 DAY = 86_400
-ALLOWANCE = 100
 AGAINST_THE_VERDICT, OF_UNSURE_MAIL = 10, 1  # what a report costs
+ALLOWANCE = 10 * AGAINST_THE_VERDICT
 
 
 class Charge(NamedTuple):
@@ -33,9 +33,12 @@ class Allowances:
             self._by_user.setdefault(charge.user, []).append(charge)
 
     def charge(self, charge: Charge) -> bool:
-        """Charge a report, and say whether it is within its user's allowance. Only the first beyond it is kept."""
+        """Charge a report, and say whether it is within its user's allowance.
+
+        A mail is paid for once, and only the first charge beyond the allowance is kept.
+        """
         charges = self._recent(charge.user, charge.time)
-        if not _is_over(charges):
+        if not (_is_over(charges) or self.has_charged(charge.user, charge.key, charge.time)):
             self._by_user.pop(charge.user, None)
             self._by_user[charge.user] = charges = [*charges, charge]
         while not self._recent(oldest := next(iter(self._by_user)), charge.time):

@@ -2,7 +2,7 @@
 
 The filter learns from its mistakes, so one report can flip its verdict for everyone. A report that contradicts a
 confident score therefore leaves the shared counts alone, unless the sender is unknown or several users agree. Beyond
-its user's allowance, any report that differs from the verdict does.
+its user's allowance, so does any report that differs from the verdict, or that would take back another's lesson.
 """
 
 from streamnb.arrays.sparse import Features
@@ -12,45 +12,61 @@ from streamnb.engine.fold.users.allowances import AGAINST_THE_VERDICT, OF_UNSURE
 from streamnb.journal.entries import Messages
 from streamnb.journal.ledger import Lesson
 from streamnb.journal.opinions import Opinion, Opinions
-from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, Outcome
+from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, NOT_KNOWN, Outcome
 
 CONFIDENT = 0.3  # a score so far from 0
 AGREEING = 3  # so many users with one opinion teach everyone
-BEYOND_THE_ALLOWANCE = "this user is beyond the daily allowance of reports, so this one counts for that user alone"
+BEYOND_THE_ALLOWANCE = "a user has gone beyond the daily allowance of reports; streamnb teachers says who"
 
 
 def take_report(model: NamedModel, new: Opinion, x: Features, lesson: Lesson | None, entry: Messages) -> Outcome | None:
-    """Record the report as an opinion and return its outcome, or return None if it is a lesson like any other."""
+    """Return the outcome of a report that counts for its user alone, or None if it is to teach everyone."""
     opinions, report, teaching = model.users.opinions, new.report, new.teaching
     earlier = [each.teaching for each in opinions.of(report.source, report.user) if each.key == new.key]
     if teaching.place and any(
         (e.place, e.label) == (teaching.place, teaching.label) and (entry.is_feed or not e.is_undone) for e in earlier
     ):
         return _personal(ALREADY_KNOWN)
-    held = opinions.in_force(report.source, report.user)
-    if teaching.label is None:
-        if not (held and earlier):
-            return None
+    if teaching.label is not None:
+        return _take_label(model, new, x, lesson, entry)
+    if earlier and opinions.in_force(report.source, report.user):
         opinions.add(new)
         return _personal(FORGOTTEN)
+    is_free = not lesson or _is_own(lesson, new) or _needs_no_allowance(model, new, lesson, entry)
+    return None if is_free or _charge(model, new, AGAINST_THE_VERDICT) else _withheld(model, new, NOT_KNOWN)
 
-    verdicts, score = _other_verdicts(model, x, new)
+
+def _take_label(model: NamedModel, new: Opinion, x: Features, lesson: Lesson | None, entry: Messages) -> Outcome | None:
+    opinions, (verdicts, score) = model.users.opinions, _other_verdicts(model, x, new)
     is_against = bool(verdicts - {"unsure"})
-    is_repeated = held is not None and (held.key, held.teaching.label) == (new.key, teaching.label)
-    is_free = not verdicts or is_repeated or _needs_no_allowance(model, new, lesson, entry)
-    is_allowed = is_free or _charge(model, new, AGAINST_THE_VERDICT if is_against else OF_UNSURE_MAIL)
-    contradicts = score < -CONFIDENT if teaching.label == "spam" else score > CONFIDENT
-    if is_repeated and (contradicts or not entry.migrated_from) and not _is_own(lesson, new):
-        return _personal(ALREADY_KNOWN)
-    if is_allowed and (_is_own(lesson, new) or not contradicts or _is_from_a_stranger(model, new)):
-        if held and held.teaching.label != teaching.label:
-            opinions.add(new._replace(teaching=teaching._replace(label=None)))
-        return None
-    opinions.add(new._replace(teaching=teaching._replace(is_against=is_against)))
-    if is_allowed and _is_agreed(opinions, new):
-        return None
-    outcome = _personal(CORRECTED if held and held.teaching.label != teaching.label else LEARNED)
-    return outcome if is_allowed else outcome._replace(warning=BEYOND_THE_ALLOWANCE)
+    new = new._replace(teaching=new.teaching._replace(is_against=is_against))
+    needs_allowance = verdicts and not _needs_no_allowance(model, new, lesson, entry)
+    if needs_allowance and not _charge(model, new, AGAINST_THE_VERDICT if is_against else OF_UNSURE_MAIL):
+        return _withheld(model, new, _add_opinion(opinions, new))
+    contradicts = score < -CONFIDENT if new.teaching.label == "spam" else score > CONFIDENT
+    if contradicts and not (_is_own(lesson, new) or _is_from_a_stranger(model, new)):
+        outcome = _add_opinion(opinions, new)
+        return None if outcome != ALREADY_KNOWN and _is_agreed(opinions, new) else _personal(outcome)
+    held = opinions.in_force(new.report.source, new.report.user)
+    if new.teaching.label == "spam" and new.report.rule == "reply":  # only an opinion stops the sender's next replies
+        _add_opinion(opinions, new)
+    elif held and held.teaching.label != new.teaching.label:
+        opinions.add(new._replace(teaching=new.teaching._replace(label=None)))
+    return None
+
+
+def _add_opinion(opinions: Opinions, new: Opinion) -> Outcome:
+    held = opinions.in_force(new.report.source, new.report.user)
+    if held and (held.key, held.teaching.label) == (new.key, new.teaching.label):
+        return ALREADY_KNOWN
+    opinions.add(new)
+    return CORRECTED if held and held.teaching.label != new.teaching.label else LEARNED
+
+
+def _withheld(model: NamedModel, new: Opinion, outcome: Outcome) -> Outcome:
+    """Return the outcome of a report beyond the allowance. Only the first was charged, and only that gets a warning."""
+    is_first = model.users.allowances.has_charged(new.report.user, new.key, new.teaching.time)
+    return _personal(outcome)._replace(warning=BEYOND_THE_ALLOWANCE if is_first else None)
 
 
 def _other_verdicts(model: NamedModel, x: Features, new: Opinion) -> tuple[set[str | None], float]:
@@ -99,10 +115,8 @@ def _is_from_a_stranger(model: NamedModel, new: Opinion) -> bool:
 def _is_agreed(opinions: Opinions, new: Opinion) -> bool:
     """Say whether enough users agree, and none disagrees. That doesn't make a list spam: its readers say nothing."""
     source, label = new.report.source, str(new.teaching.label)
-    is_opposed = opinions.holders(source, "ham" if label == "spam" else "spam") or (
-        new.report.is_bulk and label == "spam"
-    )
-    return opinions.holders(source, label) >= AGREEING and not is_opposed
+    opposed = opinions.holders(source, "ham" if label == "spam" else "spam")
+    return opinions.holders(source, label) >= AGREEING and not opposed and not (new.report.is_bulk and label == "spam")
 
 
 def _personal(outcome: Outcome) -> Outcome:

@@ -15,7 +15,7 @@ class SentRecord(NamedTuple):
     """A record has the hashes of a user, and of the Message-ID and From address of a mail that they sent."""
 
     user: int
-    alias: int
+    alias: int  # the Message-ID's, as in the ledger
     sender: int
     position: int
 
@@ -64,8 +64,8 @@ class SentRecords:
 
     def _drop_a_tenth(self) -> None:
         """Those who have most lose their oldest, so that no user can push out another's."""
-        ages = np.sort(np.concatenate([np.arange(len(own)) for own in self._by_user.values()]))
-        most = max(int(ages[MOST_SENT - MOST_SENT // 10]), 1)
-        kept = list(self._by_user.items())[-MOST_SENT // 2 :]
+        ranks = np.sort(np.concatenate([np.arange(len(own)) for own in self._by_user.values()]))
+        most = max(int(ranks[MOST_SENT - MOST_SENT // 10]), 1)  # nine tenths of all records rank below this
+        kept = list(self._by_user.items())[-MOST_SENT // 2 :]  # in case nearly every user has only one
         self._by_user = {user: dict(islice(own.items(), max(len(own) - most, 0), None)) for user, own in kept}
         self._count = sum(map(len, self._by_user.values()))
