@@ -90,6 +90,7 @@ def test_the_settings_and_the_models_are_those_that_release_2_has(cli, release_2
     for name in kinds.keys() - {"mail"}:
         for key in ("personal", "allow", "block"):
             del released["models"][name]["settings"][key]
+    released["models"]["mail"]["settings"] |= {"authserv_id": None, "allow_unauthenticated": False}
     status = cli("status", "--json").json
     for name, model in released["models"].items():
         model["settings"]["positive"] = None
