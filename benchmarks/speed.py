@@ -1,10 +1,12 @@
 """streamnb beside its peers, on the same data and one core. Start-up is left out, and no id repeats."""
 
 import json
+import random
 import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from benchmarks import peers
@@ -21,8 +23,11 @@ Record = tuple[bytes, bytes, list[tuple[str, bytes]]]
 def mail() -> None:
     """parse, score and learn the SpamAssassin corpus; bogofilter only scores it"""
     index = [line.split() for line in (corpus() / "index").read_text().splitlines()]
-    words, few = scratch(), scratch() / "index"
-    few.write_text("".join(f"{label} {corpus() / path}\n" for label, path in index[:FEW]))
+    words, shuffled = scratch(), random.Random(0).sample(index, len(index))
+
+    def listed(lines: list[list[str]]) -> Path:
+        (path := scratch() / "index").write_text("".join(f"{label} {corpus() / name}\n" for label, name in lines))
+        return path
 
     def names(*labels: str) -> bytes:
         return "".join(f"{corpus() / path}\n" for label, path in index if label in labels).encode()
@@ -30,11 +35,11 @@ def mail() -> None:
     peers.bogofilter(words, "-b", "-s", input=names("spam"))
     peers.bogofilter(words, "-b", "-n", input=names("ham"))
 
-    def run(clusters: str) -> float:
+    def run(lines: list[list[str]], clusters: str = '"auto"') -> float:
         (config := scratch() / "config.toml").write_text(f"models.mail.clusters = {clusters}")
         long, short = (
-            seconds(command, "run", path, "--state", scratch(), "--config", config)
-            for path in (corpus() / "index", few)
+            seconds(command, "run", listed(part), "--state", scratch(), "--config", config)
+            for part in (lines, lines[:FEW])
         )
         return (len(index) - FEW) / (long - short)
 
@@ -46,13 +51,15 @@ def mail() -> None:
     bulk = partial(peers.bogofilter, words, "-b", "-T", input=names("ham", "spam"))
     compare(
         {
-            "run": partial(run, '"auto"'),
-            "run, no clusters": partial(run, "0"),
+            "run": partial(run, shuffled),
+            "run, in date order": partial(run, index),
+            "run, no clusters": partial(run, shuffled, "0"),
             "bogofilter": lambda: len(index) / seconds(bulk),
             "River, tokenising once": lambda: len(index) / seconds(river),
         },
         ("run", "River, tokenising once"),
         ("run", "bogofilter"),
+        ("run, in date order", "bogofilter"),
         ("run, no clusters", "bogofilter"),
         ("run", "run, no clusters"),
     )

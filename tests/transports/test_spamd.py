@@ -4,6 +4,7 @@ import subprocess
 from base64 import b64encode
 from collections import Counter
 from contextlib import ExitStack
+from itertools import product
 
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -46,6 +47,18 @@ def test_spamc_through_every_verb(mail_filter):
     assert ask(port, b"SKIP SPAMC/1.5\r\n\r\n") == b""
     exim = ask(port, b"REPORT SPAMC/1.2\r\nUser: nobody\r\nContent-length: %d\r\n\r\n%s" % (len(SPAM), SPAM))
     assert re.match(rb"SPAMD/1.1 0 EX_OK\r\nSpam: True ; \d+\.\d / 5.0\r\n\r\nstreamnb", exim)
+
+
+def test_a_users_reports_have_an_allowance_and_roots_have_none(mail_filter):
+    words = " ".join(f"ham{number}" for number in range(40))
+    for flags, user, number in product((["-c"], ["-L", "spam"]), ("ann", "root"), range(12)):
+        message = f"From: s@{user}{number}.example\nMessage-ID: <{number}@{user}>\n\n{words}".encode()
+        spamc(mail_filter.spamd, *flags, "-u", user, message=message)
+    found = {each["teacher"]: each for each in mail_filter.http.get("/v1/teachers").json()["teachers"]}
+    assert [(found[user]["lessons"], found[user]["over_allowance"]) for user in ("ann", "root")] == [
+        (10, True),
+        (12, False),
+    ]
 
 
 def test_ham_gets_no_flag_and_loses_a_forged_one(mail_filter):

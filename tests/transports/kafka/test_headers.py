@@ -48,3 +48,9 @@ def test_a_binary_cloudevent_is_known_by_its_id_and_not_by_its_partition_key():
 def test_a_topics_model_gets_the_records_that_name_none():
     topics = {"streamnb.input": {"model": "tickets"}}
     assert [read(*headers, topics=topics).model for headers in ([], [("model", b"orders")])] == ["tickets", "orders"]
+
+
+def test_the_sent_header_marks_a_mail_and_nothing_else():
+    mail = b'{"email": "Message-ID: <1@x>\\n\\nhello", "user": "ann"}'
+    assert [read(("sent", flag), value=mail).sent for flag in (b"True", b"false")] == [True, False]
+    assert not read(("sent", b"true")).sent
