@@ -192,7 +192,7 @@ class EngineEvaluator(Evaluator):
 
         A withheld label that has no content doesn't reach the engine at all.
         """
-        given = [each if each.kind or each.label or each.forget else Skipped("its label is withheld") for each in shown]
+        given = [each if each.kind or each.teaches else Skipped("its label is withheld") for each in shown]
         return self._record_trials(messages, self._submit(given))[0]
 
     def _submit(self, messages: Sequence[Message | Refusal], is_sampled: bool = True) -> Batch:

@@ -125,6 +125,16 @@ class Message:
         self.wait: int | None = None
 
     @property
+    def teaches(self) -> bool:
+        """Whether it gives a label, or takes one back."""
+        return bool(self.label or self.forget)
+
+    @property
+    def teacher(self) -> str | None:
+        """Who teaches with it. Unless `by` names another, that is its user."""
+        return self.by or self.user
+
+    @property
     def size(self) -> int:
         """Roughly how much work it is, as the bytes of a text."""
         if self.kind == "text":
@@ -147,7 +157,7 @@ class Message:
             raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
         if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
             raise too_large()
-        if self.sent and (self.kind != "email" or not self.user or self.label or self.forget):
+        if self.sent and (self.kind != "email" or not self.user or self.teaches):
             raise Refusal("invalid", "a sent message is a mail with the user who wrote it, and has no label")
         if self.kind is None and self.label is None and not self.forget:
             raise self.explained(Refusal("invalid", f"no label, and no content ({', '.join(CONTENT_FIELDS)})"))

@@ -79,14 +79,14 @@ def as_keys(hashes: Iterable[int]) -> Keys:
 
 def teachers_and_places(messages: list[Message]) -> tuple[Keys, Keys]:
     """Hash who taught each message, and where it was read."""
-    teachers = [message.by or message.user for message in messages]
+    teachers = [message.teacher for message in messages]
     hashed = {teacher: hash_name(teacher) for teacher in set(teachers)}
     return as_keys(map(hashed.__getitem__, teachers)), as_keys([hash_name(message.place) for message in messages])
 
 
 def teacher_names(messages: list[Message], keeps_text: bool) -> list[str | None]:
     """Return the name of whoever gave each label. The result is empty if none is named, or if no text is kept."""
-    names = [(each.by or each.user) if each.label or each.forget else None for each in messages] if keeps_text else []
+    names = [each.teacher if each.teaches else None for each in messages] if keeps_text else []
     return names if any(names) else []
 
 
@@ -96,7 +96,7 @@ def user_reports(
     """Complete each mail's report with its user and its verdict. A message that has no user or no label makes none."""
     return [
         _with_delivery(report._replace(user=message.user), history, id)
-        if report and message.user and (message.label or message.forget)
+        if report and message.user and message.teaches
         else None
         for message, report, id in zip(messages, reports, ids.tolist(), strict=True)
     ]

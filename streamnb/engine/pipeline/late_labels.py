@@ -220,7 +220,7 @@ class LateLabelPlanner:
             time=self._time,
             model=model,
             id=found.id if found else hash_name(id),
-            teacher=hash_name(message.by or message.user),
+            teacher=hash_name(message.teacher),
             action=self._origin.action,
             place=hash_name(message.place),
             is_feed=self._origin.is_feed,

@@ -150,9 +150,7 @@ class Planner:
             sampled = zip(contents, sample_weights.tolist(), strict=True)
             excerpts = [excerpt(content) if weight else None for content, weight in sampled]
 
-        has_reports = rules.is_personal and any(
-            message.user and (message.label or message.forget) for message in messages
-        )
+        has_reports = rules.is_personal and any(message.user and message.teaches for message in messages)
         reports = (rules.report_of(content, keeps_text) for content in contents)
         entry = self._entries.entry(
             model,

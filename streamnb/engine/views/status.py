@@ -11,34 +11,32 @@ from streamnb.messages.outcomes import Answer
 def status_of(model: NamedModel, is_used: bool) -> Answer:
     state, figures, classifier = model.state, model.figures, model.state.classifier
     health = Health.of(figures, classifier.classes)
-    return (
-        {
-            "kind": model.settings.kind,
-            "section": model.section,
-            "shadows": model.leader,
-            "unused": not is_used,
-            "skipped": model.skipped,
-            "failure": model.failure,
-            "reads": list(model.extractor.reads),
-            "settings": model.settings.model_dump(),
-            "classes": dict(sorted(classifier.classes.items())),
-            "ledger_lessons": len(state.ledger),
-            "gives_verdicts": model.settings.gives_verdicts,
-            "ready": classifier.not_ready_reason() is None,
-            "note": classifier.not_ready_reason(),
-            "healthy": not health.faults,
-            "faults": health.faults,
-            "drifting": health.is_worse or bool(health.worse),
-            "worse_classes": health.worse,
-            "drift_detections": figures.class_drift.detections,
-            "warnings": _warnings(model),
-            "flag_cutoff": figures.flag_cutoff.cutoff if _flags(model) else None,
-            "clusters": len(state.clusterer.mixture.ids) if state.clusterer else 0,
-            "quality": _quality(model, health),
-        }
-        | classifier.figures()
-        | _mail_figures(model)
-    )
+    return {
+        "kind": model.settings.kind,
+        "section": model.section,
+        "shadows": model.leader,
+        "unused": not is_used,
+        "skipped": model.skipped,
+        "failure": model.failure,
+        "reads": list(model.extractor.reads),
+        "settings": model.settings.model_dump(),
+        "classes": dict(sorted(classifier.classes.items())),
+        "ledger_lessons": len(state.ledger),
+        "gives_verdicts": model.settings.gives_verdicts,
+        "ready": classifier.not_ready_reason() is None,
+        "note": classifier.not_ready_reason(),
+        "healthy": not health.faults,
+        "faults": health.faults,
+        "drifting": health.is_worse or bool(health.worse),
+        "worse_classes": health.worse,
+        "drift_detections": figures.class_drift.detections,
+        "warnings": _warnings(model),
+        "flag_cutoff": figures.flag_cutoff.cutoff if _flags(model) else None,
+        "clusters": len(state.clusterer.mixture.ids) if state.clusterer else 0,
+        "quality": _quality(model, health),
+        **classifier.figures(),
+        **_mail_figures(model),
+    }
 
 
 def _mail_figures(model: NamedModel) -> Answer:

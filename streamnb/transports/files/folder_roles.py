@@ -41,10 +41,8 @@ class FolderRoles:
             name, _, role = (each.strip() for each in override.rpartition("="))
             if not name.strip("./") or role.lower() not in ("spam", "ham", "skip"):
                 raise Failure(f"--folder takes NAME=spam, NAME=ham or NAME=skip, and not {override!r}")
-            self._overrides[_trail(_plain(name))], self.unused[_trail(_plain(name))] = (
-                cast(FolderRole, role.lower()),
-                name,
-            )
+            ending = _trail(_plain(name))
+            self._overrides[ending], self.unused[ending] = cast(FolderRole, role.lower()), name
 
     def enter(self, place: FolderPlace, name: str, is_mailbox: bool = False) -> FolderPlace:
         """Return the place within a folder or file of this name. A mailbox's name may have levels, parted by dots."""

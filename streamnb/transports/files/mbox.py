@@ -45,7 +45,8 @@ def read_mbox(source: InputStream) -> Iterator[NumberedItem]:
 
 def has_marks(mail: bytes) -> bool:
     """Say whether a mail has headers by which an mbox marks it, as deleted or with keywords."""
-    return bool(_NO_LONGER_THERE.search(_head(mail)) or _MARK.search(_head(mail)))
+    head = _head(mail)
+    return bool(_NO_LONGER_THERE.search(head) or _MARK.search(head))
 
 
 def _head(mail: bytes) -> bytes:

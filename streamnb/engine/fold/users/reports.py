@@ -86,8 +86,10 @@ def _needs_no_allowance(model: NamedModel, new: Opinion, lesson: Lesson | None, 
 
     An earlier release had no allowances, and its entries must give the counts that it had.
     """
-    if entry.migrated_from or not lesson:
-        return bool(entry.migrated_from)
+    if entry.migrated_from:
+        return True
+    if not lesson:
+        return False
     if lesson.label == new.teaching.label or replayed_teaching(model.state.ledger, lesson, new.teaching, entry.is_feed):
         return True
     return _is_own(lesson, new) and model.users.allowances.has_charged(new.report.user, new.key, new.teaching.time)
