@@ -5,24 +5,34 @@ import subprocess
 
 from kafka import TopicPartition
 
+from streamnb.engine.replication.marks import MOST_MARKS
 from tests.support import STREAMNB, eventually, synthetic
 
 
+def manifests(deployment):
+    return [json.loads(each.value) for each in deployment.records("snapshots") if each.headers]
+
+
 def first_marked_offsets(deployment):
-    return [json.loads(each.value)["marks"][0][1] for each in deployment.records("snapshots") if each.headers]
+    return [manifest["marks"][0][1] for manifest in manifests(deployment)]
 
 
 def test_a_snapshot_whose_marks_have_been_thinned_since_the_topic_was_trimmed_is_restored(deploy):
-    deployment, lessons = deploy(snapshot_entries=10), synthetic(2000)
+    deployment = deploy(snapshot_entries=10)
     first = deployment.replica().ready()
 
-    def teach_until(is_done):
-        while not is_done():
-            for _ in range(12):
-                first.post(next(lessons))  # a record each
+    def teach_and_await_snapshot(start, stop):
+        for lesson in synthetic(stop - start, start):
+            first.post(lesson)  # a record each
+        eventually(lambda: any(each["position"] > stop - 10 for each in manifests(deployment)))
 
-    teach_until(lambda: deployment.offsets("journal", "beginning"))
-    teach_until(lambda: max(first_marked_offsets(deployment)) < deployment.offsets("journal", "beginning"))
+    # The topic is trimmed to the first lesson only by two snapshots that both still have its mark.
+    teach_and_await_snapshot(0, 20)
+    teach_and_await_snapshot(20, 40)
+    beginning = eventually(lambda: deployment.offsets("journal", "beginning"))
+    teach_and_await_snapshot(40, 2 * MOST_MARKS)
+    teach_and_await_snapshot(2 * MOST_MARKS, 2 * MOST_MARKS + 20)
+    eventually(lambda: max(first_marked_offsets(deployment)) < beginning)
     second = deployment.replica().ready()
     assert second.post({"id": "m0", "label": "other"})["outcome"] == "corrected"
     assert deployment.agreed()["classes"]["other"] == 1
