@@ -13,6 +13,7 @@ from benchmarks.harness import engine, main, megabytes, scratch, seconds, submit
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import Message
 from streamnb.transports.files.inputs import Inputs
+from streamnb.transports.files.source import InputOptions
 from tests.pages import COSTLY_PAGES
 from tests.parsers import PARSERS, mutated
 from tests.support import Daemon
@@ -97,7 +98,7 @@ def long_line() -> None:
         file.writelines(b"x" * 2**20 for _ in range(1024))
         file.write(b"\nc,d\n")
     started = time.perf_counter()
-    for place, found in Inputs(None, Layout(), {}, lambda: None).read([str(path)]):
+    for place, found in Inputs(Layout(), InputOptions()).read([str(path)]):
         print(f"  line {place[-1]}: {type(found).__name__} after {time.perf_counter() - started:.2f} s")
     print(f"  peak memory {megabytes(field='VmHWM')} MB")
 

@@ -30,7 +30,8 @@ from streamnb.reading.mail.visible import read_text
 from streamnb.transports.files.lines import read_jsonl
 from streamnb.transports.files.mbox import read_mbox
 from streamnb.transports.files.source import InputStream, Unreadable
-from streamnb.transports.files.tables import TableReader
+from streamnb.transports.files.tables.grid import read_grid
+from streamnb.transports.files.tables.reader import TableReader
 from streamnb.transports.kafka.feed.avro import AvroSchema
 from streamnb.transports.kafka.journal.records import journal_records, unpack
 from streamnb.transports.spamd import server
@@ -170,7 +171,9 @@ PARSERS = {
         b"From a Mon\nContent-Length: 9\n\n>From x\n\nFrom a Mon Jan 1 0:00 2024\n" + MAIL,
     ),
     "table": (
-        lambda data: _rows(lambda source: TableReader(Layout(), {}).read(source, ","), data),
+        lambda data: _rows(
+            lambda source: TableReader(Layout()).read(read_grid(source, ",", ["label", "text"]), None), data
+        ),
         b'Title\nn,"c d",label\n"1,234.5","two\n""lines""",a\n($3.5),x,b\r\n1 234,y;z,"a"\n',
     ),
     "json array": (

@@ -79,8 +79,8 @@ groups:
         for: 1h
         labels: {severity: ticket}
         annotations:
-          summary: "The positive class of the model {{ $labels.model }} is none of its classes, so nothing is flagged."
-          action: "streamnb status names the nearest class. Correct positive in the config."
+          summary: "The model {{ $labels.model }} lacks its positive class, or has begun to get attributes that it had never seen."
+          action: "streamnb status says which. Correct positive or [fields] in the config, unless the new attributes are meant."
       - alert: StreamnbNoLabels
         expr: time() - streamnb_last_label_timestamp_seconds > 3 * 86400
         for: 15m

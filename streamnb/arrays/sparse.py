@@ -8,11 +8,13 @@ import numpy as np
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Flags, Floats, Ints, Keys
 
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # its multiples make the keys of different messages differ
+
 
 class Features(NamedTuple):
     """This holds the features of any number of messages, end to end.
 
-    Message `i` stops at `ends[i]`, and has each key once.
+    Message `i` stops at `ends[i]`, and has each key once, unless it is a record with a list.
     """
 
     keys: Keys
@@ -28,6 +30,11 @@ class Features(NamedTuple):
     def empty(cls) -> "Features":
         """Return a batch of one message that has no features."""
         return cls.one(np.zeros(0, np.uint64), np.zeros(0))
+
+    @classmethod
+    def blank(cls, messages: int) -> "Features":
+        """Return a batch of so many messages that have no features."""
+        return cls(np.zeros(0, np.uint64), np.zeros(0), np.zeros(messages, np.int64))
 
     @classmethod
     def stack(cls, messages: Sequence["Features"]) -> "Features":
@@ -83,6 +90,19 @@ class Features(NamedTuple):
         """Return only the marked messages, or those with these numbers."""
         lengths = self.lengths[keep]
         return self._gathered(self.ends[keep] - lengths, lengths)
+
+    def beside(self, other: "Features") -> "Features":
+        """Return the same messages, each followed by the features that it has in the other batch."""
+        count = len(self.ends)
+        mixed = Features.join([self, other]).select(np.arange(2 * count).reshape(2, count).T.ravel())
+        return mixed._replace(ends=self.ends + other.ends)
+
+    def distinct(self) -> "Features":
+        """Return the same messages, with only the first of a message's features that have one key."""
+        messages = np.repeat(np.arange(len(self.ends), dtype=np.uint64), self.lengths)
+        is_first = np.zeros(len(self.keys), np.bool_)
+        is_first[np.unique(self.keys + messages * _ODD, return_index=True)[1]] = True
+        return self.where(is_first)
 
     def split(self) -> list["Features"]:
         """Return each message as a batch of its own."""

@@ -4,13 +4,14 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, Field, SecretStr, ValidationError
 
 from streamnb.engine.history.settings import HistorySettings
 from streamnb.errors import Failure
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
+from streamnb.messages.values.declared import DeclaredType
 from streamnb.models.registry import DEFAULT_KINDS, Sections, checked_keys
 from streamnb.transports.kafka.settings import KafkaSettings
 from streamnb.transports.spamd.settings import SpamdSettings
@@ -32,14 +33,14 @@ class Config(BaseModel, extra="forbid"):
     history: HistorySettings = HistorySettings()
     fields: FieldPaths = FieldPaths()
     output: OutputSettings = OutputSettings()
-    columns: dict[str, Literal["category", "number", "ignore"]] = Field(default_factory=dict)
+    columns: dict[str, DeclaredType] = Field(default_factory=dict)
     models: dict[str, dict[str, Any]] = Field(default_factory=dict)
     kafka: KafkaSettings = KafkaSettings()
     spamd: SpamdSettings = SpamdSettings()
 
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.fields, self.output)
+    def layout(self, fields: FieldPaths | None = None) -> Layout:
+        """Return the layout of the config's own fields, or of a topic's."""
+        return Layout(fields or self.fields, self.output, self.columns)
 
     @property
     def all_models(self) -> dict[str, dict[str, Any]]:

@@ -80,7 +80,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         from streamnb.transports.kafka.feed.records import Reader
         from streamnb.transports.kafka.replica import Replica
 
-        reader = Reader(config.kafka, config.fields, config.output)
+        reader = Reader(config.kafka, config.layout)
         replica_state, matcher = ReplicaState(engine.state, engine.writer), LabelMatcher(engine.state, engine.pipeline)
         replica = Replica(config.kafka, service, replica_state, matcher, reader, config.journal_bytes)
     if is_new:
@@ -97,7 +97,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     servers = {"commands": HttpServer(make_app(service, metrics, Layout(), local=True))}
     if "http" in sockets:
         token = config.token.get_secret_value() if config.token else None
-        servers["http"] = HttpServer(AccessGuard(make_app(service, metrics, config.layout), token))
+        servers["http"] = HttpServer(AccessGuard(make_app(service, metrics, config.layout()), token))
     serving = [asyncio.create_task(server.serve([sockets[name]])) for name, server in servers.items()]
     spamd = Spamd(service, config.spamd, model)
     mail = await asyncio.start_server(spamd.serve, sock=sockets["spamd"], limit=2**16) if "spamd" in sockets else None

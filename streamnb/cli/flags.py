@@ -13,7 +13,9 @@ from streamnb.errors import Failure
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-_INPUTS = "-, JSON Lines, CSV, TSV, LibSVM, .eml, mbox, a Maildir or folder, or an index; also compressed."
+    from streamnb.transports.files.source import InputOptions
+
+_INPUTS = "-, JSON Lines, a table, LibSVM, fastText, .eml, mbox, a Maildir or folder, or an index; also compressed."
 InputsArgument = Annotated[list[str], Argument(metavar="INPUT...", help=_INPUTS)]
 ConfigOption = Annotated[
     Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")
@@ -21,8 +23,13 @@ ConfigOption = Annotated[
 StateOption = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
 ModelOption = Annotated[str | None, Option(metavar="NAME", help="The model. [default: by the kind of content]")]
 FormatOption = Annotated[
-    str | None, Option(metavar="NAME", help="jsonl, csv, tsv, libsvm, eml, mbox, maildir, index or registry-json.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="jsonl, csv, tsv, xlsx, parquet, libsvm, fasttext, eml, mbox, maildir, index or registry-json.",
+    ),
 ]
+EncodingOption = Annotated[str | None, Option(metavar="NAME", help="Of text files, such as cp1252. [default: UTF-8]")]
 KafkaOption = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka brokers, with commas between.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 ByOption = Annotated[str | None, Option(metavar="WHO", help="The teacher, for undo.")]
@@ -54,6 +61,12 @@ def from_flags(kind: type[_Fields], **flags: Any) -> _Fields:
         return kind(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         raise Failure(f"--{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
+
+
+def input_options(format: str | None, encoding: str | None) -> "InputOptions":
+    from streamnb.transports.files.source import InputOptions
+
+    return InputOptions(format, encoding)
 
 
 def parse_since(text: str | None) -> datetime | None:

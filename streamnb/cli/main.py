@@ -5,6 +5,7 @@ running daemon do without numpy.
 """
 
 import gc
+import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,7 @@ from typer import Argument, Option
 from streamnb.cli.flags import (
     ByOption,
     ConfigOption,
+    EncodingOption,
     Feedback,
     FormatOption,
     IdOption,
@@ -28,6 +30,7 @@ from streamnb.cli.flags import (
     StateOption,
     UserOption,
     from_flags,
+    input_options,
     parse_since,
 )
 from streamnb.cli.output.terminal import print_json, print_line, printable, say, start_logging
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from streamnb.cli.config import Config
     from streamnb.engine.actions.requests import ActionRequest
     from streamnb.messages.message import Message
+    from streamnb.transports.files.source import InputOptions
 
 app = typer.Typer(
     help="Streaming Naive Bayes: scores, learns and clusters mail and live feeds.",
@@ -77,6 +81,7 @@ def run(
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve HTTP, metrics and the console.")] = None,
     spamd: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve spamd, here or on a socket's path.")] = None,
     format: FormatOption = None,
+    encoding: EncodingOption = None,
     config: ConfigOption = None,
     state: StateOption = None,
     model: ModelOption = None,
@@ -89,7 +94,7 @@ def run(
         from streamnb.cli.daemon import run_daemon
 
         return run_daemon(settings, model)
-    _feed("run", settings, inputs, format, model)
+    _feed("run", settings, inputs, input_options(format, encoding), model)
 
 
 @app.command()
@@ -115,6 +120,7 @@ def learn(
     dry_run: Annotated[bool, Option("--dry-run", help="With --mailboxes: only list them.")] = False,
     json: Annotated[bool, Option("--json", help="With --mailboxes: print JSON.")] = False,
     format: FormatOption = None,
+    encoding: EncodingOption = None,
     config: ConfigOption = None,
     state: StateOption = None,
     model: ModelOption = None,
@@ -134,14 +140,14 @@ def learn(
     if mailboxes:
         from streamnb.cli.commands.mailboxes import import_site
 
-        if inputs or label or attached or format or user:
-            raise Failure("--mailboxes takes no inputs, --label, --user, --attached or --format")
+        if inputs or label or attached or format or encoding or user:
+            raise Failure("--mailboxes takes no inputs, --label, --user, --attached, --format or --encoding")
         raise typer.Exit(import_site(_load(config, state), mailboxes, folder or [], edit, model, dry_run, json))
     if not inputs or dry_run or json or folder:
         raise Failure(
             "--dry-run, --folder and --json are for --mailboxes" if inputs else "give the inputs, or --mailboxes"
         )
-    _feed("learn", _load(config, state), inputs, format, model, edit, attached)
+    _feed("learn", _load(config, state), inputs, input_options(format, encoding), model, edit, attached)
 
 
 @app.command()
@@ -149,6 +155,7 @@ def classify(
     inputs: InputsArgument,
     user: UserOption = None,
     format: FormatOption = None,
+    encoding: EncodingOption = None,
     config: ConfigOption = None,
     state: StateOption = None,
     model: ModelOption = None,
@@ -159,7 +166,7 @@ def classify(
     def edit(message: "Message") -> None:
         message.user = as_user(user)
 
-    _feed("classify", _load(config, state), inputs, format, model, edit if user else None)
+    _feed("classify", _load(config, state), inputs, input_options(format, encoding), model, edit if user else None)
 
 
 @app.command()
@@ -168,6 +175,7 @@ def forget(
     by: ByOption = None,
     user: UserOption = None,
     format: FormatOption = None,
+    encoding: EncodingOption = None,
     config: ConfigOption = None,
     state: StateOption = None,
     model: ModelOption = None,
@@ -179,7 +187,7 @@ def forget(
         message.forget, message.label, message.by = True, None, by
         message.user = as_user(user) or message.user
 
-    _feed("forget", _load(config, state), inputs, format, model, edit)
+    _feed("forget", _load(config, state), inputs, input_options(format, encoding), model, edit)
 
 
 @app.command()
@@ -189,6 +197,7 @@ def explain(
     top: Annotated[int, Option(min=1, help="Terms to list; JSON has them all.")] = 20,
     json: JsonOption = False,
     format: FormatOption = None,
+    encoding: EncodingOption = None,
     config: ConfigOption = None,
     state: StateOption = None,
     model: ModelOption = None,
@@ -200,7 +209,11 @@ def explain(
         raise Failure("give inputs or --id, but not both" if inputs else "give the inputs to explain, or --id")
     if id is not None:
         return explain_id(_load(config, state), id, model, None if json else top)
-    raise typer.Exit(explain_inputs(_load(config, state), inputs or [], format, model, None if json else top))
+    raise typer.Exit(
+        explain_inputs(
+            _load(config, state), inputs or [], input_options(format, encoding), model, None if json else top
+        )
+    )
 
 
 @app.command()
@@ -210,12 +223,17 @@ def preview(
     limit: Annotated[int, Option(metavar="N", min=1, help="Of each input or topic.")] = 5,
     json: JsonOption = False,
     format: FormatOption = None,
+    encoding: EncodingOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Show what the config takes from the first messages of a file, or of the input topics. Changes nothing."""
     from streamnb.cli.commands.preview import preview_inputs
 
-    raise typer.Exit(preview_inputs(_load(config, None, kafka={"brokers": kafka}), inputs or [], format, limit, json))
+    raise typer.Exit(
+        preview_inputs(
+            _load(config, None, kafka={"brokers": kafka}), inputs or [], input_options(format, encoding), limit, json
+        )
+    )
 
 
 @app.command()
@@ -270,6 +288,7 @@ def evaluate(
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the curves.")] = None,
     json: JsonOption = False,
     format: FormatOption = None,
+    encoding: EncodingOption = None,
     config: ConfigOption = None,
     model: ModelOption = None,
 ) -> None:
@@ -282,7 +301,11 @@ def evaluate(
     if feedback is Feedback.REVIEW and (label_share == 1 or delay or compare):
         raise Failure("--feedback review needs --label-share, and takes neither --delay nor --compare")
     scenario = Scenario(delay, feedback.value, compare, label_share)
-    raise typer.Exit(evaluate_inputs(_load(config, None), inputs, test or [], format, model, scenario, json, report))
+    raise typer.Exit(
+        evaluate_inputs(
+            _load(config, None), inputs, test or [], input_options(format, encoding), model, scenario, json, report
+        )
+    )
 
 
 @app.command()
@@ -459,7 +482,7 @@ def _feed(
     command: str,
     config: "Config",
     names: list[str],
-    format: str | None,
+    options: "InputOptions",
     model: str | None,
     edit: Callable[["Message"], None] | None = None,
     attached: bool = False,
@@ -468,7 +491,7 @@ def _feed(
     from streamnb.cli.commands.feed import FeedCommand, attached_mail
 
     feed = FeedCommand(command, edit)
-    items = feed.read(config, names, format)
+    items = feed.read(config, names, options)
     raise typer.Exit(feed.run(config, attached_mail(items) if attached else items, model))
 
 
@@ -488,6 +511,8 @@ def _act(config: "Config", action: "ActionRequest", write: bool = True, needs_st
 def main() -> None:
     """Run the command line. An expected error is printed as one line, and gives the exit status 2."""
     gc.set_threshold(50_000)  # messages make many objects and no cycles
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a message's characters
     try:
         app(prog_name="streamnb")
     except (Failure, Refusal, OSError) as failure:

@@ -249,7 +249,9 @@ class LogisticEvaluator(Evaluator):
             with suppress(Refusal):
                 if truth := self.reader.truth(messages[index]):
                     if isinstance(content, Record) and content.text is None:
-                        self._see(self._encoded(content.values, learn), truth, learn)
+                        self._see(
+                            self._encoded(self.reader.named_model.extractor.attributes(content), learn), truth, learn
+                        )
                     else:
                         self._see(dict(zip(x.keys.tolist(), x.values.tolist(), strict=True)), truth, learn)
         return []
@@ -268,10 +270,15 @@ class LogisticEvaluator(Evaluator):
             )
 
     def _encoded(self, record: Any, learn: bool) -> dict[Any, float]:
-        numbers = {name: value for name, value in record.items() if not isinstance(value, str | bool)}
+        numbers = {name: value for name, value in record.items() if type(value) in (int, float)}
         if learn:
             self.scaler.learn_one(numbers)
-        categories = {(name, value): 1.0 for name, value in record.items() if name not in numbers}
+        categories = {
+            (name, each): 1.0
+            for name, value in record.items()
+            if name not in numbers and value is not None
+            for each in (value if isinstance(value, list) else [value])
+        }
         return {**categories, **self.scaler.transform_one(numbers)}
 
 

@@ -1,7 +1,7 @@
 """An extractor turns a message's content into features. A model stores the name of its own, and keeps it for life.
 
 Stored counts are keyed by an extractor's fingerprints, so those of ordinary, clean input must never change: add the
-next version instead. A fault in decoding mail is mended in `reading`, for every version at once.
+next version instead. A fault in reading mail, markup or quotes is mended in `reading`, for every version at once.
 """
 
 from abc import ABC, abstractmethod
@@ -15,19 +15,26 @@ from streamnb.errors import Failure
 from streamnb.features.mail.phrases_1 import spam_features, spam_names
 from streamnb.features.mail.phrases_2 import visible_features, visible_names
 from streamnb.features.records.attributes import record_features, record_names
+from streamnb.features.records.normalising import normalised
+from streamnb.features.text.reading import counted_text
 from streamnb.features.text.words import word_features_many, word_names
 from streamnb.features.tokens import token_features, token_names
 from streamnb.messages.contents import Content
-from streamnb.messages.record import TEXT_WITH_FEATURES
+from streamnb.messages.record import TEXT_WITH_FEATURES, Record
+from streamnb.messages.values.prose import with_prose_as_text
 from streamnb.reading.mail.opening import MailOpening
 from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.reading.mail.visible import VisibleMail, read_text
+from streamnb.reading.text.folding import folded_words
 
 
 class Extractor(ABC):
     """An extractor finds the features of messages, and can say what each feature is called."""
 
     reads: tuple[str, ...] = ("text", "counts", "email")  # the kinds of content that it takes
+
+    def __init__(self, normalises: bool = False) -> None:
+        self.normalises = normalises  # whether it folds the spellings of words, and gives values their types
 
     @abstractmethod
     def extract(self, contents: Sequence[Content]) -> Features:
@@ -36,6 +43,10 @@ class Extractor(ABC):
     @abstractmethod
     def names(self, content: Content) -> dict[int, str]:
         """Return what people call the content's features, by key."""
+
+    def attributes(self, record: Record) -> dict[str, Any]:
+        """Return a record's attributes as this extractor counts them."""
+        return normalised(record.values) if self.normalises else record.values
 
     def read_ahead(self, mail: ParsedMail) -> MailOpening | VisibleMail:
         """Return the form of a mail that this extractor counts.
@@ -49,10 +60,15 @@ class WordCountExtractor(Extractor):
     """This extractor gives each word with its count."""
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return word_features_many([each.opening.text if isinstance(each, ParsedMail) else each for each in contents])
+        return word_features_many(list(map(self._counted, contents)))
 
     def names(self, content: Any) -> dict[int, str]:
-        return word_names(content.opening.text if isinstance(content, ParsedMail) else content)
+        return word_names(self._counted(content))
+
+    def _counted(self, content: Content) -> Any:
+        if isinstance(content, ParsedMail):
+            return folded_words(content.opening.text) if self.normalises else content.opening.text
+        return counted_text(content, self.normalises)
 
 
 class WordPresenceExtractor(WordCountExtractor):
@@ -107,14 +123,15 @@ class AttributeExtractor(Extractor):
 
     reads = ("features",)
 
-    def __init__(self, measured: bool) -> None:
+    def __init__(self, measured: bool, normalises: bool = False) -> None:
+        super().__init__(normalises)
         self.measured = measured
 
     def extract(self, contents: Sequence[Any]) -> Features:
-        return Features.stack([record_features(record.values, self.measured) for record in contents])
+        return Features.stack([record_features(self.attributes(record), self.measured) for record in contents])
 
     def names(self, content: Any) -> dict[int, str]:
-        return record_names(content.values, self.measured)
+        return record_names(self.attributes(content), self.measured)
 
 
 class TokenExtractor(Extractor):
@@ -123,10 +140,14 @@ class TokenExtractor(Extractor):
     reads = ("text", "counts", "email", "features", TEXT_WITH_FEATURES)
 
     def extract(self, contents: Sequence[Content]) -> Features:
-        return token_features([each.visible.text if isinstance(each, ParsedMail) else each for each in contents])
+        read = [each.visible.text if isinstance(each, ParsedMail) else each for each in contents]
+        return token_features(read, self.normalises)
 
     def names(self, content: Content) -> dict[int, str]:
-        return token_names(content.visible.text if isinstance(content, ParsedMail) else content)
+        return token_names(content.visible.text if isinstance(content, ParsedMail) else content, self.normalises)
+
+    def attributes(self, record: Record) -> dict[str, Any]:
+        return super().attributes(with_prose_as_text(record) if self.normalises else record)
 
     def read_ahead(self, mail: ParsedMail) -> MailOpening | VisibleMail:
         return mail.visible
@@ -134,12 +155,17 @@ class TokenExtractor(Extractor):
 
 EXTRACTORS: dict[str, Extractor] = {
     "words/1": WordCountExtractor(),
+    "words/2": WordCountExtractor(normalises=True),
     "presence/1": WordPresenceExtractor(),
+    "presence/2": WordPresenceExtractor(normalises=True),
     "phrases/1": OpeningPhraseExtractor(),
     "phrases/2": VisiblePhraseExtractor(),
     "records/1": AttributeExtractor(measured=True),
+    "records/2": AttributeExtractor(measured=True, normalises=True),
     "categories/1": AttributeExtractor(measured=False),
+    "categories/2": AttributeExtractor(measured=False, normalises=True),
     "tokens/1": TokenExtractor(),
+    "tokens/2": TokenExtractor(normalises=True),
 }
 
 

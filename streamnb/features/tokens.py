@@ -1,46 +1,94 @@
-"""The extractor tokens/1 finds the tokens of a text, of counts, of a record, or of a record with a text."""
+"""The tokens extractors find the tokens of a text, of counts, of a record, or of a record with a text.
+
+With `normalises`, which makes tokens/2 of tokens/1, words are folded, values get their types, and the tokens of
+attributes are marked as such.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.features.records.bins import bin_features, bin_names
-from streamnb.features.roles import WORD, all_marked
+from streamnb.features.records.normalising import normalised
+from streamnb.features.roles import CONTEXT, WORD, all_marked, as_attributes
 from streamnb.features.text.grams import gram_features, gram_names
-from streamnb.features.text.words import word_features, word_names
+from streamnb.features.text.words import word_features, word_features_many, word_names
 from streamnb.messages.record import Record
+from streamnb.messages.values.prose import with_prose_as_text
+from streamnb.reading.text.folding import folded_words
+from streamnb.reading.text.parts import TextParts, text_parts
 
 Tokenised = str | Mapping[Any, float] | Record
 
-
-def token_features(contents: Sequence[Tokenised]) -> Features:
-    """Return the tokens of each content. A batch of only texts, or of only records, takes one call of a kernel."""
-    texts = [content for content in contents if isinstance(content, str)]
-    if texts and len(texts) == len(contents):
-        return gram_features(texts)
-    records = [content.values for content in contents if isinstance(content, Record) and content.text is None]
-    if records and len(records) == len(contents):
-        return bin_features(records)
-    return Features.stack(list(map(_features, contents)))
+CONTEXT_CHARACTERS = 5000  # a long thread's latest mail comes first
+_NO_TEXT = TextParts("", "", "")
 
 
-def token_names(content: Tokenised) -> dict[int, str]:
+class _Sections(NamedTuple):
+    """These are the kinds of content in one message. Any of them may be empty."""
+
+    values: Mapping[str, Any]
+    text: TextParts
+    counts: Mapping[Any, float]
+
+
+def token_features(contents: Sequence[Tokenised], normalises: bool) -> Features:
+    """Return the tokens of each content. Each kind of content takes one call of a kernel for the whole batch."""
+    if not contents:
+        return Features.stack([])
+    values, texts, counts = zip(*(_sections(content, normalises) for content in contents), strict=True)
+    own, excerpts, contexts = zip(*texts, strict=True)
+    words = gram_features(own) if any(own) else Features.blank(len(own))
+    if any(excerpts):  # apart, so that they don't use up the opening of the author's own words
+        words = words.beside(gram_features(excerpts)).distinct()
+    if any(counts):
+        words = words.beside(_with_role(Features.stack(list(map(word_features, counts))), WORD))
+    if any(contexts):
+        both = words.beside(_with_role(word_features_many(contexts), WORD)).distinct()
+        is_new = np.arange(len(both.keys)) >= np.repeat(both.ends - both.lengths + words.lengths, both.lengths)
+        words = both._replace(keys=np.where(is_new, all_marked(both.keys, CONTEXT), both.keys))
+    if not any(values):
+        return words
+    bins = bin_features(values)
+    bins = bins._replace(keys=as_attributes(bins.keys)) if normalises else bins
+    return bins.beside(words) if len(words.keys) else bins
+
+
+def token_names(content: Tokenised, normalises: bool) -> dict[int, str]:
     """Return what people call each of a content's tokens, by key."""
-    if isinstance(content, str):
-        return gram_names(content)
-    if isinstance(content, Record):
-        return bin_names(content.values) | gram_names(content.text or "")
-    names = word_names(content)
-    return dict(zip(all_marked(np.array(list(names), np.uint64), WORD).tolist(), names.values(), strict=True))
+    values, text, counts = _sections(content, normalises)
+    bins, words, context = bin_names(values), word_names(counts), word_names(text.context)
+    names = _renamed(bins, as_attributes(_keys(bins))) if normalises else bins
+    names |= _renamed(words, all_marked(_keys(words), WORD))
+    names |= _renamed({key: f"(quoted) {word}" for key, word in context.items()}, all_marked(_keys(context), CONTEXT))
+    return names | gram_names(text.excerpts) | gram_names(text.own)
 
 
-def _features(content: Tokenised) -> Features:
+def _sections(content: Tokenised, normalises: bool) -> _Sections:
     if isinstance(content, str):
-        return gram_features([content])
-    if isinstance(content, Record):
-        both = Features.stack([bin_features([content.values]), gram_features([content.text or ""])])
-        return Features.one(both.keys, both.values)
-    keys = all_marked(word_features(content).keys, WORD)
-    return Features.one(keys, np.ones(len(keys)))
+        return _Sections({}, _text(content, normalises), {})
+    if not isinstance(content, Record):
+        return _Sections({}, _NO_TEXT, content)
+    values, text = with_prose_as_text(content) if normalises else content
+    return _Sections(normalised(values) if normalises else values, _text(text, normalises) if text else _NO_TEXT, {})
+
+
+def _text(text: str, normalises: bool) -> TextParts:
+    parts = text_parts(text)
+    if len(parts.context) > CONTEXT_CHARACTERS:
+        parts = parts._replace(context=parts.context[:CONTEXT_CHARACTERS])
+    return TextParts(*map(folded_words, parts)) if normalises and not all(map(str.isascii, parts)) else parts
+
+
+def _with_role(x: Features, role: np.uint64) -> Features:
+    return Features(all_marked(x.keys, role), np.ones(len(x.keys)), x.ends)
+
+
+def _keys(names: dict[int, str]) -> Any:
+    return np.array(list(names), np.uint64)
+
+
+def _renamed(names: dict[int, str], keys: Any) -> dict[int, str]:
+    return dict(zip(keys.tolist(), names.values(), strict=True))

@@ -4,12 +4,14 @@ from itertools import islice
 from typing import Any
 
 from streamnb.messages.record import Record
+from streamnb.messages.values.declared import category_names, with_categories
 from streamnb.reading.mail.parsed import ParsedMail
 
 EXCERPT_CHARACTERS, KEPT_CHARACTERS, KEPT_ITEMS = 600, 3000, 100
 
 Content = str | dict[str, Any] | Record | ParsedMail  # a dict is counts
-# Content as JSON. A list is a record, as `[values, text]`, or a mail, as `["mail", opening, visible]`.
+# Content as JSON. A list is a record, as `[values, text]` and perhaps the names of its declared categories,
+# or a mail, as `["mail", opening, visible]`.
 StoredContent = str | dict[str, Any] | list[Any]
 
 
@@ -29,7 +31,10 @@ def from_stored(stored: StoredContent) -> Content:
     """Return the content that `stored_content` or `excerpt` kept, as extractors take it."""
     if not isinstance(stored, list):
         return stored
-    return ParsedMail.from_stored(*stored[1:]) if stored[0] == "mail" else Record(*stored)
+    if stored[0] == "mail":
+        return ParsedMail.from_stored(*stored[1:])
+    values, text, *categories = stored
+    return Record(with_categories(values, categories[0]) if categories else values, text)
 
 
 def shown(stored: StoredContent) -> dict[str, Any]:
@@ -47,6 +52,7 @@ def _shortened(content: str | dict[str, Any] | Record, characters: int) -> Store
     if isinstance(content, str):
         return content[:characters]
     if isinstance(content, Record):
-        return [_shortened(content.values, characters), content.text and content.text[:characters]]
+        record = [_shortened(content.values, characters), content.text and content.text[:characters]]
+        return [*record, names[:KEPT_ITEMS]] if (names := category_names(content.values)) else record
     short = ((name, value) for name, value in content.items() if len(name) + len(str(value)) < 200)
     return dict(islice(short, KEPT_ITEMS))

@@ -1,14 +1,19 @@
 """A layout says where a feed keeps each field of a message, and what goes out beside its prediction."""
 
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from streamnb.errors import Refusal, Skipped
+from streamnb.messages.changes import PLACEHOLDER, has_no_row, is_unavailable, replaces_row
+from streamnb.messages.encodings import unwrapped, with_logical_types
 from streamnb.messages.message import CONTENT_FIELDS, Message, from_object
 from streamnb.messages.parsing import parse_json
-from streamnb.messages.paths import as_json, attributes, plain, value_at
+from streamnb.messages.paths import as_json, as_object, attributes, plain, value_at
+from streamnb.messages.values.declared import DeclaredType
+from streamnb.reading.text.parts import join_texts
 from streamnb.sections import Section
 
 FieldPath = Annotated[str, Field(min_length=1)]
@@ -43,15 +48,24 @@ class OutputSettings(Section):
 
 
 class Layout:
-    """A layout makes messages of a feed's JSON objects, by the `[fields]` and `[output]` sections.
+    """A layout makes messages of a feed's JSON objects, by the `[fields]`, `[output]` and `[columns]` sections.
 
     - `given` has each field's path or paths as the config gives them, and `paths` has the same, always as lists.
     - `unused` has the fields that the config turns off.
     - `keep` and `top` are those of `[output]`.
     - `is_debezium` says whether the paths lead into the row of a Debezium change event.
+    - `types` has what `[columns]` declares, by names in lower case.
+    - `on_object`, if it is set, is shown each object, and whether that stands for a table's header.
     """
 
-    def __init__(self, fields: FieldPaths | None = None, output: OutputSettings | None = None) -> None:
+    def __init__(
+        self,
+        fields: FieldPaths | None = None,
+        output: OutputSettings | None = None,
+        columns: Mapping[str, DeclaredType] | None = None,
+    ) -> None:
+        self.types = {name.lower(): kind for name, kind in (columns or {}).items()}
+        self.on_object: Callable[[dict[str, Any], bool], None] | None = None
         configured = fields.model_dump(exclude_none=True) if fields else {}
         self.given: dict[str, str | list[str]] = {name: paths for name, paths in configured.items() if paths}
         self.unused = configured.keys() - self.given.keys()
@@ -74,10 +88,21 @@ class Layout:
         if not isinstance(value, dict):
             return Refusal("malformed", "a message must be a JSON object")
         try:
-            message = from_object(self._fields(value) if self.paths or self.unused else value, self._names, place)
+            is_plain = not (self.paths or self.unused or "__deleted" in value or value.get("text") == PLACEHOLDER)
+            if self.on_object:
+                self.on_object(value, False)
+            if self.paths and "schema" in value and "payload" in value:
+                value = value | {"payload": with_logical_types(value["payload"], value["schema"])}
+            message = from_object(value if is_plain else self._fields(value), self._names, place)
             if isinstance(message, Message):
                 message.top = self.top
-                message.is_update = self.is_debezium and _operation(value.get("payload", value)) in ("u", "r")
+                if not is_plain:
+                    message.is_partial = self._lacks_text(value)
+                    message.is_update = message.is_partial or replaces_row(
+                        value.get("payload", value), self.is_debezium
+                    )
+                if self.types:
+                    message.declare(self.types)
                 if self.keep and message.kind:
                     message.kept = {path: as_json(path, value_at(value, path)) for path in self.keep}
                 if not message.kind:
@@ -88,8 +113,7 @@ class Layout:
 
     def _fields(self, value: dict[str, Any]) -> dict[str, Any]:
         """Return the message's fields under their own names, from wherever the feed keeps them."""
-        change = value.get("payload", value)
-        if self.is_debezium and _has_no_row(change):
+        if has_no_row(value.get("payload", value), self.is_debezium):
             raise Skipped("a deletion, or another change that has no row")
         fields: dict[str, Any] = {}
         for name, paths in self.paths.items():
@@ -98,24 +122,33 @@ class Layout:
                 fields[name] = self._record(paths, found)
             elif name == "text":
                 fields[name] = _joined(paths, found)
-            elif name in ("id", "by", "user") and isinstance(found[0], Decimal):
-                fields[name] = f"{found[0]:f}"  # a float would make one name of several long numbers
+            elif name in ("id", "by", "user"):
+                fields[name] = _as_name(found[0])
             else:
                 fields[name] = found[0] if name == "email" else plain(found[0])
         others = FieldPaths.model_fields.keys() - self._taken - self.unused
         if any(fields.get(name) is not None for name in CONTENT_FIELDS):  # so a key such as email is the event's own
             others -= {"counts", "email", "email_b64"}
+        if "text" in others and is_unavailable(value.get("text")):
+            fields["text"] = ""
         return {name: value[name] for name in others if name in value} | fields
+
+    def _lacks_text(self, value: dict[str, Any]) -> bool:
+        paths = self.paths.get("text", [] if "text" in self.unused else ["text"])
+        return any(is_unavailable(value_at(value, path)) for path in paths)
 
     def _record(self, paths: list[str], found: list[Any]) -> dict[str, Any] | None:
         """Return the attributes that were found at these paths, or None if there was nothing.
 
-        An attribute's name is its path, but a single object given without a list keeps its own keys.
+        An attribute's name is its path, but a single object given without a list keeps its own keys. What another
+        field takes, such as the label, is no attribute.
         """
         if found.count(None) == len(found):
             return None
+        found = [plain(as_object(value)) for value in found]
         if isinstance(self.given["features"], str) and isinstance(found[0], dict):
-            return attributes("", found[0])
+            inner = {path.removeprefix(f"{paths[0]}.") for path in self._taken if path.startswith(f"{paths[0]}.")}
+            return {name: each for name, each in attributes("", found[0]).items() if name not in inner}
         record = {
             name: each
             for path, value in zip(paths, found, strict=True)
@@ -134,20 +167,16 @@ class Layout:
         return None
 
 
-def _operation(change: Any) -> Any:
-    return change.get("op") if isinstance(change, dict) else None
-
-
-def _has_no_row(change: Any) -> bool:
-    """Return whether a Debezium event is a deletion, a truncation or a log message."""
-    if not isinstance(change, dict):
-        return change is None
-    return change.get("op") in ("d", "t", "m") and not change.get("after")
+def _as_name(value: Any) -> Any:
+    """Return an id, a teacher or a user. A decimal keeps its digits, since a float would make one name of several."""
+    value = unwrapped(value) if isinstance(value, dict) else value
+    return f"{value:f}" if isinstance(value, Decimal) else plain(value)
 
 
 def _joined(paths: list[str], found: list[Any]) -> str | None:
+    """Join the texts that were found. An update's placeholder is a text without words."""
     for path, text in zip(paths, found, strict=True):
         if not isinstance(text, str | bytes | None):
             raise Refusal("invalid", f"{path} must be a string")
     texts = [plain(text) for text in found if text is not None]
-    return "\n".join(texts) if texts else None
+    return join_texts(text for text in texts if not is_unavailable(text)) if texts else None

@@ -12,8 +12,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from streamnb.errors import Refusal
 from streamnb.messages.arrival import Arrival
+from streamnb.messages.changes import PLACEHOLDER
+from streamnb.messages.encodings import unwrapped
+from streamnb.messages.labels import given_label, plain_id
 from streamnb.messages.parsing import LARGEST_MESSAGE, parse_libsvm, too_large
+from streamnb.messages.paths import attributes, is_flat
 from streamnb.messages.record import TEXT_WITH_FEATURES, Record
+from streamnb.messages.values.declared import DeclaredType, as_declared, category_names
 
 DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
 LONGEST_TEXT = 2_000_000
@@ -23,7 +28,7 @@ _PLAIN, _NAME = frozenset(("id", "text", "label")), (str, NoneType)
 CONTENT_FIELDS = ("text", "counts", "email", "email_b64", "features")
 _EXPECTED = {
     "counts": "an object of finite counts, 0 or more, or a LibSVM row",
-    "features": "an object of strings, booleans, finite numbers and nulls",
+    "features": "an object of strings, booleans, finite numbers, nulls, and lists or objects of those",
     "forget": "true or false",
     "label": "a string, a finite number or a boolean",
     "id": "a string or a number",
@@ -33,6 +38,7 @@ _EXPECTED = {
 }
 
 Count = Annotated[float, Field(ge=0)]
+Scalar = str | bool | float
 
 
 class MessageFields(BaseModel):
@@ -45,7 +51,7 @@ class MessageFields(BaseModel):
     counts: Annotated[dict[str, Count | None], Field(fail_fast=True)] | str | None = None
     email: Annotated[bytes, Field(strict=False)] | None = None
     email_b64: str | None = None
-    features: Annotated[dict[str, str | bool | float | None], Field(fail_fast=True)] | None = None
+    features: Annotated[dict[str, Scalar | list[Scalar] | None], Field(fail_fast=True)] | None = None
     label: str | bool | int | float | None = None
     forget: bool | None = None
     by: str | int | None = None
@@ -74,6 +80,8 @@ class Message:
     - `written` is the time by which it had been written there, such as when its file last changed.
     - `arrival` orders it among the messages that other replicas read.
     - `is_update` says that it is a new version of the row that its id names.
+    - `is_partial` says that it is an update which left out a text that hasn't changed.
+    - `column_types` says how each column of its table was read.
     - `kept` has the input's values that are copied to its prediction, by path.
     - `top` is how many probabilities its prediction has, if not all.
     - `hint` says why it has no content, in case it was meant to have some.
@@ -88,10 +96,12 @@ class Message:
     __slots__ = (
         "arrival",
         "by",
+        "column_types",
         "content",
         "forget",
         "hint",
         "id",
+        "is_partial",
         "is_update",
         "kept",
         "key",
@@ -114,7 +124,8 @@ class Message:
         self.by: str | None = None
         self.model: str | None = None
         self.user: str | None = None
-        self.forget = self.sent = self.is_update = False
+        self.forget = self.sent = self.is_update = self.is_partial = False
+        self.column_types: dict[str, str] | None = None
         self.written: float | None = None
         self.arrival: Arrival | None = None
         self.kept: dict[str, Any] | None = None
@@ -135,6 +146,24 @@ class Message:
         return self.by or self.user
 
     @property
+    def values(self) -> dict[str, Any]:
+        """Its record's attributes, if it has any."""
+        return dict(
+            self.content.values if self.kind == TEXT_WITH_FEATURES else self.content if self.kind == "features" else ()
+        )
+
+    @property
+    def text(self) -> str | None:
+        """Its text, alone or beside a record."""
+        return self.content if self.kind == "text" else self.content.text if self.kind == TEXT_WITH_FEATURES else None
+
+    def declare(self, types: Mapping[str, DeclaredType]) -> None:
+        """Give its attributes these types, which are by names in lower case."""
+        if values := self.values:
+            values = as_declared(values, types)
+            self.content = values if self.kind == "features" else Record(values, self.text)
+
+    @property
     def size(self) -> int:
         """Roughly how much work it is, as the bytes of a text."""
         if self.kind == "text":
@@ -152,8 +181,7 @@ class Message:
             self._check_names()
         if self.user and len(self.user) > LONGEST_NAMES["user"]:
             raise Refusal("invalid", f"user must be {_EXPECTED['user']}")
-        text = self.content if self.kind == "text" else self.content.text if self.kind == TEXT_WITH_FEATURES else ""
-        if len(text) > LONGEST_TEXT:
+        if len(self.text or "") > LONGEST_TEXT:
             raise Refusal("too_large", f"text is longer than the limit of {LONGEST_TEXT:,} characters")
         if self.kind == "email" and len(self.content) > LARGEST_MESSAGE:
             raise too_large()
@@ -189,7 +217,8 @@ class Message:
         """Return the message as a JSON object, from which another process can make the same message."""
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
         fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
-        fields |= {"written": self.written, "is_update": self.is_update}
+        fields |= {"written": self.written, "is_update": self.is_update, "is_partial": self.is_partial}
+        fields |= {"categories": category_names(self.values)}
         if self.kind == "email":
             return fields | {"id": self.id, "sent": self.sent, "email_b64": binascii.b2a_base64(self.content).decode()}
         if self.kind == TEXT_WITH_FEATURES:
@@ -201,7 +230,10 @@ def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | N
     """Return the message that has these fields, or its refusal. `names` are what the feed calls them, for errors."""
     text, label, id = fields.get("text"), fields.get("label"), fields.get("id")
     if type(text) is str and type(label) in _NAME and type(id) in _NAME and _PLAIN.issuperset(fields):
-        return Message("text", text, label, id, place)  # validating it would take as long as learning it
+        # Validating it would take as long as learning it.
+        return Message("text", text, given_label(label), id and plain_id(id), place)
+    if isinstance(id, dict):
+        fields = fields | {"id": (id := unwrapped(id))}
     if isinstance(id, Decimal):
         fields = fields | {"id": f"{id:f}"}
     elif isinstance(id, float) and abs(id) >= 2**53:
@@ -209,14 +241,19 @@ def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | N
             "invalid", f"{names.get('id', 'id')} has more digits than a fraction can hold: send it as a string"
         )
     try:
+        if isinstance(features := fields.get("features"), dict) and not is_flat(features):
+            fields = fields | {"features": attributes("", features)}
         message = MessageFields.__pydantic_validator__.validate_python(fields)
-        incoming = Message(*_content(message), _spelling(message.label), _spelling(message.id), place)
+        content, id = _content(message), _spelling(message.id)
+        incoming = Message(*content, given_label(_spelling(message.label)), id and plain_id(id), place)
     except ValidationError as error:
         name = str(error.errors(include_input=False)[0]["loc"][0])
         return Refusal("invalid", f"{names.get(name, name)} must be {_EXPECTED.get(name, 'a string')}")
     except Refusal as refusal:
         return refusal
     incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
+    if message.features and (categories := category_names(fields["features"])):  # validation made plain strings of them
+        incoming.declare(dict.fromkeys(map(str.lower, categories), "category"))
     incoming.user = as_user(message.user)
     incoming.sent = message.sent is True and incoming.kind == "email"  # elsewhere, the field is the feed's own
     return incoming
@@ -260,4 +297,4 @@ def _content(message: MessageFields) -> tuple[str | None, Any]:
 
 
 def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: value for name, value in values.items() if value is not None and value != PLACEHOLDER}

@@ -17,6 +17,8 @@ from streamnb.messages.frames import other_frame
 LARGEST_MESSAGE = 48 * 2**20  # 25 MiB of attachment, base64-encoded in the mail and again in `email_b64`
 MOST_VALUES = 200_000  # in one message, counting those in fields that are ignored
 BATCH_VALUES = 2_000_000
+_HIGH, _LOW = rb"\\ud[89ab][0-9a-f]{2}", rb"\\ud[c-f][0-9a-f]{2}"
+_LONE_SURROGATE = re.compile(rb"%b(?!%b)|%b(?<!%b%b)" % (_HIGH, _LOW, _LOW, _HIGH, _LOW), re.I)
 _ARRAY = re.compile(rb"\s*\[")
 
 
@@ -41,6 +43,8 @@ def parse_json(data: bytes, most_values: int = MOST_VALUES) -> Any:
     try:
         return from_json(data, cache_strings="keys")
     except ValueError as error:
+        if (mended := _without_lone_surrogates(data)) != data:
+            return parse_json(mended, most_values)
         if frame := other_frame(data):
             raise Refusal("malformed", f"not JSON: the value is in {frame}, which isn't read") from None
         if data[:1] == b"\0":
@@ -78,6 +82,15 @@ def parse_libsvm(row: str) -> tuple[str | None, dict[str, float]]:
         if word != "qid":
             counts[word] = counts.get(word, 0.0) + count
     return label, counts
+
+
+def _without_lone_surrogates(data: bytes) -> bytes:
+    """Replace each half of a surrogate pair that lacks its other half, as when a text was cut inside an emoji."""
+    if b"\\ud" not in data and b"\\uD" not in data:
+        return data
+    # Escaped backslashes are spelled without a second one, so that each backslash that is left begins an escape.
+    mended = _LONE_SURROGATE.sub(rb"\\ufffd", escapes := data.replace(b"\\\\", b"\\u005c"))
+    return data if mended == escapes else mended
 
 
 def _has_more_values(data: bytes, most: int) -> bool:

@@ -113,7 +113,7 @@ class Metrics(Collector):
         classes = {(name, label): count for name, each in status.items() for label, count in each["classes"].items()}
         yield _gauge("class_lessons", "Lessons in force.", "model label", classes)
         warnings = {name: len(each["warnings"]) for name, each in status.items()}
-        yield _gauge("model_warnings", "Settings that don't fit the model's classes.", "model", warnings)
+        yield _gauge("model_warnings", "Settings or attributes that don't fit the model.", "model", warnings)
 
     def _quality(self, status: dict[str, Any]) -> Iterator[Metric]:
         quality = {name: figures["quality"] for name, figures in status.items()}

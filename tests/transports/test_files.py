@@ -7,8 +7,9 @@ import pytest
 from streamnb.errors import Failure, Refusal
 from streamnb.messages.layout import Layout
 from streamnb.messages.parsing import LARGEST_MESSAGE
-from streamnb.transports.files.grid import LONGEST_ROW, REREADS, GridLine, _rows
 from streamnb.transports.files.inputs import Inputs
+from streamnb.transports.files.source import InputOptions
+from streamnb.transports.files.tables.grid import LONGEST_ROW, REREADS, GridLine, _rows
 from tests.support import mail
 
 TABLE = "size,colour,ripe,label\n1.5,red,true,a\n,green,false,b\n"
@@ -20,7 +21,7 @@ def read(tmp_path):
     def read(name, content=None, **columns):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        items = Inputs(None, Layout(), columns, lambda: None).read([str(tmp_path / name)])
+        items = Inputs(Layout(columns=columns), InputOptions()).read([str(tmp_path / name)])
         return [
             f"{place.rpartition(':')[2]}: {m}" if isinstance(m, Refusal) else (m.label, m.content) for place, m in items
         ]

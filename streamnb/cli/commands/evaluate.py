@@ -21,14 +21,14 @@ from streamnb.messages.layout import Layout
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.models.registry import kind_of, peers
 from streamnb.transports.files.inputs import Inputs
-from streamnb.transports.files.source import InputItem
+from streamnb.transports.files.source import InputItem, InputOptions
 
 
 def evaluate_inputs(
     config: Config,
     train: list[str],
     test: list[str],
-    format: str | None,
+    options: InputOptions,
     model: str | None,
     scenario: Scenario,
     as_json: bool,
@@ -44,7 +44,7 @@ def evaluate_inputs(
     choose_model({"models": config.all_models}, model)
     if page and not _is_replaceable(page, [*train, *test]):
         raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")
-    inputs = Inputs(format, Layout(config.fields), config.columns, lambda: None)
+    inputs = Inputs(Layout(config.fields, columns=config.columns), options)
     evaluators: list[Evaluator] = []
     refused, tally = 0, CommandTally()
     for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):

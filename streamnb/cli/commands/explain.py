@@ -1,6 +1,7 @@
 """The command `explain` shows which terms counted for and against a prediction."""
 
 import json
+from typing import TYPE_CHECKING
 
 from streamnb.cli.config import Config
 from streamnb.cli.output.reports import print_explanation, print_past_prediction
@@ -9,15 +10,20 @@ from streamnb.cli.sessions.opening import open_session
 from streamnb.cli.sessions.session import choose_model
 from streamnb.errors import Failure, Refusal, Skipped
 
+if TYPE_CHECKING:
+    from streamnb.transports.files.source import InputOptions
 
-def explain_inputs(config: Config, names: list[str], format: str | None, model: str | None, top: int | None) -> int:
+
+def explain_inputs(
+    config: Config, names: list[str], options: "InputOptions", model: str | None, top: int | None
+) -> int:
     """Explain each message of the inputs, and return the exit status.
 
     It lists the `top` terms, or without `top` prints JSON lines.
     """
     from streamnb.transports.files.inputs import Inputs  # `explain --id` is quicker without it
 
-    items, status = Inputs(format, config.layout, config.columns, lambda: print(end="", flush=True)).read(names), 0
+    items, status = Inputs(config.layout(), options, lambda: print(end="", flush=True)).read(names), 0
     with open_session(config, write=False) as session:
         choose_model(session.status(), model)
         for place, message in items:

@@ -15,7 +15,7 @@ from streamnb.engine.actions.requests import EndOfInputRequest, new_action_id
 from streamnb.errors import Refusal
 from streamnb.messages.message import Message
 from streamnb.transports.files.inputs import Inputs
-from streamnb.transports.files.source import InputItem
+from streamnb.transports.files.source import InputItem, InputOptions
 
 BATCH_MESSAGES, BATCH_BYTES, BATCH_SECONDS = 2000, 2**22, 0.2
 
@@ -48,10 +48,10 @@ class FeedCommand:
         self._may_be_stopped = False
         self.session: Session
 
-    def read(self, config: Config, names: list[str], format: str | None) -> Iterator[InputItem]:
+    def read(self, config: Config, names: list[str], options: InputOptions) -> Iterator[InputItem]:
         """Open the named inputs. Whenever a pipe among them is idle, the batch so far is sent."""
         self._may_be_stopped = names == ["-"]
-        return Inputs(format, config.layout, config.columns, self.flush).read(names)
+        return Inputs(config.layout(), options, self.flush).read(names)
 
     def run(self, config: Config, items: Iterable[InputItem], model: str | None, total: int | None = None) -> int:
         """Send all the items, and return the exit status. `total` is their number, for the progress bar.

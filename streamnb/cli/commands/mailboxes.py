@@ -13,7 +13,7 @@ from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.sites import Mailbox, MailboxTree
-from streamnb.transports.files.source import InputItem
+from streamnb.transports.files.source import InputItem, InputOptions
 
 MOST_HELD_OUT, HELD_OUT_BYTES = 2000, 2**27
 FEWEST_OF_EACH = 10
@@ -24,7 +24,7 @@ def import_site(
     config: Config, root: Path, folders: list[str], edit: MessageEdit, model: str | None, dry_run: bool, as_json: bool
 ) -> int:
     """Learn every mailbox under `root`, or only list them for a dry run. Return the exit status."""
-    site = MailboxTree(root, Inputs(None, config.layout, {}, lambda: None), folders)
+    site = MailboxTree(root, Inputs(config.layout(), InputOptions()), folders)
     for path, reason in site.skipped[: None if dry_run else NAMED_FILES]:
         say(f"{path}: skipped: {reason}")
     if len(site.skipped) > NAMED_FILES and not dry_run:

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from operator import ne
 
 from streamnb.errors import Refusal
-from streamnb.messages.labels import canonical
+from streamnb.messages.labels import class_key
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
 
@@ -45,12 +44,12 @@ class CommandTally:
         self.outcomes.update([answer["outcome"] for answer in answers])
         self._personal += sum("personal" in answer for answer in answers)
         labelled = [
-            (_canonical_label(message.label, "verdict" in answer), answer)
+            (class_key(message.label), answer)
             for message, answer in zip(messages, answers, strict=True)
             if isinstance(message, Message) and message.label and "error" not in answer
         ]
         scored = [(label, answer["label"]) for label, answer in labelled if "score" in answer]
-        self._right.extend([label == said or label == _canonical_label(said or "", False) for label, said in scored])
+        self._right.extend([label == class_key(said or "") for label, said in scored])
         taught = [label for label, answer in labelled if answer["outcome"] in _TAUGHT]
         self._taught.update(taught)
         labels = [self._last_label, *taught]
@@ -67,8 +66,3 @@ class CommandTally:
             return None
         fifths = (self._right[total * i // 5 : total * (i + 1) // 5] for i in range(5))
         return "right before learning, by fifths of the feed: " + "  ".join(f"{sum(f) / len(f):.1%}" for f in fifths)
-
-
-@lru_cache(1000)
-def _canonical_label(label: str, in_any_case: bool) -> str:
-    return canonical(label).lower() if in_any_case else canonical(label)

@@ -88,7 +88,7 @@ def settings_in_force(config: Config) -> dict[str, Any]:
         check_routes(engine, config)
         engine.configure(config.models, config.ledger_entries)
         return config.model_dump(mode="json") | {
-            "fields": config.layout.given,
+            "fields": config.layout().given,
             "ledger_entries": engine.state.fold.ledger_entries,
             "history": engine.state.history.settings.model_dump(),
             "models": {model["section"]: model["settings"] for model in engine.views.models().values()},

@@ -15,6 +15,7 @@ from streamnb.engine.storage.writer import JournalWriter
 from streamnb.errors import Refusal
 from streamnb.journal import entries
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
+from streamnb.messages.labels import canonical
 from streamnb.messages.outcomes import Answer, Outcome
 from streamnb.reading.mail.parsed import address_in
 
@@ -77,6 +78,11 @@ class Operator:
         return (await self._journalled(entry)).lessons
 
     async def _erase(self, request: requests.EraseRequest) -> Answer:
+        ids = self._state.stored_ids(request.id) if request.id else [None]
+        answers = [await self._erase_one(request.model_copy(update={"id": id})) for id in ids]
+        return answers[0] | {count: sum(answer[count] for answer in answers) for count in ("lessons", "messages")}
+
+    async def _erase_one(self, request: requests.EraseRequest) -> Answer:
         id, alias, user = hash_name(request.id), hash_alias(request.id), hash_user(request.user)
         sender = hash_sender(address_in(request.address or ""))
         if not (id or sender or user):
@@ -124,6 +130,7 @@ class Operator:
     async def _rename(self, request: requests.RenameRequest) -> Answer:
         model = self._state.fold.model(request.model) if request.model else self._model_with(request.old)
         old, new = _spelled(model, request.old), _spelled(model, request.new)
+        new = canonical(request.new) if new == old else new  # only its letter case is to change
         outcome = await self._journalled(entries.Rename(time=time.time(), model=model.name, old=old, new=new))
         return {"model": model.name, "old": old, "new": new, "lessons": outcome.lessons}
 

@@ -1,5 +1,6 @@
 """A model's state is all that it has learned: its classifier, its clusterer and its ledger."""
 
+from collections.abc import Collection
 from copy import copy, deepcopy
 
 import numpy as np
@@ -49,6 +50,12 @@ class ModelState(Owned):
     def present_name(self, label: str) -> str:
         """Return the name that this label's class has now, if it has been renamed."""
         return label if label in self.classifier.classes else self.ledger.renamed.get(label, label)
+
+    def class_named(self, label: str, coming: Collection[str] = ()) -> str:
+        """Return the class that a label means, in any spelling of its name or of a former one."""
+        if label in self.classifier.classes:
+            return label
+        return self.present_name(self.classifier.label_rules.spell(label, [*coming, *self.ledger.renamed]))
 
     def needed_positions(self) -> Ints:
         """Return the positions whose features may be read again."""

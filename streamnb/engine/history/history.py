@@ -16,6 +16,7 @@ from pydantic_core import from_json, to_json
 
 from streamnb.engine.history.batches import HistoryBatch
 from streamnb.engine.history.clock import DAY, RetentionClock
+from streamnb.engine.history.new_attributes import NewAttributes
 from streamnb.engine.history.segments import Block, Segment
 from streamnb.engine.history.settings import HistorySettings
 
@@ -31,7 +32,8 @@ class History:
     """The history is a folder of segments, of which the newest is open for appending.
 
     The owner's thread appends and looks up. A worker thread scrubs, and takes the lock for one segment at a time. A
-    small file beside the folder keeps its clock, and the names of the `models` that it has ever had a message for.
+    small file beside the folder keeps its clock, the names of the `models` that it has ever had a message for, and
+    their `new_attributes`.
     """
 
     def __init__(self, folder: Path, settings: HistorySettings) -> None:
@@ -45,9 +47,11 @@ class History:
         self._notes_path, self._noted_at = folder.with_suffix(".json"), -math.inf
         last_seen = min([time.time(), *(segment.start / 1e6 for segment in self._segments[-1:])])
         self._clock, self._clock_lock, self.models = RetentionClock.starting_at(last_seen), threading.Lock(), set[str]()
+        self.new_attributes = NewAttributes({})
         with suppress(OSError, ValueError, TypeError, KeyError):
             notes = from_json(self._notes_path.read_bytes())
             self._clock, self.models = RetentionClock(*map(float, notes["clock"])), set(notes["models"])
+            self.new_attributes = NewAttributes(notes["new_attributes"])
 
     @property
     def oldest(self) -> float:
@@ -73,7 +77,8 @@ class History:
             with self._lock:
                 for block in blocks:
                     self._segment_for(block.time).append([block])
-                if not self.models.issuperset(names := [batch.model for batch in batches if len(batch.was_taught)]):
+                names = [batch.model for batch in batches if len(batch.was_taught)]
+                if not self.models.issuperset(names) or self.new_attributes.has_changed:
                     self.models = self.models.union(names)
                     self._write_notes()
         except OSError as error:
@@ -170,8 +175,9 @@ class History:
         """They aren't synced, since a start can do without them."""
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
         with open(os.open(self._notes_path, flags, 0o600), "wb") as file:
-            file.write(to_json({"clock": astuple(self._clock), "models": sorted(self.models)}))
-        self._noted_at = time.monotonic()
+            notes = {"clock": astuple(self._clock), "models": sorted(self.models)}
+            file.write(to_json(notes | {"new_attributes": self.new_attributes.by_model}))
+        self._noted_at, self.new_attributes.has_changed = time.monotonic(), False
 
     def _bring_back(self, segment: Segment, now: float) -> None:
         """Date a segment that was written while the clock was ahead to the present, keeping the segments' order."""

@@ -63,7 +63,7 @@ class EntryMaker:
         In a journal that isn't shared, a correction may yet make room for a class, so there the fold decides on that.
         """
         classifier, coming, most = model.state.classifier, self._new_labels[model.name], model.settings.max_classes
-        label = model.state.present_name(classifier.label_rules.spell(label, coming))
+        label = model.state.class_named(label, coming)
         label = classifier.label_rules.accept(label, coming if self._is_shared else [label])
         if label not in classifier.classes and label not in coming:
             if warning := twin_warning(label, [*classifier.classes, *coming[:most]]):

@@ -20,7 +20,7 @@ from streamnb.reading.mail.parsed import ParsedMail
 log = logging.getLogger(__name__)
 
 MOST_FEATURES = 50_000  # a lesson has to fit one Kafka record
-_ADVICE: dict[str | None, str] = {TEXT_WITH_FEATURES: ": send one or the other, or use a margin model"}
+_ADVICE: dict[str | None, str] = {TEXT_WITH_FEATURES: ": use a margin model, or choose one of the two with [fields]"}
 
 
 def read_content(model: NamedModel, message: Message) -> tuple[Content, str]:
@@ -38,7 +38,7 @@ def read_content(model: NamedModel, message: Message) -> tuple[Content, str]:
             raise _too_many()
         return content, xxh3_64_hexdigest(to_json(sorted(content.items())))
     values, text = content if kind == TEXT_WITH_FEATURES else (content, None)
-    if 2 * len(values) > MOST_FEATURES:
+    if 2 * sum(len(each) if type(each) is list else 1 for each in values.values()) > MOST_FEATURES:
         raise _too_many()
     fields = Record(_by_lower_case(values), text)
     return fields, xxh3_64_hexdigest(to_json(sorted(fields.values.items())) + (text or "").encode(errors="replace"))

@@ -79,6 +79,7 @@ class LateLabelPlanner:
         """Yield the labels whose messages are found. Each other message gets a part of its own, or is refused."""
         for index, message in messages.items():
             try:
+                message.id = self._state.stored_ids(str(message.id))[0]
                 if model := message.model or self._default_model:
                     self._state.fold.model(model)
                 if is_forgetting:

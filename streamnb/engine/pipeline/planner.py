@@ -1,6 +1,5 @@
 """The planner turns a batch's messages into journal entries. Nothing here changes a model."""
 
-import logging
 import os
 import time
 from collections import Counter
@@ -14,10 +13,12 @@ from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import shadows_of
 from streamnb.engine.mail.rules import MailRules
+from streamnb.engine.pipeline.attribute_checks import check_attributes
 from streamnb.engine.pipeline.batch import Batch, BatchPart, Origin
 from streamnb.engine.pipeline.entry_maker import EntryMaker, as_keys, teacher_names, teachers_and_places, user_reports
 from streamnb.engine.pipeline.extraction import extract, extract_for_shadow, read_content, text_checksum
 from streamnb.engine.pipeline.late_labels import LateLabelPlanner
+from streamnb.engine.pipeline.partial_updates import completed
 from streamnb.engine.pipeline.sent_mail import sent_entry
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal, Skipped
@@ -28,8 +29,6 @@ from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.outcomes import ERASED_WARNING
 from streamnb.messages.record import Record
 from streamnb.reading.mail.parsed import ParsedMail
-
-log = logging.getLogger(__name__)
 
 SAMPLE_RATE = 0.1  # by default, after a model's first messages
 ALL_SAMPLED, ALL_SAMPLED_ON_KAFKA = 10_000, 3000  # every replica folds the sample, so it limits how far they scale
@@ -54,7 +53,17 @@ class Planner:
         self._offered = Counter[str]()  # by model: how many of this batch were offered to the sample
 
     def add(self, messages: Sequence[Message | Refusal]) -> None:
-        """Plan the batch's next messages. Consecutive ones for the same models make one part."""
+        """Plan the batch's next messages. A partial update is completed once those before it are planned."""
+        run: list[Message | Refusal] = []
+        for message in messages:
+            if isinstance(message, Message) and message.is_partial:
+                self._add_run(run)
+                run, message = [], completed(self._state, self.batch, message, self._default_model)
+            run.append(message)
+        self._add_run(run)
+
+    def _add_run(self, messages: Sequence[Message | Refusal]) -> None:
+        """Consecutive messages for the same models make one part."""
         first, self.batch.size = self.batch.size, self.batch.size + len(messages)
         valid = {index: each for index, each in enumerate(messages, first) if isinstance(each, Message)}
         self.batch.refusals |= {
@@ -134,6 +143,10 @@ class Planner:
         ]
         features, unreadable = _features(models, contents)
         self.batch.refusals |= {indices[row]: (ids[row], refusal) for row, refusal in unreadable.items()}
+        doubts = check_attributes(
+            model, contents, features[model.settings.extractor], self._state.history.new_attributes
+        )
+        self.batch.warnings |= {indices[row]: doubt for row, doubt in doubts.items()}
         spellings, labels = self._entries.check_labels(model, indices, ids, messages)
         hashes, cosenders = _hashes(ids, checksums, contents, messages), _cosenders(contents)
         erased = self._erased_rows(messages, hashes, cosenders)
@@ -197,9 +210,6 @@ def _features(models: list[NamedModel], contents: list[Content]) -> tuple[Featur
     """Extract the features for a model and its shadows, and say which rows the model can't take."""
     model, *shadows = models
     x, unreadable = extract(model.extractor, contents)
-    if attribute_types := model.state.classifier.attribute_types:
-        for warning in attribute_types.warnings(contents, x):
-            log.warning("%s", warning)
     features = {model.settings.extractor: x}
     for shadow in shadows:
         if shadow.settings.extractor not in features:

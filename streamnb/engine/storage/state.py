@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -20,6 +20,8 @@ from streamnb.engine.storage.snapshotter import Snapshotter
 from streamnb.errors import Failure, StorageFailure
 from streamnb.journal import codec, kept_features, snapshots
 from streamnb.journal.entries import Entry, Erase
+from streamnb.journal.hashes import hash_name
+from streamnb.messages.labels import id_spellings
 from streamnb.migrations import entries as migrated_entries
 from streamnb.migrations import snapshots as migrated_snapshots
 from streamnb.migrations.stores import UpgradingStore
@@ -81,6 +83,20 @@ class State:
             or bool(model.state.sampled)
             or not self.history.models.isdisjoint((model.name, model.family))
         )
+
+    def stored_ids(self, id: str) -> list[str]:
+        """Return the spellings of an id that the ledgers or the history have, or else its plain one."""
+        plain, *others = id_spellings(id)
+        if not (found := list(filter(self._has_id, others))):
+            return [plain]
+        return [plain, *found] if self._has_id(plain) else found
+
+    def _has_id(self, id: str) -> bool:
+        hashes = np.array([hash_name(id)], np.uint64)
+        if any(model.state.ledger.may_hold("id", hashes)[0] for model in self.fold.models.values()):
+            return True
+        with closing(self.history.batches_with(hash_name(id), with_texts=False)) as batches:
+            return any(batch.matching(hash_name(id)).any() for batch in batches)
 
     def use(self, loaded: LoadedFold) -> None:
         """Go on with this fold. The calling thread becomes its owner."""

@@ -5,17 +5,18 @@ from difflib import get_close_matches
 
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.monitoring.health import Health
+from streamnb.engine.storage.state import State
 from streamnb.messages.outcomes import Answer
 
 
-def status_of(model: NamedModel, is_used: bool) -> Answer:
+def status_of(model: NamedModel, whole: State) -> Answer:
     state, figures, classifier = model.state, model.figures, model.state.classifier
     health = Health.of(figures, classifier.classes)
     return {
         "kind": model.settings.kind,
         "section": model.section,
         "shadows": model.leader,
-        "unused": not is_used,
+        "unused": not whole.is_used(model),
         "skipped": model.skipped,
         "failure": model.failure,
         "reads": list(model.extractor.reads),
@@ -30,7 +31,7 @@ def status_of(model: NamedModel, is_used: bool) -> Answer:
         "drifting": health.is_worse or bool(health.worse),
         "worse_classes": health.worse,
         "drift_detections": figures.class_drift.detections,
-        "warnings": _warnings(model),
+        "warnings": _warnings(model) + whole.history.new_attributes.warnings(model.name, classifier.classes.total()),
         "flag_cutoff": figures.flag_cutoff.cutoff if _flags(model) else None,
         "clusters": len(state.clusterer.mixture.ids) if state.clusterer else 0,
         "quality": _quality(model, health),

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import islice, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from streamnb.journal.ledger import ActionLessons, Lesson
 from streamnb.messages.contents import shown
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.outcomes import Answer
+from streamnb.messages.record import Record
 from streamnb.reading.mail.parsed import ParsedMail
 
 ALIKE = 0.75  # the share of its features that a damaged copy has kept
@@ -64,6 +65,10 @@ class TeacherViews:
         return named_model.state.classifier.label_rules.accept(
             spelled := named_model.state.classifier.label_rules.spell(label), [spelled]
         )
+
+    def attributes(self, model: str, message: Message) -> dict[str, Any]:
+        """Return a message's attributes as this model counts them."""
+        return self._state.fold.model(model).extractor.attributes(Record(message.values, message.text))
 
     def attribute_type(self, model: str, name: str) -> str | None:
         types = self._state.fold.model(model).state.classifier.attribute_types

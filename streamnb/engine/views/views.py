@@ -84,7 +84,7 @@ class Views:
     def status(self) -> Answer:
         fold = self._state.fold
         models = {
-            name: status_of(named_model, self._state.is_used(named_model))
+            name: status_of(named_model, self._state)
             | {"position": fold.position, "digest": named_model.state.classifier.digest()}
             for name, named_model in fold.models.items()
         }
@@ -100,8 +100,7 @@ class Views:
         """Return the models as in `status`, with the time of the last label in place of the digest, which is slow."""
         models = self._state.fold.models
         return {
-            name: status_of(named_model, self._state.is_used(named_model))
-            | {"last_label": named_model.state.last_label}
+            name: status_of(named_model, self._state) | {"last_label": named_model.state.last_label}
             for name, named_model in models.items()
         }
 
@@ -175,6 +174,7 @@ class Views:
         history, cancelled, loop = self._state.history, Event(), asyncio.get_running_loop()
         if query.model:
             self._state.fold.model(query.model)
+        query = query.model_copy(update={"id": query.id and self._state.stored_ids(query.id)[0]})
         thread = self._search_thread if query.search else None
         try:
             with self._state.store.errors():
@@ -213,6 +213,7 @@ class Views:
         """Explain a message of the history as the model sees it now, and under `then` as it did at the time."""
         history, fold = self._state.history, self._state.fold
         with self._state.store.errors():
+            id = self._state.stored_ids(id)[0]
             batch = await asyncio.to_thread(search.latest, history.folder, id, model, history.oldest, key)
         if not batch:
             raise Refusal("unknown_id", "no message in the history has this id or Message-ID")

@@ -13,8 +13,8 @@ from streamnb.arrays.kernels import chained
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.features import roles
-from streamnb.features.records.attributes import record_features, record_names
-from streamnb.features.roles import DERIVED, RAW
+from streamnb.features.records.attributes import cell_names, record_features
+from streamnb.features.roles import DERIVED, RAW, has_role
 from streamnb.features.text import words
 
 WIDTHS = np.array([2, 1, 1 / 2, 1 / 4, 1 / 16, 1 / 128])  # in octaves
@@ -31,12 +31,16 @@ def bin_features(records: Sequence[Mapping[str, Any]]) -> Features:
     """Return the tokens of each record, after its raw attributes and values."""
     raw = Features.stack([record_features(record) for record in records])
     keys, values, ends, _ = _tokens(raw.keys, raw.values, raw.ends)
-    return Features(keys, values, ends)
+    x = Features(keys, values, ends)
+    if not any(list in map(type, record.values()) for record in records):
+        return x
+    is_raw = has_role(keys, RAW)  # those stay in pairs, and the numbers of a list may share bins
+    return x.where(is_raw).beside(x.where(~is_raw).distinct())
 
 
 def bin_names(record: Mapping[str, Any]) -> dict[int, str]:
     """Return a name for each of a record's keys. All of an attribute's tokens are called `attribute=value`."""
-    raw, names = record_features(record), list(record_names(record).values())
+    raw, names = record_features(record), cell_names(record)
     keys, _, _, sources = _tokens(raw.keys, raw.values, raw.ends)
     return {
         key: names[first] if first == last else f"{names[first]} and {names[last]}"

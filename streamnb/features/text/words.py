@@ -4,7 +4,6 @@ A word is a run of letters, digits, combining marks and underscores. In scripts 
 neighbouring characters is a word. Other extractors build their own kernels on `scan`, `mix` and `tally`.
 """
 
-import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -16,11 +15,9 @@ from numpy.typing import NDArray
 from streamnb.arrays.kernels import checked, kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
+from streamnb.reading.text.folding import composed
 
 LARGEST_COUNT = 1e9  # unlearning more would round away the other messages' counts
-MOST_ACCENTS = 30  # on one letter, as in Unicode's stream-safe text format
-_MAYBE_ACCENT = r"[^\w\s\x00-\x7f]"
-_LONG_RUN = re.compile(f"(?<!{_MAYBE_ACCENT}){_MAYBE_ACCENT}{{{MOST_ACCENTS + 1},}}")
 SPACE, LETTER, MARK, UNSPACED = range(4)  # the kinds of character; a MARK is punctuation or a symbol
 KEY, START, STOP, KIND = range(4)  # the columns of a token's row
 ZERO = cast(int, np.int64(0))  # numba compiles a kernel again for each plain constant that it is called with
@@ -101,22 +98,7 @@ def phrase_names(sections: Mapping[str, str]) -> dict[int, str]:
 
 def encode(text: str) -> bytes:
     """Return a text as the UTF-8 that `scan` takes: composed and lower-cased. `scan` lower-cases ASCII itself."""
-    return text.encode() if text.isascii() else _composed(text.lower()).encode("utf-8", "replace")
-
-
-def _composed(text: str) -> str:
-    """Return the text in Unicode's normal form C.
-
-    Ordering a run of accents takes the square of its length, so a run that no language has is normalised in pieces.
-    """
-    if unicodedata.is_normalized("NFC", text):
-        return text
-    pieces, start = [], 0
-    for run in _LONG_RUN.finditer(text):
-        for cut in range(run.start() + MOST_ACCENTS, run.end(), MOST_ACCENTS):
-            pieces.append(text[start:cut])
-            start = cut
-    return "".join([unicodedata.normalize("NFC", piece) for piece in (*pieces, text[start:])])
+    return text.encode() if text.isascii() else composed(text.lower()).encode("utf-8", "replace")
 
 
 def pack(parts: list[bytes]) -> tuple[bytes, Ints]:

@@ -1,6 +1,7 @@
 """A cluster input connects a kind of model to the clusterer that runs beside it."""
 
 from streamnb.arrays.sparse import Features
+from streamnb.features.records.attributes import without_times
 from streamnb.models.clusters.mixture import WORDS, Mixture
 
 
@@ -18,7 +19,7 @@ class ClusterInput:
 
     def features(self, x: Features, mixture: Mixture) -> Features:
         """Return what the clusterer sees. It is short, which bounds the sample's memory and a search's time."""
-        return x.head(WORDS)
+        return (without_times(x) if mixture.events.width > 1 else x).head(WORDS)
 
     def follow(self, mixture: Mixture | None) -> None:
         """Point the model at the clusterer's current mixture. The fold calls this whenever that may have changed."""

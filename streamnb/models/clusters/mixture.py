@@ -13,6 +13,7 @@ import numpy as np
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Ints
+from streamnb.features.records.attributes import without_times
 from streamnb.messages.predictions import ClusterPredictions
 from streamnb.models.clusters.covariant import Covariant
 from streamnb.models.clusters.em import expect
@@ -104,7 +105,7 @@ class Mixture:
     def view(self, x: Features) -> Features:
         """Return what is clustered of each message. Of a text, that is each of its first distinct words, once."""
         if self.events.width > 1:
-            return x
+            return without_times(x)
         if self.kind == "multinomial":
             x = x.head(WORDS)
         return Features(x.keys, np.ones(len(x.keys)), x.ends)

@@ -52,6 +52,8 @@ class Autoclass(base.Clusterer):
     for Unsupervised Models, 2009.
     """
 
+    _normalises = False  # in the pickles that lack it
+
     def __init__(
         self,
         n_clusters: int | Literal["auto"] = "auto",
@@ -64,6 +66,13 @@ class Autoclass(base.Clusterer):
             raise ValueError('n_clusters must be "auto" or a positive whole number')
         self.n_clusters, self.kind, self.alpha, self.seed = n_clusters, kind, alpha, seed
         self._mixture = Mixture(kind, None if n_clusters == "auto" else int(n_clusters), alpha, seed or 0)
+        self._normalises = True
+
+    @property
+    def _events(self) -> Events:
+        """The current classes. A search replaces them, so they are told each time how this model reads messages."""
+        self._mixture.events.normalises = self._normalises
+        return self._mixture.events
 
     @property
     def weights(self) -> dict[int, float]:
@@ -96,7 +105,7 @@ class Autoclass(base.Clusterer):
         --------
         >>> Autoclass().learn_many(["card declined", "parcel lost"])
         """
-        for x in batch_features(self._mixture.events, X).split():
+        for x in batch_features(self._events, X).split():
             self._mixture.learn(self._mixture.view(x))
 
     def search(self) -> None:
@@ -143,7 +152,7 @@ class Autoclass(base.Clusterer):
         [0.5, 0.5]
         """
         mixture = self.clone()._mixture
-        x = mixture.view(batch_features(mixture.events, X))
+        x = mixture.view(batch_features(self._events, X))
         objectives: list[float] = []
         if len(x.ends):
             search = Search(mixture.new_events, x, mixture.seed)
@@ -193,7 +202,7 @@ class Autoclass(base.Clusterer):
         >>> sorted(model.predict_many([{"a": 0}, {"a": 1}]))
         [0, 1]
         """
-        x = self._mixture.view(batch_features(self._mixture.events, X))
+        x = self._mixture.view(batch_features(self._events, X))
         return series_like(X, self._mixture.assign(x).ids.tolist() if self._mixture.ids else [0] * len(x.ends))
 
     def predict_proba_one(self, x: Any) -> dict[int, float]:
@@ -271,10 +280,11 @@ class Autoclass(base.Clusterer):
         >>> sorted(round(p) for p in model.p_feature_given_class("a", 0).values())
         [0, 1]
         """
-        return self._by_class(self._mixture.events.probability(feature, value))
+        return self._by_class(self._events.probability(feature, value))
 
     def _from_start(self, start: StartingClasses) -> Events:
         events = self._mixture.new_events()
+        events.normalises = self._normalises
         events.table.add_classes(len(start))
         for column, (_, parameters) in enumerate(start):
             events.set_parameters(parameters, column)
@@ -308,7 +318,7 @@ class Autoclass(base.Clusterer):
         return converge(events, x, iterations, tolerance, given=False), events
 
     def _features(self, x: Any) -> Features:
-        return self._mixture.view(self._mixture.events.features(x))
+        return self._mixture.view(self._events.features(x))
 
     def _by_class(self, values: Any) -> dict[int, float]:
         return dict(zip(self._mixture.ids, values.tolist(), strict=True))

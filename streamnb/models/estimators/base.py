@@ -10,7 +10,15 @@ from river import base
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints
-from streamnb.models.estimators.batches import as_list, columns_of, is_table, series_like, table_like, with_names
+from streamnb.models.estimators.batches import columns_of, is_table, series_like, table_like, with_names
+from streamnb.models.estimators.validation import (
+    check_classes,
+    check_enough,
+    checked_batch,
+    checked_labels,
+    checked_weights,
+    sklearn_class,
+)
 from streamnb.models.events.bayes import check_label, check_weight
 
 # This holds the classes, each message's probabilities, and the column of its best class.
@@ -24,6 +32,7 @@ class Classifier(base.MiniBatchClassifier):
     """
 
     _depends_on_order = True
+    _measures = True  # whether a record's numbers are measurements
     _last_read: tuple[Any, Features] | None = None
     _columns: Sequence[Any] | None = None  # of the last table that was learned
 
@@ -171,6 +180,20 @@ class Classifier(base.MiniBatchClassifier):
         labels = sorted(self.class_counts, key=lambda label: (isinstance(label, str), label))
         return np.array(labels, None if len(set(map(type, labels))) == 1 else object)
 
+    @property
+    def n_features_in_(self) -> int:
+        """How many columns the last table that was learned had."""
+        if self._columns is None:
+            raise AttributeError("the model has learned no table")
+        return len(self._columns)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of those columns, if they had any."""
+        if not self._columns or not all(isinstance(name, str) for name in self._columns):
+            raise AttributeError("the model has learned no table with named columns")
+        return np.array(self._columns, object)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start again, and learn these examples in one pass. Where their order matters, they are shuffled.
 
@@ -195,6 +218,7 @@ class Classifier(base.MiniBatchClassifier):
             generator = random.Random(0)
             order = np.argsort([generator.random() for _ in labels])
             x, labels, weights = x.select(order), [labels[at] for at in order.tolist()], weights[order]
+        check_enough(checked_batch(X), len(labels))
         fresh._learn(x, labels, weights)
         fresh._last_read = None
         return self._take_state_of(fresh)
@@ -232,9 +256,7 @@ class Classifier(base.MiniBatchClassifier):
         >>> MarginNB().fit(["card declined", "parcel lost"], [0, 1]).predict(["lost"])
         array([1])
         """
-        kind = self._fitted_classes().dtype
-        labels, _, best = self._classify(self._read(X))
-        return np.array(labels, object if len(labels) > len(self.classes_) else kind)[best]
+        return self._fitted_classes()[self.predict_proba(X).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Floats:
         """Return an array of probabilities, with a row for each message and a column for each of `classes_`.
@@ -268,7 +290,7 @@ class Classifier(base.MiniBatchClassifier):
         >>> MarginNB().fit(["card declined", "parcel lost"], [0, 1]).score(["card", "lost"], [0, 0])
         0.5
         """
-        are_right = [ours == theirs for ours, theirs in zip(self.predict(X).tolist(), as_list(y), strict=True)]
+        are_right = [ours == theirs for ours, theirs in zip(self.predict(X).tolist(), checked_labels(y), strict=True)]
         return float(np.average(are_right, weights=sample_weight))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -303,7 +325,10 @@ class Classifier(base.MiniBatchClassifier):
         """
         if unknown := params.keys() - self._get_params().keys():
             raise ValueError(f"{type(self).__name__} has no argument {min(unknown)!r}")
-        return self._take_state_of(type(self)(**self._get_params() | params)) if params else self
+        try:
+            return self._take_state_of(type(self)(**self._get_params() | params)) if params else self
+        except (AttributeError, OverflowError) as error:
+            raise TypeError(f"one of {', '.join(params)} has a value of the wrong type: {error}") from None
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(self.class_counts)
@@ -311,28 +336,30 @@ class Classifier(base.MiniBatchClassifier):
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
-        inputs = InputTags(sparse=True, string=True, dict=True, allow_nan=True)
-        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
+        counts = base.tags.POSITIVE_INPUT in self._tags
+        inputs = InputTags(sparse=True, string=True, dict=True, allow_nan=True, positive_only=counts)
+        classifier = ClassifierTags(poor_score=counts or not self._measures)  # on measurements, that is
+        return Tags("classifier", TargetTags(required=True), classifier_tags=classifier, input_tags=inputs)
 
     def _examples(self, X: Any, y: Any, w: Any) -> tuple[Features, list[Any], Floats]:
         """Validate a batch, and return the features, labels and weights of the examples that have any weight."""
-        x, labels = self._read(X), as_list(y)
-        weights = np.full(len(labels), w, np.float64) if np.ndim(w) == 0 else np.array(w, np.float64)
-        if not len(x.ends) == len(labels) == len(weights):
-            raise ValueError("give one label, and one weight if any, for each message")
-        check_weight(weights.min(initial=0))
-        check_weight(weights.max(initial=0))
+        X, labels = checked_batch(X), checked_labels(y)
+        x, weights = self._read(X), checked_weights(w, len(labels))
+        if len(x.ends) != len(labels):
+            raise ValueError("give one label for each message")
         if not weights.all():
             taught = np.flatnonzero(weights)
             x, labels, weights = x.select(taught), [labels[at] for at in taught.tolist()], weights[taught]
-        for label in dict.fromkeys(labels):
-            check_label(label)
+        check_classes(labels)
         if is_table(X):
-            self._columns = columns_of(with_names(X, self._columns))
+            self._columns = columns_of(self._named(X))
         return x, labels, weights
 
     def _read(self, X: Any) -> Features:
-        return self._features_many(with_names(X, self._columns) if is_table(X) else X)
+        return self._features_many(self._named(X) if is_table(X := checked_batch(X)) else X)
+
+    def _named(self, table: Any) -> Any:
+        return with_names(table, self._columns, type(self).__name__)
 
     def _read_once(self, messages: list[Any], read: Callable[[list[Any]], Features]) -> Features:
         """Extract features with `read`, unless these are the messages that were read last.
@@ -348,9 +375,10 @@ class Classifier(base.MiniBatchClassifier):
 
     def _fitted_classes(self) -> Any:
         if not self.class_counts:
-            raise ValueError("the model has learned nothing yet: fit it first")
+            raise sklearn_class("NotFittedError", ValueError)("the model has learned nothing yet: fit it first")
         return self.classes_
 
     def _take_state_of(self, other: Self) -> Self:
+        self._columns = self._last_read = None
         vars(self).update(vars(other))
         return self

@@ -11,6 +11,8 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.features.text.words import LARGEST_COUNT, fingerprints
+from streamnb.messages.values.names import numbered_repeats
+from streamnb.messages.values.typed import Category
 from streamnb.models.events.base import Events
 
 
@@ -29,13 +31,25 @@ def columns_of(table: Any) -> Sequence[Any]:
     return range(table.shape[1] if hasattr(table, "shape") else len(table[0]))
 
 
-def with_names(table: Any, learned: Sequence[Any] | None) -> Any:
-    """Give an array the column names of the table that was learned before it."""
-    if learned is None or hasattr(table, "columns"):
+def with_names(table: Any, learned: Sequence[Any] | None, model: str) -> Any:
+    """Give a table the column names of the one that was learned before it, if either of the two has none."""
+    if learned is None:
         return table
-    if len(columns_of(table)) != len(learned):
-        raise ValueError(f"the array has {len(columns_of(table))} columns, and the model has learned {len(learned)}")
+    columns = columns_of(table)
+    if hasattr(table, "columns") and _are_numbered(columns) == _are_numbered(learned):
+        return table
+    if len(columns) != len(learned):
+        raise ValueError(f"X has {len(columns)} features, but {model} is expecting {len(learned)} features as input")
+    if hasattr(table, "iloc"):
+        return table if set(columns) == set(learned) else table.set_axis(list(learned), axis="columns")
+    if isinstance(frame := _wrapped(table), nw.DataFrame):
+        return frame.rename(dict(zip(columns, map(str, learned), strict=True))).to_native()
     return table if isinstance(learned, range) else NamedMatrix(table, learned)
+
+
+def _are_numbered(columns: Sequence[Any]) -> bool:
+    """Say whether these are an array's columns, or those of a data frame that was made of one."""
+    return isinstance(columns, range) or all(str(name) == str(number) for number, name in enumerate(columns))
 
 
 def batch_features(events: Events, batch: Any) -> Features:
@@ -47,7 +61,7 @@ def batch_features(events: Events, batch: Any) -> Features:
 
 def is_table(batch: Any) -> bool:
     """Say whether a batch has a column for each feature, rather than an item for each message."""
-    if isinstance(batch, str | bytes | dict):
+    if isinstance(batch, str | bytes | dict) and not is_sparse(batch):
         raise TypeError("a batch is a table or a sequence of messages, not one message")
     if isinstance(batch, list | tuple) and not isinstance(batch, NamedMatrix):
         return bool(batch) and isinstance(batch[0], list | tuple | np.ndarray)
@@ -67,7 +81,12 @@ def as_list(items: Any) -> list[Any]:
 def as_records(table: Any) -> list[dict[Any, Any]]:
     """Return a table's rows as dicts. An array's columns are named by their numbers."""
     if hasattr(table, "iloc"):
-        return list(table.astype(object).where(table.notna(), None).to_dict("records"))
+        cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+        for at in [at for at, dtype in enumerate(table.dtypes) if dtype == "category"]:
+            for row in cells:
+                row[at] = Category(row[at]) if isinstance(row[at], str) else row[at]
+        names = numbered_repeats(table.columns.tolist())
+        return [dict(zip(names, row, strict=True)) for row in cells]
     if isinstance(frame := _wrapped(table), nw.DataFrame):
         return frame.rows(named=True)
     matrix, columns = table if isinstance(table, NamedMatrix) else (table, columns_of(table))
@@ -90,7 +109,8 @@ def as_counts(table: Any) -> Features:
         rows, columns = np.nonzero(matrix)
         values, ends = matrix[rows, columns], np.searchsorted(rows, np.arange(len(matrix)), "right")
     if (values < 0).any() or (values > LARGEST_COUNT).any():
-        raise ValueError(f"counts must be numbers from 0 to {LARGEST_COUNT:g}")
+        fault = "Negative values in data" if (values < 0).any() else "Too large a value in data"
+        raise ValueError(f"{fault}: counts must be numbers from 0 to {LARGEST_COUNT:g}")
     if hasattr(frame, "columns"):
         names = list(map(str, frame.columns))
         if len(set(names)) < len(names):

@@ -1,6 +1,7 @@
 """This module turns a daemon's model into the library's estimator of the same kind."""
 
 from streamnb.errors import Failure
+from streamnb.features.extractors import extractor_named
 from streamnb.models.estimators.base import Classifier
 from streamnb.models.estimators.margin import MarginNB
 from streamnb.models.estimators.spam import SpamFilter
@@ -13,11 +14,12 @@ from streamnb.models.textbook.model import TextbookModel
 
 def as_estimator(model: Model) -> Classifier:
     """Return an estimator that predicts what this model does. It may share the model's counts."""
+    normalises = extractor_named(model.settings.extractor).normalises
     match model:
         case MarginModel():
-            return MarginNB._wrapping(model.margin, model.settings.half_life)
+            return MarginNB._wrapping(model.margin, model.settings.half_life, normalises)
         case FilterModel():
             return SpamFilter._wrapping(model)
         case TextbookModel():
-            return textbook_estimator(model.bayes, model.settings)
+            return textbook_estimator(model.bayes, model.settings, normalises)
     raise Failure(f"the library has no estimator for a {model.settings.kind} model")

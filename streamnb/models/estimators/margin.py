@@ -10,6 +10,7 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Keys
 from streamnb.features.roles import WORD, all_marked
 from streamnb.features.tokens import Tokenised, token_features, token_names
+from streamnb.messages.paths import attributes_of
 from streamnb.messages.predictions import Explanation
 from streamnb.messages.record import Record
 from streamnb.models.clusters.mixture import Mixture
@@ -17,9 +18,11 @@ from streamnb.models.estimators.base import Classifier, ClassProbabilities
 from streamnb.models.estimators.batches import as_counts, as_list, as_records, columns_of, is_sparse, is_table
 from streamnb.models.estimators.receipts import example_keys
 from streamnb.models.estimators.rehearser import Rehearser
+from streamnb.models.estimators.validation import checked_batch
 from streamnb.models.margin.kernel import MarginTargets
 from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, MarginLearner
 from streamnb.models.table import CountTable
+from streamnb.reading.text.parts import join_texts
 
 WIDE = 100  # a sparse table with more columns than this is taken to hold word counts
 
@@ -27,9 +30,9 @@ WIDE = 100  # a sparse table with more columns than this is taken to hold word c
 class MarginNB(Classifier):
     """This classifier counts for and against each class, with calibrated probabilities. It is the daemon's default.
 
-    A message is a text, or a dict. A dict is a record, in which strings and booleans are categories, numbers are
-    measurements and None is missing. Letter case doesn't matter in its keys. Examples may come in any order:
-    while they come sorted by class, it rehearses earlier ones.
+    A message is a text, or a dict. A dict is a record, whose values are read as the daemon reads them: as numbers,
+    times, categories, sets or prose. Letter case doesn't matter in its keys. Examples may come in any order: while they
+    come sorted by class, it rehearses earlier ones.
 
     Parameters
     ----------
@@ -72,11 +75,12 @@ class MarginNB(Classifier):
         self._margin = MarginLearner(CountTable(max_features, half_life), alpha)
         self._rehearser = Rehearser(RECEIPT_WIDTH, half_life)
         self._tables_count: bool | None = None
+        self._normalises = True  # as tokens/2 does. A model that was taught with tokens/1 keeps that
 
     @classmethod
-    def _wrapping(cls, margin: MarginLearner, half_life: float | None) -> Self:
+    def _wrapping(cls, margin: MarginLearner, half_life: float | None, normalises: bool) -> Self:
         estimator = cls(margin.alpha, half_life=half_life, max_features=margin.table.cap)
-        estimator._margin = margin
+        estimator._margin, estimator._normalises = margin, normalises
         return estimator
 
     @property
@@ -129,10 +133,10 @@ class MarginNB(Classifier):
         """
         if y is not None and y not in self.class_counts:
             raise ValueError(f"there is no class {y!r}")
-        return self._margin.explain(self._features(x), token_names(self._content(x)), y)
+        return self._margin.explain(self._features(x), token_names(self._content(x), self._normalises), y)
 
     def __getstate__(self) -> Dump:
-        learned = {"margin": self._margin.dump(), "receipts": self._rehearser.dump()}
+        learned = {"margin": self._margin.dump(), "receipts": self._rehearser.dump(), "normalises": self._normalises}
         if mixture := self._margin.cluster_term.mixture:  # of a daemon's model
             learned["clusters"] = {"kind": mixture.kind, "mixture": mixture.dump()}
         return {"arguments": self._get_params(), "columns": self._columns, "tables_count": self._tables_count} | learned
@@ -146,6 +150,7 @@ class MarginNB(Classifier):
             self._margin.cluster_term = self._margin.cluster_term.for_mixture(mixture)
         self._rehearser.load(deepcopy(state["receipts"]))
         self._columns, self._tables_count = state["columns"], state["tables_count"]
+        self._normalises = state.get("normalises", False)
 
     @property
     def _multiclass(self) -> bool:
@@ -164,10 +169,10 @@ class MarginNB(Classifier):
         return self._read_once(as_records(X) if is_table(X) else as_list(X), self._extract)
 
     def _extract(self, messages: list[Any]) -> Features:
-        return token_features(list(map(self._content, messages)))
+        return token_features(list(map(self._content, messages)), self._normalises)
 
     def _examples(self, X: Any, y: Any, w: Any) -> tuple[Features, list[Any], Floats]:
-        examples = super()._examples(X, y, w)
+        examples = super()._examples(X := checked_batch(X), y, w)
         self._tables_count = self._holds_counts(X) if is_table(X) else self._tables_count
         return examples
 
@@ -199,9 +204,10 @@ class MarginNB(Classifier):
             return x
         if not isinstance(x, Mapping):
             raise TypeError(f"expected text or a dict, not {type(x).__name__}")
+        x = attributes_of(x)
         values = {str(name).lower(): value for name, value in x.items()}
         if len(values) < len(x):
             raise ValueError("two keys differ only in letter case")
         names = [name.lower() for name in ([self.text] if isinstance(self.text, str) else self.text)]
         texts = [values.pop(name) for name in names if isinstance(values.get(name), str)]
-        return Record(values, "\n".join(texts) if texts else None)
+        return Record(values, join_texts(texts) if texts else None)

@@ -170,6 +170,12 @@ class SpamFilter(Classifier):
     def _more_tags(self) -> set[str]:
         return {base.tags.POSITIVE_INPUT, base.tags.TEXT_INPUT}
 
+    def __sklearn_tags__(self) -> Any:
+        """It is for mail and two fixed classes, so scikit-learn's checks on tables of numbers don't apply."""
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.one_d_array, tags.classifier_tags.multi_class = False, True, False
+        return tags
+
     def _features(self, x: Any) -> Features:
         return self._read_once([x], self._extract)
 

@@ -34,6 +34,7 @@ class _NaiveBayes(Classifier):
 
     def __init__(self, events: Events, alpha: float, prior: Prior, half_life: float | None, max_features: int | None):
         self.alpha, self.prior, self.half_life, self.max_features = alpha, prior, half_life, max_features
+        events.normalises = True
         self._bayes = Bayes(events, prior)
 
     @property
@@ -321,6 +322,8 @@ class CategoricalNB(_NaiveBayes):
     Mitchell, Machine Learning, 1997, section 6.9.
     """
 
+    _measures = False
+
     def __init__(
         self,
         alpha: float = 1.0,
@@ -332,12 +335,12 @@ class CategoricalNB(_NaiveBayes):
         max_features: int | None = None,
     ) -> None:
         self.m, self.p = m, p
-        events = Records(CountTable(max_features, half_life, records=True), alpha, m, p, measure=False)
+        events = Records(CountTable(max_features, half_life, records=True), alpha, m, p, measure=False, normalises=True)
         super().__init__(events, alpha, prior, half_life, max_features)
 
 
 class MixedNB(_NaiveBayes):
-    """This classifier is Naive Bayes over records: strings and booleans are categories, and numbers are Gaussian.
+    """This classifier is Naive Bayes over records of categories and numbers, of which the numbers are Gaussian.
 
     Parameters
     ----------
@@ -380,16 +383,19 @@ class MixedNB(_NaiveBayes):
         max_features: int | None = None,
     ) -> None:
         self.m, self.p, self.variance_floor = m, p, variance_floor
-        events = Records(CountTable(max_features, half_life, records=True), alpha, m, p, True, variance_floor)
+        events = Records(
+            CountTable(max_features, half_life, records=True), alpha, m, p, True, variance_floor, normalises=True
+        )
         super().__init__(events, alpha, prior, half_life, max_features)
 
 
-def textbook_estimator(bayes: Bayes, settings: ModelSettings) -> _NaiveBayes:
+def textbook_estimator(bayes: Bayes, settings: ModelSettings, normalises: bool) -> _NaiveBayes:
     """Return an estimator with the counts and settings of a daemon's textbook model."""
     kinds = {"multinomial": MultinomialNB, "bernoulli": BernoulliNB, "categorical": CategoricalNB, "mixed": MixedNB}
     arguments = settings.model_dump(include={"alpha", "m", "prior", "half_life"}, exclude_none=True)
     estimator: _NaiveBayes = kinds[settings.kind](**arguments, max_features=bayes.events.table.cap)
     estimator._bayes.load(bayes.dump())
+    estimator._bayes.events.normalises = normalises
     if isinstance(estimator._bayes.events, Records):
         estimator._bayes.events.ignores_case = True
     return estimator

@@ -9,8 +9,10 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats
+from streamnb.features.text.reading import counted_text
 from streamnb.features.text.words import word_features, word_features_many, word_names
 from streamnb.models.table import CountTable
+from streamnb.reading.text.folding import folded_words
 
 # Stands for log 0 when there is no smoothing. Its exponential is exactly 0, yet sums and differences
 # stay finite, so a message that is impossible in every class goes to the one with the fewest zeros.
@@ -21,6 +23,7 @@ class Events(ABC):
     """An event model holds a count table, and estimates P(message | class) from it. The defaults are for words."""
 
     width = 1  # how many features each word or attribute takes
+    normalises = False  # whether it reads the library's messages as the newer extractors do
 
     def __init__(self, table: CountTable, alpha: float) -> None:
         if not 0 <= alpha < math.inf:
@@ -42,14 +45,14 @@ class Events(ABC):
 
     def features(self, x: Any) -> Features:
         """Extract the features of one message, as a user of the library gives it."""
-        return word_features(x)
+        return word_features(counted_text(x, self.normalises))
 
     def features_many(self, xs: Sequence[Any]) -> Features:
-        return word_features_many(xs)
+        return word_features_many([counted_text(x, self.normalises) for x in xs])
 
     def names(self, x: Any) -> dict[int, str]:
         """Return the names of a message's features, by key."""
-        return word_names(x)
+        return word_names(counted_text(x, self.normalises))
 
     def add(self, x: Features, shares: Floats) -> None:
         self.table.add(x, shares)
@@ -64,8 +67,14 @@ class Events(ABC):
 
     def probability(self, feature: Any, value: Any) -> Floats:
         """Return P(feature | class) for each class."""
-        return np.exp(self.log_likelihood(self.features({feature: 1}))).ravel()
+        return np.exp(self.log_likelihood(self._one_word(feature))).ravel()
 
     def set_parameters(self, parameters: Mapping[Any, Any], column: int) -> None:
         """Give an empty class the counts whose unsmoothed estimates are these parameters."""
         self.table.add(word_features(parameters), np.eye(self.table.classes)[[column]])
+
+    def _one_word(self, word: Any) -> Features:
+        """Return a word as a message of its own: as it is spelled if that was counted, and otherwise folded."""
+        x = word_features({word: 1})
+        is_known = self.table.find(x.keys)[0] >= 0
+        return x if is_known or not self.normalises else word_features({folded_words(str(word)): 1})

@@ -51,7 +51,7 @@ class Bernoulli(Events):
         return _log_likelihood(table.counts, table.scale, lessons, self.alpha, all_absent, table.find(x.keys), x.ends)
 
     def probability(self, feature: Any, value: Any) -> Floats:
-        _, (log_odds,) = self.contributions(self.features({feature: 1}))
+        _, (log_odds,) = self.contributions(self._one_word(feature))
         return np.asarray(np.exp(-np.logaddexp(0, -log_odds if value else log_odds)))
 
     def log_prior(self) -> float:

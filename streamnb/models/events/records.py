@@ -10,6 +10,8 @@ from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
 from streamnb.features.records.attributes import record_features, record_names
+from streamnb.features.records.normalising import normalised
+from streamnb.messages.paths import attributes_of
 from streamnb.models import table as count_table
 from streamnb.models.events.base import IMPOSSIBLE, Events
 from streamnb.models.table import CHILDREN, MEAN, PARENT, VARIANCE, CountTable, TableArrays, TableScalars
@@ -43,8 +45,10 @@ class Records(Events):
         p: Mapping[Any, Mapping[Any, float]] | None = None,
         measure: bool = True,
         variance_floor: float = 1e-9,
+        normalises: bool = False,
     ) -> None:
         super().__init__(table, alpha if m is None else m)
+        self.normalises = normalises
         self.m_estimate = m is not None
         self.measure = measure  # whether numbers are Gaussian, rather than categories
         self.variance_floor = variance_floor
@@ -104,7 +108,9 @@ class Records(Events):
         return _log_marginal(table.keys, table.about, counts, table.moments, self.alpha, self.variance_floor)
 
     def _named(self, record: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        return {str(name).lower(): value for name, value in record.items()} if self.ignores_case else record
+        values = attributes_of(record)
+        values = {str(name).lower(): value for name, value in values.items()} if self.ignores_case else values
+        return normalised(values) if self.normalises else values
 
 
 @kernel

@@ -18,8 +18,8 @@ from streamnb.arrays.types import Floats
 MEMORY = 1000  # the curvature is summed over about so many lessons
 PRIOR_CURVATURE = 2.0  # is there without any lesson, and keeps the first steps short
 LONGEST_STEP = 0.2
-FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5])
-LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0, 0.0])
+FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5, 0.7, 0.7, 0.0])
+LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0, 0.0, 0.0, 0.0, 0.0])
 GREATEST_WEIGHT = 10.0
 LATEST, TOO_FEW_RIGHT = 10, 0.4  # lessons, and a share of the right predictions that were expected of them
 FOUND, EXPECTED = range(2)
@@ -35,6 +35,13 @@ class Blend(NamedTuple):
     @classmethod
     def new(cls) -> "Blend":
         return cls(FIRST_WEIGHTS.copy(), PRIOR_CURVATURE * np.eye(len(FIRST_WEIGHTS)), np.zeros(2))
+
+    @classmethod
+    def from_stored(cls, weights: Floats, curvature: Floats, rights: Floats | None) -> "Blend":
+        """Return a stored blend. Any terms that it lacks start as in a new one."""
+        blend, count = cls.new(), len(weights)
+        blend.weights[:count], blend.curvature[:count, :count] = weights, curvature
+        return blend if rights is None else blend._replace(rights=rights)
 
 
 @kernel
@@ -66,13 +73,14 @@ def observe(blend: Blend, terms: Floats, probabilities: Floats, class_index: int
         return
     weights, curvature, count = blend.weights, blend.curvature, len(terms)
     means, gradient = np.zeros(count), np.empty(count)
+    classes = np.array([len(probabilities) if terms[term].any() else 0 for term in range(count)])  # 0 if it is absent
     for term in range(count):
-        for c in range(len(probabilities)):
+        for c in range(classes[term]):
             means[term] += probabilities[c] * terms[term, c]
         gradient[term] = terms[term, class_index] - means[term]
         for other in range(term + 1):
             covariance = PRIOR_CURVATURE / MEMORY if term == other else 0.0
-            for c in range(len(probabilities)):
+            for c in range(min(classes[term], classes[other])):
                 covariance += probabilities[c] * (terms[term, c] - means[term]) * (terms[other, c] - means[other])
             curvature[term, other] = curvature[other, term] = curvature[term, other] * (1 - 1 / MEMORY) + covariance
     step = _solve(curvature.copy(), gradient)

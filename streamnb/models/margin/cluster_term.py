@@ -13,6 +13,7 @@ import numpy as np
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Ints, Keys
+from streamnb.features.records.attributes import without_times
 from streamnb.features.roles import RAW, WORD, with_role
 from streamnb.models.clusters.em import expect_tempered
 from streamnb.models.clusters.mixture import WORDS, Mixture
@@ -38,7 +39,7 @@ class RecentLessons(NamedTuple):
 
 def features_for_clusters(x: Features, mixture: Mixture) -> Features:
     """Return what the clusterer sees: a record's raw values, or a text's first words."""
-    return with_role(x, RAW if mixture.kind == "mixed" else WORD).head(WORDS)
+    return (without_times(with_role(x, RAW)) if mixture.kind == "mixed" else with_role(x, WORD)).head(WORDS)
 
 
 class ClusterTerm:

@@ -1,6 +1,6 @@
 """The margin kernel scores each message, and learns it before it scores the next.
 
-With p the softmax of the MARGIN term, a lesson of class y adds 1 - p(y) to its tokens' counts *for* y, and p(c)
+With p the softmax of the margin terms' sum, a lesson of class y adds 1 - p(y) to its tokens' counts *for* y, and p(c)
 to their counts *against* each of its strongest rivals c. The amounts are multiples of 1/256, so their sums are exact.
 """
 
@@ -12,11 +12,12 @@ import numpy as np
 from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
+from streamnb.features import roles
 from streamnb.models import table
 from streamnb.models.margin import blend, cluster_term, terms
 from streamnb.models.margin.blend import Blend
 from streamnb.models.margin.cluster_term import RecentLessons
-from streamnb.models.margin.terms import CLUSTERS, FOR_ANY, MARGIN, TERMS
+from streamnb.models.margin.terms import ATTRIBUTE_MARGIN, CLUSTERS, FOR_ANY, MARGIN, TERMS
 from streamnb.models.table import TableArrays, TableScalars
 
 RIVALS = 8  # a lesson counts against at most so many other classes
@@ -68,7 +69,7 @@ class MarginResults(NamedTuple):
         return cls(scores, probabilities, np.empty(rows), steps, rivals, np.zeros(rows, np.int64))
 
 
-@chained(table, terms, blend, cluster_term)
+@chained(table, terms, roles, blend, cluster_term)
 def score_and_learn(
     arrays: TableArrays,
     scalars: TableScalars,
@@ -85,11 +86,9 @@ def score_and_learn(
     x, sizes = batch.x, state.sizes
     term_values = np.empty((TERMS, len(sizes)))
     for message in range(first, len(x.ends)):
-        keys = x.keys[x.ends[message - 1] if message else 0 : x.ends[message]]
+        tokens = terms.by_kind(x.keys[x.ends[message - 1] if message else 0 : x.ends[message]])
         class_index, weight = targets.class_indices[message], targets.weights[message]
-        rows = table.rows_of(arrays, scalars, keys)
-        results.familiarities[message] = table.familiarity(rows)
-        terms.fill_terms(arrays, scalars.scale, state.alpha, rows, sizes, term_values)
+        results.familiarities[message] = terms.fill_terms(arrays, scalars, state.alpha, tokens, sizes, term_values)
         cluster_term.fill_term(state.recent, batch.cluster_shares[message], sizes, term_values[CLUSTERS])
         blend.fill_scores(state.blend, term_values, sizes, results.scores[message])
         blend.fill_softmax(results.scores[message], results.probabilities[message])
@@ -101,7 +100,8 @@ def score_and_learn(
         if batch.feeds_cluster_term:
             cluster_term.record_lesson(state.recent, batch.cluster_shares[message], class_index)
         steps, rivals = results.steps[message], results.rivals[message]
-        _choose_steps(term_values[MARGIN], sizes, class_index, steps, rivals)
+        _choose_steps(term_values[MARGIN] + term_values[ATTRIBUTE_MARGIN], sizes, class_index, steps, rivals)
+        keys = np.concatenate((tokens.attributes, tokens.text))
         if not table.has_room(arrays, scalars, len(keys)):
             return message, scalars
         scalars = _add(arrays, scalars, keys, class_index, weight, steps, rivals)

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Ints, Keys
-from streamnb.features.roles import RAW, has_any, has_role
+from streamnb.features.roles import CONTEXT, RAW, all_marked, has_any, has_role, without_context
 from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.margin.blend import Blend
 from streamnb.models.margin.cluster_term import ClusterTerm, fill_term, record_lesson
@@ -26,10 +26,9 @@ from streamnb.models.margin.kernel import (
 from streamnb.models.margin.terms import (
     CLUSTERS,
     FOR_ANY,
-    FREQUENCY,
-    MARGIN,
     PRIOR,
-    TERMS,
+    TERMS_OF_KINDS,
+    by_kind,
     column_against,
     column_for,
     fill_sums,
@@ -167,13 +166,13 @@ class MarginLearner:
         if len(prediction.labels) < 2:
             return Explanation(next(iter(prediction.labels), None), None, 0.0, 0.0, [])
         from_clusters = self._cluster_scores(x)
-        parts, baseline = self._parts(x := _without_raw_values(x))
+        keys, parts, baseline = self._parts(_without_raw_values(x))
         live = np.flatnonzero(self.sizes)
         ranking = live[np.argsort(-(parts.sum(axis=0) + baseline + from_clusters)[live], kind="stable")].tolist()
         first = self.labels.index(positive) if positive in prediction.labels else ranking[0]
         second = ranking[ranking[0] == first]
         terms: Counter[str] = Counter({CLUSTER_TERM_NAME: from_clusters[first] - from_clusters[second]})
-        for key, part in zip(x.keys.tolist(), (parts[:, first] - parts[:, second]).tolist(), strict=True):
+        for key, part in zip(keys.tolist(), (parts[:, first] - parts[:, second]).tolist(), strict=True):
             terms[names.get(key, "?")] += part
         ranked = sorted(((name, float(part)) for name, part in terms.items() if part), key=lambda term: -abs(term[1]))
         lead = float(baseline[first] - baseline[second])
@@ -200,7 +199,7 @@ class MarginLearner:
     def load(self, state: Dump) -> None:
         self.labels, self.serials, self.next_serial = state["labels"], state["serials"], state["born"]
         self.sizes = state["sizes"]
-        self.blend = Blend(state["weights"], state["curvature"], state.get("rights", Blend.new().rights))
+        self.blend = Blend.from_stored(state["weights"], state["curvature"], state.get("rights"))
         self.cluster_term.load(state["hints"])
         self.table.load(state["table"])
 
@@ -232,11 +231,11 @@ class MarginLearner:
         shares = np.zeros((1, self.table.classes))
         for column, amount in self._amounts(class_index, receipt).items():
             shares[0, column] = amount
-        self.table.add(x, shares) if shares.any() else self.table.advance_tick()
+        self.table.add(without_context(x), shares) if shares.any() else self.table.advance_tick()
 
     def _subtract(self, x: Features, class_index: int, receipt: Floats) -> None:
         if amounts := self._amounts(class_index, receipt):
-            self.table.remove(x, amounts, self.table.tick - int(receipt[TICK]))
+            self.table.remove(without_context(x), amounts, self.table.tick - int(receipt[TICK]))
 
     def _faded_weight(self, receipt: Floats) -> float:
         return float(receipt[WEIGHT] * self.table.decay ** (self.table.tick - int(receipt[TICK])))
@@ -254,14 +253,17 @@ class MarginLearner:
         fill_term(cluster_term.recent, cluster_term.shares(cluster_term.view(x))[0], self.sizes, term)
         return np.asarray(self.blend.weights[CLUSTERS] * term)
 
-    def _parts(self, x: Features) -> tuple[Floats, Floats]:
-        """Return each token's part in each class's score, and what an empty message scores."""
-        table, weights, sums = self.table, self.blend.weights, np.empty((TERMS, len(self.labels)))
-        parts, rows = np.zeros((len(x.keys), len(self.labels))), table.find(x.keys)
-        for token in np.flatnonzero(rows >= 0).tolist():
-            fill_sums(table.arrays, table.scale, self.alpha, rows[token : token + 1], self.sizes > 0, sums)
-            parts[token] = weights[MARGIN] * sums[MARGIN] + weights[FREQUENCY] * sums[FREQUENCY]
-        return parts / math.sqrt(len(rows) + 1), weights[PRIOR] * np.log(self.sizes + 1)
+    def _parts(self, x: Features) -> tuple[Keys, Floats, Floats]:
+        """Return the tokens' keys, each one's part in each class's score, and what an empty message scores."""
+        table, tokens, sums, parts = self.table, by_kind(x.keys), np.empty((2, len(self.labels))), []
+        for keys, terms in zip(tokens, TERMS_OF_KINDS, strict=True):
+            weights = np.where(terms >= 0, self.blend.weights[terms], 0.0) / math.sqrt(len(keys) + 1)
+            for row in table.find(keys)[:, None]:
+                fill_sums(table.arrays, table.scale, self.alpha, row, self.sizes > 0, sums)
+                parts.append(weights @ sums)
+        keys = np.concatenate([tokens.text, tokens.attributes, all_marked(tokens.context, CONTEXT)])
+        baseline = self.blend.weights[PRIOR] * np.log(self.sizes + 1)
+        return keys, np.reshape(parts, (len(keys), len(self.labels))), baseline
 
 
 def _without_raw_values(x: Features) -> Features:

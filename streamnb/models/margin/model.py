@@ -55,7 +55,7 @@ class MarginModel(Model):
         attributes = self._attributes  # and not `self`, or a replaced model would stay in memory as a cycle
         self.attribute_types = AttributeTypes(
             knows=lambda keys: attributes.issuperset(all_marked(keys, RAW).tolist()),
-            has_new=lambda x: not attributes.issuperset(_attributes(x)),
+            has_new=lambda x: len(attributes) < MOST_ATTRIBUTES and not attributes.issuperset(_attributes(x)),
         )
         self._fit_budget()
 

@@ -1,4 +1,4 @@
-"""The counts give three terms of a message's score for each class c. Over its n tokens w, they are:
+"""The counts give these terms of a message's score for each class c. Over the n tokens w of its text, they are:
 
     MARGIN     sum of log((for_wc + alpha) / (against_wc + alpha)), over sqrt(n + 1)
     FREQUENCY  sum of log((1 + for_wc / (S mean_w)) / (1 + mass_c / (S mean mass))), over sqrt(n + 1)
@@ -6,18 +6,28 @@
 
 mean_w is the token's count *for* the average class, and mass_c the sum of a class's counts *for*. FREQUENCY is a
 multinomial that is smoothed towards all classes, and does most of the work while there are few lessons.
+
+Each other kind of content has terms of its own, so that none dilutes another. Attributes have both of the first two.
+The words of quoted mail and signatures have only a frequency term, over the counts that texts' own words have made.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.kernels import kernel
-from streamnb.arrays.types import Flags, Floats, Ints
-from streamnb.models.table import MASS, TableArrays
+from streamnb.arrays.kernels import chained, kernel
+from streamnb.arrays.types import Flags, Floats, Ints, Keys
+from streamnb.features import roles
+from streamnb.features.roles import CONTEXT, WORD
+from streamnb.models import table
+from streamnb.models.table import MASS, TableArrays, TableScalars
 
-MARGIN, FREQUENCY, PRIOR, CLUSTERS = range(4)  # the last one comes from cluster_term.py
-TERMS = 4
+# CLUSTERS comes from cluster_term.py. Stored weights are in this order, so a new term goes last.
+MARGIN, FREQUENCY, PRIOR, CLUSTERS, ATTRIBUTE_MARGIN, ATTRIBUTE_FREQUENCY, CONTEXT_FREQUENCY = range(7)
+TERMS = 7
+# The margin term and the frequency term of each of the `TokenKinds`, or -1.
+TERMS_OF_KINDS = np.array([[MARGIN, FREQUENCY], [ATTRIBUTE_MARGIN, ATTRIBUTE_FREQUENCY], [-1, CONTEXT_FREQUENCY]])
 SMOOTHING = 3.0  # S
 FOR_ANY = 0  # the table's first column. After it, each class has its column for, and then its column against
 _FADED = 0.01  # a token whose counts have decayed far below this says nothing
@@ -34,17 +44,46 @@ def column_against(class_index: int) -> int:
     return 2 + 2 * class_index
 
 
-@kernel
-def fill_terms(arrays: TableArrays, scale: float, alpha: float, rows: Ints, sizes: Floats, terms: Floats) -> None:
-    """Fill in MARGIN, FREQUENCY and PRIOR for one message, whose tokens are in these rows of the table.
+class TokenKinds(NamedTuple):
+    """These are the keys of one message's tokens, by the kind of content. The context's are those of plain words."""
+
+    text: Keys
+    attributes: Keys
+    context: Keys
+
+
+@chained(roles)
+def by_kind(keys: Keys) -> TokenKinds:
+    if not roles.has_any(keys, CONTEXT):
+        return TokenKinds(keys, keys[:0], keys[:0])
+    parted, sizes = np.empty((3, len(keys)), np.uint64), np.zeros(3, np.int64)
+    for key in keys:
+        kind = 1 if roles.is_of_attributes(key) else 2 if roles.is_of_context(key) else 0
+        parted[kind, sizes[kind]] = roles.marked(key, WORD) if kind == 2 else key
+        sizes[kind] += 1
+    return TokenKinds(parted[0, : sizes[0]], parted[1, : sizes[1]], parted[2, : sizes[2]])
+
+
+@chained(table)
+def fill_terms(
+    arrays: TableArrays, scalars: TableScalars, alpha: float, tokens: TokenKinds, sizes: Floats, terms: Floats
+) -> float:
+    """Fill in all of one message's terms but CLUSTERS. Return its familiarity: its text's, or else its attributes'.
 
     `sizes` are the weights of the classes' lessons. The terms of a class that has none are meaningless.
     """
-    fill_sums(arrays, scale, alpha, rows, sizes > 0, terms)
-    root = math.sqrt(len(rows) + 1)
+    terms[:], familiarity, sums = 0.0, 0.0, np.empty((2, len(sizes)))
+    for kind in (2, 1, 0):
+        if len(tokens[kind]):
+            rows = table.rows_of(arrays, scalars, tokens[kind])
+            fill_sums(arrays, scalars.scale, alpha, rows, sizes > 0, sums)
+            familiarity, root = table.familiarity(rows), math.sqrt(len(rows) + 1)
+            for which in (MARGIN, FREQUENCY):
+                for c in range(len(sizes) if TERMS_OF_KINDS[kind, which] >= 0 else 0):
+                    terms[TERMS_OF_KINDS[kind, which], c] = sums[which, c] / root
     for c in range(len(sizes)):
-        terms[MARGIN, c], terms[FREQUENCY, c] = terms[MARGIN, c] / root, terms[FREQUENCY, c] / root
         terms[PRIOR, c] = math.log(sizes[c] + 1)
+    return familiarity
 
 
 @kernel

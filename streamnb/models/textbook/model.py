@@ -93,4 +93,4 @@ class RecordsModel(TextbookModel):
 
         table, measures = CountTable(settings.max_features, settings.half_life, records=True), settings.kind == "mixed"
         super().__init__(settings, Records(table, settings.alpha, settings.m, measure=measures))
-        self.attribute_types = AttributeTypes(knows, has_new=lambda x: measures and not knows(x.keys[::2]))
+        self.attribute_types = AttributeTypes(knows, lambda x: not knows(x.keys[::2]), measures)

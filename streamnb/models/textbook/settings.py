@@ -20,22 +20,22 @@ class _RecordSettings(ModelSettings):
 class MultinomialSettings(_WordSettings):
     """The `multinomial` kind reads words with their counts."""
 
-    extractor: Literal["words/1"] = "words/1"
+    extractor: Literal["words/1", "words/2"] = "words/2"
 
 
 class BernoulliSettings(_WordSettings):
     """The `bernoulli` kind reads which words are present."""
 
-    extractor: Literal["presence/1"] = "presence/1"
+    extractor: Literal["presence/1", "presence/2"] = "presence/2"
 
 
 class MixedSettings(_RecordSettings):
     """The `mixed` kind reads records whose numbers are measurements."""
 
-    extractor: Literal["records/1"] = "records/1"
+    extractor: Literal["records/1", "records/2"] = "records/2"
 
 
 class CategoricalSettings(_RecordSettings):
     """The `categorical` kind reads records in which every value is a category."""
 
-    extractor: Literal["categories/1"] = "categories/1"
+    extractor: Literal["categories/1", "categories/2"] = "categories/2"

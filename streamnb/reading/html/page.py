@@ -35,7 +35,7 @@ class Page(NamedTuple):
     tricks: list[str]
 
 
-def read_page(markup: str, budget: Budget) -> Page:
+def read_page(markup: str, budget: Budget, between_blocks: str = " ") -> Page:
     """Read a page, and charge the work to its mail's budget."""
     if ";base64," in markup:
         markup = _PICTURE.sub(";", markup)
@@ -43,11 +43,12 @@ def read_page(markup: str, budget: Budget) -> Page:
         budget.charge_parsing(markup)
         tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
         if tree.body and tree.root:  # a frameset has no body, but mail programs show the text that follows it
-            return _read_tree(tree, tree.root, _MAY_BE_DARK if "color-scheme" in markup else Look(), budget)
-    return Page(without_tags(markup).replace("\xa0", " "), links_in(markup), ["unusual-markup"])
+            canvas = _MAY_BE_DARK if "color-scheme" in markup else Look()
+            return _read_tree(tree, tree.root, canvas, budget, between_blocks)
+    return Page(without_tags(markup, between_blocks).replace("\xa0", " "), links_in(markup), ["unusual-markup"])
 
 
-def _read_tree(tree: LexborHTMLParser, root: LexborNode, canvas: Look, budget: Budget) -> Page:
+def _read_tree(tree: LexborHTMLParser, root: LexborNode, canvas: Look, budget: Budget, between_blocks: str) -> Page:
     """Styles are matched while the tree is whole. Captions go in last, since a picture's shows in any colour."""
     document = root.parent or root  # comments may stand before the root
     found = _Nodes(document, budget)
@@ -64,7 +65,8 @@ def _read_tree(tree: LexborHTMLParser, root: LexborNode, canvas: Look, budget: B
         element.insert_child(f" {caption} ")
     _join_inline(root, found.inline, styled)
     tricks = ["much-hidden-text" if hidden > MUCH_HIDDEN else "hidden-text"] if hidden else []
-    return Page(document.text(separator=" ", strip=True, skip_empty=True).replace("\xa0", " "), found.links, tricks)
+    text = document.text(separator=between_blocks, strip=True, skip_empty=True)
+    return Page(text.replace("\xa0", " "), found.links, tricks)
 
 
 class _Nodes:

@@ -26,9 +26,9 @@ _OPENING_LINK = re.compile(rb"""href=["']?+([^\x00-\x20"'>?]{0,60}+)""")
 _SPACES = re.compile(rb"[\x00-\x20]++")
 
 
-def without_tags(markup: str) -> str:
+def without_tags(markup: str, between_blocks: str = " ") -> str:
     """Return all the text, hidden or not. Blocks part words, and other tags don't."""
-    text = _PIECE.sub(lambda tag: " " if (tag[2] or "").lower() in DISPLAY else "", markup, MOST_TAGS)
+    text = _PIECE.sub(lambda tag: between_blocks if (tag[2] or "").lower() in DISPLAY else "", markup, MOST_TAGS)
     # lexbor decodes entities a hundred times as fast as Python, and is given no tags here.
     return LexborHTMLParser("<body>" + text.replace("<", "&lt;")).text() if "&" in text else text
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from streamnb.messages.parsing import LARGEST_MESSAGE, MOST_VALUES
 from streamnb.transports.files.source import InputStream, Unreadable
 
-_START = re.compile(rb'\s*(\[\s*(\{|\]|\Z)|\{[ \t\r]*\n\s+")')
+_START = re.compile(rb'\s*(\[\s*(\{|\]|\Z)|\{[ \t]*[\r\n]\s+")')
 _BROKEN_FIRST_LINE = re.compile(rb"\s*\[[^\n]*[^,\[\]\s][ \t\r]*\n\{")  # of JSON Lines
 _NEXT_VALUE = re.compile(rb"[^\s,\]]")
 # Up to the next bracket outside a string, or to the quote of a string that hasn't ended yet.

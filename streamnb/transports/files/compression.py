@@ -32,7 +32,7 @@ def decompressed(stream: io.BufferedReader) -> io.BufferedReader:
     return io.BufferedReader(reader(stream), 2**16) if reader else stream
 
 
-class _Chunks(io.RawIOBase):
+class Chunks(io.RawIOBase):
     """A subclass gives unpacked chunks of any size, and this class makes a readable stream of them."""
 
     def __init__(self, file: io.BufferedReader) -> None:
@@ -54,7 +54,7 @@ class _Chunks(io.RawIOBase):
         raise NotImplementedError
 
 
-class _DovecotLz4(_Chunks):
+class _DovecotLz4(Chunks):
     """Dovecot's LZ4 format has a magic number, the chunks' size, and then LZ4 blocks, each after its length."""
 
     def __init__(self, file: io.BufferedReader) -> None:
@@ -68,7 +68,7 @@ class _DovecotLz4(_Chunks):
         return bytes(lz4.block.decompress(block, uncompressed_size=_LARGEST_CHUNK))
 
 
-class _Zstandard(_Chunks):
+class _Zstandard(Chunks):
     """This reader fails on a zstd file that is cut short, which the library's own reader takes for a whole one."""
 
     def __init__(self, file: io.BufferedReader) -> None:

@@ -3,7 +3,9 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from streamnb.errors import Failure, Refusal
@@ -12,8 +14,9 @@ from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.arrays import spans_lines
 from streamnb.transports.files.compression import READ_ERRORS, SUFFIXES
+from streamnb.transports.files.encoding import as_utf8, checked_encoding, refuse_other_encoding
 from streamnb.transports.files.folders import is_mail_program_file, maildir_files, stored_as
-from streamnb.transports.files.lines import read_framed, read_jsonl, read_libsvm
+from streamnb.transports.files.lines import read_fasttext, read_framed, read_jsonl, read_libsvm
 from streamnb.transports.files.mailboxes import (
     is_mail,
     place_of_mail,
@@ -22,14 +25,26 @@ from streamnb.transports.files.mailboxes import (
     without_apple_frame,
 )
 from streamnb.transports.files.mbox import read_mbox
-from streamnb.transports.files.source import InputItem, InputStream, NumberedItem, Unreadable, open_input, stable_name
-from streamnb.transports.files.tables import TableReader
+from streamnb.transports.files.source import (
+    InputItem,
+    InputOptions,
+    InputStream,
+    NumberedItem,
+    Unreadable,
+    open_input,
+    stable_name,
+)
+from streamnb.transports.files.tables.binary import MAGICS, read_parquet, read_workbook
+from streamnb.transports.files.tables.grid import Grid, GridRow, read_grid
+from streamnb.transports.files.tables.reader import TableReader
 
-FORMATS = ("jsonl", "csv", "tsv", "libsvm", "eml", "mbox", "maildir", "index", "registry-json")
+TEXT_FORMATS = ("jsonl", "csv", "tsv", "libsvm", "fasttext")
+FORMATS = (*TEXT_FORMATS, "xlsx", "parquet", "eml", "mbox", "maildir", "index", "registry-json")
 _SUFFIXES = {name: name for name in FORMATS} | {
     "json": "jsonl",
     "ndjson": "jsonl",
     "svm": "libsvm",
+    **dict.fromkeys(("xlsm", "xlsb", "xls", "ods"), "xlsx"),
     "mbx": "mbox",
     "emlx": "eml",
 }
@@ -39,15 +54,13 @@ _LIBSVM = re.compile(rb"[^\s,;]+([ \t]+[^\s:,;]+:[-+.\deE]+)+\s*(#.*)?")
 class Inputs:
     """This class reads the messages of files, folders and standard input, in any of `FORMATS`.
 
-    Without a `format`, each file's is guessed from its name, and then from its content. `columns` has the declared
-    types of a table's columns, and `on_idle` is called while a pipe has nothing to give.
+    Without a `format`, each file's is guessed from its name, and then from its content. `on_idle` is called
+    while a pipe has nothing to give.
     """
 
-    def __init__(
-        self, format: str | None, layout: Layout, columns: Mapping[str, str], on_idle: Callable[[], None]
-    ) -> None:
-        self.format, self.layout, self.on_idle = format and format.lower(), layout, on_idle
-        self.tables = TableReader(layout, columns)
+    def __init__(self, layout: Layout, options: InputOptions, on_idle: Callable[[], None] = lambda: None) -> None:
+        self.format, self.encoding = options.format and options.format.lower(), checked_encoding(options.encoding)
+        self.layout, self.on_idle, self.tables = layout, on_idle, TableReader(layout)
         if self.format not in (None, *FORMATS):
             raise Failure(f"--format must be one of {', '.join(FORMATS)}")
 
@@ -105,22 +118,49 @@ class Inputs:
     def _file(self, name: str, format: str | None) -> Iterator[InputItem]:
         with open_input(name, self.on_idle) as source:
             stable = None if name == "-" or source.live else stable_name(name)
-            format = format or self.format or _by_name(name) or _by_content(source, name)
+            format = format or self.format or _by_name(name) or _binary_or_mail(source)
+            if format in (None, *TEXT_FORMATS):
+                source = as_utf8(source, self.encoding)
+                format = format or _by_content(source, name)
+            if stable and format in TEXT_FORMATS:
+                with self._reopened(name, format) as again:
+                    refuse_other_encoding(again, damaged_lines=int(format == "jsonl"))
             status = os.stat(name) if stable else None
             one_mail = status and format in ("eml", "maildir") and place_of_mail(status)
-            for row, message in self._rows(source, format):
+            for row, message in self._rows(source, format, name if stable else None):
                 if status and isinstance(message, Message):
                     message.place, message.written = one_mail or f"{stable}:{row}", message.written or status.st_mtime
                 yield f"{source.name}:{row}", message
 
-    def _rows(self, source: InputStream, format: str) -> Iterator[NumberedItem]:
+    @contextmanager
+    def _reopened(self, name: str, format: str) -> Iterator[InputStream]:
+        with open_input(name, self.on_idle) as source:
+            yield as_utf8(source, self.encoding) if format in TEXT_FORMATS else source
+
+    def _grid(self, source: InputStream, format: str) -> Grid:
+        if format in TEXT_FORMATS:
+            return read_grid(source, "," if format == "csv" else "\t", self.tables.marks)
+        return read_parquet(source) if format == "parquet" else read_workbook(source, self.tables.marks)
+
+    def _rows_again(self, name: str | None, format: str) -> Iterator[GridRow]:
+        if name:
+            with self._reopened(name, format) as source:
+                yield from self._grid(source, format).rows
+
+    def _rows(self, source: InputStream, format: str, name: str | None) -> Iterator[NumberedItem]:
+        """`name` is that by which the input can be opened again, if it can."""
         match format:
             case "jsonl":
                 return read_jsonl(source, self.layout)
             case "registry-json":
                 return read_framed(source, self.layout)
-            case "csv" | "tsv":
-                return self.tables.read(source, "," if format == "csv" else "\t")
+            case "csv" | "tsv" | "xlsx" | "parquet":
+                is_live = source.live and format in TEXT_FORMATS
+                return self.tables.read(
+                    self._grid(source, format), None if is_live else partial(self._rows_again, name, format)
+                )
+            case "fasttext":
+                return read_fasttext(source)
             case "libsvm":
                 return read_libsvm(source)
             case "mbox":
@@ -137,17 +177,30 @@ def _by_name(name: str) -> str | None:
     return _SUFFIXES.get(path.suffix[1:]) or ("index" if path.stem == "index" and path.suffix != ".html" else None)
 
 
-def _by_content(source: InputStream, name: str) -> str:
-    """Guess the format from the first bytes.
+def _start_of(source: InputStream) -> tuple[bytes, bytes]:
+    """Return the input's first bytes, and the first line of those."""
+    start = source.stream.peek(4096)[:4096].removeprefix(codecs.BOM_UTF8).lstrip().replace(b"\r", b"\n")
+    return start, start.partition(b"\n")[0]
 
-    Standard input is JSON Lines unless it is plainly mail, so that one bad first line can't lead to a wrong guess.
-    """
-    start = source.stream.peek(4096)[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
-    line = start.partition(b"\n")[0]
+
+def _binary_or_mail(source: InputStream) -> str | None:
+    """Recognise the formats to which no encoding applies, by their first bytes."""
+    start, line = _start_of(source)
     if line.startswith(b"From "):
         return "mbox"
-    if not line.startswith((b"{", b"[")) and is_mail(source.stream.peek(4096)):
+    if not line.startswith((b"{", b"[", b"__label__")) and is_mail(source.stream.peek(4096)):
         return "eml"
+    return MAGICS.get(start[:4])
+
+
+def _by_content(source: InputStream, name: str) -> str:
+    """Guess a text file's format from its first bytes.
+
+    Standard input is JSON Lines unless it is plainly fastText's, so that one bad first line can't mislead.
+    """
+    start, line = _start_of(source)
+    if not line.startswith((b"{", b"[")) and any(word.startswith(b"__label__") for word in line.split()):
+        return "fasttext"
     if name == "-" or not line or start.startswith(b"{") or b"\n{" in start or spans_lines(source):
         return "jsonl"
     if _LIBSVM.fullmatch(line if line != start else line.rpartition(b" ")[0]):

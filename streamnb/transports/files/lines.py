@@ -1,14 +1,18 @@
-"""These readers take the formats that have a message on each line: JSON Lines and LibSVM."""
+"""These readers take the formats that have a message on each line: JSON Lines, LibSVM and fastText's."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 from streamnb.errors import Refusal
 from streamnb.messages.frames import unframed
+from streamnb.messages.labels import given_label
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE, decode_text, parse_libsvm, too_large
 from streamnb.transports.files.arrays import spans_lines, split_values
 from streamnb.transports.files.source import InputStream, NumberedItem
+
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*?),?(?!\S)")
 
 
 def read_jsonl(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
@@ -16,7 +20,7 @@ def read_jsonl(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
     if spans_lines(source):
         yield from enumerate(map(layout.parse, split_values(source)), 1)
         return
-    for number, line in source.lines():
+    for number, line in source.text_lines():
         if line.strip():
             message = layout.parse(line)
             if number == 1 and isinstance(message, Refusal) and not line.lstrip().startswith(b"{"):
@@ -33,14 +37,34 @@ def read_framed(source: InputStream, layout: Layout) -> Iterator[NumberedItem]:
 
 
 def read_libsvm(source: InputStream) -> Iterator[NumberedItem]:
-    for number, line in source.lines():
+    return _each_line(source, _libsvm_row)
+
+
+def read_fasttext(source: InputStream) -> Iterator[NumberedItem]:
+    """Read lines of text, whose label is a word that starts with `__label__`."""
+    return _each_line(source, _fasttext_line)
+
+
+def _each_line(source: InputStream, read: Callable[[str], Message | None]) -> Iterator[NumberedItem]:
+    for number, line in source.text_lines():
         try:
             if len(line) > LARGEST_MESSAGE:
                 raise too_large()
-            if line.partition(b"#")[0].strip():
-                label, counts = parse_libsvm(decode_text(line))
-                if label and not counts and not label.lstrip("+-").isdigit():
-                    raise Refusal("malformed", "not a LibSVM row: expected a label, then index:count pairs")
-                yield number, Message("counts", counts, label)
+            if message := read(decode_text(line)):
+                yield number, message
         except Refusal as refusal:
             yield number, refusal
+
+
+def _libsvm_row(row: str) -> Message | None:
+    label, counts = parse_libsvm(row)
+    if label and not counts and not label.lstrip("+-").isdigit():
+        raise Refusal("malformed", "not a LibSVM row: expected a label, then index:count pairs")
+    return Message("counts", counts, given_label(label)) if label or counts else None
+
+
+def _fasttext_line(line: str) -> Message | None:
+    if len(labels := set(_FASTTEXT_LABEL.findall(line))) > 1:
+        raise Refusal("label", f"the line has {len(labels)} labels, and a message has one class")
+    text = _FASTTEXT_LABEL.sub("", line).strip()
+    return Message("text", text, given_label(min(labels, default=None))) if line.strip() else None

@@ -19,6 +19,13 @@ InputItem = tuple[str, Message | Refusal]  # a place such as file:line, and what
 NumberedItem = tuple[int, Message | Refusal]  # the same within one input, with only the line's or message's number
 
 
+class InputOptions(NamedTuple):
+    """These are a command's `--format` and `--encoding`."""
+
+    format: str | None = None
+    encoding: str | None = None
+
+
 class Unreadable(Exception):
     """The whole input is at fault, not just one of its messages."""
 
@@ -35,11 +42,20 @@ class InputStream(NamedTuple):
 
     def lines(self) -> Iterator[tuple[int, bytes]]:
         """Yield each line with its number. A line over the size limit is cut just past the limit."""
-        for number, line in enumerate(iter(lambda: self.stream.readline(LARGEST_MESSAGE + 1), b""), 1):
-            yield number, line.removeprefix(codecs.BOM_UTF8)
-            rest = line if len(line) > LARGEST_MESSAGE else b""
-            while rest and not rest.endswith(b"\n"):
-                rest = self.stream.readline(2**20)
+        return _numbered(self.stream.readline)
+
+    def text_lines(self) -> Iterator[tuple[int, bytes]]:
+        """Yield the lines as `lines` does, where a CR alone ends one too."""
+        stream = io.TextIOWrapper(self.stream, "latin-1")  # which maps each byte to one character
+        return _numbered(lambda size: stream.readline(size).encode("latin-1"))
+
+
+def _numbered(read_line: Callable[[int], bytes]) -> Iterator[tuple[int, bytes]]:
+    for number, line in enumerate(iter(lambda: read_line(LARGEST_MESSAGE + 1), b""), 1):
+        yield number, line.removeprefix(codecs.BOM_UTF8)
+        rest = line if len(line) > LARGEST_MESSAGE else b""
+        while rest and not rest.endswith(b"\n"):
+            rest = read_line(2**20)
 
 
 class _Pipe(io.RawIOBase):
@@ -63,10 +79,7 @@ def open_input(name: str, on_idle: Callable[[], None]) -> Iterator[InputStream]:
     with open(0 if name == "-" else name, "rb", 2**16, closefd=name != "-") as file:
         live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         stream: Any = io.BufferedReader(_Pipe(file.fileno(), on_idle), 2**16) if live else file
-        stream = decompressed(stream)
-        if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise Unreadable("the file is UTF-16: save it as UTF-8")
-        yield InputStream("standard input" if name == "-" else name, stream, live)
+        yield InputStream("standard input" if name == "-" else name, decompressed(stream), live)
 
 
 def stable_name(name: str) -> str:

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamnb.messages.layout import FieldPaths, OutputSettings
+from streamnb.messages.layout import Layout
 from streamnb.transports.kafka.feed.records import Reader
 from streamnb.transports.kafka.settings import KafkaSettings
 
@@ -19,7 +19,7 @@ def read(*headers, key=None, value=b'{"text": "hello"}', **settings):
         value=value,
         headers=headers,
     )
-    return Reader(KafkaSettings(**settings), FieldPaths(), OutputSettings()).message(record)
+    return Reader(KafkaSettings(**settings), Layout).message(record)
 
 
 def test_the_user_header_is_normalised():

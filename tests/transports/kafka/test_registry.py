@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import fastavro
 import pytest
 
-from streamnb.messages.layout import FieldPaths, OutputSettings
+from streamnb.messages.layout import FieldPaths, Layout
 from streamnb.transports.kafka.feed.records import Reader
 from streamnb.transports.kafka.feed.registry import RegistryUnavailable
 from streamnb.transports.kafka.settings import KafkaSettings
@@ -47,7 +47,7 @@ def read(registry):
     def read(value, key=None, headers=(), format="avro", topic="a", fields=None):
         url = f"http://127.0.0.1:{registry.server_port}"
         settings = KafkaSettings(input=["a", "b"], format=format, registry={"url": url})
-        reader = readers.setdefault(format, Reader(settings, FieldPaths(**fields or {}), OutputSettings()))
+        reader = readers.setdefault(format, Reader(settings, lambda _: Layout(FieldPaths(**fields or {}))))
         place = {"topic": topic, "partition": 0, "offset": 0, "timestamp": 1}
         return reader.message(SimpleNamespace(**place, key=key, value=value, headers=headers))
 

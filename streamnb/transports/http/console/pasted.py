@@ -9,8 +9,13 @@ from typing import Any, Literal, NamedTuple
 from streamnb.errors import Refusal, Skipped
 from streamnb.messages.layout import FieldPaths, Layout
 from streamnb.messages.message import Message, from_object
-from streamnb.messages.numbers import CODE, MISSING, read_number
 from streamnb.messages.parsing import decode_text, parse_json
+from streamnb.messages.record import Record
+from streamnb.messages.values.declared import as_category
+from streamnb.messages.values.names import kind_by_name
+from streamnb.messages.values.numbers import NO_NUMBER, number_in, read_number
+from streamnb.messages.values.prose import with_prose_as_text
+from streamnb.messages.values.typed import is_missing
 from streamnb.reading.mail.mime import read_part
 
 PastedFormat = Literal["text", "mail", "record", "feed"]
@@ -96,7 +101,7 @@ def _as_row(text: str, is_sure: bool, type_of: AttributeTypeLookup) -> dict[str,
         if name.lower() in FieldPaths.model_fields:
             fields[name.lower()] = cell or None
         else:
-            fields[name] = _value(cell, type_of(name), point="," if separator == ";" else ".")
+            fields[name] = _value(name, cell, type_of(name), point="," if separator == ";" else ".")
     return fields
 
 
@@ -109,14 +114,16 @@ def _table(text: str, separator: str) -> list[list[str]]:
     return rows if any(row[-1] for row in rows) else [row[:-1] for row in rows]
 
 
-def _value(cell: str, learned_as: str | None, point: str) -> str | float | None:
+def _value(name: str, cell: str, learned_as: str | None, point: str) -> str | float | None:
     """Read a cell as it would be read in a file. There the other rows show a column's type, and here the model does."""
-    if not cell or (cell.lower() in MISSING and learned_as != "category"):
+    if is_missing(cell) or (cell.lower() in NO_NUMBER and learned_as != "category"):
         return None
-    number = read_number(cell)
-    if not number or learned_as == "category" or (not learned_as and (number.unit or CODE.match(cell))):
-        return cell.lower() if cell.lower() in ("true", "false") else cell
-    return number.readings[number.point or point]
+    if cell.lower() in ("true", "false"):
+        return cell.lower()
+    if learned_as == "category":
+        return as_category(name, cell)
+    number = read_number(cell) if learned_as else kind_by_name(name) != "code" and number_in(cell)
+    return number.readings[number.point or point] if number else cell
 
 
 def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> PastedMessage | None:
@@ -139,4 +146,5 @@ def _as_record(fields: dict[str, Any]) -> Message | Refusal:
     attributes = {name: value for name, value in fields.items() if name.lower() not in _OWN_KEYS}
     if not attributes:
         return Refusal("invalid", "this has no content: to label a message by its id, find it in the history")
-    return from_object(own | {"features": attributes}, {"features": "a record"})
+    values, text = with_prose_as_text(Record(attributes))
+    return from_object(own | {"features": values or None, "text": text}, {"features": "a record"})

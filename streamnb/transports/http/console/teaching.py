@@ -117,20 +117,14 @@ class ConsoleTeaching:
         if not self._teacher_views.choices(model):
             return notes
         usual = list(example.get("features", ())) if example else []
-        for name, value in islice(_attributes(pasted.message).items(), MOST_CHECKED):
+        for name, value in islice(self._teacher_views.attributes(model, pasted.message).items(), MOST_CHECKED):
             learned = self._teacher_views.attribute_type(model, name)
-            if not learned:
+            if not learned and value is not None:
                 guesses = "".join(f" Is it “{each}”?" for each in get_close_matches(name[:80].lower(), usual, 1))
                 notes.append(f"The model has never learned the attribute “{name[:80]}”.{guesses}")
             elif learned == "number" and isinstance(value, str | bool):
                 notes.append(f"The model has learned “{name[:80]}” as a number, and this is none.")
         return notes[:MOST_NOTES]
-
-
-def _attributes(message: Message) -> Answer:
-    if isinstance(message.content, Record):
-        return message.content.values
-    return message.content if message.kind == "features" else {}
 
 
 def _content(message: Message) -> Answer:

@@ -11,17 +11,14 @@ import fastavro
 from fastavro.read import LOGICAL_READERS
 
 from streamnb.errors import Refusal
+from streamnb.messages.encodings import decimal_of
 from streamnb.messages.parsing import MOST_VALUES
 
 RECURSIVE_READS = 2000  # for a recursive schema: each level takes at least one read, and the decoder recurses in C
-DECIMAL_BYTES, DECIMAL_SCALE = 512, 1000  # turning a decimal into digits takes quadratic time
 
 
 def _read_decimal(data: bytes, schema: Any, reader_schema: Any = None) -> Decimal:
-    if len(data) > DECIMAL_BYTES or not 0 <= (scale := schema.get("scale", 0)) <= DECIMAL_SCALE:
-        limits = f"{DECIMAL_BYTES} bytes, or {DECIMAL_SCALE:,} digits after the point"
-        raise Refusal("too_large", f"an Avro decimal has more than the limit of {limits}")
-    return Decimal(f"{int.from_bytes(data, signed=True)}e-{scale}")
+    return decimal_of(data, schema.get("scale", 0))
 
 
 LOGICAL_READERS.update(dict.fromkeys(("bytes-decimal", "fixed-decimal"), _read_decimal))

@@ -1,6 +1,7 @@
 """Input records are turned into messages here, and the headers and dead letters of output records are made."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
@@ -13,7 +14,8 @@ from xxhash import xxh3_64_intdigest
 from streamnb.errors import Refusal, Skipped
 from streamnb.messages.arrival import Arrival
 from streamnb.messages.frames import refuse_schema_headers, unframed
-from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
+from streamnb.messages.labels import given_label, plain_id
+from streamnb.messages.layout import FieldPaths, Layout
 from streamnb.messages.message import LONGEST_NAMES, Message, as_user
 from streamnb.messages.parsing import LARGEST_MESSAGE, decode_text, parse_json, too_large
 from streamnb.messages.paths import as_json
@@ -23,6 +25,7 @@ from streamnb.transports.kafka.settings import KafkaSettings
 
 PASSED_BYTES = 2**14
 _READ_HEADERS = ("format", "label", "model", "by", "user", "sent", "ce_id")
+_SPELLINGS: dict[str, Callable[[str], str | None]] = {"user": as_user, "label": given_label}
 _PLACE = re.compile(r"([\w.-]+):(\d+):(\d+)")
 _OF_THE_VALUE = re.compile(
     r"(format|label|model|by|user|content-?(type|encoding))$|ce_|__|spring_json|apicurio\.", re.I
@@ -34,9 +37,11 @@ Headers = list[tuple[str, bytes | None]]
 class Reader:
     """The reader turns an input topic's records into messages, by that topic's format and fields."""
 
-    def __init__(self, settings: KafkaSettings, fields: FieldPaths, output: OutputSettings) -> None:
+    def __init__(self, settings: KafkaSettings, layout: Callable[[FieldPaths | None], Layout]) -> None:
+        """`layout` gives the layout for a topic's own fields, or for None if it has none."""
         own = {topic: each.fields for topic, each in settings.topics.items()}
-        self._layouts = {topic: Layout(own.get(topic) or fields, output) for topic in settings.inputs}
+        shared = layout(None)
+        self.layouts = {topic: layout(own[topic]) if own.get(topic) else shared for topic in settings.inputs}
         self._formats = {topic: settings.format_of(topic) for topic in settings.inputs}
         self._models = {topic: each.model for topic, each in settings.topics.items()}
         self.topic_ids: dict[str, str] = {}  # a topic that is made again has the same offsets, but another id
@@ -57,11 +62,11 @@ class Reader:
         if isinstance(message, Message):
             event_id = headers.pop("ce_id", None)
             if message.id is None and (event_id or record.key):
-                message.id = event_id or self._id(record, format)
+                message.id = plain_id(event_id or self._id(record, format))
             message.sent |= headers.pop("sent", "").lower() == "true" and message.kind == "email"
             for name, value in headers.items():
                 if getattr(message, name) is None:
-                    setattr(message, name, as_user(value) if name == "user" else value)
+                    setattr(message, name, _SPELLINGS.get(name, str)(value))
             message.model = message.model or self._models.get(record.topic)
             stream = _stream(record.topic, self.topic_ids.get(record.topic), record.partition)
             message.arrival = Arrival(record.timestamp or 0, stream, record.offset)
@@ -78,7 +83,7 @@ class Reader:
         return str(record.key.decode(errors="backslashreplace"))
 
     def _read(self, record: Any, format: str) -> Message | Refusal:
-        layout, value, place = self._layouts[record.topic], record.value, place_of(record)
+        layout, value, place = self.layouts[record.topic], record.value, place_of(record)
         if isinstance(value, Undecodable):
             raise Refusal(value.cause, f"the record can't be read: {value.reason}")
         if value is None:

@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 from streamnb.messages.message import LONGEST_TEXT
@@ -33,10 +33,19 @@ class GridRow(NamedTuple):
 
     number: int
     cells: list[str]
+    is_total: bool = False
 
 
-def read_grid(source: InputStream, preferred: str, names: Collection[str]) -> tuple[str, list[str], Iterator[GridRow]]:
-    """Return the separator, the header in lower case, and the rows that aren't blank.
+class Grid(NamedTuple):
+    """A grid has its file's separator, if any, its header in lower case, and the rows that aren't blank."""
+
+    separator: str
+    header: list[str]
+    rows: Iterator[GridRow]
+
+
+def read_grid(source: InputStream, preferred: str, names: Collection[str]) -> Grid:
+    """Split a text file into cells.
 
     The `preferred` separator wins a tie. `names` are column names by which a row is recognised as the header.
     """
@@ -47,10 +56,20 @@ def read_grid(source: InputStream, preferred: str, names: Collection[str]) -> tu
     _, start, header, separator = max(options, key=lambda option: option[0])
     if not header and any(not row.cells for row in _rows(iter(head), separator)):
         raise Unreadable(f"the header is {OVER_THE_LIMIT}")
-    if repeated := [name for name, count in Counter(filter(None, header)).items() if count > 1]:
-        raise Unreadable(f"the header has two columns named {repeated[0]!r}")
-    rows = (row for row in _rows(chain(head, lines), separator) if row.number > start)
-    return separator, header, (row for row in rows if len(row.cells) != len(header) or _lower(row.cells) != header)
+    return Grid(separator, header, _below(header, start, _rows(chain(head, lines), separator)))
+
+
+def grid_of_rows(rows: Iterator[GridRow], names: Collection[str]) -> Grid:
+    """Find the header among rows that are split already, as a workbook's are."""
+    head = list(islice(rows, HEAD_LINES))
+    _, start, header = _header(head, names)
+    return Grid("", header, _below(header, start, chain(head, rows)))
+
+
+def _below(header: list[str], start: int, rows: Iterator[GridRow]) -> Iterator[GridRow]:
+    """Return the rows after the header's, without any repeats of it."""
+    later = (row for row in rows if row.number > start)
+    return (row for row in later if len(row.cells) != len(header) or _lower(row.cells) != header)
 
 
 def read_ahead(items: Iterator[T], most: int, size: Callable[[T], int], room: int) -> list[T]:

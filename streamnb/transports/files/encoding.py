@@ -1,0 +1,71 @@
+"""A text file is UTF-8, unless `--encoding` or a UTF-16 mark says otherwise. Nothing is guessed."""
+
+import codecs
+import io
+from contextlib import suppress
+
+from streamnb.errors import Failure
+from streamnb.transports.files.compression import READ_ERRORS, Chunks
+from streamnb.transports.files.source import InputStream, Unreadable
+
+ADVICE = "name its encoding with --encoding, such as cp1252 for Excel's CSV in Western Europe and America"
+_CHUNK = 2**20
+
+
+def checked_encoding(name: str | None) -> str | None:
+    """Return Python's name for the value of `--encoding`, or None for UTF-8."""
+    try:
+        b"  ".decode(name or "utf-8", "ignore")
+    except (LookupError, ValueError):
+        raise Failure(f"--encoding: {name!r} is no encoding; try cp1252, latin-1, shift_jis or utf-16") from None
+    return None if not name or codecs.lookup(name).name.startswith("utf-8") else name
+
+
+def as_utf8(source: InputStream, encoding: str | None) -> InputStream:
+    """Return the input with its text in UTF-8. A byte order mark overrules `encoding`, which may be for other files."""
+    start = source.stream.peek(3)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not str(encoding).endswith("32"):
+        encoding = "utf-16"
+    if not encoding or start.startswith(codecs.BOM_UTF8):
+        return source
+    return source._replace(stream=io.BufferedReader(_Recoded(source.stream, encoding), 2**16))
+
+
+def refuse_other_encoding(source: InputStream, damaged_lines: int) -> None:
+    """Read a file to its end, and refuse it if it is in another encoding, so that none of it is learned.
+
+    It is UTF-8 with some damage, which costs only those lines, if most of its lines beyond ASCII are sound, or if no
+    more than `damaged_lines` are not.
+    """
+    good, bad, first, lines = 0, 0, 0, 0
+    with suppress(*READ_ERRORS):  # the reader reports those, after the messages that came before
+        while chunk := source.stream.read(_CHUNK) + source.stream.readline(_CHUNK):
+            for number, line in enumerate(() if chunk.isascii() else chunk.splitlines(), lines + 1):
+                if not line.isascii():
+                    is_sound = _is_utf8(line)
+                    good, bad, first = good + is_sound, bad + (not is_sound), first or (not is_sound and number)
+            lines += chunk.count(b"\n")
+    if bad > max(good, damaged_lines):
+        raise Unreadable(f"line {first} is not UTF-8, so none of the file is read: {ADVICE}")
+
+
+def _is_utf8(line: bytes) -> bool:
+    try:
+        line.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+class _Recoded(Chunks):
+    def __init__(self, file: io.BufferedReader, encoding: str) -> None:
+        super().__init__(file)
+        self._encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)()
+
+    def _next_chunk(self) -> bytes | None:
+        data = self._file.read1()
+        try:
+            text = self._decoder.decode(data, final=not data)
+        except UnicodeError:
+            raise Unreadable(f"the file is not {self._encoding}: {ADVICE}") from None
+        return text.encode(errors="replace") if data or text else None

@@ -1,0 +1,1 @@
+"""These modules read tables: CSV, TSV, workbooks and Parquet."""
