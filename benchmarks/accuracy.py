@@ -12,7 +12,7 @@ from benchmarks import learners, peers
 from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread, submit
 from streamnb import SpamFilter
 from streamnb.messages.message import Message
-from tests import feeds, mail_users
+from tests import feeds, helpdesk, mail_users
 from tests.disguises import DISGUISES, disguised, padding
 from tests.everyday import everyday_mails
 from tests.models.streams import blobs, burst, streamed, table
@@ -137,6 +137,21 @@ def text() -> None:
                 f"  {name:<12}{peer:<28}{max(tried.values()):.4f}   with {max(tried, key=tried.__getitem__)}",
                 flush=True,
             )
+
+
+def help_desk() -> None:
+    """held-out accuracy on Banking77 as a help desk stores it; and SMS whose label depends on an attribute too"""
+    train, test = rows("banking77-train"), rows("banking77-test")
+    files = {"clean": [data("banking77-train.jsonl.gz"), data("banking77-test.jsonl.gz")]}
+    for name, dress in helpdesk.DRESSES.items():
+        files[name] = [write_jsonl(scratch() / "t.jsonl", helpdesk.dressed(part, dress)) for part in (train, test)]
+    files["a help desk's CSV"] = [helpdesk.write_export(scratch() / "t.csv", part) for part in (train, test)]
+    for name, (lessons, held_out) in files.items():
+        print(f"  {name:<28}{evaluate(lessons, '--test', held_out)['accuracy']:.4f}", flush=True)
+    gold = helpdesk.with_gold_customers(rows("sms"))
+    for name, feed in ("its tier", gold), ("five more", helpdesk.dressed(gold, helpdesk.with_useless_attributes)):
+        accuracy = evaluate(write_jsonl(scratch() / "t.jsonl", feed))["accuracy"]
+        print(f"  SMS with {name:<19}{accuracy:.4f}, test-then-train", flush=True)
 
 
 def streams() -> None:
@@ -281,6 +296,7 @@ if __name__ == "__main__":
         users,
         feedback,
         text,
+        help_desk,
         streams,
         sure,
         order,

@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from streamnb.errors import Failure, Refusal
 from streamnb.features.extractors import EXTRACTORS
+from streamnb.features.records.normalising import normalised
 from streamnb.features.text.words import word_features
 from streamnb.journal import snapshots
 from streamnb.journal.entries import Hashes, Messages, Undo
@@ -27,6 +28,8 @@ from streamnb.reading.mail.header_block import header_evidence, identifying_fiel
 from streamnb.reading.mail.mime import attached_mails
 from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.reading.mail.visible import read_text
+from streamnb.reading.text.folding import folded_words
+from streamnb.reading.text.parts import text_parts
 from streamnb.transports.files.lines import read_jsonl
 from streamnb.transports.files.mbox import read_mbox
 from streamnb.transports.files.source import InputStream, Unreadable
@@ -187,6 +190,20 @@ PARSERS = {
     "paths": (
         Layout(FieldPaths(text=["a.b", "a.c"], features=["a.d", "e"], label="a.d.f"), OutputSettings(keep=["a"])).parse,
         b'{"a": {"b": "x", "c": null, "d": {"f": 1, "g": {"h": true}}}, "e": 2.5, "a.c": "y"}',
+    ),
+    "change event": (
+        Layout(FieldPaths(id="payload.after.i", text="payload.after.t", features="payload.after")).parse,
+        b'{"schema": {"fields": [{"field": "after", "fields": [{"field": "d", "name": "Decimal", "parameters": '
+        b'{"scale": "2"}}]}]}, "payload": {"op": "u", "after": {"i": {"$oid": "a"}, "t": "\\ud83d", "d": "AkIg", '
+        b'"v": [{"scale": 1, "value": "AQ=="}, {"$date": {"$numberLong": "1"}}], "j": "{\\"a\\": 1}"}}}',
+    ),
+    "ticket": (
+        lambda data: list(map(folded_words, text_parts(data.decode(errors="replace")))),
+        "Hi\n<p>İ&amp;<br><blockquote>a</blockquote></p>\n\fb😀\n-- \nA\nOn 1:00 A wrote:\n> c".encode(),
+    ),
+    "values": (
+        lambda data: [normalised({"at": each}) for each in data.decode(errors="replace").split("|")],
+        b"2026-03-14T15:05:00Z|14/03/26 3:05 pm|Sat, 14 Mar 2026|($1,480.00)|1773500700|20260314|2.5e3 kg",
     ),
     "avro": (_avro, b"\x02a\x02\x02\x02b\x00\x00"),
     "spamd": (_spamd, b"PROCESS SPAMC/1.5\r\nUser: ann\r\nContent-length: 12\r\n\r\nTo: b\n\nhello"),

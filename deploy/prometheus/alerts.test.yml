@@ -146,8 +146,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, model: records, severity: ticket}
             exp_annotations:
-              summary: "The positive class of the model records is none of its classes, so nothing is flagged."
-              action: "streamnb status names the nearest class. Correct positive in the config."
+              summary: "The model records lacks its positive class, or has begun to get attributes that it had never seen."
+              action: "streamnb status says which. Correct positive or [fields] in the config, unless the new attributes are meant."
   - interval: 1m
     input_series:
       - {series: 'streamnb_last_label_timestamp_seconds{instance="bad"}', values: '-300000x60'}

@@ -64,7 +64,7 @@ class Engine:
 
     def configuration(self, models: Sections, ledger_entries: int | None) -> Configure | None:
         """Return the entry that puts the config's settings in force, or None if they are in force already."""
-        return configure_entry(self.state.fold, models, ledger_entries)
+        return configure_entry(self.state, models, ledger_entries)
 
     def configure(self, models: Sections, ledger_entries: int | None = None) -> None:
         """Put the config's settings in force, before anything else uses an embedded state.

@@ -92,7 +92,7 @@ def test_undoing_every_lesson_leaves_nothing_of_them(engine):
 def test_an_erased_lesson_is_not_kept_for_the_clusters(classroom, tmp_path):
     engine = classroom(tmp_path)
     engine.teach([*synthetic(300), {"id": "secret", "text": "zebrafish", "label": "ham"}])
-    traces = [key.tobytes() for key in token_features(["zebrafish"]).keys]
+    traces = [key.tobytes() for key in token_features(["zebrafish"], normalises=True).keys]
     engine.state.snapshotter.take()
     assert any(files_with(trace, tmp_path) for trace in traces)
     engine.do(EraseRequest(id="secret"))

@@ -61,7 +61,7 @@ def test_a_feed_keyed_by_customer_loses_nothing(engine, classroom):
         ({"counts": "a:nan"}, "invalid", "index:count"),
         ({"features": {"a": float("nan")}}, "invalid", "finite"),
         ({"features": {"a": 1e200}, "label": "x"}, "invalid", "between"),
-        ({"features": {"a": [1]}}, "invalid", "features"),
+        ({"features": {"a": [float("inf")]}}, "invalid", "features"),
         ({"text": 5}, "invalid", "text must be a string"),
         ({"email_b64": "?"}, "invalid", "base64"),
         ({"text": "a", "model": "nope"}, "unknown_model", "nope"),
@@ -172,8 +172,8 @@ def test_content_scored_by_another_kind_of_model_is_not_learned(classroom):
 
 
 def test_a_label_spelled_almost_like_another_gives_one_warning(engine):
-    warnings = [engine.send(text="a", label=label).get("warning") for label in ("billing", "x", "Billing", "Billing")]
-    twin = "the label 'Billing' is a new class, although it is spelled almost like 'billing'"
+    warnings = [engine.send(text="a", label=label).get("warning") for label in ("billing", "x", "billing.", "billing.")]
+    twin = "the label 'billing.' is a new class, although it is spelled almost like 'billing'"
     assert warnings == [None, None, twin, None]
 
 

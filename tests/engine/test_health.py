@@ -46,8 +46,9 @@ def test_the_figures_are_the_feeds_however_labels_are_chosen(trained, how, chunk
 
 
 @pytest.mark.parametrize("has_id", [True, False])
-def test_mistakes_may_come_back_with_their_content(trained, has_id):
+def test_mistakes_may_come_back_with_their_content(trained, has_id, monkeypatch):
     """Without its id, a mistake is a new message, so the feed has had it twice."""
+    monkeypatch.setattr("os.urandom", random.Random(0).randbytes)  # a fresh id decides whether a message is sampled
     feed = FEED[START:]
     rights = are_right(trained.answers(unlabelled(feed)), feed)
     trained.teach(

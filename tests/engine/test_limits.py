@@ -13,6 +13,7 @@ from streamnb.features.text import words
 from streamnb.messages import parsing
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import MessageFields
+from streamnb.reading.text.folding import MOST_ACCENTS
 
 VALUES = st.recursive(
     st.none() | st.integers() | st.text(',[{"\\a'),
@@ -49,7 +50,7 @@ def test_commas_in_a_long_text_are_no_values():
 @pytest.mark.parametrize("field", ["features", "counts"])
 def test_validation_stops_at_the_first_bad_value(field):
     with pytest.raises(ValidationError) as raised:
-        MessageFields(**{field: {str(i): [] for i in range(1000)}})
+        MessageFields(**{field: {str(i): {} for i in range(1000)}})
     assert raised.value.error_count() < 5
 
 
@@ -57,7 +58,7 @@ def test_a_run_of_accents_is_normalised_in_short_pieces(monkeypatch):
     lengths, normalize = [], unicodedata.normalize
     monkeypatch.setattr(unicodedata, "normalize", lambda form, text: lengths.append(len(text)) or normalize(form, text))
     words.word_features("a" + "\u0301\u0316" * 1000)
-    assert max(lengths) <= 1 + words.MOST_ACCENTS
+    assert max(lengths) <= 1 + MOST_ACCENTS
     assert words.encode("cafe\u0301 " + "─" * 99) == ("café " + "─" * 99).encode()
 
 

@@ -116,7 +116,6 @@ def test_a_tables_unused_columns_are_named_and_can_be_used(cli, tmp_path):
         ({"text": "a.b.c"}, {"a": {"b": 3}}, "meets a value at a.b"),
         ({"text": "a"}, {"a": {"b": 3}}, "a must be a string"),
         ({"features": "a"}, nested(12), "limit of 8 levels"),
-        ({"features": ["a"]}, {"a": [1]}, "a is a list"),
     ],
 )
 def test_a_value_of_the_wrong_shape_is_refused_with_its_path(paths, value, reason):

@@ -55,7 +55,7 @@ def test_a_table_means_the_same_as_a_frame_an_array_and_a_sparse_matrix():
         assert same == approx(model.predict_proba(frame), abs=0.05)
     words = CountVectorizer().fit_transform(TEXTS)
     assert MarginNB().fit(words, LABELS).score(words.toarray(), LABELS) == 1
-    with pytest.raises(ValueError, match="3 columns"):
+    with pytest.raises(ValueError, match="3 features"):
         model.predict(array[:, :3])
     assert MarginNB().fit(pa.record_batch(RECORDS), SIZES).score(pa.table(RECORDS), SIZES) == 1
 

@@ -45,6 +45,7 @@ def read(tmp_path):
         "sep=,\n" + TABLE.replace("\n", ",\n"),
         TABLE.replace(",green", "NA,green"),
         TABLE.replace(",green", "size,colour,ripe,label\n,green"),
+        TABLE.encode("utf-16"),
         gzip.compress(TABLE.encode(), mtime=0),
     ],
 )
@@ -68,21 +69,19 @@ def test_a_column_that_mixes_numbers_and_words_is_never_misread_in_silence(read,
 
 
 def test_a_stray_quote_or_a_bad_row_costs_no_other_row(read):
-    content = b'label\ttext\na\t"Hello he said\nb\t"two\nlines"\nc\tx\ty\nd\t\xff\ne\tlast\n'
+    content = b'label\ttext\na\t"Hello he said\nb\t"two\nlines"\nc\tx\ty\nd\t\xff\ne\tl\xc3\xa4st\n'
     assert read("t.tsv", content) == [
         ("a", '"Hello he said'),
         ("b", "two\nlines"),
         "5: 3 cells under a header of 2, split at '\\t'",
-        "6: invalid UTF-8, or a NUL: save the file as UTF-8",
-        ("e", "last"),
+        "6: invalid UTF-8, or a NUL; if the file has another encoding, give --encoding",
+        ("e", "läst"),
     ]
 
 
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("t.csv", TABLE.encode("utf-16"), "UTF-16"),
-        ("t.csv", "a,A,label\n1,2,x\n", "two columns"),
         ("t.csv", "1,2,x\n3,4,y\n", "not a header"),
         ("t.mbox", "just words\n", "not an mbox"),
         ("t.bin", b"\0\1", "--format"),
@@ -136,11 +135,6 @@ def test_a_maildir_leaves_out_its_other_folders(read, tmp_path):
     assert "can't read" in read("index")[1]
 
 
-def test_a_category_spelled_in_two_ways_gives_one_warning(read, caplog):
-    assert len(read("a.csv", "colour,label\nred,a\nRed,a\nRED,b\n")) == 3
-    assert caplog.messages == ["column 'colour' has 'red' and 'Red', which are read as two categories"]
-
-
 @pytest.mark.parametrize(
     "cells",
     [
@@ -155,8 +149,7 @@ def test_a_category_spelled_in_two_ways_gives_one_warning(read, caplog):
 @pytest.mark.parametrize("separator", ",;")
 def test_numbers_as_spreadsheets_write_them(read, cells, separator):
     table = "".join(f'"{cell}"{separator}a\n' for cell in cells)
-    declared = {"n": "number"} if {"$", "€"} & set(table) else {}
-    assert [record["n"] for _, record in read("t.csv", f"n{separator}label\n{table}", **declared)] == [
+    assert [record["n"] for _, record in read("t.csv", f"n{separator}label\n{table}")] == [
         1234.5,
         12.5,
         2000,
@@ -164,13 +157,11 @@ def test_numbers_as_spreadsheets_write_them(read, cells, separator):
     ]
 
 
-def test_a_number_that_could_be_read_in_two_ways_or_has_another_unit_is_named(read, caplog):
+def test_a_number_that_could_be_read_in_two_ways_is_named(read):
     assert "thousands or decimals" in read("t.tsv", "n\tlabel\n1,5\ta\n1.5\ta\n1.234\ta\n")[2]
-    assert "'n' is in $" in read("t.csv", "n,label\n$1,a\n€2,a\n", n="number")[1]
     assert "thousands or decimals" in read("t.csv", "n;label\n1.200 €;a\n950 €;a\n", n="number")[0]
     assert read("t.csv", 'n,label\n"$1,200",a\n$950,a\n', n="number")[0] == ("a", {"n": 1200})
-    assert read("t.csv", "n,label\n" + "".join(f"{i}.5 kg,a\n" for i in range(12)))[0] == ("a", {"n": "0.5 kg"})
-    assert "column 'n' has numbers with a unit" in caplog.text
+    assert read("t.csv", "n,label\n" + "".join(f"{i}.5 knots,a\n" for i in range(12)))[0] == ("a", {"n": 0.5})
 
 
 @pytest.mark.parametrize("name", ["t.json", "t"])
@@ -202,13 +193,8 @@ def test_unpaired_quotes_send_the_reader_back_only_a_few_times(monkeypatch):
 
 
 def test_another_columns_decimal_mark_never_changes_a_number_in_silence(read, caplog):
-    assert read("t.csv", "kilos;version;label\n1,250;2.1;a\n")[0] == ("a", {"kilos": 1.25, "version": 2.1})
+    assert read("t.csv", "kilos;rate;label\n1,250;2.1;a\n")[0] == ("a", {"kilos": 1.25, "rate": 2.1})
     assert "column 'kilos' has '1,250'" in caplog.text
-
-
-def test_prices_and_percentages_stay_categories_with_a_warning_until_they_are_declared(read, caplog):
-    assert read("t.csv", "price,off,label\n$12.50,5%,a\n")[0] == ("a", {"price": "$12.50", "off": "5%"})
-    assert '[columns] "price"' in caplog.text and '[columns] "off"' in caplog.text
 
 
 def test_a_first_line_that_only_starts_like_an_array_costs_no_other_line(read):

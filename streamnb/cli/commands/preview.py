@@ -31,12 +31,16 @@ def preview_inputs(config: Config, names: list[str], options: InputOptions, limi
     report_compiling()
     with closing(Engine(None, write=False, default_model=config.model)) as engine:
         engine.configure(_without_shadows_of_stored_models(config.all_models))
-        for place, message in items:
-            shown.append(engine.views.preview(message))
-            _show(place, shown[-1], as_json)
-    if not shown:
-        raise Failure("there are no messages")
+        try:
+            for place, message in items:
+                shown.append(engine.views.preview(message))
+                _show(place, shown[-1], as_json)
+        except Failure:  # as for a table that lacks a column
+            if not any(check.faults() for check in checks):
+                raise
     faults = [fault for check in checks for fault in check.faults()]
+    if not (shown or faults):
+        raise Failure("there are no messages")
     for fault in faults:
         say(f"streamnb: {fault}")
     return int(bool(faults) or any("error" in each for each in shown))

@@ -3,26 +3,30 @@
 import time
 from typing import Any
 
-from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.long_entries.configure import checked_settings
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import Models, by_section
+from streamnb.engine.storage.state import State
 from streamnb.errors import Failure, Refusal
 from streamnb.journal.entries import Configure
 from streamnb.models.registry import DEFAULT_KINDS, Sections, kind_of
 from streamnb.models.settings import CAPS, FIXED_ONCE_TAUGHT, INHERITED
 
 
-def configure_entry(fold: Fold, sections: Sections, ledger_entries: int | None) -> Configure | None:
+def configure_entry(state: State, sections: Sections, ledger_entries: int | None) -> Configure | None:
     """Return the entry that puts the config in force, or None if it is in force already.
 
     A section describes its model whole, so a key that it lacks has its default. A stored model that has no section
-    stays as it is, and the models that always exist are made if they are missing.
+    stays as it is, and the models that always exist are made if they are missing. One that no message has reached
+    moves to its kind's newest extractor, since it has no features to lose.
     """
-    stored = by_section(fold.models)
+    fold, stored = state.fold, by_section(state.fold.models)
     in_force = {name: model.settings for name, model in stored.items()}
     sections = {name: dict[str, Any]() for name in DEFAULT_KINDS if name not in stored} | dict(sections)
     keys = {name: _with_stored(name, sections, fold.models) for name in sections}
+    for name, model in stored.items():
+        if not state.is_used(model) and "extractor" not in sections.get(name, ()):
+            keys.setdefault(name, model.settings.model_dump()).pop("extractor", None)
     try:
         wanted = checked_settings(fold.models, keys)
         promoted_first = sorted(keys, key=lambda name: name not in stored or bool(stored[name].leader))

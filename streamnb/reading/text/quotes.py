@@ -13,27 +13,27 @@ _WROTE = (
     "написал|пишет|写道|寫道|書きました|작성"
 )
 _FROM = "from|von|de|da|van|från|fra|od|lähettäjä|kimden|от|发件人|寄件者|差出人|보낸 사람"
-_SUBJECT_OR_SENT = (
-    "subject|sent|betreff|gesendet|objet|envoyé|asunto|assunto|enviad[oa](?: el| em)?|oggetto|inviato|onderwerp|"
-    "verzonden|ämne|emne|temat|aihe|konu|тема|主题|主旨|件名|제목"
-)
+_SUBJECT = "subject|betreff|objet|asunto|assunto|oggetto|onderwerp|ämne|emne|temat|aihe|konu|тема|主题|主旨|件名|제목"
+_RECIPIENT = "to|an|à|para|a|aan|till|til|do|vastaanottaja|kime|кому|收件人|收件者|宛先|받는 사람"
 _HEADER = r"[ \t*]{0,9}+[^\s:：>][^\n:：]{0,24}+[:：][^\n]*+"
 _HEADERS = rf"[ \t*]{{0,9}}+(?:{_FROM}) ?[:：][^\n]*+(?:\n\n?{_HEADER}){{1,8}}+"
 _ORIGINAL = r"-{2,9}+ ?(?:original ?(?:message|nachricht)|ursprüngliche nachricht|message d'origine|mensaje original)"
 
 _HEADER_BLOCK = re.compile(rf"\n(?:[-_]{{2}}[^\n]{{0,100}}+\n++)?({_HEADERS})", re.I)
-_IS_A_MAILS = re.compile(rf"\A[^\n]*@|^[ \t*]*+(?:{_SUBJECT_OR_SENT}) ?[:：]", re.I | re.M)
-_ONLY_HEADERS = re.compile(rf"\s*+(?:{_HEADER}\n?)*+")
+_HAS_SUBJECT = re.compile(rf"\n[ \t*]*+(?:{_SUBJECT}) ?[:：]", re.I)
+_HAS_DATE_OR_RECIPIENT = re.compile(rf"\n[ \t*]*+(?:sent|date|{_RECIPIENT}) ?[:：]", re.I)
+_ONLY_HEADERS = re.compile(r"(?:\s*+(?:[\w-]{1,30}+:[^\n]*+|\S*[.!,]\S++(?=\n)))*+")
 _FORWARDED = re.compile(r"forwarded|weitergeleitet|transféré|reenviado|encaminhad|inoltrato|doorgestuurd", re.I)
 _DIVIDER = re.compile(rf"{_ORIGINAL}|##- [^\n]{{0,80}} -##|-- ?reply above this line", re.I)
-# It names who wrote, and mail programs wrap it when it is long.
+# It names who wrote, and mail programs wrap it when it is long. The second group is the next line's mark, if any.
 _ATTRIBUTION = re.compile(
-    r"\n((?:(?:On|Am|Le|El|Em|Il|Op|In) [^\n]{0,150}+(?<![.?!:])\n)?[^\n>][^\n]{0,250}+(?<=[:：]))(?=\n++[ \t]*+(>?))"
+    r"\n((?:(?:On|Am|Le|El|Em|Il|Op|In) [^\n]{0,150}+(?<![.?!:])\n)?[^\n>][^\n]{0,250}+(?<=[:：]))"
+    r"(?=\n++[ \t]*+(\S{0,3}>|))"
 )
 _NAMES_A_WRITER = re.compile(rf"{_WROTE}|@[\w.-]++> ?:", re.I)
 _HAS_A_TIME = re.compile(r"\d:\d\d|\b20\d\d\b[^\n]*@")  # or a year and an address
 _UNBROKEN_ATTRIBUTION = re.compile(r" On (?:\w++,? )?(?:\w++ )?\d[^\n]{5,150}? wrote: ")
-_MARKED_LINES = re.compile(r"(?:\n[ \t]{0,8}+>[^\n]*+)++")
+_MARKED_LINES = re.compile(r"(?:\n[ \t]{0,8}+\|?>[^\n]*+)++")
 _NO_QUOTE = re.compile(r"\s*+>(?:>> | ?[=$€£]?[=\d][^\n]*+\Z)")  # Python's prompt, or a comparison
 
 
@@ -50,36 +50,39 @@ def split_history(text: str) -> tuple[str, str]:
 def split_marked(text: str) -> tuple[str, str, str]:
     """Return a text without its marked lines, those of them that are excerpts, and the others with their attributions.
 
-    An excerpt is the author's choice: it stands between their own lines, and no mail program has introduced it.
+    An excerpt is the author's choice: it stands between their own lines, and is no part of the copy that a mail
+    program puts below a line with its date.
     """
     blocks = list(_MARKED_LINES.finditer(text)) if ">" in text else []
     if not blocks:
         return text, "", ""
-    attributions = {found.end(): found.start() for found in _ATTRIBUTION.finditer(text) if _is_attribution(found)}
+    attributions = {found.end(): found for found in _ATTRIBUTION.finditer(text) if _is_attribution(found[1])}
     start_of_own, end_of_own = len(text) - len(text.lstrip()), len(split_signature(text)[0].rstrip())
-    own, excerpts, quoted, done, is_attributed = list[str](), list[str](), list[str](), 0, False
+    own, excerpts, quoted, done, is_copy = list[str](), list[str](), list[str](), 0, False
     for block in blocks:
-        start = attributions.get(done + len(text[done : block.start()].rstrip("\n")), block.start())
-        is_attributed = is_attributed or start < block.start()
-        is_outside = start < start_of_own or block.end() >= end_of_own
-        if not is_attributed and _NO_QUOTE.match(block[0]):
+        attribution = attributions.get(done + len(text[done : block.start()].rstrip("\n")))
+        start = attribution.start() if attribution else block.start()
+        is_copy = is_copy or bool(attribution and _HAS_A_TIME.search(attribution[1]))
+        if not (is_copy or attribution) and _NO_QUOTE.match(block[0]):
             start = block.end()
-        (quoted if is_attributed or is_outside else excerpts).append(text[start : block.end()])
+        is_excerpt = not is_copy and start >= start_of_own and block.end() < end_of_own
+        (excerpts if is_excerpt else quoted).append(text[start : block.end()])
         own.append(text[done:start])
         done = block.end()
     return "".join([*own, text[done:]]), "".join(excerpts), "".join(quoted)
 
 
-def _is_attribution(found: re.Match[str]) -> bool:
-    return bool(found[2] and (_NAMES_A_WRITER.search(found[1]) or _HAS_A_TIME.search(found[1])))
+def _is_attribution(line: str) -> bool:
+    return bool(_NAMES_A_WRITER.search(line) or _HAS_A_TIME.search(line))
 
 
 def _header_block(text: str) -> list[int]:
-    """Find the first copy of a mail's headers. Those that a text starts with are its own."""
+    """Find the first copy of a mail's headers. Those that come before any sentence are the text's own."""
     own_headers = found.end() if (found := _ONLY_HEADERS.match(text)) else 0
     for found in _HEADER_BLOCK.finditer(text, max(own_headers - 1, 0)):
-        if _IS_A_MAILS.search(found[1]) and not _FORWARDED.search(text, max(found.start() - 40, 0), found.start(1)):
-            return [found.start()]
+        is_a_mails = _HAS_SUBJECT.search(found[1]) and _HAS_DATE_OR_RECIPIENT.search(found[1])
+        if is_a_mails or (found.start() + 1 < found.start(1) and "@" in found[1]):  # below a dividing line
+            return [] if _FORWARDED.search(text, max(found.start() - 40, 0), found.start(1)) else [found.start()]
     return []
 
 

@@ -84,12 +84,15 @@ class TableReader:
         cells = {at: list(_cells(first, at)) for at in others}
         named = self._named_attributes(others)
         infers_text = not ({"text", "features"} & self.layout.paths.keys() or "text" in self.layout.unused)
-        prose = {at for at in others.keys() - named.keys() if infers_text and holds_prose(cells[at])}
+        undecided = [
+            at for at, name in others.items() if infers_text and at not in named and name not in self.layout.types
+        ]
+        prose = {at for at in undecided if holds_prose(cells[at])}
         if named or "text" in map(self.fields.get, grid.header):
             names = {at: others[at] for at in prose} | named
         else:
             names = others
-            titled = (at for at in others if infers_text and (len(others) == 1 or kind_by_name(others[at]) == "text"))
+            titled = [at for at in undecided if len(others) == 1 or kind_by_name(others[at]) == "text"]
             prose |= {at for at in titled if prose or any(" " in cell for cell in cells[at])}
         self._warn_of_unused([name for at, name in others.items() if at not in names])
 

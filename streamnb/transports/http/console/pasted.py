@@ -56,7 +56,7 @@ def read_pasted(
         return PastedMessage("text", Message("text", text))
     if format != "record" and (line := _as_line_of_feed(fields, layout, is_sure=format == "feed")):
         return line
-    if isinstance(record := _as_record(fields), Message):
+    if isinstance(record := _as_record(fields, is_row=not text.startswith("{")), Message):
         return PastedMessage("record", record)
     as_feed = layout.message(fields)
     raise as_feed.explained(record) if layout.paths and isinstance(as_feed, Message) else record
@@ -141,10 +141,11 @@ def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> P
     return None
 
 
-def _as_record(fields: dict[str, Any]) -> Message | Refusal:
+def _as_record(fields: dict[str, Any], is_row: bool) -> Message | Refusal:
+    """A row's prose is its text, as it is in a file."""
     own = {name.lower(): value for name, value in fields.items() if name.lower() in _OWN_KEYS}
     attributes = {name: value for name, value in fields.items() if name.lower() not in _OWN_KEYS}
     if not attributes:
         return Refusal("invalid", "this has no content: to label a message by its id, find it in the history")
-    values, text = with_prose_as_text(Record(attributes))
+    values, text = with_prose_as_text(Record(attributes)) if is_row else Record(attributes)
     return from_object(own | {"features": values or None, "text": text}, {"features": "a record"})
