@@ -4,9 +4,9 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError
 
 from streamnb.engine.history.settings import HistorySettings
 from streamnb.errors import Failure
@@ -33,7 +33,9 @@ class Config(BaseModel, extra="forbid"):
     history: HistorySettings = HistorySettings()
     fields: FieldPaths = FieldPaths()
     output: OutputSettings = OutputSettings()
-    columns: dict[str, DeclaredType] = Field(default_factory=dict)
+    columns: dict[str, Annotated[DeclaredType, BeforeValidator(lambda kind: str(kind).lower())]] = Field(
+        default_factory=dict
+    )
     models: dict[str, dict[str, Any]] = Field(default_factory=dict)
     kafka: KafkaSettings = KafkaSettings()
     spamd: SpamdSettings = SpamdSettings()

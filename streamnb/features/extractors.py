@@ -133,6 +133,9 @@ class AttributeExtractor(Extractor):
     def names(self, content: Any) -> dict[int, str]:
         return record_names(self.attributes(content), self.measured)
 
+    def attributes(self, record: Record) -> dict[str, Any]:
+        return normalised(record.values, self.measured) if self.normalises else record.values
+
 
 class TokenExtractor(Extractor):
     """This extractor gives words with their pairs and 4-grams, categories, numbers' bins, and pairs of attributes."""

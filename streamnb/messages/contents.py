@@ -4,13 +4,14 @@ from itertools import islice
 from typing import Any
 
 from streamnb.messages.record import Record
-from streamnb.messages.values.declared import category_names, with_categories
+from streamnb.messages.values.declared import as_declared, marked_types
 from streamnb.reading.mail.parsed import ParsedMail
+from streamnb.reading.text.parts import without_field_ends
 
 EXCERPT_CHARACTERS, KEPT_CHARACTERS, KEPT_ITEMS = 600, 3000, 100
 
 Content = str | dict[str, Any] | Record | ParsedMail  # a dict is counts
-# Content as JSON. A list is a record, as `[values, text]` and perhaps the names of its declared categories,
+# Content as JSON. A list is a record, as `[values, text]` and perhaps its marked types,
 # or a mail, as `["mail", opening, visible]`.
 StoredContent = str | dict[str, Any] | list[Any]
 
@@ -33,18 +34,20 @@ def from_stored(stored: StoredContent) -> Content:
         return stored
     if stored[0] == "mail":
         return ParsedMail.from_stored(*stored[1:])
-    values, text, *categories = stored
-    return Record(with_categories(values, categories[0]) if categories else values, text)
+    values, text, *types = stored
+    return Record(as_declared(values, types[0]) if types else values, text)
 
 
 def shown(stored: StoredContent) -> dict[str, Any]:
     """Return stored content as the fields of a message: `text`, `counts` or `features`."""
     content = from_stored(stored)
     if isinstance(content, Record):
-        return {"features": content.values} | ({} if content.text is None else {"text": content.text})
+        return {"features": content.values} | (
+            {} if content.text is None else {"text": without_field_ends(content.text)}
+        )
     if isinstance(content, dict):
         return {"counts": content}
-    return {"text": content if isinstance(content, str) else content.text[:KEPT_CHARACTERS]}
+    return {"text": without_field_ends(content) if isinstance(content, str) else content.text[:KEPT_CHARACTERS]}
 
 
 def _shortened(content: str | dict[str, Any] | Record, characters: int) -> StoredContent:
@@ -52,7 +55,11 @@ def _shortened(content: str | dict[str, Any] | Record, characters: int) -> Store
     if isinstance(content, str):
         return content[:characters]
     if isinstance(content, Record):
-        record = [_shortened(content.values, characters), content.text and content.text[:characters]]
-        return [*record, names[:KEPT_ITEMS]] if (names := category_names(content.values)) else record
+        values, text = _first_items(content.values), content.text and content.text[:characters]
+        return [values, text, types] if (types := marked_types(values)) else [values, text]
+    return _first_items(content)
+
+
+def _first_items(content: dict[str, Any]) -> dict[str, Any]:
     short = ((name, value) for name, value in content.items() if len(name) + len(str(value)) < 200)
     return dict(islice(short, KEPT_ITEMS))

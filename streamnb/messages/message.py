@@ -18,7 +18,7 @@ from streamnb.messages.labels import given_label, plain_id
 from streamnb.messages.parsing import LARGEST_MESSAGE, parse_libsvm, too_large
 from streamnb.messages.paths import attributes, is_flat
 from streamnb.messages.record import TEXT_WITH_FEATURES, Record
-from streamnb.messages.values.declared import DeclaredType, as_declared, category_names
+from streamnb.messages.values.declared import DeclaredType, as_declared, marked_types
 
 DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
 LONGEST_TEXT = 2_000_000
@@ -218,7 +218,7 @@ class Message:
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
         fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
         fields |= {"written": self.written, "is_update": self.is_update, "is_partial": self.is_partial}
-        fields |= {"categories": category_names(self.values)}
+        fields |= {"types": marked_types(self.values)}
         if self.kind == "email":
             return fields | {"id": self.id, "sent": self.sent, "email_b64": binascii.b2a_base64(self.content).decode()}
         if self.kind == TEXT_WITH_FEATURES:
@@ -252,8 +252,8 @@ def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | N
     except Refusal as refusal:
         return refusal
     incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
-    if message.features and (categories := category_names(fields["features"])):  # validation made plain strings of them
-        incoming.declare(dict.fromkeys(map(str.lower, categories), "category"))
+    if message.features and (types := marked_types(fields["features"])):  # validation has taken the marks off
+        incoming.declare(types)
     incoming.user = as_user(message.user)
     incoming.sent = message.sent is True and incoming.kind == "email"  # elsewhere, the field is the feed's own
     return incoming

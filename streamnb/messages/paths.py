@@ -12,10 +12,10 @@ from streamnb.errors import Refusal
 from streamnb.messages.changes import is_unavailable
 from streamnb.messages.encodings import unwrapped
 from streamnb.messages.parsing import parse_json
-from streamnb.messages.values.typed import Category
+from streamnb.messages.values.typed import Category, Measurement
 
 DEEPEST = 8  # objects and lists within one another, among the attributes or in a value that is kept
-_SCALARS = frozenset((str, Category, int, float, bool, type(None)))
+_SCALARS = frozenset((str, Category, Measurement, int, float, bool, type(None)))
 
 
 def value_at(message: dict[str, Any], path: str) -> Any:

@@ -24,7 +24,8 @@ from tests.support import write_jsonl
         ("(£3.50)", -3.5),
         ("-5%", -5),
         ("2kg", 2),
-        ("3 days", 3),
+        ("$1.2M", 1.2e6),
+        ("$3.459", 3.459),
         ("02134", "02134"),
         ("+44 20 7946 0000", "+44 20 7946 0000"),
         ("4111111111111111", "4111111111111111"),
@@ -41,7 +42,7 @@ def test_a_string_is_what_it_spells(given, meant):
 
 
 def test_a_name_can_say_that_digits_are_a_code():
-    assert normalised({"zipCode": "94110", "order_id": "17", "paid": "17"}) == {
+    assert normalised({"zipCode": "94110", "order_id": 17.0, "paid": "17"}) == {
         "zipCode": "94110",
         "order_id": "17",
         "paid": 17,
@@ -59,6 +60,12 @@ def test_a_name_can_say_that_digits_are_a_code():
         "Sat, 14 Mar 2026 15:05:00 +0000",
         "March 14th, 2026 at 3:05pm",
         "14/Mar/26 3:05 PM",
+        "Sat Mar 14 15:05:00 UTC 2026",
+        "Sat Mar 14 2026 15:05:00 GMT+0100 (Central European Standard Time)",
+        "2026-03-14 15:05:00 +0000 UTC",
+        "14/Mar/2026:15:05:00 +0000",
+        "20260314T150500Z",
+        "1773500700.25",
         datetime(2026, 3, 14, 15, 5),
         1773500700,
         1773500700000.0,
@@ -70,8 +77,15 @@ def test_a_time_becomes_its_parts(given):
     assert normalised({"created_at": given}) == {f"created_at ({part})": value for part, value in parts.items()}
 
 
-def test_a_large_amount_is_no_time():
-    assert normalised({"revenue": 1773500700}) == {"revenue": 1773500700}
+@pytest.mark.parametrize("name", ["revenue", "updated_balance", "response_time_ns"])
+def test_a_large_amount_is_no_time(name):
+    assert normalised({name: 1773500700}) == {name: 1773500700}
+
+
+def test_a_month_is_no_year_and_prose_in_a_list_is_text():
+    assert MarginNB().fit([{"plan": "1 month"}, {"plan": "1 year"}], "ab").predict_one({"plan": "1 Year"}) == "b"
+    threads = [{"comments": [{"body": "hello"}, {"body": text}]} for text in ("card lost", "parcel late")]
+    assert MarginNB().fit(threads, "ab").predict_one("parcel") == "b"
 
 
 @pytest.mark.parametrize(
@@ -86,9 +100,9 @@ def test_a_value_in_doubt_gets_one_warning_that_names_its_attribute(engine, valu
 
 
 def test_the_config_settles_a_feeds_types_too():
-    layout = Layout(columns={"Day": "month-first", "room": "category", "size": "number", "secret": "ignore"})
-    message = layout.message({"features": {"day": "02/03/2026", "room": 12, "size": "007", "secret": "x"}})
-    assert normalised(message.content) == {"day (weekday)": "tuesday", "day (month)": "2", "room": "12", "size": 7}
+    layout = Layout(columns={"Day": "month-first", "room": "category", "id": "number", "secret": "ignore"})
+    message = layout.message({"features": {"day": "02/03/2026", "room": 12, "id": "007", "secret": "x"}})
+    assert normalised(message.content) == {"day (weekday)": "tuesday", "day (month)": "2", "room": "12", "id": 7}
 
 
 @pytest.mark.parametrize("kind", ["margin", "mixed", "categorical"])

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_wine
 from sklearn.utils.estimator_checks import check_estimator
 
-from streamnb import BernoulliNB, CategoricalNB, MarginNB, MixedNB, MultinomialNB
+from streamnb import Autoclass, BernoulliNB, CategoricalNB, MarginNB, MixedNB, MultinomialNB
 from tests.support import ROOT
 
 RIVERS = {"check_estimator_tags_renamed", "check_do_not_raise_errors_in_init_or_set_params"}
@@ -25,7 +25,13 @@ def test_only_the_checks_that_the_manual_lists_fail(kind):
 @pytest.mark.parametrize("kind", [MarginNB, MultinomialNB, CategoricalNB, MixedNB])
 def test_arrays_and_frames_with_the_same_columns_are_the_same(kind):
     frame, y = load_wine(return_X_y=True, as_frame=True)
-    forms = [frame.to_numpy(), frame, pl.from_pandas(frame), pd.DataFrame(frame.to_numpy())]
+    forms = [
+        frame.to_numpy(),
+        frame,
+        pl.from_pandas(frame),
+        pd.DataFrame(frame.to_numpy()),
+        pl.DataFrame(frame.to_numpy()),
+    ]
     for taught in forms:
         model = kind().fit(taught, y)
         for asked in forms:
@@ -34,7 +40,11 @@ def test_arrays_and_frames_with_the_same_columns_are_the_same(kind):
         kind().fit(forms[0], y).predict(frame.iloc[:, 1:])
 
 
-def test_pandas_categories_stay_categories():
-    rooms = pd.DataFrame({"room": pd.Categorical(["1", "2", "3"] * 5)})
-    model = MixedNB().fit(rooms, ["a", "b", "a"] * 5)
-    assert model.predict_proba(rooms[1:2])[0, 1] == pytest.approx((6 / 8) / (6 / 8 + 2 / 13))
+def test_so_they_are_to_autoclass():
+    frame, _ = load_wine(return_X_y=True, as_frame=True)
+    (model := Autoclass(3, kind="mixed")).fit(frame.to_numpy())
+    assert model.predict_many(frame).tolist() == model.predict_many(frame.to_numpy())
+
+
+def test_to_the_categorical_model_a_quoted_number_is_still_a_category():
+    assert CategoricalNB().fit([{"plan": "1.1"}, {"plan": "1.10"}], "ab").predict_one({"plan": " 1.10"}) == "b"

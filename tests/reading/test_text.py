@@ -1,5 +1,7 @@
 """What counts of a text: its author's words, in any spelling, without markup, quoted mail or a signature."""
 
+import textwrap
+
 import pytest
 
 from streamnb import BernoulliNB, MarginNB, MultinomialNB
@@ -37,6 +39,17 @@ DRESSED = [
     f"{QUESTION}\n\nAnn Lee\nParcel Depot | Example Ltd\nTel: +44 20 7946 0000",
     f"{QUESTION}\n\nSent from my iPhone",
     f"{QUESTION}\n\n{helpdesk.NOTICE}",
+    f"{QUESTION}\n\nIMPORTANT: The contents of this email and its\nfiles are confidential. {EARLIER * 200}",
+    f"CAUTION: This email originated from outside the firm.\n{QUESTION}",
+    f"{QUESTION}\nThank you very much,\nann",
+    f"{QUESTION}\nMit freundlichen Grüßen / Best regards\xa0\n*Ann Lee*\nWe bring your parcel to the door",
+    f"{QUESTION}\nAnn Lee | Parcel Depot | +44 20 7946 0000",
+    f"{QUESTION}\n\nDe\xa0: Shop\nÀ\xa0: Ann <a@x.example>;\nBo <b@x.example>\nObjet\xa0: Colis\n\n{EARLIER}",
+    f"{QUESTION} {HEADERS.replace(chr(10), ' ')} {EARLIER}",
+    f"{QUESTION}\n\n------------\n\nShop, Mar 2, 2026, 09:14 UTC\n\n{EARLIER}",
+    f"{QUESTION}\n\n---- On Mon, 02 Mar 2026 09:14 Shop wrote ----\n{EARLIER}",
+    f"{QUESTION}\n\n{ATTRIBUTION} \n> {EARLIER}",
+    f'<span style="color: red">{QUESTION}<img src="depot.png"></span>',
 ]
 
 
@@ -69,7 +82,17 @@ def test_the_library_predicts_the_same_however_a_text_is_dressed(kind):
         "On 3 May the bank wrote:\nyour card is blocked",
         "Hello,\nThanks\nmy card is lost",
         "The card came.\nThanks!\nBut the PIN hasn't.",
-        f"See below.\n---------- Forwarded message ---------\n{HEADERS}\n\n{QUESTION}",
+        "I got the card.\nThanks!\nUnfortunately, it is declined.",
+        "Got it.\nThanks, Tom.\nMy card is still blocked",
+        "Name\nAnn Lee\nEmail\nann@example.com\nMessage\nmy card is blocked",
+        "The app crashes.\nSteps To Reproduce\nopen https://shop.example",
+        "HELP\nMY CARD WAS STOLEN\nCALL ME ON +44 7700 900123",
+        "समस्या\nमेरा कार्ड\na@example.com",
+        "It was\nSent from my savings account on Monday\nDisclaimer: I am not technical.",
+        "It fails.\nThis message says the file is confidential.",
+        "This is slow\n--\nSELECT 1;",
+        "Hello. On 3 March at 10:30 your agent wrote: refund sent. Where is it?",
+        "From the portal\nFrom: Ann Lee\nDate: 2026-03-02\nSubject: Card\n\nIt is blocked.",
     ],
 )
 def test_prose_code_and_maths_stay_as_they_are(text):
@@ -79,6 +102,24 @@ def test_prose_code_and_maths_stay_as_they_are(text):
 @pytest.mark.parametrize("text", [f"> {EARLIER}", f"\n{ATTRIBUTION}\n> {EARLIER}", f"?\n-- \n{EARLIER}"])
 def test_a_text_with_nothing_else_keeps_its_quotes_or_its_signature(text):
     assert EARLIER in text_parts(text).own
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [f"Yours?\n\nThanks,\nBob\n\n---------- Forwarded message ---------\n{HEADERS}\n\n{QUESTION}\n-- \nAnn"],
+        ["Yours?\n\nBegin forwarded message:\n\n" + textwrap.indent(f"{HEADERS}\n\n{QUESTION}", "> ")],
+        ["FW: Yours?", f"Thanks,\nBob\n\n{HEADERS}\n\n{QUESTION}"],
+        ["Yours?", f"{HEADERS}\n\n{QUESTION}"],
+        ["Yours?", f"Dear Support,\n\n{QUESTION}\n\nAnn\nann@example.com"],
+        [f"Yours?\n<p>hello</p>\nfails when a<b and c>d. {QUESTION}"],
+        [f"Yours?\n<div class=x>\n<script>\n{QUESTION}"],
+        [f"Yours? It says:\n> {QUESTION}"],
+    ],
+)
+def test_the_question_counts_when_it_is_forwarded_pasted_or_below_a_subject(texts):
+    counted = text_parts(join_texts(texts)).counted
+    assert "Yours?" in counted and QUESTION in counted
 
 
 def test_a_postscript_and_an_excerpt_that_is_answered_count():
@@ -101,8 +142,8 @@ def test_one_fields_signature_does_not_take_in_the_next_field():
         ("שלום", "שָׁלוֹם"),
         ("замок ещё", "замо\u0301к еще"),
         ("rechnung", "Rech\u00adnung"),
-        ("카드 고양이 돈", "카드가 고양이는 돈을"),
-        ("🔥 👍", "🔥👍🏽🔥"),
+        ("카드 고양이 돈", "카드가 고양이는 돈이"),
+        ("🔥 👍 🇩🇪 🇫🇷", "🔥👍🏽🔥🇩🇪🇫🇷"),
     ],
 )
 @pytest.mark.parametrize("kind", [MarginNB, MultinomialNB])

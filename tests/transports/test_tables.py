@@ -160,3 +160,9 @@ def test_a_preview_works_under_an_ascii_locale(tmp_path):
     (tmp_path / "f.jsonl").write_text(json.dumps({"text": "größe 😀"}))
     environment = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     assert b"gr\\xf6" in subprocess.check_output([*STREAMNB, "preview", tmp_path / "f.jsonl"], env=environment)
+
+
+def test_a_spreadsheets_serial_dates_errors_and_order_of_columns_make_no_difference(preview):
+    plain = preview("subject,body,created,sum\nLate,it has not come yet,2026-03-02 12:00,\nBill,hi,2026-03-03,12\n")
+    saved = preview("sum,created,body,subject\n#DIV/0!,46083.5,it has not come yet,Late\n１２,46084,hi,Bill\n")
+    assert saved.lines == plain.lines

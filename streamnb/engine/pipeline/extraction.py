@@ -16,6 +16,7 @@ from streamnb.messages.contents import Content
 from streamnb.messages.message import Message
 from streamnb.messages.record import TEXT_WITH_FEATURES, Record
 from streamnb.reading.mail.parsed import ParsedMail
+from streamnb.reading.text.parts import without_field_ends
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ def read_content(model: NamedModel, message: Message) -> tuple[Content, str]:
     if kind not in model.extractor.reads:
         raise Refusal("invalid", f"a {model.settings.kind} model can't read {kind}{_ADVICE.get(kind, '')}")
     if kind == "text":
-        return content, xxh3_64_hexdigest(content.encode(errors="replace"))
+        return content, xxh3_64_hexdigest(_encoded(content))
     if kind == "email":
         mail = message.parsed_mail or ParsedMail(content)
         return mail, mail.identity
@@ -41,13 +42,13 @@ def read_content(model: NamedModel, message: Message) -> tuple[Content, str]:
     if 2 * sum(len(each) if type(each) is list else 1 for each in values.values()) > MOST_FEATURES:
         raise _too_many()
     fields = Record(_by_lower_case(values), text)
-    return fields, xxh3_64_hexdigest(to_json(sorted(fields.values.items())) + (text or "").encode(errors="replace"))
+    return fields, xxh3_64_hexdigest(to_json(sorted(fields.values.items())) + _encoded(text or ""))
 
 
 def text_checksum(content: Content, checksum: str) -> str:
     """Return the checksum that a record with text shares with that text alone. Other content keeps its own."""
     if isinstance(content, Record) and content.text and not content.text.isspace():
-        return xxh3_64_hexdigest(content.text.encode(errors="replace"))
+        return xxh3_64_hexdigest(_encoded(content.text))
     return checksum
 
 
@@ -73,6 +74,10 @@ def extract_for_shadow(shadow: NamedModel, contents: Sequence[Content]) -> Featu
     except Exception:
         log.exception("the shadow %s failed to read %d messages", shadow.name, len(contents))
         return {}
+
+
+def _encoded(text: str) -> bytes:
+    return without_field_ends(text).encode(errors="replace")
 
 
 def _too_many() -> Refusal:

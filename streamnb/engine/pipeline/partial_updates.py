@@ -24,7 +24,7 @@ def completed(state: State, batch: Batch, update: Message, default_model: str | 
     text, is_whole = _earlier_text(state, batch, update.id, model)
     whole = copy(update)
     if text and (is_whole or not update.label):
-        changed = [line for line in (update.text or "").split("\n") if line not in text]
+        changed = [line for line in (update.text or "").splitlines() if line not in text]
         joined = join_texts([*changed, text])
         whole.content = joined if update.kind == "text" else Record(update.values, joined)
         return whole

@@ -1,15 +1,16 @@
 """The config's `[columns]` may declare an attribute's type, where its values don't show it."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from streamnb.messages.values.numbers import read_number
 from streamnb.messages.values.prose import is_prose
 from streamnb.messages.values.times import read_time
-from streamnb.messages.values.typed import Category, typed_value
+from streamnb.messages.values.typed import Category, Measurement, typed_value
 
 DeclaredType = Literal["category", "number", "day-first", "month-first", "ignore"]
+_MARKS: dict[type, DeclaredType] = {Category: "category", Measurement: "number"}
 
 
 def as_declared(values: Mapping[str, Any], types: Mapping[str, DeclaredType]) -> dict[str, Any]:
@@ -23,16 +24,12 @@ def as_category(name: str, value: str) -> str:
     return Category(value) if is_prose(name, value) or not isinstance(typed_value(name, value), str) else value
 
 
-def category_names(values: Mapping[str, Any]) -> list[str]:
-    """Name the attributes that have a `Category`, which JSON can't tell from another string."""
-    if {Category, list}.isdisjoint(map(type, values.values())):
-        return []
-    return [name for name, value in values.items() if Category in map(type, value if type(value) is list else [value])]
-
-
-def with_categories(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
-    """Make categories again of the attributes that `category_names` named."""
-    return as_declared(values, {name.lower(): "category" for name in names})
+def marked_types(values: Mapping[str, Any]) -> dict[str, DeclaredType]:
+    """Return the types that `Category` and `Measurement` mark, which JSON can't carry. `as_declared` puts them back."""
+    if {Category, Measurement, list}.isdisjoint(map(type, values.values())):
+        return {}
+    cells = ((name, each) for name, value in values.items() for each in (value if type(value) is list else [value]))
+    return {name.lower(): _MARKS[type(each)] for name, each in cells if type(each) in _MARKS}
 
 
 def _converted(value: Any, kind: DeclaredType) -> Any:
@@ -41,7 +38,7 @@ def _converted(value: Any, kind: DeclaredType) -> Any:
     if kind == "category":
         return Category(value if isinstance(value, str) else json.dumps(value).removesuffix(".0"))
     if not isinstance(value, str):
-        return value
+        return Measurement(value) if kind == "number" and not isinstance(value, bool) else value
     if kind == "day-first" or kind == "month-first":
         return moment.in_order(kind).isoformat() if (moment := read_time(value.strip())) else value
-    return number.value if (number := read_number(value.strip())) else value
+    return Measurement(number.value) if (number := read_number(value.strip())) else value

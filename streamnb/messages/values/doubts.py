@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from streamnb.messages.values.numbers import Number
+from streamnb.messages.values.numbers import CURRENCIES_WITH_POINTS, Number
 from streamnb.messages.values.times import WrittenTime
 from streamnb.messages.values.typed import typed_value
 
@@ -37,8 +37,8 @@ class ValueDoubts:
             return None
         if typed.unit and len(self._units) < MOST_ATTRIBUTES:
             self._units.setdefault(name, typed.unit_key)
-        if typed.unit and (first := self._units.get(name, typed.unit_key)) != typed.unit_key:
+        if typed.unit and not typed.is_duration and (first := self._units.get(name, typed.unit_key)) != typed.unit_key:
             return f"{name[:80]!r} mixes {first} and {typed.unit_key}, which aren't converted: send one unit"
-        if typed.is_ambiguous and "," in value and not typed.is_money:
-            return f"{name[:80]!r} has {value!r}, which is read as {typed.value:g}: send numbers without commas"
+        if typed.is_ambiguous and typed.unit not in CURRENCIES_WITH_POINTS and ("," in value or typed.is_money):
+            return f"{name[:80]!r} has {value!r}, which is read as {typed.value:g}: send numbers with a decimal point, and no commas"
         return None

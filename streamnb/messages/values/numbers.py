@@ -7,6 +7,8 @@ import re
 from typing import NamedTuple
 
 LONGEST = 400  # characters
+CURRENCIES_WITH_POINTS = ("$", "£", "¥", "₹")
+_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}  # as in $1.2M
 NO_NUMBER = {"?", "-", "–", "—", "na", "none"}  # these are missing values among numbers, but may be categories
 CODE = re.compile(r"[+-]?0\d|\d{16,}$|\+\d[\d ]{7}|\d+[eE]\d+$")  # a postcode, an id or a telephone number
 _CURRENCY_CODES = (
@@ -31,6 +33,7 @@ def _grouped(separators: str, point: str) -> re.Pattern[str]:
     return re.compile(rf"(?:[0-9]*|{groups})(?:[{point}][0-9]*)?")
 
 
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("￥"): ord("¥")}
 _BY_POINT = {".": _grouped(",'’ \xa0\u202f", "."), ",": _grouped(".'’ \xa0\u202f", ",")}
 
 
@@ -57,14 +60,18 @@ class Number(NamedTuple):
         return bool(_IS_CURRENCY.fullmatch(self.unit))
 
     @property
+    def is_duration(self) -> bool:
+        return self.unit_key in ("second", "minute", "hour", "day", "week", "month", "year")
+
+    @property
     def unit_key(self) -> str:
         """Its unit, the same in the singular and the plural, and in either case."""
         return self.unit if self.is_money or len(self.unit) < 2 else re.sub("(?<=..)s$", "", self.unit.lower())
 
     @property
     def value(self) -> float:
-        """Its likeliest value. Money has no third decimal, and programs write a decimal point."""
-        if self.is_ambiguous and self.is_money:
+        """Its likeliest value. Money has no third decimal, and programs and some currencies write a decimal point."""
+        if self.is_ambiguous and self.is_money and self.unit not in CURRENCIES_WITH_POINTS:
             return max(self.readings.values(), key=abs)
         return self.readings[self.point or "."]
 
@@ -77,14 +84,16 @@ def number_in(text: str) -> Number | None:
 
 def read_number(cell: str) -> Number | None:
     """Return the number in a cell, or None if it holds none."""
+    cell = cell if cell.isascii() else cell.translate(_FULL_WIDTH)
     is_debit = cell.startswith("(") and cell.endswith(")")  # as accountants write it
     parts = _CELL.fullmatch(cell[1:-1] if is_debit else cell) if len(cell) <= LONGEST else None
     if not parts or (is_debit and not (parts["before"] or parts["after"] or {".", ","} & set(cell))):
         return None
     sign = "-" if is_debit or parts["inner_sign"] or parts["sign"] in ("-", "−") else ""
+    scale = _SCALES.get((parts["after"] or "").lower(), 1.0) if parts["before"] else 1.0
     digits, readings = parts["digits"], {}
     for point, pattern in _BY_POINT.items():
         if pattern.fullmatch(digits) and digits.count(point) <= 1:
             plain = re.sub(f"[^0-9{point}]", "", digits).replace(",", ".")
-            readings[point] = float(sign + plain + (parts["exponent"] or ""))
+            readings[point] = float(sign + plain + (parts["exponent"] or "")) * scale
     return Number(readings, parts["before"] or parts["after"] or "") if readings else None

@@ -8,8 +8,9 @@ from datetime import UTC, date, datetime, time
 from typing import Literal, NamedTuple
 
 DayOrder = Literal["day-first", "month-first"]
-LONGEST = 60  # characters
+LONGEST = 80  # characters
 FIRST_SECOND, LAST_SECOND = 946_684_800, 4_102_444_800  # a Unix time is believed between the years 2000 and 2100
+_SERIAL_OF_1970 = 25569
 
 _MONTH_NAMES = (
     "jan(?:uary|uar)? feb(?:ruary|ruar)? m(?:arch|ar|ärz|är|rz) apr(?:il)? ma[yi] jun[ei]? jul[yi]? aug(?:ust)? "
@@ -20,7 +21,7 @@ _MONTH = rf"(?P<month>{_MONTH_NAMES.replace(' ', '|')})\.?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>(?:19|20)?\d\d)"
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d{1,9})?)?(?:\s?(?P<half>[ap])\.?m\.?)?"
-    r"(?: ?(?:Z|(?-i:[A-Z]{3,4}))?(?:[+-]\d\d(?::?\d\d)?)?)(?: ?[(\[][\w/ ]+[)\]])?"
+    r"(?: ?(?:Z|(?-i:[A-Z]{3,4}))?(?:[+-]\d\d(?::?\d\d)?)?)(?: ?[(\[][\w/ ]+[)\]]| UTC)?"
 )
 _DATES = (
     r"(?P<year>(?:19|20)\d\d)(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
@@ -31,8 +32,13 @@ _DATES = (
     rf"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-_FORMS = [re.compile(rf"{_WEEKDAY}{each}(?:(?:T|,? +(?:at )?){_CLOCK})?", re.I) for each in _DATES]
-_FORMS.append(re.compile(_CLOCK.replace(r"\d\d?):", r"\d\d|\d(?=.*m|:\d\d:)):", 1), re.I))  # and no ratio, such as 1:10
+_SPELLINGS = (
+    *(rf"{_WEEKDAY}{each}(?:(?:[T:]|,? +(?:at )?){_CLOCK})?" for each in _DATES),
+    rf"{_WEEKDAY}{_MONTH} +{_DAY} {_CLOCK} {_YEAR}",  # as Java and `date` write it
+    r"(?P<year>20\d\d)(?P<month>\d\d)(?P<day>\d\d)T(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<half>)Z?",
+    _CLOCK,
+)
+_FORMS = [re.compile(spelling, re.I) for spelling in _SPELLINGS]
 
 
 class WrittenTime(NamedTuple):
@@ -90,6 +96,13 @@ def time_in_number(number: float) -> WrittenTime | None:
             return time_of(datetime.fromtimestamp(number // unit, UTC))
     digits = f"{number:.0f}" if 2e7 < number < 2.1e7 and number % 1 == 0 else ""
     return read_time(f"{digits[:4]}-{digits[4:6]}-{digits[6:]}") if digits else None
+
+
+def time_in_serial(days: float) -> WrittenTime | None:
+    """Read a spreadsheet's date, which is a count of days, if it is between the years 2000 and 2100."""
+    seconds = round((days - _SERIAL_OF_1970) * 86400) if abs(days) < 1e6 else 0
+    moment = time_in_number(seconds) if FIRST_SECOND <= seconds < LAST_SECOND else None
+    return moment._replace(clock=None) if moment and days.is_integer() else moment
 
 
 def _dates(parts: dict[str, str]) -> dict[DayOrder | None, date]:

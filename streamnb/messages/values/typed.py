@@ -1,7 +1,7 @@
 """`typed_value` says what one value means, without regard to any other. So every replica reads a record alike.
 
 A table knows more, from a column's other cells. It passes that on in the values themselves: a number as a float, a
-time in ISO 8601, and digits that are no number as a `Category`.
+time in ISO 8601, and what its spelling or its name would hide as a `Category` or a `Measurement`.
 """
 
 from datetime import date, time
@@ -13,9 +13,10 @@ from streamnb.messages.values.numbers import Number, number_in
 from streamnb.messages.values.times import WrittenTime, read_time, time_in_number, time_of
 from streamnb.reading.text.folding import folded_case
 
-LONGEST_TYPED = 60  # characters; a longer value is neither a number nor a time
+LONGEST_TYPED = 80  # characters; a longer value is neither a number nor a time
 SMALLEST_TIME = 2e7  # as a number
-_MISSING = frozenset(("", "null", "n/a", "#n/a", "\\n", "nan", "<na>", "(null)", "<null>"))
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
+_MISSING = frozenset(("", "null", "n/a", "\\n", "nan", "<na>", "(null)", "<null>", *_SPREADSHEET_ERRORS))
 
 
 class Category(str):
@@ -24,9 +25,15 @@ class Category(str):
     __slots__ = ()
 
 
+class Measurement(float):
+    """This number is a measurement, even under a name that suggests a code or a time."""
+
+    __slots__ = ()
+
+
 def is_missing(text: str) -> bool:
     """Say whether a text is how a database or a spreadsheet writes that there is no value."""
-    return len(text := text.strip()) < 7 and text.lower() in _MISSING
+    return len(text := text.strip()) < 8 and text.lower() in _MISSING
 
 
 def typed_value(name: str, value: Any) -> Any:
@@ -39,7 +46,7 @@ def typed_value(name: str, value: Any) -> Any:
             return _category(value)
         return _typed_text(kind_by_name(name), value)
     if isinstance(value, int | float):
-        return (value > SMALLEST_TIME and kind_by_name(name) == "time" and time_in_number(value)) or value
+        return value if isinstance(value, Measurement | bool) else _typed_number(kind_by_name(name), value)
     return time_of(value) if isinstance(value, date | time) and value == value else value  # pandas has NaT
 
 
@@ -50,11 +57,17 @@ def type_name(typed: Any) -> str:
     return "category" if isinstance(typed, str | bool) else "missing" if typed is None else "number"
 
 
+def _typed_number(hint: str | None, number: float) -> WrittenTime | str | float:
+    if hint == "code" and abs(number) < 2**63 and number % 1 == 0:
+        return str(int(number))
+    return (hint == "time" and number > SMALLEST_TIME and time_in_number(number)) or number
+
+
 @lru_cache(20_000)
 def _typed_text(hint: str | None, text: str) -> Number | WrittenTime | str | None:
     if hint == "code" or not any(map(str.isdigit, text := text.strip())):
         return _category(text)
-    if hint == "time" and text.isdecimal() and (moment := time_in_number(int(text))):
+    if hint == "time" and text.replace(".", "", 1).isdecimal() and (moment := time_in_number(float(text))):
         return moment
     return number_in(text) or read_time(text) or _category(text)
 

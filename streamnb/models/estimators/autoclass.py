@@ -14,7 +14,7 @@ from streamnb.models.clusters.model_selection import SearchTask, Solution, with_
 from streamnb.models.clusters.reclassification import without_rare_words
 from streamnb.models.clusters.search import Search
 from streamnb.models.clusters.text_search import TextSearch
-from streamnb.models.estimators.batches import batch_features, series_like
+from streamnb.models.estimators.batches import batch_features, columns_of, is_table, series_like, with_names
 from streamnb.models.events.base import Events
 from streamnb.models.events.multinomial import Multinomial
 
@@ -53,6 +53,7 @@ class Autoclass(base.Clusterer):
     """
 
     _normalises = False  # in the pickles that lack it
+    _columns: Sequence[Any] | None = None  # of the last table that was learned
 
     def __init__(
         self,
@@ -105,7 +106,7 @@ class Autoclass(base.Clusterer):
         --------
         >>> Autoclass().learn_many(["card declined", "parcel lost"])
         """
-        for x in batch_features(self._events, X).split():
+        for x in self._read(X, is_learned=True).split():
             self._mixture.learn(self._mixture.view(x))
 
     def search(self) -> None:
@@ -152,7 +153,8 @@ class Autoclass(base.Clusterer):
         [0.5, 0.5]
         """
         mixture = self.clone()._mixture
-        x = mixture.view(batch_features(self._events, X))
+        self._normalises, self._columns = True, None
+        x = mixture.view(self._read(X, is_learned=True))
         objectives: list[float] = []
         if len(x.ends):
             search = Search(mixture.new_events, x, mixture.seed)
@@ -202,7 +204,7 @@ class Autoclass(base.Clusterer):
         >>> sorted(model.predict_many([{"a": 0}, {"a": 1}]))
         [0, 1]
         """
-        x = self._mixture.view(batch_features(self._events, X))
+        x = self._mixture.view(self._read(X, is_learned=False))
         return series_like(X, self._mixture.assign(x).ids.tolist() if self._mixture.ids else [0] * len(x.ends))
 
     def predict_proba_one(self, x: Any) -> dict[int, float]:
@@ -316,6 +318,13 @@ class Autoclass(base.Clusterer):
             return None
         maximise(events := best.new_events(), x, best.shares)
         return converge(events, x, iterations, tolerance, given=False), events
+
+    def _read(self, X: Any, is_learned: bool) -> Features:
+        if not is_table(X):
+            return batch_features(self._events, X)
+        x = batch_features(self._events, table := with_names(X, self._columns, "Autoclass"))
+        self._columns = columns_of(table) if is_learned else self._columns
+        return x
 
     def _features(self, x: Any) -> Features:
         return self._mixture.view(self._events.features(x))

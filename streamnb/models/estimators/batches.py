@@ -12,7 +12,6 @@ import numpy as np
 from streamnb.arrays.sparse import Features
 from streamnb.features.text.words import LARGEST_COUNT, fingerprints
 from streamnb.messages.values.names import numbered_repeats
-from streamnb.messages.values.typed import Category
 from streamnb.models.events.base import Events
 
 
@@ -36,8 +35,10 @@ def with_names(table: Any, learned: Sequence[Any] | None, model: str) -> Any:
     if learned is None:
         return table
     columns = columns_of(table)
-    if hasattr(table, "columns") and _are_numbered(columns) == _are_numbered(learned):
-        return table
+    if hasattr(table, "columns"):
+        shares_names = not {str(name).lower() for name in columns}.isdisjoint(str(name).lower() for name in learned)
+        if shares_names or not (_are_numbered(columns) or _are_numbered(learned)):
+            return table
     if len(columns) != len(learned):
         raise ValueError(f"X has {len(columns)} features, but {model} is expecting {len(learned)} features as input")
     if hasattr(table, "iloc"):
@@ -49,7 +50,10 @@ def with_names(table: Any, learned: Sequence[Any] | None, model: str) -> Any:
 
 def _are_numbered(columns: Sequence[Any]) -> bool:
     """Say whether these are an array's columns, or those of a data frame that was made of one."""
-    return isinstance(columns, range) or all(str(name) == str(number) for number, name in enumerate(columns))
+    return isinstance(columns, range) or all(
+        str(name).removeprefix("column_") == str(number)
+        for number, name in enumerate(columns)  # as polars has it
+    )
 
 
 def batch_features(events: Events, batch: Any) -> Features:
@@ -82,9 +86,6 @@ def as_records(table: Any) -> list[dict[Any, Any]]:
     """Return a table's rows as dicts. An array's columns are named by their numbers."""
     if hasattr(table, "iloc"):
         cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
-        for at in [at for at, dtype in enumerate(table.dtypes) if dtype == "category"]:
-            for row in cells:
-                row[at] = Category(row[at]) if isinstance(row[at], str) else row[at]
         names = numbered_repeats(table.columns.tolist())
         return [dict(zip(names, row, strict=True)) for row in cells]
     if isinstance(frame := _wrapped(table), nw.DataFrame):

@@ -110,7 +110,7 @@ class Records(Events):
     def _named(self, record: Mapping[Any, Any]) -> Mapping[Any, Any]:
         values = attributes_of(record)
         values = {str(name).lower(): value for name, value in values.items()} if self.ignores_case else values
-        return normalised(values) if self.normalises else values
+        return normalised(values, self.measure) if self.normalises else values
 
 
 @kernel

@@ -15,10 +15,10 @@ _OPTIONAL = re.compile(
 )
 _SAME = dict(zip("ıİёЁأإآ", "iiееااا", strict=True))
 _STRESS = re.compile("(?<=[а-я])[\u0300\u0301]|(?<=i)\u0307")
-_EMOJI = re.compile("[\u2600-\u27bf\u2b50\U0001f300-\U0001faff]")
+_EMOJI = re.compile("[\u231a\u231b\u23e9-\u23fa\u2600-\u27bf\u2b50\U0001f300-\U0001faff]|[\U0001f1e6-\U0001f1ff]{2}")
 _PARTICLES = "에서|에게|한테|으로|부터|까지|보다|처럼|[이가을를은는의에도로와과만]"
-# A word may end as a particle does, so all that could be one go, and a stem of one syllable loses only the surest.
-_PARTICLE = re.compile(rf"(?:(?<=[가-힣]{{2}})|(?<=[a-z\d]))(?:{_PARTICLES}){{1,4}}\b|(?<=[가-힣])[을를은는]\b")
+# A word may end as a particle does, so all that could be one go. Then it has one stem, whatever follows it.
+_PARTICLE = re.compile(rf"(?<=[가-힣a-z\d])(?:{_PARTICLES}){{1,4}}\b")
 _GREEK = re.compile("[\u0370-\u03ff\u1f00-\u1fff]")
 _HANGUL = re.compile("[가-힣]")
 
@@ -27,7 +27,7 @@ def folded_words(text: str) -> str:
     """Fold a text's case, and take off Korean particles. Each emoji stands alone, and its name follows as a word."""
     if text.isascii():
         return text
-    text = _EMOJI.sub(_with_name, folded_case(text))
+    text = _EMOJI.sub(lambda emoji: _with_name(emoji[0]), folded_case(text))
     return _PARTICLE.sub("", text) if _HANGUL.search(text) else text
 
 
@@ -69,6 +69,9 @@ def _folded_character(character: str) -> str:
     return unicodedata.normalize("NFD", plain)[0] if _GREEK.match(plain) else plain
 
 
-def _with_name(emoji: re.Match[str]) -> str:
-    name = unicodedata.name(emoji[0], "").lower().replace(" ", "_").replace("-", "_")
-    return f" {emoji[0]} {name and f'_{name}_'} "
+@lru_cache(5000)
+def _with_name(emoji: str) -> str:
+    """A flag is two characters, whose names end in its country's letters."""
+    names = [unicodedata.name(each, "").lower() for each in emoji]
+    name = f"flag {names[0][-1]}{names[1][-1]}" if len(names) > 1 else names[0]
+    return f" {emoji} {name and re.sub('[ -]', '_', f'_{name}_')} "

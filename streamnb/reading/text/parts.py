@@ -1,12 +1,20 @@
 """A text is split here into what its author wrote and what came along. Every transport and the library share this."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from streamnb.reading.html.budget import Budget
 from streamnb.reading.text.markup import without_markup
-from streamnb.reading.text.quotes import split_history, split_marked
+from streamnb.reading.text.quotes import split_forwarded, split_history, split_marked
 from streamnb.reading.text.signatures import split_signature
 
+MOST_FIELDS = 100
+_FORWARD_SUBJECT = re.compile(r"(?:fwd?|wg|tr): ", re.I)
+# Mail servers put this above mail from outside.
+_BANNER = re.compile(
+    r"\n\W{0,5}(?:caution|warning|external)\W{1,5}this (?:e-?mail|message) (?:originated|came) [^\n]*+", re.I
+)
 FIELD_END = "\n\f"  # between joined texts, so that one's quoted mail or signature doesn't take in the next
 
 
@@ -30,27 +38,44 @@ def text_parts(text: str) -> TextParts:
     """Split a text. If that would leave it without words, its context is its own, or else all of it is."""
     if is_plain(text):
         return TextParts(text, "", "")
-    fields = [_field_parts(field) for field in text.split(FIELD_END, 100)]
+    budget, is_forward = Budget(), bool(_FORWARD_SUBJECT.match(text))
+    mails = [mail for field in text.split(FIELD_END, MOST_FIELDS) for mail in _mails_in(field, budget, is_forward)]
+    fields = [TextParts("", "", ""), *map(_mail_parts, mails)]
     own, excerpts, context = ("\n".join(filter(None, part)) for part in zip(*fields, strict=True))
     if any(map(str.isalnum, own)) or (own and not context):
         return TextParts(own, excerpts, context)
-    return TextParts(f"{own}\n{context}".strip() or text, excerpts, "")
+    return TextParts(f"{own}\n{context}".strip() or without_field_ends(text), excerpts, "")
 
 
 def is_plain(text: str) -> bool:
     """Say quickly whether a text is one line without any sign of markup or quoting."""
-    return not ("\n" in text or "<" in text or "&" in text or "\r" in text or "--" in text or " wrote: " in text)
+    return not ("\n" in text or "<" in text or "&" in text or "\r" in text or "--" in text or _is_unbroken_mail(text))
+
+
+def _is_unbroken_mail(line: str) -> bool:
+    return " wrote: " in line or " Sent: " in line
 
 
 def join_texts(texts: Iterable[str]) -> str:
     """Join the texts of several fields or columns into one message's text."""
-    *earlier, last = list(texts) or [""]
-    return "".join(text + (FIELD_END if "\n" in text or "<" in text else "\n") for text in earlier) + last
+    texts = list(texts)
+    return ("\n" if all(map(is_plain, texts)) else FIELD_END).join(texts)
 
 
-def _field_parts(text: str) -> TextParts:
-    lines = "\n" + without_markup(text.replace("\r\n", "\n").replace("\r", "\n"))
+def without_field_ends(text: str) -> str:
+    """Return a text as it is shown, and as its checksum is made."""
+    return text.replace(FIELD_END, "\n")
+
+
+def _mails_in(field: str, budget: Budget, is_forward: bool) -> Iterator[str]:
+    """Yield a field's plain lines, and apart from them those of any mail that it forwards."""
+    plain = without_markup(field.replace("\r\n", "\n").replace("\r", "\n"), budget).replace("\xa0", " ")
+    note, forwarded = split_forwarded("\n" + plain.replace(" \n", "\n"), is_forward)
+    yield from filter(None, (note, forwarded))
+
+
+def _mail_parts(lines: str) -> TextParts:
     reply, history = split_history(lines)
     unmarked, excerpts, marked = split_marked(reply)
-    own, signature = split_signature(unmarked)
+    own, signature = split_signature(_BANNER.sub("", unmarked, 1))
     return TextParts(own.strip(), excerpts.strip(), f"{marked}{signature}\n{history}".strip())

@@ -51,7 +51,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
             message.place, message.kept, message.top, message.hint = map(fields.get, ("place", "kept", "top", "hint"))
             message.written, message.is_update = fields.get("written"), bool(fields.get("is_update"))
             message.is_partial = bool(fields.get("is_partial"))
-            message.declare({name.lower(): "category" for name in fields.get("categories", ())})
+            message.declare(fields.get("types", {}))
         return message
 
     def origin_of(request: Request) -> Origin:

@@ -14,15 +14,16 @@ from streamnb.messages.values.declared import DeclaredType, as_category
 from streamnb.messages.values.doubts import ambiguous_date
 from streamnb.messages.values.names import kind_by_name
 from streamnb.messages.values.numbers import NO_NUMBER, number_in
-from streamnb.messages.values.prose import is_sentence
-from streamnb.messages.values.times import DayOrder, read_time
-from streamnb.messages.values.typed import is_missing
+from streamnb.messages.values.times import DayOrder, WrittenTime, read_time, time_in_serial
+from streamnb.messages.values.typed import Measurement, is_missing
+from streamnb.reading.text.sentences import is_sentence
 from streamnb.transports.files.tables.number_cells import NumberCells, share_a_unit
 
 log = logging.getLogger(__name__)
 
 PROSE_SHARE = 0.3  # of a column's cells, since many questions are only a few words
 LONGEST_LISTED = 10_000  # characters of a list as Python writes it
+_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 _POSTCODE = re.compile(r"0\d{3,}")
 
 
@@ -52,7 +53,7 @@ class Column:
         given = [cell for cell in first_cells if not _is_no_number(cell)]
         if given and self.kind is None:
             self._holds_codes = kind_by_name(self.name) == "code" or any(map(_POSTCODE.fullmatch, given))
-            self.kind = (not self._holds_codes and _number_or_time(given)) or ("text" if is_prose else "category")
+            self.kind = (not self._holds_codes and self._number_or_time(given)) or ("text" if is_prose else "category")
         if self.kind == "number":
             self.numbers.begin_file(given)
         elif self.kind == "time" and not self._declared:
@@ -68,6 +69,13 @@ class Column:
         if self.kind in (None, "ignore") or _is_no_number(cell):
             return {}
         return self._time(cell) if self.kind == "time" else self._number(cell)
+
+    def _number_or_time(self, cells: list[str]) -> str | None:
+        """A spreadsheet's counts of days are times only under a name that says so, and if all are in range."""
+        is_dated = kind_by_name(self.name) == "time" and all(map(_time_in, cells))
+        if is_dated or 2 * sum(map(bool, map(read_time, cells))) > len(cells):
+            return "time"
+        return "number" if 2 * sum(map(bool, map(number_in, cells))) > len(cells) or share_a_unit(cells) else None
 
     def _category(self, cell: str) -> dict[str, Any]:
         if cell[0] in "[{" and not self._declared and (nested := _nested(cell)) is not None:
@@ -88,14 +96,14 @@ class Column:
             return {self.name: as_category(self.name, cell)}
         value, other_unit = read
         if not other_unit:
-            return {self.name: value}
+            return {self.name: Measurement(value) if self._declared else value}
         name = f"{self.name} ({other_unit})"
         fault = f"column {self.name!r} mixes {self.numbers.unit} and {other_unit}"
         self._warn("unit", f"{fault}, so {cell[:40]!r} counts apart, as {name!r}: use one unit")
         return {name: value}
 
     def _time(self, cell: str) -> dict[str, Any]:
-        if not (moment := read_time(cell)):
+        if not (moment := _time_in(cell)):
             self._warn("word", f"column {self.name!r} holds times, but {cell[:40]!r} is read as a category")
             return {self.name: as_category(self.name, cell)}
         if moment.order and self._order not in (None, moment.order):
@@ -116,12 +124,8 @@ def holds_prose(cells: list[str]) -> bool:
     return bool(given) and sum(map(is_sentence, given)) >= PROSE_SHARE * len(given)
 
 
-def _number_or_time(cells: list[str]) -> str | None:
-    if 2 * sum(map(bool, map(read_time, cells))) > len(cells):
-        return "time"
-    if 2 * sum(map(bool, map(number_in, cells))) > len(cells) or share_a_unit(cells):
-        return "number"
-    return None
+def _time_in(cell: str) -> WrittenTime | None:
+    return read_time(cell) or (time_in_serial(float(cell.replace(",", "."))) if _SERIAL.fullmatch(cell) else None)
 
 
 def _is_no_number(cell: str) -> bool:

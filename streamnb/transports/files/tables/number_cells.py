@@ -6,13 +6,12 @@ from collections import Counter
 from contextlib import suppress
 
 from streamnb.errors import Refusal
-from streamnb.messages.values.numbers import Number, read_number
+from streamnb.messages.values.numbers import CURRENCIES_WITH_POINTS, Number, read_number
 
 log = logging.getLogger(__name__)
 
 MANY_VALUES = 10  # this many different numbers with the same word after them are unlikely to be categories
 _PLAIN = re.compile(r"[+-]?\d+(\.\d{1,2}|\.\d{4,})?", re.ASCII)
-_CURRENCIES_WITH_POINTS = ("$", "£", "¥", "₹")
 
 
 def share_a_unit(cells: list[str]) -> bool:
@@ -68,9 +67,9 @@ class NumberCells:
             return next(iter(self.points))
         mark = "." if "." in cell else ","
         if not self.points and mark == "," and not self._has_semicolons:
-            if self._expected_points == {"."} or number.unit in _CURRENCIES_WITH_POINTS:
+            if self._expected_points == {"."} or number.unit in CURRENCIES_WITH_POINTS:
                 return "."
-        elif not self.points and not number.is_money:
+        elif not self.points and (not number.is_money or (mark == "." and number.unit in CURRENCIES_WITH_POINTS)):
             if self._expected_points - {mark}:
                 log.warning(
                     "column %r has %r, whose %r is read as decimal, unlike in other columns", self.name, cell, mark

@@ -16,7 +16,7 @@ from streamnb.messages.changes import has_no_row
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import Message, from_object
 from streamnb.messages.path_check import nearest
-from streamnb.messages.values.names import kind_by_name, numbered_repeats
+from streamnb.messages.values.names import in_reading_order, kind_by_name, numbered_repeats
 from streamnb.messages.values.numbers import number_in
 from streamnb.messages.values.typed import is_missing
 from streamnb.reading.text.parts import join_texts
@@ -134,11 +134,8 @@ class _Table:
             (at, field) for name, field in reader.fields.items() for at, own in enumerate(grid.header) if own == name
         ]
         self._texts = [at for at, field in roles if field == "text"]
-        self._texts = (
-            sorted([*self._texts, *prose])
-            if (prose := [at for at, each in columns.items() if each.kind == "text"])
-            else self._texts
-        )
+        if prose := [at for at, column in columns.items() if column.kind == "text"]:
+            self._texts = sorted([*self._texts, *prose], key=lambda at: in_reading_order(grid.header[at]))
         self._roles = [(at, field) for at, field in roles if field != "text"]
         self._attributes = {at: column for at, column in columns.items() if column.kind != "text"}
         kinds = dict(roles) | {at: column.shown_kind for at, column in columns.items()}
