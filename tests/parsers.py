@@ -175,7 +175,7 @@ PARSERS = {
     ),
     "table": (
         lambda data: _rows(
-            lambda source: TableReader(Layout()).read(read_grid(source, ",", ["label", "text"]), None), data
+            lambda source: TableReader(Layout()).read(read_grid(source, ",", ["label"]), lambda: iter(()), False), data
         ),
         b'Title\nn,"c d",label\n"1,234.5","two\n""lines""",a\n($3.5),x,b\r\n1 234,y;z,"a"\n',
     ),

@@ -9,6 +9,7 @@ from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.reading.text.parts import without_field_ends
 
 EXCERPT_CHARACTERS, KEPT_CHARACTERS, KEPT_ITEMS = 600, 3000, 100
+SHORT_ITEM, KEPT_PROSE = 200, 2  # characters, and how many longer values are kept
 
 Content = str | dict[str, Any] | Record | ParsedMail  # a dict is counts
 # Content as JSON. A list is a record, as `[values, text]` and perhaps its marked types,
@@ -55,11 +56,24 @@ def _shortened(content: str | dict[str, Any] | Record, characters: int) -> Store
     if isinstance(content, str):
         return content[:characters]
     if isinstance(content, Record):
-        values, text = _first_items(content.values), content.text and content.text[:characters]
+        values, text = (
+            _first_items(content.values) | _prose(content.values, characters),
+            content.text and content.text[:characters],
+        )
         return [values, text, types] if (types := marked_types(values)) else [values, text]
     return _first_items(content)
 
 
+def _prose(values: dict[str, Any], characters: int) -> dict[str, str]:
+    """Return the starts of the first few long values, which are most likely a part of the record's text."""
+    long = (
+        (name, value)
+        for name, value in values.items()
+        if isinstance(value, str) and len(name) < SHORT_ITEM <= len(name) + len(value)
+    )
+    return {name: value[:characters] for name, value in islice(long, KEPT_PROSE)}
+
+
 def _first_items(content: dict[str, Any]) -> dict[str, Any]:
-    short = ((name, value) for name, value in content.items() if len(name) + len(str(value)) < 200)
+    short = ((name, value) for name, value in content.items() if len(name) + len(str(value)) < SHORT_ITEM)
     return dict(islice(short, KEPT_ITEMS))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from streamnb.errors import Refusal, Skipped
-from streamnb.messages.changes import PLACEHOLDER, has_no_row, is_unavailable, replaces_row
+from streamnb.messages.changes import has_no_row, replaces_row
 from streamnb.messages.encodings import unwrapped, with_logical_types
 from streamnb.messages.message import CONTENT_FIELDS, Message, from_object
 from streamnb.messages.parsing import parse_json
@@ -85,10 +85,12 @@ class Layout:
 
     def message(self, value: Any, place: str | None = None) -> Message | Refusal:
         """Return the message in a value that is already parsed, or its refusal."""
+        if value is None and self.is_debezium:
+            return Skipped("it follows a deletion")
         if not isinstance(value, dict):
             return Refusal("malformed", "a message must be a JSON object")
         try:
-            is_plain = not (self.paths or self.unused or "__deleted" in value or value.get("text") == PLACEHOLDER)
+            is_plain = not (self.paths or self.unused or "__deleted" in value)
             if self.on_object:
                 self.on_object(value, False)
             if self.paths and "schema" in value and "payload" in value:
@@ -96,11 +98,7 @@ class Layout:
             message = from_object(value if is_plain else self._fields(value), self._names, place)
             if isinstance(message, Message):
                 message.top = self.top
-                if not is_plain:
-                    message.is_partial = self._lacks_text(value)
-                    message.is_update = message.is_partial or replaces_row(
-                        value.get("payload", value), self.is_debezium
-                    )
+                message.is_update = not is_plain and replaces_row(self._change_in(value), self.is_debezium)
                 if self.types:
                     message.declare(self.types)
                 if self.keep and message.kind:
@@ -113,7 +111,7 @@ class Layout:
 
     def _fields(self, value: dict[str, Any]) -> dict[str, Any]:
         """Return the message's fields under their own names, from wherever the feed keeps them."""
-        if has_no_row(value.get("payload", value), self.is_debezium):
+        if has_no_row(self._change_in(value), self.is_debezium):
             raise Skipped("a deletion, or another change that has no row")
         fields: dict[str, Any] = {}
         for name, paths in self.paths.items():
@@ -129,13 +127,11 @@ class Layout:
         others = FieldPaths.model_fields.keys() - self._taken - self.unused
         if any(fields.get(name) is not None for name in CONTENT_FIELDS):  # so a key such as email is the event's own
             others -= {"counts", "email", "email_b64"}
-        if "text" in others and is_unavailable(value.get("text")):
-            fields["text"] = ""
         return {name: value[name] for name in others if name in value} | fields
 
-    def _lacks_text(self, value: dict[str, Any]) -> bool:
-        paths = self.paths.get("text", [] if "text" in self.unused else ["text"])
-        return any(is_unavailable(value_at(value, path)) for path in paths)
+    def _change_in(self, value: dict[str, Any]) -> Any:
+        """Return a change event without Connect's wrapper. A flattened row may have a column called payload."""
+        return value if "__deleted" in value else value.get("payload", value)
 
     def _record(self, paths: list[str], found: list[Any]) -> dict[str, Any] | None:
         """Return the attributes that were found at these paths, or None if there was nothing.
@@ -174,9 +170,8 @@ def _as_name(value: Any) -> Any:
 
 
 def _joined(paths: list[str], found: list[Any]) -> str | None:
-    """Join the texts that were found. An update's placeholder is a text without words."""
     for path, text in zip(paths, found, strict=True):
         if not isinstance(text, str | bytes | None):
             raise Refusal("invalid", f"{path} must be a string")
     texts = [plain(text) for text in found if text is not None]
-    return join_texts(text for text in texts if not is_unavailable(text)) if texts else None
+    return join_texts(texts) if texts else None

@@ -19,6 +19,7 @@ from streamnb.messages.parsing import LARGEST_MESSAGE, parse_libsvm, too_large
 from streamnb.messages.paths import attributes, is_flat
 from streamnb.messages.record import TEXT_WITH_FEATURES, Record
 from streamnb.messages.values.declared import DeclaredType, as_declared, marked_types
+from streamnb.reading.text.parts import split_texts
 
 DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
 LONGEST_TEXT = 2_000_000
@@ -80,7 +81,6 @@ class Message:
     - `written` is the time by which it had been written there, such as when its file last changed.
     - `arrival` orders it among the messages that other replicas read.
     - `is_update` says that it is a new version of the row that its id names.
-    - `is_partial` says that it is an update which left out a text that hasn't changed.
     - `column_types` says how each column of its table was read.
     - `kept` has the input's values that are copied to its prediction, by path.
     - `top` is how many probabilities its prediction has, if not all.
@@ -101,7 +101,6 @@ class Message:
         "forget",
         "hint",
         "id",
-        "is_partial",
         "is_update",
         "kept",
         "key",
@@ -124,7 +123,7 @@ class Message:
         self.by: str | None = None
         self.model: str | None = None
         self.user: str | None = None
-        self.forget = self.sent = self.is_update = self.is_partial = False
+        self.forget = self.sent = self.is_update = False
         self.column_types: dict[str, str] | None = None
         self.written: float | None = None
         self.arrival: Arrival | None = None
@@ -156,6 +155,13 @@ class Message:
     def text(self) -> str | None:
         """Its text, alone or beside a record."""
         return self.content if self.kind == "text" else self.content.text if self.kind == TEXT_WITH_FEATURES else None
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is a row's update that has a placeholder for a value which hasn't changed."""
+        if (text := self.text) and PLACEHOLDER in text and PLACEHOLDER in split_texts(text):
+            return True
+        return self.kind != "text" and PLACEHOLDER in self.values.values()
 
     def declare(self, types: Mapping[str, DeclaredType]) -> None:
         """Give its attributes these types, which are by names in lower case."""
@@ -217,7 +223,7 @@ class Message:
         """Return the message as a JSON object, from which another process can make the same message."""
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
         fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
-        fields |= {"written": self.written, "is_update": self.is_update, "is_partial": self.is_partial}
+        fields |= {"written": self.written, "is_update": self.is_update}
         fields |= {"types": marked_types(self.values)}
         if self.kind == "email":
             return fields | {"id": self.id, "sent": self.sent, "email_b64": binascii.b2a_base64(self.content).decode()}
@@ -297,4 +303,4 @@ def _content(message: MessageFields) -> tuple[str | None, Any]:
 
 
 def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None and value != PLACEHOLDER}
+    return {name: value for name, value in values.items() if value is not None}

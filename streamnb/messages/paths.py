@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from streamnb.errors import Refusal
-from streamnb.messages.changes import is_unavailable
+from streamnb.messages.changes import PLACEHOLDER, is_unavailable
 from streamnb.messages.encodings import unwrapped
 from streamnb.messages.parsing import parse_json
 from streamnb.messages.values.typed import Category, Measurement
@@ -65,7 +65,9 @@ def attributes(name: str, value: Any, depth: int = 0) -> dict[str, Any]:
     """
     value = plain(value)
     if not isinstance(value, dict | list):
-        return {name: None if is_unavailable(value) else value}
+        return {name: PLACEHOLDER if is_unavailable(value) else value}
+    if value == [PLACEHOLDER]:
+        return {name: PLACEHOLDER}
     _check_depth(name, depth)
     found: dict[str, Any] = {}
     if isinstance(value, dict):

@@ -16,9 +16,11 @@ def feed(tmp_path):
 @pytest.mark.parametrize("kind", ["margin", "mixed"])
 def test_a_column_that_was_learned_as_another_type_is_named(cli, tmp_path, kind):
     (tmp_path / "a.csv").write_text("room,label\n10,y\nA1,x\nB2,x\n")
-    (tmp_path / "b.csv").write_text("room\n10\n11\n")
+    write_jsonl(tmp_path / "b.jsonl", [{"features": {"room": 10}}] * 2)
     cli("learn", tmp_path / "a.csv", config=f'models.records.kind = "{kind}"')
-    assert cli("classify", tmp_path / "b.csv").err.count("'room' is a number here, but was learned as a category") == 1
+    assert (
+        cli("classify", tmp_path / "b.jsonl").err.count("'room' is a number here, but was learned as a category") == 1
+    )
 
 
 def test_settings_that_a_running_daemon_lacks_are_named(cli, daemon):

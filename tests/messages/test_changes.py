@@ -32,17 +32,22 @@ def test_an_update_gets_the_text_that_it_left_out(classroom, in_one_batch):
     assert (engine.model()["classes"], engine.model()["digest"]) == ({"b": 1}, whole.model()["digest"])
 
 
-@pytest.mark.parametrize(("keeps_text", "body"), [(False, BODY), (True, "word " * 1000 + BODY)])
 @pytest.mark.parametrize("first_label", ["a", None])
-def test_where_that_text_is_not_kept_the_updates_label_goes_to_the_earlier_message(
-    classroom, keeps_text, body, first_label
-):
-    engine, whole = (classroom(history={"text": keeps_text}) for _ in range(2))
-    engine.submit([change("c", body=body, queue=first_label)])
+def test_where_no_text_is_kept_the_updates_label_goes_to_the_earlier_message(classroom, first_label):
+    engine, whole = (classroom(history={"text": False}) for _ in range(2))
+    engine.submit([change("c", body=BODY, queue=first_label)])
     engine.submit([change("u", body=PLACEHOLDER, queue="b")])
-    whole.submit([change("c", body=body, queue="b")])
+    whole.submit([change("c", body=BODY, queue="b")])
     assert (engine.model()["classes"], engine.model()["digest"]) == ({"b": 1}, whole.model()["digest"])
-    assert engine.submit([change("u", body=PLACEHOLDER)])[0]["outcome"] == ("scored" if keeps_text else "skipped")
+    assert engine.submit([change("u", body=PLACEHOLDER)])[0]["outcome"] == "skipped"
+
+
+def test_an_update_keeps_its_own_title_and_gets_a_long_body_even_among_its_features(engine):
+    body, whole_row = f"{BODY}\n" * 50, Layout(FieldPaths(id="after.id", features="after"))
+    for op, row in ("c", {"title": "Old", "body": body}), ("u", {"title": "New", "body": PLACEHOLDER}):
+        engine.submit([change(op, **row), whole_row.message({"op": op, "after": {"id": 8} | row})])
+    assert engine.history(id="7")[0]["text"] == f"New\n{body}"
+    assert engine.history(id="8")[0]["features"] == {"title": "New", "body": body}
 
 
 def test_the_placeholder_is_never_a_word_a_value_or_a_label(engine):

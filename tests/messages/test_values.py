@@ -83,14 +83,20 @@ def test_a_large_amount_is_no_time(name):
 
 
 def test_a_month_is_no_year_and_prose_in_a_list_is_text():
-    assert MarginNB().fit([{"plan": "1 month"}, {"plan": "1 year"}], "ab").predict_one({"plan": "1 Year"}) == "b"
+    assert (
+        MarginNB().fit([{"plan": "1 month"}, {"plan": "1 year"}] * 10, "ab" * 10).predict_one({"plan": "1 Year"}) == "b"
+    )
     threads = [{"comments": [{"body": "hello"}, {"body": text}]} for text in ("card lost", "parcel late")]
     assert MarginNB().fit(threads, "ab").predict_one("parcel") == "b"
 
 
 @pytest.mark.parametrize(
     ("values", "words"),
-    [(["02/03/2026 09:00"] * 2, "can't be told apart"), (["$5", "€5", "£5"], "mixes $ and €"), (["1,234"], "commas")],
+    [
+        (["02/03/2026 09:00"] * 2, "can't be told apart"),
+        (["$5", "€5", "£5"], "mixes $ and €"),
+        (["1,234"], "read as 1234"),
+    ],
 )
 def test_a_value_in_doubt_gets_one_warning_that_names_its_attribute(engine, values, words):
     answers = engine.answers([{"features": {"field": value}, "label": "a"} for value in values])

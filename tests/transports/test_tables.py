@@ -112,6 +112,7 @@ def test_repeated_columns_all_count(preview):
     ("rows", "labels"),
     [
         ("a,1,x\nb,2,y\nTOTAL:,3,", ["a", "b", None]),
+        ("Total (2 rows),3,-\na,1,x\na Total,1,\nb,2,y\nAverage,1.5,", [None, "a", None, "b", None]),
         ("a,1,x\n,1,Subtotal\nb,2,y\n,2,Total\n,3,Grand Total", ["a", None, "b", None, None]),
         ("partial,1,\ntotal,9,\npartial,2,\ntotal,8,", ["partial", "total", "partial", "total"]),
     ],
@@ -166,3 +167,42 @@ def test_a_spreadsheets_serial_dates_errors_and_order_of_columns_make_no_differe
     plain = preview("subject,body,created,sum\nLate,it has not come yet,2026-03-02 12:00,\nBill,hi,2026-03-03,12\n")
     saved = preview("sum,created,body,subject\n#DIV/0!,46083.5,it has not come yet,Late\n１２,46084,hi,Bill\n")
     assert saved.lines == plain.lines
+
+
+@pytest.mark.parametrize("through_a_daemon", [False, True])
+def test_a_table_is_read_as_it_was_learned_whatever_its_next_file_holds(cli, daemon, tmp_path, through_a_daemon):
+    header = "note,shop,sum,day"
+    lessons = "the card was charged twice,0101,$5,13/03/2026,a\nthe parcel has not come,4410,$9,14/03/2026,b\n"
+    (tmp_path / "a.csv").write_text(f"{header},label\n{lessons}")
+    (tmp_path / "b.csv").write_text(f"{header}\nparcel,4410,¥9,07/03/2026\n")
+    if through_a_daemon:
+        daemon()
+    cli("learn", tmp_path / "a.csv")
+    ran = cli("explain", tmp_path / "b.csv", "--json")
+    assert {"parcel", "shop=4410", "day (weekday)=saturday"} <= dict(ran.json["explanation"]["terms"]).keys()
+    assert "mixes $ and ¥" in ran.err
+    assert (cli("classify", tmp_path / "b.csv").json["model"], ran.json["label"]) == ("text", "b")
+
+
+def test_a_column_that_a_model_has_learned_as_categories_stays_so_until_it_is_declared_text(cli, tmp_path):
+    lesson = {"features": {"note": "it has not come yet", "sum": 1}, "label": "a"}
+    cli("learn", write_jsonl(tmp_path / "a.jsonl", [lesson]), config='models.records.extractor = "tokens/1"')
+    (tmp_path / "b.csv").write_text("note,sum\nit has not come yet,1\n")
+    ran = cli("classify", tmp_path / "b.csv")
+    assert (ran.json["label"], '"note" = "text"' in ran.err) == ("a", True)
+    assert cli("classify", tmp_path / "b.csv", config='columns.note = "text"').json["model"] == "text"
+
+
+def test_a_piped_table_is_judged_by_all_that_has_arrived():
+    def piped(table):
+        command = [*STREAMNB, "preview", "-", "--format", "csv", "--json"]
+        return subprocess.run(command, input=table.encode("cp1252"), capture_output=True)
+
+    table = "title,rank,label\nlate,low,a\nthe parcel has not come,low,a\n"
+    assert json.loads(piped(table).stdout.splitlines()[0])["text"] == "late"
+    assert piped(f"{table}Gebühr,low,b\n").stdout == b""
+
+
+def test_a_word_such_as_sum_may_be_a_text_and_a_cell_may_be_numpys_list(preview):
+    assert [line["label"] for line in preview("text,label\nvat,1\nsubtotal,0\nsum,0\n").lines] == ["1", "0", "0"]
+    assert preview("tags,n,label\n['a' 'b'],1e5,x\n").json["features"] == {"tags": ["a", "b"], "n": 1e5}

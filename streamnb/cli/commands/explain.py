@@ -21,11 +21,14 @@ def explain_inputs(
 
     It lists the `top` terms, or without `top` prints JSON lines.
     """
-    from streamnb.transports.files.inputs import Inputs  # `explain --id` is quicker without it
+    from streamnb.cli.commands.column_types import StoredTypeMemory  # `explain --id` is quicker without these
+    from streamnb.transports.files.inputs import Inputs
 
-    items, status = Inputs(config.layout(), options, lambda: print(end="", flush=True)).read(names), 0
+    types = StoredTypeMemory(may_learn=False)
+    items, status = Inputs(config.layout(), options, lambda: print(end="", flush=True), types).read(names), 0
     with open_session(config, write=False) as session:
         choose_model(session.status(), model)
+        types.use(session, model or config.model)
         for place, message in items:
             if isinstance(message, Skipped):
                 continue

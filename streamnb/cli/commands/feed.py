@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 
+from streamnb.cli.commands.column_types import StoredTypeMemory
 from streamnb.cli.commands.tally import CommandTally
 from streamnb.cli.config import Config
 from streamnb.cli.output.terminal import print_lines, say, with_progress
@@ -46,12 +47,13 @@ class FeedCommand:
         self._bytes, self._due = 0, 0.0
         self._signal = 0
         self._may_be_stopped = False
+        self._types = StoredTypeMemory(may_learn=command in ("run", "learn"))
         self.session: Session
 
     def read(self, config: Config, names: list[str], options: InputOptions) -> Iterator[InputItem]:
         """Open the named inputs. Whenever a pipe among them is idle, the batch so far is sent."""
         self._may_be_stopped = names == ["-"]
-        return Inputs(config.layout(), options, self.flush).read(names)
+        return Inputs(config.layout(), options, self.flush, self._types).read(names)
 
     def run(self, config: Config, items: Iterable[InputItem], model: str | None, total: int | None = None) -> int:
         """Send all the items, and return the exit status. `total` is their number, for the progress bar.
@@ -60,6 +62,7 @@ class FeedCommand:
         """
         with open_session(config, write=bool(self._teaching)) as self.session:
             self.model = self._choose_model(config, model)
+            self._types.use(self.session, self.model)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda received, _: setattr(self, "_signal", received))
             try:

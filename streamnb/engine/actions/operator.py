@@ -16,6 +16,7 @@ from streamnb.errors import Refusal
 from streamnb.journal import entries
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
 from streamnb.messages.labels import canonical
+from streamnb.messages.message import DEFAULT_MODELS
 from streamnb.messages.outcomes import Answer, Outcome
 from streamnb.reading.mail.parsed import address_in
 
@@ -44,6 +45,8 @@ class Operator:
                 return await self._rename(request)
             case requests.EndOfInputRequest():
                 return await self._end_input()
+            case requests.ColumnTypesRequest():
+                return self._column_types(request)
         raise TypeError(request)
 
     async def bound_journal(self, most_bytes: int) -> None:
@@ -142,6 +145,17 @@ class Operator:
         if not having:
             raise Refusal("label", f"no model has the class {label!a}")
         return having[0]
+
+    def _column_types(self, request: requests.ColumnTypesRequest) -> Answer:
+        """For a table that it has no note of, ask the model, provided that it knows most of the columns."""
+        tables = self._state.history.table_types
+        if request.types is not None:
+            tables.put(request.model, request.columns, request.types)
+        if noted := tables.get(request.model, request.columns):
+            return {"types": noted}
+        types = self._state.fold.model(request.model or DEFAULT_MODELS["features"]).state.classifier.attribute_types
+        known = {name: [kind] for name in request.columns if types and (kind := types.type_of(name))}
+        return {"types": known if 2 * len(known) > len(request.columns) else {}}
 
     async def _end_input(self) -> Answer:
         clusterers = filter(None, (model.state.clusterer for model in self._state.fold.models.values()))

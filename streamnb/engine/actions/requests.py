@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from streamnb.messages.message import LONGEST_NAMES
+from streamnb.messages.values.declared import ColumnType
 from streamnb.sections import Section
 
 ACTION_ID = r"^[0-9a-fA-F]{16}$"
@@ -82,6 +83,15 @@ class RenameRequest(ActionRequest):
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
     old: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
     new: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+
+
+class ColumnTypesRequest(ActionRequest):
+    """A command asks how a table with these columns was learned. With `types`, it says how it is learning one."""
+
+    route = "/column-types"
+    model: str | None = None
+    columns: list[str]
+    types: dict[str, ColumnType] | None = None
 
 
 class EndOfInputRequest(ActionRequest):

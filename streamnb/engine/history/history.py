@@ -19,6 +19,7 @@ from streamnb.engine.history.clock import DAY, RetentionClock
 from streamnb.engine.history.new_attributes import NewAttributes
 from streamnb.engine.history.segments import Block, Segment
 from streamnb.engine.history.settings import HistorySettings
+from streamnb.engine.history.table_types import TableTypes
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +33,8 @@ class History:
     """The history is a folder of segments, of which the newest is open for appending.
 
     The owner's thread appends and looks up. A worker thread scrubs, and takes the lock for one segment at a time. A
-    small file beside the folder keeps its clock, the names of the `models` that it has ever had a message for, and
-    their `new_attributes`.
+    small file beside the folder keeps its clock, the names of the `models` that it has ever had a message for,
+    their `new_attributes`, and the `table_types` of what they were taught.
     """
 
     def __init__(self, folder: Path, settings: HistorySettings) -> None:
@@ -48,10 +49,12 @@ class History:
         last_seen = min([time.time(), *(segment.start / 1e6 for segment in self._segments[-1:])])
         self._clock, self._clock_lock, self.models = RetentionClock.starting_at(last_seen), threading.Lock(), set[str]()
         self.new_attributes = NewAttributes({})
+        self.table_types = TableTypes({})
         with suppress(OSError, ValueError, TypeError, KeyError):
             notes = from_json(self._notes_path.read_bytes())
             self._clock, self.models = RetentionClock(*map(float, notes["clock"])), set(notes["models"])
             self.new_attributes = NewAttributes(notes["new_attributes"])
+            self.table_types = TableTypes(notes["tables"])
 
     @property
     def oldest(self) -> float:
@@ -78,7 +81,7 @@ class History:
                 for block in blocks:
                     self._segment_for(block.time).append([block])
                 names = [batch.model for batch in batches if len(batch.was_taught)]
-                if not self.models.issuperset(names) or self.new_attributes.has_changed:
+                if not self.models.issuperset(names) or self.new_attributes.has_changed or self.table_types.has_changed:
                     self.models = self.models.union(names)
                     self._write_notes()
         except OSError as error:
@@ -175,9 +178,11 @@ class History:
         """They aren't synced, since a start can do without them."""
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
         with open(os.open(self._notes_path, flags, 0o600), "wb") as file:
-            notes = {"clock": astuple(self._clock), "models": sorted(self.models)}
-            file.write(to_json(notes | {"new_attributes": self.new_attributes.by_model}))
-        self._noted_at, self.new_attributes.has_changed = time.monotonic(), False
+            notes: dict[str, object] = {"clock": astuple(self._clock), "models": sorted(self.models)}
+            notes |= {"new_attributes": self.new_attributes.by_model, "tables": self.table_types.by_table}
+            file.write(to_json(notes))
+        self._noted_at = time.monotonic()
+        self.new_attributes.has_changed = self.table_types.has_changed = False
 
     def _bring_back(self, segment: Segment, now: float) -> None:
         """Date a segment that was written while the clock was ahead to the present, keeping the segments' order."""

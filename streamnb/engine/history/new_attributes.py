@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 MOST_NAMED = 20  # for each model
-COUNTED_MESSAGES = 1000  # so many, from an attribute's first, show how common it is
+COUNTED_MESSAGES = 1000  # so many, from an attribute's first, show how common it is. So many without it end its report
 LESSONS, SECONDS = 1000, 7 * 86400  # it is reported until so many lessons or seconds have passed
 CHANCE = 0.001  # that the earlier lessons all lacked an attribute which was as common then
 
@@ -17,9 +17,10 @@ class Sighting(NamedTuple):
     lessons: int
     hits: int = 0
     messages: int = 0
+    quiet: int = 0  # how many messages have come since its last
 
     def is_over(self, lessons: int) -> bool:
-        return lessons > self.lessons + LESSONS or time.time() > self.time + SECONDS
+        return self.quiet >= COUNTED_MESSAGES or lessons > self.lessons + LESSONS or time.time() > self.time + SECONDS
 
     @property
     def is_change(self) -> bool:
@@ -38,7 +39,7 @@ class NewAttributes:
         self.has_changed = False
 
     def is_counting(self, model: str) -> bool:
-        return any(each.messages < COUNTED_MESSAGES for each in self.by_model.get(model, {}).values())
+        return bool(self.by_model.get(model))
 
     def observe(self, model: str, lessons: int, unknown: Collection[str], records: Sequence[Collection[str]]) -> None:
         """Take a batch's messages, as the names of their attributes. The model hasn't learned the `unknown` ones."""
@@ -47,8 +48,9 @@ class NewAttributes:
         for name in sorted(set(unknown) - own.keys())[: MOST_NAMED - len(own)]:
             own[name] = Sighting(time.time(), lessons)
         for name, each in own.items():
+            hits = sum(name in record for record in records)
+            own[name] = each = each._replace(quiet=0 if hits else each.quiet + len(records))
             if each.messages < COUNTED_MESSAGES:
-                hits = sum(name in record for record in records)
                 own[name] = each._replace(hits=each.hits + hits, messages=each.messages + len(records))
         if own != before:
             self.by_model, self.has_changed = self.by_model | {model: own}, True
@@ -56,7 +58,5 @@ class NewAttributes:
     def warnings(self, model: str, lessons: int) -> list[str]:
         own = self.by_model.get(model, {})
         names = [ascii(name[:80]) for name, each in own.items() if each.is_change and not each.is_over(lessons)]
-        fault = f"it has begun to get attributes that it had never seen: {', '.join(names)}"
-        return [f"{fault}. They count once labels come for them; if they are old ones renamed, check [fields]"] * bool(
-            names
-        )
+        advice = "They count once labels come for them; if they are old ones renamed, check [fields]"
+        return [f"it has begun to get attributes that it had never seen: {', '.join(names)}. {advice}"] if names else []

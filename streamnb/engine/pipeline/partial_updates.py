@@ -1,4 +1,4 @@
-"""Debezium leaves a large text out of an update that didn't change it. The row's earlier message has that text."""
+"""Debezium's update has a placeholder for a large value that didn't change. The row's earlier message has the value."""
 
 from contextlib import closing
 from copy import copy
@@ -8,47 +8,56 @@ from streamnb.engine.pipeline.lookup import find_by_id
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal, Skipped
 from streamnb.journal.hashes import hash_name
-from streamnb.messages.contents import KEPT_CHARACTERS, from_stored
+from streamnb.messages.changes import PLACEHOLDER
+from streamnb.messages.contents import Content, from_stored
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.record import Record
-from streamnb.reading.text.parts import join_texts
+from streamnb.reading.text.parts import join_texts, split_texts
 
 
 def completed(state: State, batch: Batch, update: Message, default_model: str | None) -> Message | Refusal:
-    """Return the update with the text that it left out.
+    """Return the update with the values that it left out, as far as this batch or the history has them.
 
-    If only the start of that text or none of it is kept here, the update's label goes to the earlier message as a late
-    label. If there was no earlier message, the update is taken as it is, provided that it has anything.
+    If the earlier message is known but its content isn't kept here, the update's label goes to it as a late label.
     """
     model = update.model or default_model or DEFAULT_MODELS.get(str(update.kind))
-    text, is_whole = _earlier_text(state, batch, update.id, model)
-    whole = copy(update)
-    if text and (is_whole or not update.label):
-        changed = [line for line in (update.text or "").splitlines() if line not in text]
-        joined = join_texts([*changed, text])
-        whole.content = joined if update.kind == "text" else Record(update.values, joined)
+    earlier = _earlier_content(state, batch, update.id, model)
+    whole = filled_in(update, Record({}, earlier) if isinstance(earlier, str) else earlier)
+    if earlier or ((whole.text or whole.values) and not _is_known(state, batch, update, model)):
         return whole
-    if (update.text or update.values) and not _is_known(state, batch, update, model):
-        return update
     whole.kind, whole.content, whole.model = None, None, model
     return whole if update.teaches else Skipped("an update that leaves out its text, which isn't kept here")
 
 
-def _earlier_text(state: State, batch: Batch, id: str | None, model: str | None) -> tuple[str | None, bool]:
-    """Return the text of the latest message with this id, and whether that is all of it."""
+def filled_in(update: Message, earlier: Content | None) -> Message:
+    """Return a copy of the update in which each placeholder is replaced by what the earlier record had, or dropped."""
+    old_values, old_text = earlier if isinstance(earlier, Record) else Record({})
+    left_out = tuple(f"{name.lower()}." for name, value in update.values.items() if value == PLACEHOLDER)
+    values = {name: value for name, value in update.values.items() if value != PLACEHOLDER}
+    values |= {name: value for name, value in old_values.items() if f"{name}.".startswith(left_out)}
+    texts, old_texts = split_texts(update.text or ""), split_texts(old_text or "")
+    if texts == [PLACEHOLDER]:
+        texts = [old_text or ""]
+    elif PLACEHOLDER not in texts:
+        texts = [update.text or ""]
+    elif len(texts) == len(old_texts):
+        texts = [old if text == PLACEHOLDER else text for text, old in zip(texts, old_texts, strict=True)]
+    else:  # one of them has been null, so their places differ
+        texts = [*(text for text in texts if text not in (PLACEHOLDER, *old_texts)), *old_texts]
+    whole, text = copy(update), join_texts(filter(None, texts))
+    whole.content = text if update.kind == "text" else values if update.kind == "features" else Record(values, text)
+    return whole
+
+
+def _earlier_content(state: State, batch: Batch, id: str | None, model: str | None) -> Content | None:
     for part in reversed(batch.parts):
         if part.contents and part.model.name == model and id in part.ids:
-            return _text_of(part.contents[len(part.ids) - 1 - part.ids[::-1].index(id)]), True
+            return dict(zip(part.ids, part.contents, strict=True))[id]
     with closing(state.history.batches_with(hash_name(id), with_texts=True)) as batches:
         for recorded in batches if id else ():
             if recorded.model == model and len(rows := recorded.rows_of(hash_name(id), 0, 0)):
-                text = _text_of(from_stored(recorded.texts.kept[rows[-1]])) if recorded.texts.kept else None
-                return text, len(text or "") < KEPT_CHARACTERS
-    return None, False
-
-
-def _text_of(content: object) -> str | None:
-    return content if isinstance(content, str) else content.text if isinstance(content, Record) else None
+                return from_stored(recorded.texts.kept[rows[-1]]) if recorded.texts.kept else None
+    return None
 
 
 def _is_known(state: State, batch: Batch, update: Message, model: str | None) -> bool:

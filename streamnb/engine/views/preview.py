@@ -1,9 +1,9 @@
 """A preview shows what the engine would take from a message, or why it would refuse it."""
 
-from copy import copy
 from typing import Any
 
 from streamnb.engine.pipeline.batch import Batch, Origin
+from streamnb.engine.pipeline.partial_updates import filled_in
 from streamnb.engine.pipeline.planner import Planner
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal, Skipped
@@ -22,6 +22,7 @@ def preview(message: Message | Refusal, state: State, default_model: str | None)
         if isinstance(message, Refusal):
             raise message
         message.check()
+        is_partial, message = message.is_partial, filled_in(message, None) if message.is_partial else message
         model = message.model or default_model or DEFAULT_MODELS.get(str(message.kind))
         named = state.fold.model(model) if model else None
         warning = _planned(message, state, default_model).warnings.get(0) if message.kind else None
@@ -36,8 +37,8 @@ def preview(message: Message | Refusal, state: State, default_model: str | None)
     shown = {"id": message.id, "model": model, **content, "label": message.label}
     others = {"by": message.by, "user": message.user, "forget": message.forget, "kept": message.kept}
     others |= {"sent": message.sent, "warning": warning}
-    if message.is_partial:
-        others["note"] = "it leaves out a text that hasn't changed, which is taken from the row's earlier message"
+    if is_partial:
+        others["note"] = "it leaves out a value that hasn't changed, which is taken from the row's earlier message"
     if not message.kind:
         others["note"] = "; ".join(filter(None, ["it has no content, so it is for an earlier message", message.hint]))
     return shown | {name: value for name, value in others.items() if value}
@@ -46,9 +47,7 @@ def preview(message: Message | Refusal, state: State, default_model: str | None)
 def _planned(message: Message, state: State, default_model: str | None) -> Batch:
     """Plan this message alone, and raise the refusal that the pipeline would give it, if any."""
     planner = Planner(state, default_model, Origin(is_sampled=False), label_wait=None)
-    alone = copy(message)
-    alone.is_partial = False
-    planner.add([alone])
+    planner.add([message])
     for _, refusal in planner.batch.refusals.values():
         raise refusal
     return planner.batch

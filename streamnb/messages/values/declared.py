@@ -2,15 +2,24 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from streamnb.messages.changes import PLACEHOLDER
 from streamnb.messages.values.numbers import read_number
 from streamnb.messages.values.prose import is_prose
-from streamnb.messages.values.times import read_time
+from streamnb.messages.values.times import DayOrder, read_time
 from streamnb.messages.values.typed import Category, Measurement, typed_value
 
-DeclaredType = Literal["category", "number", "day-first", "month-first", "ignore"]
+DeclaredType = Literal["text", "category", "number", "day-first", "month-first", "ignore"]
 _MARKS: dict[type, DeclaredType] = {Category: "category", Measurement: "number"}
+
+
+class ColumnType(NamedTuple):
+    """This is how a table's column is read: its kind, the unit of its numbers, and the order of its dates."""
+
+    kind: str
+    unit: str = ""
+    order: DayOrder | None = None
 
 
 def as_declared(values: Mapping[str, Any], types: Mapping[str, DeclaredType]) -> dict[str, Any]:
@@ -33,6 +42,8 @@ def marked_types(values: Mapping[str, Any]) -> dict[str, DeclaredType]:
 
 
 def _converted(value: Any, kind: DeclaredType) -> Any:
+    if kind == "text" or value == PLACEHOLDER:  # a feed names its texts in [fields]
+        return value
     if isinstance(value, list):
         return [_converted(each, kind) for each in value]
     if kind == "category":

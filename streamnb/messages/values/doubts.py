@@ -40,5 +40,5 @@ class ValueDoubts:
         if typed.unit and not typed.is_duration and (first := self._units.get(name, typed.unit_key)) != typed.unit_key:
             return f"{name[:80]!r} mixes {first} and {typed.unit_key}, which aren't converted: send one unit"
         if typed.is_ambiguous and typed.unit not in CURRENCIES_WITH_POINTS and ("," in value or typed.is_money):
-            return f"{name[:80]!r} has {value!r}, which is read as {typed.value:g}: send numbers with a decimal point, and no commas"
+            return f"{name[:80]!r} has {value!r}, which is read as {typed.value:g}: send plain numbers, as 1234.5"
         return None

@@ -10,7 +10,7 @@ LONGEST = 400  # characters
 CURRENCIES_WITH_POINTS = ("$", "£", "¥", "₹")
 _SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}  # as in $1.2M
 NO_NUMBER = {"?", "-", "–", "—", "na", "none"}  # these are missing values among numbers, but may be categories
-CODE = re.compile(r"[+-]?0\d|\d{16,}$|\+\d[\d ]{7}|\d+[eE]\d+$")  # a postcode, an id or a telephone number
+CODE = re.compile(r"[+-]?0\d|\d{16,}$|\+\d[\d ]{7}")  # a postcode, an id or a telephone number
 _CURRENCY_CODES = (
     "USD|EUR|GBP|CHF|JPY|CNY|INR|AUD|NZD|CAD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|RUB|ZAR|SGD|HKD|KRW|AED|ILS"
 )

@@ -62,6 +62,11 @@ def join_texts(texts: Iterable[str]) -> str:
     return ("\n" if all(map(is_plain, texts)) else FIELD_END).join(texts)
 
 
+def split_texts(joined: str) -> list[str]:
+    """Return the texts that were joined. A single one is split into its lines."""
+    return joined.split(FIELD_END if FIELD_END in joined else "\n")
+
+
 def without_field_ends(text: str) -> str:
     """Return a text as it is shown, and as its checksum is made."""
     return text.replace(FIELD_END, "\n")

@@ -37,10 +37,12 @@ _DIVIDER = re.compile(
 )
 # Some exports put a whole mail on one line.
 _UNBROKEN_HEADING = re.compile(
-    r" (?:On (?:\w++,? ){0,4}?20\d\d\b[^\n]{0,20}?\d:\d\d[^\n]{1,120}? wrote: |From: [^\n]{3,120}? Sent: [^\n]{5,60}? To: )"
+    r" (?:On (?:\w++,? ){0,4}?20\d\d\b[^\n]{0,20}?\d:\d\d[^\n]{1,120}? wrote: "
+    r"|From: [^\n]{3,120}? Sent: [^\n]{5,60}? To: )"
 )
 _FORWARDING = re.compile(
-    r"\n[-> ]{0,20}+(?:(?:begin )?forwarded message|weitergeleitete nachricht|message transféré|mensaje reenviado)[-: ]*+\n",
+    r"\n[-> ]{0,20}+(?:(?:begin )?forwarded message|weitergeleitete nachricht|message transféré"
+    r"|mensaje reenviado)[-: ]*+\n",
     re.I,
 )
 # A line that ends in a colon, as "On Monday, Ann wrote:" does, which may be wrapped. `mark` is that of the next line.

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+from collections.abc import Iterator
 from contextlib import suppress
 
 from streamnb.errors import Failure
@@ -37,16 +38,23 @@ def refuse_other_encoding(source: InputStream, damaged_lines: int) -> None:
     It is UTF-8 with some damage, which costs only those lines, if most of its lines beyond ASCII are sound, or if no
     more than `damaged_lines` are not.
     """
-    good, bad, first, lines = 0, 0, 0, 0
+    balance, bad, first_bad = 0, 0, 0  # the balance is of the bad lines against the sound ones
+    for number, line in _lines_beyond_ascii(source):
+        if _is_utf8(line):
+            balance -= 1
+        else:
+            balance, bad, first_bad = balance + 1, bad + 1, first_bad or number
+    if balance > 0 and bad > damaged_lines:
+        raise Unreadable(f"line {first_bad} is not UTF-8, so none of the file is read: {ADVICE}")
+
+
+def _lines_beyond_ascii(source: InputStream) -> Iterator[tuple[int, bytes]]:
+    done = 0
     with suppress(*READ_ERRORS):  # the reader reports those, after the messages that came before
         while chunk := source.stream.read(_CHUNK) + source.stream.readline(_CHUNK):
-            for number, line in enumerate(() if chunk.isascii() else chunk.splitlines(), lines + 1):
-                if not line.isascii():
-                    is_sound = _is_utf8(line)
-                    good, bad, first = good + is_sound, bad + (not is_sound), first or (not is_sound and number)
-            lines += chunk.count(b"\n")
-    if bad > max(good, damaged_lines):
-        raise Unreadable(f"line {first} is not UTF-8, so none of the file is read: {ADVICE}")
+            numbered = enumerate(() if chunk.isascii() else chunk.splitlines(), done + 1)
+            yield from ((number, line) for number, line in numbered if not line.isascii())
+            done += chunk.count(b"\n")
 
 
 def _is_utf8(line: bytes) -> bool:
@@ -67,5 +75,5 @@ class _Recoded(Chunks):
         try:
             text = self._decoder.decode(data, final=not data)
         except UnicodeError:
-            raise Unreadable(f"the file is not {self._encoding}: {ADVICE}") from None
+            raise Unreadable(f"the file is not {self._encoding}: give another --encoding, or none for UTF-8") from None
         return text.encode(errors="replace") if data or text else None

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -31,12 +31,13 @@ from streamnb.transports.files.source import (
     InputStream,
     NumberedItem,
     Unreadable,
+    open_bytes,
     open_input,
     stable_name,
 )
 from streamnb.transports.files.tables.binary import MAGICS, read_parquet, read_workbook
 from streamnb.transports.files.tables.grid import Grid, GridRow, read_grid
-from streamnb.transports.files.tables.reader import TableReader
+from streamnb.transports.files.tables.reader import TableReader, TypeMemory
 
 TEXT_FORMATS = ("jsonl", "csv", "tsv", "libsvm", "fasttext")
 FORMATS = (*TEXT_FORMATS, "xlsx", "parquet", "eml", "mbox", "maildir", "index", "registry-json")
@@ -50,6 +51,8 @@ _SUFFIXES = {name: name for name in FORMATS} | {
 }
 _LIBSVM = re.compile(rb"[^\s,;]+([ \t]+[^\s:,;]+:[-+.\deE]+)+\s*(#.*)?")
 
+Reopening = Callable[[], AbstractContextManager[InputStream]]  # opens an input once more
+
 
 class Inputs:
     """This class reads the messages of files, folders and standard input, in any of `FORMATS`.
@@ -58,9 +61,15 @@ class Inputs:
     while a pipe has nothing to give.
     """
 
-    def __init__(self, layout: Layout, options: InputOptions, on_idle: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        options: InputOptions,
+        on_idle: Callable[[], None] = lambda: None,
+        memory: TypeMemory | None = None,
+    ) -> None:
         self.format, self.encoding = options.format and options.format.lower(), checked_encoding(options.encoding)
-        self.layout, self.on_idle, self.tables = layout, on_idle, TableReader(layout)
+        self.layout, self.on_idle, self.tables = layout, on_idle, TableReader(layout, memory)
         if self.format not in (None, *FORMATS):
             raise Failure(f"--format must be one of {', '.join(FORMATS)}")
 
@@ -87,15 +96,16 @@ class Inputs:
         return self._input(str(path), alone=False, format="mbox")
 
     def _input(self, name: str, alone: bool, format: str | None = None) -> Iterator[InputItem]:
+        has_begun = False
         try:
             for item in self._folder(Path(name)) if os.path.isdir(name) else self._file(name, format):
-                alone = False
+                has_begun = True
                 yield item
         except (Unreadable, *READ_ERRORS) as error:
             cause = getattr(error, "strerror", None) or str(error)
-            if alone:
+            if alone and not has_begun:
                 raise Failure(f"{name}: {cause}") from None
-            yield name, Refusal("malformed", f"the rest can't be read: {cause}")
+            yield name, Refusal("malformed", f"the rest can't be read: {cause}" if has_begun else cause)
 
     def _folder(self, folder: Path) -> Iterator[InputItem]:
         """Read a folder's files.
@@ -119,15 +129,20 @@ class Inputs:
         with open_input(name, self.on_idle) as source:
             stable = None if name == "-" or source.live else stable_name(name)
             format = format or self.format or _by_name(name) or _binary_or_mail(source)
+            if format in ("csv", "tsv"):  # people rename workbooks
+                format = MAGICS.get(source.stream.peek(4)[:4], format)
             if format in (None, *TEXT_FORMATS):
                 source = as_utf8(source, self.encoding)
                 format = format or _by_content(source, name)
-            if stable and format in TEXT_FORMATS:
-                with self._reopened(name, format) as again:
-                    refuse_other_encoding(again, damaged_lines=int(format == "jsonl"))
+            again: Reopening = partial(self._reopened, name, format)
+            if not stable:  # a table's start stands in for it. Any other feed must never be refused whole
+                again = partial(open_bytes, source.start() if format in ("csv", "tsv") else b"")
+            if format in TEXT_FORMATS:
+                with again() as copy:
+                    refuse_other_encoding(copy, damaged_lines=int(format == "jsonl"))
             status = os.stat(name) if stable else None
             one_mail = status and format in ("eml", "maildir") and place_of_mail(status)
-            for row, message in self._rows(source, format, name if stable else None):
+            for row, message in self._rows(source, format, again):
                 if status and isinstance(message, Message):
                     message.place, message.written = one_mail or f"{stable}:{row}", message.written or status.st_mtime
                 yield f"{source.name}:{row}", message
@@ -139,26 +154,24 @@ class Inputs:
 
     def _grid(self, source: InputStream, format: str) -> Grid:
         if format in TEXT_FORMATS:
-            return read_grid(source, "," if format == "csv" else "\t", self.tables.marks)
-        return read_parquet(source) if format == "parquet" else read_workbook(source, self.tables.marks)
+            return read_grid(source, "," if format == "csv" else "\t", self.tables.roles.marks)
+        return read_parquet(source) if format == "parquet" else read_workbook(source, self.tables.roles.marks)
 
-    def _rows_again(self, name: str | None, format: str) -> Iterator[GridRow]:
-        if name:
-            with self._reopened(name, format) as source:
-                yield from self._grid(source, format).rows
+    def _table(self, source: InputStream, format: str, again: Reopening) -> Iterator[NumberedItem]:
+        def rows_again() -> Iterator[GridRow]:
+            with again() as copy:
+                yield from self._grid(copy, format).rows if copy.stream.peek(1) else ()
 
-    def _rows(self, source: InputStream, format: str, name: str | None) -> Iterator[NumberedItem]:
-        """`name` is that by which the input can be opened again, if it can."""
+        return self.tables.read(self._grid(source, format), rows_again, source.live and format in TEXT_FORMATS)
+
+    def _rows(self, source: InputStream, format: str, again: Reopening) -> Iterator[NumberedItem]:
         match format:
             case "jsonl":
                 return read_jsonl(source, self.layout)
             case "registry-json":
                 return read_framed(source, self.layout)
             case "csv" | "tsv" | "xlsx" | "parquet":
-                is_live = source.live and format in TEXT_FORMATS
-                return self.tables.read(
-                    self._grid(source, format), None if is_live else partial(self._rows_again, name, format)
-                )
+                return self._table(source, format, again)
             case "fasttext":
                 return read_fasttext(source)
             case "libsvm":

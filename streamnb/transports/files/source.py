@@ -5,6 +5,7 @@ import io
 import os
 import select
 import stat
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from streamnb.errors import Refusal
 from streamnb.messages.message import Message
 from streamnb.messages.parsing import LARGEST_MESSAGE
 from streamnb.transports.files.compression import decompressed
+
+GATHERING_SECONDS = 0.1
 
 InputItem = tuple[str, Message | Refusal]  # a place such as file:line, and what was found there
 NumberedItem = tuple[int, Message | Refusal]  # the same within one input, with only the line's or message's number
@@ -40,6 +43,11 @@ class InputStream(NamedTuple):
     stream: io.BufferedReader
     live: bool
 
+    def start(self) -> bytes:
+        """Return the whole lines that have arrived so far, and leave them to be read."""
+        data = self.stream.peek(2**16)
+        return data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
+
     def lines(self) -> Iterator[tuple[int, bytes]]:
         """Yield each line with its number. A line over the size limit is cut just past the limit."""
         return _numbered(self.stream.readline)
@@ -59,8 +67,11 @@ def _numbered(read_line: Callable[[int], bytes]) -> Iterator[tuple[int, bytes]]:
 
 
 class _Pipe(io.RawIOBase):
+    """The first read waits a moment for more, so that a format or a column's type isn't judged by one line."""
+
     def __init__(self, descriptor: int, on_idle: Callable[[], None]) -> None:
         self._descriptor, self._on_idle = descriptor, on_idle
+        self._gathering = GATHERING_SECONDS
 
     def readable(self) -> bool:
         return True
@@ -70,7 +81,14 @@ class _Pipe(io.RawIOBase):
         while not select.select([self._descriptor], [], [], wait)[0]:
             self._on_idle()
             wait = 0.2
-        return os.readv(self._descriptor, [buffer])
+        view, deadline, self._gathering = memoryview(buffer), time.monotonic() + self._gathering, 0.0
+        size = more = os.readv(self._descriptor, [view])
+        while more and size < len(view) and self._is_ready_by(deadline):
+            size += (more := os.readv(self._descriptor, [view[size:]]))
+        return size
+
+    def _is_ready_by(self, deadline: float) -> bool:
+        return (wait := deadline - time.monotonic()) > 0 and bool(select.select([self._descriptor], [], [], wait)[0])
 
 
 @contextmanager
@@ -80,6 +98,12 @@ def open_input(name: str, on_idle: Callable[[], None]) -> Iterator[InputStream]:
         live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         stream: Any = io.BufferedReader(_Pipe(file.fileno(), on_idle), 2**16) if live else file
         yield InputStream("standard input" if name == "-" else name, decompressed(stream), live)
+
+
+@contextmanager
+def open_bytes(data: bytes) -> Iterator[InputStream]:
+    raw: Any = io.BytesIO(data)
+    yield InputStream("", io.BufferedReader(raw), live=False)
 
 
 def stable_name(name: str) -> str:

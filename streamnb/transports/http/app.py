@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from streamnb.engine.actions.requests import (
     ACTION_ID,
     ActionRequest,
+    ColumnTypesRequest,
     EndOfInputRequest,
     EraseRequest,
     LabelClusterRequest,
@@ -50,7 +51,6 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         if local and isinstance(message, Message):
             message.place, message.kept, message.top, message.hint = map(fields.get, ("place", "kept", "top", "hint"))
             message.written, message.is_update = fields.get("written"), bool(fields.get("is_update"))
-            message.is_partial = bool(fields.get("is_partial"))
             message.declare(fields.get("types", {}))
         return message
 
@@ -139,6 +139,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
         add_action_route(kind)
     if local:
         add_action_route(EndOfInputRequest)
+        add_action_route(ColumnTypesRequest)
 
     @app.get("/v1/status")
     async def status() -> Response:

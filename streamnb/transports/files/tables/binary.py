@@ -59,7 +59,9 @@ def _flattened(table: Any) -> Any:
 
 def _values(column: Any) -> list[Any]:
     """Python has no nanoseconds, and would spell a short float with the digits of a long one."""
-    if getattr(column.type, "unit", None) == "ns" or column.type == "float":
+    if str(column.type).startswith("duration"):
+        column = column.cast("int64")
+    elif getattr(column.type, "unit", None) == "ns" or column.type == "float":
         column = column.cast("string")
     return list(column.to_pylist())
 

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from ast import literal_eval
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -10,19 +9,17 @@ from typing import Any
 from streamnb.errors import Refusal
 from streamnb.messages.parsing import parse_json
 from streamnb.messages.paths import attributes
-from streamnb.messages.values.declared import DeclaredType, as_category
+from streamnb.messages.values.declared import ColumnType, DeclaredType, as_category
 from streamnb.messages.values.doubts import ambiguous_date
 from streamnb.messages.values.names import kind_by_name
 from streamnb.messages.values.numbers import NO_NUMBER, number_in
 from streamnb.messages.values.times import DayOrder, WrittenTime, read_time, time_in_serial
 from streamnb.messages.values.typed import Measurement, is_missing
-from streamnb.reading.text.sentences import is_sentence
 from streamnb.transports.files.tables.number_cells import NumberCells, share_a_unit
 
 log = logging.getLogger(__name__)
 
-PROSE_SHARE = 0.3  # of a column's cells, since many questions are only a few words
-LONGEST_LISTED = 10_000  # characters of a list as Python writes it
+_QUOTED = re.compile(r"'([^']*+)'")
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 _POSTCODE = re.compile(r"0\d{3,}")
 
@@ -30,16 +27,22 @@ _POSTCODE = re.compile(r"0\d{3,}")
 class Column:
     """A column converts its cells to attributes, and warns when its type looks wrong.
 
-    Its `kind` is declared in the config, or else is that of most of its first cells.
+    Its `kind` is declared in the config, or is as it was `learned` before, or else is that of most of its first cells.
     """
 
-    def __init__(self, name: str, declared: DeclaredType | None = None) -> None:
+    def __init__(self, name: str, declared: DeclaredType | None, learned: ColumnType | None) -> None:
         self.name, self._declared = name, declared
         self.kind: str | None = "time" if declared in ("day-first", "month-first") else declared
         self.numbers = NumberCells(name)
         self._order: DayOrder | None = declared if declared == "day-first" or declared == "month-first" else None
-        self._holds_codes = False
+        self._holds_codes = bool(learned)  # so its numbers are no surprise
+        if learned and not declared:
+            self.kind, self.numbers.unit, self._order = learned
         self._warned: set[str] = set()
+
+    @property
+    def type(self) -> ColumnType:
+        return ColumnType(self.kind or "", self.numbers.unit, self._order)
 
     @property
     def shown_kind(self) -> str:
@@ -54,6 +57,9 @@ class Column:
         if given and self.kind is None:
             self._holds_codes = kind_by_name(self.name) == "code" or any(map(_POSTCODE.fullmatch, given))
             self.kind = (not self._holds_codes and self._number_or_time(given)) or ("text" if is_prose else "category")
+        if is_prose and self.kind == "category" and not self._declared:
+            advice = f'to read it as text, say [columns] "{self.name}" = "text" in the config'
+            self._warn("prose", f"column {self.name!r} reads like prose, but was learned as categories; {advice}")
         if self.kind == "number":
             self.numbers.begin_file(given)
         elif self.kind == "time" and not self._declared:
@@ -119,11 +125,6 @@ class Column:
             log.warning("%s", warning)
 
 
-def holds_prose(cells: list[str]) -> bool:
-    given = [cell for cell in cells if not is_missing(cell) and cell[0] not in "[{"]
-    return bool(given) and sum(map(is_sentence, given)) >= PROSE_SHARE * len(given)
-
-
 def _time_in(cell: str) -> WrittenTime | None:
     return read_time(cell) or (time_in_serial(float(cell.replace(",", "."))) if _SERIAL.fullmatch(cell) else None)
 
@@ -137,9 +138,7 @@ def _order_in(cells: Iterable[str]) -> DayOrder | None:
 
 
 def _nested(cell: str) -> Any:
-    """Return the list or the object that a cell holds as JSON, or the list as Python writes it. Otherwise None."""
+    """Return the list or the object in a cell, as JSON has it or as Python prints a list. Otherwise None."""
     with suppress(Refusal):
         return parse_json(cell.encode(errors="replace"))
-    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return literal_eval(cell) if cell.startswith("['") and len(cell) <= LONGEST_LISTED else None
-    return None
+    return _QUOTED.findall(cell) if cell.startswith("['") and cell.endswith("']") else None

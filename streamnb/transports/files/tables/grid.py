@@ -33,7 +33,6 @@ class GridRow(NamedTuple):
 
     number: int
     cells: list[str]
-    is_total: bool = False
 
 
 class Grid(NamedTuple):

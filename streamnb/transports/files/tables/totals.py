@@ -1,42 +1,40 @@
 """A spreadsheet's rows of totals are told from its data here. A class may be called "total" too."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Sequence
 
-from streamnb.messages.values.numbers import read_number
+from streamnb.messages.values.numbers import NO_NUMBER, read_number
 from streamnb.transports.files.tables.grid import GridRow
 
-_TOTALS = {"total", "totals", "sum", "summe", "gesamt", "totaal", "totale", "somme", "итого", "合计", "合計", "합계"}
-_ONLY_TOTALS = {"grand total", "subtotal", "sub-total", "total général", "gesamtsumme", "zwischensumme"}
-_NAME = re.compile(rf"\t *({'|'.join(sorted(_TOTALS | _ONLY_TOTALS))}):? *\t")
+_WORDS = "totals?|sum|summe|gesamt|ergebnis|totaal|totale|somme|итого|合计|合計|합계|average|mittelwert"
+_MENTION = re.compile(_WORDS)
+# "Grand Total", "Subtotal:", "Total (20 rows)", and a group's "North Total".
+_NAME = re.compile(rf"(?:.{{1,40}} |sub-?|gesamt|zwischen)?(?:{_WORDS})(?: général| ?\(.{{1,30}}\))?:?")
 
 
-def with_totals_marked(rows: Iterator[GridRow]) -> Iterator[GridRow]:
-    """Mark each row that has nothing but numbers beside a word such as Total.
+class TotalsFinder:
+    """A row of totals has one name such as Total, and otherwise only numbers, of which one is an attribute's.
 
-    If the word could be a class, the row must be the last, and no row of data may have had that word.
+    `fields` has each column's field, if it is one. A name that several of the `first` rows have is a class or a
+    category, unless it is one that only totals have, such as Subtotal.
     """
-    held: GridRow | None = None  # a total, unless data follows
-    used: set[str | None] = set()
-    for row in rows:
-        name = _name_in(row)
-        is_total = name in _ONLY_TOTALS and _has_one_word(row)
-        if held:
-            yield held._replace(is_total=is_total)
-            used |= set() if is_total else {_name_in(held)}
-        held = row if name in _TOTALS and used and name not in used and _has_one_word(row) else None
-        if not held:
-            used.add(name)
-            yield row._replace(is_total=True) if is_total else row
-    if held:
-        yield held._replace(is_total=True)
+
+    def __init__(self, fields: Sequence[str | None], first: list[GridRow]) -> None:
+        self._fields = fields
+        names = Counter(cell.strip().lower() for row in first if _mentions_totals(row) for cell in set(row.cells))
+        self._values = {name for name, count in names.items() if count > 1 and not name.startswith(("sub", "zwischen"))}
+        self._has_data = len(first) > 1
+
+    def is_total(self, row: GridRow) -> bool:
+        if not (self._has_data and _mentions_totals(row)):
+            return False
+        cells = [(field, cell.strip().lower()) for field, cell in zip(self._fields, row.cells, strict=False)]
+        filled = [(field, cell) for field, cell in cells if cell and cell not in NO_NUMBER]
+        words = [cell for field, cell in filled if field == "label" or not read_number(cell)]
+        has_sum = any(field is None and cell not in words for field, cell in filled)
+        return has_sum and len(words) == 1 and words[0] not in self._values and bool(_NAME.fullmatch(words[0]))
 
 
-def _name_in(row: GridRow) -> str | None:
-    found = _NAME.search("\t".join(["", *row.cells, ""]).lower())
-    return found[1] if found else None
-
-
-def _has_one_word(row: GridRow) -> bool:
-    filled = [cell for cell in map(str.strip, row.cells) if cell]
-    return len(filled) > 1 and sum(not read_number(cell) for cell in filled) == 1
+def _mentions_totals(row: GridRow) -> bool:
+    return bool(_MENTION.search("\t".join(row.cells).lower()))
