@@ -8,7 +8,7 @@ import numpy as np
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Flags, Floats, Ints, Keys
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)  # its multiples make the keys of different messages differ
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Features(NamedTuple):
@@ -99,10 +99,14 @@ class Features(NamedTuple):
 
     def distinct(self) -> "Features":
         """Return the same messages, with only the first of a message's features that have one key."""
-        messages = np.repeat(np.arange(len(self.ends), dtype=np.uint64), self.lengths)
         is_first = np.zeros(len(self.keys), np.bool_)
-        is_first[np.unique(self.keys + messages * _ODD, return_index=True)[1]] = True
+        is_first[np.unique(self._keys_by_message(), return_index=True)[1]] = True
         return self.where(is_first)
+
+    def without(self, other: "Features") -> "Features":
+        """Return the same messages, each without the features that it has in the other batch."""
+        own, theirs = self._keys_by_message(), np.sort(other._keys_by_message())
+        return self.where(theirs.take(np.searchsorted(theirs, own), mode="clip") != own) if len(theirs) else self
 
     def split(self) -> list["Features"]:
         """Return each message as a batch of its own."""
@@ -113,6 +117,10 @@ class Features(NamedTuple):
     def regroup(self, width: int = 1) -> "Features":
         """Return a batch in which each run of `width` features is a message of its own."""
         return Features(self.keys, self.values, np.arange(width, len(self.keys) + 1, width))
+
+    def _keys_by_message(self) -> Keys:
+        """Return the keys, changed so that one feature has another in each message."""
+        return self.keys + np.repeat(np.arange(len(self.ends), dtype=np.uint64), self.lengths) * _ODD
 
     def _gathered(self, starts: Ints, lengths: Ints) -> "Features":
         ends = np.cumsum(lengths)

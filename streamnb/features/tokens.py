@@ -5,7 +5,7 @@ attributes are marked as such.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from streamnb.features.text.words import word_features, word_features_many, word
 from streamnb.messages.record import Record
 from streamnb.messages.values.prose import with_prose_as_text
 from streamnb.reading.text.folding import folded_words
-from streamnb.reading.text.parts import TextParts, text_parts
+from streamnb.reading.text.parts import TextParts, is_plain, text_parts
 
 Tokenised = str | Mapping[Any, float] | Record
 
@@ -38,17 +38,18 @@ def token_features(contents: Sequence[Tokenised], normalises: bool) -> Features:
     """Return the tokens of each content. Each kind of content takes one call of a kernel for the whole batch."""
     if not contents:
         return Features.stack([])
+    if all(type(each) is str and each.isascii() and is_plain(each) for each in contents):
+        return gram_features(cast(Sequence[str], contents))
     values, texts, counts = zip(*(_sections(content, normalises) for content in contents), strict=True)
     own, excerpts, contexts = zip(*texts, strict=True)
     words = gram_features(own) if any(own) else Features.blank(len(own))
     if any(excerpts):  # apart, so that they don't use up the opening of the author's own words
-        words = words.beside(gram_features(excerpts)).distinct()
+        words = words.beside(gram_features(excerpts).without(words))
     if any(counts):
         words = words.beside(_with_role(Features.stack(list(map(word_features, counts))), WORD))
     if any(contexts):
-        both = words.beside(_with_role(word_features_many(contexts), WORD)).distinct()
-        is_new = np.arange(len(both.keys)) >= np.repeat(both.ends - both.lengths + words.lengths, both.lengths)
-        words = both._replace(keys=np.where(is_new, all_marked(both.keys, CONTEXT), both.keys))
+        other_words = _with_role(word_features_many(contexts), WORD).without(words)
+        words = words.beside(_with_role(other_words, CONTEXT))
     if not any(values):
         return words
     bins = bin_features(values)

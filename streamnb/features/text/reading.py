@@ -11,4 +11,4 @@ def counted_text(x: Any, folds: bool) -> Any:
     if not isinstance(x, str):
         return x
     text = x if is_plain(x) else text_parts(x).counted
-    return folded_words(text) if folds else text
+    return folded_words(text) if folds and not text.isascii() else text

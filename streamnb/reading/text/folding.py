@@ -19,13 +19,17 @@ _EMOJI = re.compile("[\u231a\u231b\u23e9-\u23fa\u2600-\u27bf\u2b50\U0001f300-\U0
 _PARTICLES = "에서|에게|한테|으로|부터|까지|보다|처럼|[이가을를은는의에도로와과만]"
 # A word may end as a particle does, so all that could be one go. Then it has one stem, whatever follows it.
 _PARTICLE = re.compile(rf"(?<=[가-힣a-z\d])(?:{_PARTICLES}){{1,4}}\b")
+_ASCII = bytes(range(128))
 _GREEK = re.compile("[\u0370-\u03ff\u1f00-\u1fff]")
-_HANGUL = re.compile("[가-힣]")
+_HANGUL = re.compile("[가-힣\u1100-\u11ff]")
 
 
 def folded_words(text: str) -> str:
-    """Fold a text's case, and take off Korean particles. Each emoji stands alone, and its name follows as a word."""
-    if text.isascii():
+    """Fold a text's case, and take off Korean particles. Each emoji stands alone, and its name follows as a word.
+
+    A text that needs no more than lower case stays as it is, since the tokeniser does that.
+    """
+    if text.isascii() or all(map(_is_ordinary, set(text.encode(errors="replace").translate(None, _ASCII).decode()))):
         return text
     text = _EMOJI.sub(lambda emoji: _with_name(emoji[0]), folded_case(text))
     return _PARTICLE.sub("", text) if _HANGUL.search(text) else text
@@ -55,6 +59,12 @@ def composed(text: str) -> str:
             pieces.append(text[start:cut])
             start = cut
     return "".join([unicodedata.normalize("NFC", piece) for piece in (*pieces, text[start:])])
+
+
+@lru_cache(20_000)
+def _is_ordinary(character: str) -> bool:
+    is_special = character == "Σ" or unicodedata.category(character) in ("Mn", "So") or _HANGUL.match(character)
+    return not (is_special or _EMOJI.match(character)) and _folded_character(character) == character.lower()
 
 
 @lru_cache(20_000)

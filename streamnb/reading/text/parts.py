@@ -49,11 +49,13 @@ def text_parts(text: str) -> TextParts:
 
 def is_plain(text: str) -> bool:
     """Say quickly whether a text is one line without any sign of markup or quoting."""
-    return not ("\n" in text or "<" in text or "&" in text or "\r" in text or "--" in text or _is_unbroken_mail(text))
+    if "\n" in text or "<" in text or "\r" in text or ("&" in text and ";" in text):
+        return False
+    return not ((":" in text or "-" in text) and _is_unbroken_mail(text))
 
 
 def _is_unbroken_mail(line: str) -> bool:
-    return " wrote: " in line or " Sent: " in line
+    return "--" in line or " wrote: " in line or " Sent: " in line
 
 
 def join_texts(texts: Iterable[str]) -> str:
@@ -80,6 +82,8 @@ def _mails_in(field: str, budget: Budget, is_forward: bool) -> Iterator[str]:
 
 
 def _mail_parts(lines: str) -> TextParts:
+    if lines.rfind("\n") <= 0 and not _is_unbroken_mail(lines):
+        return TextParts(lines.strip(), "", "")
     reply, history = split_history(lines)
     unmarked, excerpts, marked = split_marked(reply)
     own, signature = split_signature(_BANNER.sub("", unmarked, 1))

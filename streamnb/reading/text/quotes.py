@@ -7,7 +7,7 @@ start with a line's end, which is quick to search for, so the text must start wi
 import re
 from collections.abc import Iterator
 
-from streamnb.reading.text.signatures import split_signature
+from streamnb.reading.text.signatures import is_signature
 
 _WROTE = (
     "wrote|schrieb|écrit|escribió|escreveu|scritto|schreef|skrev|kirjoitti|napisał|pisze|napsal|yazdı|"
@@ -90,7 +90,8 @@ def split_marked(text: str) -> tuple[str, str, str]:
     if not blocks:
         return text, "", ""
     introductions = {found.end(): found for found in _INTRODUCTION.finditer(text)}
-    start_of_own, end_of_own = len(text) - len(text.lstrip()), len(split_signature(text)[0].rstrip())
+    start_of_own = len(text) - len(text.lstrip())
+    end_of_own = blocks[-1].end() if is_signature(text[blocks[-1].end() :]) else len(text)
     own, excerpts, quoted, done, is_copy = list[str](), list[str](), list[str](), 0, False
     for block in blocks:
         start, stop = block.span()

@@ -39,7 +39,11 @@ _CONTACT = re.compile(
     r"(?:[+(]?\d[\d ().-]{7}|[\w.+-]{1,60}@\w|www\.|https?://)",
     re.I,
 )
+# These two pass over most lines quickly. Any sign but a notice has at most nine words before its end or a comma or bar.
+_WORDS_OF_NOTICES = ("confidential", "privileged", "intended solely", "intended only", "consider the environment")
+_MAY_BEGIN = re.compile(r"(?:[^ ,|]++ ?){1,9}+(?:$|[,|])")
 _AFTER_A_NAME = re.compile(r" ?[,|(–] ?| - ")
+_TWO_CAPITALS = re.compile(r"[^a-z]\S*+ (?:[a-z]{2,3} ){0,2}[^a-z]")
 _PARTICLES = {"van", "von", "de", "der", "da", "di", "bin", "al"}
 _GREETING = re.compile(r"(?:hi|hello|hey|dear|good \w+|hallo|bonjour|hola)\b[^.?]{0,30}", re.I)
 _POSTSCRIPT = re.compile(r"\nP\.? ?S\b[^\n]*+(?:\n[^\n]++)*+")
@@ -51,26 +55,33 @@ def split_signature(text: str) -> tuple[str, str]:
     filled = [at for at, piece in enumerate(pieces) if piece.strip()]
     lines = [pieces[at].strip(" \t*_") for at in filled]
     first = 2 if lines and _GREETING.fullmatch(lines[0]) else 1  # the author has said something before it
+    may_have_notice = any(map(text.lower().__contains__, _WORDS_OF_NOTICES))
     for number in range(max(first, len(lines) - MOST_LINES), len(lines)):
-        if _begins_signature(lines[number:]):
+        if (may_have_notice and _is_notice(lines[number:])) or (
+            _MAY_BEGIN.match(lines[number]) and _begins_signature(lines[number:])
+        ):
             own, signature = "\n".join(pieces[: filled[number]]), "\n" + "\n".join(pieces[filled[number] :])
             return own + "".join(_POSTSCRIPT.findall(signature)), _POSTSCRIPT.sub("", signature)
     return text, ""
+
+
+def is_signature(text: str) -> bool:
+    """Say whether a text is a signature from its first line on, or is empty."""
+    lines = [stripped for line in text.split("\n", 2 * MOST_LINES) if (stripped := line.strip(" \t*_"))]
+    return not lines or _is_notice(lines) or _begins_signature(lines)
 
 
 def _begins_signature(lines: list[str]) -> bool:
     line, rest = lines[0], lines[1:]
     if line == "--":
         return not any(each.endswith(";") for each in rest)  # it begins a comment in SQL too
-    if _is_notice(lines):
-        return True
     if len(line) > 120:
         return False
     if farewell := _FAREWELL.fullmatch(line):
         if name := farewell["name"]:
             return _is_name(name.rstrip("."), 1) and _has_no_sentence(rest)
         return not rest or _is_name(rest[0].lstrip("-– "), 1) or (line.endswith(",") and _has_no_sentence(rest))
-    is_card = _is_name(line, 2) and any(map(_CONTACT.search, lines[:CARD_LINES]))
+    is_card = _TWO_CAPITALS.match(line) and _is_name(line, 2) and any(map(_CONTACT.search, lines[:CARD_LINES]))
     return bool(is_card or _DEVICE.fullmatch(line)) and _has_no_sentence(rest)
 
 

@@ -50,8 +50,8 @@ class ColumnRoles:
     def prose(self, header: list[str], cells: Mapping[int, list[str]]) -> set[int]:
         """Find the other columns that hold prose. Short texts need a name such as Subject, or to be the only column."""
         others = self.others(header)
-        candidates = others.keys() - self._named_attributes(header).keys() if self.infers_text else ()
-        candidates = [at for at in candidates if others[at] not in self._layout.types]
+        free = others.keys() - self._named_attributes(header).keys()
+        candidates = [at for at in free if self.infers_text and others[at] not in self._layout.types]
         found = {at for at in candidates if _holds_prose(cells[at])}
         if not self._takes_all(header):
             return found
