@@ -52,6 +52,6 @@ def test_with_the_lowest_versions_that_are_allowed_it_runs(tmp_path):
     running = Daemon(tmp_path / "state", program=[venv / "bin/streamnb"])
     try:
         assert running.ready().post({"text": "where is my parcel?"})["label"] == "delivery"
-        assert running.post({"features": {"a": []}})["cause"] == "invalid"
+        assert running.post({"features": {"a": 1e200}})["cause"] == "invalid"
     finally:
         running.kill()

@@ -20,6 +20,8 @@ def warm_up(kinds: Iterable[str] = tuple(KINDS)) -> None:
         for kind, content in contents:
             messages = [_message(f"{kind}-{content}", content == "features", number) for number in range(45)]
             engine.wait(engine.pipeline.submit(messages, Origin()))
+            if "text" in reads[kind]:
+                engine.wait(engine.pipeline.submit([_signed_text(f"{kind}-{content}")], Origin()))
             last = messages[-1]
             engine.wait(engine.views.explain(last))
             for last.label, last.forget in (("spam", False), (None, True)):
@@ -32,6 +34,12 @@ def _message(model: str, is_record: bool, number: int) -> Message:
     if is_record:
         content = "features", {"number": float(number), "another": float(number % 7), "category": bool(number % 2)}
     message = Message(*content, ("ham", "spam")[number % 2], str(number))
+    message.model = model
+    return message
+
+
+def _signed_text(model: str) -> Message:
+    message = Message("text", "message\n-- \nsignature", "ham")
     message.model = model
     return message
 

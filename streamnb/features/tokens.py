@@ -5,11 +5,12 @@ attributes are marked as such.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Keys
 from streamnb.features.records.bins import bin_features, bin_names
 from streamnb.features.records.normalising import normalised
 from streamnb.features.roles import CONTEXT, WORD, all_marked, as_attributes
@@ -18,30 +19,21 @@ from streamnb.features.text.words import word_features, word_features_many, word
 from streamnb.messages.record import Record
 from streamnb.messages.values.prose import with_prose_as_text
 from streamnb.reading.text.folding import folded_words
-from streamnb.reading.text.parts import TextParts, is_plain, text_parts
+from streamnb.reading.text.parts import is_plain, text_parts
 
 Tokenised = str | Mapping[Any, float] | Record
 
 CONTEXT_CHARACTERS = 5000  # a long thread's latest mail comes first
-_NO_TEXT = TextParts("", "", "")
-
-
-class _Sections(NamedTuple):
-    """These are the kinds of content in one message. Any of them may be empty."""
-
-    values: Mapping[str, Any]
-    text: TextParts
-    counts: Mapping[Any, float]
+# A message's attributes, own words, excerpts, context and counts. Any of them may be empty.
+_Sections = tuple[Mapping[str, Any], str, str, str, Mapping[Any, float]]
+_NONE: Mapping[Any, Any] = {}
 
 
 def token_features(contents: Sequence[Tokenised], normalises: bool) -> Features:
     """Return the tokens of each content. Each kind of content takes one call of a kernel for the whole batch."""
     if not contents:
         return Features.stack([])
-    if all(type(each) is str and each.isascii() and is_plain(each) for each in contents):
-        return gram_features(cast(Sequence[str], contents))
-    values, texts, counts = zip(*(_sections(content, normalises) for content in contents), strict=True)
-    own, excerpts, contexts = zip(*texts, strict=True)
+    values, own, excerpts, contexts, counts = zip(*[_sections(each, normalises) for each in contents], strict=True)
     words = gram_features(own) if any(own) else Features.blank(len(own))
     if any(excerpts):  # apart, so that they don't use up the opening of the author's own words
         words = words.beside(gram_features(excerpts).without(words))
@@ -59,37 +51,39 @@ def token_features(contents: Sequence[Tokenised], normalises: bool) -> Features:
 
 def token_names(content: Tokenised, normalises: bool) -> dict[int, str]:
     """Return what people call each of a content's tokens, by key."""
-    values, text, counts = _sections(content, normalises)
-    bins, words, context = bin_names(values), word_names(counts), word_names(text.context)
+    values, own, excerpts, quoted, counts = _sections(content, normalises)
+    bins, words, context = bin_names(values), word_names(counts), word_names(quoted)
     names = _renamed(bins, as_attributes(_keys(bins))) if normalises else bins
     names |= _renamed(words, all_marked(_keys(words), WORD))
     names |= _renamed({key: f"(quoted) {word}" for key, word in context.items()}, all_marked(_keys(context), CONTEXT))
-    return names | gram_names(text.excerpts) | gram_names(text.own)
+    return names | gram_names(excerpts) | gram_names(own)
 
 
 def _sections(content: Tokenised, normalises: bool) -> _Sections:
     if isinstance(content, str):
-        return _Sections({}, _text(content, normalises), {})
+        is_as_it_is = content.isascii() and is_plain(content)
+        return (_NONE, content, "", "", _NONE) if is_as_it_is else (_NONE, *_parts(content, normalises), _NONE)
     if not isinstance(content, Record):
-        return _Sections({}, _NO_TEXT, content)
+        return _NONE, "", "", "", content
     values, text = with_prose_as_text(content) if normalises else content
-    return _Sections(normalised(values) if normalises else values, _text(text, normalises) if text else _NO_TEXT, {})
+    return normalised(values) if normalises else values, *_parts(text or "", normalises), _NONE
 
 
-def _text(text: str, normalises: bool) -> TextParts:
-    parts = text_parts(text)
-    if len(parts.context) > CONTEXT_CHARACTERS:
-        parts = parts._replace(context=parts.context[:CONTEXT_CHARACTERS])
-    return TextParts(*map(folded_words, parts)) if normalises and not all(map(str.isascii, parts)) else parts
+def _parts(text: str, normalises: bool) -> tuple[str, str, str]:
+    own, excerpts, context = text_parts(text)
+    context = context[:CONTEXT_CHARACTERS]
+    return (
+        (folded_words(own), folded_words(excerpts), folded_words(context)) if normalises else (own, excerpts, context)
+    )
 
 
 def _with_role(x: Features, role: np.uint64) -> Features:
     return Features(all_marked(x.keys, role), np.ones(len(x.keys)), x.ends)
 
 
-def _keys(names: dict[int, str]) -> Any:
+def _keys(names: dict[int, str]) -> Keys:
     return np.array(list(names), np.uint64)
 
 
-def _renamed(names: dict[int, str], keys: Any) -> dict[int, str]:
+def _renamed(names: dict[int, str], keys: Keys) -> dict[int, str]:
     return dict(zip(keys.tolist(), names.values(), strict=True))

@@ -15,7 +15,7 @@ _WHOLE_NUMBER = re.compile(r"(?:\+|(?=-?\d+[.,]))(-?(?:0|[1-9]\d*))(?:\.0+|,00?)
 
 def given_label(label: str | None) -> str | None:
     """Return a message's label, or None if it only says that there is none, as `NULL` does."""
-    return None if label is None or (label.strip() and is_missing(label)) or is_unavailable(label) else label
+    return None if label is None or (len(label) < 50 and _says_none(label)) else label
 
 
 def plain_id(id: str) -> str:
@@ -63,3 +63,8 @@ def canonical(label: str) -> str:
 def class_key(label: str) -> str:
     """Return what all the spellings of one class have in common."""
     return folded_case(canonical(label))
+
+
+@lru_cache(1000)
+def _says_none(label: str) -> bool:
+    return bool(label.strip() and is_missing(label)) or is_unavailable(label)

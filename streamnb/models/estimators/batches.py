@@ -42,7 +42,7 @@ def with_names(table: Any, learned: Sequence[Any] | None, model: str) -> Any:
     if len(columns) != len(learned):
         raise ValueError(f"X has {len(columns)} features, but {model} is expecting {len(learned)} features as input")
     if hasattr(table, "iloc"):
-        return table if set(columns) == set(learned) else table.set_axis(list(learned), axis="columns")
+        return table.set_axis(list(learned), axis="columns")
     if isinstance(frame := _wrapped(table), nw.DataFrame):
         return frame.rename(dict(zip(columns, map(str, learned), strict=True))).to_native()
     return table if isinstance(learned, range) else NamedMatrix(table, learned)
@@ -50,10 +50,8 @@ def with_names(table: Any, learned: Sequence[Any] | None, model: str) -> Any:
 
 def _are_numbered(columns: Sequence[Any]) -> bool:
     """Say whether these are an array's columns, or those of a data frame that was made of one."""
-    return isinstance(columns, range) or all(
-        str(name).removeprefix("column_") == str(number)
-        for number, name in enumerate(columns)  # as polars has it
-    )
+    names = (str(name).removeprefix("column_") for name in columns)  # polars adds that prefix
+    return isinstance(columns, range) or all(name == str(number) for number, name in enumerate(names))
 
 
 def batch_features(events: Events, batch: Any) -> Features:

@@ -1,7 +1,7 @@
 """A text is split here into what its author wrote and what came along. Every transport and the library share this."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from streamnb.reading.html.budget import Budget
@@ -40,8 +40,7 @@ def text_parts(text: str) -> TextParts:
         return TextParts(text, "", "")
     budget, is_forward = Budget(), bool(_FORWARD_SUBJECT.match(text))
     mails = [mail for field in text.split(FIELD_END, MOST_FIELDS) for mail in _mails_in(field, budget, is_forward)]
-    fields = [TextParts("", "", ""), *map(_mail_parts, mails)]
-    own, excerpts, context = ("\n".join(filter(None, part)) for part in zip(*fields, strict=True))
+    own, excerpts, context = ("\n".join(filter(None, part)) for part in zip(*map(_mail_parts, mails), strict=True))
     if any(map(str.isalnum, own)) or (own and not context):
         return TextParts(own, excerpts, context)
     return TextParts(f"{own}\n{context}".strip() or without_field_ends(text), excerpts, "")
@@ -74,11 +73,11 @@ def without_field_ends(text: str) -> str:
     return text.replace(FIELD_END, "\n")
 
 
-def _mails_in(field: str, budget: Budget, is_forward: bool) -> Iterator[str]:
-    """Yield a field's plain lines, and apart from them those of any mail that it forwards."""
+def _mails_in(field: str, budget: Budget, is_forward: bool) -> list[str]:
+    """Return a field's plain lines, and apart from them those of any mail that it forwards."""
     plain = without_markup(field.replace("\r\n", "\n").replace("\r", "\n"), budget).replace("\xa0", " ")
     note, forwarded = split_forwarded("\n" + plain.replace(" \n", "\n"), is_forward)
-    yield from filter(None, (note, forwarded))
+    return [note, forwarded] if forwarded else [note]
 
 
 def _mail_parts(lines: str) -> TextParts:
