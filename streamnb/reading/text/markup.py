@@ -21,6 +21,7 @@ _BLOCK_IN_USE = re.compile(rf"</(?:{_BLOCKS})>|<(?:html|body|p|div|br){_ATTRIBUT
 _BREAK_OR_FINAL_TAG = re.compile(rf"</(?:{_BLOCKS})>\s*+\Z|<br\s*+/?>(?:(?<! <br>)|(?! (?-i:[a-z])))", re.I)
 _UP_TO_LAST_TAG = re.compile(rf".*(?:</?(?:{_KNOWN}){_ATTRIBUTES}|</script>|-->)", re.I | re.S)
 _INLINE_PAIR = re.compile(rf"<({_INLINE}){_ATTRIBUTES}([^<]*+)</\1>|<img(?=\s){_ATTRIBUTES}", re.I)
+_MAY_BE_A_TAG = re.compile("<[a-zA-Z!]")
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]{1,200}+`", re.S)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[\da-f]{1,6}|([a-z][a-z\d]{1,30}));", re.I)
 _KEEPS_LINES = re.compile(r"<pre[\s>]|white-space:\s*+pre", re.I)
@@ -34,7 +35,9 @@ def without_markup(text: str, budget: Budget) -> str:
     """Return the lines that a person sees of a text, which may be HTML in whole, in part or not at all."""
     if "&" in text and "<" not in text:  # some programs escape all of it, with its tags
         text = _without_entities(text)
-    if "<" not in text:
+        if not _MAY_BE_A_TAG.search(text):
+            return text
+    elif "<" not in text:
         return text
     prose = _CODE.sub(lambda code: "`" * len(code[0]), text) if "`" in text else text
     start, html = _start_of_html(prose), _UP_TO_LAST_TAG.match(prose)

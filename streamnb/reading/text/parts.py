@@ -38,8 +38,12 @@ def text_parts(text: str) -> TextParts:
     """Split a text. If that would leave it without words, its context is its own, or else all of it is."""
     if is_plain(text):
         return TextParts(text, "", "")
-    budget, is_forward = Budget(), bool(_FORWARD_SUBJECT.match(text))
-    mails = [mail for field in text.split(FIELD_END, MOST_FIELDS) for mail in _mails_in(field, budget, is_forward)]
+    budget, unix_text = Budget(), text.replace("\r\n", "\n").replace("\r", "\n")
+    fields = [without_markup(field, budget).replace("\xa0", " ") for field in unix_text.split(FIELD_END, MOST_FIELDS)]
+    if len(fields) == 1 and fields[0] and "\n" not in fields[0] and not _is_unbroken_mail(fields[0]):
+        return TextParts(fields[0].strip(), "", "")
+    is_forward = bool(_FORWARD_SUBJECT.match(text))
+    mails = [mail for field in fields for mail in split_forwarded("\n" + field.replace(" \n", "\n"), is_forward)]
     own, excerpts, context = ("\n".join(filter(None, part)) for part in zip(*map(_mail_parts, mails), strict=True))
     if any(map(str.isalnum, own)) or (own and not context):
         return TextParts(own, excerpts, context)
@@ -71,13 +75,6 @@ def split_texts(joined: str) -> list[str]:
 def without_field_ends(text: str) -> str:
     """Return a text as it is shown, and as its checksum is made."""
     return text.replace(FIELD_END, "\n")
-
-
-def _mails_in(field: str, budget: Budget, is_forward: bool) -> list[str]:
-    """Return a field's plain lines, and apart from them those of any mail that it forwards."""
-    plain = without_markup(field.replace("\r\n", "\n").replace("\r", "\n"), budget).replace("\xa0", " ")
-    note, forwarded = split_forwarded("\n" + plain.replace(" \n", "\n"), is_forward)
-    return [note, forwarded] if forwarded else [note]
 
 
 def _mail_parts(lines: str) -> TextParts:
