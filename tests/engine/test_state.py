@@ -343,7 +343,7 @@ def test_an_entry_that_cannot_be_folded_is_dropped_and_leaves_no_half(classroom,
 def test_a_model_keeps_its_extractor_unless_no_message_has_reached_it(classroom, tmp_path):
     engine = classroom(tmp_path / "state", text={"extractor": "tokens/1"}, records={"extractor": "tokens/1"})
     engine.send(id="a", text="größe")
-    engine.configure({"text": {}})
+    engine.configure({"text": {}, "records": {}})
     assert [engine.model(name)["settings"]["extractor"] for name in ("text", "records")] == ["tokens/1", "tokens/2"]
     engine.teach([{"id": "a", "label": "size"}, {"text": "parcel", "label": "post"}])
     plain, dressed = (engine.send(text=text)["probabilities"] for text in ("größe", "<p>größe</p><p>--<br>parcel</p>"))

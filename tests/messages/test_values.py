@@ -33,6 +33,7 @@ from tests.support import write_jsonl
         ("10th", "10th"),
         ("5G", "5g"),
         (" New ZEALAND ", "new zealand"),
+        ("Germany.", "germany"),
         ("NA", "na"),
         *((missing, None) for missing in ("NULL", "n/a", "\\N", "", "#N/A")),
     ],

@@ -17,16 +17,16 @@ def configure_entry(state: State, sections: Sections, ledger_entries: int | None
     """Return the entry that puts the config in force, or None if it is in force already.
 
     A section describes its model whole, so a key that it lacks has its default. A stored model that has no section
-    stays as it is, and the models that always exist are made if they are missing. One that no message has reached
-    moves to its kind's newest extractor, since it has no features to lose.
+    stays as it is, and the models that always exist are made if they are missing. A section's model that no message has
+    reached gets the default extractor too, since it has no features to lose.
     """
     fold, stored = state.fold, by_section(state.fold.models)
     in_force = {name: model.settings for name, model in stored.items()}
     sections = {name: dict[str, Any]() for name in DEFAULT_KINDS if name not in stored} | dict(sections)
     keys = {name: _with_stored(name, sections, fold.models) for name in sections}
     for name, model in stored.items():
-        if not state.is_used(model) and "extractor" not in sections.get(name, ()):
-            keys.setdefault(name, model.settings.model_dump()).pop("extractor", None)
+        if name in sections and "extractor" not in sections[name] and not state.is_used(model):
+            keys[name].pop("extractor", None)
     try:
         wanted = checked_settings(fold.models, keys)
         promoted_first = sorted(keys, key=lambda name: name not in stored or bool(stored[name].leader))

@@ -71,12 +71,10 @@ class MessagesApplier:
         return self.entry.label_arrivals_at(self.positions)
 
     def _accept_labels(self) -> None:
-        """Check the labels again. Since they were accepted, a class may have been made or renamed, or a shadow
-        promoted.
-        """
+        """Check the labels again. Since then, a class may have been made or renamed, or a shadow promoted."""
         for number, label in enumerate(self.entry.spellings):
-            present = label if self.entry.migrated_from else self.state.class_named(label)
             try:
+                present = label if self.entry.migrated_from else self.state.class_named(label)
                 if (accepted := self.state.classifier.label_rules.accept(present, [present])) != label:
                     self.labels = [accepted if each == label else each for each in self.labels]
             except Refusal as refusal:

@@ -73,4 +73,4 @@ def _typed_text(hint: str | None, text: str) -> Number | WrittenTime | str | Non
 
 
 def _category(text: str) -> str | None:
-    return None if is_missing(text) else folded_case(text.strip())
+    return None if is_missing(text) else folded_case(text.strip()).removesuffix(".") or "."
