@@ -29,7 +29,7 @@ class Features(NamedTuple):
     @classmethod
     def empty(cls) -> "Features":
         """Return a batch of one message that has no features."""
-        return cls.one(np.zeros(0, np.uint64), np.zeros(0))
+        return cls.blank(1)
 
     @classmethod
     def blank(cls, messages: int) -> "Features":

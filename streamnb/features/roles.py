@@ -30,6 +30,11 @@ def all_marked(keys: Keys, role: np.uint64) -> Keys:
     return keys & _REST | role << _SHIFT
 
 
+def as_tokens(x: Features, role: np.uint64) -> Features:
+    """Return counted words as tokens of this role, which say only that they are present."""
+    return Features(all_marked(x.keys, role), np.ones(len(x.keys)), x.ends)
+
+
 def as_attributes(keys: Keys) -> Keys:
     """Mark the derived ones among a record's keys as those of attributes."""
     return np.where(keys >> _SHIFT == DERIVED, keys | _OF_ATTRIBUTES, keys)

@@ -13,7 +13,7 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Keys
 from streamnb.features.records.bins import bin_features, bin_names
 from streamnb.features.records.normalising import normalised
-from streamnb.features.roles import CONTEXT, WORD, all_marked, as_attributes
+from streamnb.features.roles import CONTEXT, WORD, all_marked, as_attributes, as_tokens
 from streamnb.features.text.grams import gram_features, gram_names
 from streamnb.features.text.words import word_features, word_features_many, word_names
 from streamnb.messages.record import Record
@@ -38,10 +38,10 @@ def token_features(contents: Sequence[Tokenised], normalises: bool) -> Features:
     if any(excerpts):  # apart, so that they don't use up the opening of the author's own words
         words = words.beside(gram_features(excerpts).without(words))
     if any(counts):
-        words = words.beside(_with_role(Features.stack(list(map(word_features, counts))), WORD))
+        words = words.beside(as_tokens(Features.stack(list(map(word_features, counts))), WORD))
     if any(contexts):
-        other_words = _with_role(word_features_many(contexts), WORD).without(words)
-        words = words.beside(_with_role(other_words, CONTEXT))
+        other_words = as_tokens(word_features_many(contexts), WORD).without(words)
+        words = words.beside(as_tokens(other_words, CONTEXT))
     if not any(values):
         return words
     bins = bin_features(values)
@@ -75,10 +75,6 @@ def _parts(text: str, normalises: bool) -> tuple[str, str, str]:
     return (
         (folded_words(own), folded_words(excerpts), folded_words(context)) if normalises else (own, excerpts, context)
     )
-
-
-def _with_role(x: Features, role: np.uint64) -> Features:
-    return Features(all_marked(x.keys, role), np.ones(len(x.keys)), x.ends)
 
 
 def _keys(names: dict[int, str]) -> Keys:

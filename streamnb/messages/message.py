@@ -147,8 +147,8 @@ class Message:
     @property
     def values(self) -> dict[str, Any]:
         """Its record's attributes, if it has any."""
-        return dict(
-            self.content.values if self.kind == TEXT_WITH_FEATURES else self.content if self.kind == "features" else ()
+        return (
+            self.content.values if self.kind == TEXT_WITH_FEATURES else self.content if self.kind == "features" else {}
         )
 
     @property

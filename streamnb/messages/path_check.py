@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from streamnb.messages.layout import Layout
-from streamnb.messages.paths import paths_in
+from streamnb.messages.paths import is_under, paths_in
 
 MOST_PATHS = 5000  # are remembered, to find the nearest
 
@@ -32,7 +32,7 @@ class PathCheck:
             if len(self._seen) < MOST_PATHS:
                 self._seen.add(path)
             for wanted in list(self._wanted):
-                if f"{path}.".startswith(f"{wanted.lower() if is_header else wanted}."):
+                if is_under(path, wanted.lower() if is_header else wanted):
                     del self._wanted[wanted]
 
 

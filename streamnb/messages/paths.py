@@ -42,6 +42,11 @@ def value_at(message: dict[str, Any], path: str) -> Any:
     return inside[rest]
 
 
+def is_under(path: str, outer: str) -> bool:
+    """Say whether a path is `outer`, or leads on from it."""
+    return f"{path}.".startswith(f"{outer}.")
+
+
 def as_object(value: Any) -> Any:
     """Return the object in a string of JSON, as MongoDB's documents and JSON columns come, or else the value."""
     if isinstance(value, str) and value.startswith("{"):

@@ -85,6 +85,14 @@ def decode_entities(text: str) -> str:
     return unescape(_LONG_NUMBER.sub(" ", _LEADING_ZEROS.sub("&#", text)) if "&#" in text else text)
 
 
+def is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def _decode_raw(value: bytes, charset: str) -> str:
     try:
         return value.decode()

@@ -19,7 +19,7 @@ _FILLERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
 _STYLED = re.compile(
     r"(?:LATIN LETTER SMALL CAPITAL|LATIN SMALL LETTER SCRIPT|(?:NEGATIVE \w+|PARENTHESIZED) LATIN \w+ LETTER) ([A-Z])"
 )
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]++")
+BEYOND_ASCII = re.compile(r"[^\x00-\x7f]++")
 _FOREIGN = "ɑ\u0370-\u058f\u13a0-\u13f5\ua4d0-\ua4f7"  # Greek, Cyrillic, Armenian, Cherokee and Lisu
 _HAS_FOREIGN = re.compile(f"[{_FOREIGN}]")
 _FOREIGN_WORD = re.compile(f"(?<![A-Za-z{_FOREIGN}])[A-Za-z]*+[{_FOREIGN}][A-Za-z{_FOREIGN}]*+")
@@ -43,7 +43,7 @@ def respell(text: str) -> RespelledText:
     """Remove invisible characters and stray accents, and replace styled and look-alike letters with plain ones."""
     if text.isascii():
         return RespelledText(text, [])
-    characters = set(_beyond_ascii(text))
+    characters = set(beyond_ascii(text))
     if all(map(_is_ordinary, characters)):
         return RespelledText(text, [])
     text, tricks = _with_plain_letters(text, characters), []
@@ -53,7 +53,7 @@ def respell(text: str) -> RespelledText:
         elif text.count(_INVISIBLE) >= 10 * TRICK_COUNT:
             tricks.append("invisible-characters")
         text = text.replace(_INVISIBLE, "")
-    others = _beyond_ascii(text)
+    others = beyond_ascii(text)
     if _ACCENT.search(others):
         text = _STRAY_ACCENTS.sub("", text)
     if _HAS_FOREIGN.search(others):
@@ -62,7 +62,7 @@ def respell(text: str) -> RespelledText:
     return RespelledText(text, tricks)
 
 
-def _beyond_ascii(text: str) -> str:
+def beyond_ascii(text: str) -> str:
     """Return only the characters beyond ASCII. Most texts have few, and a pattern is slow to pass over the rest."""
     return text.encode(errors="replace").translate(None, _ASCII).decode()
 
@@ -75,7 +75,7 @@ def _is_ordinary(character: str) -> bool:
 def _with_plain_letters(text: str, characters: set[str]) -> str:
     changed = [character for character in characters if _plain(character) != character]
     if len(changed) > 1:
-        return _BEYOND_ASCII.sub(lambda run: "".join(map(_plain, run[0])), text)
+        return BEYOND_ASCII.sub(lambda run: "".join(map(_plain, run[0])), text)
     return text.replace(changed[0], _plain(changed[0])) if changed else text
 
 

@@ -15,9 +15,9 @@ log = logging.getLogger(__name__)
 def check_attributes(model: NamedModel, contents: Sequence[Content], x: Features, new: NewAttributes) -> dict[int, str]:
     """Log changed types, note new attributes for `status`, and return a warning for each row that has a doubt."""
     types, lessons = model.state.classifier.attribute_types, model.state.classifier.classes.total()
-    records = {row: content for row, content in enumerate(contents) if isinstance(content, Record)}
     if not types:
         return {}
+    records = {row: content for row, content in enumerate(contents) if isinstance(content, Record)}
     has_new = bool(records and lessons) and types.has_new(x)
     if has_new or new.is_counting(model.name):
         counted = [model.extractor.attributes(each) if isinstance(each, Record) else {} for each in contents]

@@ -11,6 +11,7 @@ from streamnb.journal.hashes import hash_name
 from streamnb.messages.changes import PLACEHOLDER
 from streamnb.messages.contents import Content, from_stored
 from streamnb.messages.message import DEFAULT_MODELS, Message
+from streamnb.messages.paths import is_under
 from streamnb.messages.record import Record
 from streamnb.reading.text.parts import join_texts, split_texts
 
@@ -32,9 +33,9 @@ def completed(state: State, batch: Batch, update: Message, default_model: str | 
 def filled_in(update: Message, earlier: Content | None) -> Message:
     """Return a copy of the update in which each placeholder is replaced by what the earlier record had, or dropped."""
     old_values, old_text = earlier if isinstance(earlier, Record) else Record({})
-    left_out = tuple(f"{name.lower()}." for name, value in update.values.items() if value == PLACEHOLDER)
+    left_out = [name.lower() for name, value in update.values.items() if value == PLACEHOLDER]
     values = {name: value for name, value in update.values.items() if value != PLACEHOLDER}
-    values |= {name: value for name, value in old_values.items() if f"{name}.".startswith(left_out)}
+    values |= {name: value for name, value in old_values.items() if any(is_under(name, each) for each in left_out)}
     texts, old_texts = split_texts(update.text or ""), split_texts(old_text or "")
     if texts == [PLACEHOLDER]:
         texts = [old_text or ""]

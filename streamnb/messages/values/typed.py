@@ -54,7 +54,7 @@ def type_name(typed: Any) -> str:
     """Return what users call the type of a value that `typed_value` gave."""
     if isinstance(typed, WrittenTime):
         return "time"
-    return "category" if isinstance(typed, str | bool) else "missing" if typed is None else "number"
+    return "category" if isinstance(typed, str | bool) else "number"
 
 
 def _typed_number(hint: str | None, number: float) -> WrittenTime | str | float:

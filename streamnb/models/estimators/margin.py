@@ -8,7 +8,7 @@ from river import base
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Keys
-from streamnb.features.roles import WORD, all_marked
+from streamnb.features.roles import WORD, as_tokens
 from streamnb.features.tokens import Tokenised, token_features, token_names
 from streamnb.messages.paths import attributes_of
 from streamnb.messages.predictions import Explanation
@@ -164,8 +164,7 @@ class MarginNB(Classifier):
 
     def _features_many(self, X: Any) -> Features:
         if is_table(X) and self._holds_counts(X):
-            x = as_counts(X)
-            return x._replace(keys=all_marked(x.keys, WORD), values=x.values / x.values)
+            return as_tokens(as_counts(X), WORD)
         return self._read_once(as_records(X) if is_table(X) else as_list(X), self._extract)
 
     def _extract(self, messages: list[Any]) -> Features:

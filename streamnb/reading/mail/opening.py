@@ -10,7 +10,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from streamnb.reading.decoding import decode_header, decode_text
+from streamnb.reading.decoding import decode_header, decode_text, is_utf8
 from streamnb.reading.html.tag_stripper import opening_text
 from streamnb.reading.mail.header_block import LONGEST_BLOCK, header_evidence
 from streamnb.reading.mail.mime import DEEPEST_MAIL, MAIL_TYPES, MOST_PARTS, Part, leaves, read_part
@@ -112,7 +112,7 @@ def _subject(mail: Part) -> str:
 
 def _text(part: Part) -> str:
     data, charset = part.content(BODY_BYTES), part.charset
-    if charset.lower() in ("", "us-ascii") and not _is_utf8(data):
+    if charset.lower() in ("", "us-ascii") and not is_utf8(data):
         charset = _UNDECLARED
     return _with_jis_signs(decode_text(data, charset).removeprefix("\ufeff"), charset)
 
@@ -120,11 +120,3 @@ def _text(part: Part) -> str:
 def _with_jis_signs(text: str, declaration: str) -> str:
     """Replace the six signs if the declaration, which is a charset or an encoded header, names a JIS charset."""
     return text.translate(_JIS_SIGNS) if not text.isascii() and _JIS.search(declaration) else text
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -4,11 +4,12 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from streamnb.reading.spelling import BEYOND_ASCII, beyond_ascii
+
 MOST_ACCENTS = 30  # on one letter, as in Unicode's stream-safe text format
 LONGEST_EXPANSION = 4  # one Arabic ligature stands for eighteen letters
 _MAYBE_ACCENT = r"[^\w\s\x00-\x7f]"
 _LONG_RUN = re.compile(f"(?<!{_MAYBE_ACCENT}){_MAYBE_ACCENT}{{{MOST_ACCENTS + 1},}}")
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]++")
 # Hebrew's and Arabic's vowel marks, the tatweel, variation selectors and skin tones.
 _OPTIONAL = re.compile(
     "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]"
@@ -19,7 +20,6 @@ _EMOJI = re.compile("[\u231a\u231b\u23e9-\u23fa\u2600-\u27bf\u2b50\U0001f300-\U0
 _PARTICLES = "에서|에게|한테|으로|부터|까지|보다|처럼|[이가을를은는의에도로와과만]"
 # A word may end as a particle does, so all that could be one go. Then it has one stem, whatever follows it.
 _PARTICLE = re.compile(rf"(?<=[가-힣a-z\d])(?:{_PARTICLES}){{1,4}}\b")
-_ASCII = bytes(range(128))
 _GREEK = re.compile("[\u0370-\u03ff\u1f00-\u1fff]")
 _HANGUL = re.compile("[가-힣\u1100-\u11ff]")
 
@@ -29,7 +29,7 @@ def folded_words(text: str) -> str:
 
     A text that needs no more than lower case stays as it is, since the tokeniser does that.
     """
-    if text.isascii() or all(map(_is_ordinary, set(text.encode(errors="replace").translate(None, _ASCII).decode()))):
+    if text.isascii() or all(map(_is_ordinary, set(beyond_ascii(text)))):
         return text
     text = _EMOJI.sub(lambda emoji: _with_name(emoji[0]), folded_case(text))
     return _PARTICLE.sub("", text) if _HANGUL.search(text) else text
@@ -42,7 +42,7 @@ def folded_case(text: str) -> str:
     """
     if text.isascii():
         return text.lower()
-    folded = _BEYOND_ASCII.sub(lambda run: "".join(map(_folded_character, run[0])), composed(text)).lower()
+    folded = BEYOND_ASCII.sub(lambda run: "".join(map(_folded_character, run[0])), composed(text)).lower()
     return composed(_STRESS.sub("", folded))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from streamnb.errors import Failure
+from streamnb.reading.decoding import is_utf8
 from streamnb.transports.files.compression import READ_ERRORS, Chunks
 from streamnb.transports.files.source import InputStream, Unreadable
 
@@ -40,7 +41,7 @@ def refuse_other_encoding(source: InputStream, damaged_lines: int) -> None:
     """
     balance, bad, first_bad = 0, 0, 0  # the balance is of the bad lines against the sound ones
     for number, line in _lines_beyond_ascii(source):
-        if _is_utf8(line):
+        if is_utf8(line):
             balance -= 1
         else:
             balance, bad, first_bad = balance + 1, bad + 1, first_bad or number
@@ -55,14 +56,6 @@ def _lines_beyond_ascii(source: InputStream) -> Iterator[tuple[int, bytes]]:
             numbered = enumerate(() if chunk.isascii() else chunk.splitlines(), done + 1)
             yield from ((number, line) for number, line in numbered if not line.isascii())
             done += chunk.count(b"\n")
-
-
-def _is_utf8(line: bytes) -> bool:
-    try:
-        line.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 class _Recoded(Chunks):

@@ -72,7 +72,7 @@ def _reading(what: str) -> Iterator[None]:
         yield
     except ImportError:
         raise Unreadable(f"a {what} needs the extra: pip install 'streamnb[tables]'") from None
-    except (Unreadable, GeneratorExit, KeyboardInterrupt):
+    except Unreadable:
         raise
     except Exception as error:  # each library has errors of its own
         raise Unreadable(

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from streamnb.messages.layout import Layout
 from streamnb.messages.path_check import nearest
+from streamnb.messages.paths import is_under
 from streamnb.messages.values.names import kind_by_name
 from streamnb.messages.values.typed import is_missing
 from streamnb.reading.text.sentences import is_sentence
@@ -36,7 +37,7 @@ class ColumnRoles:
         """Refuse a table that lacks one of a list of columns. A single one may be for other files, and is named."""
         for field in ("text", "features"):
             for path in self._layout.paths.get(field, ()):
-                if not any(_is_under(name, path) for name in header):
+                if not any(is_under(name, path.lower()) for name in header):
                     fault = f"the header has no column {path!r}, which [fields] names{nearest(path, header)}"
                     if isinstance(self._layout.given[field], list):
                         raise Unreadable(fault)
@@ -78,14 +79,10 @@ class ColumnRoles:
         """Find the columns at the paths of `features`. As in JSON, a single object keeps its own keys."""
         given, others = self._layout.given.get("features"), self.others(header).items()
         if isinstance(given, list):
-            return {at: name for at, name in others if any(_is_under(name, path) for path in given)}
+            return {at: name for at, name in others if any(is_under(name, path.lower()) for path in given)}
         prefix = f"{(given or 'features').lower()}."
         named = {at: name for at, name in others if name.startswith(prefix) or (given and name == given.lower())}
         return {at: name.removeprefix(prefix) for at, name in named.items()}
-
-
-def _is_under(name: str, path: str) -> bool:
-    return f"{name}.".startswith(f"{path.lower()}.")
 
 
 def _holds_prose(cells: list[str]) -> bool:
