@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Keys = NDArray[np.uint64]  # 64-bit hashes
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Vectors = NDArray[np.int8]  # an embedding, or a row for each message, in which all zeros stand for none
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 

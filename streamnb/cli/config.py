@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationErr
 
 from streamnb.engine.history.settings import HistorySettings
 from streamnb.errors import Failure
+from streamnb.features.encoders.files import is_folder
 from streamnb.messages.layout import FieldPaths, Layout, OutputSettings
 from streamnb.messages.values.declared import DeclaredType
 from streamnb.models.registry import DEFAULT_KINDS, Sections, checked_keys
@@ -119,9 +120,12 @@ def _explicit(name: str, sections: Sections) -> dict[str, Any]:
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise Failure(f"config: the model name {name!r} must be up to 64 letters, digits, dots, dashes and underscores")
     try:
-        return checked_keys(name, sections)
+        keys = checked_keys(name, sections)
     except ValidationError as error:
         raise Failure(_explain(error, "models", name)) from None
+    if (encoder := keys.get("encoder")) and is_folder(encoder):  # it is stored, and a later command may run elsewhere
+        keys["encoder"] = os.path.abspath(os.path.expanduser(encoder))
+    return keys
 
 
 def _secret(value: SecretStr | None, path: Path | None) -> SecretStr | None:

@@ -53,6 +53,7 @@ def run_daemon(config: Config, model: str | None, logs_json: bool = True) -> Non
             f"spamd has no token, so listening on {config.spamd.listen} needs the clients' networks in spamd.allow"
         )
     with closing(open_engine(config, write=True, model=model, defers_replay=True)) as engine:
+        engine.load_encoders(config.models)
         addresses = {"http": address, "spamd": config.spamd.listen}
         sockets = {name: listen(address) for name, address in addresses.items() if address}
         if model and model not in config.all_models:

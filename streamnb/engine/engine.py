@@ -10,9 +10,11 @@ from streamnb.engine.actions.operator import Operator
 from streamnb.engine.fold.long_entries.configure import configure
 from streamnb.engine.pipeline.journals import LocalJournal
 from streamnb.engine.pipeline.pipeline import Pipeline
+from streamnb.engine.pipeline.vectors import encoder_of
 from streamnb.engine.storage.state import State
 from streamnb.engine.storage.writer import JournalWriter
 from streamnb.engine.views.views import Views
+from streamnb.features.encoders.encoder import load_encoder
 from streamnb.journal.entries import Configure
 from streamnb.models.registry import Sections
 
@@ -61,6 +63,18 @@ class Engine:
             self._loop.close()
         self.writer.close()
         self.state.close()
+
+    def load_encoders(self, models: Sections) -> None:
+        """Load the encoders that these sections name, and those of the stored models, so that none fails later."""
+        for keys in models.values():
+            if keys.get("encoder"):
+                load_encoder(keys["encoder"], keys.get("encoder_checksum"))
+        for model in self.state.fold.models.values():
+            is_replaced = model.section in models and (
+                models[model.section].get("encoder") or not model.state.is_taught
+            )
+            if model.settings.encoder and not is_replaced:
+                encoder_of(model)
 
     def configuration(self, models: Sections, ledger_entries: int | None) -> Configure | None:
         """Return the entry that puts the config's settings in force, or None if they are in force already."""

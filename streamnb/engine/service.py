@@ -55,6 +55,8 @@ class Service:
         started, answers = time.perf_counter(), []
         for start in range(0, len(messages), CHUNK):
             chunk = messages[start : start + CHUNK]
+            if len(messages) > start + CHUNK:
+                self.pipeline.encode_ahead(messages[start : start + 2 * CHUNK])
             batch = await (self.pipeline.submit(chunk, origin) if origin else self.pipeline.classify(chunk))
             if "start" in self.troubles or "replay" in self.troubles:
                 _put_off_unknown_models(batch)

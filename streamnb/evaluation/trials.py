@@ -99,10 +99,13 @@ class Evaluator(ABC):
 
 
 class EngineEvaluator(Evaluator):
-    """This evaluator runs the daemon's own pipeline, on a temporary state."""
+    """This evaluator runs the daemon's own pipeline, on a temporary state.
 
-    def __init__(self, name: str, settings: dict[str, Any], scenario: Scenario) -> None:
-        self.engine = Engine(None, write=True, history={"text": False})
+    That keeps no text, unless the messages may have vectors, which are kept only together with their texts.
+    """
+
+    def __init__(self, name: str, settings: dict[str, Any], scenario: Scenario, has_vectors: bool = False) -> None:
+        self.engine = Engine(None, write=True, history={"text": has_vectors or bool(settings.get("encoder"))})
         self.engine.configure({name: settings})
         self.named_model = self.engine.state.fold.model(name)
         super().__init__(name, self.named_model.settings.kind, self._classifier.label_rules.positive, scenario)
@@ -112,6 +115,7 @@ class EngineEvaluator(Evaluator):
         self._owed = 0.0  # how many of those labels the share allows, and `review` hasn't asked for yet
 
     def see(self, messages: list[Message], learn: bool) -> list[Answer]:
+        self.engine.pipeline.encode_ahead(messages)
         if not learn:
             return self._record_trials(messages, self.classify(messages))[0]
         if self.scenario.feedback == "review":

@@ -140,7 +140,7 @@ class AttributeExtractor(Extractor):
 class TokenExtractor(Extractor):
     """This extractor gives words with their pairs and 4-grams, categories, numbers' bins, and pairs of attributes."""
 
-    reads = ("text", "counts", "email", "features", TEXT_WITH_FEATURES)
+    reads = ("text", "counts", "email", "features", TEXT_WITH_FEATURES, "vector")
 
     def extract(self, contents: Sequence[Content]) -> Features:
         read = [each.visible.text if isinstance(each, ParsedMail) else each for each in contents]

@@ -57,7 +57,7 @@ _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
     Rename: ("rename", ("time", "model", "old", "new")),
     EndOfInput: ("end_of_input", ("time",)),
     AdvanceSearch: ("advance_search", ("time", "model")),
-    Configure: ("configure", ("time", "models", "ledger_entries")),
+    Configure: ("configure", ("time", "models", "ledger_entries", "descriptions")),
     Expire: ("expire", ("time", "before")),
     AdoptSnapshot: ("adopt_snapshot", ("time", "checksum")),
 }
@@ -108,7 +108,7 @@ def _pieces(entry: Messages) -> list[Entry]:
     rows = np.flatnonzero(entry.is_journalled)
     sizes = np.full(len(entry.labels), 130)
     for x in entry.features.values():
-        sizes += 16 * x.lengths
+        sizes += x.sizes
     if entry.excerpts:
         sizes += [len(orjson.dumps(excerpt, default=list)) if excerpt else 4 for excerpt in entry.excerpts]
     for column in filter(
@@ -129,13 +129,14 @@ def to_frame(entry: Entry) -> dict[str, Any]:
     """Return the entry as plain values and arrays, ready to be packed."""
     if isinstance(entry, Messages):
         used = set(entry.labels.tolist())
+        spellings = [label if number in used else "" for number, label in enumerate(entry.spellings)]
         return {
             "type": "messages",
             "time": entry.time,
             "model": entry.model,
             "hashes": np.array(entry.hashes),
             "features": {name: frames.dump_features(x) for name, x in entry.features.items()},
-            "spellings": [label if number in used else "" for number, label in enumerate(entry.spellings)],
+            "spellings": spellings,
             "labels": entry.labels,
             "sample_weights": entry.sample_weights,
             "arrivals": entry.arrivals,
@@ -147,6 +148,10 @@ def to_frame(entry: Entry) -> dict[str, Any]:
             "cosenders": entry.cosenders,
             "opens": [label.dump() for label in entry.opens],
             "waits": entry.waits,
+            "name_vectors": {
+                name: {label: vector for label, vector in vectors.items() if label in spellings}
+                for name, vectors in entry.name_vectors.items()
+            },
             "action": entry.action,
             "is_feed": entry.is_feed,
         }
@@ -197,6 +202,7 @@ def _load_messages(stored: dict[str, Any]) -> Messages:
         cosenders=stored["cosenders"],
         opens=list(map(WaitingLabel.from_dump, stored["opens"])),
         waits=stored["waits"],
+        name_vectors=stored["name_vectors"],
         action=stored["action"],
         is_feed=stored["is_feed"],
     )

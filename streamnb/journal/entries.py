@@ -11,19 +11,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Flags, Floats, Ints, Keys
+from streamnb.arrays.types import Flags, Floats, Ints, Keys, Vectors
 from streamnb.messages.arrival import Arrival, in_milliseconds
 
 NO_LABEL, FORGET = -1, -2  # in place of a label's number
 UNNAMED_EXTRACTOR = ""  # the features of a migrated message may not say which extractor made them
 
-FeaturesByExtractor = dict[str, Features]
+_OWN_VECTORS, _ENCODED_VECTORS = "vectors/own/", "vectors/encoder/"
+
+FeaturesByExtractor = dict[str, Features]  # vectors are apart, under their `vectors_name`, since shadows may differ
+NameVectors = dict[str, dict[str, Vectors]]  # by `vectors_name`, and then by label
 LabelNumbers = NDArray[np.int32]
 
 
 def features_for(extractor: str, features: FeaturesByExtractor) -> Features | None:
     """Pick the features that a model with this extractor can learn."""
     return features.get(extractor) or features.get(UNNAMED_EXTRACTOR)
+
+
+def vectors_name(encoder_checksum: str | None, length: int) -> str:
+    """Name a model's vectors among features: by its encoder, or if they are the messages' own, by their length."""
+    return f"{_ENCODED_VECTORS}{encoder_checksum}" if encoder_checksum else f"{_OWN_VECTORS}{length}"
+
+
+def is_vectors_name(name: str) -> bool:
+    return name.startswith((_OWN_VECTORS, _ENCODED_VECTORS))
+
+
+def own_vectors(features: FeaturesByExtractor) -> Features | None:
+    """Pick the vectors that messages brought for a model without an encoder, whatever their length."""
+    return next((x for name, x in features.items() if name.startswith(_OWN_VECTORS)), None)
 
 
 class Hashes(NamedTuple):
@@ -121,6 +138,7 @@ class Messages(Entry):
     cosenders: Sequence[Sequence[int]] = ()  # the hashes of a mail's From addresses after the first
     opens: Sequence[WaitingLabel] = ()  # the label that each message opens, and delivers first
     waits: Sequence[int] = ()  # the position of the open label that each message delivers
+    name_vectors: NameVectors = field(default_factory=dict)  # of the `spellings` that are new to an encoder's model
     action: int = 0  # the request or command that taught them
     is_feed: bool = False  # whether they come from a feed, whose replays never teach again
 
@@ -330,10 +348,14 @@ class AdvanceSearch(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class Configure(Entry):
-    """Put settings in force. `models` has all the settings of each section that is new or changes."""
+    """Put settings in force. `models` has all the settings of each section that is new or changes.
+
+    For each of those that has an encoder, `descriptions` has a row for each description, in the settings' order.
+    """
 
     models: dict[str, dict[str, Any]]
     ledger_entries: int | None
+    descriptions: dict[str, Vectors] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

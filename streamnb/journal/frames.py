@@ -11,7 +11,7 @@ from streamnb.arrays.sparse import Features
 
 _LENGTH = struct.Struct("<Q")
 _ARRAY = "\0array"
-_TYPES = ("<f8", "<i8", "<u8", "<i4", "|u1", "|b1")
+_TYPES = ("<f8", "<i8", "<u8", "<i4", "<f4", "|u1", "|i1", "|b1")
 UNREADABLE = (TypeError, ValueError, LookupError, OverflowError, AttributeError, struct.error)
 
 Buffer = bytes | memoryview
@@ -41,7 +41,7 @@ def unpack(data: Buffer) -> dict[str, Any]:
 
 def dump_features(x: Features) -> dict[str, Any]:
     """Describe features for a frame. Most values are 1 or small counts, and so take no room or one byte."""
-    stored = {"keys": x.keys, "ends": x.ends}
+    stored = {"keys": x.keys, "ends": x.ends} | ({} if x.vectors is None else {"vectors": x.vectors})
     if (x.values == 1).all():
         return stored
     small = x.values.clip(0, 255).astype(np.uint8)
@@ -50,11 +50,13 @@ def dump_features(x: Features) -> dict[str, Any]:
 
 def load_features(stored: dict[str, Any]) -> Features:
     keys, ends = stored["keys"].astype(np.uint64, copy=False), stored["ends"].astype(np.int64, copy=False)
-    x = Features(
-        keys, stored["values"].astype(np.float64, copy=False) if "values" in stored else np.ones(len(keys)), ends
-    )
+    values = stored["values"].astype(np.float64, copy=False) if "values" in stored else np.ones(len(keys))
+    vectors = stored["vectors"].astype(np.int8, copy=False) if "vectors" in stored else None
+    x = Features(keys, values, ends, vectors)
     if keys.ndim != 1 or x.values.shape != keys.shape or x.lengths.min(initial=0) < 0 or x.lengths.sum() != len(keys):
         raise ValueError("the features don't fit together")  # a kernel would read past their end
+    if vectors is not None and vectors.shape[:-1] != ends.shape:
+        raise ValueError("the vectors don't fit the features")
     return x
 
 

@@ -34,7 +34,7 @@ def thin(entries: Iterable[tuple[int, Entry]], needed: Ints) -> Iterator[KeptFea
             if not wanted.any():
                 continue
             name, x = kept.extractor, kept.x if wanted.all() else kept.x.select(wanted)
-            size = 16 * (len(x.keys) + len(x.ends))
+            size = int(x.sizes.sum()) + 16 * len(x.ends)
             if name in waiting and sizes[name] + size > ENTRY_BYTES:
                 yield _joined(waiting.pop(name))
             sizes[name] = size + (sizes[name] if name in waiting else 0)

@@ -16,7 +16,7 @@ from streamnb.arrays.types import Ints
 from streamnb.errors import MissingFeatures, StorageFailure
 from streamnb.journal import codec, database, kept_features
 from streamnb.journal.disk import hand_to_owner
-from streamnb.journal.entries import UNNAMED_EXTRACTOR, Entry, KeptFeatures
+from streamnb.journal.entries import UNNAMED_EXTRACTOR, Entry, KeptFeatures, is_vectors_name
 
 READERS_SECONDS = 10  # to wait for readers, before the write-ahead log can be emptied
 _STEP_BYTES = 2**20  # of one step of trimming, which lessons wait for
@@ -89,7 +89,7 @@ class Store:
 
     def features(self, extractor: str, position: int) -> Features:
         """Return the features of a message that a ledger or a sample refers to."""
-        for name in (extractor, UNNAMED_EXTRACTOR):
+        for name in (extractor,) if is_vectors_name(extractor) else (extractor, UNNAMED_EXTRACTOR):
             for kept in self._around(name, position):
                 row = int(np.searchsorted(kept.positions, position))
                 if kept.extractor == name and row < len(kept.positions) and kept.positions[row] == position:

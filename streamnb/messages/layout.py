@@ -32,6 +32,7 @@ class FieldPaths(Section):
     email: str | None = None
     email_b64: str | None = None
     features: OneOrMorePaths | None = None
+    vector: str | None = None
     label: str | None = None
     forget: str | None = None
     by: str | None = None
@@ -154,7 +155,7 @@ class Layout:
 
     def _why_no_content(self, value: dict[str, Any]) -> str | None:
         """Return advice for a message that has no content, in case it was meant to have some."""
-        if missing := [path for name in CONTENT_FIELDS for path in self.paths.get(name, ())]:
+        if missing := [path for name in (*CONTENT_FIELDS, "vector") for path in self.paths.get(name, ())]:
             return f"it has nothing at {' or '.join(missing)}"
         others = [key for key in value if key not in FieldPaths.model_fields and key not in self._taken]
         if others and not self.paths:

@@ -19,12 +19,15 @@ from streamnb.messages.parsing import LARGEST_MESSAGE, parse_libsvm, too_large
 from streamnb.messages.paths import attributes, is_flat
 from streamnb.messages.record import TEXT_WITH_FEATURES, Record
 from streamnb.messages.values.declared import DeclaredType, as_declared, marked_types
+from streamnb.messages.values.vectors import is_meant_as_vector
 from streamnb.reading.text.parts import split_texts
 
-DEFAULT_MODELS = {"email": "mail", "text": "text", "counts": "text", TEXT_WITH_FEATURES: "text", "features": "records"}
+DEFAULT_MODELS = {"email": "mail", "features": "records"} | dict.fromkeys(
+    ("text", "counts", TEXT_WITH_FEATURES, "vector"), "text"
+)
 LONGEST_TEXT = 2_000_000
 LONGEST_NAMES = {"id": 1024, "label": 200, "by": 256, "model": 64, "user": 256}
-_ITEM_SIZE, _FEEDBACK_SIZE = 100, 20_000
+_ITEM_SIZE, _NUMBER_SIZE, _FEEDBACK_SIZE = 100, 4, 20_000
 _PLAIN, _NAME = frozenset(("id", "text", "label")), (str, NoneType)
 CONTENT_FIELDS = ("text", "counts", "email", "email_b64", "features")
 _EXPECTED = {
@@ -53,6 +56,7 @@ class MessageFields(BaseModel):
     email: Annotated[bytes, Field(strict=False)] | None = None
     email_b64: str | None = None
     features: Annotated[dict[str, Scalar | list[Scalar] | None], Field(fail_fast=True)] | None = None
+    vector: Any = Field(None, description="A list of numbers: the message's own embedding.")
     label: str | bool | int | float | None = None
     forget: bool | None = None
     by: str | int | None = None
@@ -68,6 +72,7 @@ class Message:
 
     - `kind` says what `content` is: a string for "text", a dict for "counts" or "features", bytes for "email", or a
       `Record` for `TEXT_WITH_FEATURES`. Both are None in late feedback, which has only an id.
+    - `vector` is its own embedding, as it came. With no other content, `kind` is "vector" and `content` is empty text.
     - `label` is the class to learn it as, if any, and `forget` asks to take its lesson back.
     - `id` is the name by which later feedback finds it.
     - `by` is the teacher who gave the label.
@@ -112,6 +117,7 @@ class Message:
         "sent",
         "top",
         "user",
+        "vector",
         "wait",
         "written",
     )
@@ -120,6 +126,7 @@ class Message:
         self, kind: str | None, content: Any, label: str | None = None, id: str | None = None, place: str | None = None
     ) -> None:
         self.kind, self.content, self.label, self.id, self.place = kind, content, label, id, place
+        self.vector: Any = None
         self.by: str | None = None
         self.model: str | None = None
         self.user: str | None = None
@@ -172,6 +179,10 @@ class Message:
     @property
     def size(self) -> int:
         """Roughly how much work it is, as the bytes of a text."""
+        return self._content_size + (_NUMBER_SIZE * len(self.vector) if isinstance(self.vector, list | str) else 0)
+
+    @property
+    def _content_size(self) -> int:
         if self.kind == "text":
             return len(self.content)
         if self.kind is None:
@@ -194,7 +205,7 @@ class Message:
         if self.sent and (self.kind != "email" or not self.user or self.teaches):
             raise Refusal("invalid", "a sent message is a mail with the user who wrote it, and has no label")
         if self.kind is None and self.label is None and not self.forget:
-            raise self.explained(Refusal("invalid", f"no label, and no content ({', '.join(CONTENT_FIELDS)})"))
+            raise self.explained(Refusal("invalid", f"no label, and no content ({', '.join(CONTENT_FIELDS)}, vector)"))
         if self.kind is None and self.id is None:
             raise self.explained(Refusal("invalid", "feedback without content needs an id"))
 
@@ -223,13 +234,13 @@ class Message:
         """Return the message as a JSON object, from which another process can make the same message."""
         fields: dict[str, Any] = {"label": self.label, "by": self.by, "model": self.model, "forget": self.forget}
         fields |= {"place": self.place, "user": self.user, "kept": self.kept, "top": self.top, "hint": self.hint}
-        fields |= {"written": self.written, "is_update": self.is_update}
+        fields |= {"written": self.written, "is_update": self.is_update, "vector": self.vector}
         fields |= {"types": marked_types(self.values)}
         if self.kind == "email":
             return fields | {"id": self.id, "sent": self.sent, "email_b64": binascii.b2a_base64(self.content).decode()}
         if self.kind == TEXT_WITH_FEATURES:
             return fields | {"id": self.id or self.place, "features": self.content.values, "text": self.content.text}
-        return fields | ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id})
+        return ({"id": self.id or self.place, self.kind: self.content} if self.kind else {"id": self.id}) | fields
 
 
 def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | None = None) -> Message | Refusal:
@@ -260,7 +271,7 @@ def from_object(fields: dict[str, Any], names: Mapping[str, str], place: str | N
     incoming.by, incoming.model, incoming.forget = _spelling(message.by), message.model, bool(message.forget)
     if message.features and (types := marked_types(fields["features"])):  # validation has taken the marks off
         incoming.declare(types)
-    incoming.user = as_user(message.user)
+    incoming.user, incoming.vector = as_user(message.user), message.vector
     incoming.sent = message.sent is True and incoming.kind == "email"  # elsewhere, the field is the feed's own
     return incoming
 
@@ -287,7 +298,7 @@ def _content(message: MessageFields) -> tuple[str | None, Any]:
     if len(given) != 1:
         if given:
             raise Refusal("invalid", f"a message has one content, or text with features, not {' and '.join(given)}")
-        return None, None
+        return ("vector", "") if is_meant_as_vector(message.vector) else (None, None)
     kind, content = given[0], fields[given[0]]
     if kind == "email_b64":
         try:

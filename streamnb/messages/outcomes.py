@@ -38,3 +38,7 @@ def ambiguous(models: Iterable[str]) -> Refusal:
     """Return the refusal of late feedback that names no model, while these all have a message with its id."""
     names = " and ".join(sorted(models))
     return Refusal("invalid", f"the models {names} each have a message with this id: say which one with `model`")
+
+
+def wrong_length(length: int, wanted: int) -> Refusal:
+    return Refusal("invalid", f"the vector has {length:,} numbers, but this model's vectors have {wanted:,}")

@@ -24,6 +24,7 @@ class Predictions(NamedTuple):
     sure: Flags | None = None  # the engine fills this in, unless there are verdicts
     flagged: Flags | None = None  # and this, if the model has a positive class
     familiarities: Floats | None = None  # the share of each message's features that the model knows, if it can tell
+    distances: Floats | None = None  # of each message's vector from the nearest class, or negative without one
 
     @classmethod
     def blank(cls, rows: int) -> "Predictions":
@@ -53,6 +54,7 @@ class Predictions(NamedTuple):
             None if self.sure is None else self.sure[rows],
             None if self.flagged is None else self.flagged[rows],
             None if self.familiarities is None else self.familiarities[rows],
+            None if self.distances is None else self.distances[rows],
         )
 
     def predicted(self) -> list[str | None]:

@@ -8,10 +8,14 @@ from streamnb.models.settings import ModelSettings
 
 
 class LabelRules:
-    """By default any label is a class, up to `max_classes`. `classes` is the model's own, live collection."""
+    """By default any label is a class, up to `max_classes`. `classes` is the model's own, live collection.
+
+    `described` are the classes that have a description, and perhaps no lesson yet.
+    """
 
     def __init__(self, settings: ModelSettings, classes: Collection[str]) -> None:
         self._settings, self._classes = settings, classes
+        self.described: Collection[str] = ()
 
     @property
     def positive(self) -> str:
@@ -21,7 +25,7 @@ class LabelRules:
     @property
     def choices(self) -> list[str]:
         """The labels to offer to someone who teaches the model."""
-        return sorted(self._classes)
+        return sorted({*self._classes, *self.described})
 
     def spell(self, label: str, coming: Collection[str] = ()) -> str:
         """Return the label as it is journalled. The classes that the settings name count as known."""
@@ -29,11 +33,11 @@ class LabelRules:
             return label
         prior = self._settings.prior
         named = prior if isinstance(prior, dict) else ()
-        return known_spelling(label, [*self._classes, *coming, self.positive, *named])
+        return known_spelling(label, [*self._classes, *coming, *self.described, self.positive, *named])
 
     def accept(self, label: str, coming: Collection[str] = ()) -> str:
         """Return the label as it is stored, or refuse it. `coming` are new labels on their way to the journal."""
         is_new, most = label not in self._classes and label not in coming, self._settings.max_classes
-        if is_new and len({*self._classes, *coming}) >= most:
+        if is_new and label not in self.described and len({*self._classes, *coming, *self.described}) >= most:
             raise Refusal("label", f"the model already has max_classes ({most}) classes")
         return label

@@ -7,11 +7,12 @@ from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Dump, Floats, Keys
+from streamnb.arrays.types import Dump, Floats, Keys, Vectors
 from streamnb.errors import Refusal
 from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.label_rules import LabelRules
+from streamnb.models.meaning.term import MeaningTerm
 from streamnb.models.rehearsal import REHEARSED
 from streamnb.models.settings import ModelSettings
 from streamnb.models.type_warnings import AttributeTypes
@@ -131,12 +132,25 @@ class Model(ABC):
         """Give a class's counts another name. The caller updates `classes`."""
         raise Refusal("invalid", f"the classes of a {self.settings.kind} model can't be renamed")
 
+    @property
+    def meaning(self) -> MeaningTerm | None:
+        """Its model of vectors, once it takes them."""
+        return None
+
+    def begin_vectors(self, length: int) -> None:
+        """Take vectors of this length from now on. Only a kind whose extractor reads them is asked to."""
+        raise NotImplementedError
+
+    def describe(self, descriptions: Mapping[str, Vectors]) -> None:
+        """Replace the vectors of the classes' descriptions. Only a model that takes vectors is asked to."""
+        raise NotImplementedError
+
     def purge(self) -> None:  # noqa: B027
         """Drop any trace that retracted lessons have left."""
 
     def not_ready_reason(self) -> str | None:
         """Say why its predictions can't be trusted yet, if they can't."""
-        if len(self.classes) > 1:
+        if len({*self.classes, *self.label_rules.described}) > 1:
             return None
         return "only one class has been learned" if self.classes else "nothing has been learned"
 

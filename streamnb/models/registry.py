@@ -83,5 +83,5 @@ def checked_keys(name: str, sections: Sections) -> dict[str, Any]:
 
 def peers(content: str) -> tuple[str, ...]:
     """Name the kinds that `evaluate --compare` sets side by side on this kind of content."""
-    textbook = {"features": ("mixed", "categorical"), "text with features": ()}
+    textbook = {"features": ("mixed", "categorical"), "text with features": (), "vector": ()}
     return (*textbook.get(content, ("multinomial", "bernoulli")), "margin")

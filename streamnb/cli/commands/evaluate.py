@@ -17,11 +17,16 @@ from streamnb.evaluation.figures import figures
 from streamnb.evaluation.page import method, render
 from streamnb.evaluation.tables import tables
 from streamnb.evaluation.trials import EngineEvaluator, Evaluator, LogisticEvaluator, Scenario
+from streamnb.features.encoders.encoder import is_installed
 from streamnb.messages.layout import Layout
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.models.registry import kind_of, peers
+from streamnb.models.settings import ENCODER_KEYS
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.source import InputItem, InputOptions
+
+_OF_ONE_KIND = ("m", "extractor", "descriptions", *ENCODER_KEYS)
+_WITH_ENCODER = "margin with encoder"
 
 
 def evaluate_inputs(
@@ -122,19 +127,39 @@ def _is_replaceable(page: Path, inputs: list[str]) -> bool:
 
 
 def _evaluators(config: Config, first: Message, model: str | None, scenario: Scenario) -> list[Evaluator]:
-    """Return the chosen model's evaluator, and for `--compare` those of the other kinds and logistic regression."""
+    """Return the chosen model's evaluator, and for `--compare` those of the other kinds and the baselines."""
     name = model or first.model or DEFAULT_MODELS.get(str(first.kind))
     if name not in config.all_models:
         raise first.explained(
             Refusal("unknown_model", f"no model is named {name!r}" if name else "there is no content to score")
         )
     keys = config.all_models[name] | {"kind": kind_of(name, config.all_models), "shadows": None}
-    chosen = EngineEvaluator(name, keys, scenario)
+    chosen = EngineEvaluator(name, keys, scenario, has_vectors=first.vector is not None)
     if not scenario.compare:
         return [chosen]
-    shared = {key: value for key, value in keys.items() if key not in ("m", "extractor")} | {"clusters": 0}
+    shared = {key: value for key, value in keys.items() if key not in _OF_ONE_KIND} | {"clusters": 0}
+    if keys.get("encoder"):
+        chosen.kind = _WITH_ENCODER
     by_kind = {chosen.kind: chosen}
     for kind in (kinds := peers(str(first.kind))):
         with suppress(Failure):  # this kind doesn't take the settings, which are a textbook model's
             by_kind[kind] = by_kind.get(kind) or EngineEvaluator(name, shared | {"kind": kind}, scenario)
-    return [*by_kind.values(), LogisticEvaluator(by_kind.get(kinds[0], chosen))]
+    encoded = [] if keys.get("encoder") else _with_encoder(by_kind.get("margin"), first)
+    return [*by_kind.values(), *encoded, LogisticEvaluator(by_kind.get(kinds[0], chosen))]
+
+
+def _with_encoder(margin: EngineEvaluator | None, first: Message) -> list[Evaluator]:
+    """Return an evaluator of the same margin model with the default encoder, if there is text and that can be had."""
+    if not margin or not (first.text or first.kind == "email") or first.vector is not None:
+        return []
+    if not is_installed():
+        say("streamnb: with streamnb[meaning] installed, this also shows what an encoder would gain")
+        return []
+    try:
+        keys = margin.named_model.settings.model_dump() | {"encoder": "minilm"}
+        encoded = EngineEvaluator(margin.name, keys, margin.scenario)
+    except Failure as failure:
+        say(f"streamnb: no encoder is compared: {failure}")
+        return []
+    encoded.kind = _WITH_ENCODER
+    return [encoded]

@@ -14,6 +14,7 @@ from streamnb.engine.engine import Engine
 from streamnb.errors import Failure
 from streamnb.messages.outcomes import Answer
 from streamnb.messages.path_check import PathCheck
+from streamnb.models.settings import ENCODER_KEYS
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.source import InputItem, InputOptions
 
@@ -30,10 +31,10 @@ def preview_inputs(config: Config, names: list[str], options: InputOptions, limi
     shown = []
     report_compiling()
     with closing(Engine(None, write=False, default_model=config.model)) as engine:
-        engine.configure(_without_shadows_of_stored_models(config.all_models))
+        engine.configure(_previewed(config.all_models))
         try:
             for place, message in items:
-                shown.append(engine.views.preview(message))
+                shown.append(engine.wait(engine.views.preview(message)))
                 _show(place, shown[-1], as_json)
         except Failure:  # as for a table that lacks a column
             if not any(check.faults() for check in checks):
@@ -46,8 +47,13 @@ def preview_inputs(config: Config, names: list[str], options: InputOptions, limi
     return int(bool(faults) or any("error" in each for each in shown))
 
 
-def _without_shadows_of_stored_models(models: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    return {name: keys for name, keys in models.items() if keys.get("shadows") in (None, *models)}
+def _previewed(models: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Leave out the shadows of stored models, and the encoders, which a preview has no need to fetch."""
+    return {
+        name: {key: value for key, value in keys.items() if key not in (*ENCODER_KEYS, "descriptions")}
+        for name, keys in models.items()
+        if keys.get("shadows") in (None, *models)
+    }
 
 
 def _show(place: str, taken: Answer, as_json: bool) -> None:

@@ -130,6 +130,11 @@ def print_explanation(place: str, answer: Answer, top: int) -> None:
     rows += [(explanation["score"], f"= score for {explanation['label']} against {explanation['against']}")]
     for weight, name in rows:
         print(printable(f"  {weight:+9.4f}  {name}"))
+    if similar := explanation.get("similar"):
+        print("  the most similar lessons:")
+    for each in similar or ():
+        text = " ".join(each["text"].split())[:100]
+        print(printable(f"  {each['similarity']:9.2f}  {each['label']}: {text or each['id']}"))
 
 
 def print_history(messages: list[Answer]) -> None:

@@ -19,6 +19,7 @@ from streamnb.messages.message import Message
 from streamnb.messages.outcomes import Answer
 
 LOCK_SECONDS = 5  # commands started together, as by a mail server's hooks, take turns
+ENCODED_CHUNK = 250
 
 
 @contextmanager
@@ -103,6 +104,13 @@ class LocalSession:
         self._is_new = engine.state.store.is_writer and engine.state.is_blank
 
     def send(self, messages: list[Message | Refusal], teaching: TeachingCommand | None) -> list[Answer]:
+        """With an encoder, the messages go in chunks, so that the later ones are encoded while the first are folded."""
+        self._engine.pipeline.encode_ahead(messages)
+        size = ENCODED_CHUNK if self._engine.pipeline.has_encoders else max(len(messages), 1)
+        chunks = (messages[start : start + size] for start in range(0, len(messages), size))
+        return [answer for chunk in chunks for answer in self._send(chunk, teaching)]
+
+    def _send(self, messages: list[Message | Refusal], teaching: TeachingCommand | None) -> list[Answer]:
         pipeline = self._engine.pipeline
         if not teaching:
             return self._wait(pipeline.classify(messages)).answers()

@@ -1,16 +1,19 @@
 """The config is merged with the stored settings here, before the journal. An entry holds the result."""
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
+from streamnb.arrays.types import Vectors
 from streamnb.engine.fold.long_entries.configure import checked_settings
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import Models, by_section
 from streamnb.engine.storage.state import State
 from streamnb.errors import Failure, Refusal
+from streamnb.features.encoders.encoder import load_encoder
 from streamnb.journal.entries import Configure
 from streamnb.models.registry import DEFAULT_KINDS, Sections, kind_of
-from streamnb.models.settings import CAPS, FIXED_ONCE_TAUGHT, INHERITED
+from streamnb.models.settings import CAPS, ENCODER_KEYS, FIXED_ONCE_TAUGHT, INHERITED, ModelSettings
 
 
 def configure_entry(state: State, sections: Sections, ledger_entries: int | None) -> Configure | None:
@@ -23,6 +26,7 @@ def configure_entry(state: State, sections: Sections, ledger_entries: int | None
     fold, stored = state.fold, by_section(state.fold.models)
     in_force = {name: model.settings for name, model in stored.items()}
     sections = {name: dict[str, Any]() for name in DEFAULT_KINDS if name not in stored} | dict(sections)
+    sections = {name: _with_checksum(keys) for name, keys in sections.items()}
     keys = {name: _with_stored(name, sections, fold.models) for name in sections}
     for name, model in stored.items():
         if name in sections and "extractor" not in sections[name] and not state.is_used(model):
@@ -37,10 +41,26 @@ def configure_entry(state: State, sections: Sections, ledger_entries: int | None
                 wanted |= checked_settings(fold.models, keys)
     except Refusal as refusal:
         raise Failure(str(refusal)) from None
+    for name, settings in wanted.items():
+        if (settings.descriptions or settings.encoder_checksum) and not settings.encoder:
+            key = "descriptions" if settings.descriptions else "encoder_checksum"
+            raise Failure(f'models.{name}.{key} is for a model with an encoder: add encoder = "minilm" to the section')
     changed = {name: settings.model_dump() for name, settings in wanted.items() if settings != in_force.get(name)}
     if not changed and ledger_entries in (None, fold.ledger_entries):
         return None
-    return Configure(time=time.time(), models=changed, ledger_entries=ledger_entries)
+    descriptions = {name: _description_vectors(wanted[name]) for name in changed if wanted[name].encoder}
+    return Configure(time=time.time(), models=changed, ledger_entries=ledger_entries, descriptions=descriptions)
+
+
+def _with_checksum(keys: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Load the encoder that a section names, if any, and add the checksum of its weights."""
+    if not keys.get("encoder"):
+        return keys
+    return {**keys, "encoder_checksum": load_encoder(keys["encoder"], keys.get("encoder_checksum")).checksum}
+
+
+def _description_vectors(settings: ModelSettings) -> Vectors:
+    return load_encoder(str(settings.encoder), settings.encoder_checksum).vectors(list(settings.descriptions.values()))
 
 
 def _with_stored(name: str, sections: Sections, models: Models) -> dict[str, Any]:
@@ -56,7 +76,7 @@ def _with_stored(name: str, sections: Sections, models: Models) -> dict[str, Any
         return {"kind": settings.kind, "extractor": settings.extractor} | keys
     defaults = type(settings).model_fields
     raised = {key for key in CAPS if getattr(settings, key) > defaults[key].default}
-    return settings.model_dump(include={*FIXED_ONCE_TAUGHT, *raised}) | keys
+    return settings.model_dump(include={*FIXED_ONCE_TAUGHT, *ENCODER_KEYS, *raised}) | keys
 
 
 def _promoted_to(section: str, stored: NamedModel | None) -> str | None:

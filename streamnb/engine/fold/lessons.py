@@ -16,12 +16,12 @@ from streamnb.engine.fold.reviser import Reviser, outcome_of_replay, overtaking,
 from streamnb.engine.fold.users.reports import take_report
 from streamnb.engine.monitoring.sure_threshold import scored_too_early
 from streamnb.errors import Refusal
-from streamnb.journal.entries import FORGET, NO_LABEL, Messages, features_for
+from streamnb.journal.entries import FORGET, NO_LABEL, Messages, own_vectors
 from streamnb.journal.hashes import ANY_TEXT, UNKNOWN_SENDER
 from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.journal.opinions import Opinion
 from streamnb.messages.arrival import Arrival
-from streamnb.messages.outcomes import CORRECTED, LEARNED, NOT_KNOWN, SCORED, Outcome, unknown_id
+from streamnb.messages.outcomes import CORRECTED, LEARNED, NOT_KNOWN, SCORED, Outcome, unknown_id, wrong_length
 from streamnb.messages.predictions import ClusterPredictions
 from streamnb.messages.scored import ScoredMessages
 from streamnb.models.clusters.clusterer import Member
@@ -39,17 +39,20 @@ class MessagesApplier:
     def __init__(self, fold: Fold, model: NamedModel, entry: Messages, positions: Ints) -> None:
         self.model, self.state, self.entry, self.positions = model, model.state, entry, positions
         self.reviser = Reviser(fold, model.state)
-        self.x = features_for(model.settings.extractor, entry.features)
+        self.x = model.state.features_in(entry.features)
         self.labels, self.sample_weights = entry.named_labels(), entry.sample_weights.copy()
         self.outcomes = [LEARNED if label else SCORED for label in self.labels]
         self._scored: list[ScoredMessages] | None = None
         self._may_replace = self._rows_with_versions()
+        self._names = entry.name_vectors.get(model.state.vectors_name or "", {})
+        self._first_vector: tuple[int, int] | None = None  # the row that fixes the model's length, and that length
         self._done = 0  # how many of the messages the classifier has had
 
     def run(self, wants_predictions: bool) -> tuple[list[Outcome], list[ScoredMessages]]:
         """Return each message's outcome, and if they are wanted, the predictions of each stretch."""
         self._scored = [] if wants_predictions else None
         self._accept_labels()
+        self._check_own_vectors()
         self.state.sampled += int(np.count_nonzero(self.entry.sample_weights))
         last = 0
         for row in self._rows_to_look_up():
@@ -80,6 +83,18 @@ class MessagesApplier:
             except Refusal as refusal:
                 for row in np.flatnonzero(self.entry.labels == number).tolist():
                     self._leave_out(row, Outcome("refused", refusal))
+
+    def _check_own_vectors(self) -> None:
+        """Find the model's first vector. Refuse those of another length, which another replica's has overtaken."""
+        own = own_vectors(self.entry.features)
+        if not own or own.vectors is None or self.model.settings.encoder or "vector" not in self.model.extractor.reads:
+            return
+        rows, length = np.flatnonzero(own.has_vector & self.entry.is_journalled).tolist(), own.vectors.shape[1]
+        if rows and not self.state.vector_length:
+            self._first_vector = rows[0], length
+        elif length != self.state.vector_length:
+            for row in rows:
+                self._leave_out(row, Outcome("refused", wrong_length(length, self.state.vector_length)))
 
     # Messages that may not be new lessons are dealt with one by one.
 
@@ -194,14 +209,12 @@ class MessagesApplier:
         classifier, order, reach = self.state.classifier, self.state.order, self.reviser.reach
         while self.x is not None and self._done < stop:
             start = self._done
-            end = self._end_of_clusters(self.x, start, stop)
+            end = self._end_of_clusters(self.x, start, self._end_without_vectors(start, stop))
             new_classes = set(self.labels[start:end]).difference(classifier.classes, [None])
+            new_classes.update(set(self.state.unnamed(self._names)).intersection(self.labels[start:end]))
             first_new = min((self.labels.index(label, start) for label in new_classes), default=end)
             if first_new == start:  # a new class's first lesson is a stretch of its own, and may be refused
-                try:
-                    classifier.label_rules.accept(str(self.labels[start]))
-                except Refusal as refusal:
-                    self._leave_out(start, Outcome("refused", refusal))
+                self._begin_class(start)
             everything = Examples(self.x, self.labels, self.entry.hashes.key, self.sample_weights, order.is_sorted)
             self._done = max(first_new, start + 1)
             # An earlier release didn't rehearse, and its entries must give the counts that it had.
@@ -210,6 +223,27 @@ class MessagesApplier:
             self._learn_stretch(everything.rows(start, self._done), start)
             if order.is_due:
                 self._rehearse(self._done - 1)
+
+    def _begin_class(self, row: int) -> None:
+        """Refuse a new class's first lesson if there is no room, and otherwise give the model its name's vector."""
+        classifier, label = self.state.classifier, str(self.labels[row])
+        try:
+            classifier.label_rules.accept(label)
+        except Refusal as refusal:
+            return self._leave_out(row, Outcome("refused", refusal))
+        if classifier.meaning and label in self._names and self.state.unnamed([label]):
+            classifier.meaning.add_name(label, self._names[label])
+
+    def _end_without_vectors(self, start: int, stop: int) -> int:
+        """Return the row before which the model takes no vectors yet. At that row, have it begin to."""
+        if not self._first_vector:
+            return stop
+        row, length = self._first_vector
+        if row > start:
+            return min(row, stop)
+        self.state.classifier.begin_vectors(length)
+        self.x, self._first_vector = self.state.features_in(self.entry.features), None
+        return stop
 
     def _rehearse(self, row: int) -> None:
         """Rehearse earlier lessons, because of the one in this row."""
@@ -235,11 +269,6 @@ class MessagesApplier:
         too_early = scored_too_early(state.classifier.classes, stretch.labels)
         predictions, receipts = state.classifier.learn(stretch)
         predictions = figures.mark_and_observe(predictions, stretch, too_early)
-        clusters = self._cluster(stretch, start)
-        if self._scored is not None:
-            self._scored.append(
-                ScoredMessages(predictions, clusters, self.positions[start : start + len(stretch.keys)])
-            )
         taught = np.array([row for row, label in enumerate(stretch.labels) if label], np.int64)
         if len(taught):
             labels, rows = list(filter(None, stretch.labels)), start + taught
@@ -248,6 +277,11 @@ class MessagesApplier:
             )
             state.ledger.expire(self.reviser.ledger_entries)
             state.last_label = entry.time
+        clusters = self._cluster(stretch, start)  # which asks the ledger what is unlabelled
+        if self._scored is not None:
+            self._scored.append(
+                ScoredMessages(predictions, clusters, self.positions[start : start + len(stretch.keys)])
+            )
 
     def _cluster(self, stretch: Examples, start: int) -> ClusterPredictions:
         """Find a stretch's clusters if predictions are wanted, and then add its sampled messages to the sample."""

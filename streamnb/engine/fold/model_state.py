@@ -1,13 +1,14 @@
 """A model's state is all that it has learned: its classifier, its clusterer and its ledger."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from copy import copy, deepcopy
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Dump, Ints
+from streamnb.arrays.types import Dump, Ints, Vectors
 from streamnb.engine.fold.rehearsal_log import RehearsalLog
+from streamnb.journal.entries import FeaturesByExtractor, features_for, vectors_name
 from streamnb.journal.ledger import Ledger
 from streamnb.models.clusters.clusterer import Clusterer
 from streamnb.models.clusters.mixture import Mixture
@@ -46,6 +47,36 @@ class ModelState(Owned):
         An earlier one may have lost its features, or may be a lesson that has left the ledger.
         """
         return max(self.ledger.floor, self.ledger.horizon, self.born)
+
+    @property
+    def vector_length(self) -> int:
+        """The length of its vectors, or 0 while it has neither an encoder nor a first vector."""
+        return meaning.length if (meaning := self.classifier.meaning) else 0
+
+    @property
+    def vectors_name(self) -> str | None:
+        """The name under which the journal and the history have its vectors, if it takes any."""
+        length = self.vector_length
+        return vectors_name(self.classifier.settings.encoder_checksum, length) if length else None
+
+    def features_in(self, features: FeaturesByExtractor) -> Features | None:
+        """Pick this model's features, with its vectors."""
+        x = features_for(self.classifier.settings.extractor, features)
+        dense = features.get(name) if (name := self.vectors_name) else None
+        return x._replace(vectors=dense.vectors) if x and dense else x
+
+    def unnamed(self, labels: Iterable[str]) -> list[str]:
+        """Return those of these labels whose names the model would take as vectors."""
+        return meaning.unnamed(labels) if (meaning := self.classifier.meaning) else []
+
+    def describe(self, vectors: Vectors) -> None:
+        """Take the vectors of the settings' descriptions. Even an empty array has the encoder's length."""
+        self.check_owner()
+        if not self.vector_length:
+            self.classifier.begin_vectors(vectors.shape[1])
+        self.classifier.describe({})  # or a description would keep the spelling that it had
+        labels = map(self.class_named, self.classifier.settings.descriptions)
+        self.classifier.describe(dict(zip(labels, vectors, strict=True)))
 
     def present_name(self, label: str) -> str:
         """Return the name that this label's class has now, if it has been renamed."""
@@ -88,6 +119,8 @@ class ModelState(Owned):
         self.check_owner()
         self.classifier.cluster_input.follow(clusterer.mixture if clusterer else None)
         self.clusterer = clusterer
+        if meaning := self.classifier.meaning:
+            meaning.follow(clusterer.mixture.generation if clusterer else 0, self._unlabelled_vectors)
 
     def rename(self, old: str, new: str) -> None:
         """Rename an existing class to an unused name."""
@@ -119,11 +152,14 @@ class ModelState(Owned):
             if dump["settings"]["clusters"] != self.classifier.settings.clusters:
                 clusterer.mixture.start_over()
             self.clusterer = clusterer
-        self.use_clusterer(self.clusterer)
         self.ledger.load(dump["ledger"])
+        self.use_clusterer(self.clusterer)
         self.order.load(dump["order"])
         self.rehearsals.load(dump["rehearsals"])
         self.born, self.sampled, self.last_label = dump["born"], dump["sampled"], dump["last_label"]
+
+    def _unlabelled_vectors(self) -> Vectors | None:
+        return self.clusterer.member_vectors(lambda keys: ~self.ledger.holds(keys)) if self.clusterer else None
 
     def _new_clusterer(self, kind: str) -> Clusterer | None:
         settings = self.classifier.settings

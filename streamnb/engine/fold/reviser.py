@@ -72,7 +72,11 @@ class Reviser:
         self.ledger_entries, self._features_at = fold.ledger_entries, fold.features_at
 
     def features_of(self, lesson: Lesson) -> Features:
-        return self._features_at(self.classifier.settings.extractor, lesson.position)
+        x = self._features_at(self.classifier.settings.extractor, lesson.position)
+        if name := self.state.vectors_name:
+            with suppress(MissingFeatures):  # it had no vector
+                return x._replace(vectors=self._features_at(name, lesson.position).vectors)
+        return x
 
     def teach(self, lesson: Lesson, teaching: Teaching) -> Outcome:
         """Record a teaching. If its label differs from that in force, subtract the old one and count the new."""

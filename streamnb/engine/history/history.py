@@ -225,7 +225,7 @@ def blocks_with(segments: list[Segment], hash: int, since: float) -> Iterator[Bl
 def _parts(batch: HistoryBatch) -> Iterator[HistoryBatch]:
     """Cut a batch into those that make one block each."""
     count = len(batch.was_taught)
-    size = sum(len(x.keys) for x in batch.features.values()) + (batch.scored.size if batch.scored else 0)
+    size = sum(int(x.sizes.sum()) for x in batch.features.values()) // 16 + (batch.scored.size if batch.scored else 0)
     rows = max(count * BLOCK_FEATURES // max(size, 1), 16)
     for start in range(0, count, rows):
         yield batch.select(np.arange(start, min(start + rows, count)))

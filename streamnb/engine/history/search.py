@@ -66,12 +66,12 @@ def last_scored(
     return None
 
 
-def newest_first(folder: Path, oldest: float) -> Iterator[HistoryBatch]:
+def newest_first(folder: Path, oldest: float, with_texts: bool = True) -> Iterator[HistoryBatch]:
     for segment in reversed(Segment.all_in(folder)):
         for _, block in reversed(segment.blocks()):
             if block.time < oldest:
                 return
-            yield HistoryBatch.from_block(block)
+            yield HistoryBatch.from_block(block, with_texts)
 
 
 class Recorded(NamedTuple):

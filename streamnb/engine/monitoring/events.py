@@ -10,7 +10,7 @@ import numpy as np
 from streamnb.arrays.kernels import kernel
 from streamnb.arrays.types import Dump, Floats, Ints
 
-COLUMNS = 12
+COLUMNS = 13
 (
     KIND,
     WEIGHT,  # how many messages of the feed the event stands for
@@ -19,7 +19,8 @@ COLUMNS = 12
     PROBABILITY,  # of the predicted class
     BAND,  # of confidence, by its lead over the next class. `review` chooses by that, so a band's labels are fair
     SCORE,
-    FAMILIARITY,
+    FAMILIARITY,  # the share of its features that the model knows, or negative if it has only a vector
+    DISTANCE,  # of its vector from the nearest class, or negative if it has none
     EXPECTED_ERROR,  # how likely a mistake was, if the message was chosen for its doubt, and else 0
     OUTDATES,  # 1 if this label has shown that the whole model is worse, or well again, so earlier ones say little
     IS_SURE,  # it starts as 1, and each tally that has a reason to doubt clears it
@@ -66,7 +67,9 @@ def is_evidence(event: Floats) -> bool:
 
 
 @kernel
-def scored_events(probabilities: Floats, best: Ints, rows: Ints, scores: Floats, familiarities: Floats) -> Floats:
+def scored_events(
+    probabilities: Floats, best: Ints, rows: Ints, scores: Floats, familiarities: Floats, distances: Floats
+) -> Floats:
     """Return a SCORED event without weight for each message. `rows` has the class's row for each column."""
     events = np.zeros((len(best), COLUMNS))
     for message in range(len(best)):
@@ -78,4 +81,5 @@ def scored_events(probabilities: Floats, best: Ints, rows: Ints, scores: Floats,
         event[PREDICTED], event[TRUTH] = rows[best[message]], UNLABELLED
         event[PROBABILITY], event[BAND] = own, min(max((height - LOWEST) // WIDTH, 0), BANDS - 1)
         event[SCORE], event[FAMILIARITY], event[IS_SURE] = scores[message], familiarities[message], 1.0
+        event[DISTANCE] = distances[message]
     return events

@@ -30,6 +30,8 @@ class Familiarity(Tally):
 @chained(events)
 def _observe(overall: Floats, found: Floats) -> None:
     for event in found:
+        if event[FAMILIARITY] < 0:  # it has only a vector
+            continue
         mean, variance = overall[MEAN], overall[VARIANCE]
         limit = min(max(mean - DEVIATIONS * math.sqrt(variance), LEAST * mean), ENOUGH * mean)
         event[IS_SURE] *= event[FAMILIARITY] > limit

@@ -12,6 +12,7 @@ from streamnb.engine.monitoring.confusion import Confusion
 from streamnb.engine.monitoring.events import IS_FLAGGED, IS_SURE, KIND, TRUTH, WEIGHT, Tally
 from streamnb.engine.monitoring.familiarity import Familiarity
 from streamnb.engine.monitoring.flag_cutoff import FlagCutoff
+from streamnb.engine.monitoring.nearness import Nearness
 from streamnb.engine.monitoring.quality import Quality
 from streamnb.engine.monitoring.reliability import Reliability
 from streamnb.engine.monitoring.sure_threshold import SureThreshold
@@ -36,6 +37,7 @@ class LiveFigures:
         self.weighting = Weighting()
         self.reliability = Reliability()
         self.familiarity = Familiarity()
+        self.nearness = Nearness()
         self.sure_threshold = SureThreshold(settings.precision)
         self.flag_cutoff = FlagCutoff(settings.false_positive_budget)
         self.confusion = Confusion()
@@ -90,7 +92,7 @@ class LiveFigures:
         fresh, kept = LiveFigures(self._settings), ["rows", "quality", "weighting", "class_drift"]
         if self.weighting.is_selective:
             is_harmed = self.class_drift.is_model_worse or self.class_drift.worse_classes()
-            kept += ["familiarity", "flag_cutoff"] if is_harmed else self._tallies
+            kept += ["familiarity", "nearness", "flag_cutoff"] if is_harmed else self._tallies
         fresh.load(deepcopy({name: part for name, part in self.dump().items() if name in kept}))
         fresh.class_drift.end_alarms()
         return fresh
@@ -120,7 +122,7 @@ class LiveFigures:
 
     @property
     def _tallies(self) -> dict[str, Tally]:
-        names = "reliability", "familiarity", "sure_threshold", "flag_cutoff", "confusion", "class_drift"
+        names = "reliability", "familiarity", "nearness", "sure_threshold", "flag_cutoff", "confusion", "class_drift"
         return {name: getattr(self, name) for name in names}
 
     def _scored(self, predictions: Predictions) -> Floats:
@@ -131,7 +133,8 @@ class LiveFigures:
         rows: Ints = np.array([self.rows.get(label, -1) for label in predictions.labels])
         probabilities = np.ascontiguousarray(predictions.probabilities)
         familiarities = np.ones(count) if familiarities is None else familiarities
-        return events.scored_events(probabilities, predictions.best, rows, predictions.scores, familiarities)
+        distances = np.full(count, -1.0) if predictions.distances is None else predictions.distances
+        return events.scored_events(probabilities, predictions.best, rows, predictions.scores, familiarities, distances)
 
     def _labelled(self, predictions: Predictions, labels: Sequence[str | None]) -> Floats:
         """Give any new class a row, and return the SCORED events with their truths."""
@@ -163,6 +166,8 @@ class LiveFigures:
         positive, labels = self._settings.positive, predictions.labels
         if len(labels) > 1:
             self.familiarity.observe(found)
+            if predictions.distances is not None:
+                self.nearness.observe(found)
             if positive in self.rows and positive in labels:
                 self.flag_cutoff.observe(found, self.rows[positive])
                 found[:, IS_SURE] *= (found[:, IS_FLAGGED] == 0) | (found[:, events.PREDICTED] == self.rows[positive])

@@ -56,7 +56,9 @@ class BatchPart:
     def x(self) -> Features:
         """The messages' features, as their model takes them."""
         assert isinstance(self.entry, Messages)
-        return self.entry.features[self.model.settings.extractor]
+        x = self.model.state.features_in(self.entry.features)
+        assert x
+        return x
 
     @property
     def teaching_rows(self) -> list[int]:

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from xxhash import xxh3_64_hexdigest
 
 from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Vectors
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.errors import Refusal
 from streamnb.features.extractors import Extractor
@@ -29,7 +30,7 @@ def read_content(model: NamedModel, message: Message) -> tuple[Content, str]:
     kind, content = message.kind, message.content
     if kind not in model.extractor.reads:
         raise Refusal("invalid", f"a {model.settings.kind} model can't read {kind}{_ADVICE.get(kind, '')}")
-    if kind == "text":
+    if kind in ("text", "vector"):
         return content, xxh3_64_hexdigest(_encoded(content))
     if kind == "email":
         mail = message.parsed_mail or ParsedMail(content)
@@ -45,11 +46,16 @@ def read_content(model: NamedModel, message: Message) -> tuple[Content, str]:
     return fields, xxh3_64_hexdigest(to_json(sorted(fields.values.items())) + _encoded(text or ""))
 
 
-def text_checksum(content: Content, checksum: str) -> str:
-    """Return the checksum that a record with text shares with that text alone. Other content keeps its own."""
+def with_vector(checksum: str, vector: Vectors | None) -> str:
+    """Return the checksum of a content together with the vector that came with it."""
+    return checksum if vector is None else xxh3_64_hexdigest(checksum.encode() + vector.tobytes())
+
+
+def text_checksum(content: Content, checksum: str, vector: Vectors | None) -> str:
+    """Return the checksum that a text has with any record or vector. Other content has its own, less its vector."""
     if isinstance(content, Record) and content.text and not content.text.isspace():
         return xxh3_64_hexdigest(_encoded(content.text))
-    return checksum
+    return checksum if content else with_vector(checksum, vector)
 
 
 def extract(extractor: Extractor, contents: Sequence[Content]) -> tuple[Features, dict[int, Refusal]]:

@@ -113,10 +113,21 @@ class LateLabelPlanner:
     def _learnable(self, found: FoundMessage) -> FoundMessage:
         """On a shared journal a lesson may still be on its way to the ledger, so there the fold decides."""
         if learnable := with_model_that_can_learn(self._state, found):
-            return learnable
+            return self._with_content(learnable)
         if self._label_wait is None:
             raise unknown_id()
         return found._replace(features={})
+
+    def _with_content(self, found: FoundMessage) -> FoundMessage:
+        """Refuse a label for a message that was only a vector, if the history keeps none."""
+        is_empty = found.features and not any(x.sizes.any() for x in found.features.values())
+        if (
+            is_empty
+            and not self._state.history.settings.text
+            and self._state.fold.model(found.model).state.vector_length
+        ):
+            raise Refusal("invalid", "with history.text = false no vector is kept: send it again with the label")
+        return found
 
     def _better_target(self, message: Message, position: int, model: str | None) -> FoundMessage:
         """Find a content for an open label, unless the fold would prefer the target that it has."""

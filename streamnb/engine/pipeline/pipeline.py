@@ -11,6 +11,7 @@ from streamnb.engine.pipeline.batch import Batch, Origin
 from streamnb.engine.pipeline.journals import Journal, MainJournal
 from streamnb.engine.pipeline.planner import Planner
 from streamnb.engine.pipeline.recording import history_batches
+from streamnb.engine.pipeline.vectors import begin_encoding
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal
 from streamnb.messages.message import DEFAULT_MODELS, Message
@@ -55,14 +56,19 @@ class Pipeline:
         return batch
 
     async def record_for_late_labels(self, messages: Sequence[Message | Refusal]) -> None:
-        """Record only what late labels will need of these messages, since another replica has dealt with them."""
+        """Record only what late labels will need of these messages, since another replica has dealt with them.
+
+        It has encoded them too, and doing that again would hold up the feed for minutes after a rebalance.
+        """
         contents = [message for message in messages if isinstance(message, Message) and message.kind]
         arrived = self._state.fold.position
         self._arrivals.date(contents, self._state.fold.read_times)
-        self._record(await self._plan(contents, Origin(is_sampled=False), is_shared=False), False, arrived)
+        batch = await self._plan(contents, Origin(is_sampled=False), is_shared=False, encodes=False)
+        self._record(batch, False, arrived)
 
     def read_ahead(self, messages: Sequence[Message | Refusal]) -> None:
-        """Do the slow part of reading mail before it is submitted. This may run on any thread."""
+        """Do the slow part of reading mail before it is submitted, and begin to encode. This may run on any thread."""
+        self.encode_ahead(messages)
         for message in messages:
             if isinstance(message, Message) and message.kind == "email" and not message.parsed_mail:
                 model = self._state.fold.models.get(message.model or self.default_model or DEFAULT_MODELS["email"])
@@ -70,13 +76,25 @@ class Pipeline:
                     message.parsed_mail = ParsedMail(message.content)
                     model.extractor.read_ahead(message.parsed_mail)
 
-    async def _plan(self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool) -> Batch:
+    @property
+    def has_encoders(self) -> bool:
+        return any(model.settings.encoder for model in self._state.fold.models.values())
+
+    def encode_ahead(self, messages: Sequence[Message | Refusal]) -> None:
+        """Have the texts among these messages encoded while earlier ones are dealt with. This may run on any thread."""
+        if self.has_encoders:
+            begin_encoding(self._state.fold.models, messages, self.default_model or DEFAULT_MODELS["text"])
+
+    async def _plan(
+        self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool, encodes: bool = True
+    ) -> Batch:
         if not self._state.fold.models:
             messages = [Refusal("unavailable", "the models are still being restored")] * len(messages)
-        planner = Planner(self._state, self.default_model, origin, self.label_wait if is_shared else None)
+        planner = Planner(self._state, self.default_model, origin, self.label_wait if is_shared else None, encodes)
         for chunk in _chunks(messages):
             await asyncio.sleep(0)
-            planner.add(chunk)
+            await planner.add(chunk)
+        await planner.add_name_vectors()
         return planner.batch
 
     async def _score(self, batch: Batch) -> None:
@@ -88,7 +106,7 @@ class Pipeline:
 
     def _record(self, batch: Batch, keeps_text: bool, arrived: int) -> None:
         """Add the batch to the history, without the messages that were erased since the position `arrived`."""
-        recorded = list(history_batches(batch, keeps_text))
+        recorded = list(history_batches(batch, keeps_text, keeps_vectors=self._state.history.settings.text))
         if erased := self._state.fold.erasures.since(arrived):
             recorded = [each.without(np.array(erased, np.uint64)) for each in recorded]
         self._state.history.append(recorded)

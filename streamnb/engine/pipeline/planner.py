@@ -4,25 +4,28 @@ import os
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import chain, groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.types import Floats, Ints, Keys
+from streamnb.arrays.types import Floats, Ints, Keys, Vectors
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import shadows_of
 from streamnb.engine.mail.rules import MailRules
 from streamnb.engine.pipeline.attribute_checks import check_attributes
 from streamnb.engine.pipeline.batch import Batch, BatchPart, Origin
 from streamnb.engine.pipeline.entry_maker import EntryMaker, as_keys, teacher_names, teachers_and_places, user_reports
-from streamnb.engine.pipeline.extraction import extract, extract_for_shadow, read_content, text_checksum
+from streamnb.engine.pipeline.extraction import extract, extract_for_shadow, read_content, text_checksum, with_vector
 from streamnb.engine.pipeline.late_labels import LateLabelPlanner
 from streamnb.engine.pipeline.partial_updates import completed
 from streamnb.engine.pipeline.sent_mail import sent_entry
+from streamnb.engine.pipeline.vectors import VectorFinder
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal, Skipped
-from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, Hashes
+from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, Hashes, Messages
 from streamnb.journal.hashes import ANY_TEXT, hash_alias, hash_lesson, hash_name, hash_sender, hash_user
 from streamnb.messages.contents import Content, excerpt
 from streamnb.messages.message import DEFAULT_MODELS, Message
@@ -34,6 +37,16 @@ SAMPLE_RATE = 0.1  # by default, after a model's first messages
 ALL_SAMPLED, ALL_SAMPLED_ON_KAFKA = 10_000, 3000  # every replica folds the sample, so it limits how far they scale
 
 
+class _ReadMessages(NamedTuple):
+    """These are the messages of one part, with their indices in the batch and what was read of each."""
+
+    indices: list[int]
+    messages: list[Message]
+    contents: list[Content]
+    checksums: list[str]
+    own_vectors: list[Vectors | None]
+
+
 class Planner:
     """A planner fills one `batch` with parts. Without an `origin` the batch is only scored, and labels are ignored.
 
@@ -42,7 +55,7 @@ class Planner:
     """
 
     def __init__(
-        self, state: State, default_model: str | None, origin: Origin | None, label_wait: float | None
+        self, state: State, default_model: str | None, origin: Origin | None, label_wait: float | None, encodes: bool
     ) -> None:
         self.batch = Batch()
         self._state, self._default_model, self._origin = state, default_model, origin
@@ -50,19 +63,28 @@ class Planner:
         self._late_labels = LateLabelPlanner(
             state, self.batch, self._entries, default_model, origin or Origin(), label_wait
         )
+        self._vectors = VectorFinder(encodes)
         self._offered = Counter[str]()  # by model: how many of this batch were offered to the sample
 
-    def add(self, messages: Sequence[Message | Refusal]) -> None:
+    async def add(self, messages: Sequence[Message | Refusal]) -> None:
         """Plan the batch's next messages. A partial update is completed once those before it are planned."""
         run: list[Message | Refusal] = []
         for message in messages:
             if isinstance(message, Message) and message.is_partial:
-                self._add_run(run)
+                await self._add_run(run)
                 run, message = [], completed(self._state, self.batch, message, self._default_model)
             run.append(message)
-        self._add_run(run)
+        await self._add_run(run)
 
-    def _add_run(self, messages: Sequence[Message | Refusal]) -> None:
+    async def add_name_vectors(self) -> None:
+        """Once all messages are planned, have their new labels encoded for the models that have an encoder."""
+        for part in self.batch.parts:
+            if isinstance(part.entry, Messages) and part.entry.spellings:
+                models = [part.model, *shadows_of(self._state.fold.models, part.model.name)]
+                if vectors := await self._vectors.names(models, part.entry.spellings):
+                    part.entry = replace(part.entry, name_vectors=vectors)
+
+    async def _add_run(self, messages: Sequence[Message | Refusal]) -> None:
         """Consecutive messages for the same models make one part."""
         first, self.batch.size = self.batch.size, self.batch.size + len(messages)
         valid = {index: each for index, each in enumerate(messages, first) if isinstance(each, Message)}
@@ -75,7 +97,7 @@ class Planner:
             if is_sent:
                 self._add_sent(models[0], group)
             elif models:
-                self._add_contents(models, group)
+                await self._add_contents(models, group)
             else:
                 self._late_labels.add(group)
 
@@ -112,29 +134,26 @@ class Planner:
             else:
                 self.batch.parts.append(BatchPart(model, entry, [index], [id]))
 
-    def _add_contents(self, models: list[NamedModel], group: dict[int, Message]) -> None:
+    async def _add_contents(self, models: list[NamedModel], group: dict[int, Message]) -> None:
         """Read these messages' contents, and add one part for all that the model can read."""
-        indices, contents, checksums = [], [], []
+        read = _ReadMessages([], [], [], [], [])
         for index, message in group.items():
             try:
                 content, checksum = read_content(models[0], message)
+                vector = None if message.vector is None else self._vectors.own_vector(models[0], message)
             except Refusal as refusal:
                 self._refuse(index, message, refusal)
             else:
-                indices.append(index)
-                contents.append(content)
-                checksums.append(checksum)
-        if indices:
-            self._add_part(models, indices, list(map(group.__getitem__, indices)), contents, checksums)
+                read.indices.append(index)
+                read.messages.append(message)
+                read.contents.append(content)
+                read.checksums.append(checksum)
+                read.own_vectors.append(vector)
+        if read.indices:
+            self._add_part(models, read, await self._vectors.vectors(models, read.contents, read.own_vectors))
 
-    def _add_part(
-        self,
-        models: list[NamedModel],
-        indices: list[int],
-        messages: list[Message],
-        contents: list[Content],
-        checksums: list[str],
-    ) -> None:
+    def _add_part(self, models: list[NamedModel], read: _ReadMessages, vectors: FeaturesByExtractor) -> None:
+        indices, messages, contents, checksums, _ = read
         model, keeps_text = models[0], self._state.history.settings.text
         rules = MailRules(self._state.fold, model)
         ids = [
@@ -148,11 +167,13 @@ class Planner:
         )
         self.batch.warnings |= {indices[row]: doubt for row, doubt in doubts.items()}
         spellings, labels = self._entries.check_labels(model, indices, ids, messages)
-        hashes, cosenders = _hashes(ids, checksums, contents, messages), _cosenders(contents)
+        hashes, cosenders = _hashes(ids, read), _cosenders(contents)
         erased = self._erased_rows(messages, hashes, cosenders)
 
         sample_weights, excerpts = self._sample_weights(model, hashes.key), []
         sample_weights[labels == FORGET] = 0.0
+        for each in () if keeps_text else vectors.values():  # a vector can reveal its text
+            sample_weights[each.has_vector] = 0.0
         for row in erased:
             if labels[row] >= 0:
                 self.batch.warnings[indices[row]] = ERASED_WARNING
@@ -168,7 +189,7 @@ class Planner:
         entry = self._entries.entry(
             model,
             hashes=hashes,
-            features=features,
+            features=features | vectors,
             spellings=spellings,
             labels=labels,
             sample_weights=sample_weights,
@@ -217,14 +238,16 @@ def _features(models: list[NamedModel], contents: list[Content]) -> tuple[Featur
     return features, unreadable
 
 
-def _hashes(ids: list[str], checksums: list[str], contents: list[Content], messages: list[Message]) -> Hashes:
+def _hashes(ids: list[str], read: _ReadMessages) -> Hashes:
+    _, messages, contents, checksums, vectors = read
     aliases, senders = np.zeros((2, len(ids)), np.uint64)
     if ParsedMail in map(type, contents):
         aliases = as_keys(hash_alias(each.message_id) if isinstance(each, ParsedMail) else 0 for each in contents)
         senders = as_keys(hash_sender(each.sender) if isinstance(each, ParsedMail) else 0 for each in contents)
-    keys = texts = as_keys(map(hash_lesson, ids, checksums))
-    if Record in map(type, contents):
-        texts = as_keys(map(hash_lesson, ids, map(text_checksum, contents, checksums)))
+    has_vectors = np.ndarray in map(type, vectors)
+    keys = texts = as_keys(map(hash_lesson, ids, map(with_vector, checksums, vectors) if has_vectors else checksums))
+    if has_vectors or Record in map(type, contents):
+        texts = as_keys(map(hash_lesson, ids, map(text_checksum, contents, checksums, vectors)))
     if any(are_updates := [message.is_update for message in messages]):
         texts = np.where(are_updates, np.uint64(ANY_TEXT), texts)
     users = [message.user for message in messages]

@@ -11,7 +11,7 @@ from streamnb.messages.contents import Content, stored_content
 from streamnb.reading.mail.parsed import ParsedMail
 
 
-def history_batches(batch: Batch, keeps_text: bool) -> Iterator[HistoryBatch]:
+def history_batches(batch: Batch, keeps_text: bool, keeps_vectors: bool) -> Iterator[HistoryBatch]:
     """Yield what the history keeps of a batch. It leaves out the messages that are refused, forgotten or erased."""
     for part in batch.parts:
         if not part.contents or not isinstance(entry := part.entry, Messages):
@@ -19,6 +19,8 @@ def history_batches(batch: Batch, keeps_text: bool) -> Iterator[HistoryBatch]:
         users = [message.user for message in part.messages]
         users = users if any(users) else []
         whole = HistoryBatch.of(entry)._replace(texts=_texts(part, entry, users, keeps_text))
+        if not keeps_vectors:
+            whole = whole._replace(features={name: x for name, x in entry.features.items() if x.vectors is None})
         is_kept, start = entry.labels != FORGET, 0
         is_kept[list(part.erased)] = False
         if batch.refusals:

@@ -14,10 +14,11 @@ from streamnb.messages.values.numbers import Number
 from streamnb.messages.values.prose import with_prose_as_text
 from streamnb.messages.values.times import WrittenTime
 from streamnb.messages.values.typed import type_name, typed_value
+from streamnb.messages.values.vectors import as_vector, is_meant_as_vector
 from streamnb.reading.text.parts import text_parts
 
 
-def preview(message: Message | Refusal, state: State, default_model: str | None) -> dict[str, Any]:
+async def preview(message: Message | Refusal, state: State, default_model: str | None) -> dict[str, Any]:
     try:
         if isinstance(message, Refusal):
             raise message
@@ -25,15 +26,17 @@ def preview(message: Message | Refusal, state: State, default_model: str | None)
         is_partial, message = message.is_partial, filled_in(message, None) if message.is_partial else message
         model = message.model or default_model or DEFAULT_MODELS.get(str(message.kind))
         named = state.fold.model(model) if model else None
-        warning = _planned(message, state, default_model).warnings.get(0) if message.kind else None
+        warning = (await _planned(message, state, default_model)).warnings.get(0) if message.kind else None
     except Refusal as refusal:
         return {"skipped" if isinstance(refusal, Skipped) else "error": str(refusal)}
     if message.kind in ("email", "counts"):
         content = {message.kind: f"{len(message.content):,} bytes" if message.kind == "email" else message.content}
-    elif named and message.kind:  # a filter counts all of a text
+    elif named and message.kind and message.kind != "vector":  # a filter counts all of a text
         content = {"text": message.text} if named.settings.gives_verdicts else _content(message, named.extractor)
     else:
         content = {}
+    if named and "vector" in named.extractor.reads and is_meant_as_vector(message.vector):
+        content["vector"] = f"{len(as_vector(message.vector)):,} numbers"
     shown = {"id": message.id, "model": model, **content, "label": message.label}
     others = {"by": message.by, "user": message.user, "forget": message.forget, "kept": message.kept}
     others |= {"sent": message.sent, "warning": warning}
@@ -44,10 +47,10 @@ def preview(message: Message | Refusal, state: State, default_model: str | None)
     return shown | {name: value for name, value in others.items() if value}
 
 
-def _planned(message: Message, state: State, default_model: str | None) -> Batch:
+async def _planned(message: Message, state: State, default_model: str | None) -> Batch:
     """Plan this message alone, and raise the refusal that the pipeline would give it, if any."""
-    planner = Planner(state, default_model, Origin(is_sampled=False), label_wait=None)
-    planner.add([message])
+    planner = Planner(state, default_model, Origin(is_sampled=False), label_wait=None, encodes=False)
+    await planner.add([message])
     for _, refusal in planner.batch.refusals.values():
         raise refusal
     return planner.batch

@@ -53,7 +53,7 @@ def queue(named_model: NamedModel, batches: list[HistoryBatch], count: int, posi
     rows = np.flatnonzero(is_open)
     if not len(rows):
         return []
-    x = Features.join([batch.features[named_model.settings.extractor] for batch in batches]).select(rows)
+    x = Features.join([own for batch in batches if (own := named_model.state.features_in(batch.features))]).select(rows)
     candidates = [Candidate(batch, row) for batch in batches for row in range(len(batch.was_taught))]
     questions = ask(x, keys[rows], named_model.state.classifier.predict(x), count)
     chosen = [candidates[rows[question.row]] for question in questions]

@@ -5,26 +5,29 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, filterfalse, zip_longest
 from statistics import fmean
 from threading import Event
 from typing import Any, NamedTuple
 
+from streamnb.arrays.sparse import Features
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import shadows_of
 from streamnb.engine.history import search
-from streamnb.engine.history.batches import HistoryBatch
+from streamnb.engine.history.batches import KEY, HistoryBatch
 from streamnb.engine.history.query import HistoryQuery, ReviewQuery, TeachersQuery
 from streamnb.engine.pipeline.pipeline import Pipeline
 from streamnb.engine.storage.state import State
 from streamnb.engine.storage.writer import JournalWriter
 from streamnb.engine.views import review
 from streamnb.engine.views.preview import preview
+from streamnb.engine.views.similar import similar_lessons
 from streamnb.engine.views.status import status_of
 from streamnb.engine.views.teacher_views import TeacherViews
 from streamnb.engine.views.teachers import list_teachers
 from streamnb.errors import Refusal
 from streamnb.features.extractors import extractor_named
+from streamnb.journal.entries import is_vectors_name
 from streamnb.messages.contents import Content, StoredContent, from_stored, shown
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.outcomes import Answer
@@ -104,8 +107,8 @@ class Views:
             for name, named_model in models.items()
         }
 
-    def preview(self, message: Message | Refusal) -> Answer:
-        return preview(message, self._state, self._pipeline.default_model)
+    async def preview(self, message: Message | Refusal) -> Answer:
+        return await preview(message, self._state, self._pipeline.default_model)
 
     def figures(self, model: str) -> Answer:
         """Return the figures that this model's kind gives, such as a filter's cut-off."""
@@ -206,8 +209,8 @@ class Views:
         if batch.refusals:
             return answer
         (part,) = batch.parts
-        explanation = part.model.state.classifier.explain(part.x, part.model.extractor.names(part.contents[0]))
-        return answer | {"explanation": explanation._asdict()}
+        names = part.model.extractor.names(part.contents[0])
+        return answer | {"explanation": await self._explanation(part.model, part.x, names, key=0)}
 
     async def explain_id(self, id: str, model: str | None, key: int = 0) -> Answer:
         """Explain a message of the history as the model sees it now, and under `then` as it did at the time."""
@@ -220,14 +223,24 @@ class Views:
         family = [fold.model(batch.model), *shadows_of(fold.models, batch.model)]  # it may have been promoted since
         if not (named_model := next((each for each in family if each.settings.extractor in batch.features), None)):
             raise Refusal("unknown_id", "the model that scored this message has been replaced")
-        x = batch.features[named_model.settings.extractor]
+        x = named_model.state.features_in(batch.features)
+        assert x
         names = _names(from_stored(batch.texts.kept[0]), batch.features) if batch.texts.kept else {}
         (now,) = named_model.score(x, fold.position).to_json(named_model.name, batch.texts.ids)
-        explanation = named_model.state.classifier.explain(x, names)._asdict()
+        explanation = await self._explanation(named_model, x, names, batch.hashes.item(KEY, 0))
         return now | {"outcome": "scored", "explanation": explanation, "then": _then(batch, names)}
+
+    async def _explanation(self, model: NamedModel, x: Features, names: dict[int, str], key: int) -> Answer:
+        """Explain a message. If it has a vector, add the most similar lessons, other than the one with this key."""
+        explanation = model.state.classifier.explain(x, names)._asdict()
+        if x.has_vector.any():
+            with self._state.store.errors():
+                explanation["similar"] = await similar_lessons(self._state.history, model, x, key)
+        return explanation
 
 
 def _names(content: Content, extractors: Iterable[str]) -> dict[int, str]:
+    extractors = filterfalse(is_vectors_name, extractors)
     return {key: name for each in extractors for key, name in extractor_named(each).names(content).items()}
 
 

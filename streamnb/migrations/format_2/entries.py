@@ -69,7 +69,8 @@ def _additions(type: str, stored: dict[str, Any]) -> dict[str, Any]:
         case "messages":
             hashes = stored["hashes"].reshape(6, -1)
             users = np.full(len(hashes[0]), UNKNOWN_USER, np.uint64)
-            unknown = {"arrivals": None, "label_arrivals": None, "cosenders": list[int](), "opens": list[int]()}
+            unknown: dict[str, Any] = {"arrivals": None, "label_arrivals": None, "cosenders": [], "opens": []}
+            unknown |= {"name_vectors": {}}
             return unknown | {"teachers": (), "unauthenticated": (), "hashes": np.array([*hashes, users, hashes[0]])}
         case "wait":
             return {"label": migrated_label([stored[key] for key in _WAITING_KEYS])}

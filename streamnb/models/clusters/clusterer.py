@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Dump
+from streamnb.arrays.types import Dump, Flags, Keys, Vectors
 from streamnb.messages.predictions import ClusterPredictions
 from streamnb.models.clusters.descriptions import distinctive_terms, typicality
 from streamnb.models.clusters.mixture import BATCH, SAMPLE, Mixture
@@ -98,12 +98,19 @@ class Clusterer:
             self.members[offset] = Member(member.position, 0, 0, 0, 0, member.time, 0.0, None)
         if offsets:
             self.mixture.erase(offsets)
+        self.mixture.erase_vectors(kept=len(self.members))  # nobody knows whose the older ones are
 
     def copy(self) -> "Clusterer":
         """Return a copy that can search or erase while this one goes on answering."""
         twin = copy(self)
         twin.mixture, twin.members = self.mixture.copy(), self.members.copy()
         return twin
+
+    def member_vectors(self, are_wanted: Callable[[Keys], Flags]) -> Vectors | None:
+        """Return the vectors of those members whose keys are wanted."""
+        x = Features.stack(list(self.mixture.sample)[len(self.mixture.sample) - len(self.members) :])
+        keys = np.array([member.key for member in self.members], np.uint64)
+        return None if x.vectors is None else x.vectors[x.has_vector & are_wanted(keys)]
 
     def confident_members(self, cluster: int) -> list[Member]:
         """Return the members that belong to this cluster with a high probability."""

@@ -40,7 +40,7 @@ class Numbers(NamedTuple):
 
     def split(self, x: Features) -> "SplitRecords":
         """Separate these numbers from the records' other attributes."""
-        values, log_units, is_other = _split(self, x)
+        values, log_units, is_other = _split(self, x.sparse)
         return SplitRecords(values, log_units, x.where(is_other))
 
 

@@ -19,6 +19,7 @@ from streamnb.models.clusters.covariant import Covariant
 from streamnb.models.clusters.em import expect
 from streamnb.models.clusters.model_selection import SearchTask
 from streamnb.models.clusters.reclassification import VOCABULARY, reclassify
+from streamnb.models.clusters.spherical import WORTH, Spherical
 from streamnb.models.events.base import Events
 from streamnb.models.events.bernoulli import Bernoulli
 from streamnb.models.events.multinomial import Multinomial
@@ -108,7 +109,7 @@ class Mixture:
             return without_times(x)
         if self.kind == "multinomial":
             x = x.head(WORDS)
-        return Features(x.keys, np.ones(len(x.keys)), x.ends)
+        return Features(x.keys, np.ones(len(x.keys)), x.ends, x.vectors)
 
     def learn(self, x: Features) -> Assignment | None:
         """Learn one message. If that completes a mini-batch, return how it was assigned before it was learned."""
@@ -171,6 +172,18 @@ class Mixture:
             self.generation += 1
         self._job = None
 
+    def erase_vectors(self, kept: int) -> None:
+        """Drop the vectors of all but so many of the latest messages, and fit the classes to those that are left."""
+        if not isinstance(self.events, Spherical) and all(x.vectors is None for x in self.sample):
+            return
+        for offset in range(len(self.sample) - kept):
+            self.sample[offset] = self.sample[offset].sparse
+        if isinstance(self.events, Spherical):
+            x, plain = Features.stack(self.sample), self.events.plain
+            classes = expect(self.events, x)[0].argmax(axis=1)
+            self.events = Spherical.fitted(plain, x, classes) if x.has_vector.any() else plain
+        self.generation, self._job = self.generation + 1, None
+
     def copy(self) -> "Mixture":
         """Return a copy that can search or erase while this one goes on answering."""
         twin = copy(self)
@@ -193,7 +206,8 @@ class Mixture:
             "alpha": self.events.alpha,
             "table": self.events.table.dump(),
             "covariant": self.events.dump() if isinstance(self.events, Covariant) else None,
-            "sample": {"keys": sample.keys, "values": sample.values, "ends": sample.ends},
+            "spherical": self.events.dump() if isinstance(self.events, Spherical) else None,
+            "sample": sample._asdict(),
         }
 
     def load(self, state: Dump) -> None:
@@ -205,8 +219,9 @@ class Mixture:
             self.events = Covariant.from_state(self.events, state["covariant"])
         self.events.table.load(state["table"])
         self.events.table.cap = VOCABULARY
-        sample = state["sample"]
-        self.sample.extend(Features(sample["keys"], sample["values"], sample["ends"]).split())
+        if spherical := state.get("spherical"):
+            self.events = Spherical(self.events, **spherical)
+        self.sample.extend(Features(**state["sample"]).split())
 
     def _begin_search(self) -> None:
         self.warm = self.searched >= SAMPLE and not self.searching
@@ -228,12 +243,13 @@ class Mixture:
 
     def _adopt(self, events: Events, ids: list[int | None]) -> None:
         """Replace the classes by those of `events`. The ones whose id is None get new ids."""
+        has_other_fits = isinstance(events, Spherical) != isinstance(self.events, Spherical)
         self.events, self.ids, self.stepped = events, [], self.searched
         self.generation += 1
         for known in ids:
             self.ids.append(self.born if known is None else known)
             self.born += known is None
-        if self.seen <= 2 * BATCH or not self.fit_variance:
+        if self.seen <= 2 * BATCH or not self.fit_variance or has_other_fits:
             fits = self.assign(Features.stack(self.sample)).fits
             self.fit_mean, self.fit_variance = float(np.mean(fits)), float(np.var(fits))
 
@@ -242,6 +258,8 @@ class Mixture:
         shares, evidence = expect(self.events, x)
         rows = table.find(x.keys)
         best, probabilities, fits = _summarise(shares, evidence, rows, x.ends, table.totals, table.scale)
+        if isinstance(self.events, Spherical):  # the fit of words is on another scale, so they count as usual
+            fits = np.where(x.has_vector, np.maximum(evidence / WORTH, -1e3), self.fit_mean)
         return Assignment(np.array(self.ids)[best], probabilities, fits), shares, rows
 
     def _step(self) -> Assignment:

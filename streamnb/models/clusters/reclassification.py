@@ -7,8 +7,10 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints
-from streamnb.models.clusters.em import expect
-from streamnb.models.clusters.model_selection import SearchTask, search_classes
+from streamnb.models.clusters.em import expect, maximise
+from streamnb.models.clusters.model_selection import SearchTask, Solution, search_classes
+from streamnb.models.clusters.spherical import Spherical
+from streamnb.models.clusters.vector_search import VectorSearch
 from streamnb.models.events.base import Events
 from streamnb.models.table import CountTable
 
@@ -22,7 +24,8 @@ def reclassify(task: SearchTask, old: Events, sample: list[Features]) -> tuple[E
     x = without_rare_words(whole) if old.width == 1 else without_outliers(whole)
     has_outliers = old.width > 1 and len(x.keys) < len(whole.keys)  # then they have spoiled the old variances
     before = expect(old, x)[0] if old.table.classes else np.ones((len(sample), 1))
-    new_events, after = search_classes(task, x, before)
+    by_vectors = 2 * np.count_nonzero(x.has_vector) > len(sample)
+    new_events, after = _search_vectors(task, x, before) if by_vectors else search_classes(task, x.sparse, before)
     after = np.ascontiguousarray(after[:, np.unique(after.argmax(axis=1))])
     successors, steady = _match_classes(before, after)
 
@@ -33,7 +36,20 @@ def reclassify(task: SearchTask, old: Events, sample: list[Features]) -> tuple[E
     held = old.table.lessons.sum()
     if held > len(sample) + 1 and not has_outliers:  # add what the stream taught before the sample began
         events.table.merge(old.table, steady, 1 - len(sample) / held)
-    return events, successors
+    return Spherical.fitted(events, x, after.argmax(axis=1)) if by_vectors else events, successors
+
+
+def _search_vectors(task: SearchTask, x: Features, current: Floats) -> Solution:
+    """Search among the messages that have vectors. Each of the others goes to the class whose words suit it best."""
+    assert x.vectors is not None
+    has_vector, events = x.has_vector, task.new_events()
+    classes = VectorSearch(x.vectors[has_vector], task.seed).improve(current[has_vector].argmax(axis=1), task.classes)
+    shares = np.zeros((len(has_vector), classes.max() + 1))
+    shares[has_vector, classes] = 1.0
+    if not has_vector.all():
+        maximise(events, x, shares)
+        shares[~has_vector, expect(events, x.select(~has_vector))[0].argmax(axis=1)] = 1.0
+    return Solution(task.new_events, shares)
 
 
 def without_rare_words(x: Features) -> Features:

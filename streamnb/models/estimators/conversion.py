@@ -17,7 +17,7 @@ def as_estimator(model: Model) -> Classifier:
     normalises = extractor_named(model.settings.extractor).normalises
     match model:
         case MarginModel():
-            return MarginNB._wrapping(model.margin, model.settings.half_life, normalises)
+            return MarginNB._wrapping(model.margin, model.settings, normalises)
         case FilterModel():
             return SpamFilter._wrapping(model)
         case TextbookModel():

@@ -62,7 +62,10 @@ class ReceiptRing:
 def example_keys(x: Features, labels: Sequence[Any]) -> Keys:
     """Return a hash of each example's features and class. It is never 0, which marks an empty slot of the ring."""
     hashes = {label: xxh3_64_intdigest(str(label).encode(errors="replace")) for label in dict.fromkeys(labels)}
-    return _sums(x.keys, x.ends, np.array(list(map(hashes.__getitem__, labels)), np.uint64))
+    starts = np.array(list(map(hashes.__getitem__, labels)), np.uint64)
+    if x.vectors is not None:
+        starts += np.array([xxh3_64_intdigest(each) if each.any() else 0 for each in x.vectors], np.uint64)
+    return _sums(x.keys, x.ends, starts)
 
 
 @kernel

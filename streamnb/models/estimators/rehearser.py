@@ -1,7 +1,7 @@
 """An estimator rehearses as the daemon does, but has no journal. So it keeps an even sample of its examples here."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ MOST_BYTES = 48 * 2**20  # of features. Beyond that, it keeps half as many of th
 
 # This subtracts examples, given their features, labels, keys and receipts, learns them again, and returns new receipts.
 Rehearse = Callable[[Features, list[Any], Keys, Floats], Floats]
+KeptExample = tuple[Any, bytes, bytes]  # its label, its features' keys, and its vector if it has one
 
 
 class Rehearser:
@@ -23,7 +24,7 @@ class Rehearser:
     def __init__(self, receipt_width: int, half_life: float | None, rehearsed: int = REHEARSED) -> None:
         self._rehearsed = rehearsed
         self._receipts, self._order, self._reach = ReceiptRing(receipt_width), LessonOrder(), reach(KEPT, half_life)
-        self._kept: dict[int, tuple[Any, bytes]] = {}  # each example's label and features' keys, by its number
+        self._kept: dict[int, KeptExample] = {}  # by its number
         self._bytes, self._one_in = 0, 1
 
     def stretches(
@@ -47,8 +48,9 @@ class Rehearser:
         data, start = x.keys.tobytes(), 0
         for number, (label, end) in enumerate(zip(labels, x.ends.tolist(), strict=True), self._receipts.added):
             if _is_sampled(number, self._one_in):
-                self._kept[number] = label, data[start : 8 * end]
-                self._bytes += 8 * end - start
+                vector = b"" if x.vectors is None else x.vectors[number - self._receipts.added].tobytes()
+                self._kept[number] = label, data[start : 8 * end], vector
+                self._bytes += 8 * end - start + len(vector)
                 if self._bytes > MOST_BYTES or len(self._kept) > KEPT + KEPT // 4:
                     self._thin(number - KEPT)
             start = 8 * end
@@ -57,7 +59,7 @@ class Rehearser:
     def take(self, key: np.uint64) -> Floats:
         """Forget the latest example with this key, and return its receipt."""
         number, receipt = self._receipts.take(key)
-        self._bytes -= len(self._kept.pop(number, (None, b""))[1])
+        self._bytes -= _size([self._kept.pop(number, (None, b"", b""))])
         return receipt
 
     def dump(self) -> Dump:
@@ -69,24 +71,31 @@ class Rehearser:
         if sample := state.get("sample"):
             self._order.load(sample["order"])
             self._kept, self._one_in = sample["kept"], sample["one_in"]
-            self._bytes = sum(len(data) for _, data in self._kept.values())
+            self._bytes = _size(self._kept.values())
 
     def _rehearse(self, rehearse: Rehearse) -> None:
         numbers = list(self._kept)
         numbers = numbers[bisect_left(numbers, self._receipts.added - self._reach) :]
         if drawn := [numbers[at] for at in self._order.draw(self._rehearsed, len(numbers))]:
-            labels, contents = zip(*map(self._kept.__getitem__, drawn), strict=True)
+            labels, contents, vectors = zip(*map(self._kept.__getitem__, drawn), strict=True)
             keys = np.frombuffer(bytearray().join(contents), np.uint64)
             x = Features(keys, np.ones(len(keys)), np.cumsum(list(map(len, contents))) // 8)
+            if length := max(map(len, vectors)):
+                padded = bytearray().join(vector.ljust(length, b"\0") for vector in vectors)
+                x = x._replace(vectors=np.frombuffer(padded, np.int8).reshape(-1, length))
             self._receipts.replace(drawn, rehearse(x, list(labels), *self._receipts.get(drawn)))
 
     def _thin(self, oldest: int) -> None:
         """Drop the examples whose receipts are gone, and half of the others if they would soon be too many again."""
         latest = {number: each for number, each in self._kept.items() if number >= oldest}
-        if sum(len(data) for _, data in latest.values()) > 0.75 * MOST_BYTES:
+        if _size(latest.values()) > 0.75 * MOST_BYTES:
             self._one_in *= 2
         self._kept = {number: each for number, each in latest.items() if _is_sampled(number, self._one_in)}
-        self._bytes = sum(len(data) for _, data in self._kept.values())
+        self._bytes = _size(self._kept.values())
+
+
+def _size(examples: Iterable[KeptExample]) -> int:
+    return sum(len(keys) + len(vector) for _, keys, vector in examples)
 
 
 def _is_sampled(number: int, one_in: int) -> bool:

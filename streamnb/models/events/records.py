@@ -75,7 +75,7 @@ class Records(Events):
         keys = x.keys[1::2]
         given = np.array([self.given.get(key, -1.0) for key in keys.tolist()] if self.given else (), np.float64)
         arrays, scalars = self.table.as_tuples()
-        return _from_tuples(arrays, scalars, (self.alpha, self.m_estimate, self.variance_floor), tuple(x), given)
+        return _from_tuples(arrays, scalars, (self.alpha, self.m_estimate, self.variance_floor), tuple(x.sparse), given)
 
     def probability(self, feature: Any, value: Any) -> Floats:
         return np.exp(self.log_likelihood(self.features({feature: value}))).ravel()
@@ -138,7 +138,7 @@ def log_likelihood(
     """Compute `Records.log_likelihood`. `given` has the m-estimate's p for each value in `x`, or -1; or it is empty."""
     row_info, counts, moments, scale = arrays.row_info, arrays.counts, arrays.moments, scalars.scale
     alpha, m_estimate, floor = smoothing
-    rows, (keys, values, ends) = count_table.rows_of(arrays, scalars, x.keys), x
+    rows, keys, values, ends = count_table.rows_of(arrays, scalars, x.keys), x.keys, x.values, x.ends
     result = np.zeros((len(ends), counts.shape[1]))
     start = 0
     for message in range(len(ends)):

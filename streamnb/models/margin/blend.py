@@ -19,7 +19,8 @@ MEMORY = 1000  # the curvature is summed over about so many lessons
 PRIOR_CURVATURE = 2.0  # is there without any lesson, and keeps the first steps short
 LONGEST_STEP = 0.2
 FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5, 0.7, 0.7, 0.0])
-LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0, 0.0, 0.0, 0.0, 0.0])
+FIRST_WITH_VECTOR = np.array([0.3, 0.3, 0.0, 0.2, 0.7, 0.7, 0.0, 0.6, 0.6, 0.0])
+LEAST_WEIGHTS = np.array([0.1, 0.0, -10.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -10.0])
 GREATEST_WEIGHT = 10.0
 LATEST, TOO_FEW_RIGHT = 10, 0.4  # lessons, and a share of the right predictions that were expected of them
 FOUND, EXPECTED = range(2)
@@ -33,8 +34,13 @@ class Blend(NamedTuple):
     rights: Floats  # the share of the latest lessons that was FOUND to be right, and that was EXPECTED to be
 
     @classmethod
-    def new(cls) -> "Blend":
-        return cls(FIRST_WEIGHTS.copy(), PRIOR_CURVATURE * np.eye(len(FIRST_WEIGHTS)), np.zeros(2))
+    def new(cls, weights: Floats = FIRST_WEIGHTS) -> "Blend":
+        return cls(weights.copy(), PRIOR_CURVATURE * np.eye(len(weights)), np.zeros(2))
+
+    def for_vectors(self, lessons: float) -> "Blend":
+        """Return a new blend for messages with vectors. After many lessons without, vectors must earn their weight."""
+        own, share = np.pad(self.weights, (0, len(FIRST_WITH_VECTOR) - len(self.weights))), lessons / (lessons + MEMORY)
+        return Blend.new(share * own + (1 - share) * FIRST_WITH_VECTOR)
 
     @classmethod
     def from_stored(cls, weights: Floats, curvature: Floats, rights: Floats | None) -> "Blend":
@@ -46,7 +52,7 @@ class Blend(NamedTuple):
 
 @kernel
 def fill_scores(blend: Blend, terms: Floats, sizes: Floats, scores: Floats) -> None:
-    """Fill in each class's score, which is the weighted sum of its terms. A class without lessons gets -inf."""
+    """Fill in each class's score, which is the weighted sum of its terms. A class whose size is 0 gets -inf."""
     for c in range(len(sizes)):
         scores[c] = 0.0 if sizes[c] else -math.inf
         for term in range(len(terms) if sizes[c] else 0):

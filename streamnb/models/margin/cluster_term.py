@@ -38,7 +38,7 @@ class RecentLessons(NamedTuple):
 
 
 def features_for_clusters(x: Features, mixture: Mixture) -> Features:
-    """Return what the clusterer sees: a record's raw values, or a text's first words."""
+    """Return what the clusterer sees: a record's raw values, or a text's first words, and any vector."""
     return (without_times(with_role(x, RAW)) if mixture.kind == "mixed" else with_role(x, WORD)).head(WORDS)
 
 
@@ -69,8 +69,8 @@ class ClusterTerm:
         return twin
 
     def view(self, x: Features) -> Features:
-        """Return the messages as the clusterer sees them. Without a clusterer they are empty."""
-        return features_for_clusters(x, self.mixture) if self.mixture else x.head(0)
+        """Return the messages as the clusterer sees them, less their vectors. Without a clusterer they are empty."""
+        return features_for_clusters(x.sparse, self.mixture) if self.mixture else x.sparse.head(0)
 
     def shares(self, x: Features) -> Floats:
         """Return P(k | x) for each message, with no columns while there are no clusters."""

@@ -18,6 +18,7 @@ from streamnb.models.margin import blend, cluster_term, terms
 from streamnb.models.margin.blend import Blend
 from streamnb.models.margin.cluster_term import RecentLessons
 from streamnb.models.margin.terms import ATTRIBUTE_MARGIN, CLUSTERS, FOR_ANY, MARGIN, TERMS
+from streamnb.models.meaning.kernel import MEANING_TERMS, MeaningScores
 from streamnb.models.table import TableArrays, TableScalars
 
 RIVALS = 8  # a lesson counts against at most so many other classes
@@ -31,16 +32,19 @@ class MarginState(NamedTuple):
     """This is what the kernel needs of the learner besides its count table. It changes the arrays in place."""
 
     sizes: Floats  # the weight of each class's lessons
+    is_described: Floats  # 1 for a class that is predicted even without lessons
     blend: Blend
+    vector_blend: Blend  # takes the place of `blend` for a message with a vector
     alpha: float
     recent: RecentLessons
 
 
 class MarginBatch(NamedTuple):
-    """A batch holds the messages to score, with what the clusterer says of them."""
+    """A batch holds the messages to score, with what the clusterer and the meaning term say of them."""
 
     x: Features
     cluster_shares: Floats  # P(cluster | message), with a row for each message
+    meaning: MeaningScores  # empty if the model has no vectors
     feeds_cluster_term: bool  # whether its lessons are recorded as evidence of what the clusters mean
 
 
@@ -83,20 +87,26 @@ def score_and_learn(
 
     If the table has no room for a message, return early, with that message's steps chosen but not yet added.
     """
-    x, sizes = batch.x, state.sizes
-    term_values = np.empty((TERMS, len(sizes)))
+    x, sizes, presences = batch.x, state.sizes, state.sizes + state.is_described
+    all_terms = np.empty((TERMS + MEANING_TERMS, len(sizes)))
+    term_values = all_terms[:TERMS]
     for message in range(first, len(x.ends)):
         tokens = terms.by_kind(x.keys[x.ends[message - 1] if message else 0 : x.ends[message]])
         class_index, weight = targets.class_indices[message], targets.weights[message]
         results.familiarities[message] = terms.fill_terms(arrays, scalars, state.alpha, tokens, sizes, term_values)
         cluster_term.fill_term(state.recent, batch.cluster_shares[message], sizes, term_values[CLUSTERS])
-        blend.fill_scores(state.blend, term_values, sizes, results.scores[message])
-        blend.fill_softmax(results.scores[message], results.probabilities[message])
+        truth = class_index if class_index >= 0 and targets.calibrates and presences[class_index] else -1
+        scores, probabilities = results.scores[message], results.probabilities[message]
+        _blend(state.blend, term_values, presences, truth, scores, probabilities)
+        if len(batch.meaning.distances) and batch.meaning.distances[message] >= 0:
+            for term in range(MEANING_TERMS):
+                for c in range(len(sizes)):
+                    all_terms[TERMS + term, c] = batch.meaning.terms[message, term, c]
+            _blend(state.vector_blend, all_terms, presences, truth, scores, probabilities)
         if class_index < 0:
             continue
-        if targets.calibrates and sizes[class_index]:
-            blend.observe(state.blend, term_values, results.probabilities[message], class_index)
         sizes[class_index] += weight
+        presences[class_index] += weight
         if batch.feeds_cluster_term:
             cluster_term.record_lesson(state.recent, batch.cluster_shares[message], class_index)
         steps, rivals = results.steps[message], results.rivals[message]
@@ -107,6 +117,15 @@ def score_and_learn(
         scalars = _add(arrays, scalars, keys, class_index, weight, steps, rivals)
         results.ticks[message] = scalars.tick
     return len(x.ends), scalars
+
+
+@chained(blend)
+def _blend(own: Blend, values: Floats, presences: Floats, truth: int, scores: Floats, probabilities: Floats) -> None:
+    """Fill in a message's scores and probabilities. Then calibrate the blend by its true class, unless that is -1."""
+    blend.fill_scores(own, values, presences, scores)
+    blend.fill_softmax(scores, probabilities)
+    if truth >= 0:
+        blend.observe(own, values, probabilities, truth)
 
 
 @chained(blend)

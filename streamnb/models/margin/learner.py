@@ -1,8 +1,6 @@
-"""The margin learner keeps track of classes and receipts around the kernel, and explains its predictions."""
+"""The margin learner keeps track of classes and receipts around the kernel."""
 
-import math
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +8,10 @@ from xxhash import xxh3_64_intdigest
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Ints, Keys
-from streamnb.features.roles import CONTEXT, RAW, all_marked, has_any, has_role, without_context
-from streamnb.messages.predictions import Explanation, Predictions
-from streamnb.models.margin.blend import Blend
-from streamnb.models.margin.cluster_term import ClusterTerm, fill_term, record_lesson
+from streamnb.features.roles import RAW, has_any, has_role, without_context
+from streamnb.messages.predictions import Predictions
+from streamnb.models.margin.blend import FIRST_WITH_VECTOR, Blend
+from streamnb.models.margin.cluster_term import ClusterTerm, record_lesson
 from streamnb.models.margin.kernel import (
     RIVALS,
     STEPS,
@@ -24,25 +22,23 @@ from streamnb.models.margin.kernel import (
     score_and_learn,
 )
 from streamnb.models.margin.terms import (
-    CLUSTERS,
     FOR_ANY,
-    PRIOR,
-    TERMS_OF_KINDS,
-    by_kind,
     column_against,
     column_for,
-    fill_sums,
 )
+from streamnb.models.meaning.kernel import MEANING_TERMS, MeaningScores
+from streamnb.models.meaning.priors import VectorsByLabel
+from streamnb.models.meaning.term import MeaningTerm
 from streamnb.models.ranking import best_and_lead
 from streamnb.models.table import LESSONS, RESIDUE, CountTable
 
-# A receipt holds the table's tick, the lesson's weight, its steps for its class, and then for each rival its steps
-# plus `_PER_SERIAL` times its serial number.
+# A receipt holds the table's tick, the lesson's weight, its steps for its class plus `_PER_SERIAL` if its vector was
+# counted, and then for each rival its steps plus `_PER_SERIAL` times its serial number.
 TICK, WEIGHT, OWN, FIRST_RIVAL = range(4)
 RECEIPT_WIDTH = FIRST_RIVAL + RIVALS
 _PER_SERIAL = 2 * STEPS
 MOST_DORMANT = 16
-CLUSTER_TERM_NAME = "(labels in its cluster)"  # as explanations show it
+_NO_MEANING = MeaningScores(np.zeros((0, MEANING_TERMS, 0)), np.zeros(0))
 
 
 class MarginLearner:
@@ -51,8 +47,11 @@ class MarginLearner:
     Each class has an index, which gives its columns in the table and moves when an earlier class is dropped. It also
     has a serial number, which never changes, so receipts name it by that.
 
-    A class without lessons is dormant: it is never predicted, but keeps its index while other lessons count against
-    it, in case an undo brings it back.
+    A class without lessons or a description is dormant: it is never predicted, but keeps its index while other lessons
+    count against it, in case an undo brings it back.
+
+    `meaning` is None until `begin_vectors`. Messages with a vector then have a blend of their own, so that the others
+    are scored by their words as well as ever.
     """
 
     def __init__(self, table: CountTable, alpha: float) -> None:
@@ -63,9 +62,29 @@ class MarginLearner:
         self.serials: list[int] = []
         self.sizes: Floats = np.zeros(0)  # the weight of each class's lessons
         self.next_serial = 0
-        self.blend = Blend.new()
+        self.blend, self.vector_blend = Blend.new(), Blend.new(FIRST_WITH_VECTOR)
+        self.meaning: MeaningTerm | None = None
+        self._is_described: Floats = np.zeros(0)  # 1 or 0 for each class
         self.cluster_term = ClusterTerm()
         table.add_classes()  # FOR_ANY
+
+    @property
+    def live(self) -> Ints:
+        """The indices of the classes that are predicted."""
+        return np.flatnonzero(self.sizes + self._is_described)
+
+    def begin_vectors(self, length: int) -> None:
+        """Take vectors of this length from now on."""
+        self.meaning, self.vector_blend = MeaningTerm(length, self.labels), self.blend.for_vectors(self.sizes.sum())
+
+    def describe(self, descriptions: VectorsByLabel) -> None:
+        """Replace the classes' descriptions. A new label becomes a class."""
+        assert self.meaning
+        self.meaning.descriptions = dict(descriptions)
+        self.class_indices(list(descriptions))
+        self._note_classes()
+        self._drop_dormant()
+        self.meaning.refit()
 
     def class_indices(self, labels: Sequence[Hashable]) -> Ints:
         """Return each label's class index, or -1 for None. A new label becomes a class."""
@@ -76,7 +95,7 @@ class MarginLearner:
             self.serials = [*self.serials, *range(self.next_serial, self.next_serial + len(new))]
             self.sizes, self.next_serial = np.append(self.sizes, np.zeros(len(new))), self.next_serial + len(new)
             self.table.add_classes(2 * len(new))
-            self.cluster_term.set_class_count(len(self.labels))
+            self._note_classes()
         return np.array(list(map(known.__getitem__, labels)), np.int64)
 
     def predict(self, x: Features, positive: Hashable = None) -> Predictions:
@@ -88,15 +107,18 @@ class MarginLearner:
     ) -> tuple[Predictions, Floats]:
         """Score each message and learn it before the next. Return the predictions and the receipts.
 
-        The predictions are among the classes that had lessons before the batch. If the lessons' `keys` are given, the
+        The predictions are among the classes that were live before the batch. If the lessons' `keys` are given, the
         cluster term records the lessons too.
         """
         if not self.labels:
             return Predictions.blank(len(x.ends)), np.zeros((len(x.ends), RECEIPT_WIDTH))
-        cluster_term, live = self.cluster_term, np.flatnonzero(self.sizes)
-        visible, x = cluster_term.view(x), _without_raw_values(x)
-        state = MarginState(self.sizes, self.blend, self.alpha, cluster_term.recent)
-        batch = MarginBatch(x, cluster_term.shares(visible), feeds_cluster_term=keys is not None)
+        cluster_term, live, meaning = self.cluster_term, self.live, self._score_and_add_vectors(x, targets)
+        has_vector = x.has_vector if self.meaning else False
+        visible, x = cluster_term.view(x), without_uncounted(x)
+        state = MarginState(
+            self.sizes, self._is_described, self.blend, self.vector_blend, self.alpha, cluster_term.recent
+        )
+        batch = MarginBatch(x, cluster_term.shares(visible), meaning, feeds_cluster_term=keys is not None)
         results = MarginResults.blank(len(x.ends), len(self.labels))
 
         def add_message(row: int) -> None:
@@ -106,7 +128,15 @@ class MarginLearner:
         self.table.run_kernel(score_and_learn, (state, batch, targets, results), add_message, results.ticks)
         if keys is not None and (taught := targets.class_indices >= 0).any():
             cluster_term.keep(visible.select(taught), keys[taught])
-        return self._predictions(results, live, positive), self._receipts(results, targets, slice(None))
+        predictions, receipts = (
+            self._predictions(results, live, positive),
+            self._receipts(results, targets, slice(None)),
+        )
+        if self.meaning:
+            receipts[:, OWN] += _PER_SERIAL * has_vector
+            results.familiarities[(x.lengths == 0) & (meaning.distances >= 0)] = -1.0  # its distance alone counts
+            predictions = predictions._replace(distances=meaning.distances)
+        return predictions, receipts
 
     def rehearse(
         self,
@@ -121,8 +151,8 @@ class MarginLearner:
         The classes keep their sizes, and no time passes.
         """
         class_indices, sizes = self.class_indices(labels), self.sizes.copy()
-        for message, class_index, receipt in zip(_without_raw_values(x).split(), class_indices, receipts, strict=True):
-            self._subtract(message, class_index, receipt)
+        for message, class_index, receipt in zip(x.split(), class_indices.tolist(), receipts, strict=True):
+            self._subtract(message, class_index, receipt, comes_back=True)
         for key in () if keys is None else keys.tolist():
             self.cluster_term.forget(key)
         targets = MarginTargets(class_indices, np.array(list(map(self._faded_weight, receipts))), calibrates=True)
@@ -136,7 +166,9 @@ class MarginLearner:
         class_index, receipt = int(self.class_indices([label])[0]), receipt.copy()
         self.sizes[class_index] += 1
         receipt[WEIGHT] = self._faded_weight(receipt)
-        self._add(_without_raw_values(x), class_index, receipt)
+        targets = MarginTargets(np.array([class_index]), receipt[WEIGHT : WEIGHT + 1], calibrates=False)
+        self._score_and_add_vectors(x if receipt[OWN] >= _PER_SERIAL else x.sparse, targets)
+        self._add(without_uncounted(x), class_index, receipt)
         receipt[TICK], visible = self.table.tick, self.cluster_term.view(x)
         record_lesson(self.cluster_term.recent, self.cluster_term.shares(visible)[0], class_index)
         self.cluster_term.keep(visible, np.array([key], np.uint64))
@@ -148,40 +180,25 @@ class MarginLearner:
         `size` is what the lesson added to its class's size.
         """
         class_index = self.labels.index(label)
-        self._subtract(_without_raw_values(x), class_index, receipt)
+        self._subtract(x, class_index, receipt, comes_back=False)
         self.sizes[class_index] = left if (left := self.sizes[class_index] - size) > RESIDUE * size else 0.0
-        dormant = np.flatnonzero(self.sizes == 0).tolist()
-        for class_index in reversed(dormant):
-            if not self.table.totals[LESSONS, column_against(class_index)] or class_index in dormant[:-MOST_DORMANT]:
-                self._drop(class_index)
+        self._drop_dormant()
+        if self.meaning:
+            self.meaning.refit_if_due()
 
     def rename(self, old: Hashable, new: Hashable) -> None:
         if new in self.labels:
-            self._drop(self.labels.index(new))  # it is dormant
+            self._drop(self.labels.index(new))  # it has no lessons
         self.labels = [new if label == old else label for label in self.labels]
-
-    def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
-        """Split a message's score into a term for each token. Tokens of the same name make one term."""
-        prediction = self.predict(x)
-        if len(prediction.labels) < 2:
-            return Explanation(next(iter(prediction.labels), None), None, 0.0, 0.0, [])
-        from_clusters = self._cluster_scores(x)
-        keys, parts, baseline = self._parts(_without_raw_values(x))
-        live = np.flatnonzero(self.sizes)
-        ranking = live[np.argsort(-(parts.sum(axis=0) + baseline + from_clusters)[live], kind="stable")].tolist()
-        first = self.labels.index(positive) if positive in prediction.labels else ranking[0]
-        second = ranking[ranking[0] == first]
-        terms: Counter[str] = Counter({CLUSTER_TERM_NAME: from_clusters[first] - from_clusters[second]})
-        for key, part in zip(keys.tolist(), (parts[:, first] - parts[:, second]).tolist(), strict=True):
-            terms[names.get(key, "?")] += part
-        ranked = sorted(((name, float(part)) for name, part in terms.items() if part), key=lambda term: -abs(term[1]))
-        lead = float(baseline[first] - baseline[second])
-        return Explanation(self.labels[first], self.labels[second], lead + sum(terms.values()), lead, ranked)
+        if self.meaning:
+            self.meaning.rename(old, new)
+            self._note_classes()
 
     def digest(self) -> str:
         columns = ["any", *(f"{side} {label}" for label in self.labels for side in ("for", "against"))]
         keys = np.array([xxh3_64_intdigest(column.encode()) for column in columns], np.uint64)
-        return f"{self.table.digest(keys):016x}"
+        of_vectors = self.meaning.sums.digest(self.labels) if self.meaning else 0
+        return f"{(self.table.digest(keys) + of_vectors) % 2**64:016x}"
 
     def dump(self) -> Dump:
         return {
@@ -194,6 +211,7 @@ class MarginLearner:
             "rights": self.blend.rights,
             "hints": self.cluster_term.dump(),
             "table": self.table.dump(),
+            "meaning": self.meaning and self.meaning.dump() | {"blend": self.vector_blend._asdict()},
         }
 
     def load(self, state: Dump) -> None:
@@ -202,6 +220,22 @@ class MarginLearner:
         self.blend = Blend.from_stored(state["weights"], state["curvature"], state.get("rights"))
         self.cluster_term.load(state["hints"])
         self.table.load(state["table"])
+        if meaning := state.get("meaning"):
+            self.meaning, self.vector_blend = MeaningTerm.from_dump(meaning, self.labels), Blend(**meaning["blend"])
+        self._is_described = self.meaning.priors.is_description if self.meaning else np.zeros(len(self.labels))
+
+    def _score_and_add_vectors(self, x: Features, targets: MarginTargets) -> MeaningScores:
+        if not self.meaning:
+            return _NO_MEANING
+        decay = self.table.scalars.decay  # which is 1 while the table is paused
+        return self.meaning.score_and_add(x.vectors, targets.class_indices, targets.weights, decay)
+
+    def _note_classes(self, dropped: int | None = None) -> None:
+        """Have the terms follow the classes, after some were added or described, or the one at an index was dropped."""
+        self.cluster_term.set_class_count(len(self.labels), dropped)
+        if self.meaning:
+            self.meaning.set_classes(self.labels, dropped)
+        self._is_described = self.meaning.priors.is_description if self.meaning else np.zeros(len(self.labels))
 
     def _predictions(self, results: MarginResults, live: Ints, positive: Hashable) -> Predictions:
         if not len(live):
@@ -220,7 +254,7 @@ class MarginLearner:
 
     def _amounts(self, class_index: int, receipt: Floats) -> dict[int, float]:
         """Return what the lesson added to each column. A rival that is gone is left out."""
-        steps = dict.fromkeys([FOR_ANY, column_for(class_index)], int(receipt[OWN]))
+        steps = dict.fromkeys([FOR_ANY, column_for(class_index)], int(receipt[OWN]) % _PER_SERIAL)
         for serial, against in (divmod(int(rival), _PER_SERIAL) for rival in receipt[FIRST_RIVAL:].tolist()):
             if against and serial in self.serials:
                 steps[column_against(self.serials.index(serial))] = against
@@ -233,39 +267,30 @@ class MarginLearner:
             shares[0, column] = amount
         self.table.add(without_context(x), shares) if shares.any() else self.table.advance_tick()
 
-    def _subtract(self, x: Features, class_index: int, receipt: Floats) -> None:
+    def _subtract(self, x: Features, class_index: int, receipt: Floats, comes_back: bool) -> None:
         if amounts := self._amounts(class_index, receipt):
-            self.table.remove(without_context(x), amounts, self.table.tick - int(receipt[TICK]))
+            self.table.remove(without_context(without_uncounted(x)), amounts, self.table.tick - int(receipt[TICK]))
+        if receipt[OWN] >= _PER_SERIAL:
+            assert self.meaning and x.vectors is not None
+            self.meaning.subtract(x.vectors[0], class_index, self._faded_weight(receipt), comes_back)
 
     def _faded_weight(self, receipt: Floats) -> float:
         return float(receipt[WEIGHT] * self.table.decay ** (self.table.tick - int(receipt[TICK])))
+
+    def _drop_dormant(self) -> None:
+        dormant = np.flatnonzero(self.sizes + self._is_described == 0).tolist()
+        for class_index in reversed(dormant):
+            if not self.table.totals[LESSONS, column_against(class_index)] or class_index in dormant[:-MOST_DORMANT]:
+                self._drop(class_index)
 
     def _drop(self, class_index: int) -> None:
         self.table.drop_class([column_for(class_index), column_against(class_index)])
         self.labels = self.labels[:class_index] + self.labels[class_index + 1 :]
         self.serials = self.serials[:class_index] + self.serials[class_index + 1 :]
         self.sizes = np.delete(self.sizes, class_index)
-        self.cluster_term.set_class_count(len(self.labels), dropped=class_index)
-
-    def _cluster_scores(self, x: Features) -> Floats:
-        """Return the cluster term's part in each class's score."""
-        cluster_term, term = self.cluster_term, np.empty(len(self.labels))
-        fill_term(cluster_term.recent, cluster_term.shares(cluster_term.view(x))[0], self.sizes, term)
-        return np.asarray(self.blend.weights[CLUSTERS] * term)
-
-    def _parts(self, x: Features) -> tuple[Keys, Floats, Floats]:
-        """Return the tokens' keys, each one's part in each class's score, and what an empty message scores."""
-        table, tokens, sums, parts = self.table, by_kind(x.keys), np.empty((2, len(self.labels))), []
-        for keys, terms in zip(tokens, TERMS_OF_KINDS, strict=True):
-            weights = np.where(terms >= 0, self.blend.weights[terms], 0.0) / math.sqrt(len(keys) + 1)
-            for row in table.find(keys)[:, None]:
-                fill_sums(table.arrays, table.scale, self.alpha, row, self.sizes > 0, sums)
-                parts.append(weights @ sums)
-        keys = np.concatenate([tokens.text, tokens.attributes, all_marked(tokens.context, CONTEXT)])
-        baseline = self.blend.weights[PRIOR] * np.log(self.sizes + 1)
-        return keys, np.reshape(parts, (len(keys), len(self.labels))), baseline
+        self._note_classes(dropped=class_index)
 
 
-def _without_raw_values(x: Features) -> Features:
-    """Drop a record's raw values, which are there for the clusterer and are never counted."""
-    return x.where(~has_role(x.keys, RAW)) if has_any(x.keys, RAW) else x
+def without_uncounted(x: Features) -> Features:
+    """Return what the table counts. A record's raw values are for the clusterer, and a vector is for its own term."""
+    return (x.where(~has_role(x.keys, RAW)) if has_any(x.keys, RAW) else x).sparse

@@ -7,16 +7,18 @@ from typing import Any, Self
 import numpy as np
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Dump, Floats
+from streamnb.arrays.types import Dump, Floats, Vectors
 from streamnb.features.roles import RAW, WORD, all_marked, has_any, with_role
 from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import features_in_budget
-from streamnb.models.margin.blend import Blend
+from streamnb.models.margin.blend import FIRST_WITH_VECTOR, Blend
 from streamnb.models.margin.cluster_term import features_for_clusters
+from streamnb.models.margin.explanation import explain
 from streamnb.models.margin.kernel import MarginTargets
 from streamnb.models.margin.learner import RECEIPT_WIDTH, MarginLearner
+from streamnb.models.meaning.term import MeaningTerm
 from streamnb.models.protocol import Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
@@ -86,25 +88,41 @@ class MarginModel(Model):
 
     def rename_class(self, old: str, new: str) -> None:
         self.margin.rename(old, new)
-        self._fit_budget()
+        self._follow_classes()
+
+    @property
+    def meaning(self) -> MeaningTerm | None:
+        return self.margin.meaning
+
+    def begin_vectors(self, length: int) -> None:
+        self.margin.begin_vectors(length)
+
+    def describe(self, descriptions: Mapping[str, Vectors]) -> None:
+        self.margin.describe(descriptions)
+        self._follow_classes()
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
-        return self.margin.explain(x, names, self.label_rules.positive)
+        return explain(self.margin, x, names, self.label_rules.positive)
 
     def reset_calibration(self) -> None:
-        self.margin.blend = Blend.new()
+        self.margin.blend, self.margin.vector_blend = Blend.new(), Blend.new(FIRST_WITH_VECTOR)
 
     def take_calibration(self, other: Self) -> None:
-        self.margin.blend = other.margin.blend
+        self.margin.blend, self.margin.vector_blend = other.margin.blend, other.margin.vector_blend
 
     def purge(self) -> None:
         self.table.drop_rows(np.zeros(0, np.uint64))
+        if self.meaning:
+            self.meaning.refit()
 
     def digest(self) -> str:
         return self.margin.digest()
 
     def figures(self) -> dict[str, Any]:
-        return {"vocabulary": self.table.live, "max_features": self.table.cap}
+        figures = {"vocabulary": self.table.live, "max_features": self.table.cap}
+        if meaning := self.meaning:
+            figures |= {"vector_length": meaning.length, "vector_lessons": int(meaning.sums.lessons.sum())}
+        return figures
 
     def copy(self) -> Self:
         twin = super().copy()
@@ -117,12 +135,16 @@ class MarginModel(Model):
     def load(self, state: Dump) -> None:
         self.margin.load(state)
         self._attributes.update(state["attributes"])
-        self._fit_budget()
+        self._follow_classes()
 
     def _targets(self, batch: Examples, calibrates: bool) -> MarginTargets:
         class_indices = self.margin.class_indices(batch.labels)
         self._fit_budget()
         return MarginTargets(class_indices, np.ones(len(class_indices)), calibrates)
+
+    def _follow_classes(self) -> None:
+        self.label_rules.described = set(self.meaning.descriptions) if self.meaning else ()
+        self._fit_budget()
 
     def _fit_budget(self) -> None:
         self.table.cap = features_in_budget(self.table, self.settings)

@@ -25,7 +25,7 @@ from streamnb.models.table import MASS, TableArrays, TableScalars
 
 # CLUSTERS comes from cluster_term.py. Stored weights are in this order, so a new term goes last.
 MARGIN, FREQUENCY, PRIOR, CLUSTERS, ATTRIBUTE_MARGIN, ATTRIBUTE_FREQUENCY, CONTEXT_FREQUENCY = range(7)
-TERMS = 7
+TERMS = 7  # for a message with a vector, those of models/meaning follow
 # The margin term and the frequency term of each of the `TokenKinds`, or -1.
 TERMS_OF_KINDS = np.array([[MARGIN, FREQUENCY], [ATTRIBUTE_MARGIN, ATTRIBUTE_FREQUENCY], [-1, CONTEXT_FREQUENCY]])
 SMOOTHING = 3.0  # S

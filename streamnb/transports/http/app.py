@@ -95,7 +95,7 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
     @app.post("/v1/preview", openapi_extra=_body(one))
     async def taken(request: Request) -> Response:
         """What the config takes from a message. It changes nothing."""
-        return json_response(service.views.preview(layout.parse(await bodies.read(request))))
+        return json_response(await service.views.preview(layout.parse(await bodies.read(request))))
 
     @app.post("/v1/explain", openapi_extra=_body(one), responses=_REFUSALS)
     async def explain(request: Request) -> Response:

@@ -22,10 +22,12 @@ def configure(fold: Fold, entry: Configure) -> Steps[Outcome]:
     models, sections = dict(fold.models), by_section(fold.models)
     for section, settings in checked_settings(fold.models, entry.models).items():
         old, new = sections.get(section), NamedModel(section, settings, fold.position)
-        if old and (old.settings.kind, old.settings.extractor) == (settings.kind, settings.extractor):
+        if old and _has_same_features(old, settings):
             new.load(old.dump())
         elif leader := fold.models.get(settings.shadows or ""):
             new.state.ledger.renamed = dict(leader.state.ledger.renamed)
+        if section in entry.descriptions:
+            new.state.describe(entry.descriptions[section])
         models[old.name if old else section] = new
     yield partial(_take_over, fold, models, entry.ledger_entries or fold.ledger_entries)
     return DONE
@@ -42,11 +44,19 @@ def checked_settings(models: Models, wanted: Mapping[str, Mapping[str, Any]]) ->
     return checked
 
 
+def _has_same_features(stored: NamedModel, settings: ModelSettings) -> bool:
+    own = stored.settings
+    has_same_vectors = not stored.state.vector_length or own.encoder_checksum == settings.encoder_checksum
+    return has_same_vectors and (own.kind, own.extractor) == (settings.kind, settings.extractor)
+
+
 def _checked(name: str, stored: NamedModel | None, keys: Mapping[str, Any]) -> ModelSettings:
     for key in FIXED_ONCE_TAUGHT:
         if stored and stored.state.is_taught and keys.get(key) != (value := getattr(stored.settings, key)):
             fault = f"models.{name}.{key} is {value!r} in the stored counts and can't change"
             raise Refusal("invalid", f"{fault}: give the new value to a shadow, and promote that")
+    if stored and stored.state.is_taught and stored.state.vector_length:
+        _check_encoder(name, stored.settings, keys)
     try:
         return settings_of(keys)
     except ValidationError as error:
@@ -55,6 +65,15 @@ def _checked(name: str, stored: NamedModel | None, keys: Mapping[str, Any]) -> M
         reason = detail["msg"].removeprefix("Value error, ")
         advice = "delete or change the key, or give the section the kind that it is meant for"
         raise Refusal("invalid", f"{where}: {reason}. This model's kind is {keys['kind']}: {advice}") from None
+
+
+def _check_encoder(name: str, stored: ModelSettings, keys: Mapping[str, Any]) -> None:
+    if keys.get("encoder_checksum") != stored.encoder_checksum:
+        taught_with = (
+            f"{stored.encoder}, checksum {stored.encoder_checksum}" if stored.encoder else "messages' own vectors"
+        )
+        fault = f"models.{name}.encoder has other weights than the model was taught with ({taught_with})"
+        raise Refusal("invalid", f"{fault}: go back to those, or give the new encoder to a shadow, and promote that")
 
 
 def _take_over(fold: Fold, models: dict[str, NamedModel], ledger_entries: int) -> None:

@@ -48,6 +48,7 @@ class TableReader:
         self._check_header(grid.header)
         ahead = read_ahead(grid.rows, 1 if is_live else TYPED_ROWS, _size, 4 * LONGEST_ROW)
         first = (read_ahead(again(), TYPED_ROWS, _size, 4 * LONGEST_ROW) if is_live else None) or ahead
+        self.roles.find_vector(grid.header, (row.cells for row in first))
         fields = [self.roles.fields.get(name) for name in grid.header]
         totals = TotalsFinder(fields, first)
         columns = self._typed_columns(grid, [row for row in first if not totals.is_total(row)], again)

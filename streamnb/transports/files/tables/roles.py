@@ -5,13 +5,14 @@ them is called `text`, in all the others that are no field.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from streamnb.messages.layout import Layout
 from streamnb.messages.path_check import nearest
 from streamnb.messages.paths import is_under
 from streamnb.messages.values.names import kind_by_name
 from streamnb.messages.values.typed import is_missing
+from streamnb.messages.values.vectors import is_meant_as_vector
 from streamnb.reading.text.sentences import is_sentence
 from streamnb.transports.files.source import Unreadable
 
@@ -26,12 +27,20 @@ class ColumnRoles:
     """`fields` has the field that each name of a column stands for, and `marks` are the names that show a header."""
 
     def __init__(self, layout: Layout) -> None:
-        names = ("label", "text", "id", "by", *layout.paths.keys() & {"user", "model"})
+        names = ("label", "text", "id", "by", *layout.paths.keys() & {"user", "model", "vector"})
         used = [name for name in names if name not in layout.unused]
         self.fields = {path.lower(): name for name in used for path in layout.paths.get(name, [name])}
         self.marks = [name for name, field in self.fields.items() if field in ("label", "text")]
         self.infers_text = not ({"text", "features"} & layout.paths.keys() or "text" in layout.unused)
         self._layout = layout
+
+    def find_vector(self, header: list[str], rows: Iterable[list[str]]) -> None:
+        """Take a column called `vector` as that field if any of its table's first rows has one there."""
+        if "vector" not in self._layout.paths.keys() | self._layout.unused | self._layout.types.keys():
+            self.fields.pop("vector", None)
+            at = header.index("vector") if "vector" in header else None
+            if at is not None and any(is_meant_as_vector(row[at]) for row in rows if at < len(row)):
+                self.fields["vector"] = "vector"
 
     def check(self, header: list[str]) -> None:
         """Refuse a table that lacks one of a list of columns. A single one may be for other files, and is named."""

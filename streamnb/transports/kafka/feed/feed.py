@@ -285,7 +285,9 @@ class Feed:
                 log.warning("an output topic seems to be compacted, so a record without a key gets its id as one")
                 self._needs_keys = True
             return False
-        self._size.committed(records, transaction.bytes, transaction.ended - transaction.began)
+        self._size.committed(
+            records, transaction.bytes, transaction.ended - transaction.began, transaction.began - started
+        )
         self.service.loop.call_soon_threadsafe(self.service.count, results, "kafka")
         if records:
             self.service.on_latency("kafka", transaction.ended - started)

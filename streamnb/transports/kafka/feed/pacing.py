@@ -10,6 +10,7 @@ FEWEST_BYTES, FIRST_BYTES, MOST_BYTES = 2**12, 2**18, 2**23
 MOST_READ_BYTES = 2**25
 FIRST_GROWTH, RECORD_OVERHEAD = 4.0, 100
 SLOW_SECONDS = 2  # for a transaction, which the broker aborts after ten
+SCORING_SECONDS = 2  # a batch is sized to take no longer, as with an encoder, since a stop or a rebalance waits for it
 STALL_SECONDS = 30
 
 
@@ -32,10 +33,12 @@ class BatchSize:
         self._was_cut = count < len(records)
         return records[:count], records[count:]
 
-    def committed(self, records: list[Any], written: int, seconds: float) -> None:
+    def committed(self, records: list[Any], written: int, seconds: float, scoring_seconds: float) -> None:
         """Adjust the limits after a transaction that wrote this many bytes, and took this many seconds."""
         self._update_ratio(records, written)
         self.records = min((len(records) if self._was_cut else self.records) + len(records) // 4 + 1, MOST_RECORDS)
+        if records and scoring_seconds > SCORING_SECONDS:
+            self.records = min(self.records, max(int(len(records) * SCORING_SECONDS / scoring_seconds), 1))
         if seconds > SLOW_SECONDS:
             self.bytes = max(min(self.bytes, written) // 2, FEWEST_BYTES)
         elif self._was_cut:

@@ -5,7 +5,7 @@ import { counted } from "./words.js";
 const SHOWN = 10;
 
 /** A score may be for another class than the predicted one. It is turned round, so that plus is for the winner. */
-export function explanation({ label, against, score, baseline, terms }) {
+export function explanation({ label, against, score, baseline, terms, similar }) {
   if (against === null) return aside("It can say why once it has learned two classes.");
   const sign = score < 0 ? -1 : 1;
   const [winner, loser] = score < 0 ? [against, label] : [label, against];
@@ -42,6 +42,22 @@ export function explanation({ label, against, score, baseline, terms }) {
         total,
       ),
     ),
+    ...(similar?.length ? similarLessons(similar) : []),
+  ];
+}
+
+function similarLessons(lessons) {
+  const row = ({ id, label, similarity, text }) =>
+    make(
+      "tr",
+      {},
+      make("td", {}, make("bdi", {}, text || id)),
+      make("td", {}, named(label)),
+      make("td", { class: "number" }, similarity.toFixed(2)),
+    );
+  return [
+    make("h3", {}, "The most similar lessons"),
+    make("table", { "aria-label": "Similar lessons" }, make("tbody", {}, lessons.map(row))),
   ];
 }
 

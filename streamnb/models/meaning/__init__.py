@@ -1,0 +1,1 @@
+"""The meaning term is a Gaussian class model on messages' vectors. It is part of the margin model's blend."""
