@@ -7,6 +7,7 @@ missing from the latest lessons, earlier lessons are drawn by lot. Each is subtr
 import random
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from streamnb.arrays.types import Dump
@@ -16,6 +17,7 @@ REHEARSED = 32  # so many earlier lessons are rehearsed after each round of sort
 LATEST, LATEST_EVERY = 0.1, 4  # one in so many of them is from this share of the lessons
 SCARCE = 5  # a class falls behind while it has less than one in so many of the lessons that its share would give it
 OVERDUE, MOST_BEHIND = 10.0, 14.0  # in lessons of that class
+IN_A_ROW = 3  # so many new classes, each of which comes in a run of its own, show that lessons are sorted
 HALF_LIVES = 3  # a lesson that has faded for longer than this is left alone
 
 
@@ -29,7 +31,7 @@ class LessonOrder:
 
     They do while the overdue classes have over half of all lessons outside the latest round's commonest class, which
     came more than once. Each class is judged at its own pace, so mixed lessons hardly ever count as sorted, however
-    rare a class is.
+    rare a class is. Small classes are never overdue, so lessons also count as sorted while new classes come in runs.
     """
 
     def __init__(self) -> None:
@@ -39,6 +41,7 @@ class LessonOrder:
         self._round: list[Any] = []  # the labels of the round so far
         self._behind: dict[Any, float] = {}  # by class: how many lessons it lacks
         self._last_rounds: dict[Any, int] = {}  # by class: the last round that had it
+        self._runs: list[tuple[Any, int]] = []  # the latest labels and their lessons, while each was a new class
 
     def take(
         self, labels: Sequence[Any], start: int, stop: int, sizes: Callable[[], Mapping[Any, float]], reach: int
@@ -75,14 +78,16 @@ class LessonOrder:
 
     def start_over(self) -> None:
         """Take the lessons to be mixed again, since the latest ones may have been taken back."""
-        self.is_sorted, self._round, self._behind = False, [], {}
+        self.is_sorted, self._round, self._behind, self._runs = False, [], {}, []
 
     def dump(self) -> Dump:
         classes = [[label, self._behind.get(label, 0.0), last] for label, last in self._last_rounds.items()]
-        return {"is_sorted": self.is_sorted, "rounds": self._rounds, "round": list(self._round), "classes": classes}
+        latest = {"round": list(self._round), "runs": list(self._runs)}
+        return {"is_sorted": self.is_sorted, "rounds": self._rounds, "classes": classes} | latest
 
     def load(self, state: Dump) -> None:
         self.is_sorted, self._rounds, self._round = state["is_sorted"], state["rounds"], list(state["round"])
+        self._runs = [(label, lessons) for label, lessons in state["runs"]]
         self._behind = {label: behind for label, behind, _ in state["classes"]}
         self._last_rounds = {label: last for label, _, last in state["classes"]}
 
@@ -94,6 +99,7 @@ class LessonOrder:
     def _end_round(self, sizes: Mapping[Any, float], reach: int) -> bool:
         """Work out how far behind each class is now, and say whether the lessons are sorted."""
         counts, lessons = Counter(self._round), len(self._round)
+        come_in_runs = self._come_in_runs({label for label, count in counts.items() if sizes[label] <= count})
         self._round, self._rounds = [], self._rounds + lessons // ROUND
         total, overdue, behind, last_rounds = sum(sizes.values()), 0.0, {}, {}
         for label, size in sizes.items():
@@ -105,4 +111,19 @@ class LessonOrder:
                 overdue += size if lacking > OVERDUE else 0.0
         self._behind, self._last_rounds = behind, last_rounds
         ((commonest, count),) = counts.most_common(1)
-        return overdue > 0 and count > 1 and 2 * overdue > total - sizes.get(commonest, 0)
+        return come_in_runs or (overdue > 0 and count > 1 and 2 * overdue > total - sizes.get(commonest, 0))
+
+    def _come_in_runs(self, new: set[Any]) -> bool:
+        """Follow the round's runs of equal labels, given its `new` classes. Say whether those come one after another."""
+        runs, has_begun_one = self._runs, False
+        for label, run in groupby(self._round):
+            lessons = len(list(run))
+            if runs and runs[-1][0] == label:
+                runs[-1] = label, runs[-1][1] + lessons
+            elif label in new and (not runs or runs[-1][1] > 1):
+                runs, has_begun_one = [*runs[1 - IN_A_ROW :], (label, lessons)], True
+            else:
+                runs = []
+            new.discard(label)
+        self._runs = runs
+        return has_begun_one and len(runs) == IN_A_ROW

@@ -2,7 +2,7 @@
 
 Each class has two means. The first is that of its lessons and its description, and the second also has its share of the
 unlabelled messages. With a and b the cosines between the message and those, all centred and whitened, the terms are
-20 a, 20 (b - a) and 20 b |b|. So the blend learns whether unlabelled messages help, and how much a close match counts.
+f(a) and f(b) - f(a), where f(c) = 20 c / (1 + |c|). So the blend learns whether unlabelled messages help.
 """
 
 import math
@@ -16,8 +16,7 @@ from streamnb.arrays.types import Floats, Ints, Singles, Vectors
 from streamnb.models.meaning import em, sums, whitening
 from streamnb.models.meaning.sums import UNIT, VectorSums
 
-MEANING_TERMS = 3
-SCALE = 20.0
+MEANING_TERMS = 2
 NO_MEAN = -1.0  # in place of a length or a distance
 CHANGES, NEW_MEANS = range(2)
 
@@ -133,7 +132,7 @@ def _score(geometry: Geometry, unit: Singles, terms: Floats) -> float:
     nearest, best = math.inf, -1
     for c in range(terms.shape[1]):
         a, b, own = float(cosines[2 * c]), float(cosines[2 * c + 1]), lengths[2 * c + 1]
-        terms[0, c], terms[1, c], terms[2, c] = SCALE * a, SCALE * (b - a), SCALE * b * abs(b)
+        terms[0, c], terms[1, c] = _evidence(a), _evidence(b) - _evidence(a)
         if own != NO_MEAN:
             nearest = min(nearest, length * length - 2 * length * own * b + own * own)
             best = c if best < 0 or b > cosines[2 * best + 1] else best
@@ -143,3 +142,9 @@ def _score(geometry: Geometry, unit: Singles, terms: Floats) -> float:
         for term in range(MEANING_TERMS if lengths[2 * c] == NO_MEAN else 0):
             terms[term, c] = terms[term, best]
     return math.sqrt(max(nearest, 0.0) / len(unit))
+
+
+@kernel
+def _evidence(cosine: float) -> float:
+    """Return f of a cosine. It flattens, since a message that is close to two classes is seldom clearly of one."""
+    return 20 * cosine / (1 + abs(cosine))
