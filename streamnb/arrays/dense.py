@@ -5,7 +5,12 @@ import math
 import numpy as np
 
 from streamnb.arrays.kernels import kernel
-from streamnb.arrays.types import Singles, Vectors
+from streamnb.arrays.types import Floats, Singles, Vectors
+
+
+def squares(vectors: Singles) -> Floats:
+    """Return the squared length of a vector, or of each row."""
+    return np.asarray(np.square(vectors, dtype=np.float64).sum(axis=-1))
 
 
 @kernel
@@ -45,13 +50,13 @@ def add_scaled(sums: np.ndarray, factor: float | np.float32, vector: np.ndarray)
 @kernel
 def normalise(vector: Singles) -> float:
     """Scale a vector to length 1, unless it is zero, and return the length that it had."""
-    squares = 0.0
+    total = 0.0
     for value in vector:
-        squares += value * value
-    factor = np.float32(1 / math.sqrt(squares) if squares > 1e-30 else 0.0)
+        total += value * value
+    factor = np.float32(1 / math.sqrt(total) if total > 1e-30 else 0.0)
     for at in range(len(vector)):
         vector[at] *= factor
-    return math.sqrt(squares)
+    return math.sqrt(total)
 
 
 @kernel

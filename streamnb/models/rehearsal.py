@@ -114,7 +114,7 @@ class LessonOrder:
         return come_in_runs or (overdue > 0 and count > 1 and 2 * overdue > total - sizes.get(commonest, 0))
 
     def _come_in_runs(self, new: set[Any]) -> bool:
-        """Follow the round's runs of equal labels, given its `new` classes. Say whether those come one after another."""
+        """Follow the round's runs of equal labels, given its `new` classes. Say whether those come in a row."""
         runs, has_begun_one = self._runs, False
         for label, run in groupby(self._round):
             lessons = len(list(run))

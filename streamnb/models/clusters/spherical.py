@@ -32,7 +32,7 @@ class Spherical(Events):
         assert x.vectors is not None
         units, classes = dense.unit_rows(x.vectors[x.has_vector]), classes[x.has_vector]
         sums = class_sums(units, classes, plain.table.classes)
-        cosine = np.sqrt(np.square(sums, dtype=np.float64).sum(axis=1)).sum() / max(len(units), 1)
+        cosine = np.sqrt(dense.squares(sums)).sum() / max(len(units), 1)
         return cls(plain, dense.unit_rows(sums).T.copy(), max(1 - float(cosine), LEAST_SPREAD))
 
     def dump(self) -> Dump:

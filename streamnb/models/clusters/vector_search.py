@@ -29,7 +29,7 @@ class VectorSearch:
         self.units = dense.unit_rows(vectors)
         self.random = random.Random(seed)  # Python promises this stream across versions; NumPy doesn't
         self.smallest = max(3, len(vectors) // 300)
-        variance = max(1 - float(_squares(self.units.mean(axis=0))), 1e-3)
+        variance = max(1 - float(dense.squares(self.units.mean(axis=0))), 1e-3)
         self.needed = variance * (LEAST_NEEDED + (MOST_NEEDED - LEAST_NEEDED) * min(len(vectors) / FULL_SAMPLE, 1))
 
     def improve(self, current: Ints, wanted: int | None) -> Ints:
@@ -53,8 +53,12 @@ class VectorSearch:
     def _worths(self, first: Singles, second: Singles, first_sizes: Ints, second_sizes: Ints) -> Floats:
         """Return the gain from keeping pairs of classes apart, as a share of what they need, given their sums."""
         sizes, length = first_sizes + second_sizes, self.units.shape[1]
-        together = _squares(first + second) / sizes
-        gains = _squares(first) / np.maximum(first_sizes, 1) + _squares(second) / np.maximum(second_sizes, 1) - together
+        together = dense.squares(first + second) / sizes
+        gains = (
+            dense.squares(first) / np.maximum(first_sizes, 1)
+            + dense.squares(second) / np.maximum(second_sizes, 1)
+            - together
+        )
         by_chance = (1 - together / sizes) * np.square(np.sqrt(sizes) + math.sqrt(length)) / length
         is_large = np.minimum(first_sizes, second_sizes) >= self.smallest
         return np.where(is_large, gains / np.maximum(NOISE * by_chance, self.needed), -math.inf)
@@ -117,10 +121,6 @@ def _halves(units: Singles, seed: int) -> Ints:
         if size in (0, len(units)):
             break
     return halves
-
-
-def _squares(vectors: Singles) -> Floats:
-    return np.asarray(np.square(vectors, dtype=np.float64).sum(axis=-1))
 
 
 def _renumbered(classes: Ints) -> Ints:

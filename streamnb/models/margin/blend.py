@@ -17,6 +17,7 @@ from streamnb.arrays.types import Floats
 
 MEMORY = 1000  # the curvature is summed over about so many lessons
 PRIOR_CURVATURE = 2.0  # is there without any lesson, and keeps the first steps short
+MEANING_CURVATURE = 20.0  # takes its place at first for the meaning terms, whose first weights are a better guess
 LONGEST_STEP = 0.2
 FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5, 0.7, 0.7, 0.0])
 FIRST_WITH_VECTOR = np.array([0.3, 0.3, 0.0, 0.2, 0.7, 0.7, 0.0, 0.8, 0.8])
@@ -35,7 +36,8 @@ class Blend(NamedTuple):
 
     @classmethod
     def new(cls, weights: Floats = FIRST_WEIGHTS) -> "Blend":
-        return cls(weights.copy(), PRIOR_CURVATURE * np.eye(len(weights)), np.zeros(2))
+        curvatures = np.where(np.arange(len(weights)) < len(FIRST_WEIGHTS), PRIOR_CURVATURE, MEANING_CURVATURE)
+        return cls(weights.copy(), np.diag(curvatures), np.zeros(2))
 
     def for_vectors(self, lessons: float) -> "Blend":
         """Return a new blend for messages with vectors. After many lessons without, vectors must earn their weight."""

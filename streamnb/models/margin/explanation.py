@@ -12,39 +12,32 @@ from streamnb.features.roles import CONTEXT, all_marked
 from streamnb.messages.predictions import Explanation
 from streamnb.models.margin.cluster_term import fill_term
 from streamnb.models.margin.learner import MarginLearner, without_uncounted
-from streamnb.models.margin.terms import CLUSTERS, PRIOR, TERMS, TERMS_OF_KINDS, by_kind, fill_sums
+from streamnb.models.margin.terms import CLUSTERS, PRIOR, TERMS_OF_KINDS, by_kind, fill_sums
 
 CLUSTER_TERM_NAME, MEANING_TERM_NAME = "(labels in its cluster)", "(meaning)"
 
 
 def explain(margin: MarginLearner, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
     """Explain one message's score. Tokens of the same name make one term."""
-    labels, live = margin.labels, margin.live
-    if len(live) < 2:
-        return Explanation(labels[live[0]] if len(live) else None, None, 0.0, 0.0, [])
-    weights, from_meaning = _weights_and_meaning(margin, x)
-    wholes = {CLUSTER_TERM_NAME: weights[CLUSTERS] * _cluster_term(margin, x), MEANING_TERM_NAME: from_meaning}
-    keys, parts = _token_parts(margin, without_uncounted(x), weights)
-    baseline = weights[PRIOR] * np.log(margin.sizes + 1)
-    scores = parts.sum(axis=0) + baseline + sum(wholes.values())
-    ranking = live[np.argsort(-scores[live], kind="stable")].tolist()
-    first = next((c for c in ranking if labels[c] == positive), ranking[0])
+    if len(live := margin.live.tolist()) < 2:
+        return Explanation(margin.labels[live[0]] if live else None, None, 0.0, 0.0, [])
+    scores, has_vector = margin.class_scores(x)
+    ranking = sorted(live, key=lambda c: -scores[c])
+    first = next((c for c in ranking if margin.labels[c] == positive), ranking[0])
     second = ranking[ranking[0] == first]
-    terms: Counter[str] = Counter({name: whole[first] - whole[second] for name, whole in wholes.items()})
+    weights = (margin.vector_blend if has_vector else margin.blend).weights
+    keys, parts = _token_parts(margin, without_uncounted(x), weights)
+    from_clusters, priors = weights[CLUSTERS] * _cluster_term(margin, x), weights[PRIOR] * np.log(margin.sizes + 1)
+    terms: Counter[str] = Counter({CLUSTER_TERM_NAME: from_clusters[first] - from_clusters[second]})
     for key, part in zip(keys.tolist(), (parts[:, first] - parts[:, second]).tolist(), strict=True):
         terms[names.get(key, "?")] += part
+    baseline = float(priors[first] - priors[second])
+    if has_vector:  # the rest is what the vector adds, with what a described class borrows because of it
+        terms[MEANING_TERM_NAME] = scores[first] - scores[second] - baseline - sum(terms.values())
     ranked = sorted(((name, float(part)) for name, part in terms.items() if part), key=lambda term: -abs(term[1]))
-    lead = float(baseline[first] - baseline[second])
-    return Explanation(labels[first], labels[second], lead + sum(terms.values()), lead, ranked)
-
-
-def _weights_and_meaning(margin: MarginLearner, x: Features) -> tuple[Floats, Floats]:
-    """Return the weights of the blend that scores this message, and its vector's part in each class's score."""
-    if margin.meaning:
-        (terms,), (distance,) = margin.meaning.score_and_add(x.vectors, np.full(1, -1), np.zeros(1), 1.0)
-        if distance >= 0:
-            return margin.vector_blend.weights, margin.vector_blend.weights[TERMS:] @ terms
-    return margin.blend.weights, np.zeros(len(margin.labels))
+    return Explanation(
+        margin.labels[first], margin.labels[second], float(baseline + sum(terms.values())), baseline, ranked
+    )
 
 
 def _cluster_term(margin: MarginLearner, x: Features) -> Floats:

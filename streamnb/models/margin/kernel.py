@@ -88,8 +88,7 @@ def score_and_learn(
     If the table has no room for a message, return early, with that message's steps chosen but not yet added.
     """
     x, sizes, presences = batch.x, state.sizes, state.sizes + state.is_described
-    all_terms = np.empty((TERMS + MEANING_TERMS, len(sizes)))
-    term_values = all_terms[:TERMS]
+    term_values, all_terms = np.empty((TERMS, len(sizes))), np.empty((TERMS + MEANING_TERMS, len(sizes)))
     for message in range(first, len(x.ends)):
         tokens = terms.by_kind(x.keys[x.ends[message - 1] if message else 0 : x.ends[message]])
         class_index, weight = targets.class_indices[message], targets.weights[message]
@@ -99,9 +98,7 @@ def score_and_learn(
         scores, probabilities = results.scores[message], results.probabilities[message]
         _blend(state.blend, term_values, presences, truth, scores, probabilities)
         if len(batch.meaning.distances) and batch.meaning.distances[message] >= 0:
-            for term in range(MEANING_TERMS):
-                for c in range(len(sizes)):
-                    all_terms[TERMS + term, c] = batch.meaning.terms[message, term, c]
+            _fill_with_meaning(term_values, batch.meaning.terms[message], state, probabilities, all_terms)
             _blend(state.vector_blend, all_terms, presences, truth, scores, probabilities)
         if class_index < 0:
             continue
@@ -126,6 +123,25 @@ def _blend(own: Blend, values: Floats, presences: Floats, truth: int, scores: Fl
     blend.fill_softmax(scores, probabilities)
     if truth >= 0:
         blend.observe(own, values, probabilities, truth)
+
+
+@kernel
+def _fill_with_meaning(words: Floats, meaning: Floats, state: MarginState, by_words: Floats, terms: Floats) -> None:
+    """Fill in all the terms of a message with a vector, given the probabilities `by_words`.
+
+    Words can't speak for a class that has no lessons, so its description would never win. So a described class with n
+    lessons takes 1 / (n + 1) of each other term from the classes that the words favour.
+    """
+    borrowed = state.is_described / (state.sizes + 1)
+    lenders = by_words * (1 - borrowed)
+    total = lenders.sum()
+    for term in range(TERMS):
+        usual = (lenders * words[term]).sum() / total if total else 0.0
+        for c in range(len(borrowed)):
+            terms[term, c] = words[term, c] + borrowed[c] * (usual - words[term, c])
+    for term in range(MEANING_TERMS):
+        for c in range(len(borrowed)):
+            terms[TERMS + term, c] = meaning[term, c]
 
 
 @chained(blend)

@@ -112,31 +112,22 @@ class MarginLearner:
         """
         if not self.labels:
             return Predictions.blank(len(x.ends)), np.zeros((len(x.ends), RECEIPT_WIDTH))
-        cluster_term, live, meaning = self.cluster_term, self.live, self._score_and_add_vectors(x, targets)
-        has_vector = x.has_vector if self.meaning else False
-        visible, x = cluster_term.view(x), without_uncounted(x)
-        state = MarginState(
-            self.sizes, self._is_described, self.blend, self.vector_blend, self.alpha, cluster_term.recent
-        )
-        batch = MarginBatch(x, cluster_term.shares(visible), meaning, feeds_cluster_term=keys is not None)
-        results = MarginResults.blank(len(x.ends), len(self.labels))
-
-        def add_message(row: int) -> None:
-            receipt = self._receipts(results, targets, slice(row, row + 1))[0]
-            self._add(x.row(row), targets.class_indices[row], receipt)
-
-        self.table.run_kernel(score_and_learn, (state, batch, targets, results), add_message, results.ticks)
-        if keys is not None and (taught := targets.class_indices >= 0).any():
-            cluster_term.keep(visible.select(taught), keys[taught])
+        live = self.live
+        results, distances = self._run_kernels(x, targets, keys)
         predictions, receipts = (
             self._predictions(results, live, positive),
             self._receipts(results, targets, slice(None)),
         )
         if self.meaning:
-            receipts[:, OWN] += _PER_SERIAL * has_vector
-            results.familiarities[(x.lengths == 0) & (meaning.distances >= 0)] = -1.0  # its distance alone counts
-            predictions = predictions._replace(distances=meaning.distances)
+            receipts[:, OWN] += _PER_SERIAL * x.has_vector
+            results.familiarities[(x.lengths == 0) & (distances >= 0)] = -1.0  # its distance alone counts
+            predictions = predictions._replace(distances=distances)
         return predictions, receipts
+
+    def class_scores(self, x: Features) -> tuple[Floats, bool]:
+        """Return one message's score for each class index, and whether a vector went into it."""
+        results, distances = self._run_kernels(x, MarginTargets(np.full(1, -1), np.zeros(1), False), None)
+        return results.scores[0], bool((distances >= 0).any())
 
     def rehearse(
         self,
@@ -223,6 +214,25 @@ class MarginLearner:
         if meaning := state.get("meaning"):
             self.meaning, self.vector_blend = MeaningTerm.from_dump(meaning, self.labels), Blend(**meaning["blend"])
         self._is_described = self.meaning.priors.is_description if self.meaning else np.zeros(len(self.labels))
+
+    def _run_kernels(self, x: Features, targets: MarginTargets, keys: Keys | None) -> tuple[MarginResults, Floats]:
+        """Return the margin kernel's results, and the meaning kernel's distances."""
+        cluster_term, meaning = self.cluster_term, self._score_and_add_vectors(x, targets)
+        visible, x = cluster_term.view(x), without_uncounted(x)
+        state = MarginState(
+            self.sizes, self._is_described, self.blend, self.vector_blend, self.alpha, cluster_term.recent
+        )
+        batch = MarginBatch(x, cluster_term.shares(visible), meaning, feeds_cluster_term=keys is not None)
+        results = MarginResults.blank(len(x.ends), len(self.labels))
+
+        def add_message(row: int) -> None:
+            receipt = self._receipts(results, targets, slice(row, row + 1))[0]
+            self._add(x.row(row), targets.class_indices[row], receipt)
+
+        self.table.run_kernel(score_and_learn, (state, batch, targets, results), add_message, results.ticks)
+        if keys is not None and (taught := targets.class_indices >= 0).any():
+            cluster_term.keep(visible.select(taught), keys[taught])
+        return results, meaning.distances
 
     def _score_and_add_vectors(self, x: Features, targets: MarginTargets) -> MeaningScores:
         if not self.meaning:

@@ -1,67 +1,94 @@
 """Expectation-maximisation (EM) moves the means of classes that have few lessons towards the unlabelled messages.
 
-It always starts again from the lessons and the descriptions, so it can't wander off, and an undo or an erasure leaves
-nothing behind in it.
+It learns the classes' shares of those messages too, or rare classes would move in on a common one. It always starts
+again from the lessons and the descriptions, so it can't wander off, and an undo or an erasure leaves nothing in it.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays import dense
 from streamnb.arrays.kernels import chained, kernel
-from streamnb.arrays.types import Floats, Singles
+from streamnb.arrays.types import Flags, Floats, Singles
 
-ITERATIONS = 5
+ITERATIONS = 3
 SHARPNESS = 30.0  # multiplies the cosines before their softmax
+PSEUDO_MESSAGES = 3.0  # smooths the shares
 MOST_WEIGHT = 10.0  # a class's unlabelled messages together count for at most so many lessons
 ENOUGH_LESSONS = 20.0  # and for nothing once the class has so many
+FARTHEST = 1.6  # a class takes no message whose squared distance is over so many times what its lessons lead to expect
+
+
+class Unlabelled(NamedTuple):
+    """This is what each class has of the unlabelled messages."""
+
+    means: Singles  # whitened
+    weights: Floats
+    log_shares: Floats  # of its share over the average class's
+
+    @classmethod
+    def blank(cls, classes: int, width: int) -> "Unlabelled":
+        return cls(np.zeros((classes, width), np.float32), np.zeros(classes), np.zeros(classes))
 
 
 @kernel
-def allowance(lessons: float) -> float:
-    """Return for how many lessons the unlabelled messages may count, in a class that has so many real ones."""
-    return MOST_WEIGHT * max(1 - lessons / ENOUGH_LESSONS, 0.0)
+def reliance(lessons: float) -> float:
+    """Return how far a class with so many lessons relies on unlabelled messages, from 1 down to 0."""
+    return max(1 - lessons / ENOUGH_LESSONS, 0.0)
 
 
-def fit(sample: Singles, means: Singles, weights: Floats, lessons: Floats) -> tuple[Singles, Floats]:
-    """Return the mean and the weight of each class's unlabelled messages. All vectors are whitened.
+def fit(sample: Singles, means: Singles, weights: Floats, lessons: Floats, length: int) -> Unlabelled:
+    """Share a sample of vectors of this `length` out among the classes. All vectors are whitened.
 
     `means` and `weights` are those of the classes' lessons and descriptions together.
     """
-    allowances, moved = np.array(list(map(allowance, lessons.tolist()))), means
+    allowances, moved = MOST_WEIGHT * np.array(list(map(reliance, lessons.tolist()))), means
+    is_near, unlabelled = _are_near(sample, means, lessons, length), Unlabelled.blank(*means.shape)
     for _ in range(ITERATIONS):
         centre = moved.mean(axis=0)
         cosines = dense.products(dense.unit_rows(sample - centre), dense.unit_rows(moved - centre).T.copy())
-        unlabelled, masses = _weighted_means(sample, cosines)
-        counted = np.minimum(masses, allowances)
-        moved = means + (unlabelled - means) * (counted / (counted + weights)).astype(np.float32)[:, None]
-    return unlabelled, masses
+        unlabelled = _step(sample, cosines, is_near, unlabelled.log_shares)
+        counted = np.minimum(unlabelled.weights, allowances)
+        moved = means + (unlabelled.means - means) * (counted / (counted + weights)).astype(np.float32)[:, None]
+    return unlabelled
+
+
+def _are_near(sample: Singles, means: Singles, lessons: Floats, length: int) -> Flags:
+    """Say for each message and class whether it could be of that class. A description alone excludes nothing."""
+    centre = means.mean(axis=0)
+    sample, means = sample - centre, means - centre
+    squares = dense.squares(sample)[:, None] - 2 * dense.products(sample, means.T.copy()) + dense.squares(means)
+    return np.asarray((squares <= FARTHEST * length * (1 + 1 / (lessons + 1))) | (lessons == 0))
 
 
 @chained(dense)
-def _weighted_means(sample: Singles, cosines: Singles) -> tuple[Singles, Floats]:
-    """Share each message out among the classes, and return their means and weights.
+def _step(sample: Singles, cosines: Singles, is_near: Flags, log_shares: Floats) -> Unlabelled:
+    """Share each message out among the classes, and sum up what each gets.
 
-    A share is weighted by its squared cosine, so that messages which belong to no class move them little.
+    In a mean, a message is weighted by its squared cosine, so that those which belong to no class move it little.
     """
     classes, typical = cosines.shape[1], 1e-30
-    sums, masses, shares = np.zeros((classes, sample.shape[1]), np.float32), np.zeros(classes), np.empty(classes)
+    sums, weights = np.zeros((classes, sample.shape[1]), np.float32), np.zeros(classes)
+    counts, odds = np.full(classes, PSEUDO_MESSAGES), np.empty(classes)
     for message in range(len(sample)):
-        row, top, total = cosines[message], 0.0, 0.0
-        for cosine in row:
-            top = max(top, cosine)
+        row, closest, top, total = cosines[message], 0.0, -math.inf, 0.0
         for c in range(classes):
-            shares[c] = math.exp(SHARPNESS * (row[c] - top)) if row[c] > top - 6 / SHARPNESS else 0.0
-            total += shares[c]
+            odds[c] = SHARPNESS * row[c] + log_shares[c]
+            closest, top = max(closest, row[c]), max(top, odds[c])
         for c in range(classes):
-            if shares[c] and row[c] > 0:
-                share = shares[c] / total * row[c] * row[c]
-                dense.add_scaled(sums[c], np.float32(share), sample[message])
-                masses[c] += share
-        typical += top * top / len(sample)
+            odds[c] = math.exp(odds[c] - top) if odds[c] > top - 6 else 0.0
+            total += odds[c]
+        for c in range(classes):
+            if odds[c] and is_near[message, c]:
+                weight = odds[c] / total * max(row[c], 0.0) ** 2
+                dense.add_scaled(sums[c], np.float32(weight), sample[message])
+                weights[c], counts[c] = weights[c] + weight, counts[c] + odds[c] / total
+        typical += closest * closest / len(sample)
+    average = counts.sum() / classes
     for c in range(classes):
-        for at in range(sums.shape[1] if masses[c] else 0):
-            sums[c, at] /= masses[c]
-        masses[c] /= typical
-    return sums, masses
+        for at in range(sums.shape[1] if weights[c] else 0):
+            sums[c, at] /= weights[c]
+        weights[c], counts[c] = weights[c] / typical, math.log(counts[c] / average)
+    return Unlabelled(sums, weights, counts)

@@ -2,7 +2,8 @@
 
 Each class has two means. The first is that of its lessons and its description, and the second also has its share of the
 unlabelled messages. With a and b the cosines between the message and those, all centred and whitened, the terms are
-f(a) and f(b) - f(a), where f(c) = 20 c / (1 + |c|). So the blend learns whether unlabelled messages help.
+f(a) and f(b) - f(a), where f(c) = 20 c / (1 + |c|). The second also has the logarithm of that share. So the blend
+learns whether unlabelled messages help.
 """
 
 import math
@@ -17,6 +18,7 @@ from streamnb.models.meaning import em, sums, whitening
 from streamnb.models.meaning.sums import UNIT, VectorSums
 
 MEANING_TERMS = 2
+SHARE_WEIGHT = 0.3  # EM overstates how unequal the classes are
 NO_MEAN = -1.0  # in place of a length or a distance
 CHANGES, NEW_MEANS = range(2)
 
@@ -37,10 +39,10 @@ class Geometry(NamedTuple):
 
     whitening: Singles
     centres: Singles  # of the first means, and of the second, by which messages are centred too
-    unlabelled: Singles  # the whitened mean of each class's unlabelled messages
-    masses: Floats  # their weight
+    unlabelled: em.Unlabelled
     directions: Singles
     lengths: Floats
+    biases: Floats  # what each class's share of the unlabelled messages adds to its second term
     until_refit: Ints  # how many more CHANGES, or NEW_MEANS, call for a refit
 
 
@@ -100,10 +102,10 @@ def first_mean(counted: VectorSums, priors: ClassPriors, matrix: Singles, c: int
 def both_means(counted: VectorSums, priors: ClassPriors, geometry: Geometry, c: int) -> tuple[Singles, Singles, float]:
     """Return a class's two means, whitened and not centred, and the weight of the first."""
     first, weight = first_mean(counted, priors, geometry.whitening, c)
-    unlabelled = min(geometry.masses[c], em.allowance(counted.weights[c] * counted.scale[0]))
-    second, share = first.copy(), unlabelled / (unlabelled + weight) if unlabelled else 0.0
+    more = min(geometry.unlabelled.weights[c], em.MOST_WEIGHT * em.reliance(counted.weights[c] * counted.scale[0]))
+    second, share = first.copy(), more / (more + weight) if more else 0.0
     for at in range(len(second)):
-        second[at] += share * (geometry.unlabelled[c, at] - first[at])
+        second[at] += share * (geometry.unlabelled.means[c, at] - first[at])
     return first, second, weight
 
 
@@ -111,6 +113,8 @@ def both_means(counted: VectorSums, priors: ClassPriors, geometry: Geometry, c: 
 def update_means(counted: VectorSums, priors: ClassPriors, geometry: Geometry, c: int) -> None:
     """Work out a class's directions and lengths again."""
     first, second, weight = both_means(counted, priors, geometry, c)
+    reliance = em.reliance(counted.weights[c] * counted.scale[0])
+    geometry.biases[c] = SHARE_WEIGHT * reliance * geometry.unlabelled.log_shares[c]
     for which, mean in enumerate((first, second)):
         dense.add_scaled(mean, np.float32(-1), geometry.centres[which])
         length = dense.normalise(mean)
@@ -132,7 +136,7 @@ def _score(geometry: Geometry, unit: Singles, terms: Floats) -> float:
     nearest, best = math.inf, -1
     for c in range(terms.shape[1]):
         a, b, own = float(cosines[2 * c]), float(cosines[2 * c + 1]), lengths[2 * c + 1]
-        terms[0, c], terms[1, c] = _evidence(a), _evidence(b) - _evidence(a)
+        terms[0, c], terms[1, c] = _evidence(a), _evidence(b) - _evidence(a) + geometry.biases[c]
         if own != NO_MEAN:
             nearest = min(nearest, length * length - 2 * length * own * b + own * own)
             best = c if best < 0 or b > cosines[2 * best + 1] else best

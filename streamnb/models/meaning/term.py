@@ -70,8 +70,8 @@ class MeaningTerm:
             by_class=fitted(counted.by_class), weights=fitted(counted.weights), lessons=fitted(counted.lessons)
         )
         self.geometry = geometry._replace(
-            unlabelled=fitted(geometry.unlabelled),
-            masses=fitted(geometry.masses),
+            unlabelled=em.Unlabelled._make(map(fitted, geometry.unlabelled)),
+            biases=fitted(geometry.biases),
             directions=fitted(geometry.directions, axis=1, each=2),
             lengths=fitted(geometry.lengths, each=2, blank=NO_MEAN),
         )
@@ -118,10 +118,10 @@ class MeaningTerm:
         self.geometry = Geometry(
             whitening=whitening.fit(counted, self.length),
             centres=np.zeros((2, width), np.float32),
-            unlabelled=np.zeros((classes, width), np.float32),
-            masses=np.zeros(classes),
+            unlabelled=em.Unlabelled.blank(classes, width),
             directions=np.zeros((width, 2 * classes), np.float32),
             lengths=np.full(2 * classes, NO_MEAN),
+            biases=np.zeros(classes),
             until_refit=np.maximum(until_refit, 1),
         )
         if len(having):
@@ -136,7 +136,7 @@ class MeaningTerm:
         return {
             "length": self.length,
             "sums": self.sums._asdict(),
-            "geometry": self.geometry._asdict(),
+            "geometry": self.geometry._asdict() | {"unlabelled": self.geometry.unlabelled._asdict()},
             **{key: {"labels": list(each), "vectors": self._stacked(each)} for key, each in by_label.items()},
             "name_weight": self.name_weight,
             "sample": self.sample,
@@ -147,7 +147,8 @@ class MeaningTerm:
     def from_dump(cls, state: Dump, labels: Sequence[Any]) -> "MeaningTerm":
         term = cls.__new__(cls)
         term.length, term.labels, term.name_weight = state["length"], list(labels), state["name_weight"]
-        term.sums, term.geometry = VectorSums(**state["sums"]), Geometry(**state["geometry"])
+        geometry = state["geometry"] | {"unlabelled": em.Unlabelled(**state["geometry"]["unlabelled"])}
+        term.sums, term.geometry = VectorSums(**state["sums"]), Geometry(**geometry)
         term.descriptions, term.names = (
             dict(zip(state[key]["labels"], state[key]["vectors"], strict=True)) for key in ("descriptions", "names")
         )
@@ -164,9 +165,10 @@ class MeaningTerm:
     def _fit_unlabelled(self, having: Ints) -> None:
         """Share the sample out among the classes that have a mean, unless they all have enough lessons."""
         geometry, lessons = self.geometry, self.sums.weights[having] * self.sums.scale
-        if len(having) < 2 or not len(self.sample) or not em.allowance(lessons.min()):
+        if len(having) < 2 or not len(self.sample) or not em.reliance(lessons.min()):
             return
         firsts = [kernel.first_mean(self.sums, self.priors, geometry.whitening, c) for c in having.tolist()]
         means, weights = map(np.array, zip(*firsts, strict=True))
         sample = whitening.whiten_rows(geometry.whitening, unit_rows(self.sample))
-        geometry.unlabelled[having], geometry.masses[having] = em.fit(sample, means, weights, lessons)
+        whole, found = geometry.unlabelled, em.fit(sample, means, weights, lessons, self.length)
+        whole.means[having], whole.weights[having], whole.log_shares[having] = found
