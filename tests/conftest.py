@@ -16,9 +16,12 @@ from streamnb.engine.engine import Engine
 from streamnb.engine.history.query import HistoryQuery, ReviewQuery
 from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.warmup import warm_up
+from streamnb.features.encoders import encoder as encoders
+from streamnb.features.encoders.files import find_files
 from streamnb.messages.message import Message, from_object
 from streamnb.models.registry import KINDS
 from tests.broker import Broker, Deployment, OldBroker
+from tests.encoders import write_encoder
 from tests.replicas import Cluster
 from tests.support import Daemon, data, free_port, synthetic_mail
 
@@ -30,7 +33,9 @@ def pytest_configure(config):
     """The kernels are compiled once, so that the workers and the processes which tests start find them cached."""
     if not hasattr(config, "workerinput"):
         with ProcessPoolExecutor(2) as pool:
-            list(pool.map(warm_up, [["margin"], [kind for kind in KINDS if kind != "margin"]]))
+            others = pool.submit(warm_up, [kind for kind in KINDS if kind != "margin"], with_vectors=True)
+            pool.submit(warm_up, ["margin"], with_vectors=False).result()
+            others.result()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -134,6 +139,14 @@ def classroom():
 @pytest.fixture
 def engine():
     return Classroom()
+
+
+@pytest.fixture
+def encoder(tmp_path_factory, monkeypatch):
+    """The folder of a small encoder. In this process it stands in for minilm too, which would have to be fetched."""
+    folder = write_encoder(tmp_path_factory.mktemp("encoder"))
+    monkeypatch.setattr(encoders, "find_files", lambda name: find_files(folder if name == "minilm" else name))
+    return folder
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ import random
 import string
 from collections import Counter
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from statistics import fmean
 
 from streamnb.engine.history.query import ReviewQuery
@@ -48,6 +50,20 @@ def some_classes(name, seed, count=12):
     train, test = _corpus(f"{name}-train"), _corpus(f"{name}-test")
     chosen = random.Random(seed).sample(sorted({each["label"] for each in train}), count)
     return ([each for each in part if each["label"] in chosen] for part in (train, test))
+
+
+def few_of_each(messages, count, seed):
+    """So many messages of each class, shuffled."""
+    chance = random.Random(seed)
+    drawn = [
+        each for _, own in groupby(by_class(messages), itemgetter("label")) for each in chance.sample(list(own), count)
+    ]
+    return chance.sample(drawn, len(drawn))
+
+
+def names(messages):
+    """Each class's name as its description."""
+    return {label: label.replace("_", " ").replace(".", " ") for label in sorted({each["label"] for each in messages})}
 
 
 def steady(name, seed, count=6000):

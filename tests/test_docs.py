@@ -65,7 +65,7 @@ def test_python_sessions_print_what_they_show(session):
 
 
 @pytest.mark.parametrize("config", blocks("toml"))
-def test_configs_are_valid(cli, config):
+def test_configs_are_valid(cli, config, encoder):
     assert cli("config", config=config).status == 0
 
 

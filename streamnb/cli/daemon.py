@@ -112,7 +112,10 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     async def work() -> None:
         """Load the kernels, catch up with the journal, and then run maintenance. If this ends, the daemon stops."""
         kinds = {model.settings.kind for model in engine.state.fold.models.values()}
-        await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values())
+        has_vectors = any(keys.get("encoder") for keys in config.models.values()) or any(
+            model.state.vector_length for model in engine.state.fold.models.values()
+        )
+        await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values(), has_vectors or bool(config.fields.vector))
         del service.troubles["start"]
         await resuming
         service.troubles["start"] = "waiting for Kafka" if replica else "putting the config in force"

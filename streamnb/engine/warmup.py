@@ -11,8 +11,8 @@ from streamnb.messages.message import Message
 from streamnb.models.registry import KINDS, settings_of
 
 
-def warm_up(kinds: Iterable[str] = tuple(KINDS)) -> None:
-    """Take a few messages through a temporary model of each of these kinds."""
+def warm_up(kinds: Iterable[str] = tuple(KINDS), with_vectors: bool = True) -> None:
+    """Take a few messages through a temporary model of each of these kinds, and some vectors through a margin model."""
     with closing(Engine(None, write=True)) as engine:
         reads = {kind: extractor_named(settings_of({"kind": kind}).extractor).reads for kind in kinds}
         contents = [(kind, content) for kind in reads for content in ("features", "email") if content in reads[kind]]
@@ -26,7 +26,19 @@ def warm_up(kinds: Iterable[str] = tuple(KINDS)) -> None:
             engine.wait(engine.views.explain(last))
             for last.label, last.forget in (("spam", False), (None, True)):
                 engine.wait(engine.pipeline.submit([last], Origin()))
+        if with_vectors:
+            _warm_up_vectors(engine)
         engine.views.status()
+
+
+def _warm_up_vectors(engine: Engine) -> None:
+    messages = [Message("vector", "", ("ham", "spam", None)[number % 3], str(number)) for number in range(45)]
+    for number, message in enumerate(messages):
+        message.vector = [number % 2, number % 3, 1]
+    engine.wait(engine.pipeline.submit(messages, Origin()))
+    engine.wait(engine.views.explain(messages[0]))
+    messages[0].forget = True
+    engine.wait(engine.pipeline.submit(messages[:1], Origin()))
 
 
 def _message(model: str, is_record: bool, number: int) -> Message:

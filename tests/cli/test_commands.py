@@ -189,13 +189,14 @@ def test_agreement_with_one_class_or_one_cluster_or_no_pairs(labels, clusters, w
     assert agreement(labels, clusters) == pytest.approx({"nmi": wanted, "ari": wanted})
 
 
-def test_a_comparison_and_its_page(cli, tmp_path):
+def test_a_comparison_and_its_page(cli, tmp_path, encoder):
     feed = write_jsonl(tmp_path / "a.jsonl", synthetic(300, labels=("<script>", "b", "c")))
     results = cli("evaluate", feed, "--compare", "--json", "--report", tmp_path / "page.html").json["compare"]
     assert [result["kind"] for result in results if result["accuracy"] > 0.8] == [
         "margin",
         "multinomial",
         "bernoulli",
+        "margin with encoder",
         "logistic regression",
     ]
     tags, parser = [], HTMLParser()
@@ -222,13 +223,13 @@ def test_a_filters_roc_area_is_the_same_whichever_class_is_called_positive(cli, 
     assert cli("status", "--json").json["models"]["mail"]["quality"]["roc_area"] > 0.95
 
 
-def test_the_report_says_whose_figures_it_shows_and_its_rows_add_up(cli, tmp_path):
+def test_the_report_says_whose_figures_it_shows_and_its_rows_add_up(cli, tmp_path, encoder):
     feed = write_jsonl(tmp_path / "a.jsonl", synthetic(300, labels=[f"class{n}x" for n in range(12)]))
     out = cli("evaluate", feed, "--compare", "--report", tmp_path / "page.html").out
     matrix = out.split("Confusion matrix of the margin model\n")[1].splitlines()[1:13]
     assert sum(int(cell) for row in matrix for cell in row.split()[2:]) == 300
     legend = set(re.findall(r"color: (#\w+)\">■&nbsp;([^<]+)", (tmp_path / "page.html").read_text()))
-    assert len(legend) == len({colour for colour, _ in legend}) == len({name for _, name in legend}) == 5
+    assert len(legend) == len({colour for colour, _ in legend}) == len({name for _, name in legend}) == 6
 
 
 def test_the_example_feed_is_the_demos():

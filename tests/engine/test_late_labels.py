@@ -191,7 +191,7 @@ def test_a_label_that_is_older_than_the_history_goes_only_to_a_message_before_it
 def test_a_copy_that_release_2_made_at_a_rebalance_is_not_taken_for_the_latest_content(cluster):
     def record_without_arrival(replica, **fields):
         batch = replica.wait(replica.pipeline.classify([from_object(fields, {})]))
-        return list(history_batches(batch, keeps_text=True))
+        return list(history_batches(batch, keeps_text=True, keeps_vectors=True))
 
     cluster[0].post(id="7", text="the old one", label="old")
     cluster[0].state.history.append(record_without_arrival(cluster[0], id="7", text="the new one"))

@@ -7,7 +7,7 @@ from streamnb import MarginNB, MultinomialNB
 from streamnb.engine.actions.requests import EraseRequest, UndoRequest
 from streamnb.journal import frames
 from streamnb.models.estimators import rehearser
-from tests.feeds import are_right, by_class, classify, tickets, with_ids
+from tests.feeds import are_right, by_class, classify, few_of_each, tickets, with_ids
 from tests.support import digests, eventually, rows, synthetic, synthetic_mail
 
 FEED, NEW = tickets(1200, classes=6, vague=0.3), tickets(2000, seed=1, classes=6, vague=0.3)
@@ -31,6 +31,16 @@ def texts_and_labels(feed):
 
 def figures(engine):
     return b"".join(frames.pack(engine.state.fold.model("text").figures.dump()))
+
+
+@pytest.mark.parametrize("count", [3, 5, 10, 15])
+def test_a_few_sorted_lessons_for_each_class_teach_as_much_as_mixed_ones(classroom, count):
+    feed, mixed, engine = tickets(2000, classes=24), classroom(), classroom()
+    feed = [each | {"text": f"{each['text']} please could you help me with this"} for each in feed]
+    mixed.teach(few := few_of_each(feed[:1000], count, seed=0))
+    engine.teach(by_class(few))
+    ours, theirs = (fmean(are_right(classify(each, feed[1000:]), feed[1000:])) for each in (engine, mixed))
+    assert ours > theirs - 0.05
 
 
 @pytest.mark.parametrize("partitions", [1, 2])

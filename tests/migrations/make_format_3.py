@@ -12,12 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from streamnb import Autoclass, BernoulliNB, CategoricalNB, MarginNB, MixedNB, MultinomialNB, SpamFilter
+from tests.encoders import embedded
 from tests.support import STREAMNB, Daemon, newsletter, synthetic, synthetic_mail, unlabelled
 
 STORED = Path(__file__).parent / "format-3"
 CONFIG = """
 models.mail = {block = ["@bad.example"]}
 models.plain = {kind = "multinomial", shadows = "text", half_life = 500}
+models.photos = {}
 """
 
 
@@ -28,7 +30,8 @@ def record(number):
 def lessons(count, start):
     mails = [{"email": raw.decode(), "label": label} for label, raw in synthetic_mail(count, start)]
     records = [{"id": f"r{n}", "features": record(n), "label": n % 2} for n in range(start, start + count)]
-    return [*synthetic(count, start), *mails, *records]
+    photos = [each | {"model": "photos"} for each in embedded(count, start)]
+    return [*synthetic(count, start), *mails, *records, *photos]
 
 
 def figures(daemon):
@@ -79,6 +82,8 @@ def estimators():
         (kind().fit(list(texts), labels), texts[0]) for kind in (MarginNB, SpamFilter, MultinomialNB, BernoulliNB)
     ]
     fitted += [(kind().fit(records, labels), records[0]) for kind in (MixedNB, CategoricalNB)]
+    vectors = [{"vector": each["vector"]} for each in embedded(40)]
+    fitted += [(MarginNB().fit(vectors, labels), vectors[0])]
     return [(each, x, each.predict_proba_one(x)) for each, x in (*fitted, (autoclass, records[0]))]
 
 

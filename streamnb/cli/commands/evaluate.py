@@ -26,7 +26,7 @@ from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.source import InputItem, InputOptions
 
 _OF_ONE_KIND = ("m", "extractor", "descriptions", *ENCODER_KEYS)
-_WITH_ENCODER = "margin with encoder"
+_WITH_ENCODER = " with encoder"
 
 
 def evaluate_inputs(
@@ -139,12 +139,13 @@ def _evaluators(config: Config, first: Message, model: str | None, scenario: Sce
         return [chosen]
     shared = {key: value for key, value in keys.items() if key not in _OF_ONE_KIND} | {"clusters": 0}
     if keys.get("encoder"):
-        chosen.kind = _WITH_ENCODER
+        chosen.kind += _WITH_ENCODER
     by_kind = {chosen.kind: chosen}
     for kind in (kinds := peers(str(first.kind))):
         with suppress(Failure):  # this kind doesn't take the settings, which are a textbook model's
             by_kind[kind] = by_kind.get(kind) or EngineEvaluator(name, shared | {"kind": kind}, scenario)
-    encoded = [] if keys.get("encoder") else _with_encoder(by_kind.get("margin"), first)
+    able = next((each for each in by_kind.values() if each.named_model.settings.takes_encoder), None)
+    encoded = [] if keys.get("encoder") else _with_encoder(able, first)
     return [*by_kind.values(), *encoded, LogisticEvaluator(by_kind.get(kinds[0], chosen))]
 
 
@@ -161,5 +162,5 @@ def _with_encoder(margin: EngineEvaluator | None, first: Message) -> list[Evalua
     except Failure as failure:
         say(f"streamnb: no encoder is compared: {failure}")
         return []
-    encoded.kind = _WITH_ENCODER
+    encoded.kind += _WITH_ENCODER
     return [encoded]

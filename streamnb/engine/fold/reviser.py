@@ -184,6 +184,8 @@ class Reviser:
                 receipts = self.classifier.relearn(example, np.array([each.receipt]))
                 self.classifier.retract(example, np.array([said.receipt]))
                 self.ledger.replace_receipt(lesson.key, said.serial, receipts[0])
+            elif lesson and not (said and said.serial == each.serial):  # it was corrected since, and may come back
+                self.ledger.replace_receipt(lesson.key, each.serial, each.receipt)
         self.state.order.start_over()
 
     def learn_again(self, taken: list[int], order: list[int]) -> Iterator[tuple[Predictions, list[str]]]:

@@ -39,7 +39,6 @@ class Encoder:
     def __init__(self, encode: Callable[[str], Vectors], checksum: str) -> None:
         self._encode, self.checksum = encode, checksum
         self.length = len(encode("a long text " * 100))
-        self.encoded = 0  # how many texts it has begun
         self._latest: OrderedDict[bytes, Future[Vectors]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -49,7 +48,7 @@ class Encoder:
         with self._lock:
             for text in texts:
                 if (key := xxh3_128_digest(text.encode(errors="replace"))) not in self._latest:
-                    self._latest[key], self.encoded = pool.submit(self._vector, text), self.encoded + 1
+                    self._latest[key] = pool.submit(self._vector, text)
                 self._latest.move_to_end(key)
                 vectors.append(self._latest[key])
                 if len(self._latest) > REMEMBERED:

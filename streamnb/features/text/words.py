@@ -48,7 +48,7 @@ LOWER_CASE = np.array(list(bytes(range(128)).lower()), np.uint64)
 def word_features(x: str | Mapping[Any, float]) -> Features:
     """Return the words of a text with their counts. `x` may also be words that are already counted."""
     if isinstance(x, str):
-        return Features._make(count_text(encode(x)))
+        return Features(*count_text(encode(x)))
     if not isinstance(x, Mapping):
         raise TypeError(f"expected text or a dict of counts, not {type(x).__name__}")
     counts: dict[str, float] = {}

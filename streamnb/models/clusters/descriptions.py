@@ -7,6 +7,7 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats
+from streamnb.models.clusters.spherical import Spherical
 from streamnb.models.events.base import Events
 from streamnb.models.table import MASS, MEAN, PARENT, VARIANCE, CountTable
 
@@ -40,9 +41,11 @@ def distinctive_terms(events: Events, column: int, names: Mapping[int, str]) -> 
 def typicality(events: Events, x: Features, column: int) -> Floats:
     """Score how typical each message is of a cluster.
 
-    The score is high for a record near the middle of the cluster, and for a text that is full of its words.
+    The score is high for a record or a vector near the middle of the cluster, and for a text that is full of its words.
     """
     likelihoods, lengths = events.log_likelihood(x), np.maximum(x.lengths, 1)
+    if isinstance(events, Spherical):
+        return np.where(x.has_vector, likelihoods[:, column], -math.inf)
     if events.width > 1 or events.table.classes == 1:
         return np.asarray(likelihoods[:, column] / lengths)
     return np.asarray((likelihoods[:, column] - np.delete(likelihoods, column, axis=1).max(axis=1)) / np.sqrt(lengths))

@@ -97,9 +97,9 @@ class MeaningTerm:
     def follow(self, generation: int, unlabelled: Callable[[], Vectors | None]) -> None:
         """Take the clusterer's unlabelled messages anew whenever its clusters have been replaced."""
         if generation != self.generation:
-            had_sample, sample = len(self.sample), unlabelled()
+            sample = unlabelled()
             self.generation, self.sample = generation, self.sample[:0] if sample is None else sample
-            if had_sample or len(self.sample):
+            if self.geometry.unlabelled.weights.any() or self._needs_sample:
                 self.refit()
 
     def refit_if_due(self) -> None:
@@ -113,7 +113,7 @@ class MeaningTerm:
         names = np.array([self.names[self.labels[c]] for c in named], np.int8)
         self.name_weight = weight_of_names(names, counted.by_class[named, : self.length] / counted.weights[named, None])
         self._set_priors()
-        having = np.flatnonzero((counted.weights * counted.scale > 0) | (self.priors.is_description > 0))
+        having = self._having_means
         until_refit = [min(counted.lessons.sum() // REFIT_SHARE, MOST_CHANGES), len(having) // REFIT_SHARE]
         self.geometry = Geometry(
             whitening=whitening.fit(counted, self.length),
@@ -124,8 +124,9 @@ class MeaningTerm:
             biases=np.zeros(classes),
             until_refit=np.maximum(until_refit, 1),
         )
-        if len(having):
+        if self._needs_sample:
             self._fit_unlabelled(having)
+        if len(having):
             means = [kernel.both_means(counted, self.priors, self.geometry, c)[:2] for c in having.tolist()]
             self.geometry.centres[:] = np.mean(means, axis=0)
         for c in having.tolist():
@@ -156,6 +157,17 @@ class MeaningTerm:
         term._set_priors()
         return term
 
+    @property
+    def _having_means(self) -> Ints:
+        """The indices of the classes that have a lesson with a vector, or a description."""
+        return np.flatnonzero((self.sums.weights * self.sums.scale > 0) | (self.priors.is_description > 0))
+
+    @property
+    def _needs_sample(self) -> bool:
+        """Whether there are unlabelled messages, and a class that has too few lessons to do without them."""
+        lessons = self.sums.weights[self._having_means] * self.sums.scale
+        return len(lessons) > 1 and len(self.sample) > 0 and em.reliance(lessons.min()) > 0
+
     def _stacked(self, vectors: VectorsByLabel) -> Vectors:
         return np.array(list(vectors.values()), np.int8).reshape(len(vectors), self.length)
 
@@ -163,10 +175,8 @@ class MeaningTerm:
         self.priors = class_priors(self.labels, self.descriptions, self.names, self.name_weight, self.length)
 
     def _fit_unlabelled(self, having: Ints) -> None:
-        """Share the sample out among the classes that have a mean, unless they all have enough lessons."""
+        """Share the sample out among the classes that have a mean."""
         geometry, lessons = self.geometry, self.sums.weights[having] * self.sums.scale
-        if len(having) < 2 or not len(self.sample) or not em.reliance(lessons.min()):
-            return
         firsts = [kernel.first_mean(self.sums, self.priors, geometry.whitening, c) for c in having.tolist()]
         means, weights = map(np.array, zip(*firsts, strict=True))
         sample = whitening.whiten_rows(geometry.whitening, unit_rows(self.sample))

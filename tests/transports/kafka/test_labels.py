@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.encoders import tickets
 from tests.support import eventually, files_with, synthetic
 
 
@@ -141,3 +142,17 @@ def test_an_offset_reset_changes_no_label_and_brings_back_nothing_undone_or_eras
     assert replica.post({"id": "a", "text": "one", "label": "first"})["outcome"] == "already_known"
     assert (taught(deployment), replica.model()["digest"]) == ({"first": 1}, before)
     assert (replica.metric("waiting_labels"), files_with(b"zanzibar", replica.state)) == (0, [])
+
+
+def test_replicas_with_an_encoder_agree_and_late_labels_teach_their_vectors(deploy, encoder):
+    deployment = deploy(f'models.text = {{encoder = "{encoder}", descriptions.weather = "rain"}}', has_labels=True)
+    messages, replicas = tickets(600), [deployment.replica(), deployment.replica()]
+    for replica in replicas:
+        replica.ready()
+    deployment.send([*messages[:300], *unlabelled(messages[300:])])
+    deployment.drained()
+    deployment.send_labels(messages[300:])
+    deployment.verify(messages)
+    assert deployment.agreed()["vector_lessons"] == 600
+    first, second = (each.http.post("/v1/classify", json={"text": "snow"}).json() for each in replicas)
+    assert first["probabilities"] == second["probabilities"] and first["label"] == "weather"
