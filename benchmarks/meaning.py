@@ -3,9 +3,9 @@
 import os
 import subprocess
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -24,6 +24,7 @@ from tests import feeds
 from tests.support import STREAMNB, rows, unlabelled, write_jsonl
 
 CORPORA, SEEDS, ROUNDS = ("banking77", "20news"), range(5), 3
+MINILM, FEW = 'models.text.encoder = "minilm"', 20
 Rows = list[dict[str, Any]]
 
 encoders.REMEMBERED = 100_000  # so that each corpus is encoded once
@@ -89,35 +90,38 @@ def unknown() -> None:
 
 
 def speed() -> None:
-    """texts a second through `run`, start and end included, beside the encoder alone and beside words alone"""
+    """texts a second through `run` on a new state, beside the encoder alone; and the seconds of its start"""
     network, cores = Network(find_files("minilm")), sorted(os.sched_getaffinity(0))
-    for name, feed in (("banking77", rows("banking77-train")), ("20news", rows("20news-train")[:3000])):
-        plain, texts = write_jsonl(scratch() / "plain.jsonl", feed), [each["text"] for each in feed]
-        embedded = [
-            each | {"vector": v} for each, v in zip(feed, vectors(feed).astype(float).round(6).tolist(), strict=True)
-        ]
-        supplied = write_jsonl(scratch() / "supplied.jsonl", embedded)
+    for name, feed in (("banking77", rows("banking77-train")), ("20news", rows("20news-train")[:2000])):
+        own = vectors(feed).astype(float).round(6).tolist()
+        embedded = [each | {"vector": vector} for each, vector in zip(feed, own, strict=True)]
+        runs = {"with the encoder": (feed, MINILM), "with words alone": (feed, ""), "with own vectors": (embedded, "")}
         for used in (cores[:1], cores):
             os.sched_setaffinity(0, used)
-            with ThreadPoolExecutor(len(used)) as pool:
-                contenders: dict[str, Callable[[], object]] = {
-                    "the encoder alone": lambda pool=pool, texts=texts: list(pool.map(network.encode, texts)),
-                    "run with it": partial(run, plain, 'models.text.encoder = "minilm"'),
-                    "run with words": partial(run, plain, ""),
-                    "run with supplied vectors": partial(run, supplied, ""),
-                }
-                taken = np.array([[len(feed) / seconds(work) for work in contenders.values()] for _ in range(ROUNDS)])
+            rounds = [[(alone(network, feed), 0.0), *starmap(through_run, runs.values())] for _ in range(ROUNDS)]
+            rates, starts = np.array(rounds).T
             print(f"  {name}, {len(used)} of {len(cores)} cores")
-            for title, rates in zip(contenders, taken.T, strict=True):
-                print(f"    {title:<28}{spread(rates.tolist(), ',.0f')}")
-            ratios = (spread((taken[:, ours] / taken[:, ours - 1]).tolist()) for ours in (1, 3))
-            print("    with it / alone {}; supplied / words {}".format(*ratios), flush=True)
+            for title, rate, start in zip(("the encoder alone", *runs), rates, starts, strict=True):
+                print(f"    {title:<20}{spread(rate.tolist(), ',.0f'):<28}{np.median(start):.1f} s")
+            ratios = (spread((rates[ours] / rates[ours - 1]).tolist()) for ours in (1, 3))
+            print("    with the encoder / alone {}; own vectors / words {}".format(*ratios), flush=True)
+
+
+def alone(network: Network, feed: Rows) -> float:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return len(feed) / seconds(lambda: list(pool.map(network.encode, [each["text"] for each in feed])))
+
+
+def through_run(feed: Rows, config: str) -> tuple[float, float]:
+    """Return the rate after the first few messages, and the time that a run of only those takes."""
+    few, whole = (seconds(run, write_jsonl(scratch() / "a.jsonl", part), config) for part in (feed[:FEW], feed))
+    return (len(feed) - FEW) / (whole - few), few
 
 
 def memory() -> None:
     """the peak of `run` with minilm on Banking77"""
     process, peak = (
-        start(write_jsonl(scratch() / "a.jsonl", rows("banking77-train")), 'models.text.encoder = "minilm"'),
+        launch(write_jsonl(scratch() / "a.jsonl", rows("banking77-train")), MINILM),
         0,
     )
     while process.poll() is None:
@@ -126,14 +130,14 @@ def memory() -> None:
     print(f"  {peak} MB")
 
 
-def start(feed: Path, config: str) -> "subprocess.Popen[bytes]":
+def launch(feed: Path, config: str) -> "subprocess.Popen[bytes]":
     ((folder := scratch()) / "config.toml").write_text(config)
     command = [*STREAMNB, "run", feed, "--state", folder / "state", "--config", folder / "config.toml"]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def run(feed: Path, config: str) -> None:
-    assert start(feed, config).wait() == 0
+    assert launch(feed, config).wait() == 0
 
 
 if __name__ == "__main__":

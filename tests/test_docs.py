@@ -38,7 +38,8 @@ def test_shell_sessions_print_what_they_show(session, tmp_path):
     for name, package in NEEDED.items():
         if name in session or ("start-broker" in session and name != "kcat"):
             program(name, package)
-    session = session.replace("uv run ", "").replace("8470", str(free_port())).replace("9092", str(free_port()))
+    session = re.sub(r"uv run (--extra \w+ )?", "", session)
+    session = session.replace("8470", str(free_port())).replace("9092", str(free_port()))
     steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.M)
     script = "set -e\n" + "".join(f"{command}\necho; echo @@@\n" for command, _ in steps)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}

@@ -100,13 +100,17 @@ class FeedCommand:
             self._places.append(place)
             self._messages.append(message)
             is_full = len(self._places) == BATCH_MESSAGES or self._bytes > BATCH_BYTES
-            if is_full or self._signal or time.monotonic() > self._due:
+            if is_full and not self._signal and self.session.encode_ahead(self._messages):
+                self.flush(kept=len(self._places) // 8)  # so that the encoder has work while the next batch is read
+            elif is_full or self._signal or time.monotonic() > self._due:
                 self.flush()
         self.flush()
 
-    def flush(self) -> None:
-        """Send the batch so far, and print its predictions, refusals and warnings."""
-        places, messages, self._places, self._messages, self._bytes = self._places, self._messages, [], [], 0
+    def flush(self, kept: int = 0) -> None:
+        """Send the batch so far but for its last `kept` messages, and print its predictions, refusals and warnings."""
+        sent, self._bytes = len(self._places) - kept, 0
+        places, self._places = self._places[:sent], self._places[sent:]
+        messages, self._messages = self._messages[:sent], self._messages[sent:]
         answers = self.session.send(messages, self._teaching) if messages else []
         self.tally.add(messages, answers)
         if self.learned is not None:
@@ -119,7 +123,7 @@ class FeedCommand:
         if self.command in ("run", "classify"):
             print_lines([answer for answer in answers if "score" in answer])
         self._due = time.monotonic() + BATCH_SECONDS
-        if self._signal:
+        if self._signal and not kept:
             raise StoppedBySignal
 
     def _summarise(self) -> None:

@@ -105,10 +105,12 @@ class LocalSession:
 
     def send(self, messages: list[Message | Refusal], teaching: TeachingCommand | None) -> list[Answer]:
         """With an encoder, the messages go in chunks, so that the later ones are encoded while the first are folded."""
-        self._engine.pipeline.encode_ahead(messages)
-        size = ENCODED_CHUNK if self._engine.pipeline.has_encoders else max(len(messages), 1)
+        size = ENCODED_CHUNK if self.encode_ahead(messages) else max(len(messages), 1)
         chunks = (messages[start : start + size] for start in range(0, len(messages), size))
         return [answer for chunk in chunks for answer in self._send(chunk, teaching)]
+
+    def encode_ahead(self, messages: list[Message | Refusal]) -> bool:
+        return self._engine.pipeline.encode_ahead(messages)
 
     def _send(self, messages: list[Message | Refusal], teaching: TeachingCommand | None) -> list[Answer]:
         pipeline = self._engine.pipeline

@@ -37,6 +37,9 @@ class RemoteSession:
         for_user = ({name: value for name, value in answer.items() if name != "action"} for answer in answers)
         return [next(for_user) if isinstance(body, bytes) else _unsent(body) for body in bodies]
 
+    def encode_ahead(self, messages: list[Message | Refusal]) -> bool:
+        return False
+
     def act(self, action: ActionRequest) -> Answer:
         return self._answer(action.route, action.model_dump_json(exclude_defaults=True).encode())
 

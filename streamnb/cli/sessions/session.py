@@ -25,6 +25,9 @@ class Session(Protocol):
     def send(self, messages: list[Message | Refusal], teaching: TeachingCommand | None) -> list[Answer]:
         """Return an answer for each message, once its lesson is durable. Without `teaching`, they are only scored."""
 
+    def encode_ahead(self, messages: list[Message | Refusal]) -> bool:
+        """Have an encoder begin on messages that will be sent later, and say whether there is one that can."""
+
     def act(self, action: ActionRequest) -> Answer: ...
     def explain(self, message: Message) -> Answer: ...
     def explain_id(self, id: str, model: str | None) -> Answer: ...

@@ -76,14 +76,15 @@ class Pipeline:
                     message.parsed_mail = ParsedMail(message.content)
                     model.extractor.read_ahead(message.parsed_mail)
 
-    @property
-    def has_encoders(self) -> bool:
-        return any(model.settings.encoder for model in self._state.fold.models.values())
+    def encode_ahead(self, messages: Sequence[Message | Refusal]) -> bool:
+        """Have these messages' texts encoded while earlier ones are dealt with, and say whether any model encodes.
 
-    def encode_ahead(self, messages: Sequence[Message | Refusal]) -> None:
-        """Have the texts among these messages encoded while earlier ones are dealt with. This may run on any thread."""
-        if self.has_encoders:
-            begin_encoding(self._state.fold.models, messages, self.default_model or DEFAULT_MODELS["text"])
+        This may run on any thread.
+        """
+        models = self._state.fold.models
+        if has_encoders := any(model.settings.encoder for model in models.values()):
+            begin_encoding(models, messages, self.default_model or DEFAULT_MODELS["text"])
+        return has_encoders
 
     async def _plan(
         self, messages: Sequence[Message | Refusal], origin: Origin | None, is_shared: bool, encodes: bool = True

@@ -1,5 +1,6 @@
 """An encoder's files are found here: in a folder, in the model hub's cache on this machine, or on the hub."""
 
+import errno
 import glob
 import hashlib
 import logging
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamnb.errors import Failure
+
+log = logging.getLogger(__name__)
 
 # Each short name has a revision of its own, so that a machine which fetches it years later gets the same weights.
 SHORT_NAMES = {"minilm": ("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")}
@@ -75,11 +78,16 @@ def _from_hub(name: str) -> EncoderFiles:
         listed = {
             each.rfilename for each in HfApi().model_info(repository, revision=revision, timeout=20).siblings or ()
         }
+        if TOKENIZER in listed and not listed.isdisjoint(NETWORKS):
+            log.info("fetching the encoder %s, which is kept for next time", name)
         return _chosen(listed.__contains__, download)
     except FileNotFoundError:
         advice = "choose a copy that has both, or export the model to a folder"
         raise Failure(f"the encoder {name} has no ONNX model or no {TOKENIZER} on the model hub: {advice}") from None
     except Exception as error:  # the hub's client raises those of its HTTP library too
+        if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR):
+            advice = "set HF_HOME to a folder that can be written, or give a folder that has the model"
+            raise Failure(f"can't keep the encoder {name} ({error.strerror}): {advice}") from None
         is_unknown = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404)
         fault = "has no such model, or refuses it" if is_unknown else f"can't be reached ({type(error).__name__})"
         advice = f"check {'the name' if is_unknown else 'the network'}, or give a folder that has the model"

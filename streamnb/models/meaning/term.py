@@ -12,7 +12,7 @@ from streamnb.models.meaning.kernel import CHANGES, MEANING_TERMS, NO_MEAN, Geom
 from streamnb.models.meaning.priors import VectorsByLabel, class_priors, weight_of_names
 from streamnb.models.meaning.sums import VectorSums
 
-REFIT_SHARE = 4  # a refit is due when one in so many of the lessons, or of the classes, is new
+REFIT_SHARE = 3  # a refit is due when the lessons, or the classes, have grown by one part in so many
 MOST_CHANGES = 2000
 
 
