@@ -74,7 +74,7 @@ class Features(NamedTuple):
         return lengths
 
     @property
-    def sparse(self) -> "Features":
+    def without_vectors(self) -> "Features":
         """The same messages without their vectors, as the kernels for keys take them."""
         return self if self.vectors is None else Features(*self[:3])
 

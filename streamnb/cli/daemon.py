@@ -16,6 +16,7 @@ import logging
 import signal
 import socket
 from contextlib import closing
+from functools import cache
 
 from streamnb.cli.config import Config
 from streamnb.cli.output.compiling import abandon_compiling
@@ -93,6 +94,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     resuming = asyncio.ensure_future(engine.writer.resume())
     await asyncio.sleep(0.001)  # so that it is first in the writer's line
 
+    service.pipeline.prepare_for_vectors = cache(lambda: asyncio.ensure_future(asyncio.to_thread(warm_up, (), True)))
     maintenance = Maintenance(engine, service, config.journal_bytes)
     metrics = Metrics(service).render
     servers = {"commands": HttpServer(make_app(service, metrics, Layout(), local=True))}
@@ -115,7 +117,7 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         has_vectors = any(keys.get("encoder") for keys in config.models.values()) or any(
             model.state.vector_length for model in engine.state.fold.models.values()
         )
-        await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values(), has_vectors or bool(config.fields.vector))
+        await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values(), has_vectors)
         del service.troubles["start"]
         await resuming
         service.troubles["start"] = "waiting for Kafka" if replica else "putting the config in force"

@@ -141,6 +141,10 @@ class Model(ABC):
         """Take vectors of this length from now on. Only a kind whose extractor reads them is asked to."""
         raise NotImplementedError
 
+    def end_vectors(self) -> None:
+        """Drop the model of vectors, which has no lessons."""
+        raise NotImplementedError
+
     def describe(self, descriptions: Mapping[str, Vectors]) -> None:
         """Replace the vectors of the classes' descriptions. Only a model that takes vectors is asked to."""
         raise NotImplementedError

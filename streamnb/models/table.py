@@ -127,7 +127,9 @@ class CountTable:
         done = 0
         while True:
             arrays, scalars = self.as_tuples()
-            done, self.used, self.live, self.tick, self.scale = _add(arrays, scalars, tuple(x.sparse), shares, done)
+            done, self.used, self.live, self.tick, self.scale = _add(
+                arrays, scalars, tuple(x.without_vectors), shares, done
+            )
             if self.used > self.cap or self.scale < SMALLEST_SCALE:
                 self._tidy()
             elif done < len(shares):

@@ -124,7 +124,7 @@ def test_a_taken_port_and_an_unusable_state_folder_are_one_clear_line(cli, tmp_p
         assert cli(command, "--state", tmp_path / "file").err.endswith("Not a directory\n")
 
 
-def test_config_layers_file_environment_and_flags_and_masks_secrets(cli, monkeypatch):
+def test_config_layers_file_environment_and_flags_and_masks_secrets(cli, monkeypatch, encoder):
     monkeypatch.setenv("STREAMNB_MODELS__TEXT__ALPHA", "3")
     monkeypatch.setenv("STREAMNB_KAFKA__PASSWORD", "hunter2")
     ran = cli(

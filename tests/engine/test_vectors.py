@@ -66,6 +66,17 @@ def test_a_bad_vector_refuses_its_message_alone(engine, vector):
     assert "vector" in answers[1]["error"]
 
 
+def test_a_refused_or_erased_vector_fixes_no_length(classroom):
+    engine = classroom(text={"max_classes": 2})
+    engine.teach(tickets(30, labels=["billing", "account"]))
+    feed = [
+        {"id": id, "vector": [1] * length, "label": label} for id, length, label in (("a", 2, "c"), ("b", 3, "billing"))
+    ]
+    assert [engine.teach([each]) for each in feed] == [["refused"], ["learned"]]
+    engine.do(EraseRequest(id="b"))
+    assert set(engine.teach(unlabelled(embedded(200)))) == {"scored"} and engine.model()["vector_length"] == 16
+
+
 def test_a_feed_may_have_another_field_of_that_name(engine):
     feed = [{"text": "hello", "vector": value, "label": "a"} for value in ("network", ["sms", "mail"], 3)]
     assert engine.teach(feed) == ["learned"] * 3 and "vector_length" not in engine.model()
@@ -195,7 +206,7 @@ def test_an_encoder_cannot_follow_vectors_of_ones_own(engine, encoder):
 @pytest.mark.parametrize("kind", ["encoded", "own"])
 def test_batches_snapshots_and_replays_change_nothing(classroom, encoder, tmp_path, kind):
     keys = {"encoder": encoder, "descriptions": {"billing": "refund"}} if kind == "encoded" else {"half_life": 300}
-    feed = tickets(700) if kind == "encoded" else [*tickets(7), *embedded(693)]
+    feed = tickets(700) if kind == "encoded" else [*tickets(75), *embedded(625)]
     feed = [each if number % 9 == 8 else each | {"label": None} for number, each in enumerate(feed)]
     whole, cut = classroom(text=keys), classroom(tmp_path, text=keys)
     answers, pieces = whole.answers(feed), []
@@ -356,6 +367,22 @@ def test_without_text_only_lessons_keep_their_vectors(classroom, tmp_path):
     assert engine.teach({"id": id, "label": "a"} for id in ("secret", "bare")) == ["learned", "refused"]
     engine.teach([SECRET | {"id": "lesson", "label": "a"}])
     assert files_with(TRACE, tmp_path) and not files_with(TRACE, tmp_path / "history")
+
+
+def test_erasing_reaches_a_lone_vector_that_has_left_the_sample(classroom, tmp_path):
+    engine = classroom(tmp_path)
+    engine.teach(unlabelled([*tickets(200), SECRET, *tickets(3300, 200)]))
+    engine.do(EraseRequest(id="secret"))
+    engine.state.snapshotter.take()
+    assert files_with(TRACE, tmp_path) == []
+
+
+def test_without_text_neither_a_forget_nor_a_shadow_stores_a_vector(classroom, encoder, tmp_path):
+    engine = classroom(tmp_path, history={"text": False}, next={"shadows": "text", "encoder": encoder})
+    engine.teach([*unlabelled(feed := tickets(300)), SECRET | {"forget": True}])
+    (encoded,) = encoders.load_encoder(encoder).vectors([feed[0]["text"]])
+    assert files_with(TRACE, tmp_path) == files_with(encoded.tobytes(), tmp_path) == []
+    assert engine.model()["clusters"] == 3
 
 
 def test_an_entry_holds_a_byte_for_each_number(classroom):

@@ -11,6 +11,7 @@ import threading
 import numpy as np
 import pytest
 
+from streamnb.engine.actions.requests import PromoteRequest
 from streamnb.engine.pipeline.batch import Origin
 from streamnb.features.encoders import encoder as encoders
 from streamnb.features.encoders.encoder import load_encoder
@@ -84,19 +85,32 @@ def test_other_weights_are_refused_but_another_place_is_not(cli, tmp_path, monke
     assert cli("status", "--json").json["models"]["text"]["settings"]["encoder"] == str(tmp_path / "two")
 
 
-def test_the_event_loop_goes_on_while_a_text_is_encoded(classroom, encoder, monkeypatch):
-    engine, loaded, may_end = classroom(text={"encoder": encoder}), load_encoder(encoder), threading.Event()
-    encode = loaded._encode
+def test_other_work_goes_on_while_a_text_is_encoded_even_a_promotion(classroom, encoder, monkeypatch):
+    engine, loaded = classroom(text={"encoder": encoder}, next={"shadows": "text"}), load_encoder(encoder)
+    engine.teach(tickets(30))
+    encode, may_end = loaded._encode, threading.Event()
     monkeypatch.setattr(loaded, "_encode", lambda text: may_end.wait(30) and encode(text))
 
     async def both():
         slow = asyncio.ensure_future(engine.pipeline.submit([Message("text", "a slow refund", "billing")], Origin()))
-        other = await engine.pipeline.submit([Message("features", {"a": 1.0}, "b")], Origin())
+        await engine.pipeline.submit([Message("features", {"a": 1.0}, "b")], Origin())
+        await engine.operator.act(PromoteRequest(model="next"))
         was_waiting = not slow.done()
         may_end.set()
-        return was_waiting, other.answers()[0]["outcome"], (await slow).answers()[0]["outcome"]
+        return was_waiting, (await slow).answers()[0]["model"]
 
-    assert engine.wait(both()) == (True, "learned", "learned")
+    assert engine.wait(both()) == (True, "text")
+    assert (sum(engine.model()["classes"].values()), engine.model("next")["vector_lessons"]) == (31, 31)
+
+
+def test_a_text_on_which_the_network_fails_is_learned_by_its_words(classroom, tmp_path, caplog):
+    folder = write_encoder(tmp_path / "encoder")
+    tokenizer = json.loads((tmp_path / "encoder/tokenizer.json").read_text())
+    tokenizer["model"]["vocab"]["beyond"] = 5000
+    (tmp_path / "encoder/tokenizer.json").write_text(json.dumps(tokenizer))
+    engine = classroom(text={"encoder": folder})
+    assert engine.teach({"text": text, "label": "a"} for text in ("beyond", "refund")) == ["learned"] * 2
+    assert engine.model()["vector_lessons"] == 1 and "the encoder failed" in caplog.text
 
 
 @pytest.mark.slow

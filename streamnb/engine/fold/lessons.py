@@ -1,7 +1,8 @@
 """An entry of messages is folded here: each message is scored and then learned, as if it had come alone.
 
 Most messages are new lessons or have no label, and the classifier takes a whole stretch of those at once. A stretch
-ends only at a message that the ledger knows, at a new class, where the clusters change, or for a rehearsal.
+ends only at a message that the ledger knows, at a new class or a first vector, where the clusters change, or for a
+rehearsal.
 """
 
 from functools import cached_property
@@ -45,7 +46,7 @@ class MessagesApplier:
         self._scored: list[ScoredMessages] | None = None
         self._may_replace = self._rows_with_versions()
         self._names = entry.name_vectors.get(model.state.vectors_name or "", {})
-        self._first_vector: tuple[int, int] | None = None  # the row that fixes the model's length, and that length
+        self._first_vectors: list[int] = []  # the rows that have a vector, while the model has had none
         self._done = 0  # how many of the messages the classifier has had
 
     def run(self, wants_predictions: bool) -> tuple[list[Outcome], list[ScoredMessages]]:
@@ -85,13 +86,13 @@ class MessagesApplier:
                     self._leave_out(row, Outcome("refused", refusal))
 
     def _check_own_vectors(self) -> None:
-        """Find the model's first vector. Refuse those of another length, which another replica's has overtaken."""
+        """Find the model's first vectors. Refuse those of another length, which another replica's has overtaken."""
         own = own_vectors(self.entry.features)
         if not own or own.vectors is None or self.model.settings.encoder or "vector" not in self.model.extractor.reads:
             return
         rows, length = np.flatnonzero(own.has_vector & self.entry.is_journalled).tolist(), own.vectors.shape[1]
-        if rows and not self.state.vector_length:
-            self._first_vector = rows[0], length
+        if not self.state.vector_length:
+            self._first_vectors = rows
         elif length != self.state.vector_length:
             for row in rows:
                 self._leave_out(row, Outcome("refused", wrong_length(length, self.state.vector_length)))
@@ -209,12 +210,17 @@ class MessagesApplier:
         classifier, order, reach = self.state.classifier, self.state.order, self.reviser.reach
         while self.x is not None and self._done < stop:
             start = self._done
-            end = self._end_of_clusters(self.x, start, self._end_without_vectors(start, stop))
+            end = self._end_of_clusters(self.x, start, stop)
             new_classes = set(self.labels[start:end]).difference(classifier.classes, [None])
             new_classes.update(set(self.state.unnamed(self._names)).intersection(self.labels[start:end]))
             first_new = min((self.labels.index(label, start) for label in new_classes), default=end)
             if first_new == start:  # a new class's first lesson is a stretch of its own, and may be refused
                 self._begin_class(start)
+            if start in self._first_vectors:  # and so is the first vector
+                self._begin_vectors(start)
+                first_new = start
+            first_new = min(first_new, next((row for row in self._first_vectors if row > start), end))
+            assert self.x is not None
             everything = Examples(self.x, self.labels, self.entry.hashes.key, self.sample_weights, order.is_sorted)
             self._done = max(first_new, start + 1)
             # An earlier release didn't rehearse, and its entries must give the counts that it had.
@@ -234,16 +240,12 @@ class MessagesApplier:
         if classifier.meaning and label in self._names and self.state.unnamed([label]):
             classifier.meaning.add_name(label, self._names[label])
 
-    def _end_without_vectors(self, start: int, stop: int) -> int:
-        """Return the row before which the model takes no vectors yet. At that row, have it begin to."""
-        if not self._first_vector:
-            return stop
-        row, length = self._first_vector
-        if row > start:
-            return min(row, stop)
-        self.state.classifier.begin_vectors(length)
-        self.x, self._first_vector = self.state.features_in(self.entry.features), None
-        return stop
+    def _begin_vectors(self, row: int) -> None:
+        """Let this message's vector fix the model's length, unless it has turned out to be only scored."""
+        own = own_vectors(self.entry.features)
+        if own and own.vectors is not None and (self.labels[row] or self.sample_weights[row]):
+            self.state.begin_vectors(own.vectors.shape[1])
+            self.x, self._first_vectors = self.state.features_in(self.entry.features), []
 
     def _rehearse(self, row: int) -> None:
         """Rehearse earlier lessons, because of the one in this row."""

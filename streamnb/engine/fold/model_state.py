@@ -69,12 +69,27 @@ class ModelState(Owned):
         """Return those of these labels whose names the model would take as vectors."""
         return meaning.unnamed(labels) if (meaning := self.classifier.meaning) else []
 
+    def begin_vectors(self, length: int) -> None:
+        """Take vectors of this length from now on."""
+        self.check_owner()
+        self.classifier.begin_vectors(length)
+        self.use_clusterer(self.clusterer)
+
+    def end_unused_vectors(self) -> None:
+        """Let the next vector fix the length anew, if the model has no encoder and no message's vector is left."""
+        self.check_owner()
+        meaning, sample = self.classifier.meaning, self.clusterer.mixture.sample if self.clusterer else ()
+        if not meaning or self.classifier.settings.encoder or meaning.sums.lessons.any():
+            return
+        if not any(x.has_vector.any() for x in sample):
+            self.classifier.end_vectors()
+
     def describe(self, vectors: Vectors) -> None:
         """Take the vectors of the settings' descriptions. Even an empty array has the encoder's length."""
         self.check_owner()
         if not self.vector_length:
-            self.classifier.begin_vectors(vectors.shape[1])
-        self.classifier.describe({})  # or a description would keep the spelling that it had
+            self.begin_vectors(vectors.shape[1])
+        self.classifier.label_rules.described = ()  # or a description would keep the spelling that it had
         labels = map(self.class_named, self.classifier.settings.descriptions)
         self.classifier.describe(dict(zip(labels, vectors, strict=True)))
 

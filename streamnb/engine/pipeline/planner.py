@@ -22,7 +22,7 @@ from streamnb.engine.pipeline.extraction import extract, extract_for_shadow, rea
 from streamnb.engine.pipeline.late_labels import LateLabelPlanner
 from streamnb.engine.pipeline.partial_updates import completed
 from streamnb.engine.pipeline.sent_mail import sent_entry
-from streamnb.engine.pipeline.vectors import VectorFinder
+from streamnb.engine.pipeline.vectors import VectorFinder, keep_vectors_out_of_the_journal
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal, Skipped
 from streamnb.journal.entries import FORGET, NO_LABEL, FeaturesByExtractor, Hashes, Messages
@@ -78,9 +78,10 @@ class Planner:
 
     async def add_name_vectors(self) -> None:
         """Once all messages are planned, have their new labels encoded for the models that have an encoder."""
+        fold = self._state.fold
         for part in self.batch.parts:
             if isinstance(part.entry, Messages) and part.entry.spellings:
-                models = [part.model, *shadows_of(self._state.fold.models, part.model.name)]
+                models = [fold.model(part.entry.model), *shadows_of(fold.models, part.entry.model)]
                 if vectors := await self._vectors.names(models, part.entry.spellings):
                     part.entry = replace(part.entry, name_vectors=vectors)
 
@@ -91,15 +92,26 @@ class Planner:
         self.batch.refusals |= {
             at: (None, each) for at, each in enumerate(messages, first) if isinstance(each, Refusal)
         }
-        routes = self._routes(valid)
-        for (models, is_sent), indices in groupby(routes, lambda index: (routes[index], valid[index].sent)):
-            group = {index: valid[index] for index in indices}
+        while valid:
+            valid = await self._add_groups(valid)
+
+    async def _add_groups(self, messages: dict[int, Message]) -> dict[int, Message]:
+        """Plan these messages. If the models change while some are encoded, return those and the rest."""
+        routes, routed_by = self._routes(messages), self._state.fold.models
+        for (models, is_sent), indices in groupby(routes, lambda index: (routes[index], messages[index].sent)):
+            group = {index: messages[index] for index in indices}
             if is_sent:
                 self._add_sent(models[0], group)
-            elif models:
-                await self._add_contents(models, group)
-            else:
+            elif not models:
                 self._late_labels.add(group)
+            elif (read := self._read(models[0], group)).indices:
+                vectors = await self._vectors.vectors(models, read.contents, read.own_vectors)
+                if self._state.fold.models is not routed_by:
+                    return {
+                        at: messages[at] for at in routes if at >= read.indices[0] and at not in self.batch.refusals
+                    }
+                self._add_part(models, read, vectors)
+        return {}
 
     def _routes(self, messages: dict[int, Message]) -> dict[int, list[NamedModel]]:
         """Return the models for each message, by its index, and refuse the invalid ones. A late label has none yet."""
@@ -134,13 +146,13 @@ class Planner:
             else:
                 self.batch.parts.append(BatchPart(model, entry, [index], [id]))
 
-    async def _add_contents(self, models: list[NamedModel], group: dict[int, Message]) -> None:
-        """Read these messages' contents, and add one part for all that the model can read."""
+    def _read(self, model: NamedModel, group: dict[int, Message]) -> _ReadMessages:
+        """Read these messages' contents and vectors, and refuse those that the model can't read."""
         read = _ReadMessages([], [], [], [], [])
         for index, message in group.items():
             try:
-                content, checksum = read_content(models[0], message)
-                vector = None if message.vector is None else self._vectors.own_vector(models[0], message)
+                content, checksum = read_content(model, message)
+                vector = None if message.vector is None else self._vectors.own_vector(model, message)
             except Refusal as refusal:
                 self._refuse(index, message, refusal)
             else:
@@ -149,8 +161,7 @@ class Planner:
                 read.contents.append(content)
                 read.checksums.append(checksum)
                 read.own_vectors.append(vector)
-        if read.indices:
-            self._add_part(models, read, await self._vectors.vectors(models, read.contents, read.own_vectors))
+        return read
 
     def _add_part(self, models: list[NamedModel], read: _ReadMessages, vectors: FeaturesByExtractor) -> None:
         indices, messages, contents, checksums, _ = read
@@ -172,14 +183,14 @@ class Planner:
 
         sample_weights, excerpts = self._sample_weights(model, hashes.key), []
         sample_weights[labels == FORGET] = 0.0
-        for each in () if keeps_text else vectors.values():  # a vector can reveal its text
-            sample_weights[each.has_vector] = 0.0
         for row in erased:
             if labels[row] >= 0:
                 self.batch.warnings[indices[row]] = ERASED_WARNING
             labels[row], sample_weights[row] = NO_LABEL, 0.0
         if self.batch.refusals:
             sample_weights[[index in self.batch.refusals for index in indices]] = 0.0
+        if not keeps_text:
+            keep_vectors_out_of_the_journal(model, vectors, labels, sample_weights)
         if model.state.clusterer and keeps_text and sample_weights.any():
             sampled = zip(contents, sample_weights.tolist(), strict=True)
             excerpts = [excerpt(content) if weight else None for content, weight in sampled]

@@ -9,12 +9,12 @@ from typing import TypeVar
 import numpy as np
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Vectors
+from streamnb.arrays.types import Floats, Vectors
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import Models
 from streamnb.errors import Failure, Refusal
 from streamnb.features.encoders.encoder import Encoder, encoded_text, load_encoder, loaded_encoder
-from streamnb.journal.entries import FeaturesByExtractor, NameVectors, vectors_name
+from streamnb.journal.entries import FORGET, FeaturesByExtractor, LabelNumbers, NameVectors, vectors_name
 from streamnb.messages.changes import is_unavailable
 from streamnb.messages.contents import Content
 from streamnb.messages.message import Message
@@ -86,6 +86,22 @@ class VectorFinder:
         return found
 
 
+def keep_vectors_out_of_the_journal(
+    model: NamedModel, vectors: FeaturesByExtractor, labels: LabelNumbers, sample_weights: Floats
+) -> None:
+    """Change a part's columns so that only lessons' vectors are journalled, since a vector can reveal its text.
+
+    The model needs its vectors to score the messages, so those leave the sample. A shadow does without its own.
+    """
+    for name, x in vectors.items():
+        assert x.vectors is not None
+        if name == vectors_name(model.settings.encoder_checksum, x.vectors.shape[1]):
+            sample_weights[x.has_vector] = 0.0
+            x.vectors[labels == FORGET] = 0
+        else:
+            x.vectors[labels < 0] = 0
+
+
 def begin_encoding(models: Models, messages: Sequence[Message | Refusal], default_model: str) -> None:
     """Have the encoders that are loaded begin on the texts among these messages, and return at once."""
     texts: defaultdict[str, list[str]] = defaultdict(list)
@@ -109,7 +125,7 @@ def _one_for_each_encoder(models: list[NamedModel]) -> Iterable[NamedModel]:
 async def _with_encoder(
     model: NamedModel, work: Callable[[Encoder, list[str]], T], texts: list[str], is_needed: bool
 ) -> T | None:
-    """Have a worker thread do this with the model's encoder. A fault costs a shadow only the vectors."""
+    """Have a worker thread do this with the model's encoder. A shadow that lacks its own does without."""
     try:
         return await asyncio.to_thread(lambda: work(encoder_of(model), texts))
     except Failure as failure:

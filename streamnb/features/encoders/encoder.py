@@ -1,5 +1,6 @@
 """A process loads each encoder once, and runs them all on one pool of threads, with a thread for each core."""
 
+import logging
 import os
 import re
 import threading
@@ -21,6 +22,8 @@ from streamnb.messages.values.prose import with_prose_as_text
 from streamnb.messages.values.vectors import LONGEST_VECTOR
 from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.reading.text.parts import text_parts
+
+log = logging.getLogger(__name__)
 
 REMEMBERED = 10_000  # texts
 FEW = 4  # so few texts don't queue behind a feed's batches
@@ -67,7 +70,11 @@ class Encoder:
 
     def _vector(self, text: str) -> Vectors:
         own = text_parts(text).counted.strip()
-        return self._encode(own) if own else np.zeros(self.length, np.int8)
+        try:
+            return self._encode(own) if own else np.zeros(self.length, np.int8)
+        except Exception as error:  # its text may quote the message
+            log.error("the encoder failed on a text with %s, so only its words count", type(error).__name__)
+            return np.zeros(self.length, np.int8)
 
 
 def encoded_text(content: Content) -> str:

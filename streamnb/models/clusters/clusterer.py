@@ -98,7 +98,6 @@ class Clusterer:
             self.members[offset] = Member(member.position, 0, 0, 0, 0, member.time, 0.0, None)
         if offsets:
             self.mixture.erase(offsets)
-        self.mixture.erase_vectors(kept=len(self.members))  # nobody knows whose the older ones are
 
     def copy(self) -> "Clusterer":
         """Return a copy that can search or erase while this one goes on answering."""

@@ -40,7 +40,7 @@ class Numbers(NamedTuple):
 
     def split(self, x: Features) -> "SplitRecords":
         """Separate these numbers from the records' other attributes."""
-        values, log_units, is_other = _split(self, x.sparse)
+        values, log_units, is_other = _split(self, x.without_vectors)
         return SplitRecords(values, log_units, x.where(is_other))
 
 

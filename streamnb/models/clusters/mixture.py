@@ -174,10 +174,9 @@ class Mixture:
 
     def erase_vectors(self, kept: int) -> None:
         """Drop the vectors of all but so many of the latest messages, and fit the classes to those that are left."""
-        if not isinstance(self.events, Spherical) and all(x.vectors is None for x in self.sample):
-            return
-        for offset in range(len(self.sample) - kept):
-            self.sample[offset] = self.sample[offset].sparse
+        first = len(self.sample) - kept
+        left = [x if at >= first and x.has_vector.any() else x.without_vectors for at, x in enumerate(self.sample)]
+        self.sample = deque(left, self.sample.maxlen)
         if isinstance(self.events, Spherical):
             x, plain = Features.stack(self.sample), self.events.plain
             classes = expect(self.events, x)[0].argmax(axis=1)

@@ -25,7 +25,9 @@ def reclassify(task: SearchTask, old: Events, sample: list[Features]) -> tuple[E
     has_outliers = old.width > 1 and len(x.keys) < len(whole.keys)  # then they have spoiled the old variances
     before = expect(old, x)[0] if old.table.classes else np.ones((len(sample), 1))
     by_vectors = 2 * np.count_nonzero(x.has_vector) > len(sample)
-    new_events, after = _search_vectors(task, x, before) if by_vectors else search_classes(task, x.sparse, before)
+    new_events, after = (
+        _search_vectors(task, x, before) if by_vectors else search_classes(task, x.without_vectors, before)
+    )
     after = np.ascontiguousarray(after[:, np.unique(after.argmax(axis=1))])
     successors, steady = _match_classes(before, after)
 

@@ -36,6 +36,7 @@ def vectors_of(contents: Sequence[Any], own: Sequence[Any], encoder: Encoder | N
                 raise wrong_length(len(vector), length)
     except Refusal as refusal:
         raise ValueError(str(refusal)) from None
+    given = {row: vector for row, vector in given.items() if vector.any()}
     if not (encoder or given):
         return None
     texts = ["" if row in given else encoded_text(content) for row, content in enumerate(contents)]

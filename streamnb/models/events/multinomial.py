@@ -43,7 +43,9 @@ class Multinomial(Events):
         If `own` gives the shares with which `x` was counted, each message is scored as if it alone had not been.
         """
         arrays, scalars = self.table.as_tuples()
-        return _from_tuples(arrays, scalars, (self.alpha, self.skip_unseen, self.background), tuple(x.sparse), own)
+        return _from_tuples(
+            arrays, scalars, (self.alpha, self.skip_unseen, self.background), tuple(x.without_vectors), own
+        )
 
     def log_prior(self) -> float:
         if not self.alpha:

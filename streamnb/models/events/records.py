@@ -75,7 +75,9 @@ class Records(Events):
         keys = x.keys[1::2]
         given = np.array([self.given.get(key, -1.0) for key in keys.tolist()] if self.given else (), np.float64)
         arrays, scalars = self.table.as_tuples()
-        return _from_tuples(arrays, scalars, (self.alpha, self.m_estimate, self.variance_floor), tuple(x.sparse), given)
+        return _from_tuples(
+            arrays, scalars, (self.alpha, self.m_estimate, self.variance_floor), tuple(x.without_vectors), given
+        )
 
     def probability(self, feature: Any, value: Any) -> Floats:
         return np.exp(self.log_likelihood(self.features({feature: value}))).ravel()

@@ -70,7 +70,7 @@ class ClusterTerm:
 
     def view(self, x: Features) -> Features:
         """Return the messages as the clusterer sees them, less their vectors. Without a clusterer they are empty."""
-        return features_for_clusters(x.sparse, self.mixture) if self.mixture else x.sparse.head(0)
+        return features_for_clusters(x.without_vectors, self.mixture) if self.mixture else x.without_vectors.head(0)
 
     def shares(self, x: Features) -> Floats:
         """Return P(k | x) for each message, with no columns while there are no clusters."""

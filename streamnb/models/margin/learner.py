@@ -32,11 +32,11 @@ from streamnb.models.meaning.term import MeaningTerm
 from streamnb.models.ranking import best_and_lead
 from streamnb.models.table import LESSONS, RESIDUE, CountTable
 
-# A receipt holds the table's tick, the lesson's weight, its steps for its class plus `_PER_SERIAL` if its vector was
+# A receipt holds the table's tick, the lesson's weight, its steps for its class plus `_HAS_VECTOR` if its vector was
 # counted, and then for each rival its steps plus `_PER_SERIAL` times its serial number.
 TICK, WEIGHT, OWN, FIRST_RIVAL = range(4)
 RECEIPT_WIDTH = FIRST_RIVAL + RIVALS
-_PER_SERIAL = 2 * STEPS
+_PER_SERIAL = _HAS_VECTOR = 2 * STEPS
 MOST_DORMANT = 16
 _NO_MEANING = MeaningScores(np.zeros((0, MEANING_TERMS, 0)), np.zeros(0))
 
@@ -64,7 +64,6 @@ class MarginLearner:
         self.next_serial = 0
         self.blend, self.vector_blend = Blend.new(), Blend.new(FIRST_WITH_VECTOR)
         self.meaning: MeaningTerm | None = None
-        self._is_described: Floats = np.zeros(0)  # 1 or 0 for each class
         self.cluster_term = ClusterTerm()
         table.add_classes()  # FOR_ANY
 
@@ -72,6 +71,10 @@ class MarginLearner:
     def live(self) -> Ints:
         """The indices of the classes that are predicted."""
         return np.flatnonzero(self.sizes + self._is_described)
+
+    @property
+    def _is_described(self) -> Floats:
+        return self.meaning.priors.is_description if self.meaning else np.zeros(len(self.labels))
 
     def begin_vectors(self, length: int) -> None:
         """Take vectors of this length from now on."""
@@ -119,7 +122,7 @@ class MarginLearner:
             self._receipts(results, targets, slice(None)),
         )
         if self.meaning:
-            receipts[:, OWN] += _PER_SERIAL * x.has_vector
+            receipts[:, OWN] += _HAS_VECTOR * x.has_vector
             results.familiarities[(x.lengths == 0) & (distances >= 0)] = -1.0  # its distance alone counts
             predictions = predictions._replace(distances=distances)
         return predictions, receipts
@@ -158,7 +161,11 @@ class MarginLearner:
         self.sizes[class_index] += 1
         receipt[WEIGHT] = self._faded_weight(receipt)
         targets = MarginTargets(np.array([class_index]), receipt[WEIGHT : WEIGHT + 1], calibrates=False)
-        self._score_and_add_vectors(x if receipt[OWN] >= _PER_SERIAL else x.sparse, targets)
+        if (
+            receipt[OWN] < _HAS_VECTOR or x.vectors is None
+        ):  # it wasn't counted, or the model has ended its vectors since
+            x, receipt[OWN] = x.without_vectors, receipt[OWN] % _HAS_VECTOR
+        self._score_and_add_vectors(x, targets)
         self._add(without_uncounted(x), class_index, receipt)
         receipt[TICK], visible = self.table.tick, self.cluster_term.view(x)
         record_lesson(self.cluster_term.recent, self.cluster_term.shares(visible)[0], class_index)
@@ -213,7 +220,6 @@ class MarginLearner:
         self.table.load(state["table"])
         if meaning := state.get("meaning"):
             self.meaning, self.vector_blend = MeaningTerm.from_dump(meaning, self.labels), Blend(**meaning["blend"])
-        self._is_described = self.meaning.priors.is_description if self.meaning else np.zeros(len(self.labels))
 
     def _run_kernels(self, x: Features, targets: MarginTargets, keys: Keys | None) -> tuple[MarginResults, Floats]:
         """Return the margin kernel's results, and the meaning kernel's distances."""
@@ -245,7 +251,6 @@ class MarginLearner:
         self.cluster_term.set_class_count(len(self.labels), dropped)
         if self.meaning:
             self.meaning.set_classes(self.labels, dropped)
-        self._is_described = self.meaning.priors.is_description if self.meaning else np.zeros(len(self.labels))
 
     def _predictions(self, results: MarginResults, live: Ints, positive: Hashable) -> Predictions:
         if not len(live):
@@ -264,7 +269,7 @@ class MarginLearner:
 
     def _amounts(self, class_index: int, receipt: Floats) -> dict[int, float]:
         """Return what the lesson added to each column. A rival that is gone is left out."""
-        steps = dict.fromkeys([FOR_ANY, column_for(class_index)], int(receipt[OWN]) % _PER_SERIAL)
+        steps = dict.fromkeys([FOR_ANY, column_for(class_index)], int(receipt[OWN]) % _HAS_VECTOR)
         for serial, against in (divmod(int(rival), _PER_SERIAL) for rival in receipt[FIRST_RIVAL:].tolist()):
             if against and serial in self.serials:
                 steps[column_against(self.serials.index(serial))] = against
@@ -280,7 +285,7 @@ class MarginLearner:
     def _subtract(self, x: Features, class_index: int, receipt: Floats, comes_back: bool) -> None:
         if amounts := self._amounts(class_index, receipt):
             self.table.remove(without_context(without_uncounted(x)), amounts, self.table.tick - int(receipt[TICK]))
-        if receipt[OWN] >= _PER_SERIAL:
+        if receipt[OWN] >= _HAS_VECTOR:
             assert self.meaning and x.vectors is not None
             self.meaning.subtract(x.vectors[0], class_index, self._faded_weight(receipt), comes_back)
 
@@ -303,4 +308,4 @@ class MarginLearner:
 
 def without_uncounted(x: Features) -> Features:
     """Return what the table counts. A record's raw values are for the clusterer, and a vector is for its own term."""
-    return (x.where(~has_role(x.keys, RAW)) if has_any(x.keys, RAW) else x).sparse
+    return (x.where(~has_role(x.keys, RAW)) if has_any(x.keys, RAW) else x).without_vectors

@@ -97,6 +97,9 @@ class MarginModel(Model):
     def begin_vectors(self, length: int) -> None:
         self.margin.begin_vectors(length)
 
+    def end_vectors(self) -> None:
+        self.margin.meaning = None
+
     def describe(self, descriptions: Mapping[str, Vectors]) -> None:
         self.margin.describe(descriptions)
         self._follow_classes()

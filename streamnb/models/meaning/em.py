@@ -86,9 +86,9 @@ def _step(sample: Singles, cosines: Singles, is_near: Flags, log_shares: Floats)
                 dense.add_scaled(sums[c], np.float32(weight), sample[message])
                 weights[c], counts[c] = weights[c] + weight, counts[c] + odds[c] / total
         typical += closest * closest / len(sample)
-    average = counts.sum() / classes
+    average, new_log_shares = counts.sum() / classes, np.empty(classes)
     for c in range(classes):
         for at in range(sums.shape[1] if weights[c] else 0):
             sums[c, at] /= weights[c]
-        weights[c], counts[c] = weights[c] / typical, math.log(counts[c] / average)
-    return Unlabelled(sums, weights, counts)
+        new_log_shares[c] = math.log(counts[c] / average)
+    return Unlabelled(sums, weights / typical, new_log_shares)

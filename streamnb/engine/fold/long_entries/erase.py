@@ -34,6 +34,7 @@ def erase(fold: Fold, entry: Erase) -> Steps[Outcome]:
             yield from revise(fold, model, partial(_erase_lessons, lessons))
             taught |= {(model.family, lesson.key) for lesson in lessons if lesson.label}
         erased += [*lessons, *(yield from _erase_members(model, entry, lessons))]
+        yield model.state.end_unused_vectors
         if (
             _is_by_mail_header(entry)
             and "email" in model.extractor.reads
@@ -76,6 +77,8 @@ def _erase_members(model: NamedModel, entry: Erase, lessons: list[Lesson]) -> St
         return []
     twin, keys = clusterer.copy(), {*entry.keys.tolist(), *(lesson.key for lesson in lessons)}
     twin.erase(list(map(fits, twin.members)))
+    if model.state.vector_length:
+        twin.mixture.erase_vectors(kept=len(twin.members))  # nobody knows whose the older ones are
     if _is_by_mail_header(entry):  # a message whose headers or user weren't recorded may be the one that is meant
         twin.drop_excerpts(lambda member: member.sender == UNKNOWN_SENDER)
     if entry.user:
