@@ -14,6 +14,7 @@ from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
 
+from streamnb.arrays.dense import unit_rows
 from streamnb.arrays.sparse import Features
 from streamnb.engine.actions.requests import EndOfInputRequest
 from streamnb.engine.engine import Engine
@@ -257,7 +258,8 @@ class LogisticEvaluator(Evaluator):
                             self._encoded(self.reader.named_model.extractor.attributes(content), learn), truth, learn
                         )
                     else:
-                        self._see(dict(zip(x.keys.tolist(), x.values.tolist(), strict=True)), truth, learn)
+                        numbers = () if x.vectors is None else enumerate(unit_rows(x.vectors)[0].tolist())
+                        self._see(dict([*zip(x.keys.tolist(), x.values.tolist(), strict=True), *numbers]), truth, learn)
         return []
 
     def _see(self, x: dict[Any, float], truth: str, learn: bool) -> None:

@@ -141,6 +141,10 @@ class Model(ABC):
         """Take vectors of this length from now on. Only a kind whose extractor reads them is asked to."""
         raise NotImplementedError
 
+    def lacks_vector(self, receipt: Sequence[float]) -> bool:
+        """Say whether the model takes vectors, and learned the lesson with this receipt without one."""
+        return False
+
     def end_vectors(self) -> None:
         """Drop the model of vectors, which has no lessons."""
         raise NotImplementedError

@@ -197,6 +197,33 @@ def test_a_taught_model_may_get_an_encoder_and_still_unlearns_its_earlier_lesson
     assert engine.model()["digest"] == blank
 
 
+def test_lessons_that_are_taught_again_get_their_vectors_and_corrections_stand(cli, tmp_path, encoder):
+    feed, probes = write_jsonl(tmp_path / "a.jsonl", tickets(300, words=SEEN)), tmp_path / "probes.jsonl"
+    config = f'models.text = {{encoder = "{encoder}", descriptions.weather = "rain"}}'
+
+    def predictions(messages):
+        return cli("classify", write_jsonl(probes, unlabelled(messages))).lines
+
+    cli("learn", feed)
+    cli("learn", write_jsonl(probes, [{"id": "t0", "label": "other"}]), config=config)
+    before = cli("status", "--json").json["models"]["text"]
+    assert "no lesson with a vector" in before["warnings"][0]
+    assert np.mean([each["sure"] for each in predictions(tickets(100, 1000, words=SEEN))]) > 0.8
+    cli("learn", feed)
+    after, held_out = cli("status", "--json").json["models"]["text"], tickets(100, 1000, list(TOPICS), UNSEEN)
+    assert (after["classes"], after["vector_lessons"], after["warnings"]) == (before["classes"], 300, [])
+    assert np.mean(are_right(predictions(held_out), held_out)) > 0.9
+    cli("undo", "--since", "1h")
+    assert cli("status", "--json").json["models"]["text"]["digest"] == "0" * 16
+
+
+def test_a_reader_says_that_edited_descriptions_are_not_in_force(cli, tmp_path, encoder):
+    feed, config = write_jsonl(tmp_path / "a.jsonl", tickets(3)), f'[models.text]\nencoder = "{encoder}"\n'
+    cli("learn", feed, config=config)
+    assert cli("classify", feed, config=config).err == ""
+    assert "not in force" in cli("classify", feed, config=f'{config}descriptions.weather = "rain"').err
+
+
 def test_an_encoder_cannot_follow_vectors_of_ones_own(engine, encoder):
     engine.teach(embedded(5))
     with pytest.raises(Failure, match="shadow"):

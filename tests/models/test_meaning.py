@@ -37,7 +37,7 @@ def test_the_term_is_the_cosine_under_the_shared_covariance():
     precision = np.linalg.inv((scatter + 384 * (np.trace(scatter) + 1) / 1999 / 10 * np.eye(10)) / (1997 + 384))
     x, centred = units[0] - means.mean(axis=0), means - means.mean(axis=0)
     cosines = centred @ precision @ x / np.sqrt(np.diag(centred @ precision @ centred.T) * (x @ precision @ x))
-    (terms,), (distance,) = term.score_and_add(vectors[:1], np.full(1, -1), np.zeros(1), 1.0)
+    (terms,), (distance,), _ = term.score_and_add(vectors[:1], np.full(1, -1), np.zeros(1), 1.0)
     assert terms[0] == pytest.approx(20 * cosines / (1 + abs(cosines)), abs=0.02) and not terms[1].any()
     assert distance == pytest.approx(min(np.sqrt(gap @ precision @ gap / 10) for gap in units[0] - means), abs=0.01)
 

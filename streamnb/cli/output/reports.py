@@ -47,6 +47,12 @@ def _print_model(name: str, model: Answer) -> None:
     if model["classes"]:
         print(printable(f"  lessons   {_counts(model['classes'])}"))
         print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
+    if "vector_length" in model:
+        source = f"from the encoder {encoder}" if (encoder := model["settings"]["encoder"]) else "the messages' own"
+        lessons = f"{model['vector_lessons']:,} lessons have one"
+        print(printable(f"  vectors   {model['vector_length']:,} numbers each, {source}; {lessons}"))
+    if descriptions := model["settings"]["descriptions"]:
+        print(printable(f"  described {', '.join(descriptions)}"))
     if quality["mistakes_only"]:
         print("  labels    come only for mistakes, so messages that nobody reports count as right")
     elif quality.get("accuracy") is not None:

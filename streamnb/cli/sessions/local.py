@@ -148,6 +148,9 @@ class LocalSession:
     def status(self) -> Answer:
         return self._views.status()
 
+    def models(self) -> dict[str, Answer]:
+        return self._views.models()
+
     def clusters(self) -> Answer:
         return self._wait(self._views.clusters())
 

@@ -142,6 +142,7 @@ class MessagesApplier:
         elif lesson:
             lesson = self._identified(row, lesson)
             self._leave_out(row, SCORED)
+            lesson = self._with_vector(row, lesson) if label else lesson
             if entry.labels[row] != NO_LABEL:
                 self.outcomes[row] = self._revise(row, lesson, self._teaching(row, label))
         elif entry.labels[row] == FORGET:
@@ -156,6 +157,20 @@ class MessagesApplier:
             return lesson
         self.state.ledger.identify(lesson.key, alias, sender)
         return lesson._replace(alias=alias, sender=sender)
+
+    def _with_vector(self, row: int, lesson: Lesson) -> Lesson:
+        """Give a lesson the vector that it lacked, now that it has come again to a model with an encoder."""
+        said, classifier = lesson.in_force, self.state.classifier
+        if not (self.x and said and said.label and classifier.lacks_vector(said.receipt)):
+            return lesson
+        if not (x := self.x.row(row)).has_vector[0]:
+            return lesson
+        self._learn_up_to(row + 1)
+        self._take_name(said.label)
+        ledger = self.state.ledger  # a rehearsal may just have given the lesson another receipt
+        if predictions := self.reviser.add_vector(ledger.get(lesson.key) or lesson, x, self.positions.item(row)):
+            self.model.figures.observe_rehearsal(predictions, [said.label])
+        return ledger.get(lesson.key) or lesson
 
     def _teaching(self, row: int, label: str | None) -> Teaching:
         entry = self.entry
@@ -232,13 +247,16 @@ class MessagesApplier:
 
     def _begin_class(self, row: int) -> None:
         """Refuse a new class's first lesson if there is no room, and otherwise give the model its name's vector."""
-        classifier, label = self.state.classifier, str(self.labels[row])
         try:
-            classifier.label_rules.accept(label)
+            self.state.classifier.label_rules.accept(label := str(self.labels[row]))
         except Refusal as refusal:
-            return self._leave_out(row, Outcome("refused", refusal))
-        if classifier.meaning and label in self._names and self.state.unnamed([label]):
-            classifier.meaning.add_name(label, self._names[label])
+            self._leave_out(row, Outcome("refused", refusal))
+        else:
+            self._take_name(label)
+
+    def _take_name(self, label: str) -> None:
+        if (meaning := self.state.classifier.meaning) and label in self._names and meaning.unnamed([label]):
+            meaning.add_name(label, self._names[label])
 
     def _begin_vectors(self, row: int) -> None:
         """Let this message's vector fix the model's length, unless it has turned out to be only scored."""

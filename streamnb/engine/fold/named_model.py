@@ -73,6 +73,8 @@ class NamedModel:
     def rename(self, old: str, new: str) -> None:
         """Rename a class, or refuse to."""
         if old not in self.state.classifier.classes:
+            if old in self.state.classifier.label_rules.described:
+                raise Refusal("label", f"the class {old!a} has no lessons yet: rename its description in the config")
             raise Refusal("label", f"the {self.name} model has no class {old!a}")
         if new in self.state.classifier.classes:
             raise Refusal("label", f"the {self.name} model already has a class {new!a}, and two can't be merged")

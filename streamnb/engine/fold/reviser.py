@@ -151,6 +151,16 @@ class Reviser:
         self._retract(lesson)
         self.ledger.remove(lesson.key)
 
+    def add_vector(self, lesson: Lesson, x: Features, position: int) -> Predictions | None:
+        """Rehearse a lesson with its copy at this position, which has a vector, unless that differs in more."""
+        if not (said := lesson.in_force) or not np.array_equal(x.keys, self.features_of(lesson).keys):
+            return None
+        example = Examples(x, [said.label], np.array([lesson.key], np.uint64), np.zeros(1))
+        predictions, (receipt,) = self.classifier.rehearse(example, np.array([said.receipt]))
+        self.ledger.put(lesson._replace(position=position))
+        self.ledger.replace_receipt(lesson.key, said.serial, receipt)
+        return predictions
+
     def rehearse(self, cause: Teaching) -> tuple[Predictions, list[str]] | None:
         """Draw earlier lessons, and learn them again. Return the predictions and labels of a fair sample of them.
 

@@ -8,11 +8,11 @@ import math
 from streamnb.arrays.kernels import chained
 from streamnb.arrays.types import Floats
 from streamnb.engine.monitoring import events
-from streamnb.engine.monitoring.events import CONFIRMED, DISTANCE, IS_SURE, KIND, PREDICTED, Tally
+from streamnb.engine.monitoring.events import CONFIRMED, DISTANCE, FAMILIARITY, IS_SURE, KIND, PREDICTED, Tally
 
 DEVIATIONS = 2.3  # on a logarithmic scale, a familiar message is at most so many standard deviations beyond the usual
 LEAST_SLACK = 0.15  # but it may always be this much beyond
-FEW_LESSONS = 5  # with a vector. Before that, a class is taken to be like all classes together
+FEW_LESSONS = 5  # with a vector. Before that, as in a model that was taught without, only a message's words can tell
 MEMORY, CLASS_MEMORY = 300, 50  # lessons
 MEAN, LESSONS, VARIANCE = range(3)
 
@@ -35,7 +35,10 @@ def _observe(overall: Floats, by_class: Floats, found: Floats) -> None:
             continue
         own, distance = by_class[int(event[PREDICTED])], math.log(event[DISTANCE] + 0.1)
         gap = distance - (own[MEAN] if own[LESSONS] >= FEW_LESSONS else overall[MEAN])
-        event[IS_SURE] *= gap <= max(DEVIATIONS * math.sqrt(overall[VARIANCE]), LEAST_SLACK)
+        if own[LESSONS] >= FEW_LESSONS:
+            event[IS_SURE] *= gap <= max(DEVIATIONS * math.sqrt(overall[VARIANCE]), LEAST_SLACK)
+        else:
+            event[IS_SURE] *= event[FAMILIARITY] >= 0
         if events.is_evidence(event) and event[KIND] != CONFIRMED:
             own[LESSONS] += 1
             overall[LESSONS] += 1

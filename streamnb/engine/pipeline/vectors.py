@@ -46,7 +46,10 @@ class VectorFinder:
             return None
         vector = as_vector(message.vector)
         if length and len(vector) != length:
-            raise wrong_length(len(vector), length)
+            refusal = wrong_length(len(vector), length)
+            if model.settings.encoder or model.state.classifier.figures().get("vector_lessons", 0) > 1:
+                raise refusal
+            raise Refusal(refusal.cause, f"{refusal}; if the first vector was a mistake, erase its message")
         if not vector.any():
             if message.kind == "vector":
                 raise Refusal("invalid", "the vector is all zeros, and the message has no other content")

@@ -31,7 +31,9 @@ def status_of(model: NamedModel, whole: State) -> Answer:
         "drifting": health.is_worse or bool(health.worse),
         "worse_classes": health.worse,
         "drift_detections": figures.class_drift.detections,
-        "warnings": _warnings(model) + whole.history.new_attributes.warnings(model.name, classifier.classes.total()),
+        "warnings": _warnings(model)
+        + _vector_warnings(model)
+        + whole.history.new_attributes.warnings(model.name, classifier.classes.total()),
         "flag_cutoff": figures.flag_cutoff.cutoff if _flags(model) else None,
         "clusters": len(state.clusterer.mixture.ids) if state.clusterer else 0,
         "quality": _quality(model, health),
@@ -72,3 +74,15 @@ def _warnings(model: NamedModel) -> list[str]:
         return []
     (nearest,) = get_close_matches(model.state.present_name(positive).casefold(), classes, 1, 0.0)
     return [f"positive = {positive!r} names no class, so nothing is flagged; the nearest is {classes[nearest]!r}"]
+
+
+def _vector_warnings(model: NamedModel) -> list[str]:
+    """Report the classes whose lessons all came before the encoder, since it does nothing for them."""
+    meaning, classes = model.state.classifier.meaning, model.state.classifier.classes
+    if not (meaning and model.settings.encoder):
+        return []
+    lacking = [
+        label for label, count in zip(meaning.labels, meaning.sums.lessons, strict=True) if classes[label] and not count
+    ]
+    advice = "the encoder can't tell them from others until you learn your labelled data again, or new labels come"
+    return [f"{len(lacking):,} classes have no lesson with a vector: {advice}"] if lacking else []

@@ -40,7 +40,7 @@ def is_folder(name: str) -> bool:
     """Say whether an encoder's name is meant as a folder. A name on the hub is `owner/model`."""
     if name in SHORT_NAMES:
         return False
-    return name.count("/") != 1 or name.startswith(("/", ".", "~")) or name.endswith("/") or Path(name).is_dir()
+    return name.count("/") != 1 or name.startswith(("/", ".", "~")) or name.endswith("/") or Path(name).exists()
 
 
 def find_files(name: str) -> EncoderFiles:

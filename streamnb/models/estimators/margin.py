@@ -92,6 +92,8 @@ class MarginNB(Classifier):
         self._tables_count: bool | None = None
         self._normalises = True  # as tokens/2 does. A model that was taught with tokens/1 keeps that
         self.encoder, self.descriptions, self._checksum = encoder, descriptions, None
+        if not isinstance(descriptions, Mapping | None):
+            raise TypeError("descriptions must be a dict with a text for each class")
         if descriptions and not encoder:
             raise ValueError('descriptions need an encoder, such as "minilm"')
         if loaded := self._encoder:

@@ -98,7 +98,7 @@ def score_and_learn(
         scores, probabilities = results.scores[message], results.probabilities[message]
         _blend(state.blend, term_values, presences, truth, scores, probabilities)
         if len(batch.meaning.distances) and batch.meaning.distances[message] >= 0:
-            _fill_with_meaning(term_values, batch.meaning.terms[message], state, probabilities, all_terms)
+            _fill_with_meaning(term_values, batch.meaning, message, state, probabilities, all_terms)
             _blend(state.vector_blend, all_terms, presences, truth, scores, probabilities)
         if class_index < 0:
             continue
@@ -126,22 +126,25 @@ def _blend(own: Blend, values: Floats, presences: Floats, truth: int, scores: Fl
 
 
 @kernel
-def _fill_with_meaning(words: Floats, meaning: Floats, state: MarginState, by_words: Floats, terms: Floats) -> None:
+def _fill_with_meaning(
+    words: Floats, meaning: MeaningScores, message: int, state: MarginState, by_words: Floats, terms: Floats
+) -> None:
     """Fill in all the terms of a message with a vector, given the probabilities `by_words`.
 
     Words can't speak for a class that has no lessons, so its description would never win. So a described class with n
-    lessons takes 1 / (n + 1) of each other term from the classes that the words favour.
+    lessons takes 1 / (n + 1) of each other term from the classes that the words favour. It takes nothing from
+    a class without a mean, which no vector could tell apart from it.
     """
     borrowed = state.is_described / (state.sizes + 1)
     lenders = by_words * (1 - borrowed)
-    total = lenders.sum()
+    total, lenders = lenders.sum(), lenders * meaning.have_means[message]
     for term in range(TERMS):
         usual = (lenders * words[term]).sum() / total if total else 0.0
         for c in range(len(borrowed)):
             terms[term, c] = words[term, c] + borrowed[c] * (usual - words[term, c])
     for term in range(MEANING_TERMS):
         for c in range(len(borrowed)):
-            terms[TERMS + term, c] = meaning[term, c]
+            terms[TERMS + term, c] = meaning.terms[message, term, c]
 
 
 @chained(blend)

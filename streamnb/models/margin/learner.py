@@ -26,7 +26,7 @@ from streamnb.models.margin.terms import (
     column_against,
     column_for,
 )
-from streamnb.models.meaning.kernel import MEANING_TERMS, MeaningScores
+from streamnb.models.meaning.kernel import MeaningScores
 from streamnb.models.meaning.priors import VectorsByLabel
 from streamnb.models.meaning.term import MeaningTerm
 from streamnb.models.ranking import best_and_lead
@@ -38,7 +38,7 @@ TICK, WEIGHT, OWN, FIRST_RIVAL = range(4)
 RECEIPT_WIDTH = FIRST_RIVAL + RIVALS
 _PER_SERIAL = _HAS_VECTOR = 2 * STEPS
 MOST_DORMANT = 16
-_NO_MEANING = MeaningScores(np.zeros((0, MEANING_TERMS, 0)), np.zeros(0))
+_NO_MEANING = MeaningScores.blank(0, 0)
 
 
 class MarginLearner:
@@ -304,6 +304,11 @@ class MarginLearner:
         self.serials = self.serials[:class_index] + self.serials[class_index + 1 :]
         self.sizes = np.delete(self.sizes, class_index)
         self._note_classes(dropped=class_index)
+
+
+def has_vector(receipt: Sequence[float]) -> bool:
+    """Say whether the lesson with this receipt was counted with a vector."""
+    return receipt[OWN] >= _HAS_VECTOR
 
 
 def without_uncounted(x: Features) -> Features:

@@ -1,6 +1,6 @@
 """This module fits the margin learner to the engine's model protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from streamnb.models.margin.blend import FIRST_WITH_VECTOR, Blend
 from streamnb.models.margin.cluster_term import features_for_clusters
 from streamnb.models.margin.explanation import explain
 from streamnb.models.margin.kernel import MarginTargets
-from streamnb.models.margin.learner import RECEIPT_WIDTH, MarginLearner
+from streamnb.models.margin.learner import RECEIPT_WIDTH, MarginLearner, has_vector
 from streamnb.models.meaning.term import MeaningTerm
 from streamnb.models.protocol import Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings
@@ -97,6 +97,9 @@ class MarginModel(Model):
     def begin_vectors(self, length: int) -> None:
         self.margin.begin_vectors(length)
 
+    def lacks_vector(self, receipt: Sequence[float]) -> bool:
+        return bool(self.meaning) and not has_vector(receipt)
+
     def end_vectors(self) -> None:
         self.margin.meaning = None
 
@@ -116,7 +119,7 @@ class MarginModel(Model):
     def purge(self) -> None:
         self.table.drop_rows(np.zeros(0, np.uint64))
         if self.meaning:
-            self.meaning.refit()
+            self.meaning.purge()
 
     def digest(self) -> str:
         return self.margin.digest()

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamnb.arrays import dense
 from streamnb.arrays.kernels import chained, kernel
-from streamnb.arrays.types import Flags, Floats, Singles
+from streamnb.arrays.types import Floats, Singles
 
 ITERATIONS = 3
 SHARPNESS = 30.0  # multiplies the cosines before their softmax
@@ -19,6 +19,7 @@ PSEUDO_MESSAGES = 3.0  # smooths the shares
 MOST_WEIGHT = 10.0  # a class's unlabelled messages together count for at most so many lessons
 ENOUGH_LESSONS = 20.0  # and for nothing once the class has so many
 FARTHEST = 1.6  # a class takes no message whose squared distance is over so many times what its lessons lead to expect
+UNRELATED, RELATED = 0.1, 0.35  # cosines between a text and a description
 
 
 class Unlabelled(NamedTuple):
@@ -45,26 +46,31 @@ def fit(sample: Singles, means: Singles, weights: Floats, lessons: Floats, lengt
     `means` and `weights` are those of the classes' lessons and descriptions together.
     """
     allowances, moved = MOST_WEIGHT * np.array(list(map(reliance, lessons.tolist()))), means
-    is_near, unlabelled = _are_near(sample, means, lessons, length), Unlabelled.blank(*means.shape)
+    nearness, unlabelled = _nearness(sample, means, lessons, length), Unlabelled.blank(*means.shape)
     for _ in range(ITERATIONS):
         centre = moved.mean(axis=0)
         cosines = dense.products(dense.unit_rows(sample - centre), dense.unit_rows(moved - centre).T.copy())
-        unlabelled = _step(sample, cosines, is_near, unlabelled.log_shares)
+        unlabelled = _step(sample, cosines, nearness, unlabelled.log_shares)
         counted = np.minimum(unlabelled.weights, allowances)
         moved = means + (unlabelled.means - means) * (counted / (counted + weights)).astype(np.float32)[:, None]
     return unlabelled
 
 
-def _are_near(sample: Singles, means: Singles, lessons: Floats, length: int) -> Flags:
-    """Say for each message and class whether it could be of that class. A description alone excludes nothing."""
+def _nearness(sample: Singles, means: Singles, lessons: Floats, length: int) -> Floats:
+    """Say how well each message could be of each class, from 0 to 1.
+
+    Lessons show how far a class's messages lie from it. With only a description, the plain cosine has to do.
+    """
+    cosines = dense.products(dense.unit_rows(sample), dense.unit_rows(means).T.copy())
+    by_description = np.square(np.clip((cosines - UNRELATED) / (RELATED - UNRELATED), 0, 1), dtype=np.float64)
     centre = means.mean(axis=0)
     sample, means = sample - centre, means - centre
     squares = dense.squares(sample)[:, None] - 2 * dense.products(sample, means.T.copy()) + dense.squares(means)
-    return np.asarray((squares <= FARTHEST * length * (1 + 1 / (lessons + 1))) | (lessons == 0))
+    return np.where(lessons > 0, squares <= FARTHEST * length * (1 + 1 / (lessons + 1)), by_description)
 
 
 @chained(dense)
-def _step(sample: Singles, cosines: Singles, is_near: Flags, log_shares: Floats) -> Unlabelled:
+def _step(sample: Singles, cosines: Singles, nearness: Floats, log_shares: Floats) -> Unlabelled:
     """Share each message out among the classes, and sum up what each gets.
 
     In a mean, a message is weighted by its squared cosine, so that those which belong to no class move it little.
@@ -81,10 +87,11 @@ def _step(sample: Singles, cosines: Singles, is_near: Flags, log_shares: Floats)
             odds[c] = math.exp(odds[c] - top) if odds[c] > top - 6 else 0.0
             total += odds[c]
         for c in range(classes):
-            if odds[c] and is_near[message, c]:
-                weight = odds[c] / total * max(row[c], 0.0) ** 2
+            if odds[c] and nearness[message, c]:
+                share = odds[c] / total * nearness[message, c]
+                weight = share * max(row[c], 0.0) ** 2
                 dense.add_scaled(sums[c], np.float32(weight), sample[message])
-                weights[c], counts[c] = weights[c] + weight, counts[c] + odds[c] / total
+                weights[c], counts[c] = weights[c] + weight, counts[c] + share
         typical += closest * closest / len(sample)
     average, new_log_shares = counts.sum() / classes, np.empty(classes)
     for c in range(classes):

@@ -13,7 +13,7 @@ import numpy as np
 
 from streamnb.arrays import dense
 from streamnb.arrays.kernels import chained, kernel
-from streamnb.arrays.types import Floats, Ints, Singles, Vectors
+from streamnb.arrays.types import Flags, Floats, Ints, Singles, Vectors
 from streamnb.models.meaning import em, sums, whitening
 from streamnb.models.meaning.sums import UNIT, VectorSums
 
@@ -51,6 +51,11 @@ class MeaningScores(NamedTuple):
 
     terms: Floats
     distances: Floats  # about 1 for a usual message
+    have_means: Flags  # which classes had a mean when it was scored
+
+    @classmethod
+    def blank(cls, rows: int, classes: int) -> "MeaningScores":
+        return cls(np.empty((rows, MEANING_TERMS, classes)), np.empty(rows), np.empty((rows, classes), np.bool_))
 
 
 @chained(dense, sums, whitening, em)
@@ -69,6 +74,8 @@ def score_and_add(
     for message in range(len(vectors)):
         has_vector, c = vectors[message].any(), class_indices[message]
         scores.distances[message] = _score(geometry, units[message], scores.terms[message]) if has_vector else NO_MEAN
+        for each in range(scores.have_means.shape[1]):
+            scores.have_means[message, each] = geometry.lengths[2 * each] != NO_MEAN
         if c >= 0:
             sums.fade(counted, decay)
         if c >= 0 and has_vector:

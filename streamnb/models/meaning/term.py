@@ -8,7 +8,7 @@ import numpy as np
 from streamnb.arrays.dense import unit_rows
 from streamnb.arrays.types import Dump, Floats, Ints, Vectors
 from streamnb.models.meaning import em, kernel, sums, whitening
-from streamnb.models.meaning.kernel import CHANGES, MEANING_TERMS, NO_MEAN, Geometry, MeaningScores
+from streamnb.models.meaning.kernel import CHANGES, NO_MEAN, Geometry, MeaningScores
 from streamnb.models.meaning.priors import VectorsByLabel, class_priors, weight_of_names
 from streamnb.models.meaning.sums import VectorSums
 
@@ -40,10 +40,10 @@ class MeaningTerm:
         """Score each message, and add it to its class before the next. Each lesson fades the others by `decay`."""
         rows, done = len(class_indices), 0
         vectors = np.zeros((rows, self.length), np.int8) if vectors is None else vectors
-        scores = MeaningScores(np.empty((rows, MEANING_TERMS, len(self.labels))), np.empty(rows))
+        scores = MeaningScores.blank(rows, len(self.labels))
         while done < rows:
             rest = vectors[done:], class_indices[done:], weights[done:], decay
-            unscored = MeaningScores(scores.terms[done:], scores.distances[done:])
+            unscored = MeaningScores._make(column[done:] for column in scores)
             done += kernel.score_and_add(self.sums, self.priors, self.geometry, *rest, unscored)
             self.refit_if_due()
         return scores
@@ -63,8 +63,6 @@ class MeaningTerm:
             widths = [(0, each * len(labels) - size if at == axis else 0) for at, size in enumerate(array.shape)]
             return np.pad(array, widths, constant_values=blank)
 
-        if dropped is not None:
-            self.names.pop(self.labels[dropped], None)
         self.labels, counted, geometry = list(labels), self.sums, self.geometry
         self.sums = counted._replace(
             by_class=fitted(counted.by_class), weights=fitted(counted.weights), lessons=fitted(counted.lessons)
@@ -101,6 +99,11 @@ class MeaningTerm:
             self.generation, self.sample = generation, self.sample[:0] if sample is None else sample
             if self.geometry.unlabelled.weights.any() or self._needs_sample:
                 self.refit()
+
+    def purge(self) -> None:
+        """Drop what is left of lessons that were taken back: their classes' names, and their part in the geometry."""
+        self.names = {label: self.names[label] for label in self.labels if label in self.names}
+        self.refit()
 
     def refit_if_due(self) -> None:
         if kernel.is_due(self.geometry):

@@ -42,6 +42,16 @@ class ColumnRoles:
             if at is not None and any(is_meant_as_vector(row[at]) for row in rows if at < len(row)):
                 self.fields["vector"] = "vector"
 
+    def _warn_of_vectors(self, names: NamesByIndex, cells: Mapping[int, list[str]]) -> None:
+        for at, name in names.items():
+            cell = next(filter(None, cells[at]), "")
+            if (
+                name not in self._layout.types
+                and is_meant_as_vector(cell)
+                and len(cell.replace(",", " ").split()) >= 16
+            ):
+                log.warning("the column %r seems to hold embeddings: name it as vector in [fields]", name[:40])
+
     def check(self, header: list[str]) -> None:
         """Refuse a table that lacks one of a list of columns. A single one may be for other files, and is named."""
         for field in ("text", "features"):
@@ -60,6 +70,7 @@ class ColumnRoles:
     def prose(self, header: list[str], cells: Mapping[int, list[str]]) -> set[int]:
         """Find the other columns that hold prose. Short texts need a name such as Subject, or to be the only column."""
         others = self.others(header)
+        self._warn_of_vectors(others, cells)
         free = others.keys() - self._named_attributes(header).keys()
         candidates = [at for at in free if self.infers_text and others[at] not in self._layout.types]
         found = {at for at in candidates if _holds_prose(cells[at])}
