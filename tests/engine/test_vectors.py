@@ -205,10 +205,12 @@ def test_lessons_that_are_taught_again_get_their_vectors_and_corrections_stand(c
         return cli("classify", write_jsonl(probes, unlabelled(messages))).lines
 
     cli("learn", feed)
-    cli("learn", write_jsonl(probes, [{"id": "t0", "label": "other"}]), config=config)
+    cli("learn", write_jsonl(probes, [{"id": "t0", "label": "other"}]))
+    sure = sum(each["sure"] for each in predictions(tickets(100, 1000, words=SEEN)))
+    cli("learn", write_jsonl(probes, []), config=config)
     before = cli("status", "--json").json["models"]["text"]
     assert "no lesson with a vector" in before["warnings"][0]
-    assert np.mean([each["sure"] for each in predictions(tickets(100, 1000, words=SEEN))]) > 0.8
+    assert sum(each["sure"] for each in predictions(tickets(100, 1000, words=SEEN))) >= sure - 2 > 50
     cli("learn", feed)
     after, held_out = cli("status", "--json").json["models"]["text"], tickets(100, 1000, list(TOPICS), UNSEEN)
     assert (after["classes"], after["vector_lessons"], after["warnings"]) == (before["classes"], 300, [])

@@ -18,6 +18,7 @@ from streamnb.arrays.types import Floats
 MEMORY = 1000  # the curvature is summed over about so many lessons
 PRIOR_CURVATURE = 2.0  # is there without any lesson, and keeps the first steps short
 MEANING_CURVATURE = 20.0  # takes its place at first for the meaning terms, whose first weights are a better guess
+FEW = 30  # lessons
 LONGEST_STEP = 0.2
 FIRST_WEIGHTS = np.array([0.7, 0.7, 0.0, 0.5, 0.7, 0.7, 0.0])
 FIRST_WITH_VECTOR = np.array([0.3, 0.3, 0.0, 0.2, 0.7, 0.7, 0.0, 0.8, 0.8])
@@ -41,7 +42,7 @@ class Blend(NamedTuple):
 
     def for_vectors(self, lessons: float) -> "Blend":
         """Return a new blend for messages with vectors. After many lessons without, vectors must earn their weight."""
-        own, share = np.pad(self.weights, (0, len(FIRST_WITH_VECTOR) - len(self.weights))), lessons / (lessons + MEMORY)
+        own, share = np.pad(self.weights, (0, len(FIRST_WITH_VECTOR) - len(self.weights))), lessons / (lessons + FEW)
         return Blend.new(share * own + (1 - share) * FIRST_WITH_VECTOR)
 
     @classmethod
