@@ -93,7 +93,8 @@ def test_the_settings_and_the_models_are_those_that_release_2_has(cli, release_2
     released["models"]["mail"]["settings"] |= {"authserv_id": None, "allow_unauthenticated": False}
     status = cli("status", "--json").json
     for name, model in released["models"].items():
-        model["settings"]["positive"] = None
+        model["settings"] |= {"positive": None, "encoder": None, "encoder_checksum": None, "descriptions": {}}
+        model["reads"] += ["vector"] if model["kind"] == "margin" else []
         model["unused"] = name == "records"
         del model["sorted_lessons"], model["quality"]
         assert {key: status["models"][name][key] for key in model} == model

@@ -225,25 +225,29 @@ class MessagesApplier:
         classifier, order, reach = self.state.classifier, self.state.order, self.reviser.reach
         while self.x is not None and self._done < stop:
             start = self._done
-            end = self._end_of_clusters(self.x, start, stop)
-            new_classes = set(self.labels[start:end]).difference(classifier.classes, [None])
-            new_classes.update(set(self.state.unnamed(self._names)).intersection(self.labels[start:end]))
-            first_new = min((self.labels.index(label, start) for label in new_classes), default=end)
-            if first_new == start:  # a new class's first lesson is a stretch of its own, and may be refused
-                self._begin_class(start)
-            if start in self._first_vectors:  # and so is the first vector
-                self._begin_vectors(start)
-                first_new = start
-            first_new = min(first_new, next((row for row in self._first_vectors if row > start), end))
-            assert self.x is not None
+            self._done = self._begin_stretch(start, self._end_of_clusters(self.x, start, stop))
             everything = Examples(self.x, self.labels, self.entry.hashes.key, self.sample_weights, order.is_sorted)
-            self._done = max(first_new, start + 1)
             # An earlier release didn't rehearse, and its entries must give the counts that it had.
             if not self.entry.migrated_from:
                 self._done = start + order.take(self.labels, start, self._done, classifier.classes.copy, reach)
             self._learn_stretch(everything.rows(start, self._done), start)
             if order.is_due:
                 self._rehearse(self._done - 1)
+
+    def _begin_stretch(self, start: int, stop: int) -> int:
+        """Ready the model for the stretch from this row on, and return where that ends.
+
+        A message that brings a new class, a class's name or the first vector is a stretch of its own.
+        """
+        labels = self.labels[start:stop]
+        new = set(labels).difference(self.state.classifier.classes, [None])
+        new.update(set(self.state.unnamed(self._names)).intersection(labels))
+        rows = [*(start + labels.index(label) for label in new), *(row for row in self._first_vectors if row >= start)]
+        if labels[0] in new:
+            self._begin_class(start)
+        if start in self._first_vectors:
+            self._begin_vectors(start)
+        return max(min([stop, *rows]), start + 1)
 
     def _begin_class(self, row: int) -> None:
         """Refuse a new class's first lesson if there is no room, and otherwise give the model its name's vector."""

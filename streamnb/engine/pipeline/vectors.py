@@ -68,8 +68,8 @@ class VectorFinder:
         for model in _one_for_each_encoder(models) if self._encodes else ():
             is_leading = model.settings.encoder_checksum == models[0].settings.encoder_checksum
             texts = [
-                "" if is_leading and each is not None else encoded_text(c)
-                for c, each in zip(contents, own, strict=True)
+                "" if is_leading and vector is not None else encoded_text(content)
+                for content, vector in zip(contents, own, strict=True)
             ]
             if (vectors := await _with_encoder(model, Encoder.vectors, texts, model is models[0])) is not None:
                 found[str(model.state.vectors_name)] = vectors

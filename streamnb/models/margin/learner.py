@@ -117,15 +117,12 @@ class MarginLearner:
             return Predictions.blank(len(x.ends)), np.zeros((len(x.ends), RECEIPT_WIDTH))
         live = self.live
         results, distances = self._run_kernels(x, targets, keys)
-        predictions, receipts = (
-            self._predictions(results, live, positive),
-            self._receipts(results, targets, slice(None)),
-        )
-        if self.meaning:
-            receipts[:, OWN] += _HAS_VECTOR * x.has_vector
-            results.familiarities[(x.lengths == 0) & (distances >= 0)] = -1.0  # its distance alone counts
-            predictions = predictions._replace(distances=distances)
-        return predictions, receipts
+        receipts = self._receipts(results, targets, slice(None))
+        if not self.meaning:
+            return self._predictions(results, live, positive), receipts
+        receipts[:, OWN] += _HAS_VECTOR * x.has_vector
+        results.familiarities[(x.lengths == 0) & (distances >= 0)] = -1.0  # its distance alone counts
+        return self._predictions(results, live, positive)._replace(distances=distances), receipts
 
     def class_scores(self, x: Features) -> tuple[Floats, bool]:
         """Return one message's score for each class index, and whether a vector went into it."""
@@ -161,9 +158,7 @@ class MarginLearner:
         self.sizes[class_index] += 1
         receipt[WEIGHT] = self._faded_weight(receipt)
         targets = MarginTargets(np.array([class_index]), receipt[WEIGHT : WEIGHT + 1], calibrates=False)
-        if (
-            receipt[OWN] < _HAS_VECTOR or x.vectors is None
-        ):  # it wasn't counted, or the model has ended its vectors since
+        if receipt[OWN] < _HAS_VECTOR or x.vectors is None:  # the model may have ended its vectors since
             x, receipt[OWN] = x.without_vectors, receipt[OWN] % _HAS_VECTOR
         self._score_and_add_vectors(x, targets)
         self._add(without_uncounted(x), class_index, receipt)

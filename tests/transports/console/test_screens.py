@@ -304,3 +304,13 @@ def test_the_report_fits_the_screen(console, tmp_path):
     console.page.goto((tmp_path / "report.html").as_uri())
     console.shows("tickets.jsonl")
     assert console.page.locator("svg").first.bounding_box()["width"] > 340
+
+
+def test_an_explanation_lists_the_most_similar_lessons(console, daemon, encoder, tmp_path):
+    (tmp_path / "config.toml").write_text(f'models.text.encoder = "{encoder}"')
+    running = daemon("--config", tmp_path / "config.toml")
+    running.post([{"text": "refund <b>2 < 3", "label": "billing"}, {"text": "parcel", "label": "delivery"}])
+    page = console.open(running, "try")
+    console.paste("invoice")
+    console.shows("(meaning)")
+    expect(page.get_by_label("Similar lessons").locator("tr").first).to_contain_text("refund <b>2 < 3billing")
