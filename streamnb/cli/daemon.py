@@ -94,7 +94,8 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
     resuming = asyncio.ensure_future(engine.writer.resume())
     await asyncio.sleep(0.001)  # so that it is first in the writer's line
 
-    service.pipeline.prepare_for_vectors = cache(lambda: asyncio.ensure_future(asyncio.to_thread(warm_up, (), True)))
+    prepare_for_vectors = cache(lambda: asyncio.ensure_future(asyncio.to_thread(warm_up, (), with_vectors=True)))
+    service.pipeline.prepare_for_vectors = prepare_for_vectors
     maintenance = Maintenance(engine, service, config.journal_bytes)
     metrics = Metrics(service).render
     servers = {"commands": HttpServer(make_app(service, metrics, Layout(), local=True))}
@@ -117,7 +118,9 @@ async def _serve(config: Config, engine: Engine, sockets: dict[str, socket.socke
         has_vectors = any(keys.get("encoder") for keys in config.models.values()) or any(
             model.state.vector_length for model in engine.state.fold.models.values()
         )
-        await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values(), has_vectors)
+        await asyncio.to_thread(warm_up, kinds or DEFAULT_KINDS.values(), with_vectors=False)
+        if has_vectors:
+            await asyncio.shield(prepare_for_vectors())  # a request may be waiting for it too
         del service.troubles["start"]
         await resuming
         service.troubles["start"] = "waiting for Kafka" if replica else "putting the config in force"

@@ -23,9 +23,14 @@ class LabelRules:
         return self._settings.positive or "spam"
 
     @property
+    def known(self) -> set[str]:
+        """The classes that have lessons or a description."""
+        return {*self._classes, *self.described}
+
+    @property
     def choices(self) -> list[str]:
         """The labels to offer to someone who teaches the model."""
-        return sorted({*self._classes, *self.described})
+        return sorted(self.known)
 
     def spell(self, label: str, coming: Collection[str] = ()) -> str:
         """Return the label as it is journalled. The classes that the settings name count as known."""
@@ -38,6 +43,6 @@ class LabelRules:
     def accept(self, label: str, coming: Collection[str] = ()) -> str:
         """Return the label as it is stored, or refuse it. `coming` are new labels on their way to the journal."""
         is_new, most = label not in self._classes and label not in coming, self._settings.max_classes
-        if is_new and label not in self.described and len({*self._classes, *coming, *self.described}) >= most:
+        if is_new and label not in self.described and len(self.known.union(coming)) >= most:
             raise Refusal("label", f"the model already has max_classes ({most}) classes")
         return label

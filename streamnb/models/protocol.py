@@ -158,7 +158,7 @@ class Model(ABC):
 
     def not_ready_reason(self) -> str | None:
         """Say why its predictions can't be trusted yet, if they can't."""
-        if len({*self.classes, *self.label_rules.described}) > 1:
+        if len(self.label_rules.known) > 1:
             return None
         return "only one class has been learned" if self.classes else "nothing has been learned"
 

@@ -139,7 +139,7 @@ class Operator:
 
     def _model_with(self, label: str) -> NamedModel:
         leaders = (model for model in self._state.fold.models.values() if not model.leader)
-        having = [model for model in leaders if _spelled(model, label) in _classes_of(model)]
+        having = [model for model in leaders if _spelled(model, label) in model.state.classifier.label_rules.known]
         if len(having) > 1:
             raise Refusal("label", f"more than one model has the class {label!a}: name the model")
         if not having:
@@ -176,7 +176,3 @@ def _spelled(model: NamedModel, label: str) -> str:
 
 def _with_warning(answer: Answer, warning: str | None) -> Answer:
     return answer | {"warning": warning} if warning else answer
-
-
-def _classes_of(model: NamedModel) -> set[str]:
-    return {*model.state.classifier.classes, *model.state.classifier.label_rules.described}

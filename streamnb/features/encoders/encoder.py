@@ -1,4 +1,4 @@
-"""A process loads each encoder once, and runs them all on one pool of threads, with a thread for each core."""
+"""A process loads each encoder once, and runs them all on two pools of threads: for batches, and for a few texts."""
 
 import logging
 import os

@@ -64,16 +64,16 @@ class TextSearch:
 
     def improve(self, current: Floats, wanted: int | None) -> Floats:
         """Return better responsibilities than these, with `wanted` classes or as many as are worth having."""
-        classes = _renumbered(current.argmax(axis=1))
+        classes = renumbered(current.argmax(axis=1))
         older = int(classes.max()) + 1
         for round in range(20):
             before = classes.max()
             classes = self._split(classes, (wanted or MOST_CLASSES) + SPARE, -math.inf if wanted else TRY_SPLIT_AT)
             runners_up = self._reassign(self.texts, classes, REFINING)
             while (merged := self._merge(classes, runners_up, wanted, older)) is not None:
-                classes = _renumbered(merged)
+                classes = renumbered(merged)
                 runners_up = self._reassign(self.texts, classes, REFINING[-1:])
-            classes = _renumbered(classes)
+            classes = renumbered(classes)
             if classes.max() <= before or (round + 1 >= ROUNDS and not wanted):
                 break
         return np.asarray(np.eye(classes.max() + 1)[classes])
@@ -143,5 +143,6 @@ def _assignment_cost(first: int, second: int) -> float:
     return math.lgamma(first + second + 2) - math.lgamma(first + 1) - math.lgamma(second + 1)
 
 
-def _renumbered(classes: Ints) -> Ints:
+def renumbered(classes: Ints) -> Ints:
+    """Number the classes that have members without gaps, in the same order."""
     return np.asarray(np.cumsum(np.bincount(classes) > 0)[classes] - 1)

@@ -12,12 +12,12 @@ from streamnb.arrays import dense
 from streamnb.arrays.kernels import chained
 from streamnb.arrays.types import Floats, Ints, Singles, Vectors
 from streamnb.models.clusters.spherical import class_sums
+from streamnb.models.clusters.text_search import renumbered
 
 MOST_CLASSES = 80  # the most that "auto" keeps
 SPARE = 4  # so many more classes may be on trial, so that a new subject can push out an old division
 # Two classes must gain the variance of so many messages. A small sample needs less, down to the first of these.
 LEAST_NEEDED, MOST_NEEDED, FULL_SAMPLE = 2.0, 6.0, 2000
-NOISE = 1.0  # and so many times their variance along the widest direction that chance would give them
 KEEP_AT = 0.7  # two classes are merged if they gain less than this share of what is needed
 ROUNDS, SWEEPS, HALVING_SWEEPS = 12, 2, 5
 
@@ -34,7 +34,7 @@ class VectorSearch:
 
     def improve(self, current: Ints, wanted: int | None) -> Ints:
         """Return better classes than these: `wanted` classes, or as many as are worth having."""
-        classes = _renumbered(current)
+        classes = renumbered(current)
         for _ in range(ROUNDS):
             before = classes.max() + 1
             classes = self._sweep(self._split(classes, (wanted or MOST_CLASSES) + SPARE, 0.0 if wanted else 1.0))
@@ -47,7 +47,7 @@ class VectorSearch:
     def _sweep(self, classes: Ints) -> Ints:
         for _ in range(SWEEPS):
             directions = dense.unit_rows(class_sums(self.units, classes, int(classes.max()) + 1))
-            classes = _renumbered(dense.products(self.units, directions.T.copy()).argmax(axis=1))
+            classes = renumbered(dense.products(self.units, directions.T.copy()).argmax(axis=1))
         return classes
 
     def _worths(self, first: Singles, second: Singles, first_sizes: Ints, second_sizes: Ints) -> Floats:
@@ -59,9 +59,10 @@ class VectorSearch:
             + dense.squares(second) / np.maximum(second_sizes, 1)
             - together
         )
+        # They need at least their variance along the widest direction that chance would give them.
         by_chance = (1 - together / sizes) * np.square(np.sqrt(sizes) + math.sqrt(length)) / length
         is_large = np.minimum(first_sizes, second_sizes) >= self.smallest
-        return np.where(is_large, gains / np.maximum(NOISE * by_chance, self.needed), -math.inf)
+        return np.where(is_large, gains / np.maximum(by_chance, self.needed), -math.inf)
 
     def _split(self, classes: Ints, most: int, least_worth: float) -> Ints:
         sizes, classes, splits = np.bincount(classes), classes.copy(), []
@@ -94,7 +95,7 @@ class VectorSearch:
             if (is_needless or is_over) and touched.isdisjoint((a, b)):
                 merged[merged == b] = a
                 touched |= {a, b}
-        return _renumbered(merged) if touched else None
+        return renumbered(merged) if touched else None
 
 
 @chained(dense)
@@ -121,7 +122,3 @@ def _halves(units: Singles, seed: int) -> Ints:
         if size in (0, len(units)):
             break
     return halves
-
-
-def _renumbered(classes: Ints) -> Ints:
-    return np.asarray(np.cumsum(np.bincount(classes) > 0)[classes] - 1)

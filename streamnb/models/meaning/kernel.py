@@ -14,6 +14,7 @@ import numpy as np
 from streamnb.arrays import dense
 from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.types import Flags, Floats, Ints, Singles, Vectors
+from streamnb.models import table
 from streamnb.models.meaning import em, sums, whitening
 from streamnb.models.meaning.sums import UNIT, VectorSums
 
@@ -58,7 +59,7 @@ class MeaningScores(NamedTuple):
         return cls(np.empty((rows, MEANING_TERMS, classes)), np.empty(rows), np.empty((rows, classes), np.bool_))
 
 
-@chained(dense, sums, whitening, em)
+@chained(dense, table, sums, whitening, em)
 def score_and_add(
     counted: VectorSums,
     priors: ClassPriors,
@@ -70,16 +71,16 @@ def score_and_add(
     scores: MeaningScores,
 ) -> int:
     """Score and add messages until a refit is due, and return how many. A class index of -1 adds nothing."""
-    units = dense.unit_rows(vectors)
     for message in range(len(vectors)):
-        has_vector, c = vectors[message].any(), class_indices[message]
-        scores.distances[message] = _score(geometry, units[message], scores.terms[message]) if has_vector else NO_MEAN
+        vector, c = vectors[message], class_indices[message]
+        has_vector = vector.any()
+        scores.distances[message] = _score(geometry, vector, scores.terms[message]) if has_vector else NO_MEAN
         for each in range(scores.have_means.shape[1]):
             scores.have_means[message, each] = geometry.lengths[2 * each] != NO_MEAN
         if c >= 0:
             sums.fade(counted, decay)
         if c >= 0 and has_vector:
-            sums.count(counted, vectors[message], c, weights[message], 1)
+            sums.count(counted, vector, c, weights[message], 1)
             geometry.until_refit[CHANGES] -= 1
             geometry.until_refit[NEW_MEANS] -= geometry.lengths[2 * c] == NO_MEAN
             update_means(counted, priors, geometry, c)
@@ -131,11 +132,13 @@ def update_means(counted: VectorSums, priors: ClassPriors, geometry: Geometry, c
 
 
 @chained(dense, whitening)
-def _score(geometry: Geometry, unit: Singles, terms: Floats) -> float:
+def _score(geometry: Geometry, vector: Vectors, terms: Floats) -> float:
     """Fill in one message's terms, and return its distance.
 
     A class without a mean gets the terms of the best class, since a vector can't speak against it.
     """
+    unit = vector.astype(np.float32)
+    dense.normalise(unit)
     message, lengths = whitening.whiten(geometry.whitening, unit), geometry.lengths
     dense.add_scaled(message, np.float32(-1), geometry.centres[1])
     length, cosines = dense.normalise(message), np.empty(len(lengths), np.float32)

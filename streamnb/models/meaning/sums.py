@@ -12,12 +12,13 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from streamnb.arrays import dense
-from streamnb.arrays.kernels import chained, kernel
+from streamnb.arrays.kernels import chained
 from streamnb.arrays.types import Floats, Ints, Vectors
+from streamnb.models import table
+from streamnb.models.table import RESIDUE, SMALLEST_SCALE
 
 UNIT = 1024  # every vector is scaled to about this length
 LONGEST_BLOCK = 512
-SMALLEST_SCALE = 1e-100
 
 
 class VectorSums(NamedTuple):
@@ -47,7 +48,7 @@ class VectorSums(NamedTuple):
         return sum(map(xxh3_64_intdigest, [(self.squares * self.scale).tobytes(), *classes]))
 
 
-@kernel
+@chained(table)
 def fade(sums: VectorSums, decay: float) -> None:
     """Let one lesson pass, by which all earlier ones count for less."""
     sums.scale[0] *= decay
@@ -58,7 +59,7 @@ def fade(sums: VectorSums, decay: float) -> None:
         sums.scale[0] = 1.0
 
 
-@chained(dense)
+@chained(dense, table)
 def count(sums: VectorSums, vector: Vectors, class_index: int, weight: float, sign: int) -> None:
     """Add a lesson's vector with this weight, or with a `sign` of -1 take it back."""
     whole, squares = np.zeros(sums.by_class.shape[1]), np.int64(0)
@@ -75,7 +76,7 @@ def count(sums: VectorSums, vector: Vectors, class_index: int, weight: float, si
     sums.weights[class_index] += amount
     sums.lessons[class_index] += sign
     # With a half-life, a subtraction leaves some rounding.
-    if not sums.lessons[class_index] or sums.weights[class_index] <= 1e-10 * -amount:
+    if not sums.lessons[class_index] or sums.weights[class_index] <= RESIDUE * -amount:
         sums.by_class[class_index].fill(0.0)
         sums.weights[class_index] = 0.0
         if not sums.lessons.any():
