@@ -96,6 +96,10 @@ class Classroom(Engine):
         super().__init__(folder, write=True, history=history)
         self.configure(models, ledger_entries)
 
+    def configure(self, models, ledger_entries=None):
+        super().configure(models, ledger_entries)
+        self.wait(self.seeder.run())
+
     def submit(self, messages, origin=None):
         return self.wait(self.pipeline.submit(messages, origin or Origin())).answers()
 
@@ -104,6 +108,12 @@ class Classroom(Engine):
 
     def answers(self, rows):
         return self.submit([from_object(row, {}) for row in rows])
+
+    def classify(self, rows):
+        return self.wait(self.pipeline.classify([from_object(row, {}) for row in rows])).answers()
+
+    def explain(self, **fields):
+        return self.wait(self.views.explain(from_object(fields, {})))["explanation"]
 
     def teach(self, rows):
         """Returns the outcomes."""

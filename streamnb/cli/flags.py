@@ -21,6 +21,7 @@ ConfigOption = Annotated[
     Path | None, Option("--config", metavar="FILE", envvar="STREAMNB_CONFIG", help="A TOML config.")
 ]
 StateOption = Annotated[Path | None, Option(metavar="DIR", help="The state folder. [default: ~/.local/state/streamnb]")]
+ModelOfClassOption = Annotated[str | None, Option(metavar="NAME", help="[default: the one that has the class]")]
 ModelOption = Annotated[str | None, Option(metavar="NAME", help="The model. [default: by the kind of content]")]
 FormatOption = Annotated[
     str | None,

@@ -24,6 +24,7 @@ from streamnb.cli.flags import (
     InputsArgument,
     JsonOption,
     KafkaOption,
+    ModelOfClassOption,
     ModelOption,
     OptionalInputsArgument,
     SinceOption,
@@ -239,8 +240,9 @@ def preview(
 @app.command()
 def history(
     id: IdOption = None,
-    search: Annotated[str | None, Option(metavar="TEXT", help="In the id, sender, subject or text.")] = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Words in the id, sender, subject or text.")] = None,
     user: Annotated[str | None, Option("--user", metavar="NAME", help="Only what was scored for this user.")] = None,
+    verdict: Annotated[str | None, Option(metavar="V", help="Only with this verdict, or predicted label.")] = None,
     since: SinceOption = None,
     limit: Annotated[int | None, Option(metavar="N", min=1, help="[default: 50, and with --json all]")] = None,
     json: JsonOption = False,
@@ -252,7 +254,9 @@ def history(
     from streamnb.cli.commands.history import list_history
     from streamnb.engine.history.query import HistoryQuery
 
-    query = from_flags(HistoryQuery, id=id, search=search, user=user, since=parse_since(since), model=model)
+    query = from_flags(
+        HistoryQuery, id=id, search=search, user=user, verdict=verdict, since=parse_since(since), model=model
+    )
     list_history(_load(config, state), query, limit, json)
 
 
@@ -312,13 +316,14 @@ def evaluate(
 def status(
     json: JsonOption = False, config: ConfigOption = None, state: StateOption = None, model: ModelOption = None
 ) -> None:
-    """Show each model's classes, digest and recent accuracy."""
-    from streamnb.cli.output.reports import print_status
+    """Show the classes, digest and recent accuracy of each model that is in use."""
+    from streamnb.cli.output.status import print_status
     from streamnb.cli.sessions.opening import open_session
     from streamnb.cli.sessions.session import choose_model
 
     with open_session(_load(config, state), write=False) as session:
-        (print_json if json else print_status)(choose_model(session.status(), model))
+        status = choose_model(session.status(), model)
+    print_json(status) if json else print_status(status, with_unused=bool(model))
 
 
 @app.command()
@@ -369,6 +374,8 @@ def undo(
     request = from_flags(UndoRequest, by=by, since=parse_since(since), action=action, model=model, dry_run=dry_run)
     answer = _act(_load(config, state), request, write=not dry_run)
     print_line(answer) if json else print(f"{answer['lessons']:,} lessons {'would be undone' if dry_run else 'undone'}")
+    if "unchanged" in answer and not json:
+        say(f"streamnb: {answer['unchanged']:,} of them keep their labels, which were also taught otherwise, or later")
 
 
 @app.command()
@@ -425,6 +432,7 @@ def teachers(
 @app.command()
 def promote(
     name: Annotated[str, Argument(metavar="NAME", help="The shadow.")],
+    force: Annotated[bool, Option("--force", help="Even if it is worse, or hasn't been compared enough.")] = False,
     json: JsonOption = False,
     config: ConfigOption = None,
     state: StateOption = None,
@@ -432,7 +440,7 @@ def promote(
     """Have a shadow and its model change places. The same command changes them back."""
     from streamnb.engine.actions.requests import PromoteRequest
 
-    answer = _act(_load(config, state), from_flags(PromoteRequest, model=name))
+    answer = _act(_load(config, state), from_flags(PromoteRequest, model=name, force=force))
     text = f"the model of [models.{answer['section']}] now serves as {answer['model']}, with the other as {name}"
     print_line(answer) if json else print(text)
 
@@ -444,13 +452,50 @@ def rename(
     json: JsonOption = False,
     config: ConfigOption = None,
     state: StateOption = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="[default: the one that has the class]")] = None,
+    model: ModelOfClassOption = None,
 ) -> None:
     """Rename a class, in a model and its shadows."""
     from streamnb.engine.actions.requests import RenameRequest
 
     answer = _act(_load(config, state), from_flags(RenameRequest, old=old, new=new, model=model))
     text = f"{answer['old']} is now {answer['new']} in {answer['model']}, with {answer['lessons']:,} lessons"
+    print_line(answer) if json else print(printable(text))
+
+
+@app.command()
+def merge(
+    old: Annotated[str, Argument(metavar="OLD")],
+    into: Annotated[str, Argument(metavar="INTO")],
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOfClassOption = None,
+) -> None:
+    """Make two classes one, in a model and its shadows. This can't be undone."""
+    from streamnb.engine.actions.requests import MergeRequest
+
+    answer = _act(_load(config, state), from_flags(MergeRequest, old=old, into=into, model=model), needs_state=True)
+    text = f"{answer['old']} is now part of {answer['into']} in {answer['model']}, with {answer['lessons']:,} lessons"
+    print_line(answer) if json else print(printable(text))
+
+
+@app.command()
+def retire(
+    label: Annotated[str, Argument(metavar="CLASS")],
+    undo: Annotated[bool, Option("--undo", help="Bring it back, with all its lessons.")] = False,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+    state: StateOption = None,
+    model: ModelOfClassOption = None,
+) -> None:
+    """Stop predicting a class, and refuse its labels."""
+    from streamnb.engine.actions.requests import RetireRequest
+
+    answer = _act(
+        _load(config, state), from_flags(RetireRequest, label=label, undo=undo, model=model), needs_state=True
+    )
+    now = "retired" if answer["retired"] else "in use"
+    text = f"{answer['label']} is {now} in {answer['model']}, with {answer['lessons']:,} lessons"
     print_line(answer) if json else print(printable(text))
 
 

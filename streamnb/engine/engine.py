@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import Coroutine
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from streamnb.engine.actions.answers import journalled
 from streamnb.engine.actions.configuration import configure_entry
 from streamnb.engine.actions.operator import Operator
+from streamnb.engine.actions.seeder import ReadersSeeds, Seeder
 from streamnb.engine.fold.long_entries.configure import configure
 from streamnb.engine.pipeline.journals import LocalJournal
 from streamnb.engine.pipeline.pipeline import Pipeline
@@ -42,6 +45,8 @@ class Engine:
         self.writer = JournalWriter(self.state, self.troubles)
         self.pipeline = Pipeline(self.state, LocalJournal(self.writer), default_model)
         self.operator = Operator(self.state, self.writer, self.pipeline)
+        send = partial(journalled, self.pipeline) if write else ReadersSeeds(self.state).send
+        self.seeder = Seeder(self.state, self.writer, send)
         self.views = Views(self.state, self.writer, self.pipeline)
         self._loop: asyncio.AbstractEventLoop | None = None
 

@@ -10,18 +10,18 @@ from contextlib import suppress
 from streamnb.engine.engine import Engine
 from streamnb.engine.monitoring.drift import Drift
 from streamnb.engine.service import Service
-from streamnb.errors import StorageFailure
+from streamnb.errors import Failure, Refusal, StorageFailure
 from streamnb.journal.entries import AdvanceSearch
 
 log = logging.getLogger(__name__)
 
-RETRY_SECONDS = 5
+RETRY_SECONDS, SEEDING_RETRY_SECONDS = 5, 20
 SNAPSHOT_SECONDS = 600
 SLOW_SECONDS, SEARCH_SECONDS = 300, 10
 
 
 class Maintenance:
-    """This looks after the disk, slow feeds and drift, as tasks on the event loop."""
+    """This looks after the disk, slow feeds, new shadows and drift, as tasks on the event loop."""
 
     def __init__(self, engine: Engine, service: Service, journal_bytes: int) -> None:
         self._engine, self._state, self._service, self._journal_bytes = engine, engine.state, service, journal_bytes
@@ -32,7 +32,7 @@ class Maintenance:
     async def run(self) -> None:
         self._service.drift = await asyncio.to_thread(Drift)
         self._watch()
-        await asyncio.gather(self._tend_disk(), self._tend_slow_feeds())
+        await asyncio.gather(self._tend_disk(), self._tend_slow_feeds(), self._tend_shadows())
 
     def _watch(self) -> None:
         """Give new clusterers the thread for their searches, and pass their latest fits to the drift detectors."""
@@ -58,6 +58,16 @@ class Maintenance:
                 await asyncio.to_thread(state.history.expire)
             await asyncio.to_thread(_release_free_memory)
             await asyncio.sleep(RETRY_SECONDS)
+
+    async def _tend_shadows(self) -> None:
+        """Seed each new shadow. On Kafka, another replica's config may add one at any time."""
+        while True:
+            try:
+                await self._engine.seeder.run()
+            except (Refusal, Failure) as error:
+                log.error("seeding a shadow was cut short, and will go on: %s", error)
+                await asyncio.sleep(SEEDING_RETRY_SECONDS)
+            await asyncio.sleep(1)
 
     async def _tend_slow_feeds(self) -> None:
         """Give a slow feed its first snapshot and its searches for clusters, for which it would otherwise wait long."""

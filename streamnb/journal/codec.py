@@ -29,13 +29,17 @@ from streamnb.journal.entries import (
     InputRead,
     KeptFeatures,
     LabelCluster,
+    Merge,
     Messages,
     Promote,
     Rename,
+    Retire,
+    Seeds,
     SentMail,
     Undo,
     UserReport,
     WaitingLabel,
+    WithdrawOpinion,
 )
 from streamnb.journal.version import FORMAT, refuse_newer
 from streamnb.messages.arrival import Arrival
@@ -48,13 +52,19 @@ _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
     ForgetId: ("forget", ("time", "model", "id", "teacher", "action", "place", "is_feed", "arrival")),
     Undo: ("undo", ("time", "model", "teacher", "since", "action")),
     Erase: ("erase", ("time", "id", "alias", "sender", "user", "recorded", "keys", "names")),
-    LabelCluster: ("label_cluster", ("time", "model", "cluster", "label", "teacher", "action", "teacher_name")),
+    LabelCluster: (
+        "label_cluster",
+        ("time", "model", "cluster", "label", "teacher", "action", "teacher_name", "keys", "last_labelling"),
+    ),
+    WithdrawOpinion: ("withdraw_opinion", ("time", "model", "user", "source", "teacher", "action")),
     SentMail: ("sent", ("time", "model", "users", "alias", "sender")),
     InputRead: ("input_read", ("time", "undated")),
     ExpireWaits: ("expire_waits", ("time", "positions", "cause", "error")),
     CloseWaits: ("close_waits", ("time", "positions")),
     Promote: ("promote", ("time", "model")),
     Rename: ("rename", ("time", "model", "old", "new")),
+    Merge: ("merge", ("time", "model", "old", "into")),
+    Retire: ("retire", ("time", "model", "label", "is_retired")),
     EndOfInput: ("end_of_input", ("time",)),
     AdvanceSearch: ("advance_search", ("time", "model")),
     Configure: ("configure", ("time", "models", "ledger_entries", "descriptions")),
@@ -131,7 +141,7 @@ def to_frame(entry: Entry) -> dict[str, Any]:
         used = set(entry.labels.tolist())
         spellings = [label if number in used else "" for number, label in enumerate(entry.spellings)]
         return {
-            "type": "messages",
+            "type": "seeds" if isinstance(entry, Seeds) else "messages",
             "time": entry.time,
             "model": entry.model,
             "hashes": np.array(entry.hashes),
@@ -166,7 +176,7 @@ def to_frame(entry: Entry) -> dict[str, Any]:
 
 def from_frame(stored: dict[str, Any]) -> Entry:
     """Make the entry that an unpacked frame describes."""
-    if stored["type"] == "messages":
+    if stored["type"] in ("messages", "seeds"):
         return _load_messages(stored)
     if stored["type"] == "kept":
         x = frames.load_features(stored["features"])
@@ -185,7 +195,7 @@ def from_frame(stored: dict[str, Any]) -> Entry:
 
 def _load_messages(stored: dict[str, Any]) -> Messages:
     rows = len(stored["labels"])
-    entry = Messages(
+    entry = (Seeds if stored["type"] == "seeds" else Messages)(
         time=stored["time"],
         model=stored["model"],
         hashes=Hashes(*stored["hashes"].reshape(len(Hashes._fields), rows)),

@@ -3,9 +3,9 @@
 An entry never changes once it is made.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ UNNAMED_EXTRACTOR = ""  # the features of a migrated message may not say which e
 _OWN_VECTORS, _ENCODED_VECTORS = "vectors/own/", "vectors/encoder/"
 
 FeaturesByExtractor = dict[str, Features]  # vectors are apart, under their `vectors_name`, since shadows may differ
+FeaturesAt = Callable[[str, int], Features]  # reads a message's features from the journal, by extractor and position
 NameVectors = dict[str, dict[str, Vectors]]  # by `vectors_name`, and then by label
 LabelNumbers = NDArray[np.int32]
 
@@ -182,7 +183,7 @@ class Messages(Entry):
         own = (column.item(row) for column in (self.hashes.id, self.hashes.alias, self.hashes.sender, self.hashes.user))
         return [*own, *(self.cosenders[row] if self.cosenders else ())]
 
-    def select(self, rows: Ints) -> "Messages":
+    def select(self, rows: Ints) -> Self:
         """Return an entry with only these messages."""
 
         def selected(column: Sequence[Any]) -> list[Any]:
@@ -211,6 +212,14 @@ class Messages(Entry):
         labels[row], sample_weights[row] = NO_LABEL, 0.0
         unauthenticated = [each and at != row for at, each in enumerate(self.unauthenticated)]
         return replace(self, labels=labels, sample_weights=sample_weights, unauthenticated=unauthenticated)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seeds(Messages):
+    """A new shadow is to learn these lessons of its leader, whose ledger says by their keys what was taught.
+
+    The entry has no `features` if the shadow can read the leader's own in the journal.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -298,7 +307,11 @@ class Erase(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class LabelCluster(Entry):
-    """Teach a cluster's recent confident members with this label."""
+    """Teach a cluster's recent confident members with this label.
+
+    After a preview, `keys` are those of the messages that it showed, and `last_labelling` is the action that had
+    labelled the cluster last by then, or 0.
+    """
 
     model: str
     cluster: int
@@ -306,6 +319,19 @@ class LabelCluster(Entry):
     teacher: int
     action: int = 0
     teacher_name: str | None = None
+    keys: Keys | None = None
+    last_labelling: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithdrawOpinion(Entry):
+    """End a user's opinion of the source with this hash."""
+
+    model: str
+    user: str
+    source: int
+    teacher: int
+    action: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -322,6 +348,24 @@ class Rename(Entry):
     model: str
     old: str
     new: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Merge(Entry):
+    """Make two classes one, in the model and its shadows."""
+
+    model: str
+    old: str
+    into: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retire(Entry):
+    """Retire a class, or bring it back, in the model and its shadows."""
+
+    model: str
+    label: str
+    is_retired: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -133,6 +133,15 @@ class Ledger(Owned):
         row = int(self._find(np.array([key], np.uint64))[0])
         return self._lesson(row) if row >= 0 else None
 
+    def labels(self, keys: Keys) -> list[str | None]:
+        """Return each lesson's label in force, with None for one that it lacks."""
+        firsts, labels = self._find(keys), list[str | None]()
+        lasts = firsts + self._columns["size"][firsts] - 1
+        columns = firsts, self._columns["is_undone"][lasts], self._columns["label"][lasts]
+        for first, is_undone, number in zip(*(column.tolist() for column in columns), strict=True):
+            labels.append(None if first < 0 else self._lesson(first).label if is_undone else self._labels[number])
+        return labels
+
     def matching(self, id: int = 0, alias: int = 0, sender: int = 0) -> list[Lesson]:
         """Return the lessons that have any of these hashes, the latest changed first."""
         return list(map(self._lesson, self._rows_with(id, alias, sender)[::-1].tolist()))
@@ -203,6 +212,12 @@ class Ledger(Owned):
         rows = self._firsts() & np.isin(self._column("position"), positions)
         return dict(zip(self._column("position")[rows].tolist(), self._column("key")[rows].tolist(), strict=True))
 
+    def keys_before(self, position: int) -> Keys:
+        """Return the keys of the lessons whose features are before this position, in the journal's order."""
+        rows = np.flatnonzero(self._firsts() & (self._column("position") < position))
+        keys: Keys = self._column("key")[rows[np.argsort(self._column("position")[rows], kind="stable")]]
+        return keys
+
     def positions(self) -> Ints:
         """Return the positions at which the journal has the lessons' features."""
         positions: Ints = self._column("position")[self._firsts()]
@@ -267,6 +282,7 @@ class Ledger(Owned):
             self._lessons, self._teachings = self._lessons - 1, self._teachings - size
 
     def rename(self, old: str, new: str) -> None:
+        """Give a class's teachings another label, which may be that of another class."""
         self.check_owner()
         self._labels = [new if label == old else label for label in self._labels]
         self._numbers = {label: number for number, label in enumerate(self._labels)}

@@ -36,7 +36,7 @@ class ExpiredLabel(NamedTuple):
 
 
 class ClassRename(NamedTuple):
-    """A model's class was renamed at this position, while labels were open."""
+    """A model's class was renamed or merged at this position, while labels were open."""
 
     position: int
     model: str

@@ -17,6 +17,7 @@ class Outcome(NamedTuple):
     warning: str | None = None
     is_personal: bool = False  # whether it changed only its user's opinion
     messages: int = 0  # how many messages an erasure removed
+    unchanged: int = 0  # how many of an undo's lessons keep their labels, since others gave those too or later
 
     @classmethod
     def refused(cls, cause: str, text: str) -> "Outcome":

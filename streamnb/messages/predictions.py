@@ -1,6 +1,7 @@
 """These types hold what a model says of messages, and why."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from operator import ne
 from typing import Any, NamedTuple
 
@@ -11,6 +12,38 @@ from streamnb.arrays.types import Flags, Floats, Ints, Keys
 
 VERDICTS = ("ham", "unsure", "spam")
 
+BASELINE, OF_CLUSTERS, OF_MEANING = range(3)  # the columns of `Evidence.others`
+_OTHER_NAMES = {OF_CLUSTERS: "(labels in its cluster)", OF_MEANING: "(meaning)"}
+
+
+class Evidence(NamedTuple):
+    """Evidence splits each message's score into its terms, as they were when the message was scored.
+
+    A filter's has only the features that counted most for spam or for ham, and no columns in `classes` and `others`.
+    """
+
+    parts: Features  # each feature's value is its part of the score
+    classes: Ints  # the column of the class that the score is for, and of the one that it is against
+    others: Floats  # the parts that come from no feature
+
+    @classmethod
+    def blank(cls, x: Features) -> "Evidence":
+        """Return the evidence for these messages, for a kernel to fill in."""
+        rows = len(x.ends)
+        return cls(Features(x.keys, np.zeros(len(x.keys)), x.ends), np.zeros((rows, 2), np.int64), np.zeros((rows, 3)))
+
+    @classmethod
+    def of_filter(cls, strongest: Features) -> "Evidence":
+        return cls(strongest, np.zeros((len(strongest.ends), 0), np.int64), np.zeros((len(strongest.ends), 0)))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every feature has its part, so that all add up to the score."""
+        return bool(self.classes.shape[1])
+
+    def select(self, rows: Ints) -> "Evidence":
+        return Evidence(self.parts.select(rows), self.classes[rows], self.others[rows])
+
 
 class Predictions(NamedTuple):
     """Predictions have a row for each message. Those of a model that has learned nothing have no `labels`."""
@@ -20,7 +53,7 @@ class Predictions(NamedTuple):
     best: Ints  # the column of the label that is predicted
     scores: Floats
     verdicts: Ints | None = None  # indices into VERDICTS, from a model that gives them
-    evidence: Features | None = None  # the features that counted most, with their parts of the score
+    evidence: Evidence | None = None  # if it was asked for, and the model had two classes
     sure: Flags | None = None  # the engine fills this in, unless there are verdicts
     flagged: Flags | None = None  # and this, if the model has a positive class
     familiarities: Floats | None = None  # the share of each message's features that the model knows, if it can tell
@@ -33,15 +66,25 @@ class Predictions(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Predictions"]) -> "Predictions":
-        """Concatenate parts that have the same labels, and neither verdicts nor evidence."""
+        """Concatenate parts that have the same labels, and no verdicts."""
         familiarities = [part.familiarities for part in parts if part.familiarities is not None]
+        evidence = None
+        if all_evidence := [part.evidence for part in parts if part.evidence]:
+            by_feature, classes, others = zip(*all_evidence, strict=True)
+            evidence = Evidence(Features.join(by_feature), np.concatenate(classes), np.concatenate(others))
         return cls(
             parts[0].labels,
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([part.best for part in parts]),
             np.concatenate([part.scores for part in parts]),
+            evidence=evidence,
             familiarities=np.concatenate(familiarities) if familiarities else None,
         )
+
+    @property
+    def without_evidence(self) -> "Predictions":
+        """The same predictions, from which it is quicker to `select`."""
+        return self._replace(evidence=None)
 
     def select(self, rows: Ints) -> "Predictions":
         return Predictions(
@@ -62,11 +105,30 @@ class Predictions(NamedTuple):
         labels: Sequence[str | None] = self.labels or [None]
         return list(map(labels.__getitem__, self.best.tolist()))
 
+    def decided(self) -> list[str | None]:
+        """Return the label that each message is treated as having. Mail that is unsure is delivered, as ham is."""
+        if self.verdicts is None:
+            return self.predicted()
+        return ["spam" if verdict == "spam" else "ham" for verdict in self.named_verdicts()]
+
     def are_against(self, labels: Sequence[str | None]) -> Flags:
         """Say which predictions are confident of another label than these: by their verdicts, or by being sure."""
         confident = self.sure if self.verdicts is None else self.verdicts != VERDICTS.index("unsure")
         differ = np.array(list(map(ne, self.predicted(), labels)), np.bool_)
         return differ & (False if confident is None else confident)
+
+    def explanation(self, names: Mapping[int, str]) -> "Explanation":
+        """Explain a single prediction by its evidence. Features of the same name make one term."""
+        if not self.evidence:
+            return Explanation(self.predicted()[0], None, 0.0, 0.0, [])
+        (parts, classes, others), score = self.evidence, self.scores.item(0)
+        if not self.evidence.is_whole:
+            return Explanation("spam", "ham", score, 0.0, named_terms(parts.keys, parts.values, names))
+        terms = Counter({name: others.item(0, column) for column, name in _OTHER_NAMES.items()})
+        for key, part in zip(parts.keys.tolist(), parts.values.tolist(), strict=True):
+            terms[names.get(key, "?")] += part
+        label, against = map(self.labels.__getitem__, classes[0].tolist())
+        return Explanation(label, against, score, others.item(0, BASELINE), _largest_first(terms.items()))
 
     def named_verdicts(self) -> list[str | None]:
         """Return each message's verdict by name, or None where the model gives no verdicts."""
@@ -107,5 +169,8 @@ class Explanation(NamedTuple):
 
 def named_terms(keys: Keys, weights: Floats, names: Mapping[int, str]) -> list[tuple[str, float]]:
     """Return the name and the weight of each feature whose weight isn't zero, with the largest in size first."""
-    terms = ((names.get(key, "?"), weight) for key, weight in zip(keys.tolist(), weights.tolist(), strict=True))
+    return _largest_first(zip((names.get(key, "?") for key in keys.tolist()), weights.tolist(), strict=True))
+
+
+def _largest_first(terms: Iterable[tuple[str, float]]) -> list[tuple[str, float]]:
     return sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))

@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Keys, Vectors
-from streamnb.errors import Refusal
 from streamnb.messages.predictions import Explanation, Predictions
 from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.label_rules import LabelRules
@@ -18,6 +17,7 @@ from streamnb.models.settings import ModelSettings
 from streamnb.models.type_warnings import AttributeTypes
 
 Receipts = Floats  # a row for each message: what learning it added. Only the model that wrote it reads it
+CountedLessons = Callable[[], Iterable[tuple[Features, str, Floats]]]  # reads each one's features, label and receipt
 
 
 class Examples(NamedTuple):
@@ -28,11 +28,12 @@ class Examples(NamedTuple):
     keys: Keys  # a message has the same key whenever it comes again
     sample_weights: Floats  # how many messages of the feed each stands for in the sample, or 0
     is_sorted: bool = False  # whether the lessons come sorted by class, so that their scores are unlike the feed's
+    wants_evidence: bool = False  # whether the predictions are recorded, to be explained later
 
     def rows(self, start: int, stop: int) -> "Examples":
         rows = slice(start, stop)
         x, weights = self.x.rows(start, stop), self.sample_weights[rows]
-        return Examples(x, self.labels[rows], self.keys[rows], weights, self.is_sorted)
+        return Examples(x, self.labels[rows], self.keys[rows], weights, self.is_sorted, self.wants_evidence)
 
 
 class Model(ABC):
@@ -47,6 +48,9 @@ class Model(ABC):
 
     receipt_width = 1
     rehearsed = REHEARSED  # lessons at a time
+    has_fixed_classes = (
+        True  # a kind that sets this to False can rename and merge classes, and never predicts retired ones
+    )
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -108,6 +112,7 @@ class Model(ABC):
         """Return a model that has learned the same, and shares no counts with this one."""
         twin = type(self)(self.settings)
         twin.classes.update(self.classes)
+        twin.label_rules.follow(self.label_rules.renamed, self.label_rules.retired)
         twin.load(deepcopy(self.dump()))
         return twin
 
@@ -130,7 +135,14 @@ class Model(ABC):
 
     def rename_class(self, old: str, new: str) -> None:
         """Give a class's counts another name. The caller updates `classes`."""
-        raise Refusal("invalid", f"the classes of a {self.settings.kind} model can't be renamed")
+        raise NotImplementedError
+
+    def merge_classes(self, old: str, into: str, lessons: CountedLessons) -> list[Floats]:
+        """Add one class's counts to another's. The caller updates `classes`.
+
+        `lessons` are those of both that the ledger has. Return their new receipts, or nothing if the old ones hold.
+        """
+        raise NotImplementedError
 
     @property
     def meaning(self) -> MeaningTerm | None:
@@ -158,7 +170,7 @@ class Model(ABC):
 
     def not_ready_reason(self) -> str | None:
         """Say why its predictions can't be trusted yet, if they can't."""
-        if len(self.label_rules.known) > 1:
+        if len(self.label_rules.known - self.label_rules.retired) > 1:
             return None
         return "only one class has been learned" if self.classes else "nothing has been learned"
 

@@ -199,6 +199,22 @@ class CountTable:
         self._keep_rows(self.counts[: self.used].sum(axis=1) > 0)
         self._tidy()
 
+    def add_column(self, source: int, target: int) -> None:
+        """Add one column's counts to another's."""
+        if self.moments.shape[2]:
+            ours, theirs = ((self.counts[:, column], self.moments[:, column]) for column in (target, source))
+            self.moments[:, target] = _pooled_moments(*ours, *theirs)
+        self.counts[:, target] += self.counts[:, source]
+        self.totals[:, target] += self.totals[:, source]
+        self.tidied += 1
+
+    def lower(self, column: int, amounts: Floats) -> None:
+        """Take these amounts from a column's stored counts, one for each row in use."""
+        counts = self.counts[: self.used, column]
+        counts -= np.minimum(amounts, counts)
+        self.totals[MASS, column] = np.cumsum(counts)[-1] if self.used else 0.0  # in one order, on any processor
+        self.tidied += 1
+
     def add_classes(self, count: int = 1) -> None:
         self.counts, self.moments, self.totals = (
             np.concatenate([array, np.zeros((len(array), count, *array.shape[2:]))], axis=1)

@@ -97,4 +97,4 @@ def test_status_is_shown_after_everything_was_undone(cli, tmp_path):
     cli("run", write_jsonl(tmp_path / "many.jsonl", synthetic(300)))
     cli("undo", "--since", "1d")
     ran = cli("status")
-    assert (ran.status, ran.out.count("nothing has been learned")) == (0, 3)
+    assert (ran.status, ran.out.count("nothing has been learned")) == (0, 1)

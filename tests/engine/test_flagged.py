@@ -77,12 +77,11 @@ def test_a_positive_that_names_no_class_is_reported_with_the_nearest(cli, tmp_pa
     assert cli("status", "--json").json["models"]["records"]["warnings"] == []
 
 
-def test_renaming_the_positive_class_away_is_reported(classroom):
+def test_flags_follow_the_positive_class_to_its_new_name(classroom):
     engine = classroom(records=FRAUD)
     engine.teach(orders(500))
     engine.do(RenameRequest(old="fraud", new="abuse"))
-    assert "the nearest is 'abuse'" in engine.model("records")["warnings"][0]
-    assert not any(answer["flagged"] for answer in classify(engine, orders(500)))
+    assert any(answer["flagged"] for answer in classify(engine, orders(500)))
     engine.configure({"records": FRAUD | {"positive": "abuse"}})
     assert any(answer["flagged"] for answer in classify(engine, orders(500)))
 

@@ -187,3 +187,54 @@ def test_a_reader_waiting_on_a_pipe_does_not_make_the_log_grow(cli, daemon, tmp_
         daemon().post(list(synthetic(5, 5)))
         with closing(sqlite3.connect(tmp_path / "state/journal.sqlite")) as db:
             assert db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+
+
+@pytest.mark.parametrize("label", [None, "spam"])
+@pytest.mark.parametrize(
+    ("settings", "has_text", "has_record"),
+    [
+        ({}, True, False),
+        ({}, False, True),
+        ({"positive": "spam", "half_life": 50}, True, True),
+        ({"encoder": "minilm"}, True, False),
+        ({"kind": "multinomial"}, True, False),
+        ({"kind": "multinomial", "alpha": 0}, True, False),
+        ({"kind": "bernoulli"}, True, False),
+        ({"kind": "mixed"}, False, True),
+        ({"kind": "categorical"}, False, True),
+    ],
+)
+def test_an_explanation_by_id_has_the_terms_as_they_were(classroom, encoder, settings, has_text, has_record, label):
+    def message(row):
+        text = f"{row['text']} refund\n\nOn Monday, Ann wrote:\n> ham3 spam7"
+        values = {"word": row["text"][:4], "size": len(row["text"])}
+        return row | {"text": text if has_text else None, "features": values if has_record else None, "model": "own"}
+
+    engine, asked = classroom(own=settings), message({"id": "asked", "text": "ham1 ham2 spam1 other3 w5"})
+    engine.teach(map(message, synthetic(300, labels=("ham", "spam", "other"))))
+    before = engine.explain(**asked)
+    later = [row | {"label": "spam"} for row in synthetic(200, 300)]
+    engine.teach([asked | {"label": label}, *map(message, later)])
+    answer = engine.wait(engine.views.explain_id("asked", None))
+    then = answer["then"]["explanation"]
+    assert (then["label"], then["against"]) == (before["label"], before["against"]) and then["terms"]
+    assert dict(answer["then"]["terms"]) == pytest.approx(dict(before["terms"]), rel=1e-4, abs=1e-6)
+    assert then["baseline"] + sum(dict(then["terms"]).values()) == pytest.approx(answer["then"]["score"], rel=1e-4)
+    assert answer["explanation"]["score"] != pytest.approx(before["score"])
+
+
+def test_a_search_has_several_words_a_verdict_and_an_end(engine):
+    engine.teach(synthetic(40))
+    engine.teach([{"id": "a", "text": "Lost parcel ham1 ham2"}, {"id": "b", "text": "parcel not lost spam1 spam2"}])
+    middle = datetime.now(UTC)
+    engine.send(id="c", text="parcel ham1")
+
+    def found(**query):
+        return "".join(each["id"] for each in engine.history(**query))
+
+    assert (found(search=" lost  PARCEL"), found(search='"lost parcel" ham'), found(search="lost zebra")) == (
+        "ba",
+        "a",
+        "",
+    )
+    assert (found(search="parcel", verdict="Ham"), found(search="parcel", until=middle)) == ("ca", "ba")

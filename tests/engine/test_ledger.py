@@ -17,7 +17,7 @@ def said(by, label, id="x"):
 def test_two_teachers_agree_and_the_label_stays_until_both_are_undone(engine):
     assert engine.teach([said("ann", "a"), said("bob", "a")]) == ["learned", "already_known"]
     before = engine.model()["digest"]
-    assert engine.do(UndoRequest(by="ann")) == {"lessons": 1}
+    assert engine.do(UndoRequest(by="ann")) == {"lessons": 1, "unchanged": 1}
     assert (engine.model()["classes"], engine.model()["digest"]) == ({"a": 1}, before)
     engine.do(UndoRequest(by="bob"))
     assert (engine.model()["classes"], engine.model()["vocabulary"]) == ({}, 0)

@@ -81,7 +81,7 @@ def test_sent_mail_stays_with_the_name_in_a_promotion(site):
     site.configure({"next": {"shadows": "mail"}})
     site.teach_mail(synthetic_mail(100, 300))
     site.send(email=QUESTION, user="ann", sent=True, model="next")
-    site.do(PromoteRequest(model="next"))
+    site.do(PromoteRequest(model="next", force=True))
     assert ruled(site, REPLY, "ann") == ("ham", "reply")
 
 

@@ -51,7 +51,7 @@ def test_promoting_swaps_the_names_and_the_same_config_still_fits(classroom, tmp
     engine.teach(synthetic(100))
     engine.send(id="late", text="ham1 ham2")
     old, new = learned(engine.model()), learned(engine.model("candidate"))
-    engine.do(PromoteRequest(model="candidate"))
+    engine.do(PromoteRequest(model="candidate", force=True))
     if cleanly:
         engine.state.snapshotter.take()
     engine.close()
@@ -59,14 +59,14 @@ def test_promoting_swaps_the_names_and_the_same_config_still_fits(classroom, tmp
     assert (learned(engine.model()), learned(engine.model("candidate"))) == (new, old)
     assert (engine.model()["shadows"], engine.model("candidate")["shadows"]) == (None, "text")
     assert engine.teach([{"id": "late", "label": "third"}, {"id": "m1", "label": "third"}]) == ["learned", "corrected"]
-    engine.do(PromoteRequest(model="candidate"))
+    engine.do(PromoteRequest(model="candidate", force=True))
     assert (engine.model()["kind"], engine.model()["classes"]["third"]) == ("multinomial", 2)
 
 
 def test_a_section_keeps_describing_the_model_that_it_made(classroom, tmp_path):
     engine = classroom(tmp_path, **PAIR)
     engine.teach(synthetic(10))
-    engine.do(PromoteRequest(model="candidate"))
+    engine.do(PromoteRequest(model="candidate", force=True))
     engine.configure({"candidate": {"precision": 0.9}})
     assert [engine.model(name)["settings"]["precision"] for name in ("text", "candidate")] == [0.9, 0.95]
     engine.configure({"candidate": {"shadows": ""}})
@@ -77,7 +77,7 @@ def test_a_section_keeps_describing_the_model_that_it_made(classroom, tmp_path):
 def test_a_promotion_keeps_the_precision_and_names_what_is_lost(classroom):
     engine = classroom(text={"precision": 0.99}, plain={"shadows": "text", "kind": "multinomial"})
     engine.teach(synthetic(10))
-    assert "refuses messages of features" in engine.do(PromoteRequest(model="plain"))["warning"]
+    assert "refuses messages of features" in engine.do(PromoteRequest(model="plain", force=True))["warning"]
     assert engine.model()["settings"]["precision"] == 0.99
 
 
@@ -86,7 +86,7 @@ def test_a_promoted_shadow_keeps_what_it_inherited_when_the_old_model_stops_foll
     old = {"kind": "multinomial", "precision": 0.99}
     engine = classroom(text=old, candidate={"shadows": "text"})
     engine.teach(synthetic(10))
-    engine.do(PromoteRequest(model="candidate"))
+    engine.do(PromoteRequest(model="candidate", force=True))
     engine.configure({"text": old, "candidate": ending})
     assert (engine.model()["settings"]["precision"], engine.model("candidate")["shadows"]) == (0.99, None)
     assert engine.send(id="m1", label="third") == {"id": "m1", "model": "text", "outcome": "corrected"}
@@ -99,20 +99,20 @@ def test_a_new_shadow_knows_the_former_names_of_classes(classroom):
     engine.do(RenameRequest(old="cards", new="payments"))
     engine.configure(PAIR)
     engine.send(text="another card", label="cards")
-    assert engine.model("candidate")["classes"] == {"payments": 1}
+    assert engine.model("candidate")["classes"] == {"payments": 2}
 
 
 def test_after_a_promotion_an_older_lesson_is_corrected_in_the_model_that_has_it(classroom):
-    engine = classroom(text=PAIR["text"])
+    engine = classroom(text=PAIR["text"], history={"text": False})
     engine.teach(synthetic(10))
     engine.configure(PAIR)
     engine.teach(synthetic(10, 10))
-    engine.do(PromoteRequest(model="candidate"))
+    engine.do(PromoteRequest(model="candidate", force=True))
     assert engine.send(id="m1", label="third") == {"id": "m1", "model": "candidate", "outcome": "corrected"}
 
 
-def test_a_shadow_can_be_seeded_and_later_corrections_reach_both(classroom):
-    engine = classroom(text=PAIR["text"])
+def test_a_shadow_can_be_taught_by_name_and_later_corrections_reach_both(classroom):
+    engine = classroom(text=PAIR["text"], history={"text": False})
     engine.teach(synthetic(20))
     engine.configure(PAIR)
     engine.teach(row | {"model": "candidate"} for row in synthetic(20))
@@ -139,7 +139,7 @@ def test_a_shadows_fault_stops_only_the_shadow(classroom, monkeypatch):
     assert pair.answers(synthetic(10, 10)) == alone.answers(synthetic(10, 10))
     assert pair.model("candidate")["failure"] == "ZeroDivisionError"
     with pytest.raises(Refusal, match="has failed"):
-        pair.do(PromoteRequest(model="candidate"))
+        pair.do(PromoteRequest(model="candidate", force=True))
 
 
 def test_a_clusters_label_and_an_erasure_reach_the_shadow(classroom, tmp_path):

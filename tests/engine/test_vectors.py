@@ -181,7 +181,7 @@ def test_a_shadow_tries_an_encoder_and_is_promoted(classroom, encoder):
     for each in (engine, plain):
         each.teach(tickets(60, words=SEEN))
     assert engine.model()["digest"] == plain.model()["digest"]
-    engine.do(PromoteRequest(model="next"))
+    engine.do(PromoteRequest(model="next", force=True))
     assert accuracy(engine, tickets(100, 1000, words=UNSEEN)) > 0.95
 
 

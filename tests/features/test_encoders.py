@@ -94,7 +94,7 @@ def test_other_work_goes_on_while_a_text_is_encoded_even_a_promotion(classroom, 
     async def both():
         slow = asyncio.ensure_future(engine.pipeline.submit([Message("text", "a slow refund", "billing")], Origin()))
         await engine.pipeline.submit([Message("features", {"a": 1.0}, "b")], Origin())
-        await engine.operator.act(PromoteRequest(model="next"))
+        await engine.operator.act(PromoteRequest(model="next", force=True))
         was_waiting = not slow.done()
         may_end.set()
         return was_waiting, (await slow).answers()[0]["model"]

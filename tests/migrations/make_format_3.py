@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from streamnb import Autoclass, BernoulliNB, CategoricalNB, MarginNB, MixedNB, MultinomialNB, SpamFilter
 from tests.encoders import embedded
-from tests.support import STREAMNB, Daemon, newsletter, synthetic, synthetic_mail, unlabelled
+from tests.support import STREAMNB, Daemon, eventually, newsletter, synthetic, synthetic_mail, unlabelled
 
 STORED = Path(__file__).parent / "format-3"
 CONFIG = """
@@ -21,6 +21,7 @@ models.mail = {block = ["@bad.example"]}
 models.plain = {kind = "multinomial", shadows = "text", half_life = 500}
 models.photos = {}
 """
+SEEDED = 'models.next = {kind = "bernoulli", shadows = "text"}'
 
 
 def record(number):
@@ -46,10 +47,16 @@ def make_state(folder):
     daemon.post(lessons(60, 0))
     daemon.post({"email": newsletter(2).decode(), "sent": True, "user": "ann"})
     daemon.stop()
-    daemon.start().ready().post([each | {"by": "bob"} for each in lessons(10, 60)])
+    (folder / "config.toml").write_text(CONFIG + SEEDED)
+    daemon.start().ready()
+    eventually(lambda: daemon.model("next")["seeded"]["done"])
+    daemon.post([each | {"by": "bob"} for each in lessons(10, 60)])
     daemon.post([*unlabelled(synthetic(20, 100)), {"id": "m3", "label": "other"}, {"id": "m4", "forget": True}])
     daemon.post({"email": newsletter(1).decode(), "label": "spam", "user": "ann"})
     daemon.http.post("/v1/rename", json={"model": "text", "old": "other", "new": "rest"})
+    daemon.post([{"id": "m5", "label": "twin"}, {"id": "m6", "label": "closed"}])
+    daemon.http.post("/v1/merge", json={"model": "text", "old": "twin", "into": "rest"})
+    daemon.http.post("/v1/retire", json={"model": "text", "label": "closed"})
     subprocess.run([*STREAMNB, "export", folder / "export", "--state", daemon.state], check=True)
     daemon.kill()
     with tarfile.open(STORED / "state.tar.gz", "w:gz") as archive:

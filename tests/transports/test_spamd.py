@@ -43,7 +43,10 @@ def test_spamc_through_every_verb(mail_filter):
         assert (flag, status[:19], rest) == (b"X-Spam-Flag: YES", b"X-Spam-Status: Yes,", SPAM)
     told = [spamc(port, "-L", kind, "-u", "ann")[1] for kind in ("spam", "spam", "ham", "forget", "forget")]
     assert [b"already" in answer for answer in told] == [False, True, False, False, True]
-    assert mail_filter.http.post("/v1/undo", json={"by": "ann", "dry_run": True}).json() == {"lessons": 1}
+    assert mail_filter.http.post("/v1/undo", json={"by": "ann", "dry_run": True}).json() == {
+        "lessons": 1,
+        "unchanged": 1,
+    }
     assert ask(port, b"SKIP SPAMC/1.5\r\n\r\n") == b""
     exim = ask(port, b"REPORT SPAMC/1.2\r\nUser: nobody\r\nContent-length: %d\r\n\r\n%s" % (len(SPAM), SPAM))
     assert re.match(rb"SPAMD/1.1 0 EX_OK\r\nSpam: True ; \d+\.\d / 5.0\r\n\r\nstreamnb", exim)

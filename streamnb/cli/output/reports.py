@@ -1,87 +1,12 @@
-"""These functions print the status, clusters, explanations and other answers as text for people."""
+"""These functions print clusters, explanations and other answers as text for people."""
 
 from datetime import datetime
 from shlex import quote
 
 from streamnb.cli.output.terminal import print_table, printable
 from streamnb.messages.outcomes import Answer
-from streamnb.models.registry import DEFAULT_KINDS
 
 _NO_TEXT = "(no text is kept)"
-
-
-def print_status(status: Answer) -> None:
-    print(f"{status['journal']} journal at position {status['position']:,}")
-    models = status["models"]
-    for name, model in models.items():
-        _print_model(name, model)
-    pairs = [(model["shadows"], name) for name, model in models.items() if model["shadows"] in models]
-    if pairs:
-        print()
-        header = ("model", "kind", "lessons", "accuracy", "log-loss", "sure", "of which right")
-        print_table(header, [_comparison_row(name, models[name]) for name in dict.fromkeys(sum(pairs, ()))])
-
-
-def _print_model(name: str, model: Answer) -> None:
-    quality, role = model["quality"], f", shadows {model['shadows']}" if model["shadows"] else ""
-    readiness = "ready" if model["ready"] else f"not ready, {model['note']}"
-    if model["ready"] and not model["healthy"]:
-        readiness = f"unhealthy, {', and '.join(model['faults'])}"
-    print(printable(f"{name} ({model['kind']}{role}): {readiness}"))
-    for warning in model["warnings"]:
-        print(printable(f"  warning   {warning}"))
-    if model["section"] != name:
-        print(f"  settings  [models.{model['section']}]")
-    if model["unused"] and name not in DEFAULT_KINDS and not model["shadows"]:
-        print(f'  unused    no message has reached it: set model = "{name}" in the config, or name it in messages')
-    if model["failure"]:
-        print(f"  failed    with {model['failure']}, and learns no more")
-    if model["shadows"] and model["skipped"]:
-        print(f"  skipped   {model['skipped']:,} labels, whose content or class it couldn't take")
-    if model.get("users_over_allowance"):
-        print(
-            f"  warning   users beyond their daily allowance: {model['users_over_allowance']:,}; see streamnb teachers"
-        )
-    if model.get("unauthenticated"):
-        print(f"  allow     {model['unauthenticated']:,} mails matched the list but weren't authenticated")
-    if model["classes"]:
-        print(printable(f"  lessons   {_counts(model['classes'])}"))
-        print(f"  features  {model['vocabulary']:,} of at most {model['max_features']:,}")
-    if "vector_length" in model:
-        source = f"from the encoder {encoder}" if (encoder := model["settings"]["encoder"]) else "the messages' own"
-        lessons = f"{model['vector_lessons']:,} lessons have one"
-        print(printable(f"  vectors   {model['vector_length']:,} numbers each, {source}; {lessons}"))
-    if descriptions := model["settings"]["descriptions"]:
-        print(printable(f"  described {', '.join(descriptions)}"))
-    if quality["mistakes_only"]:
-        print("  labels    come only for mistakes, so messages that nobody reports count as right")
-    elif quality.get("accuracy") is not None:
-        print(f"  accuracy  {quality['accuracy']:.1%} on the last {quality['window']:,} lessons, before learning each")
-    if quality["feed_accuracy"] is not None:
-        print(f"  estimate  {quality['feed_accuracy']:.1%} of the recent feed is right, labelled or not")
-    if quality["sure"] is not None and quality.get("sure_accuracy") is not None:
-        print(f"  sure      {quality['sure']:.1%} of the feed, and {quality['sure_accuracy']:.1%} of those were right")
-    if quality["flagged"] is not None and model["flag_cutoff"] is not None:
-        above = f"with a score above {model['flag_cutoff']:+.2f} for {model['settings']['positive']}"
-        print(printable(f"  flagged   {quality['flagged']:.1%} of the feed, {above}"))
-    if quality["feed_accuracy"] is not None:
-        _print_classes(quality["by_class"], model["worse_classes"])
-    print(f"  digest    {model['digest']}")
-
-
-def _print_classes(by_class: dict[str, Answer], worse: dict[str, float]) -> None:
-    for label, each in by_class.items():
-        precision, recall = ("-" if each[key] is None else f"{each[key]:.1%}" for key in ("precision", "recall"))
-        was = f", down from {worse[label]:.1%}" if label in worse else ""
-        print(printable(f"  class     {label}: precision {precision}, recall {recall}{was}"))
-
-
-def _comparison_row(name: str, model: Answer) -> tuple[str, ...]:
-    def shown(figure: str, format: str) -> str:
-        return "-" if model["quality"].get(figure) is None else f"{model['quality'][figure]:{format}}"
-
-    figures = shown("accuracy", ".1%"), shown("log_loss", ".3f"), shown("sure", ".1%"), shown("sure_accuracy", ".1%")
-    return name, model["kind"], f"{sum(model['classes'].values()):,}", *figures
 
 
 def print_clusters(report: Answer) -> None:
@@ -93,7 +18,7 @@ def print_clusters(report: Answer) -> None:
         size = f"{cluster['size']:,} messages, {cluster['recent_share']:.0%} of the latest"
         print(printable(f"{name} cluster {cluster['id']}{' (new)' if cluster['new'] else ''}: {size}{since}"))
         terms = ", ".join(cluster["terms"]) or ("" if cluster["typical"] else _NO_TEXT)
-        lines = [("telling words", terms), ("known labels", _counts(cluster["labels"]))]
+        lines = [("telling words", terms), ("known labels", counts_text(cluster["labels"]))]
         for title, text in [*lines, *(("typical", _message_text(message)[:160]) for message in cluster["typical"])]:
             if text:
                 print(printable(f"  {title:<15}{text}"))
@@ -103,7 +28,7 @@ def print_labelling(answer: Answer) -> None:
     """Print what labelling a cluster has taught, or for a dry run what it would teach."""
     if "action" not in answer:
         corrected = f", of which {answer['corrected']:,} correct its earlier label" if answer["corrected"] else ""
-        known = _counts(answer["labels"]) or "none, so read its typical messages first"
+        known = counts_text(answer["labels"]) or "none, so read its typical messages first"
         print(printable(f"{answer['lessons']:,} would be learned{corrected}; its members' known labels: {known}"))
     elif answer["lessons"]:
         print(f"{answer['lessons']:,} learned; to take back: streamnb undo --action {answer['action']}")
@@ -123,19 +48,13 @@ def print_review(messages: list[Answer]) -> None:
 
 
 def print_explanation(place: str, answer: Answer, top: int) -> None:
-    """Print a prediction with its `top` terms. The other terms are summed, so that the rows add up to the score."""
+    """Print a prediction with its `top` terms."""
     explanation, label = answer["explanation"], answer["label"]
     if label is None or explanation["against"] is None:
         print(printable(f"{place}: the {answer['model']} model has not learned two classes yet"))
         return
     print(printable(f"{place}: {_prediction_text(answer)}"))
-    shown, others = explanation["terms"][:top], explanation["terms"][top:]
-    rows = [(weight, name[:100]) for name, weight in shown]
-    rows += [(sum(weight for _, weight in others), f"({len(others):,} more)")] if others else []
-    rows += [(explanation["baseline"], "(prior and absent words)")] if explanation["baseline"] else []
-    rows += [(explanation["score"], f"= score for {explanation['label']} against {explanation['against']}")]
-    for weight, name in rows:
-        print(printable(f"  {weight:+9.4f}  {name}"))
+    _print_terms(explanation, top)
     if similar := explanation.get("similar"):
         print("  the most similar lessons:")
     for each in similar or ():
@@ -193,8 +112,19 @@ def print_past_prediction(then: Answer, top: int) -> None:
     if about := _message_text(then)[:200]:
         print(printable(about))
     print(printable(f"{_local_time(then['time'])}: {_prediction_text(then)}, with a score of {then['score']:+.4f}"))
-    for name, weight in then.get("terms", [])[:top]:
-        print(printable(f"  {weight:+9.4f}  {name[:100]}"))
+    if "explanation" in then:
+        _print_terms(then["explanation"], top)
+
+
+def _print_terms(explanation: Answer, top: int) -> None:
+    """Print the `top` terms. The others are summed, so that the rows add up to the score."""
+    rows, others = [(weight, name[:100]) for name, weight in explanation["terms"][:top]], explanation["terms"][top:]
+    rest = explanation["score"] - explanation["baseline"] - sum(weight for weight, _ in rows)
+    rows += [(rest, f"({len(others):,} more)" if others else "(smaller terms)")] if others or abs(rest) > 1e-4 else []
+    rows += [(explanation["baseline"], "(prior and absent words)")] if explanation["baseline"] else []
+    rows += [(explanation["score"], f"= score for {explanation['label']} against {explanation['against']}")]
+    for weight, name in rows:
+        print(printable(f"  {weight:+9.4f}  {name}"))
 
 
 def _prediction_text(prediction: Answer) -> str:
@@ -218,5 +148,5 @@ def _local_time(time: str) -> str:
     return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
-def _counts(by_label: dict[str, int]) -> str:
+def counts_text(by_label: dict[str, int]) -> str:
     return ", ".join(f"{label} {count:,}" for label, count in by_label.items())

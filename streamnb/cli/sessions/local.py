@@ -24,7 +24,7 @@ ENCODED_CHUNK = 250
 
 @contextmanager
 def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
-    """Open the state for one command. A writer journals the config first, and leaves a snapshot if it ends well."""
+    """Open the state for one command. A writer journals the config, and leaves a snapshot if it ends well."""
     with closing(open_engine(config, write, lock_seconds=LOCK_SECONDS)) as engine:
         if write:
             configure(engine, config)
@@ -35,6 +35,7 @@ def open_local(config: Config, write: bool) -> Iterator["LocalSession"]:
             engine.configure(
                 {name: keys for name, keys in config.models.items() if name not in engine.state.fold.models}
             )
+        engine.wait(engine.seeder.run())
         yield LocalSession(engine)
         if write:
             engine.wait(engine.operator.bound_journal(config.journal_bytes))

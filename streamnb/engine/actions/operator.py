@@ -4,10 +4,10 @@ import asyncio
 import time
 
 from streamnb.engine.actions import requests
-from streamnb.engine.fold.long_entries.cluster_labels import plan_labelling, teacher_of
+from streamnb.engine.actions.answers import journalled, with_warning
+from streamnb.engine.actions.cluster_labeller import ClusterLabeller
+from streamnb.engine.actions.model_changer import ModelChanger
 from streamnb.engine.fold.long_entries.undo import count_undone
-from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.fold.shadows import check_promotion, promotion_warning
 from streamnb.engine.history import search
 from streamnb.engine.pipeline.pipeline import Pipeline
 from streamnb.engine.storage.state import State
@@ -15,8 +15,7 @@ from streamnb.engine.storage.writer import JournalWriter
 from streamnb.errors import Refusal
 from streamnb.journal import entries
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
-from streamnb.messages.labels import canonical
-from streamnb.messages.message import DEFAULT_MODELS
+from streamnb.messages.message import DEFAULT_MODELS, as_user
 from streamnb.messages.outcomes import Answer, Outcome
 from streamnb.reading.mail.parsed import address_in
 
@@ -29,6 +28,7 @@ class Operator:
 
     def __init__(self, state: State, writer: JournalWriter, pipeline: Pipeline) -> None:
         self._state, self._writer, self._pipeline = state, writer, pipeline
+        self._clusters, self._models = ClusterLabeller(state, writer, pipeline), ModelChanger(state, pipeline)
 
     async def act(self, request: requests.ActionRequest) -> Answer:
         """Carry out the request, or raise a Refusal."""
@@ -38,11 +38,17 @@ class Operator:
             case requests.EraseRequest():
                 return await self._erase(request)
             case requests.LabelClusterRequest():
-                return await self._label_cluster(request)
+                return await self._clusters.label(request)
             case requests.PromoteRequest():
-                return await self._promote(request)
+                return await self._models.promote(request)
             case requests.RenameRequest():
-                return await self._rename(request)
+                return await self._models.rename(request)
+            case requests.MergeRequest():
+                return await self._models.merge(request)
+            case requests.RetireRequest():
+                return await self._models.retire(request)
+            case requests.WithdrawOpinionRequest():
+                return await self._withdraw_opinion(request)
             case requests.EndOfInputRequest():
                 return await self._end_input()
             case requests.ColumnTypesRequest():
@@ -66,9 +72,11 @@ class Operator:
         if request.model:
             self._state.fold.model(request.model)
         spellings = dict.fromkeys((request.by, request.by and request.by.lower()))
-        return {"lessons": sum([await self._undo_by(by, request) for by in spellings])}
+        outcomes = [await self._undo_by(by, request) for by in spellings]
+        lessons, unchanged = sum(each.lessons for each in outcomes), sum(each.unchanged for each in outcomes)
+        return {"lessons": lessons} | ({"unchanged": unchanged} if unchanged else {})
 
-    async def _undo_by(self, by: str | None, request: requests.UndoRequest) -> int:
+    async def _undo_by(self, by: str | None, request: requests.UndoRequest) -> Outcome:
         entry = entries.Undo(
             time=time.time(),
             model=request.model or None,
@@ -78,7 +86,7 @@ class Operator:
         )
         if request.dry_run:
             return await self._writer.in_background(lambda: count_undone(self._state.fold, entry))
-        return (await self._journalled(entry)).lessons
+        return await journalled(self._pipeline, entry)
 
     async def _erase(self, request: requests.EraseRequest) -> Answer:
         ids = self._state.stored_ids(request.id) if request.id else [None]
@@ -96,55 +104,26 @@ class Operator:
             )
         hashes = {"id": id, "alias": alias, "sender": sender, "user": user}
         entry = entries.Erase(time=time.time(), **hashes, recorded=count, keys=keys, names=names)
-        outcome = await self._journalled(entry)
+        outcome = await journalled(self._pipeline, entry)
         if self._state.snapshotter.must_scrub:
             text = "the lessons are taken back, but the files couldn't be scrubbed yet: erase again"
             raise Refusal("unavailable", text)
         is_unknown = self._state.is_replica and not (outcome.lessons or outcome.messages)
         warning = outcome.warning or (ERASED_ELSEWHERE if is_unknown else None)
-        return _with_warning({"lessons": outcome.lessons, "messages": outcome.messages}, warning)
+        return with_warning({"lessons": outcome.lessons, "messages": outcome.messages}, warning)
 
-    async def _label_cluster(self, request: requests.LabelClusterRequest) -> Answer:
-        model, action = self._state.fold.model(request.model), requests.new_action_id()
-        label, by = _spelled(model, request.label), request.by or teacher_of(request.model, request.cluster)
-        if request.dry_run:
-            plan = await self._writer.in_background(lambda: plan_labelling(model, request.cluster, label))
-            counts = {"lessons": plan.lessons, "corrected": len(plan.corrected)}
-            return _with_warning(counts | {"labels": dict(plan.known.most_common()), "label": plan.label}, plan.warning)
-        entry = entries.LabelCluster(
+    async def _withdraw_opinion(self, request: requests.WithdrawOpinionRequest) -> Answer:
+        user, action = str(as_user(request.user)), requests.new_action_id()
+        entry = entries.WithdrawOpinion(
             time=time.time(),
             model=request.model,
-            cluster=request.cluster,
-            teacher_name=by if self._state.history.settings.text else None,
-            label=label,
-            teacher=hash_name(by),
+            user=user,
+            source=int(request.source, 16),
+            teacher=hash_name(request.by or user),
             action=int(action, 16),
         )
-        outcome = await self._journalled(entry)
-        return _with_warning({"lessons": outcome.lessons, "label": label, "by": by, "action": action}, outcome.warning)
-
-    async def _promote(self, request: requests.PromoteRequest) -> Answer:
-        shadow = self._state.fold.model(request.model)
-        leader = check_promotion(shadow)
-        warning = promotion_warning(self._state.fold.model(leader), shadow)
-        await self._journalled(entries.Promote(time=time.time(), model=request.model))
-        return _with_warning({"model": leader, "section": shadow.section, "shadow": request.model}, warning)
-
-    async def _rename(self, request: requests.RenameRequest) -> Answer:
-        model = self._state.fold.model(request.model) if request.model else self._model_with(request.old)
-        old, new = _spelled(model, request.old), _spelled(model, request.new)
-        new = canonical(request.new) if new == old else new  # only its letter case is to change
-        outcome = await self._journalled(entries.Rename(time=time.time(), model=model.name, old=old, new=new))
-        return {"model": model.name, "old": old, "new": new, "lessons": outcome.lessons}
-
-    def _model_with(self, label: str) -> NamedModel:
-        leaders = (model for model in self._state.fold.models.values() if not model.leader)
-        having = [model for model in leaders if _spelled(model, label) in model.state.classifier.label_rules.known]
-        if len(having) > 1:
-            raise Refusal("label", f"more than one model has the class {label!a}: name the model")
-        if not having:
-            raise Refusal("label", f"no model has the class {label!a}")
-        return having[0]
+        await journalled(self._pipeline, entry)
+        return {"user": user, "action": action}
 
     def _column_types(self, request: requests.ColumnTypesRequest) -> Answer:
         """For a table that it has no note of, ask the model, provided that it knows most of the columns."""
@@ -160,19 +139,5 @@ class Operator:
     async def _end_input(self) -> Answer:
         clusterers = filter(None, (model.state.clusterer for model in self._state.fold.models.values()))
         if any(clusterer.mixture.is_stale for clusterer in clusterers):
-            await self._journalled(entries.EndOfInput(time=time.time()))
+            await journalled(self._pipeline, entries.EndOfInput(time=time.time()))
         return {"lessons": 0}
-
-    async def _journalled(self, entry: entries.Entry) -> Outcome:
-        outcome = await self._pipeline.journal.act(entry)
-        if outcome.refusal:
-            raise outcome.refusal
-        return outcome
-
-
-def _spelled(model: NamedModel, label: str) -> str:
-    return model.state.classifier.label_rules.spell(label)
-
-
-def _with_warning(answer: Answer, warning: str | None) -> Answer:
-    return answer | {"warning": warning} if warning else answer

@@ -3,7 +3,7 @@
 import os
 from typing import ClassVar, Self
 
-from pydantic import AwareDatetime, Field, model_validator
+from pydantic import AliasChoices, AwareDatetime, Field, model_validator
 
 from streamnb.messages.message import LONGEST_NAMES
 from streamnb.messages.values.declared import ColumnType
@@ -59,7 +59,10 @@ class EraseRequest(ActionRequest):
 
 
 class LabelClusterRequest(ActionRequest):
-    """Teach a cluster's recent confident members, and correct those that had its earlier label."""
+    """Teach a cluster's recent confident members, and correct those that had its earlier label.
+
+    A dry run's answer has a `preview`. With that, just the messages of the dry run are taught.
+    """
 
     route = "/v1/clusters/label"
     model: str = Field(max_length=LONGEST_NAMES["model"])
@@ -67,13 +70,28 @@ class LabelClusterRequest(ActionRequest):
     label: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
     by: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["by"])
     dry_run: bool = False
+    preview: str | None = Field(None, pattern=ACTION_ID)
+
+
+class WithdrawOpinionRequest(ActionRequest):
+    """End a user's opinion of a sender, which is given by the `source` that the list of opinions has for it."""
+
+    route = "/v1/opinions/withdraw"
+    model: str = Field(max_length=LONGEST_NAMES["model"])
+    user: str = Field(min_length=1, max_length=LONGEST_NAMES["user"])
+    source: str = Field(pattern=ACTION_ID)
+    by: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["by"])
 
 
 class PromoteRequest(ActionRequest):
-    """A shadow and its model change places. The old model shadows on, so it can be promoted back."""
+    """A shadow and its model change places. The old model shadows on, so it can be promoted back.
+
+    Without `force`, a shadow is refused if it is clearly worse, or hasn't been compared enough.
+    """
 
     route = "/v1/promote"
     model: str = Field(max_length=LONGEST_NAMES["model"])
+    force: bool = False
 
 
 class RenameRequest(ActionRequest):
@@ -83,6 +101,24 @@ class RenameRequest(ActionRequest):
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
     old: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
     new: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+
+
+class MergeRequest(ActionRequest):
+    """Make two classes one, in a model and its shadows. Later labels with the `old` name go to the class `into`."""
+
+    route = "/v1/merge"
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+    old: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+    into: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+
+
+class RetireRequest(ActionRequest):
+    """Stop predicting a class and refuse its labels, in a model and its shadows. With `undo`, bring it back."""
+
+    route = "/v1/retire"
+    model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
+    label: str = Field(min_length=1, max_length=LONGEST_NAMES["label"], validation_alias=AliasChoices("label", "class"))
+    undo: bool = False
 
 
 class ColumnTypesRequest(ActionRequest):

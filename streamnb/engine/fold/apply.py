@@ -5,8 +5,7 @@ of the code raises.
 """
 
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from streamnb.engine.fold import open_labels
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.forgetting import forget, forget_overtaken
 from streamnb.engine.fold.lessons import MessagesApplier
+from streamnb.engine.fold.long_entries.class_changes import merge, rename, retire
 from streamnb.engine.fold.long_entries.cluster_labels import label_cluster
 from streamnb.engine.fold.long_entries.configure import configure
 from streamnb.engine.fold.long_entries.end_of_input import advance_search, end_input
@@ -24,13 +24,15 @@ from streamnb.engine.fold.long_entries.erase import erase
 from streamnb.engine.fold.long_entries.recalibration import relearn
 from streamnb.engine.fold.long_entries.steps import Change, Steps
 from streamnb.engine.fold.long_entries.undo import undo
+from streamnb.engine.fold.seeds import seed
 from streamnb.engine.fold.shadows import check_promotion, containing_faults, shadows_of
+from streamnb.engine.fold.users.reports import withdraw_opinion
 from streamnb.engine.fold.users.sent_mail import SentRecord
+from streamnb.engine.monitoring.comparison import BothPredictions
 from streamnb.errors import Failure, Refusal
 from streamnb.journal import entries
 from streamnb.journal.entries import Entry, Messages
 from streamnb.journal.hashes import hash_name
-from streamnb.journal.waiting import ClassRename
 from streamnb.messages.arrival import Arrival, in_milliseconds
 from streamnb.messages.outcomes import ALREADY_KNOWN, DONE, REMEMBERED, WAITING, Outcome
 from streamnb.messages.scored import ScoredMessages
@@ -43,6 +45,9 @@ _LONG_ENTRIES: dict[type[Entry], Callable[[Fold, Any], Steps[Outcome]]] = {
     entries.Relearn: relearn,
     entries.AdvanceSearch: advance_search,
     entries.Configure: configure,
+    entries.Rename: rename,
+    entries.Merge: merge,
+    entries.Retire: retire,
 }
 
 
@@ -67,7 +72,10 @@ def apply(fold: Fold, entry: Entry, wants_predictions: bool = False) -> Folded:
             change()
         return work.finish()
     try:
-        if isinstance(entry, Messages):
+        if isinstance(entry, entries.Seeds):
+            seed(fold, entry, fold.position)
+            folded = Folded([DONE] * len(entry.labels), [])
+        elif isinstance(entry, Messages):
             folded = _apply_messages(fold, entry, wants_predictions)
         else:
             folded = Folded([_apply_short_entry(fold, entry)], [])
@@ -128,13 +136,28 @@ def _apply_messages(fold: Fold, entry: Messages, wants_predictions: bool) -> Fol
 
 def _teach(fold: Fold, entry: Messages, positions: Ints, wants_predictions: bool) -> Folded:
     """The model scores and learns the messages. Its shadows then get those that it has taken."""
-    outcomes, scored = MessagesApplier(fold, fold.model(entry.model), entry, positions).run(wants_predictions)
+    leading = MessagesApplier(fold, fold.model(entry.model), entry, positions)
+    outcomes, scored = leading.run(wants_predictions)
     for shadow in shadows_of(fold.models, entry.model):
         rows = np.flatnonzero(entry.is_journalled & [not (each.refusal or each.is_personal) for each in outcomes])
         with containing_faults(shadow):
-            its_outcomes, _ = MessagesApplier(fold, shadow, entry.select(rows), positions[rows]).run(False)
-            shadow.skipped += sum(bool(outcome.refusal) for outcome in its_outcomes)
+            following = MessagesApplier(fold, shadow, entry.select(rows), positions[rows])
+            shadow.skipped += sum(bool(outcome.refusal) for outcome in following.run(False)[0])
+            shadow.comparison.add(leading.model.section, _predicted_by_both(leading, following, rows.tolist()))
     return Folded(outcomes, scored)
+
+
+def _predicted_by_both(
+    leading: MessagesApplier, following: MessagesApplier, rows: list[int]
+) -> Iterator[tuple[int, bool, BothPredictions]]:
+    """Yield the messages that were new to a model and to its shadow, which got these `rows` of the model's entry."""
+    of_leader = leading.first_predictions()
+    for own_row, of_shadow in following.first_predictions().items():
+        if (row := rows[own_row]) in of_leader:
+            is_lesson = bool(leading.labels[row])
+            weight = 1.0 if is_lesson else leading.sample_weights.item(row)
+            both = BothPredictions(leading.positions.item(row), weight, of_leader[row], of_shadow)
+            yield leading.entry.hashes.key.item(row), is_lesson, both
 
 
 def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
@@ -143,8 +166,8 @@ def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
             return forget(fold, entry)
         case entries.SentMail():
             return _remember(fold, entry)
-        case entries.Rename():
-            return _rename(fold, entry)
+        case entries.WithdrawOpinion():
+            return withdraw_opinion(fold.model(entry.model), entry, fold.position)
         case entries.Promote():
             _promote(fold, entry)
         case entries.WaitingLabel():
@@ -172,16 +195,6 @@ def _remember(fold: Fold, entry: entries.SentMail) -> Outcome:
     sent = fold.model(entry.model).users.sent
     are_new = [sent.add(SentRecord(user, entry.alias, entry.sender, fold.position)) for user in entry.users]
     return REMEMBERED if any(are_new) else ALREADY_KNOWN
-
-
-def _rename(fold: Fold, entry: entries.Rename) -> Outcome:
-    model = fold.model(entry.model)
-    model.rename(entry.old, entry.new)
-    fold.waiting.note_rename(ClassRename(fold.position, model.name, entry.old, entry.new))
-    for shadow in shadows_of(fold.models, model.name):
-        with containing_faults(shadow), suppress(Refusal):
-            shadow.rename(entry.old, entry.new)
-    return Outcome("done", lessons=model.state.classifier.classes[entry.new])
 
 
 def _promote(fold: Fold, entry: entries.Promote) -> None:

@@ -1,11 +1,9 @@
 """The fold's state is what the journal's entries have made so far. `apply.py` adds the next entry to it."""
 
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 
-from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Ints
 from streamnb.engine.fold.erasures import Erasures
 from streamnb.engine.fold.named_model import NamedModel
@@ -14,12 +12,11 @@ from streamnb.engine.fold.recent_forgets import RecentForgets
 from streamnb.engine.fold.shadows import assign_roles
 from streamnb.engine.fold.users.teacher_names import TeacherNames
 from streamnb.errors import Refusal
+from streamnb.journal.entries import FeaturesAt
 from streamnb.journal.waiting import WaitingLabels
 from streamnb.ownership import Owned
 
 LEDGER_ENTRIES = 100_000
-
-FeaturesAt = Callable[[str, int], Features]  # reads a message's features from the journal, by extractor and position
 
 
 class Fold(Owned):

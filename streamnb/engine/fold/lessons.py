@@ -23,7 +23,7 @@ from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.journal.opinions import Opinion
 from streamnb.messages.arrival import Arrival
 from streamnb.messages.outcomes import CORRECTED, LEARNED, NOT_KNOWN, SCORED, Outcome, unknown_id, wrong_length
-from streamnb.messages.predictions import ClusterPredictions
+from streamnb.messages.predictions import ClusterPredictions, Predictions
 from streamnb.messages.scored import ScoredMessages
 from streamnb.models.clusters.clusterer import Member
 from streamnb.models.protocol import Examples
@@ -48,6 +48,9 @@ class MessagesApplier:
         self._names = entry.name_vectors.get(model.state.vectors_name or "", {})
         self._first_vectors: list[int] = []  # the rows that have a vector, while the model has had none
         self._done = 0  # how many of the messages the classifier has had
+        self._compared: list[
+            tuple[int, Predictions]
+        ] = []  # each stretch's first row and predictions, unless it is sorted
 
     def run(self, wants_predictions: bool) -> tuple[list[Outcome], list[ScoredMessages]]:
         """Return each message's outcome, and if they are wanted, the predictions of each stretch."""
@@ -65,6 +68,15 @@ class MessagesApplier:
             last = row
         self._learn_up_to(len(self.labels))
         return self.outcomes, self._scored or []
+
+    def first_predictions(self) -> dict[int, str | None]:
+        """After `run`, return by row what was decided of each new lesson and each newly sampled message."""
+        return {
+            row: label
+            for start, predictions in self._compared
+            for row, label in enumerate(predictions.decided(), start)
+            if self.labels[row] or self.sample_weights[row]
+        }
 
     @cached_property
     def _arrivals(self) -> Ints:
@@ -222,14 +234,15 @@ class MessagesApplier:
     # All messages go to the classifier and the clusterer in stretches.
 
     def _learn_up_to(self, stop: int) -> None:
-        classifier, order, reach = self.state.classifier, self.state.order, self.reviser.reach
+        order, reach = self.state.order, self.reviser.reach
         while self.x is not None and self._done < stop:
             start = self._done
             self._done = self._begin_stretch(start, self._end_of_clusters(self.x, start, stop))
-            everything = Examples(self.x, self.labels, self.entry.hashes.key, self.sample_weights, order.is_sorted)
+            keys, wants_evidence = self.entry.hashes.key, self._scored is not None
+            everything = Examples(self.x, self.labels, keys, self.sample_weights, order.is_sorted, wants_evidence)
             # An earlier release didn't rehearse, and its entries must give the counts that it had.
             if not self.entry.migrated_from:
-                self._done = start + order.take(self.labels, start, self._done, classifier.classes.copy, reach)
+                self._done = start + order.take(self.labels, start, self._done, self.state.open_classes, reach)
             self._learn_stretch(everything.rows(start, self._done), start)
             if order.is_due:
                 self._rehearse(self._done - 1)
@@ -293,6 +306,8 @@ class MessagesApplier:
         too_early = scored_too_early(state.classifier.classes, stretch.labels)
         predictions, receipts = state.classifier.learn(stretch)
         predictions = figures.mark_and_observe(predictions, stretch, too_early)
+        if not stretch.is_sorted:
+            self._compared.append((start, predictions))
         taught = np.array([row for row, label in enumerate(stretch.labels) if label], np.int64)
         if len(taught):
             labels, rows = list(filter(None, stretch.labels)), start + taught

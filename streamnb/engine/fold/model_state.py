@@ -1,6 +1,8 @@
 """A model's state is all that it has learned: its classifier, its clusterer and its ledger."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from copy import copy, deepcopy
 
 import numpy as np
@@ -8,7 +10,8 @@ import numpy as np
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Ints, Vectors
 from streamnb.engine.fold.rehearsal_log import RehearsalLog
-from streamnb.journal.entries import FeaturesByExtractor, features_for, vectors_name
+from streamnb.errors import MissingFeatures
+from streamnb.journal.entries import FeaturesAt, FeaturesByExtractor, features_for, vectors_name
 from streamnb.journal.ledger import Ledger
 from streamnb.models.clusters.clusterer import Clusterer
 from streamnb.models.clusters.mixture import Mixture
@@ -65,6 +68,14 @@ class ModelState(Owned):
         dense = features.get(name) if (name := self.vectors_name) else None
         return x._replace(vectors=dense.vectors) if x and dense else x
 
+    def features_at(self, read: FeaturesAt, position: int) -> Features:
+        """Read the features that this model has for the message at a position of the journal, with any vector."""
+        x = read(self.classifier.settings.extractor, position)
+        if name := self.vectors_name:
+            with suppress(MissingFeatures):  # it had no vector
+                return x._replace(vectors=read(name, position).vectors)
+        return x
+
     def unnamed(self, labels: Iterable[str]) -> list[str]:
         """Return those of these labels whose names the model would take as vectors."""
         return meaning.unnamed(labels) if (meaning := self.classifier.meaning) else []
@@ -90,18 +101,26 @@ class ModelState(Owned):
         if not self.vector_length:
             self.begin_vectors(vectors.shape[1])
         self.classifier.label_rules.described = ()  # or a description would keep the spelling that it had
-        labels = map(self.class_named, self.classifier.settings.descriptions)
-        self.classifier.describe(dict(zip(labels, vectors, strict=True)))
-
-    def present_name(self, label: str) -> str:
-        """Return the name that this label's class has now, if it has been renamed."""
-        return label if label in self.classifier.classes else self.ledger.renamed.get(label, label)
+        described, rules = dict[str, Vectors](), self.classifier.label_rules
+        for name, vector in zip(self.classifier.settings.descriptions, vectors, strict=True):
+            label = self.class_named(name)
+            if label not in described or label == rules.spell(name):  # a merged class keeps its own
+                described[label] = vector
+        self.classifier.describe(described)
 
     def class_named(self, label: str, coming: Collection[str] = ()) -> str:
         """Return the class that a label means, in any spelling of its name or of a former one."""
         if label in self.classifier.classes:
             return label
-        return self.present_name(self.classifier.label_rules.spell(label, [*coming, *self.ledger.renamed]))
+        rules = self.classifier.label_rules
+        return rules.present_name(rules.spell(label, [*coming, *self.ledger.renamed]))
+
+    def open_classes(self) -> Counter[str]:
+        """Count the lessons of each class that isn't retired."""
+        classes = self.classifier.classes.copy()
+        for label in self.classifier.label_rules.retired:
+            del classes[label]
+        return classes
 
     def needed_positions(self) -> Ints:
         """Return the positions whose features may be read again."""
@@ -137,18 +156,28 @@ class ModelState(Owned):
         if meaning := self.classifier.meaning:
             meaning.follow(clusterer.mixture.generation if clusterer else 0, self._unlabelled_vectors)
 
-    def rename(self, old: str, new: str) -> None:
-        """Rename an existing class to an unused name."""
+    def set_retired(self, retired: Iterable[str]) -> None:
+        """Have just these classes be retired. Call this after the ledger's former names have changed too."""
         self.check_owner()
-        self.classifier.rename_class(old, new)
-        self.classifier.classes[new] = self.classifier.classes.pop(old)
-        self.ledger.rename(old, new)
+        self.classifier.label_rules.follow(self.ledger.renamed, retired)
+
+    def take_sample(self, other: "ModelState") -> None:
+        """Start from the clusters of a model that has the same features, so that its unlabelled messages count too."""
+        if other.vector_length and not self.vector_length:
+            self.begin_vectors(other.vector_length)
+        self.born, self.sampled = other.oldest_teachable, other.sampled
+        if other.clusterer:
+            self._load_clusterer(
+                deepcopy(other.clusterer.dump()) | {"labellings": []}, other.classifier.settings.clusters
+            )
+            self.use_clusterer(self.clusterer)
 
     def dump(self) -> Dump:
         return {
             "settings": self.classifier.settings.model_dump(),
             "born": self.born,
             "classes": dict(self.classifier.classes),
+            "retired": sorted(self.classifier.label_rules.retired),
             "classifier": self.classifier.dump(),
             "clusters": self.clusterer.dump() if self.clusterer else None,
             "ledger": self.ledger.dump(),
@@ -162,16 +191,21 @@ class ModelState(Owned):
         """Take over what was learned, perhaps under other settings than this state's."""
         self.classifier.classes.update(dump["classes"])
         self.classifier.load(dump["classifier"])
-        if dump["clusters"] and (clusterer := self._new_clusterer(dump["clusters"]["kind"])):
-            clusterer.load(dump["clusters"])
-            if dump["settings"]["clusters"] != self.classifier.settings.clusters:
-                clusterer.mixture.start_over()
-            self.clusterer = clusterer
+        if dump["clusters"]:
+            self._load_clusterer(dump["clusters"], dump["settings"]["clusters"])
         self.ledger.load(dump["ledger"])
+        self.set_retired(dump["retired"])
         self.use_clusterer(self.clusterer)
         self.order.load(dump["order"])
         self.rehearsals.load(dump["rehearsals"])
         self.born, self.sampled, self.last_label = dump["born"], dump["sampled"], dump["last_label"]
+
+    def _load_clusterer(self, dump: Dump, clusters_then: int | str) -> None:
+        if clusterer := self._new_clusterer(dump["kind"]):
+            clusterer.load(dump)
+            if clusters_then != self.classifier.settings.clusters:
+                clusterer.mixture.start_over()
+            self.clusterer = clusterer
 
     def _unlabelled_vectors(self) -> Vectors | None:
         return self.clusterer.member_vectors(lambda keys: ~self.ledger.holds(keys)) if self.clusterer else None

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump
 from streamnb.engine.fold.model_state import ModelState
 from streamnb.engine.fold.users.mail_users import MailUsers
+from streamnb.engine.monitoring.comparison import Comparison
 from streamnb.engine.monitoring.figures import LiveFigures
 from streamnb.engine.monitoring.sure_threshold import knows_two_classes
-from streamnb.errors import Failure, Refusal, StorageFailure
+from streamnb.errors import Failure, StorageFailure
 from streamnb.features.extractors import Extractor, extractor_named
 from streamnb.messages.predictions import ClusterPredictions
 from streamnb.messages.scored import ScoredMessages
@@ -20,6 +21,14 @@ from streamnb.models.registry import KINDS
 from streamnb.models.settings import ModelSettings
 
 log = logging.getLogger(__name__)
+
+
+class Seeding(NamedTuple):
+    """A new shadow is seeded with its leader's lessons from `before` this position. There were `offered` many."""
+
+    before: int
+    offered: int
+    taken: int = 0
 
 
 class NamedModel:
@@ -34,6 +43,8 @@ class NamedModel:
         self.figures = LiveFigures(settings)
         self.users = MailUsers()
         self.leader: str | None = None  # the name of the model that it shadows
+        self.seeding: Seeding | None = None
+        self.comparison = Comparison()  # with its leader
         self.skipped = 0  # how many labels it couldn't take as a shadow
         self.failure: str | None = None  # the exception that stopped it as a shadow
 
@@ -57,6 +68,11 @@ class NamedModel:
         return self.leader or self.name
 
     @property
+    def positive(self) -> str | None:
+        """The class that the settings call positive, under its present name."""
+        return self.settings.positive and self.state.classifier.label_rules.positive
+
+    @property
     def extractor(self) -> Extractor:
         return extractor_named(self.settings.extractor)
 
@@ -70,16 +86,12 @@ class NamedModel:
         too_early = 0 if knows_two_classes(classifier.classes) else rows
         return ScoredMessages(self.figures.mark(classifier.predict(x), too_early), clusters, np.full(rows, position))
 
-    def rename(self, old: str, new: str) -> None:
-        """Rename a class, or refuse to."""
-        if old not in self.state.classifier.classes:
-            if old in self.state.classifier.label_rules.described:
-                raise Refusal("label", f"the class {old!a} has no lessons yet: rename its description in the config")
-            raise Refusal("label", f"the {self.name} model has no class {old!a}")
-        if new in self.state.classifier.classes:
-            raise Refusal("label", f"the {self.name} model already has a class {new!a}, and two can't be merged")
-        self.state.rename(old, new)
-        self.figures.rename(old, new)
+    def follow_rename(self, old: str, new: str, is_merge: bool) -> None:
+        """Have the figures follow the state, in which a class has been renamed, or merged into another."""
+        self.state.check_owner()
+        self.figures.rename(old, new, is_merge)
+        self.figures.use_positive(self.positive)
+        self.comparison.rename(old, new)
 
     def use_state(self, state: ModelState) -> None:
         """Take over a private copy that long work has finished with."""
@@ -111,6 +123,8 @@ class NamedModel:
             "state": self.state.dump(),
             "figures": self.figures.dump(),
             "users": self.users.dump(),
+            "seeding": self.seeding,
+            "comparison": self.comparison.dump(),
             "skipped": self.skipped,
             "failure": self.failure,
         }
@@ -118,5 +132,8 @@ class NamedModel:
     def load(self, dump: Dump) -> None:
         self.state.load(dump["state"])
         self.figures.load(dump["figures"])
+        self.figures.use_positive(self.positive)
+        self.seeding = Seeding(*dump["seeding"]) if dump["seeding"] else None
+        self.comparison.load(dump["comparison"])
         self.users = MailUsers.from_dump(dump["users"])
         self.skipped, self.failure = dump["skipped"], dump["failure"]

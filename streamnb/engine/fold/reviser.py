@@ -8,6 +8,7 @@ from functools import cmp_to_key
 import numpy as np
 
 from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Floats
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.model_state import ModelState
 from streamnb.engine.fold.rehearsal_log import Rehearsal
@@ -72,11 +73,7 @@ class Reviser:
         self.ledger_entries, self._features_at = fold.ledger_entries, fold.features_at
 
     def features_of(self, lesson: Lesson) -> Features:
-        x = self._features_at(self.classifier.settings.extractor, lesson.position)
-        if name := self.state.vectors_name:
-            with suppress(MissingFeatures):  # it had no vector
-                return x._replace(vectors=self._features_at(name, lesson.position).vectors)
-        return x
+        return self.state.features_at(self._features_at, lesson.position)
 
     def teach(self, lesson: Lesson, teaching: Teaching) -> Outcome:
         """Record a teaching. If its label differs from that in force, subtract the old one and count the new."""
@@ -145,6 +142,17 @@ class Reviser:
                     self.teach(version, later._replace(label=None))
                 (replaced if later else kept).append(version)
         return replaced
+
+    def rename(self, old: str, new: str) -> None:
+        """Give a class another name. If that is another class's, the two become one."""
+        classes, described = self.classifier.classes, self.classifier.label_rules.described
+        if (old in classes or old in described) and (new in classes or new in described):
+            self._merge_counts(old, new)
+        elif old in classes or old in described:
+            self.classifier.rename_class(old, new)
+        if old in classes:
+            classes[new] += classes.pop(old)
+        self.ledger.rename(old, new)
 
     def erase(self, lesson: Lesson) -> None:
         """Subtract a lesson, and forget that it was ever taught."""
@@ -215,7 +223,19 @@ class Reviser:
         return reach(self.ledger_entries, self.classifier.settings.half_life)
 
     def _in_force(self, keys: list[int]) -> Iterator[Lesson]:
-        return (lesson for lesson in map(self.ledger.get, keys) if lesson and lesson.label is not None)
+        """Yield those of these lessons that have a label, unless it is retired and so can't be predicted."""
+        left_out = {None, *self.classifier.label_rules.retired}
+        return (lesson for lesson in map(self.ledger.get, keys) if lesson and lesson.label not in left_out)
+
+    def _merge_counts(self, old: str, into: str) -> None:
+        def counted() -> Iterator[tuple[Features, str, Floats]]:
+            return ((self.features_of(lesson), str(said.label), np.array(said.receipt)) for lesson, said in lessons)
+
+        keys = self.ledger.keys()
+        own = keys[[label in (old, into) for label in self.ledger.labels(keys)]].tolist()
+        lessons = [(lesson, lesson.in_force) for lesson in map(self.ledger.get, own) if lesson and lesson.in_force]
+        for (lesson, said), receipt in zip(lessons, self.classifier.merge_classes(old, into, counted), strict=False):
+            self.ledger.replace_receipt(lesson.key, said.serial, receipt)
 
     def _examples(self, lessons: list[Lesson]) -> Examples:
         x, keys = Features.stack(list(map(self.features_of, lessons))), [lesson.key for lesson in lessons]
@@ -230,11 +250,14 @@ class Reviser:
             self.classifier.retract(self._examples([lesson]), np.array([teaching.receipt]))
 
     def _relearn(self, lesson: Lesson, label: str | None, earlier: Sequence[float] | None) -> list[float]:
-        """Count a lesson under this label, and return the receipt. A label that comes back has an `earlier` one."""
+        """Count a lesson under this label, and return the receipt. A label that comes back has an `earlier` one.
+
+        That is all zeros in a shadow that was seeded after the label had been corrected, and so has never counted it.
+        """
         if label is None:
             return []
         example = self._examples([lesson])._replace(labels=[label])
-        return list(self.classifier.relearn(example, None if earlier is None else np.array([earlier]))[0])
+        return list(self.classifier.relearn(example, np.array([earlier]) if earlier and any(earlier) else None)[0])
 
 
 def _by_arrival(one: Lesson, other: Lesson) -> int:

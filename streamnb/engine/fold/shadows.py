@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.monitoring.comparison import Difference
 from streamnb.errors import Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.messages.message import DEFAULT_MODELS
@@ -61,6 +62,12 @@ def check_promotion(shadow: NamedModel) -> str:
     if not shadow.state.classifier.classes:
         raise Refusal("invalid", f"{name} has learned nothing yet: let it follow the feed, or teach it with --model")
     return shadow.leader
+
+
+def compared(shadow: NamedModel, leader: NamedModel) -> Difference:
+    """Say how the shadow has done beside its leader."""
+    has_only_reports = leader.figures.weighting.has_only_reports
+    return shadow.comparison.difference(leader.section, leader.state.ledger.labels, has_only_reports)
 
 
 def promotion_warning(old: NamedModel, new: NamedModel) -> str | None:

@@ -9,17 +9,19 @@ import numpy as np
 import orjson
 from pydantic_core import from_json
 
+from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Ints, Keys
 from streamnb.engine.history.segments import Block
 from streamnb.journal import frames
 from streamnb.journal.entries import FeaturesByExtractor, Messages, UserReport
 from streamnb.messages.arrival import Arrival, arrival_at
 from streamnb.messages.contents import StoredContent, shown
-from streamnb.messages.predictions import ClusterPredictions, Predictions
+from streamnb.messages.predictions import ClusterPredictions, Evidence, Predictions
 from streamnb.messages.scored import ScoredMessages
 
 KEY, ID, ALIAS, SENDER, USER = range(5)  # the rows of `hashes`
 _COPIED_STREAM = -2
+_LARGEST_PART = 1e38  # of a score, that 32 bits can hold
 TEXT_KEYS = ("ids", "given", "kept", "envelopes", "users", "reports")
 
 Envelope = tuple[str, str, str]  # a mail's Message-ID, From and Subject
@@ -73,13 +75,14 @@ class HistoryBatch(NamedTuple):
     def from_block(cls, block: Block, with_texts: bool = True) -> "HistoryBatch":
         stored = frames.unpack(block.frame)
         text = from_json(block.text) if with_texts else {}
+        features = {name: frames.load_features(x) for name, x in stored["features"].items()}
         return cls(
             block.time,
             stored["model"],
             stored["names"],
             stored["was_taught"],
-            {name: frames.load_features(x) for name, x in stored["features"].items()},
-            stored["scored"] and _load_scored(stored["scored"]),
+            features,
+            stored["scored"] and _load_scored(stored["scored"], features),
             HistoryTexts(*(text.get(key, []) for key in TEXT_KEYS)),
             stored.get("text_hashes", stored["names"][KEY]),
             stored.get("arrivals"),
@@ -92,7 +95,7 @@ class HistoryBatch(NamedTuple):
             "names": self.hashes,
             "was_taught": self.was_taught,
             "features": {name: frames.dump_features(x) for name, x in self.features.items()},
-            "scored": self.scored and _dump_scored(self.scored),
+            "scored": self.scored and _dump_scored(self.scored, self.features),
         }
         texts, hashes = self.texts, self.hashes[ID:].ravel()
         if (self.text_hashes != self.hashes[KEY]).any():
@@ -165,7 +168,7 @@ class HistoryBatch(NamedTuple):
         return np.array([not hashes.isdisjoint(each) for each in self.cosenders]) if self.cosenders else False
 
 
-def _dump_scored(scored: ScoredMessages) -> dict[str, Any]:
+def _dump_scored(scored: ScoredMessages, features: FeaturesByExtractor) -> dict[str, Any]:
     predictions, located = scored.predictions, scored.located
     return {
         "labels": list(predictions.labels),
@@ -176,14 +179,31 @@ def _dump_scored(scored: ScoredMessages) -> dict[str, Any]:
         "rules": scored.rules,
         "sure": predictions.sure,
         "flagged": predictions.flagged,
-        "evidence": predictions.evidence and frames.dump_features(predictions.evidence),
+        "evidence": predictions.evidence and _dump_evidence(predictions.evidence, features),
     }
 
 
-def _load_scored(stored: dict[str, Any]) -> ScoredMessages:
+def _load_scored(stored: dict[str, Any], features: FeaturesByExtractor) -> ScoredMessages:
     (best, clusters, positions), (scores, shares, novelties) = stored["integers"], stored["numbers"]
-    evidence = stored["evidence"] and frames.load_features(stored["evidence"])
+    evidence = stored["evidence"] and _load_evidence(stored["evidence"], features)
     labels, probabilities = stored["labels"], stored["probabilities"]
     marks = stored["sure"], stored.get("flagged")
     predictions = Predictions(labels, probabilities, best, scores, stored["verdicts"], evidence, *marks)
     return ScoredMessages(predictions, ClusterPredictions(clusters, shares, novelties), positions, stored["rules"])
+
+
+def _dump_evidence(evidence: Evidence, features: FeaturesByExtractor) -> dict[str, Any]:
+    """Where every feature has a part, their keys are stored already, under their extractor's name."""
+    parts, classes, others = evidence
+    if not evidence.is_whole:
+        return frames.dump_features(parts)
+    extractor = next(name for name, x in features.items() if x.vectors is None and np.array_equal(x.keys, parts.keys))
+    values = parts.values.clip(-_LARGEST_PART, _LARGEST_PART).astype(np.float32)
+    return {"extractor": extractor, "values": values, "classes": classes, "others": others}
+
+
+def _load_evidence(stored: dict[str, Any], features: FeaturesByExtractor) -> Evidence:
+    if "extractor" not in stored:
+        return Evidence.of_filter(frames.load_features(stored))
+    keys, _, ends, _ = features[stored["extractor"]]
+    return Evidence(Features(keys, stored["values"].astype(np.float64), ends), stored["classes"], stored["others"])

@@ -12,12 +12,18 @@ LONGEST_REVIEW = 5000
 
 
 class HistoryQuery(Section):
-    """List the messages that were scored here, newest first. `before` is the `next` of the page before."""
+    """List the messages that were scored here, newest first. `before` is the `next` of the page before.
+
+    A message must have every word of `search`, and words in double quotes together. `verdict` is a mail's verdict, or
+    another message's predicted label.
+    """
 
     id: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["id"])
     search: str | None = Field(None, min_length=1, max_length=1000)
     user: str | None = Field(None, pattern=r"\S", max_length=LONGEST_NAMES["user"])
     since: AwareDatetime = datetime.fromtimestamp(0, UTC)
+    until: AwareDatetime | None = None
+    verdict: str | None = Field(None, min_length=1, max_length=LONGEST_NAMES["label"])
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
     limit: int = Field(100, ge=1, le=LONGEST_PAGE)
     before: str | None = Field(None, pattern=r"^[0-9]{1,20}-[0-9]{1,20}-[0-9]{1,9}$")

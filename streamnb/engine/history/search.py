@@ -1,5 +1,6 @@
 """A search reads only the history's files, so it can run on any thread, and in any process."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,13 +16,16 @@ from streamnb.engine.history.history import blocks_with
 from streamnb.engine.history.query import HistoryQuery
 from streamnb.engine.history.segments import Block, Segment
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
-from streamnb.messages.contents import shown
+from streamnb.messages.contents import StoredContent, shown
+from streamnb.messages.labels import class_key
 from streamnb.messages.message import as_user
+from streamnb.messages.predictions import Predictions
 
 MOST_LISTED = 30_000  # so that three hashes for each fit a Kafka record
 # Quotes within a string are escaped, so this matches only the JSON's own structure.
 _NAMES = (*(f'"{key}":[' for key in TEXT_KEYS), '["mail",')
 _COLUMN_NAMES = re.compile(b"|".join(re.escape(name.encode()) for name in _NAMES))
+_PHRASE = re.compile(r'["“„]([^"“”]+)["”“]|(\S+)')
 
 
 class Cursor(NamedTuple):
@@ -66,6 +70,17 @@ def last_scored(
     return None
 
 
+def kept_contents(segments: list[Segment], ids: list[int], keys: set[int], oldest: float) -> dict[int, StoredContent]:
+    """Return what is kept of the messages with these keys, by key. `ids` are the hashes of their ids."""
+    found: dict[int, StoredContent] = {}
+    for segment in segments:
+        for _, block in _with_hashes(segment, ids):
+            if block.time >= oldest and (batch := HistoryBatch.from_block(block)).texts.kept:
+                rows = zip(batch.hashes[KEY].tolist(), batch.texts.kept, strict=True)
+                found |= {key: kept for key, kept in rows if key in keys}
+    return found
+
+
 def newest_first(folder: Path, oldest: float, with_texts: bool = True) -> Iterator[HistoryBatch]:
     for segment in reversed(Segment.all_in(folder)):
         for _, block in reversed(segment.blocks()):
@@ -98,25 +113,28 @@ def _matching(
     segments: list[Segment], query: HistoryQuery, since: float, cancelled: Event
 ) -> Iterator[tuple[Cursor, dict[str, Any]]]:
     before = Cursor(*map(int, query.before.split("-"))) if query.before else None
-    id, search = (hash_name(query.id), hash_alias(query.id)), _Search(query.search) if query.search else None
-    user = hash_user(as_user(query.user))
+    id, searches = (hash_name(query.id), hash_alias(query.id)), list(map(_Search, _phrases(query.search or "")))
+    user, until = hash_user(as_user(query.user)), query.until.timestamp() if query.until else math.inf
     hashes = list(id) if query.id else [user]
     for segment in reversed(segments):
-        if before and segment.start > before.segment:
+        if (before and segment.start > before.segment) or segment.start / 1e6 > until:
             continue
         for offset, block in _with_hashes(segment, hashes) if any(hashes) else reversed(segment.blocks()):
             if cancelled.is_set():
                 return
-            if block.time < since or (before and Cursor(segment.start, offset, 0) >= before):
+            if not since <= block.time <= until or (before and Cursor(segment.start, offset, 0) >= before):
                 continue
-            if search and not search.may_be_in(block):
+            if not all(search.may_be_in(block) for search in searches):
                 continue
             batch = HistoryBatch.from_block(block)
             if query.model not in (None, batch.model) or not batch.scored:
                 continue
             fits = batch.matching(*id) if query.id else np.ones(len(batch.was_taught), np.bool_)
             fits = fits & batch.matching(user=user) if user else fits
-            wanted = np.flatnonzero(fits & search.found_in(batch) if search else fits)
+            fits = fits & _have_verdict(batch.scored.predictions, query.verdict) if query.verdict else fits
+            for search in searches:
+                fits = fits & search.found_in(batch)
+            wanted = np.flatnonzero(fits)
             for row, message in reversed(list(zip(wanted.tolist(), batch.select(wanted).to_json(), strict=True))):
                 if (cursor := Cursor(segment.start, offset, row)) < (before or _END):
                     yield cursor, message
@@ -124,8 +142,18 @@ def _matching(
             return
 
 
+def _phrases(search: str) -> list[str]:
+    """Split a search into its words, and the phrases that are in double quotes."""
+    return list(dict.fromkeys(quoted or word for quoted, word in _PHRASE.findall(search)))
+
+
+def _have_verdict(predictions: Predictions, verdict: str) -> list[bool]:
+    said = predictions.predicted() if predictions.verdicts is None else predictions.named_verdicts()
+    return [class_key(each or "") == class_key(verdict) for each in said]
+
+
 def _with_hashes(segment: Segment, hashes: list[int]) -> Iterator[tuple[int, Block]]:
-    for offset in sorted({offset for name in hashes if name for offset in segment.offsets(name)}, reverse=True):
+    for offset in segment.offsets(*filter(None, hashes)):
         if block := segment.block(offset):
             yield offset, block
 

@@ -96,15 +96,17 @@ class Segment:
         hashes: Keys = self._whole_index()[0]
         return hashes
 
-    def offsets(self, hash: int) -> list[int]:
-        """Return the offsets of the blocks that have this hash, the latest first."""
-        (hashes, offsets), wanted = self._whole_index(), np.uint64(hash)
+    def offsets(self, *wanted: int) -> list[int]:
+        """Return the offsets of the blocks that have any of these hashes, the latest first."""
+        (hashes, offsets), keys = self._whole_index(), np.array(wanted, np.uint64)
         if not self._is_sorted:
-            return sorted(set(offsets[hashes == wanted].tolist()), reverse=True)
-        first = hashes.searchsorted(wanted)
-        if first == len(hashes) or hashes[first] != wanted:
-            return []
-        return sorted(set(offsets[first : hashes.searchsorted(wanted, "right")].tolist()), reverse=True)
+            return sorted(
+                set(offsets[hashes == keys if len(keys) == 1 else np.isin(hashes, keys)].tolist()), reverse=True
+            )
+        spans = zip(hashes.searchsorted(keys).tolist(), hashes.searchsorted(keys, "right").tolist(), strict=True)
+        return sorted(
+            {offset for start, stop in spans if stop > start for offset in offsets[start:stop].tolist()}, reverse=True
+        )
 
     def block(self, offset: int) -> Block | None:
         """Read one block, or return None if it is gone or damaged."""

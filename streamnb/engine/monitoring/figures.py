@@ -31,7 +31,7 @@ class LiveFigures:
     """
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
+        self._settings, self._positive = settings, settings.positive
         self.rows: dict[str, int] = {}
         self.quality = Quality()
         self.weighting = Weighting()
@@ -58,7 +58,7 @@ class LiveFigures:
         """Mark a batch's predictions, and count them with their labels. Each is marked before its own label counts."""
         taught = np.array([row for row, label in enumerate(batch.labels) if label], np.int64)
         if len(predictions.labels) < 2 or not (len(taught) or batch.sample_weights.any()):
-            self.quality.add(predictions.select(taught), list(filter(None, batch.labels)))
+            self.quality.add(predictions.without_evidence.select(taught), list(filter(None, batch.labels)))
             return self.mark(predictions, too_early)
         messages = self._labelled(predictions, batch.labels)
         messages[:, WEIGHT], messages[:too_early, IS_SURE] = batch.sample_weights, 0.0
@@ -71,7 +71,9 @@ class LiveFigures:
                 predictions.sure[taught[is_left_out]] = False
             taught = taught[~is_left_out]
         if len(taught):
-            self.quality.add(predictions.select(taught), [str(batch.labels[row]) for row in taught.tolist()])
+            self.quality.add(
+                predictions.without_evidence.select(taught), [str(batch.labels[row]) for row in taught.tolist()]
+            )
         return predictions
 
     def observe_rehearsal(self, predictions: Predictions, labels: list[str]) -> None:
@@ -94,13 +96,26 @@ class LiveFigures:
             is_harmed = self.class_drift.is_model_worse or self.class_drift.worse_classes()
             kept += ["familiarity", "nearness", "flag_cutoff"] if is_harmed else self._tallies
         fresh.load(deepcopy({name: part for name, part in self.dump().items() if name in kept}))
+        fresh.use_positive(self._positive)
         fresh.class_drift.end_alarms()
         return fresh
 
-    def rename(self, old: str, new: str) -> None:
+    def rename(self, old: str, new: str, is_merge: bool) -> None:
+        """Follow a class to its new name. After a merge it starts afresh, since the two had been confused."""
         self.quality.rename(old, new)
-        swapped = {old: new, new: old}  # the new name may be that of a class that is gone
-        self.rows = {swapped.get(label, label): row for label, row in self.rows.items()}
+        if is_merge:
+            for row in (self.rows[label] for label in (old, new) if label in self.rows):
+                for tally in self._tallies.values():
+                    tally.clear_class(row)
+        else:
+            swapped = {old: new, new: old}  # the new name may be that of a class that is gone
+            self.rows = {swapped.get(label, label): row for label, row in self.rows.items()}
+
+    def use_positive(self, positive: str | None) -> None:
+        """Flag this class. If it is another than before, the cut-off starts again."""
+        self._positive = positive
+        if positive in self.rows:
+            self.flag_cutoff.use_class(self.rows[positive])
 
     def dump(self) -> Dump:
         return {name: part.dump() for name, part in self._parts.items()} | {"rows": list(self.rows.items())}
@@ -113,8 +128,6 @@ class LiveFigures:
         for tally in self._tallies.values():
             for row in range(len(tally.by_class), len(self.rows)):
                 tally.clear_class(row)
-        if self._settings.positive in self.rows:
-            self.flag_cutoff.use_class(self.rows[self._settings.positive])
 
     @property
     def _parts(self) -> dict[str, Tally | Quality | Weighting]:
@@ -163,7 +176,7 @@ class LiveFigures:
 
     def _marked(self, predictions: Predictions, found: Floats) -> Predictions:
         """Mark the events, which counts those that have a weight, and copy the marks to the predictions."""
-        positive, labels = self._settings.positive, predictions.labels
+        positive, labels = self._positive, predictions.labels
         if len(labels) > 1:
             self.familiarity.observe(found)
             if predictions.distances is not None:

@@ -1,6 +1,7 @@
 """A model is healthy unless a class has got much worse, or it is wrong on most of its feed."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from streamnb.engine.monitoring.figures import LiveFigures
@@ -21,14 +22,16 @@ class Health(NamedTuple):
     is_mostly_wrong: bool
 
     @classmethod
-    def of(cls, figures: LiveFigures, classes: Counter[str]) -> "Health":
+    def of(cls, figures: LiveFigures, classes: Counter[str], retired: Collection[str]) -> "Health":
         accuracy, shares, usual = (
             figures.reliability.accuracy,
             figures.confusion.classes(),
             figures.class_drift.worse_classes(),
         )
         accuracy = accuracy if knows_two_classes(classes) else None
-        rows = {label: figures.rows[label] for label in sorted(classes) if label in figures.rows}
+        rows = {
+            label: figures.rows[label] for label in sorted(classes) if label in figures.rows and label not in retired
+        }
         pairs = {label: shares[rows[label]] if label in rows else (None, None) for label in sorted(classes)}
         by_class = {label: {"precision": precision, "recall": recall} for label, (precision, recall) in pairs.items()}
         worse = {label: usual[row] for label, row in rows.items() if row in usual and shares[row][1] is not None}

@@ -44,6 +44,15 @@ class Trial(NamedTuple):
         )
 
 
+class ConfusedPair(NamedTuple):
+    """These two classes were mistaken for each other so many times, which is this share of their messages."""
+
+    first: str
+    second: str
+    mistakes: int
+    share: float
+
+
 class Quality:
     """This holds the latest trials, and a curve of the accuracy over many more."""
 
@@ -77,6 +86,10 @@ class Quality:
 
         trials = [(renamed(truth), renamed(predicted), *rest) for truth, predicted, *rest in self._trials]
         self._trials = deque(trials, WINDOW)
+        self.rights = deque((truth == predicted for truth, predicted, *_ in trials), WINDOW)
+
+    def confused_pairs(self) -> list[ConfusedPair]:
+        return confused_pairs(list(starmap(Trial, self._trials)))
 
     def figures(self, positive: str) -> dict[str, Any]:
         """Return the figures for `status`. The ROC area is that of the `positive` class."""
@@ -111,6 +124,14 @@ class Quality:
 
 def accuracy(trials: Sequence[Trial]) -> float:
     return sum([trial.truth == trial.predicted for trial in trials]) / len(trials)
+
+
+def confused_pairs(trials: Sequence[Trial]) -> list[ConfusedPair]:
+    """Return the pairs of classes that were mistaken for each other, the most often first."""
+    sizes = Counter(trial.truth for trial in trials)
+    pairs = Counter(tuple(sorted((t.truth, t.predicted))) for t in trials if t.predicted and t.predicted != t.truth)
+    found = (ConfusedPair(a, b, count, count / (sizes[a] + sizes[b])) for (a, b), count in pairs.items())
+    return sorted(found, key=lambda pair: (-pair.mistakes, -pair.share, pair.first, pair.second))
 
 
 def log_loss(trials: Sequence[Trial]) -> float:

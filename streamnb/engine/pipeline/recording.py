@@ -29,7 +29,9 @@ def history_batches(batch: Batch, keeps_text: bool, keeps_vectors: bool) -> Iter
             yield whole.select(np.flatnonzero(is_kept))
         for scored in part.scored:
             rows = np.flatnonzero(is_kept[start : start + scored.length])
-            yield whole.select(start + rows)._replace(scored=scored.select(rows))
+            yield whole.select(start + rows)._replace(
+                scored=scored if len(rows) == scored.length else scored.select(rows)
+            )
             start += scored.length
 
 

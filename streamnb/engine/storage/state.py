@@ -13,6 +13,7 @@ import numpy as np
 from streamnb.engine.fold.apply import Folded, apply
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.fold.seeds import takes_seeds
 from streamnb.engine.history.batches import HistoryBatch
 from streamnb.engine.history.history import History
 from streamnb.engine.history.settings import HistorySettings
@@ -83,6 +84,11 @@ class State:
             or bool(model.state.sampled)
             or not self.history.models.isdisjoint((model.name, model.family))
         )
+
+    def is_seeding(self, model: NamedModel) -> bool:
+        """Say whether this is a new shadow to which this process has yet to offer its leader's lessons."""
+        done = self.store.notes.get("seeded", {}).get(model.section)
+        return bool(model.seeding and takes_seeds(model) and done != model.seeding.before)
 
     def stored_ids(self, id: str) -> list[str]:
         """Return the spellings of an id that the ledgers or the history have, or else its plain one."""

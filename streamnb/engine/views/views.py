@@ -31,7 +31,6 @@ from streamnb.journal.entries import is_vectors_name
 from streamnb.messages.contents import Content, StoredContent, from_stored, shown
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.outcomes import Answer
-from streamnb.messages.predictions import named_terms
 from streamnb.models.clusters.clusterer import Member
 
 
@@ -156,6 +155,7 @@ class Views:
                 {
                     "user": each.report.user,
                     "sender": each.report.source_name or None,
+                    "source": f"{each.report.source:016x}",
                     "label": each.teaching.label,
                     "model": name,
                     "time": datetime.fromtimestamp(each.teaching.time, UTC).isoformat(timespec="seconds"),
@@ -246,8 +246,9 @@ def _names(content: Content, extractors: Iterable[str]) -> dict[int, str]:
 
 def _then(batch: HistoryBatch, names: dict[int, str]) -> Answer:
     (then,) = batch.to_json()
-    if batch.scored and (evidence := batch.scored.predictions.evidence):
-        then["terms"] = named_terms(evidence.keys, evidence.values, names)
+    if batch.scored and batch.scored.predictions.evidence:
+        explanation = batch.scored.predictions.explanation(names)
+        then |= {"terms": explanation.terms, "explanation": explanation._asdict()}
     return then
 
 

@@ -75,7 +75,7 @@ def _additions(type: str, stored: dict[str, Any]) -> dict[str, Any]:
         case "wait":
             return {"label": migrated_label([stored[key] for key in _WAITING_KEYS])}
         case "label_cluster":
-            return {"teacher_name": None}
+            return {"teacher_name": None, "keys": None, "last_labelling": 0}
         case "forget":
             return {"arrival": None}
         case "erase":

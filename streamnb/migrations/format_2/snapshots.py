@@ -13,6 +13,7 @@ from streamnb.models.rehearsal import LessonOrder
 _STATE_KEYS = ("settings", "born", "classes", "clusters", "ledger", "sampled", "last_label")
 _NO_REHEARSALS = dict.fromkeys(("position", "serial", "teacher", "action", "time", "receipt"), np.zeros(0))
 _NO_USERS = {"allowances": {"charges": []}, "sent": {"records": np.zeros(0)}, "unauthenticated": 0}
+_NO_COMPARISON = {"against": "", "labelled": [], "sampled": []}
 _CLASS_SHARE = 0.2
 _MAIL_KEYS = ("personal", "allow", "block")
 
@@ -83,9 +84,11 @@ def _model(model: Dump, end_of_release_1: int) -> Dump:
             for each in (Member(*member)._replace(user=UNKNOWN_USER, text=member[1]) for member in clusters["members"])
         ]
     return {key: model[key] for key in ("section", "skipped", "failure")} | {
+        "seeding": None,
+        "comparison": _NO_COMPARISON,
         "users": _NO_USERS | {"opinions": model["opinions"]},
         "state": {key: model[key] for key in _STATE_KEYS}
-        | {"classifier": model["model"], "order": LessonOrder().dump(), "rehearsals": _NO_REHEARSALS},
+        | {"classifier": model["model"], "order": LessonOrder().dump(), "rehearsals": _NO_REHEARSALS, "retired": []},
         "figures": _figures(model),
     }
 

@@ -23,7 +23,6 @@ from streamnb.models.estimators.rehearser import Rehearser
 from streamnb.models.estimators.validation import checked_batch
 from streamnb.models.estimators.vectors import library_encoder, split_vector, vectors_of
 from streamnb.models.events.bayes import check_label
-from streamnb.models.margin.explanation import explain
 from streamnb.models.margin.kernel import MarginTargets
 from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, MarginLearner
 from streamnb.models.settings import ModelSettings
@@ -159,9 +158,8 @@ class MarginNB(Classifier):
         """
         if y is not None and y not in self.class_counts:
             raise ValueError(f"there is no class {y!r}")
-        return explain(
-            self._margin, self._features(x), token_names(self._content(split_vector(x)[0]), self._normalises), y
-        )
+        names = token_names(self._content(split_vector(x)[0]), self._normalises)
+        return self._margin.predict(self._features(x), y, wants_evidence=True).explanation(names)
 
     def __getstate__(self) -> Dump:
         learned = {"margin": self._margin.dump(), "receipts": self._rehearser.dump(), "normalises": self._normalises}

@@ -57,11 +57,19 @@ class Bayes:
             column = self._columns[label]
             self.events.remove(x, column, weight, age)
             if not self.events.table.totals[LESSONS, column]:
-                self.events.table.drop_class(column)
-                self._set_labels(self.labels[:column] + self.labels[column + 1 :])
+                self.drop(label)
 
     def rename(self, old: Hashable, new: Hashable) -> None:
         self._set_labels([new if label == old else label for label in self.labels])
+
+    def merge_classes(self, old: Hashable, into: Hashable) -> None:
+        self.events.table.add_column(self._columns[old], self._columns[into])
+        self.drop(old)
+
+    def drop(self, label: Hashable) -> None:
+        """Drop a class with its counts."""
+        self.events.table.drop_class(self._columns[label])
+        self._set_labels([each for each in self.labels if each != label])
 
     def merge(self, other: "Bayes") -> None:
         self.events.table.merge(other.events.table, np.array(list(map(self.column, other.labels)), np.int64))
@@ -85,7 +93,7 @@ class Bayes:
     def joint(self, x: Features) -> Floats:
         """Return log P(message, class), with a row for each message."""
         joint = self.events.log_likelihood(x)
-        _add_prior(joint, *self.prior_terms())
+        add_prior(joint, *self.prior_terms())
         return joint
 
     def posterior(self, x: Features) -> Floats:
@@ -153,7 +161,8 @@ def check_label(label: Hashable) -> Hashable:
 
 
 @kernel
-def _add_prior(joint: Floats, totals: Floats, scale: float, pseudocount: float) -> None:
+def add_prior(joint: Floats, totals: Floats, scale: float, pseudocount: float) -> None:
+    """Turn log-likelihoods into log P(message, class), in place, given `Bayes.prior_terms`."""
     total = totals[LESSONS].sum() * scale + pseudocount * joint.shape[1]
     for c in range(joint.shape[1]):
         share = (totals[LESSONS, c] * scale + pseudocount) / total if total else 1 / joint.shape[1]
@@ -163,7 +172,8 @@ def _add_prior(joint: Floats, totals: Floats, scale: float, pseudocount: float) 
 
 
 @kernel
-def _normalise(joint: Floats) -> None:
+def normalise(joint: Floats) -> None:
+    """Turn log P(message, class) into the posterior, in place."""
     for message in range(len(joint) if joint.shape[1] else 0):
         row = joint[message]
         top, total = row.max(), 0.0
@@ -177,14 +187,14 @@ def _normalise(joint: Floats) -> None:
 @kernel
 def _posterior(joint: Floats, totals: Floats, scale: float, pseudocount: float) -> None:
     """Turn log-likelihoods into the posterior, in place."""
-    _add_prior(joint, totals, scale, pseudocount)
-    _normalise(joint)
+    add_prior(joint, totals, scale, pseudocount)
+    normalise(joint)
 
 
 @chained(ranking)
 def _classify(joint: Floats, totals: Floats, scale: float, pseudocount: float, positive: int) -> tuple[Ints, Floats]:
     """Do what `_posterior` does, and return the best class and the lead of the positive class, or else of the best."""
-    _add_prior(joint, totals, scale, pseudocount)
+    add_prior(joint, totals, scale, pseudocount)
     best, scores = ranking.best_and_lead(joint, positive)
-    _normalise(joint)
+    normalise(joint)
     return best, scores

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.arrays import logarithms
 from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Floats
+from streamnb.arrays.types import Floats, Ints
 from streamnb.models import table
 from streamnb.models.events.base import IMPOSSIBLE, Events
 from streamnb.models.table import MASS, CountTable, TableArrays, TableScalars
@@ -128,6 +129,24 @@ def log_likelihood(
             product[c] = 1.0
         start = ends[message]
     return result
+
+
+@chained(logarithms)
+def fill_parts(
+    arrays: TableArrays, scalars: TableScalars, alpha: float, rows: Ints, values: Floats, pair: Ints, parts: Floats
+) -> None:
+    """Fill in what each of one message's words adds to the log-likelihood of one class, less that of another."""
+    scale, shares = scalars.scale, np.ones((2, len(rows)))
+    for side, column in enumerate(pair):
+        positions = arrays.totals[MASS, column] * scale + alpha * scalars.live
+        for at, row in enumerate(rows):
+            if row >= 0:
+                shares[side, at] = (arrays.counts[row, column] * scale + alpha) / (positions if positions > 0 else 1.0)
+    logs = shares.copy()
+    logarithms.take_logarithms(logs.ravel())
+    for at in range(len(rows)):
+        ours = logs[0, at] if shares[0, at] > 0 else IMPOSSIBLE
+        parts[at] = values[at] * (ours - (logs[1, at] if shares[1, at] > 0 else IMPOSSIBLE))
 
 
 @kernel

@@ -92,6 +92,10 @@ class ClusterTerm:
             _clear_slot(self.recent, slot)
             self.keys[slot], self.contents[slot] = 0, b""
 
+    def merge_classes(self, source: int, target: int) -> None:
+        """Give one class's lessons to another. `set_class_count` must follow."""
+        self.recent.class_indices[self.recent.class_indices == source] = target
+
     def set_class_count(self, classes: int, dropped: int | None = None) -> None:
         """Resize the counts after classes were added, or after one was `dropped` and the later ones moved up."""
         if dropped is not None:

@@ -1,58 +1,73 @@
-"""An explanation splits a margin learner's score into a part for each token, for the clusters and for the meaning."""
+"""These kernels split a margin model's score into a part for each token, for the clusters and for the meaning.
+
+The score is the lead of one class over another, so each part is a difference of the formulas in terms.py.
+"""
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.sparse import Features
+from streamnb.arrays import logarithms
+from streamnb.arrays.kernels import chained
 from streamnb.arrays.types import Floats, Keys
-from streamnb.features.roles import CONTEXT, all_marked
-from streamnb.messages.predictions import Explanation
-from streamnb.models.margin.cluster_term import fill_term
-from streamnb.models.margin.learner import MarginLearner, without_uncounted
-from streamnb.models.margin.terms import CLUSTERS, PRIOR, TERMS_OF_KINDS, by_kind, fill_sums
-
-CLUSTER_TERM_NAME, MEANING_TERM_NAME = "(labels in its cluster)", "(meaning)"
-
-
-def explain(margin: MarginLearner, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
-    """Explain one message's score. Tokens of the same name make one term."""
-    if len(live := margin.live.tolist()) < 2:
-        return Explanation(margin.labels[live[0]] if live else None, None, 0.0, 0.0, [])
-    scores, has_vector = margin.class_scores(x)
-    ranking = sorted(live, key=lambda c: -scores[c])
-    first = next((c for c in ranking if margin.labels[c] == positive), ranking[0])
-    second = ranking[ranking[0] == first]
-    weights = (margin.vector_blend if has_vector else margin.blend).weights
-    keys, parts = _token_parts(margin, without_uncounted(x), weights)
-    from_clusters, priors = weights[CLUSTERS] * _cluster_term(margin, x), weights[PRIOR] * np.log(margin.sizes + 1)
-    terms: Counter[str] = Counter({CLUSTER_TERM_NAME: from_clusters[first] - from_clusters[second]})
-    for key, part in zip(keys.tolist(), (parts[:, first] - parts[:, second]).tolist(), strict=True):
-        terms[names.get(key, "?")] += part
-    baseline = float(priors[first] - priors[second])
-    if has_vector:  # the rest is what the vector adds, with what a described class borrows because of it
-        terms[MEANING_TERM_NAME] = scores[first] - scores[second] - baseline - sum(terms.values())
-    ranked = sorted(((name, float(part)) for name, part in terms.items() if part), key=lambda term: -abs(term[1]))
-    return Explanation(
-        margin.labels[first], margin.labels[second], float(baseline + sum(terms.values())), baseline, ranked
-    )
+from streamnb.features import roles
+from streamnb.messages.predictions import BASELINE, OF_CLUSTERS, OF_MEANING
+from streamnb.models import table
+from streamnb.models.margin import terms
+from streamnb.models.margin.terms import CLUSTERS, FADED, FOR_ANY, FREQUENCY, MARGIN, PRIOR, SMOOTHING, TERMS_OF_KINDS
+from streamnb.models.table import MASS, TableArrays, TableScalars
 
 
-def _cluster_term(margin: MarginLearner, x: Features) -> Floats:
-    cluster_term, term = margin.cluster_term, np.empty(len(margin.labels))
-    fill_term(cluster_term.recent, cluster_term.shares(cluster_term.view(x))[0], margin.sizes, term)
-    return term
+class Contrast(NamedTuple):
+    """A contrast is the score of the class at the index `first` less that of `second`, with what went into both."""
+
+    first: int
+    second: int
+    weights: Floats  # the blend's
+    alpha: float
+    classes: int  # how many have lessons
 
 
-def _token_parts(margin: MarginLearner, x: Features, blend_weights: Floats) -> tuple[Keys, Floats]:
-    """Return the tokens' keys, and each one's part in each class's score."""
-    table, tokens, sums, parts = margin.table, by_kind(x.keys), np.empty((2, len(margin.labels))), []
-    for keys, terms in zip(tokens, TERMS_OF_KINDS, strict=True):
-        weights = np.where(terms >= 0, blend_weights[terms], 0.0) / math.sqrt(len(keys) + 1)
-        for row in table.find(keys)[:, None]:
-            fill_sums(table.arrays, table.scale, margin.alpha, row, margin.sizes > 0, sums)
-            parts.append(weights @ sums)
-    keys = np.concatenate([tokens.text, tokens.attributes, all_marked(tokens.context, CONTEXT)])
-    return keys, np.reshape(parts, (len(keys), len(margin.labels)))
+@chained(table, terms, roles, logarithms)
+def fill_token_parts(arrays: TableArrays, scalars: TableScalars, contrast: Contrast, keys: Keys, parts: Floats) -> None:
+    """Fill in the part of each of one message's tokens."""
+    first, second, weights, alpha, classes = contrast
+    kinds, counted_keys, sizes = np.empty(len(keys), np.int64), np.empty(len(keys), np.uint64), np.zeros(3)
+    for at in range(len(keys)):
+        kinds[at], counted_keys[at] = terms.kind_and_key(keys[at])
+        sizes[kinds[at]] += 1
+    rows, ratios = table.rows_of(arrays, scalars, counted_keys), np.ones((2, len(keys)))
+    counts, scale, share = arrays.counts, scalars.scale, max(classes, 1) / SMOOTHING
+    ours, theirs = terms.column_for(first), terms.column_for(second)
+    against_ours, against_theirs = terms.column_against(first), terms.column_against(second)
+    for at, row in enumerate(rows):
+        if row >= 0:
+            own, other = counts[row, ours] * scale, counts[row, theirs] * scale
+            in_favour = (own + alpha) * (counts[row, against_theirs] * scale + alpha)
+            ratios[MARGIN, at] = in_favour / ((other + alpha) * (counts[row, against_ours] * scale + alpha))
+            usual = (counts[row, FOR_ANY] * scale + FADED) / share
+            ratios[FREQUENCY, at] = (usual + own) / (usual + other)
+    logarithms.take_logarithms(ratios.ravel())
+    usual_mass = max(arrays.totals[MASS, FOR_ANY], 1e-300) / share
+    expected = math.log((usual_mass + arrays.totals[MASS, ours]) / (usual_mass + arrays.totals[MASS, theirs]))
+    by_kind = np.zeros((3, 2))
+    for kind in range(3):
+        for which in (MARGIN, FREQUENCY):
+            if TERMS_OF_KINDS[kind, which] >= 0:
+                by_kind[kind, which] = weights[TERMS_OF_KINDS[kind, which]] / math.sqrt(sizes[kind] + 1)
+    for at in range(len(keys)):
+        if rows[at] >= 0:
+            parts[at] = by_kind[kinds[at], MARGIN] * ratios[MARGIN, at]
+            parts[at] += by_kind[kinds[at], FREQUENCY] * (ratios[FREQUENCY, at] - expected)
+
+
+@chained(terms)
+def fill_other_parts(contrast: Contrast, values: Floats, unexplained: float, has_vector: bool, others: Floats) -> None:
+    """Fill in the parts that come from no token, given the terms' `values` and what the tokens leave of the score.
+
+    All that is left then is the vector's, with what a described class borrows because of it.
+    """
+    for part, term in ((BASELINE, PRIOR), (OF_CLUSTERS, CLUSTERS)):
+        others[part] = contrast.weights[term] * (values[term, contrast.first] - values[term, contrast.second])
+    others[OF_MEANING] = unexplained - others[BASELINE] - others[OF_CLUSTERS] if has_vector else 0.0

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamnb.arrays import logarithms
 from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Floats, Ints, Keys
+from streamnb.arrays.types import Flags, Floats, Ints, Keys
 from streamnb.features import roles
-from streamnb.models import table
-from streamnb.models.margin import blend, cluster_term, terms
+from streamnb.messages.predictions import Evidence
+from streamnb.models import ranking, table
+from streamnb.models.margin import blend, cluster_term, explanation, terms
 from streamnb.models.margin.blend import Blend
 from streamnb.models.margin.cluster_term import RecentLessons
 from streamnb.models.margin.terms import ATTRIBUTE_MARGIN, CLUSTERS, FOR_ANY, MARGIN, TERMS
@@ -46,6 +48,8 @@ class MarginBatch(NamedTuple):
     cluster_shares: Floats  # P(cluster | message), with a row for each message
     meaning: MeaningScores  # empty if the model has no vectors
     feeds_cluster_term: bool  # whether its lessons are recorded as evidence of what the clusters mean
+    is_explained: Flags  # the classes that a score may be for or against. It is empty unless evidence is wanted
+    positive: int  # the index of the class that every score is for, or -1
 
 
 class MarginTargets(NamedTuple):
@@ -54,6 +58,7 @@ class MarginTargets(NamedTuple):
     class_indices: Ints  # -1 for a message that is only scored
     weights: Floats
     calibrates: bool  # true if the model hasn't met these lessons before, so that their scores can calibrate it
+    wants_evidence: bool = False
 
 
 class MarginResults(NamedTuple):
@@ -65,15 +70,16 @@ class MarginResults(NamedTuple):
     steps: Ints  # what was added for its class, and then against each rival, in units of 1 / STEPS
     rivals: Ints  # their class indices
     ticks: Ints  # the table's tick afterwards
+    evidence: Evidence
 
     @classmethod
-    def blank(cls, rows: int, classes: int) -> "MarginResults":
+    def blank(cls, rows: int, classes: int, evidence: Evidence) -> "MarginResults":
         steps, rivals = np.zeros((rows, 1 + RIVALS), np.int64), np.zeros((rows, RIVALS), np.int64)
         scores, probabilities = np.empty((rows, classes)), np.empty((rows, classes))
-        return cls(scores, probabilities, np.empty(rows), steps, rivals, np.zeros(rows, np.int64))
+        return cls(scores, probabilities, np.empty(rows), steps, rivals, np.zeros(rows, np.int64), evidence)
 
 
-@chained(table, terms, roles, blend, cluster_term)
+@chained(table, terms, roles, blend, cluster_term, explanation, ranking, logarithms)
 def score_and_learn(
     arrays: TableArrays,
     scalars: TableScalars,
@@ -96,10 +102,16 @@ def score_and_learn(
         cluster_term.fill_term(state.recent, batch.cluster_shares[message], sizes, term_values[CLUSTERS])
         truth = class_index if class_index >= 0 and targets.calibrates and presences[class_index] else -1
         scores, probabilities = results.scores[message], results.probabilities[message]
+        has_vector = len(batch.meaning.distances) > 0 and batch.meaning.distances[message] >= 0
+        weights = (state.vector_blend if has_vector else state.blend).weights.copy()  # since the lesson moves them
         _blend(state.blend, term_values, presences, truth, scores, probabilities)
-        if len(batch.meaning.distances) and batch.meaning.distances[message] >= 0:
+        if has_vector:
             _fill_with_meaning(term_values, batch.meaning, message, state, probabilities, all_terms)
             _blend(state.vector_blend, all_terms, presences, truth, scores, probabilities)
+        if len(batch.is_explained):
+            ours, theirs = ranking.leading_pair(scores, batch.is_explained, batch.positive)
+            contrast = explanation.Contrast(ours, theirs, weights, state.alpha, int(np.count_nonzero(sizes)))
+            _explain(arrays, scalars, contrast, term_values, has_vector, results, message)
         if class_index < 0:
             continue
         sizes[class_index] += weight
@@ -114,6 +126,25 @@ def score_and_learn(
         scalars = _add(arrays, scalars, keys, class_index, weight, steps, rivals)
         results.ticks[message] = scalars.tick
     return len(x.ends), scalars
+
+
+@chained(table, terms, roles, explanation, logarithms)
+def _explain(
+    arrays: TableArrays,
+    scalars: TableScalars,
+    contrast: explanation.Contrast,
+    term_values: Floats,
+    has_vector: bool,
+    results: MarginResults,
+    message: int,
+) -> None:
+    """Fill in one message's evidence."""
+    (keys, parts, ends, _), classes, others = results.evidence
+    start, stop, scores = ends[message - 1] if message else 0, ends[message], results.scores[message]
+    classes[message, 0], classes[message, 1] = contrast.first, contrast.second
+    explanation.fill_token_parts(arrays, scalars, contrast, keys[start:stop], parts[start:stop])
+    unexplained = scores[contrast.first] - scores[contrast.second] - parts[start:stop].sum()
+    explanation.fill_other_parts(contrast, term_values, unexplained, has_vector, others[message])
 
 
 @chained(blend)

@@ -1,6 +1,6 @@
 """The margin learner keeps track of classes and receipts around the kernel."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Ints, Keys
 from streamnb.features.roles import RAW, has_any, has_role, without_context
-from streamnb.messages.predictions import Predictions
+from streamnb.messages.predictions import Evidence, Predictions
 from streamnb.models.margin.blend import FIRST_WITH_VECTOR, Blend
 from streamnb.models.margin.cluster_term import ClusterTerm, record_lesson
 from streamnb.models.margin.kernel import (
@@ -21,6 +21,7 @@ from streamnb.models.margin.kernel import (
     MarginTargets,
     score_and_learn,
 )
+from streamnb.models.margin.merging import merge_columns
 from streamnb.models.margin.terms import (
     FOR_ANY,
     column_against,
@@ -29,7 +30,8 @@ from streamnb.models.margin.terms import (
 from streamnb.models.meaning.kernel import MeaningScores
 from streamnb.models.meaning.priors import VectorsByLabel
 from streamnb.models.meaning.term import MeaningTerm
-from streamnb.models.ranking import best_and_lead
+from streamnb.models.protocol import CountedLessons
+from streamnb.models.ranking import predictions_among, ranking_choices
 from streamnb.models.table import LESSONS, RESIDUE, CountTable
 
 # A receipt holds the table's tick, the lesson's weight, its steps for its class plus `_HAS_VECTOR` if its vector was
@@ -38,7 +40,7 @@ TICK, WEIGHT, OWN, FIRST_RIVAL = range(4)
 RECEIPT_WIDTH = FIRST_RIVAL + RIVALS
 _PER_SERIAL = _HAS_VECTOR = 2 * STEPS
 MOST_DORMANT = 16
-_NO_MEANING = MeaningScores.blank(0, 0)
+_NO_MEANING, _UNUSED = MeaningScores.blank(0, 0), Evidence.blank(Features.blank(0))
 
 
 class MarginLearner:
@@ -48,7 +50,7 @@ class MarginLearner:
     has a serial number, which never changes, so receipts name it by that.
 
     A class without lessons or a description is dormant: it is never predicted, but keeps its index while other lessons
-    count against it, in case an undo brings it back.
+    count against it, in case an undo brings it back. A `retired` class is never predicted either, but is still a rival.
 
     `meaning` is None until `begin_vectors`. Messages with a vector then have a blend of their own, so that the others
     are scored by their words as well as ever.
@@ -62,6 +64,8 @@ class MarginLearner:
         self.serials: list[int] = []
         self.sizes: Floats = np.zeros(0)  # the weight of each class's lessons
         self.next_serial = 0
+        self.merged: dict[int, int] = {}  # from the serial of a class that was merged into another, to that one's
+        self.retired: Collection[Any] = ()
         self.blend, self.vector_blend = Blend.new(), Blend.new(FIRST_WITH_VECTOR)
         self.meaning: MeaningTerm | None = None
         self.cluster_term = ClusterTerm()
@@ -70,7 +74,8 @@ class MarginLearner:
     @property
     def live(self) -> Ints:
         """The indices of the classes that are predicted."""
-        return np.flatnonzero(self.sizes + self._is_described)
+        live = np.flatnonzero(self.sizes + self._is_described)
+        return live[[self.labels[c] not in self.retired for c in live.tolist()]] if self.retired else live
 
     @property
     def _is_described(self) -> Floats:
@@ -101,9 +106,9 @@ class MarginLearner:
             self._note_classes()
         return np.array(list(map(known.__getitem__, labels)), np.int64)
 
-    def predict(self, x: Features, positive: Hashable = None) -> Predictions:
-        rows = len(x.ends)
-        return self.score_and_learn(x, MarginTargets(np.full(rows, -1), np.zeros(rows), False), positive)[0]
+    def predict(self, x: Features, positive: Hashable = None, wants_evidence: bool = False) -> Predictions:
+        targets = MarginTargets(np.full(len(x.ends), -1), np.zeros(len(x.ends)), False, wants_evidence)
+        return self.score_and_learn(x, targets, positive)[0]
 
     def score_and_learn(
         self, x: Features, targets: MarginTargets, positive: Hashable = None, keys: Keys | None = None
@@ -116,18 +121,16 @@ class MarginLearner:
         if not self.labels:
             return Predictions.blank(len(x.ends)), np.zeros((len(x.ends), RECEIPT_WIDTH))
         live = self.live
-        results, distances = self._run_kernels(x, targets, keys)
+        explained = live if targets.wants_evidence and len(live) > 1 else live[:0]
+        results, distances = self._run_kernels(x, targets, keys, explained, positive)
         receipts = self._receipts(results, targets, slice(None))
-        if not self.meaning:
-            return self._predictions(results, live, positive), receipts
-        receipts[:, OWN] += _HAS_VECTOR * x.has_vector
-        results.familiarities[(x.lengths == 0) & (distances >= 0)] = -1.0  # its distance alone counts
-        return self._predictions(results, live, positive)._replace(distances=distances), receipts
-
-    def class_scores(self, x: Features) -> tuple[Floats, bool]:
-        """Return one message's score for each class index, and whether a vector went into it."""
-        results, distances = self._run_kernels(x, MarginTargets(np.full(1, -1), np.zeros(1), False), None)
-        return results.scores[0], bool((distances >= 0).any())
+        evidence = _for_all_features(results.evidence, x) if len(explained) else None
+        predictions = predictions_among(self.labels, live, results.scores, results.probabilities, positive, evidence)
+        if self.meaning:
+            receipts[:, OWN] += _HAS_VECTOR * x.has_vector
+            results.familiarities[(x.lengths == 0) & (distances >= 0)] = -1.0  # its distance alone counts
+            predictions = predictions._replace(distances=distances)
+        return predictions._replace(familiarities=results.familiarities), receipts
 
     def rehearse(
         self,
@@ -154,9 +157,9 @@ class MarginLearner:
 
     def restore(self, x: Features, label: Hashable, receipt: Floats, key: int) -> Floats:
         """Add again a lesson that was unlearned, as it would have faded by now. Return its new receipt."""
-        class_index, receipt = int(self.class_indices([label])[0]), receipt.copy()
+        class_index = int(self.class_indices([label])[0])
+        receipt = self._as_of_now(class_index, receipt)
         self.sizes[class_index] += 1
-        receipt[WEIGHT] = self._faded_weight(receipt)
         targets = MarginTargets(np.array([class_index]), receipt[WEIGHT : WEIGHT + 1], calibrates=False)
         if receipt[OWN] < _HAS_VECTOR or x.vectors is None:  # the model may have ended its vectors since
             x, receipt[OWN] = x.without_vectors, receipt[OWN] % _HAS_VECTOR
@@ -181,11 +184,44 @@ class MarginLearner:
 
     def rename(self, old: Hashable, new: Hashable) -> None:
         if new in self.labels:
-            self._drop(self.labels.index(new))  # it has no lessons
+            self.drop(self.labels.index(new))  # it has no lessons
         self.labels = [new if label == old else label for label in self.labels]
         if self.meaning:
             self.meaning.rename(old, new)
             self._note_classes()
+
+    def merge(self, old: Hashable, into: Hashable, lessons: CountedLessons) -> list[Floats]:
+        """Make two classes one, and return new receipts for those of their `lessons` that can still be read.
+
+        What each class learned against the other has to go. For those lessons the receipts say how much that is.
+        """
+        source, target = self.labels.index(old), self.labels.index(into)
+        for x, label, receipt in lessons():
+            self._subtract_counts(x, self.labels.index(label), receipt)
+        merge_columns(self.table, source, target)
+        self.sizes[target] += self.sizes[source]
+        self.cluster_term.merge_classes(source, target)
+        if self.meaning:
+            self.meaning.merge(old, into)
+        ours, theirs = self.serials[target], self.serials[source]
+        self.merged = {each: ours if now == theirs else now for each, now in self.merged.items()} | {theirs: ours}
+        self.drop(source)
+        if self.meaning:
+            self.meaning.purge()
+        target, receipts = self.labels.index(into), []
+        with self.table.paused():
+            for x, _, receipt in lessons():
+                receipts.append(receipt := self._as_of_now(target, receipt))
+                self._add(without_uncounted(x), target, receipt)
+        return receipts
+
+    def drop(self, class_index: int) -> None:
+        """Drop a class with its counts."""
+        self.table.drop_class([column_for(class_index), column_against(class_index)])
+        self.labels = self.labels[:class_index] + self.labels[class_index + 1 :]
+        self.serials = self.serials[:class_index] + self.serials[class_index + 1 :]
+        self.sizes = np.delete(self.sizes, class_index)
+        self._note_classes(dropped=class_index)
 
     def digest(self) -> str:
         columns = ["any", *(f"{side} {label}" for label in self.labels for side in ("for", "against"))]
@@ -199,6 +235,7 @@ class MarginLearner:
             "serials": self.serials,
             "sizes": self.sizes,
             "born": self.next_serial,
+            "merged": list(self.merged.items()),
             "weights": self.blend.weights,
             "curvature": self.blend.curvature,
             "rights": self.blend.rights,
@@ -209,22 +246,25 @@ class MarginLearner:
 
     def load(self, state: Dump) -> None:
         self.labels, self.serials, self.next_serial = state["labels"], state["serials"], state["born"]
-        self.sizes = state["sizes"]
+        self.sizes, self.merged = state["sizes"], dict(state.get("merged", ()))
         self.blend = Blend.from_stored(state["weights"], state["curvature"], state.get("rights"))
         self.cluster_term.load(state["hints"])
         self.table.load(state["table"])
         if meaning := state.get("meaning"):
             self.meaning, self.vector_blend = MeaningTerm.from_dump(meaning, self.labels), Blend(**meaning["blend"])
 
-    def _run_kernels(self, x: Features, targets: MarginTargets, keys: Keys | None) -> tuple[MarginResults, Floats]:
-        """Return the margin kernel's results, and the meaning kernel's distances."""
+    def _run_kernels(
+        self, x: Features, targets: MarginTargets, keys: Keys | None, explained: Ints, positive: Hashable
+    ) -> tuple[MarginResults, Floats]:
+        """Return the margin kernel's results, with evidence among the `explained` classes, and the distances."""
         cluster_term, meaning = self.cluster_term, self._score_and_add_vectors(x, targets)
         visible, x = cluster_term.view(x), without_uncounted(x)
         state = MarginState(
             self.sizes, self._is_described, self.blend, self.vector_blend, self.alpha, cluster_term.recent
         )
-        batch = MarginBatch(x, cluster_term.shares(visible), meaning, feeds_cluster_term=keys is not None)
-        results = MarginResults.blank(len(x.ends), len(self.labels))
+        choices = ranking_choices(self.labels, explained, positive)
+        batch = MarginBatch(x, cluster_term.shares(visible), meaning, keys is not None, *choices)
+        results = MarginResults.blank(len(x.ends), len(self.labels), Evidence.blank(x) if len(explained) else _UNUSED)
 
         def add_message(row: int) -> None:
             receipt = self._receipts(results, targets, slice(row, row + 1))[0]
@@ -247,16 +287,6 @@ class MarginLearner:
         if self.meaning:
             self.meaning.set_classes(self.labels, dropped)
 
-    def _predictions(self, results: MarginResults, live: Ints, positive: Hashable) -> Predictions:
-        if not len(live):
-            return Predictions.blank(len(results.ticks))
-        labels = [self.labels[class_index] for class_index in live.tolist()]
-        scores, probabilities = results.scores, results.probabilities
-        if len(live) < len(self.labels):
-            scores, probabilities = scores[:, live], probabilities[:, live]
-        best, leads = best_and_lead(scores, labels.index(positive) if positive in labels else -1)
-        return Predictions(labels, probabilities, best, leads, familiarities=results.familiarities)
-
     def _receipts(self, results: MarginResults, targets: MarginTargets, rows: slice) -> Floats:
         steps = results.steps[rows]
         rivals = steps[:, 1:] + _PER_SERIAL * np.array(self.serials)[results.rivals[rows]] * (steps[:, 1:] > 0)
@@ -266,8 +296,9 @@ class MarginLearner:
         """Return what the lesson added to each column. A rival that is gone is left out."""
         steps = dict.fromkeys([FOR_ANY, column_for(class_index)], int(receipt[OWN]) % _HAS_VECTOR)
         for serial, against in (divmod(int(rival), _PER_SERIAL) for rival in receipt[FIRST_RIVAL:].tolist()):
-            if against and serial in self.serials:
-                steps[column_against(self.serials.index(serial))] = against
+            if against and (serial := self.merged.get(serial, serial)) in self.serials:
+                column = column_against(self.serials.index(serial))
+                steps[column] = steps.get(column, 0) + against
         weight = float(receipt[WEIGHT])
         return {column: weight * count / STEPS for column, count in steps.items() if weight * count}
 
@@ -278,11 +309,24 @@ class MarginLearner:
         self.table.add(without_context(x), shares) if shares.any() else self.table.advance_tick()
 
     def _subtract(self, x: Features, class_index: int, receipt: Floats, comes_back: bool) -> None:
-        if amounts := self._amounts(class_index, receipt):
-            self.table.remove(without_context(without_uncounted(x)), amounts, self.table.tick - int(receipt[TICK]))
+        self._subtract_counts(x, class_index, receipt)
         if receipt[OWN] >= _HAS_VECTOR:
             assert self.meaning and x.vectors is not None
             self.meaning.subtract(x.vectors[0], class_index, self._faded_weight(receipt), comes_back)
+
+    def _subtract_counts(self, x: Features, class_index: int, receipt: Floats) -> None:
+        if amounts := self._amounts(class_index, receipt):
+            self.table.remove(without_context(without_uncounted(x)), amounts, self.table.tick - int(receipt[TICK]))
+
+    def _as_of_now(self, class_index: int, receipt: Floats) -> Floats:
+        """Return the receipt with which a lesson is added again: faded, and with no rival merged into its class."""
+        receipt = receipt.copy()
+        receipt[WEIGHT], receipt[TICK] = self._faded_weight(receipt), self.table.tick
+        for at in range(FIRST_RIVAL, RECEIPT_WIDTH):
+            serial, against = divmod(int(receipt[at]), _PER_SERIAL)
+            if against and self.merged.get(serial, serial) == self.serials[class_index]:
+                receipt[OWN], receipt[at] = receipt[OWN] - min(against, receipt[OWN] % _HAS_VECTOR), 0
+        return receipt
 
     def _faded_weight(self, receipt: Floats) -> float:
         return float(receipt[WEIGHT] * self.table.decay ** (self.table.tick - int(receipt[TICK])))
@@ -291,14 +335,7 @@ class MarginLearner:
         dormant = np.flatnonzero(self.sizes + self._is_described == 0).tolist()
         for class_index in reversed(dormant):
             if not self.table.totals[LESSONS, column_against(class_index)] or class_index in dormant[:-MOST_DORMANT]:
-                self._drop(class_index)
-
-    def _drop(self, class_index: int) -> None:
-        self.table.drop_class([column_for(class_index), column_against(class_index)])
-        self.labels = self.labels[:class_index] + self.labels[class_index + 1 :]
-        self.serials = self.serials[:class_index] + self.serials[class_index + 1 :]
-        self.sizes = np.delete(self.sizes, class_index)
-        self._note_classes(dropped=class_index)
+                self.drop(class_index)
 
 
 def has_vector(receipt: Sequence[float]) -> bool:
@@ -309,3 +346,12 @@ def has_vector(receipt: Sequence[float]) -> bool:
 def without_uncounted(x: Features) -> Features:
     """Return what the table counts. A record's raw values are for the clusterer, and a vector is for its own term."""
     return (x.where(~has_role(x.keys, RAW)) if has_any(x.keys, RAW) else x).without_vectors
+
+
+def _for_all_features(evidence: Evidence, x: Features) -> Evidence:
+    """Return the evidence with a part for every feature, also for those that `without_uncounted` leaves out."""
+    if len(evidence.parts.keys) == len(x.keys):
+        return evidence
+    parts = np.zeros(len(x.keys))
+    parts[~has_role(x.keys, RAW)] = evidence.parts.values
+    return evidence._replace(parts=Features(x.keys, parts, x.ends))

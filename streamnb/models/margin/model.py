@@ -15,11 +15,10 @@ from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import features_in_budget
 from streamnb.models.margin.blend import FIRST_WITH_VECTOR, Blend
 from streamnb.models.margin.cluster_term import features_for_clusters
-from streamnb.models.margin.explanation import explain
 from streamnb.models.margin.kernel import MarginTargets
 from streamnb.models.margin.learner import RECEIPT_WIDTH, MarginLearner, has_vector
 from streamnb.models.meaning.term import MeaningTerm
-from streamnb.models.protocol import Examples, Model, Receipts
+from streamnb.models.protocol import CountedLessons, Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
 from streamnb.models.type_warnings import AttributeTypes
@@ -47,11 +46,13 @@ class MarginModel(Model):
     """This is the `margin` kind of model: a `MarginLearner` with a budget, which also remembers attributes' types."""
 
     receipt_width = RECEIPT_WIDTH
+    has_fixed_classes = False
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
         self.table = CountTable(settings.max_features, settings.half_life)
         self.margin = MarginLearner(self.table, settings.alpha)
+        self.margin.retired = self.label_rules.retired
         self._attributes: set[int] = set()  # the first that were learned, each with its type
         self.cluster_input = MarginClusterInput(self.margin)
         attributes = self._attributes  # and not `self`, or a replaced model would stay in memory as a cycle
@@ -62,7 +63,7 @@ class MarginModel(Model):
         self._fit_budget()
 
     def predict(self, x: Features) -> Predictions:
-        return self.margin.predict(x, self.label_rules.positive)
+        return self.margin.predict(x, self.label_rules.positive, wants_evidence=True)
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         targets = self._targets(batch, calibrates=not batch.is_sorted)
@@ -90,6 +91,11 @@ class MarginModel(Model):
         self.margin.rename(old, new)
         self._follow_classes()
 
+    def merge_classes(self, old: str, into: str, lessons: CountedLessons) -> list[Floats]:
+        receipts = self.margin.merge(old, into, lessons)
+        self._follow_classes()
+        return receipts
+
     @property
     def meaning(self) -> MeaningTerm | None:
         return self.margin.meaning
@@ -108,7 +114,7 @@ class MarginModel(Model):
         self._follow_classes()
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
-        return explain(self.margin, x, names, self.label_rules.positive)
+        return self.predict(x).explanation(names)
 
     def reset_calibration(self) -> None:
         self.margin.blend, self.margin.vector_blend = Blend.new(), Blend.new(FIRST_WITH_VECTOR)
@@ -146,7 +152,7 @@ class MarginModel(Model):
     def _targets(self, batch: Examples, calibrates: bool) -> MarginTargets:
         class_indices = self.margin.class_indices(batch.labels)
         self._fit_budget()
-        return MarginTargets(class_indices, np.ones(len(class_indices)), calibrates)
+        return MarginTargets(class_indices, np.ones(len(class_indices)), calibrates, batch.wants_evidence)
 
     def _follow_classes(self) -> None:
         self.label_rules.described = set(self.meaning.descriptions) if self.meaning else ()

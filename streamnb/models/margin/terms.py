@@ -30,7 +30,7 @@ TERMS = 7  # for a message with a vector, those of models/meaning follow
 TERMS_OF_KINDS = np.array([[MARGIN, FREQUENCY], [ATTRIBUTE_MARGIN, ATTRIBUTE_FREQUENCY], [-1, CONTEXT_FREQUENCY]])
 SMOOTHING = 3.0  # S
 FOR_ANY = 0  # the table's first column. After it, each class has its column for, and then its column against
-_FADED = 0.01  # a token whose counts have decayed far below this says nothing
+FADED = 0.01  # a token whose counts have decayed far below this says nothing
 _FACTORS, _LARGEST = 12, 2.0**100  # logarithms dominate the cost, so several tokens' factors share one
 
 
@@ -53,13 +53,21 @@ class TokenKinds(NamedTuple):
 
 
 @chained(roles)
+def kind_and_key(key: np.uint64) -> tuple[int, np.uint64]:
+    """Return a token's place among the `TokenKinds`, and the key under which the table counts it."""
+    if roles.is_of_context(key):
+        return 2, roles.marked(key, WORD)
+    return int(roles.is_of_attributes(key)), key
+
+
+@chained(roles)
 def by_kind(keys: Keys) -> TokenKinds:
     if not roles.has_any(keys, CONTEXT):
         return TokenKinds(keys, keys[:0], keys[:0])
     parted, sizes = np.empty((3, len(keys)), np.uint64), np.zeros(3, np.int64)
     for key in keys:
-        kind = 1 if roles.is_of_attributes(key) else 2 if roles.is_of_context(key) else 0
-        parted[kind, sizes[kind]] = roles.marked(key, WORD) if kind == 2 else key
+        kind, counted_key = kind_and_key(key)
+        parted[kind, sizes[kind]] = counted_key
         sizes[kind] += 1
     return TokenKinds(parted[0, : sizes[0]], parted[1, : sizes[1]], parted[2, : sizes[2]])
 
@@ -97,7 +105,7 @@ def fill_sums(arrays: TableArrays, scale: float, alpha: float, rows: Ints, is_li
         if row < 0:
             continue
         counts = arrays.counts[row]
-        per_count = share * scale / (counts[FOR_ANY] * scale + _FADED)
+        per_count = share * scale / (counts[FOR_ANY] * scale + FADED)
         for c in range(classes):
             product_for[c] *= counts[column_for(c)] * scale + alpha
             product_against[c] *= counts[column_against(c)] * scale + alpha

@@ -83,6 +83,14 @@ class MeaningTerm:
         self.names.pop(old, None)
         self.refit()
 
+    def merge(self, old: Any, into: Any) -> None:
+        """Add one class's sums to another's, which keeps its own description if it has one. `old` is dropped next."""
+        source, target = self.labels.index(old), self.labels.index(into)
+        for sums_by_class in (self.sums.by_class, self.sums.weights, self.sums.lessons):
+            sums_by_class[target] += sums_by_class[source]
+        if old in self.descriptions:
+            self.descriptions.setdefault(into, self.descriptions.pop(old))
+
     def unnamed(self, labels: Iterable[Any]) -> list[Any]:
         """Return those of the labels that have neither a description nor a name's vector."""
         return [label for label in labels if label not in self.names and label not in self.descriptions]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamnb.arrays import logarithms
 from streamnb.arrays.kernels import chained, kernel
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Floats, Ints, Keys
@@ -112,7 +113,7 @@ class Filter(Bayes):
         return windows.window_terms(terms, headers, start, stop, score)
 
 
-@chained(table, windows)
+@chained(table, windows, logarithms)
 def _score_and_learn(
     arrays: TableArrays,
     scalars: TableScalars,
@@ -142,7 +143,7 @@ def _score_and_learn(
     return len(columns), scalars
 
 
-@chained(table, windows)
+@chained(table, windows, logarithms)
 def _score_each(
     arrays: TableArrays, scalars: TableScalars, x: Features, formula: Formula, results: FilterResults
 ) -> None:
@@ -152,7 +153,7 @@ def _score_each(
         )
 
 
-@chained(table, windows)
+@chained(table, windows, logarithms)
 def _score(
     arrays: TableArrays, scalars: TableScalars, keys: Keys, formula: Formula, results: FilterResults, message: int
 ) -> Ints:
@@ -178,7 +179,7 @@ def _unfamiliarity(rows: Ints, headers: int, start: int, stop: int) -> float:
     return float(max(in_headers / max(headers, 1), (in_headers + in_text) / max(headers + stop - start, 1)))
 
 
-@chained(windows)
+@chained(windows, logarithms)
 def _weight(
     arrays: TableArrays, scalars: TableScalars, formula: Formula, keys: Keys, rows: Ints, column: int, score: float
 ) -> float:
@@ -209,7 +210,7 @@ def _keep_largest(keys: Keys, terms: Floats, largest_keys: Keys, largest: Floats
             largest_keys[rank], largest[rank] = keys[i], terms[i]
 
 
-@chained(windows)
+@chained(windows, logarithms)
 def _terms(
     arrays: TableArrays, scalars: TableScalars, formula: Formula, keys: Keys, rows: Ints, column: int, weight: float
 ) -> Floats:
@@ -227,26 +228,9 @@ def _terms(
         row, present = np.uint64(max(rows[i], 0)), scale * (rows[i] >= 0)
         ham, spam = more_ham + alpha + counts[row, 0] * present, more_spam + alpha + counts[row, 1] * present
         terms[i] = spam * balance / ham
-    _take_logarithms(terms)
+    logarithms.take_logarithms(terms)
     for i in range(len(rows)):
         terms[i] *= math.sqrt(abs(terms[i]) / 2) * share * ((rows[i] >= 0) | (weight > 0))
     for i in range(windows.count_headers(keys) if formula.has_windows else 0):
         terms[i] *= windows.HEADERS_WEIGHT
     return terms
-
-
-@kernel
-def _take_logarithms(values: Floats) -> None:
-    """Replace each value by its logarithm, using a series, which vectorises as libm's logarithm can't.
-
-    The series is that of log(m 2^e) = 2 atanh((m - 1) / (m + 1)) + e log 2.
-    """
-    bits, powers = values.view(np.int64), np.empty(len(values))
-    for i in range(len(values)):
-        power = (bits[i] - 0x3FE6A09E667F3BCD) >> 52  # the bits of the root of a half, where m starts
-        bits[i], powers[i] = bits[i] - (power << 52), power
-    for i in range(len(values)):
-        s, series = (values[i] - 1) / (values[i] + 1), 0.0
-        for odd in range(19, 0, -2):
-            series = series * (s * s) + 2 / odd
-        values[i] = s * series + powers[i] * math.log(2)

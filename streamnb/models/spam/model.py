@@ -10,7 +10,7 @@ from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Dump, Floats, Ints
 from streamnb.errors import Refusal
 from streamnb.features.mail.phrases_1 import first_words
-from streamnb.messages.predictions import VERDICTS, Explanation, Predictions, named_terms
+from streamnb.messages.predictions import VERDICTS, Evidence, Explanation, Predictions, named_terms
 from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.clusters.mixture import Mixture
 from streamnb.models.counting import WEIGHT, CountingModel
@@ -141,9 +141,8 @@ class FilterModel(CountingModel):
             return Predictions.blank(len(decisions))._replace(verdicts=verdicts)
         probabilities = np.array([(1 - each.probability, each.probability) for each in decisions]).reshape(-1, 2)
         best = np.array([each.is_spam for each in decisions], np.int64)
-        return Predictions(
-            LABELS, probabilities, best, np.array([each.score for each in decisions]), verdicts, results.evidence
-        )
+        scores = np.array([each.score for each in decisions])
+        return Predictions(LABELS, probabilities, best, scores, verdicts, Evidence.of_filter(results.evidence))
 
 
 def _columns(batch: Examples) -> Ints:

@@ -5,25 +5,28 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamnb.arrays.sparse import Features
-from streamnb.arrays.types import Keys
+from streamnb.arrays.types import Flags, Floats, Ints, Keys
 from streamnb.errors import Refusal
-from streamnb.messages.predictions import Explanation, Predictions
+from streamnb.messages.predictions import BASELINE, Evidence, Explanation, Predictions
 from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.counting import CountingModel
 from streamnb.models.events.base import Events
-from streamnb.models.events.bayes import Bayes
+from streamnb.models.events.bayes import Bayes, normalise
 from streamnb.models.events.bernoulli import Bernoulli
 from streamnb.models.events.multinomial import Multinomial
 from streamnb.models.events.records import Records
-from streamnb.models.protocol import Examples, Receipts
+from streamnb.models.protocol import CountedLessons, Examples, Receipts
+from streamnb.models.ranking import leading_pair, predictions_among, ranking_choices
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
-from streamnb.models.textbook.kernel import score_and_learn
+from streamnb.models.textbook.kernel import TextbookResults, score_and_learn
 from streamnb.models.type_warnings import AttributeTypes
 
 
 class TextbookModel(CountingModel):
     """A textbook model counts every lesson once, and predicts by Bayes' rule. Its subclasses choose the event model."""
+
+    has_fixed_classes = False
 
     def __init__(self, settings: ModelSettings, events: Events) -> None:
         super().__init__(settings, Bayes(events, settings.prior))
@@ -32,23 +35,19 @@ class TextbookModel(CountingModel):
     def predict(self, x: Features) -> Predictions:
         if not self.bayes.labels:
             return Predictions.blank(len(x.ends))
-        classified = self.bayes.classify(x, self.label_rules.positive)
-        return Predictions(self.bayes.labels, *classified, familiarities=self.table.familiarities(x))
+        return self._score_and_learn(x, np.full(len(x.ends), -1), wants_evidence=True)[0]
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         if not any(batch.labels):
             return self.predict(batch.x), np.zeros((len(batch.labels), self.receipt_width))
         columns = self.bayes.columns_of(batch.labels)
-        if columns is None or isinstance(self.bayes.events, Bernoulli):  # its histograms are kept in Python
+        if columns is None or not self._has_kernel:
             return self._one_by_one(batch)
-        results = score_and_learn(self.bayes, batch.x, columns, self.label_rules.positive)
-        predictions = Predictions(
-            self.bayes.labels, results.probabilities, results.best, results.scores, familiarities=results.familiarities
-        )
-        return predictions, np.column_stack([np.ones(len(columns)), results.ticks])
+        predictions, ticks = self._score_and_learn(batch.x, columns, batch.wants_evidence)
+        return predictions, np.column_stack([np.ones(len(columns)), ticks])
 
     def explain(self, x: Features, names: Mapping[int, str]) -> Explanation:
-        return self.bayes.explain(x, names, self.label_rules.positive)
+        return self.predict(x).explanation(names)
 
     def not_ready_reason(self) -> str | None:
         if isinstance(prior := self.settings.prior, dict) and (unnamed := sorted(self.classes.keys() - prior.keys())):
@@ -59,6 +58,39 @@ class TextbookModel(CountingModel):
         if isinstance(self.settings.prior, dict) and new not in self.settings.prior:
             raise Refusal("invalid", f"the prior doesn't name the class {new!r}: add it to the config first")
         self.bayes.rename(old, new)
+
+    def merge_classes(self, old: str, into: str, lessons: CountedLessons) -> list[Floats]:
+        self.bayes.merge_classes(old, into)
+        self._fit_budget()
+        return []
+
+    @property
+    def _has_kernel(self) -> bool:
+        return not isinstance(self.bayes.events, Bernoulli)  # whose histograms are kept in Python
+
+    def _score_and_learn(self, x: Features, columns: Ints, wants_evidence: bool) -> tuple[Predictions, Ints]:
+        """Return the predictions, and the table's tick after each message. Without a kernel, it only scores."""
+        labels, rules = self.bayes.labels, self.label_rules
+        live = np.flatnonzero([label not in rules.retired for label in labels])
+        choices = ranking_choices(labels, live if wants_evidence and len(live) > 1 else live[:0], rules.positive)
+        results = score_and_learn(self.bayes, x, columns, choices) if self._has_kernel else self._score(x, choices)
+        probabilities, evidence = results.joint.copy(), results.evidence if wants_evidence else None
+        normalise(probabilities)
+        predictions = predictions_among(labels, live, results.joint, probabilities, rules.positive, evidence)
+        return predictions._replace(familiarities=results.familiarities), results.ticks
+
+    def _score(self, x: Features, choices: tuple[Flags, int]) -> TextbookResults:
+        """Do what the kernel does for messages that are only scored."""
+        joint, evidence, rows = self.bayes.joint(x), Evidence.blank(x), np.arange(len(x.ends))
+        if len(choices[0]):
+            pairs = np.array([leading_pair(scores, *choices) for scores in joint])
+            of_features, (_, added) = np.repeat(rows, x.lengths), self.bayes.events.contributions(x)
+            parts = np.subtract(*np.take_along_axis(added, pairs[of_features], axis=1).T)
+            others = np.zeros((len(rows), 3))
+            others[:, BASELINE] = np.subtract(*np.take_along_axis(joint, pairs, axis=1).T)
+            others[:, BASELINE] -= np.bincount(of_features, parts, len(rows))
+            evidence = Evidence(Features(x.keys, parts, x.ends), pairs, others)
+        return TextbookResults(joint, self.table.familiarities(x), np.full(len(rows), self.table.tick), evidence)
 
     def _one_by_one(self, batch: Examples) -> tuple[Predictions, Receipts]:
         predictions, receipts = [], np.zeros((len(batch.labels), self.receipt_width))

@@ -15,9 +15,12 @@ from streamnb.engine.actions.requests import (
     EndOfInputRequest,
     EraseRequest,
     LabelClusterRequest,
+    MergeRequest,
     PromoteRequest,
     RenameRequest,
+    RetireRequest,
     UndoRequest,
+    WithdrawOpinionRequest,
     new_action_id,
 )
 from streamnb.engine.history.query import HistoryQuery, ReviewQuery, TeachersQuery
@@ -135,7 +138,16 @@ def make_app(service: Service, metrics: Callable[[], bytes], layout: Layout, loc
             body = parse_json(await bodies.read(request), MOST_VALUES if local else ACTION_VALUES)
             return json_response(await service.act(validated(kind, body)))
 
-    for kind in (UndoRequest, EraseRequest, LabelClusterRequest, PromoteRequest, RenameRequest):
+    for kind in (
+        UndoRequest,
+        EraseRequest,
+        LabelClusterRequest,
+        WithdrawOpinionRequest,
+        PromoteRequest,
+        RenameRequest,
+        MergeRequest,
+        RetireRequest,
+    ):
         add_action_route(kind)
     if local:
         add_action_route(EndOfInputRequest)

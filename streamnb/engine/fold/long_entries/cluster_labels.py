@@ -5,6 +5,9 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
+from streamnb.arrays.types import Keys
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.long_entries.steps import Steps, revise
 from streamnb.engine.fold.model_state import ModelState
@@ -31,6 +34,11 @@ class Labelling(NamedTuple):
     corrected: list[Lesson]  # the lessons that have another label from an earlier labelling of the cluster
     repeated: int  # how many have this label from an earlier labelling
     known: Counter[str]  # the members' labels from anywhere else
+    last_labelling: int  # the action that labelled the cluster last, or 0
+
+    @property
+    def keys(self) -> Keys:
+        return np.array([lesson.key for lesson in (*self.unlabelled, *self.corrected)], np.uint64)
 
     @property
     def lessons(self) -> int:
@@ -72,7 +80,9 @@ def label_cluster(fold: Fold, entry: LabelCluster) -> Steps[Outcome]:
             reviser.teach_all([own for lesson in taught if (own := _as_lesson(reviser.state, lesson))], teaching)
 
     model = fold.model(entry.model)
-    plan = plan_labelling(model, entry.cluster, entry.label)
+    plan = plan_labelling(model, entry.cluster, entry.label, entry.keys)
+    if entry.keys is not None and plan.last_labelling != entry.last_labelling:
+        raise Refusal("invalid", "nothing was taught, since the cluster has been labelled since this preview")
     teaching = Teaching(entry.label, entry.teacher, entry.action, 0, entry.time)
     taught = (yield from revise(fold, model, teach_model)) or []
     yield partial(fold.teacher_names.add, [entry.teacher_name])
@@ -81,14 +91,22 @@ def label_cluster(fold: Fold, entry: LabelCluster) -> Steps[Outcome]:
     return Outcome("done", lessons=len(taught), warning=plan.warning)
 
 
-def plan_labelling(model: NamedModel, cluster: int, label: str) -> Labelling:
-    """Work out what the label would teach, and change nothing."""
+def plan_labelling(model: NamedModel, cluster: int, label: str, previewed: Keys | None = None) -> Labelling:
+    """Work out what the label would teach, and change nothing.
+
+    The `previewed` messages take the place of the cluster's members, whichever cluster they are in by now.
+    """
     state = model.state
     label, clusterer, ledger = state.classifier.label_rules.accept(label), state.clusterer, state.ledger
-    if not clusterer or cluster not in clusterer.mixture.ids:
+    if not clusterer or (previewed is None and cluster not in clusterer.mixture.ids):
         raise Refusal("unknown_id", f"the model has no cluster {cluster}")
-    earlier = _taught_with_cluster(model, cluster, clusterer.labellings.get(cluster, []))
-    members = {member.key: member for member in clusterer.confident_members(cluster)[::-1]}
+    actions = clusterer.labellings.get(cluster, [])
+    earlier = _taught_with_cluster(model, cluster, actions)
+    if previewed is None:
+        members = {member.key: member for member in clusterer.confident_members(cluster)[::-1]}
+    else:
+        keys = set(previewed.tolist())
+        members = {member.key: member for member in reversed(clusterer.members) if member.key in keys}
     unlabelled, known = [], Counter[str]()
     for key, member in sorted(members.items(), key=lambda pair: pair[1].position):
         lesson = ledger.get(key) or _as_lesson(state, member)
@@ -97,7 +115,22 @@ def plan_labelling(model: NamedModel, cluster: int, label: str) -> Labelling:
         elif lesson and key not in earlier:
             known[str(lesson.label)] += 1
     corrected = [lesson for lesson in earlier.values() if lesson.label != label]
-    return Labelling(label, len(members), unlabelled, corrected, len(earlier) - len(corrected), known)
+    repeated, last_labelling = len(earlier) - len(corrected), actions[-1] if actions else 0
+    return Labelling(label, len(members), unlabelled, corrected, repeated, known, last_labelling)
+
+
+def overwriting_warning(fold: Fold, plan: Labelling, by: str) -> str | None:
+    """Say whose labels for the cluster this teacher would replace, if they are another's."""
+    others = Counter(
+        (said.teacher, said.label)
+        for each in plan.corrected
+        if (said := each.in_force) and said.teacher != hash_name(by)
+    )
+    if not others:
+        return None
+    (((teacher, label), _),) = others.most_common(1)
+    who = fold.teacher_names.get(teacher) or "someone else"
+    return f"{who} has labelled this cluster as {label}, and this replaces {others.total():,} of those labels"
 
 
 def _as_lesson(state: ModelState, message: Member | Lesson) -> Lesson | None:

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.long_entries.steps import Steps
-from streamnb.engine.fold.named_model import NamedModel
+from streamnb.engine.fold.named_model import NamedModel, Seeding
 from streamnb.engine.fold.shadows import Models, by_section, check_roles
 from streamnb.errors import Refusal
 from streamnb.journal.entries import Configure
@@ -24,8 +24,8 @@ def configure(fold: Fold, entry: Configure) -> Steps[Outcome]:
         old, new = sections.get(section), NamedModel(section, settings, fold.position)
         if old and _has_same_features(old, settings):
             new.load(old.dump())
-        elif leader := fold.models.get(settings.shadows or ""):
-            new.state.ledger.renamed = dict(leader.state.ledger.renamed)
+        if (leader := fold.models.get(settings.shadows or "")) and not new.state.is_taught:
+            _begin_shadow(new, leader, None if entry.migrated_from else fold.position)
         if section in entry.descriptions:
             new.state.describe(entry.descriptions[section])
         models[old.name if old else section] = new
@@ -42,6 +42,21 @@ def checked_settings(models: Models, wanted: Mapping[str, Mapping[str, Any]]) ->
     checked = {name: _checked(name, sections.get(name), keys) for name, keys in wanted.items()}
     check_roles({name: model.settings for name, model in sections.items()} | checked, models)
     return checked
+
+
+def _begin_shadow(shadow: NamedModel, leader: NamedModel, position: int | None) -> None:
+    """Give a new shadow its leader's classes' names. With a `position`, it is to be seeded with all before that."""
+    if not shadow.state.classifier.has_fixed_classes:
+        shadow.state.ledger.renamed = dict(leader.state.ledger.renamed)
+        shadow.state.set_retired(leader.state.classifier.label_rules.retired)
+        shadow.figures.use_positive(shadow.positive)
+    if position is None:
+        return
+    if lessons := leader.state.classifier.classes.total():
+        shadow.seeding = Seeding(position, offered=lessons)
+    has_same_encoder = leader.settings.encoder_checksum == shadow.settings.encoder_checksum
+    if has_same_encoder and _has_same_features(leader, shadow.settings) and not shadow.state.sampled:
+        shadow.state.take_sample(leader.state)
 
 
 def _has_same_features(stored: NamedModel, settings: ModelSettings) -> bool:

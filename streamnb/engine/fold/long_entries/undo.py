@@ -1,9 +1,6 @@
 """An undo takes back what a teacher said, what was said since a time, or what one action said."""
 
-from collections import defaultdict
 from functools import partial
-
-import numpy as np
 
 from streamnb.arrays.types import Keys
 from streamnb.engine.fold.fold import Fold
@@ -24,7 +21,7 @@ MANY_UNDONE = 20  # after so many lessons, a model is calibrated again
 
 def undo(fold: Fold, entry: Undo) -> Steps[Outcome]:
     """Undo the open labels, the opinions and the lessons that fit, and refund what they cost their users."""
-    undone, fits_opinion = count_undone(fold, entry), partial(_fits_opinion, entry)
+    outcome, fits_opinion = count_undone(fold, entry), partial(_fits_opinion, entry)
     yield partial(fold.waiting.withdraw, _open_labels(fold, entry))
     yield partial(fold.forgets.remove, partial(_fits_forget, entry))
     for model in fold.with_shadows(entry.model):
@@ -35,17 +32,23 @@ def undo(fold: Fold, entry: Undo) -> Steps[Outcome]:
             yield from revise(fold, model, partial(_undo_lessons, entry, keys))
             if len(keys) >= MANY_UNDONE:
                 yield from recalibrate(fold, model)
-    return Outcome("done", lessons=undone)
+    return outcome
 
 
-def count_undone(fold: Fold, entry: Undo) -> int:
-    """Count what an undo would touch. A lesson that a model and its shadow both have counts once."""
-    keys: defaultdict[str, list[Keys]] = defaultdict(list)
+def count_undone(fold: Fold, entry: Undo) -> Outcome:
+    """Count what an undo would touch, and the lessons among that which would keep their labels.
+
+    A lesson that a model and its shadow both have counts once.
+    """
+    is_changed: dict[tuple[str, int], bool] = {}
     others = sum(position not in fold.waiting.taught for position in _open_labels(fold, entry))
     for model in fold.with_shadows(entry.model):
-        keys[model.family].append(_lessons(model, entry))
+        for lesson in filter(None, map(model.state.ledger.get, _lessons(model, entry).tolist())):
+            left = lesson._replace(teachings=tuple(each for each in lesson.teachings if not _fits(entry, each)))
+            key = model.family, lesson.key
+            is_changed[key] = is_changed.get(key, False) or left.label != lesson.label
         others += model.users.opinions.count(partial(_fits_opinion, entry))
-    return others + sum(len(np.unique(np.concatenate(each))) for each in keys.values())
+    return Outcome("done", lessons=others + len(is_changed), unchanged=len(is_changed) - sum(is_changed.values()))
 
 
 def _lessons(model: NamedModel, entry: Undo) -> Keys:

@@ -9,8 +9,9 @@ from streamnb.arrays.sparse import Features
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import replayed_teaching
 from streamnb.engine.fold.users.allowances import AGAINST_THE_VERDICT, OF_UNSURE_MAIL, Charge
-from streamnb.journal.entries import Messages
-from streamnb.journal.ledger import Lesson
+from streamnb.errors import Refusal
+from streamnb.journal.entries import Messages, WithdrawOpinion
+from streamnb.journal.ledger import Lesson, Teaching
 from streamnb.journal.opinions import Opinion, Opinions
 from streamnb.messages.outcomes import ALREADY_KNOWN, CORRECTED, FORGOTTEN, LEARNED, NOT_KNOWN, Outcome
 
@@ -34,6 +35,15 @@ def take_report(model: NamedModel, new: Opinion, x: Features, lesson: Lesson | N
         return _personal(FORGOTTEN)
     is_free = not lesson or _is_own(lesson, new) or _needs_no_allowance(model, new, lesson, entry)
     return None if is_free or _charge(model, new, AGAINST_THE_VERDICT) else _withheld(model, new, NOT_KNOWN)
+
+
+def withdraw_opinion(model: NamedModel, entry: WithdrawOpinion, position: int) -> Outcome:
+    """End a user's opinion of a source. An undo of this action brings it back."""
+    if not (held := model.users.opinions.in_force(entry.source, entry.user)):
+        raise Refusal("unknown_id", "this user has no opinion of this sender")
+    teaching = Teaching(None, entry.teacher, entry.action, 0, entry.time)
+    model.users.opinions.add(held._replace(teaching=teaching, position=position))
+    return _personal(FORGOTTEN)
 
 
 def _take_label(model: NamedModel, new: Opinion, x: Features, lesson: Lesson | None, entry: Messages) -> Outcome | None:
