@@ -8,10 +8,11 @@ import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Floats
-from streamnb.engine.monitoring.quality import Trial, accuracy, log_loss, roc_area, two_class_ranking
+from streamnb.engine.monitoring.quality import Trial, accuracy, confused_pairs, log_loss, roc_area, two_class_ranking
 from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.trials import EngineEvaluator, Evaluator
 
+CONFUSED_PAIRS = 15
 RARE = 0.1  # for a class with at most this share of the messages, accuracy says little
 
 
@@ -41,6 +42,7 @@ def figures(evaluator: Evaluator) -> dict[str, Any]:
             for label in labels
         },
         "confusion": {truth: {label: pairs[truth, label] for label in labels} for truth in labels},
+        "confused": [pair._asdict() for pair in confused_pairs(trials)[:CONFUSED_PAIRS]],
         "unpredicted": predicted[None],
         "coverage": confidence.coverage(),
         "reliability": confidence.reliability(),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from streamnb.arrays.types import Flags, Floats
 from streamnb.evaluation.confidence import Confidence
 from streamnb.evaluation.figures import rankings
 from streamnb.evaluation.plots import Axis, Curve, plot
+from streamnb.evaluation.remarks import Remarks
 from streamnb.evaluation.tables import ReportTable
 from streamnb.evaluation.trials import Evaluator, Scenario
 
@@ -27,7 +29,8 @@ figure { display: inline-block; margin: 0 2rem 0 0; vertical-align: top; width: 
 svg { font-size: 12px } path { stroke: #ddd } polyline { fill: none; stroke-width: 2 }
 div { overflow-x: auto } table { border-collapse: collapse }
 td, th { padding: .2rem .6rem; border-bottom: 1px solid #ddd; text-align: right; white-space: nowrap }
-td:first-child, th:first-child { text-align: left }
+td:first-child, th:first-child { text-align: left; white-space: normal }
+.warning { background: #fdecea; color: #b42318; padding: .4rem .7rem; border-radius: 6px }
 @media (max-width: 32rem) { figure { margin: 0 } }
 figcaption span { white-space: nowrap }
 </style><h1>streamnb evaluation</h1>"""
@@ -47,9 +50,10 @@ def method(train: Sequence[str], test: Sequence[str], scenario: Scenario) -> str
     return " ".join(sentences)
 
 
-def render(evaluators: Sequence[Evaluator], tables: Iterable[ReportTable], method: str) -> str:
-    """Return the page's HTML: the method, the first table, the plots, and then the other tables."""
-    summary, *details = map(_table, tables)
+def render(evaluators: Sequence[Evaluator], tables: Iterable[ReportTable], method: str, remarks: Remarks) -> str:
+    """Return the page's HTML: the method, any warnings, the first table, the plots, and then the other tables."""
+    summary, *details = map(_table, chain(tables, remarks.tables()))
+    warnings = [f'<p class="warning">Warning: {escape(line)}</p>' for line in remarks.summary]
     confidences = list(map(Confidence.of, evaluators))
     learning = _curves(evaluators, map(_learning_curve, evaluators))
     coverage = _curves(evaluators, (confidence.curve() for confidence in confidences))
@@ -63,7 +67,7 @@ def render(evaluators: Sequence[Evaluator], tables: Iterable[ReportTable], metho
         plot("Precision against coverage", answered, _share_right(coverage), coverage),
         plot("Reliability", Axis("probability given"), Axis("share right"), [*reliability, ideal]),
     ]
-    return "".join([_HEAD, f"<p>{escape(method)}</p>", summary, *plots, *details, "</html>"])
+    return "".join([_HEAD, f"<p>{escape(method)}</p>", *warnings, summary, *plots, *details, "</html>"])
 
 
 def _listed(inputs: Sequence[str]) -> str:

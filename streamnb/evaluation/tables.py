@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from streamnb.messages.predictions import VERDICTS
 
 NAMED_COLUMNS = 8  # with more classes, the confusion matrix numbers them
+LARGEST_MATRIX = 15  # with more than that, the most confused pairs take its place
 
 Figures = dict[str, Any]
 
@@ -19,14 +20,20 @@ class ReportTable(NamedTuple):
     note: str = ""
 
 
-def tables(results: list[Figures]) -> Iterator[ReportTable]:
-    """Yield the tables. The summary and the coverage compare all the results, and the others are about the first."""
+def tables(results: list[Figures], for_all: bool) -> Iterator[ReportTable]:
+    """Yield the tables. The summary and the coverage compare all the results, and the others are about the first.
+
+    With `for_all`, every result's errors are shown too.
+    """
     first = results[0]
     yield _summary(results)
     yield _classes(first)
-    yield _confusion(first)
-    if "verdicts" in first:
-        yield _verdicts(first)
+    if for_all and len(results) > 1:
+        yield _errors_by_class(results)
+    for each in results if for_all else [first]:
+        yield _confusion(each) if len(each["confusion"]) <= LARGEST_MATRIX else _confused_pairs(each)
+        if "verdicts" in each:
+            yield _verdicts(each)
     if sure := first.get("sure"):
         row = sure["precision"], _fixed(sure["share"]), _fixed(sure["accuracy"])
         title = f"Sure, as the {first['kind']} model would have said at the time"
@@ -69,6 +76,26 @@ def _classes(result: Figures) -> ReportTable:
         for label, each in result["classes"].items()
     ]
     return ReportTable(f"Classes, by the {result['kind']} model", ("label", "messages", "precision", "recall"), rows)
+
+
+def _errors_by_class(results: list[Figures]) -> ReportTable:
+    """List the classes with the most errors first."""
+
+    def errors(result: Figures, label: str) -> int:
+        return int(result["classes"][label]["messages"] - result["confusion"][label][label])
+
+    sizes = {label: each["messages"] for label, each in results[0]["classes"].items() if each["messages"]}
+    rows = [(label, size, *(errors(each, label) for each in results)) for label, size in sizes.items()]
+    header = "label", "messages", *(each["kind"] for each in results)
+    return ReportTable("Errors in each class, by model", header, sorted(rows, key=lambda row: -sum(row[2:])))
+
+
+def _confused_pairs(result: Figures) -> ReportTable:
+    matrix, title = result["confusion"], f"The most confused pairs, by the {result['kind']} model"
+    pairs = [(pair["first"], pair["second"], pair["share"]) for pair in result["confused"]]
+    rows = [(f"{a} / {b}", matrix[a][b], matrix[b][a], f"{share:.1%}") for a, b, share in pairs]
+    header = "classes", "first taken for second", "second for first", "of their messages"
+    return ReportTable(title, header, rows, "" if rows else "There are none.")
 
 
 def _confusion(result: Figures) -> ReportTable:

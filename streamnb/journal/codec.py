@@ -56,7 +56,7 @@ _PLAIN: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
         "label_cluster",
         ("time", "model", "cluster", "label", "teacher", "action", "teacher_name", "keys", "last_labelling"),
     ),
-    WithdrawOpinion: ("withdraw_opinion", ("time", "model", "user", "source", "teacher", "action")),
+    WithdrawOpinion: ("withdraw_opinion", ("time", "model", "user", "source", "teacher", "action", "teacher_name")),
     SentMail: ("sent", ("time", "model", "users", "alias", "sender")),
     InputRead: ("input_read", ("time", "undated")),
     ExpireWaits: ("expire_waits", ("time", "positions", "cause", "error")),

@@ -70,6 +70,7 @@ class UserReport(NamedTuple):
     voucher: int = 0  # the hash of the domain that was authenticated for the source, if any
     verdict: str | None = None  # which the mail's score gave when it was delivered, if the history has that
     rule: str = ""  # which gave the verdict in place of the score
+    seems_forged: bool = False  # whether its authentication failed, so that no opinion of ham holds for mail like it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -332,6 +333,7 @@ class WithdrawOpinion(Entry):
     source: int
     teacher: int
     action: int
+    teacher_name: str | None
 
 
 @dataclass(frozen=True, kw_only=True)

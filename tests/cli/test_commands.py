@@ -1,3 +1,4 @@
+import html
 import json
 import os
 import pty
@@ -268,3 +269,33 @@ def test_ctrl_c_gives_up_compiling(tmp_path):
         demo.send_signal(signal.SIGINT)
         assert demo.stderr.read().splitlines()[-1] == "streamnb: stopped at position 1"
     assert demo.returncode == 0
+
+
+def test_the_report_has_every_models_errors_and_what_the_terminal_warned_of(cli, tmp_path, encoder):
+    rows = sorted(synthetic(600, labels=[f"class{n}x" for n in range(20)]), key=lambda row: row["label"])
+    feed = write_jsonl(tmp_path / "a.jsonl", [*rows, {"text": 7}, {"text": "a", "label": "class9x."}, {"text": 8}])
+    ran = cli("evaluate", feed, "--compare", "--report", tmp_path / "page.html")
+    page = html.unescape((tmp_path / "page.html").read_text())
+    kinds = {"margin", "multinomial", "bernoulli", "margin with encoder"}
+    assert kinds < set(re.findall("The most confused pairs, by the ([^<]+) model", page))
+    assert "Errors in each class" in page and "Confusion matrix" not in page + ran.out
+    for line in ran.err.splitlines():
+        assert line.partition(": ")[2] in page
+    assert ran.status == 1 and "refused messages are left out of all figures: 2" in page and "spelled almost" in page
+
+
+def test_the_report_warns_of_sorted_input_and_of_unused_columns(cli, tmp_path):
+    lines = sorted(f"{row['label']},{row['text']},<b>" for row in synthetic(100))
+    (tmp_path / "a.csv").write_text("\n".join(["label,text,<i>", *lines]))
+    assert cli("evaluate", tmp_path / "a.csv", "--report", tmp_path / "page.html").status == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "the input is sorted by class" in page and "these columns are unused: &lt;i&gt;" in page
+
+
+def test_status_shows_only_the_models_that_are_in_use(cli, tmp_path):
+    def shown(*flags):
+        return re.findall(r"^(\w+) \(", cli("status", *flags).out, re.MULTILINE)
+
+    assert "no model has had a message yet" in cli("status").out
+    cli("run", write_jsonl(tmp_path / "a.jsonl", [{"text": "a"}]))
+    assert (shown(), shown("--model", "mail")) == (["text"], ["mail"])

@@ -1,5 +1,6 @@
 """The command `evaluate` reads the inputs, runs one or more models over them, and prints the figures."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,11 +11,12 @@ from streamnb.cli.commands.feed import BATCH_BYTES, BATCH_MESSAGES
 from streamnb.cli.commands.tally import CommandTally
 from streamnb.cli.config import Config
 from streamnb.cli.output.compiling import report_compiling
-from streamnb.cli.output.terminal import print_json, print_table, say, with_progress
+from streamnb.cli.output.terminal import copying_warnings, print_json, print_table, say, with_progress
 from streamnb.cli.sessions.session import choose_model
 from streamnb.errors import Failure, Refusal, Skipped
 from streamnb.evaluation.figures import figures
 from streamnb.evaluation.page import method, render
+from streamnb.evaluation.remarks import Remarks
 from streamnb.evaluation.tables import tables
 from streamnb.evaluation.trials import EngineEvaluator, Evaluator, LogisticEvaluator, Scenario
 from streamnb.features.encoders.encoder import is_installed
@@ -24,6 +26,8 @@ from streamnb.models.registry import kind_of, peers
 from streamnb.models.settings import ENCODER_KEYS
 from streamnb.transports.files.inputs import Inputs
 from streamnb.transports.files.source import InputItem, InputOptions
+
+log = logging.getLogger(__name__)
 
 _OF_ONE_KIND = ("m", "extractor", "descriptions", *ENCODER_KEYS)
 _WITH_ENCODER = " with encoder"
@@ -49,9 +53,37 @@ def evaluate_inputs(
     choose_model({"models": config.all_models}, model)
     if page and not _is_replaceable(page, [*train, *test]):
         raise Failure(f"{page} exists, and a report replaces only an HTML page that is not an input")
-    inputs = Inputs(Layout(config.fields, columns=config.columns), options)
-    evaluators: list[Evaluator] = []
-    refused, tally = 0, CommandTally()
+    remarks = Remarks()
+    with copying_warnings(remarks.warnings.append):
+        inputs = Inputs(Layout(config.fields, columns=config.columns), options)
+        evaluators = _evaluate(config, inputs, train, test, model, scenario, remarks)
+    results = [figures(evaluator) for evaluator in evaluators]
+    if page:
+        text = render(evaluators, tables(results, for_all=True), method(train, test, scenario), remarks)
+        try:
+            page.write_text(text, "utf-8", "replace")
+        except OSError as error:
+            raise Failure(f"can't write {page}: {error.strerror}") from None
+    if as_json:
+        print_json(results[0] | {"refused": remarks.refused} | ({"compare": results} if scenario.compare else {}))
+    for table in () if as_json else tables(results, for_all=False):
+        print(table.title)
+        print_table(table.header, table.rows)
+        print(f"{table.note}\n" if table.note else "")
+    return 1 if remarks.refused else 0
+
+
+def _evaluate(
+    config: Config,
+    inputs: Inputs,
+    train: list[str],
+    test: list[str],
+    model: str | None,
+    scenario: Scenario,
+    remarks: Remarks,
+) -> list[Evaluator]:
+    """Take the inputs through the evaluators, and return those. What is said of a message goes into `remarks` too."""
+    evaluators, tally = list[Evaluator](), CommandTally()
     for learn, items in ((True, inputs.read(train)), (False, inputs.read(test))):
         for evaluator in evaluators if test else ():
             evaluator.start_test()
@@ -75,28 +107,16 @@ def evaluate_inputs(
                 for evaluator in evaluators[1:]:
                     evaluator.see([message for row, message in messages.items() if "error" not in answers[row]], learn)
             for row, (place, _) in enumerate(batch):
-                refused += "error" in answers[row]
                 if remark := answers[row].get("error") or answers[row].get("warning"):
                     say(f"{place}: {remark}")
+                    remarks.add(place, remark, is_refusal="error" in answers[row])
     if not evaluators or not evaluators[0].trials:
         raise Failure("nothing to evaluate: no message has both content and a label (a label field or column)")
     if not test and tally.is_sorted:
-        say("streamnb: the input is sorted by class, so these figures mean little: shuffle it, or give --test")
+        log.warning("the input is sorted by class, so these figures mean little: shuffle it, or give --test")
     if len({trial.truth for trial in evaluators[0].trials}) == 1:
-        say("streamnb: the input has only one class, so these figures say nothing of telling classes apart")
-    results = [figures(evaluator) for evaluator in evaluators]
-    if page:
-        try:
-            page.write_text(render(evaluators, tables(results), method(train, test, scenario)), "utf-8", "replace")
-        except OSError as error:
-            raise Failure(f"can't write {page}: {error.strerror}") from None
-    if as_json:
-        print_json(results[0] | {"refused": refused} | ({"compare": results} if scenario.compare else {}))
-    for table in () if as_json else tables(results):
-        print(table.title)
-        print_table(table.header, table.rows)
-        print(f"{table.note}\n" if table.note else "")
-    return 1 if refused else 0
+        log.warning("the input has only one class, so these figures say nothing of telling classes apart")
+    return evaluators
 
 
 def _batches(items: Iterable[InputItem]) -> Iterator[list[InputItem]]:
@@ -154,13 +174,13 @@ def _with_encoder(margin: EngineEvaluator | None, first: Message) -> list[Evalua
     if not margin or not (first.text or first.kind == "email") or first.vector is not None:
         return []
     if not is_installed():
-        say("streamnb: with streamnb[meaning] installed, this also shows what an encoder would gain")
+        log.warning("with streamnb[meaning] installed, this also shows what an encoder would gain")
         return []
     try:
         keys = margin.named_model.settings.model_dump() | {"encoder": "minilm"}
         encoded = EngineEvaluator(margin.name, keys, margin.scenario)
     except Failure as failure:
-        say(f"streamnb: no encoder is compared: {failure}")
+        log.warning("no encoder is compared: %s", failure)
         return []
     encoded.kind += _WITH_ENCODER
     return [encoded]

@@ -4,7 +4,7 @@ import json
 from typing import TYPE_CHECKING
 
 from streamnb.cli.config import Config
-from streamnb.cli.output.reports import print_explanation, print_past_prediction
+from streamnb.cli.output.reports import print_explanation, print_next_mail, print_past_prediction
 from streamnb.cli.output.terminal import say
 from streamnb.cli.sessions.opening import open_session
 from streamnb.cli.sessions.session import choose_model
@@ -60,5 +60,7 @@ def explain_id(config: Config, id: str, model: str | None, top: int | None) -> N
     if top:
         print_past_prediction(answer["then"], top)
         print_explanation("now", answer, top)
+        if "next_mail" in answer:
+            print_next_mail(answer["next_mail"])
     else:
         print(json.dumps({name: value for name, value in answer.items() if name != "outcome"}))

@@ -116,6 +116,11 @@ def print_past_prediction(then: Answer, top: int) -> None:
         _print_terms(then["explanation"], top)
 
 
+def print_next_mail(next_mail: Answer) -> None:
+    by = f"by the {next_mail['rule']} rule" if next_mail["rule"] else "by its score"
+    print(f"another mail like it would be {next_mail['verdict']}, {by}")
+
+
 def _print_terms(explanation: Answer, top: int) -> None:
     """Print the `top` terms. The others are summed, so that the rows add up to the score."""
     rows, others = [(weight, name[:100]) for name, weight in explanation["terms"][:top]], explanation["terms"][top:]

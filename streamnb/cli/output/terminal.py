@@ -4,7 +4,8 @@ import json
 import logging
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -80,6 +81,26 @@ class _Structured(logging.Formatter):
             frames = traceback.extract_tb(record.exc_info[2])
             line["exception"] = f"{record.exc_info[0].__name__} at {frames[-1].filename}:{frames[-1].lineno}"
         return json.dumps(line)
+
+
+class _Copier(logging.Handler):
+    def __init__(self, take: Callable[[str], None]) -> None:
+        super().__init__(logging.WARNING)
+        self._take = take
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._take(record.getMessage())
+
+
+@contextmanager
+def copying_warnings(take: Callable[[str], None]) -> Iterator[None]:
+    """Pass each warning that is logged meanwhile to `take` as well."""
+    logger, handler = logging.getLogger("streamnb"), _Copier(take)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def start_logging(structured: bool) -> None:

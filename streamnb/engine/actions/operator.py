@@ -120,6 +120,7 @@ class Operator:
             user=user,
             source=int(request.source, 16),
             teacher=hash_name(request.by or user),
+            teacher_name=request.by if self._state.history.settings.text else None,
             action=int(action, 16),
         )
         await journalled(self._pipeline, entry)

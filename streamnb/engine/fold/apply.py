@@ -167,6 +167,7 @@ def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
         case entries.SentMail():
             return _remember(fold, entry)
         case entries.WithdrawOpinion():
+            fold.teacher_names.add([entry.teacher_name])
             return withdraw_opinion(fold.model(entry.model), entry, fold.position)
         case entries.Promote():
             _promote(fold, entry)

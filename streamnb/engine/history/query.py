@@ -29,6 +29,14 @@ class HistoryQuery(Section):
     before: str | None = Field(None, pattern=r"^[0-9]{1,20}-[0-9]{1,20}-[0-9]{1,9}$")
 
 
+class HistoryRow(Section):
+    """These fields of a row of the history tell it from the others that have its id."""
+
+    key: str = Field(pattern="^[0-9a-f]{16}$")
+    time: AwareDatetime | None = None
+    user: str | None = Field(None, max_length=LONGEST_NAMES["user"])
+
+
 class ReviewQuery(Section):
     """List the unlabelled messages whose labels would teach most. Their `reason` is doubt, or random."""
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from pydantic_core import to_json
 from streamnb.arrays.types import Flags, Keys
 from streamnb.engine.history.batches import ALIAS, ID, KEY, TEXT_KEYS, USER, HistoryBatch, HistoryTexts
 from streamnb.engine.history.history import blocks_with
-from streamnb.engine.history.query import HistoryQuery
+from streamnb.engine.history.query import HistoryQuery, HistoryRow
 from streamnb.engine.history.segments import Block, Segment
 from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
 from streamnb.messages.contents import StoredContent, shown
@@ -21,6 +22,7 @@ from streamnb.messages.labels import class_key
 from streamnb.messages.message import as_user
 from streamnb.messages.predictions import Predictions
 
+MOST_COPIES = 1000  # of one id, that are read for the one without a label
 MOST_LISTED = 30_000  # so that three hashes for each fit a Kafka record
 # Quotes within a string are escaped, so this matches only the JSON's own structure.
 _NAMES = (*(f'"{key}":[' for key in TEXT_KEYS), '["mail",')
@@ -52,22 +54,40 @@ def page(folder: Path, query: HistoryQuery, oldest: float, cancelled: Event) -> 
     return {"messages": messages, "next": None}
 
 
-def latest(folder: Path, id: str, model: str | None, oldest: float, key: int = 0) -> HistoryBatch | None:
-    """Return the last message with this id, or else with this Message-ID, as a batch of its own."""
-    segments = Segment.all_in(folder)
-    found = (last_scored(segments, *hashes, key, model, oldest) for hashes in ((hash_name(id), 0), (0, hash_alias(id))))
-    return next(filter(None, found), None)
+def decided(folder: Path, id: str, model: str | None, oldest: float, row: HistoryRow | None) -> HistoryBatch | None:
+    """Return this row, or else the last message with this id or Message-ID, as a batch of its own.
 
-
-def last_scored(
-    segments: list[Segment], id: int, alias: int, key: int, model: str | None, oldest: float
-) -> HistoryBatch | None:
-    """Return the last message with these hashes that this process scored, as a batch of its own."""
-    for batch in map(HistoryBatch.from_block, blocks_with(segments, id or alias, oldest)):
-        rows = batch.rows_of(id, alias, key)
-        if batch.scored and model in (None, batch.model) and len(rows):
-            return batch.select(rows[-1:])
+    If that last one only came back with its label, the decision was made when it came without.
+    """
+    segments, key = Segment.all_in(folder), int(row.key, 16) if row else 0
+    for hashes in ((hash_name(id), 0), (0, hash_alias(id))):
+        copies = _scored_copies(segments, *hashes, key, model, oldest)
+        if row:
+            found = next((each for each in copies if _is_row(each, row)), None)
+        elif (found := next(copies, None)) and found.was_taught[0]:
+            same = (each for each in islice(copies, MOST_COPIES) if each.hashes[KEY, 0] == found.hashes[KEY, 0])
+            found = next((each for each in same if not each.was_taught[0]), found)
+        if found:
+            return found
     return None
+
+
+def last_scored(segments: list[Segment], id: int, key: int, oldest: float) -> HistoryBatch | None:
+    """Return the last message with these hashes that this process scored, as a batch of its own."""
+    return next(_scored_copies(segments, id, 0, key, None, oldest), None)
+
+
+def _scored_copies(
+    segments: list[Segment], id: int, alias: int, key: int, model: str | None, oldest: float
+) -> Iterator[HistoryBatch]:
+    for batch in map(HistoryBatch.from_block, blocks_with(segments, id or alias, oldest)):
+        if batch.scored and model in (None, batch.model):
+            yield from map(batch.select, batch.rows_of(id, alias, key)[::-1, None])
+
+
+def _is_row(message: HistoryBatch, row: HistoryRow) -> bool:
+    is_of_then = not row.time or abs(message.time - row.time.timestamp()) < 2e-6
+    return is_of_then and (not row.user or bool(message.matching(user=hash_user(row.user))[0]))
 
 
 def kept_contents(segments: list[Segment], ids: list[int], keys: set[int], oldest: float) -> dict[int, StoredContent]:
@@ -82,11 +102,15 @@ def kept_contents(segments: list[Segment], ids: list[int], keys: set[int], oldes
 
 
 def newest_first(folder: Path, oldest: float, with_texts: bool = True) -> Iterator[HistoryBatch]:
+    return (HistoryBatch.from_block(block, with_texts) for block in newest_blocks(folder, oldest))
+
+
+def newest_blocks(folder: Path, oldest: float) -> Iterator[Block]:
     for segment in reversed(Segment.all_in(folder)):
         for _, block in reversed(segment.blocks()):
             if block.time < oldest:
                 return
-            yield HistoryBatch.from_block(block, with_texts)
+            yield block
 
 
 class Recorded(NamedTuple):

@@ -1,6 +1,7 @@
 """A rule may give a mail's verdict in place of the score: first the site's lists, and then what its user has done."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +10,22 @@ from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import by_section
 from streamnb.engine.mail.senders import SenderChecks
 from streamnb.journal.entries import UserReport
-from streamnb.journal.hashes import hash_alias, hash_sender, hash_user
+from streamnb.journal.hashes import hash_alias, hash_name, hash_sender, hash_user
 from streamnb.journal.opinions import Opinion
 from streamnb.messages.contents import Content
 from streamnb.messages.predictions import VERDICTS
 from streamnb.messages.scored import RULES, ScoredMessages
 from streamnb.models.mail_settings import MailSettings
+from streamnb.reading.mail.authentication import domain_of
 from streamnb.reading.mail.parsed import ParsedMail
+
+
+class EarlierMail(NamedTuple):
+    """This is what the history has of a mail's sender. `rule` gave its verdict then, and may be empty."""
+
+    addresses: Sequence[str]  # which are unknown if no text is kept
+    report: UserReport | None
+    rule: str
 
 
 class MailRules:
@@ -60,9 +70,30 @@ class MailRules:
         if not isinstance(content, ParsedMail):
             return None
         name, is_bulk = content.source
+        voucher = self._senders.voucher(content)
+        seems_forged = self._senders.seems_forged(content, voucher)
         return UserReport(
-            "", hash_sender(name), name[:255] if keeps_text else "", is_bulk, self._senders.voucher(content)
+            "", hash_sender(name), name[:255] if keeps_text else "", is_bulk, voucher, seems_forged=seems_forged
         )
+
+    def for_next_mail(self, earlier: EarlierMail, user: str | None) -> tuple[str, str] | None:
+        """Return the rule and the verdict that another mail like this one would get now, as `_rule` would."""
+        report, listed = earlier.report, self._senders.list_with_any(earlier.addresses)
+        if listed == "block" or (earlier.rule == "block" and not earlier.addresses):
+            return "block", "spam"
+        if listed == "allow" or (earlier.rule == "allow" and not earlier.addresses):
+            is_vouched_for = report and report.voucher == hash_name(domain_of("".join(earlier.addresses[:1])))
+            is_believed = (is_vouched_for or not self._senders.needs_authentication) and not (
+                report and report.seems_forged
+            )
+            if earlier.rule == "allow" or is_believed:
+                return "allow", "ham"
+        if not (
+            self.is_personal and user and report and (held := self._model.users.opinions.in_force(report.source, user))
+        ):
+            return None
+        is_doubted = report.seems_forged or len(earlier.addresses) > 1 or (held.report.voucher and not report.voucher)
+        return None if held.teaching.label == "ham" and is_doubted else ("personal", str(held.teaching.label))
 
     def _rule(self, mail: ParsedMail, user: str | None, position: int) -> tuple[str, str] | None:
         """Return the name of the rule that applies to this mail, and its verdict.

@@ -16,19 +16,22 @@ class SenderChecks:
     def __init__(self, sections: Sequence[MailSettings]) -> None:
         self._lists = [section.listed for section in sections if section.listed]
         self._authserv_id = next((section.authserv_id for section in sections if section.authserv_id), None)
-        self._needs_authentication = not any(section.allow_unauthenticated for section in sections)
+        self.needs_authentication = not any(section.allow_unauthenticated for section in sections)
         self.has_lists = bool(self._lists)
 
     def list_with(self, mail: ParsedMail) -> str | None:
         """Name the list that has one of the mail's From addresses. If both do, that is "block"."""
-        listed = set(map(self._list_with_address, mail.senders.found[:MOST_SENDERS])) if self._lists else set()
+        return self.list_with_any(mail.senders.found) if self._lists else None
+
+    def list_with_any(self, addresses: Sequence[str]) -> str | None:
+        listed = set(map(self._list_with_address, addresses[:MOST_SENDERS]))
         return "block" if "block" in listed else "allow" if "allow" in listed else None
 
     def is_believed(self, mail: ParsedMail) -> bool:
         """Say whether the From address is genuine enough for the allow list."""
         checks = mail.authentication(self._authserv_id)
         is_authenticated = domain_of(mail.sender) in checks.domains
-        return _has_one_sender(mail) and not checks.has_failed and (is_authenticated or not self._needs_authentication)
+        return _has_one_sender(mail) and not checks.has_failed and (is_authenticated or not self.needs_authentication)
 
     def voucher(self, mail: ParsedMail) -> int:
         """Return the hash of the authenticated domain that best vouches for the mail's source, or 0 if none does.
@@ -42,14 +45,15 @@ class SenderChecks:
         return hash_name(next((domain for domain in candidates if domain in domains), None))
 
     def is_vouched_for(self, mail: ParsedMail, voucher: int) -> bool:
-        """Say whether the mail is authenticated as well as an earlier one of its source, which had this voucher.
-
-        Lists often break their authors' DMARC, so that doesn't matter where a list's own domain vouches.
-        """
-        checks, is_of_a_list = mail.authentication(self._authserv_id), mail.source.name != mail.sender
-        if not _has_one_sender(mail) or (checks.has_failed and not (voucher and is_of_a_list)):
+        """Say whether the mail is authenticated as well as an earlier one of its source, which had this voucher."""
+        if not _has_one_sender(mail) or self.seems_forged(mail, voucher):
             return False
+        checks = mail.authentication(self._authserv_id)
         return not voucher or domain_of(mail.source.name) in checks.domains or voucher in map(hash_name, checks.domains)
+
+    def seems_forged(self, mail: ParsedMail, voucher: int) -> bool:
+        """Say whether the mail's authentication failed. Lists often break DMARC, so not where a list has a voucher."""
+        return mail.authentication(self._authserv_id).has_failed and not (voucher and mail.source.name != mail.sender)
 
     def _list_with_address(self, address: str) -> str | None:
         """Name the list that has this address. The narrowest entry wins, and between equal ones, "block"."""

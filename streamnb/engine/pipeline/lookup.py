@@ -100,14 +100,17 @@ def find_by_id(state: State, batch: Batch, label: Message, model: str | None) ->
 
 def find_by_key(state: State, id: str, model: str | None, key: int) -> FoundMessage:
     """Find one particular message among those with this id, as when it was picked in the console."""
-    named = state.fold.model(model)
-    if named.state.ledger.get(key):
-        return _from_ledger(named, key)
+    named, found = state.fold.model(model), None
     with closing(state.history.batches_with(hash_name(id), _needs_reports(state))) as batches:
         for recorded in batches:
             if recorded.model == model and len(rows := recorded.rows_of(hash_name(id), 0, key)):
-                return _from_history(recorded, rows.item(-1))
-    raise unknown_id()
+                found = _from_history(recorded, rows.item(-1))
+                break
+    if named.state.ledger.get(key):
+        return _from_ledger(named, key)._replace(report=found.report if found else None)
+    if not found:
+        raise unknown_id()
+    return found
 
 
 def find_replayed(state: State, label: Message, model: str | None, is_feed: bool) -> FoundMessage | None:

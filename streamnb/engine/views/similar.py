@@ -46,7 +46,7 @@ async def similar_lessons(history: History, model: NamedModel, x: Features, own_
         return [
             _described(batch, label, cosine)
             for key, (id, label, cosine) in closest.items()
-            if (batch := last_scored(segments, id, 0, key, None, oldest))
+            if (batch := last_scored(segments, id, key, oldest))
         ]
 
     return await asyncio.to_thread(described)

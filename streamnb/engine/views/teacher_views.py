@@ -1,9 +1,8 @@
-"""People who teach need to know a message's label now, whether it is a lesson already, and their own actions."""
+"""People who teach need to know a message's label now, who gave it, and whether it is a lesson already."""
 
 import asyncio
 from collections.abc import Iterable
-from datetime import UTC, datetime
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,18 +13,18 @@ from streamnb.engine.history import search
 from streamnb.engine.history.batches import KEY, HistoryBatch
 from streamnb.engine.history.history import blocks_with
 from streamnb.engine.history.segments import Segment
-from streamnb.engine.pipeline.extraction import read_content
+from streamnb.engine.pipeline.extraction import extract, read_content
 from streamnb.engine.storage.state import State
 from streamnb.engine.storage.writer import JournalWriter
-from streamnb.journal.hashes import hash_alias, hash_lesson, hash_name, hash_sender
-from streamnb.journal.ledger import ActionLessons, Lesson
-from streamnb.messages.contents import shown
+from streamnb.journal.hashes import hash_alias, hash_lesson, hash_sender
+from streamnb.messages.contents import Content, shown
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.outcomes import Answer
 from streamnb.messages.record import Record
 from streamnb.reading.mail.parsed import ParsedMail
 
 ALIKE = 0.75  # the share of its features that a damaged copy has kept
+MOST_READ = 100_000  # of the history's latest messages, that are read for a copy of another message
 MOST_BATCHES = 100  # of the history, that are read for a copy of a mail or for an example
 
 
@@ -57,14 +56,20 @@ class TeacherViews:
     def model_for(self, named_model: str | None, content: str) -> str:
         return self._state.fold.model(named_model or self._default_model or DEFAULT_MODELS[content]).name
 
+    @property
+    def model_names(self) -> list[str]:
+        return list(self._state.fold.models)
+
     def choices(self, model: str) -> list[str]:
         return self._state.fold.model(model).state.classifier.label_rules.choices
 
     def spell(self, model: str, label: str) -> str:
-        named_model = self._state.fold.model(model)
-        return named_model.state.classifier.label_rules.accept(
-            spelled := named_model.state.classifier.label_rules.spell(label), [spelled]
-        )
+        state = self._state.fold.model(model).state
+        return state.classifier.label_rules.accept(spelled := state.class_named(label), [spelled])
+
+    def former_names(self, model: str) -> dict[str, str]:
+        rules = self._state.fold.model(model).state.classifier.label_rules
+        return {former: now for former, now in rules.renamed.items() if former not in rules.known}
 
     def attributes(self, model: str, message: Message) -> dict[str, Any]:
         """Return a message's attributes as this model counts them."""
@@ -80,11 +85,16 @@ class TeacherViews:
         lessons = (models[model].state.ledger.get(key) if model in models else None for model, key in messages)
         return [lesson.label if lesson else None for lesson in lessons]
 
+    def teacher_of(self, model: str, key: int) -> str | None:
+        """Name who gave a lesson's label in force, if that is known."""
+        lesson = self._state.fold.model(model).state.ledger.get(key)
+        return self._state.fold.teacher_names.get(lesson.in_force.teacher) if lesson and lesson.in_force else None
+
     async def identify(self, message: Message) -> Identity:
         """Find a message's identity. The same content always gets the same one, so that it never makes two lessons.
 
         A mail may have come under any id, and may have lost bytes in a clipboard. It is known by its content, or else
-        by its Message-ID and most of its features.
+        by its Message-ID and most of its features. Another message is known by all of its features.
         """
         named_model = self._state.fold.model(self.model_for(message.model, str(message.kind)))
         content, hash = read_content(named_model, message)
@@ -95,6 +105,8 @@ class TeacherViews:
             copies = [each for each in earlier if _is_copy(each, hash, x if content.message_id else None)]
             names[:0] = [(each.id, each.key, True) for each in copies]
             others = earlier if content.message_id and not copies else []
+        elif copy := await self._only_copy(named_model, content, message.id):
+            names.insert(0, (*copy, True))
         labels = self.labels((named_model.name, key) for _, key, _ in names)
         identities = [
             Identity(named_model.name, id, key, label, came_before, has_namesake=bool(others))
@@ -116,23 +128,6 @@ class TeacherViews:
             return shown(excerpt)
         with self._state.store.errors():
             return await asyncio.to_thread(latest)
-
-    async def actions(self, by: str, most: int) -> list[Answer]:
-        """List the actions that this teacher could undo, the newest first."""
-
-        def described() -> list[Answer]:
-            segments = Segment.all_in(self._state.history.folder)
-            return [self._described(named_model.name, action, clusters, segments) for named_model, action in latest]
-
-        found: dict[int, tuple[NamedModel, ActionLessons]] = {}
-        for named_model in sorted(self._state.fold.models.values(), key=lambda named_model: bool(named_model.leader)):
-            for action in named_model.state.ledger.actions(hash_name(by), most):
-                found.setdefault(action.action, (named_model, action))  # a shadow has most of its model's too
-        latest = sorted(found.values(), key=lambda pair: -pair[1].time)[:most]
-        clusterers = filter(None, (named_model.state.clusterer for named_model, _ in latest))
-        clusters = {action: id for each in clusterers for id, actions in each.labellings.items() for action in actions}
-        with self._state.store.errors():
-            return await asyncio.to_thread(described)
 
     async def _earlier_mails(self, named_model: NamedModel, mail: ParsedMail) -> list[_Earlier]:
         """Find the earlier mails with this one's Message-ID, or if it has none, those from its sender."""
@@ -158,23 +153,38 @@ class TeacherViews:
         with self._state.store.errors():
             return await asyncio.to_thread(in_history) + await self._writer.in_background(in_ledger)
 
-    def _described(
-        self, model: str, action: ActionLessons, clusters: dict[int, int], segments: list[Segment]
-    ) -> Answer:
-        """Describe one action. `clusters` has the cluster that was labelled by each action that did so."""
-        described: Answer = {
-            "action": f"{action.action:016x}",
-            "time": datetime.fromtimestamp(action.time, UTC).isoformat(timespec="seconds"),
-            "model": model,
-            "lessons": action.labels.total(),
-            "labels": [label for label, _ in action.labels.most_common(5)],
-            "cluster": clusters.get(action.action),
-        }
-        if action.labels.total() == 1:
-            lesson = action.lesson
-            batch = search.last_scored(segments, lesson.id, 0, lesson.key, None, self._state.history.oldest)
-            described |= {"was": _label_before(lesson, action.action), "message": batch and batch.to_json()[0]}
-        return described
+    async def _only_copy(self, model: NamedModel, content: Content, id: str | None) -> tuple[str, int] | None:
+        """Find the id and key of a recent message with these features, and with this id if one is given.
+
+        If several messages have them, as the rows of a table may, nobody can tell which one is meant.
+        """
+
+        def copies() -> dict[int, tuple[str, bool]]:
+            found, read = dict[int, tuple[str, bool]](), 0
+            for block in search.newest_blocks(history.folder, history.oldest):
+                batch = HistoryBatch.from_block(block, with_texts=False)
+                if batch.model == model.name and extractor in batch.features:
+                    rows = _rows_like(batch.features[extractor], x)
+                    ids = HistoryBatch.from_block(block).texts.ids if rows else []
+                    found |= {batch.hashes.item(KEY, row): (ids[row], batch.was_taught[row]) for row in rows}
+                if (read := read + len(batch.was_taught)) >= MOST_READ:
+                    break
+            return {key: each for key, each in found.items() if id in (None, each[0])}
+
+        history, extractor, (x, _) = self._state.history, model.settings.extractor, extract(model.extractor, [content])
+        with self._state.store.errors():
+            found = await asyncio.to_thread(copies) if len(x.keys) else {}
+        if len(found) != 1:
+            return None
+        ((key, (own_id, was_taught)),) = found.items()
+        return None if was_taught and not model.state.ledger.get(key) else (own_id, key)
+
+
+def _rows_like(batch: Features, x: Features) -> list[int]:
+    """Return the rows that have just the features of the message `x`, in any order."""
+    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(batch.keys)])
+    rows = np.flatnonzero(sums[batch.ends] - sums[batch.ends - batch.lengths] == x.keys.sum()).tolist()
+    return [row for row in rows if sorted(batch.row(row).values) == sorted(x.values)]
 
 
 def _is_copy(earlier: _Earlier, hash: str, x: Features | None) -> bool:
@@ -183,8 +193,3 @@ def _is_copy(earlier: _Earlier, hash: str, x: Features | None) -> bool:
     return x is not None and len(np.intersect1d(x.keys, earlier.x.keys)) >= ALIKE * max(
         len(x.keys), len(earlier.x.keys)
     )
-
-
-def _label_before(lesson: Lesson, action: int) -> str | None:
-    earlier = takewhile(lambda teaching: teaching.action != action, lesson.teachings)
-    return lesson._replace(teachings=tuple(earlier)).label

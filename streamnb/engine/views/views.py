@@ -1,34 +1,29 @@
 """The views are all that transports and metrics may read of the engine. Nothing here changes it."""
 
 import asyncio
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, filterfalse, zip_longest
+from itertools import chain, zip_longest
 from statistics import fmean
 from threading import Event
 from typing import Any, NamedTuple
 
-from streamnb.arrays.sparse import Features
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.fold.shadows import shadows_of
 from streamnb.engine.history import search
-from streamnb.engine.history.batches import KEY, HistoryBatch
 from streamnb.engine.history.query import HistoryQuery, ReviewQuery, TeachersQuery
 from streamnb.engine.pipeline.pipeline import Pipeline
 from streamnb.engine.storage.state import State
 from streamnb.engine.storage.writer import JournalWriter
 from streamnb.engine.views import review
+from streamnb.engine.views.actions import latest_actions
+from streamnb.engine.views.explanations import Explanations
 from streamnb.engine.views.preview import preview
-from streamnb.engine.views.similar import similar_lessons
 from streamnb.engine.views.status import status_of
 from streamnb.engine.views.teacher_views import TeacherViews
 from streamnb.engine.views.teachers import list_teachers
 from streamnb.errors import Refusal
-from streamnb.features.extractors import extractor_named
-from streamnb.journal.entries import is_vectors_name
-from streamnb.messages.contents import Content, StoredContent, from_stored, shown
+from streamnb.messages.contents import StoredContent, from_stored, shown
 from streamnb.messages.message import DEFAULT_MODELS, Message
 from streamnb.messages.outcomes import Answer
 from streamnb.models.clusters.clusterer import Member
@@ -63,6 +58,8 @@ class Views:
     def __init__(self, state: State, writer: JournalWriter, pipeline: Pipeline) -> None:
         self._state, self._writer, self._pipeline = state, writer, pipeline
         self.teaching = TeacherViews(state, writer, pipeline.default_model)
+        explanations = Explanations(state, pipeline)
+        self.explain, self.explain_id = explanations.of_message, explanations.of_earlier_message
         self._search_thread = ThreadPoolExecutor(1, "history")
 
     @property
@@ -172,6 +169,9 @@ class Views:
         listed = partial(list_teachers, self._state.fold, query.since.timestamp(), query.model)
         return {"teachers": await self._writer.in_background(listed)}
 
+    async def actions(self, by: str | None, most: int) -> list[Answer]:
+        return await latest_actions(self._state, by, most)
+
     async def history(self, query: HistoryQuery) -> Answer:
         """Return a page of the history. Searches for a text take turns on one thread, and end when cancelled."""
         history, cancelled, loop = self._state.history, Event(), asyncio.get_running_loop()
@@ -201,55 +201,6 @@ class Views:
             lambda: [review.queue(each, batches[name], request.limit, fold.position) for name, each in models.items()]
         )
         return {"messages": list(filter(None, chain(*zip_longest(*queues))))[: request.limit]}
-
-    async def explain(self, message: Message | Refusal) -> Answer:
-        """Score a message, and say what counted for and against its prediction."""
-        batch = await self._pipeline.classify([message])
-        (answer,) = batch.answers()
-        if batch.refusals:
-            return answer
-        (part,) = batch.parts
-        names = part.model.extractor.names(part.contents[0])
-        return answer | {"explanation": await self._explanation(part.model, part.x, names, key=0)}
-
-    async def explain_id(self, id: str, model: str | None, key: int = 0) -> Answer:
-        """Explain a message of the history as the model sees it now, and under `then` as it did at the time."""
-        history, fold = self._state.history, self._state.fold
-        with self._state.store.errors():
-            id = self._state.stored_ids(id)[0]
-            batch = await asyncio.to_thread(search.latest, history.folder, id, model, history.oldest, key)
-        if not batch:
-            raise Refusal("unknown_id", "no message in the history has this id or Message-ID")
-        family = [fold.model(batch.model), *shadows_of(fold.models, batch.model)]  # it may have been promoted since
-        if not (named_model := next((each for each in family if each.settings.extractor in batch.features), None)):
-            raise Refusal("unknown_id", "the model that scored this message has been replaced")
-        x = named_model.state.features_in(batch.features)
-        assert x
-        names = _names(from_stored(batch.texts.kept[0]), batch.features) if batch.texts.kept else {}
-        (now,) = named_model.score(x, fold.position).to_json(named_model.name, batch.texts.ids)
-        explanation = await self._explanation(named_model, x, names, batch.hashes.item(KEY, 0))
-        return now | {"outcome": "scored", "explanation": explanation, "then": _then(batch, names)}
-
-    async def _explanation(self, model: NamedModel, x: Features, names: dict[int, str], key: int) -> Answer:
-        """Explain a message. If it has a vector, add the most similar lessons, other than the one with this key."""
-        explanation = model.state.classifier.explain(x, names)._asdict()
-        if x.has_vector.any():
-            with self._state.store.errors():
-                explanation["similar"] = await similar_lessons(self._state.history, model, x, key)
-        return explanation
-
-
-def _names(content: Content, extractors: Iterable[str]) -> dict[int, str]:
-    extractors = filterfalse(is_vectors_name, extractors)
-    return {key: name for each in extractors for key, name in extractor_named(each).names(content).items()}
-
-
-def _then(batch: HistoryBatch, names: dict[int, str]) -> Answer:
-    (then,) = batch.to_json()
-    if batch.scored and batch.scored.predictions.evidence:
-        explanation = batch.scored.predictions.explanation(names)
-        then |= {"terms": explanation.terms, "explanation": explanation._asdict()}
-    return then
 
 
 def _clusters(named_model: NamedModel) -> list[dict[str, Any]]:

@@ -38,6 +38,7 @@ class ParsedMail:
 
     def __init__(self, raw: bytes) -> None:
         self._raw, self._whole = raw, read_part(raw)
+        self._authentications: dict[str | None, Authentication] = {}
 
     @cached_property
     def sender(self) -> str:
@@ -129,7 +130,9 @@ class ParsedMail:
         """Return what the site's checkers found of its sender."""
         if not self._whole.has(b"authentication-results"):
             return Authentication()
-        return read_authentication(self._whole, domain_of(self.sender), authserv_id)
+        if authserv_id not in self._authentications:
+            self._authentications[authserv_id] = read_authentication(self._whole, domain_of(self.sender), authserv_id)
+        return self._authentications[authserv_id]
 
     def _field(self, name: bytes) -> str:
         return " ".join(self._whole.header(name)[:LONGEST_FIELD].decode(errors="replace").split())

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -39,6 +41,9 @@ class Console:
     def shows(self, text):
         expect(self.page.locator("body")).to_contain_text(text, use_inner_text=True)
 
+    def lacks(self, text):
+        expect(self.page.locator("body")).not_to_contain_text(text, use_inner_text=True)
+
     def paste(self, text):
         self.page.get_by_label("Message", exact=True).fill(text)
 
@@ -62,9 +67,22 @@ def browser():
         yield playwright.chromium.launch(executable_path=program("chromium", "chromium"))
 
 
-@pytest.fixture(params=WIDTHS)
-def console(browser, request):
-    with browser.new_context(viewport={"width": WIDTHS[request.param], "height": 800}) as context:
+@contextmanager
+def _console(browser, width):
+    with browser.new_context(viewport={"width": width, "height": 800}) as context:
         console = Console(context.new_page())
         yield console
         console.check()
+
+
+@pytest.fixture(params=WIDTHS)
+def console(browser, request):
+    with _console(browser, WIDTHS[request.param]) as console:
+        yield console
+
+
+@pytest.fixture
+def colleague(browser, console):
+    """Another person's browser, of the same width."""
+    with _console(browser, console.page.viewport_size["width"]) as other:
+        yield other

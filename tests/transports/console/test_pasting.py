@@ -4,12 +4,14 @@ import pytest
 
 from streamnb.errors import Refusal
 from streamnb.messages.layout import FieldPaths, Layout
-from streamnb.transports.http.console.pasted import read_pasted
+from streamnb.transports.http.console.pasted import KnownModels, read_pasted
 from tests.support import mail, synthetic
 
 
 def read(text, format=None, layout=None):
-    return read_pasted(text.encode(), format, layout or Layout(), {"zip": "category"}.get)
+    return read_pasted(
+        text.encode(), format, layout or Layout(), KnownModels(["cars"], lambda _, name: {"zip": "category"}.get(name))
+    )
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,6 @@ def test_a_pasted_message_is_one_lesson_that_can_be_corrected_and_taken_back(dae
     page.reload()
     console.paste(text + "\n")
     console.label("Delivery")
-    console.shows("Delivery would be a new class.")
-    page.keyboard.press("Enter")
     console.shows("Corrected from billing to delivery by ann.")
     assert (lessons(running), sorted(running.model()["classes"])) == (151, list(QUEUES))
 
@@ -149,7 +147,7 @@ def test_the_review_queue_is_labelled_by_keyboard(daemon, console):
     expect(message).to_have_text(skipped)
 
 
-def test_reviews_keys_keep_their_meaning_and_its_undo_is_for_the_last_message(daemon, console):
+def test_reviews_keys_keep_their_meaning_and_its_undo_says_what_it_is_for(daemon, console):
     running = daemon()
     running.post([*synthetic(60), *unlabelled(synthetic(4, 60))])
     page = console.open(running, "review")
@@ -159,20 +157,7 @@ def test_reviews_keys_keep_their_meaning_and_its_undo_is_for_the_last_message(da
     shown = page.locator(".content").inner_text()
     running.post({"id": next(row["id"] for row in synthetic(4, 60) if row["text"] == shown), "label": "ham"})
     page.keyboard.press("1")
-    console.shows("already learned as ham")
-    expect(console.button("Undo")).to_have_count(0)
-
-
-def test_a_cluster_that_has_changed_since_its_preview_is_not_taught(daemon, console):
-    running = daemon()
-    running.post([*synthetic(4), *unlabelled(synthetic(296, 4))])
-    card = console.open(running, "clusters").locator("section").first
-    console.label("ham", card)
-    console.shows("This would make")
-    running.post(unlabelled(synthetic(90, 300)))
-    card.get_by_role("button", name=re.compile("Teach")).click()
-    console.shows("the cluster has changed")
-    assert lessons(running) == 4
+    console.shows("already learned as ham, so nothing changed. Before that: Taught as advert by ann. Undo")
 
 
 def test_a_clusters_label_is_previewed_taught_once_and_undone_alone(daemon, console):
@@ -244,9 +229,9 @@ def test_users_text_stays_text_on_every_screen(daemon, console):
     running.post({"email": mail(MARKUP, subject=MARKUP).decode(), "label": "spam"})
     page = console.open(running, teacher=MARKUP)
     console.shows("<b>ham")
-    for screen in ("Review", "Clusters", "History", "Taught"):
+    for screen in ("Review", "Clusters", "Classes", "History", "Taught"):
         console.go(screen)
-        expect(page.locator("main")).to_contain_text(MARKUP)
+        expect(page.locator("main")).to_contain_text("<b>ham" if screen == "Classes" else MARKUP)
         if screen == "History":
             page.locator("summary").nth(1).click()
             console.label("__proto__")

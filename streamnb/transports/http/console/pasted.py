@@ -3,7 +3,7 @@
 import codecs
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Literal, NamedTuple
 
 from streamnb.errors import Refusal, Skipped
@@ -19,12 +19,11 @@ from streamnb.messages.values.typed import is_missing
 from streamnb.reading.mail.mime import read_part
 
 PastedFormat = Literal["text", "mail", "record", "feed"]
-AttributeTypeLookup = Callable[[str], str | None]  # gives the type that the model has learned for an attribute
 
 LONGEST_TABLE = 100_000  # characters
 TITLE_LINES = 4
 NAME_WORDS = 3  # in a column's name, and in each cell of a row that has no header
-_OWN_KEYS = ("id", "label", "by", "model")  # which are no attributes of a record
+_OWN_KEYS = ("id", "label", "by")  # which are no attributes of a record
 _NEXT_MAIL = re.compile(rb"\nFrom \S++ [^\n]*\d\d:\d\d[^\n]*+\n[\w-]++:")
 _ONE_AT_A_TIME = "this holds several messages: give one at a time, or use `streamnb learn` for a file"
 
@@ -37,9 +36,20 @@ class PastedMessage(NamedTuple):
     unread: tuple[str, ...] = ()  # keys of a line that streamnb doesn't take
 
 
-def read_pasted(
-    data: bytes, format: PastedFormat | None, layout: Layout, type_of: AttributeTypeLookup
-) -> PastedMessage:
+class KnownModels(NamedTuple):
+    """These are the models' names, and the type that one has learned for an attribute. None is the default model."""
+
+    names: Collection[str]
+    type_of: Callable[[str | None, str], str | None]
+
+    def named_by(self, fields: dict[str, Any]) -> str | None:
+        """Return the model that a record's `model` names. Otherwise that is an attribute, such as a car's model."""
+        value = next((str(value).strip().lower() for key, value in fields.items() if key.lower() == "model"), None)
+        name = next((name for name in self.names if name.lower() == value), None)
+        return None if name and self.type_of(None, "model") else name
+
+
+def read_pasted(data: bytes, format: PastedFormat | None, layout: Layout, models: KnownModels) -> PastedMessage:
     """Read one message in the given format, or without one, in the format that it seems to have."""
     data = data.removeprefix(codecs.BOM_UTF8).lstrip()
     if not data:
@@ -49,14 +59,18 @@ def read_pasted(
             raise Refusal("invalid", _ONE_AT_A_TIME)
         return PastedMessage("mail", Message("email", data))
     text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n").rstrip()
-    fields = None if format == "text" else _as_object(text) or _as_row(text, bool(format), type_of)
+    fields = None if format == "text" else _as_object(text) or _as_row(text, bool(format), models)
     if fields is None and format in ("record", "feed"):
         raise Refusal("invalid", "give a JSON object, or a table's header line with one row under it")
     if fields is None:
         return PastedMessage("text", Message("text", text))
+    is_row = not text.startswith("{")
     if format != "record" and (line := _as_line_of_feed(fields, layout, is_sure=format == "feed")):
+        if is_row and line.message.model not in (None, *models.names) and "model" not in layout.paths:
+            line.message.model = None
+            return line._replace(unread=(*line.unread, "model"))
         return line
-    if isinstance(record := _as_record(fields, is_row=not text.startswith("{")), Message):
+    if isinstance(record := _as_record(fields, models, is_row), Message):
         return PastedMessage("record", record)
     as_feed = layout.message(fields)
     raise as_feed.explained(record) if layout.paths and isinstance(as_feed, Message) else record
@@ -76,7 +90,7 @@ def _as_object(text: str) -> dict[str, Any] | None:
     return parse_json(text.encode()) if re.match(r"""\{\s*["']""", text) else None
 
 
-def _as_row(text: str, is_sure: bool, type_of: AttributeTypeLookup) -> dict[str, Any] | None:
+def _as_row(text: str, is_sure: bool, models: KnownModels) -> dict[str, Any] | None:
     """Return the fields of a table's header with one row under it, or None if the text is no such table."""
     if len(text) > LONGEST_TABLE:
         return None
@@ -96,12 +110,15 @@ def _as_row(text: str, is_sure: bool, type_of: AttributeTypeLookup) -> dict[str,
         return None
     if len(rows) > 1:
         raise Refusal("invalid", _ONE_AT_A_TIME)
-    fields: dict[str, Any] = {}
-    for name, cell in zip(names, map(str.strip, rows[0]), strict=True):
-        if name.lower() in FieldPaths.model_fields:
+    cells, fields = dict(zip(names, map(str.strip, rows[0]), strict=True)), dict[str, Any]()
+    model, has_text = models.named_by(cells), "text" in map(str.lower, names)
+    for name, cell in cells.items():
+        if name.lower() == "model" and (model or has_text):
+            fields["model"] = model or cell or None
+        elif name.lower() in FieldPaths.model_fields.keys() - {"model"}:
             fields[name.lower()] = cell or None
         else:
-            fields[name] = _value(name, cell, type_of(name), point="," if separator == ";" else ".")
+            fields[name] = _value(name, cell, models.type_of(model, name), point="," if separator == ";" else ".")
     return fields
 
 
@@ -141,10 +158,11 @@ def _as_line_of_feed(fields: dict[str, Any], layout: Layout, is_sure: bool) -> P
     return None
 
 
-def _as_record(fields: dict[str, Any], is_row: bool) -> Message | Refusal:
+def _as_record(fields: dict[str, Any], models: KnownModels, is_row: bool) -> Message | Refusal:
     """A row's prose is its text, as it is in a file."""
     own = {name.lower(): value for name, value in fields.items() if name.lower() in _OWN_KEYS}
-    attributes = {name: value for name, value in fields.items() if name.lower() not in _OWN_KEYS}
+    own |= {"model": model} if (model := models.named_by(fields)) else {}
+    attributes = {name: value for name, value in fields.items() if name.lower() not in own}
     if not attributes:
         return Refusal("invalid", "this has no content: to label a message by its id, find it in the history")
     values, text = with_prose_as_text(Record(attributes)) if is_row else Record(attributes)

@@ -14,13 +14,13 @@ from streamnb.messages.layout import Layout
 from streamnb.messages.outcomes import Answer
 from streamnb.sections import Section
 from streamnb.transports.http.bodies import BodyReader
+from streamnb.transports.http.console.claims import ClaimParameters, Claims
 from streamnb.transports.http.console.page import STATIC, console_page, static_file
 from streamnb.transports.http.console.teaching import (
     ConsoleTeaching,
     LabelParameters,
     MessageReference,
     PasteParameters,
-    TeacherParameters,
 )
 from streamnb.transports.http.json_api import json_response, validated
 
@@ -31,6 +31,7 @@ _Parameters = TypeVar("_Parameters", bound=Section)
 
 def console_routes(service: Service, layout: Layout, bodies: BodyReader) -> APIRouter:
     router, views, teaching = APIRouter(), service.views, ConsoleTeaching(service, layout)
+    claims = Claims()
 
     @router.get("/")
     async def page() -> Response:
@@ -55,15 +56,20 @@ def console_routes(service: Service, layout: Layout, bodies: BodyReader) -> APIR
     @router.get("/console/explain")
     async def explain(request: Request) -> Response:
         picked = _parameters(MessageReference, request)
-        key = int(picked.key, 16)
-        (label,) = views.teaching.labels([(picked.model, key)])
-        return json_response(await views.explain_id(picked.id, picked.model, key) | {"current_label": label})
+        (label,) = views.teaching.labels([(picked.model, int(picked.key, 16))])
+        return json_response(await views.explain_id(picked.id, picked.model, picked) | {"current_label": label})
+
+    @router.post("/console/claim")
+    async def claim(request: Request) -> Response:
+        wanted = _parameters(ClaimParameters, request)
+        (label,) = views.teaching.labels([(wanted.model, int(wanted.key, 16))])
+        return json_response(
+            {"is_labelled": bool(label), "is_free": not label and claims.claim(wanted.tab, wanted.key)}
+        )
 
     @router.get("/console/actions")
     async def actions(request: Request) -> Response:
-        return json_response(
-            {"actions": await views.teaching.actions(_parameters(TeacherParameters, request).by, LISTED_ACTIONS)}
-        )
+        return json_response({"actions": await views.actions(request.query_params.get("by"), LISTED_ACTIONS)})
 
     @router.post("/console/read")
     async def read(request: Request) -> Response:
@@ -98,6 +104,7 @@ def _health(service: Service) -> Answer:
     journal, clusters, models = views.journal(), views.cluster_figures(), views.models()
     for name, model in models.items():
         model["choices"] = views.teaching.choices(name)
+        model["former_names"] = views.teaching.former_names(name)
         model["drift"] = ["error"] * model["drifting"] + ["evidence"] * (name in detectors and detectors[name].raised)
         model["new_clusters"] = clusters[name].growing if name in clusters else {}
     refused = Counter[str]()

@@ -1,26 +1,28 @@
 """The console teaches one message at a time, which is either pasted or picked from the history.
 
-Giving a message the label that it already has changes nothing.
+Giving a message the label that it already has changes nothing, and a label that the page hasn't seen is not replaced.
 """
 
+import asyncio
 from difflib import get_close_matches
 from itertools import islice
 
 from pydantic import Field
 
 from streamnb.engine.actions.requests import new_action_id
+from streamnb.engine.history.query import HistoryRow
 from streamnb.engine.pipeline.batch import Origin
 from streamnb.engine.service import Service
 from streamnb.engine.views.teacher_views import Identity
 from streamnb.errors import Refusal
 from streamnb.messages.contents import shown, stored_content
 from streamnb.messages.layout import Layout
-from streamnb.messages.message import LONGEST_NAMES, Message
+from streamnb.messages.message import LONGEST_NAMES, Message, as_user
 from streamnb.messages.outcomes import Answer
 from streamnb.messages.record import Record
 from streamnb.reading.mail.parsed import ParsedMail
 from streamnb.sections import Section
-from streamnb.transports.http.console.pasted import PastedFormat, PastedMessage, read_pasted
+from streamnb.transports.http.console.pasted import KnownModels, PastedFormat, PastedMessage, read_pasted
 
 MOST_CHECKED, MOST_NOTES = 200, 10  # of a record's attributes
 _SAME_ID_NOTE = (
@@ -36,24 +38,19 @@ class PasteParameters(Section):
     model: str | None = Field(None, max_length=LONGEST_NAMES["model"])
 
 
-class MessageReference(Section):
+class MessageReference(HistoryRow):
     """These query parameters name one message of the history."""
 
     model: str = Field(max_length=LONGEST_NAMES["model"])
     id: str = Field(min_length=1, max_length=LONGEST_NAMES["id"])
-    key: str = Field(pattern="^[0-9a-f]{16}$")
 
 
-class TeacherParameters(Section):
-    """This query parameter names a teacher."""
-
-    by: str = Field(min_length=1, max_length=LONGEST_NAMES["by"])
-
-
-class LabelParameters(TeacherParameters):
+class LabelParameters(Section):
     """These query parameters give a label, and the teacher who gives it."""
 
+    by: str = Field(min_length=1, max_length=LONGEST_NAMES["by"])
     label: str = Field(min_length=1, max_length=LONGEST_NAMES["label"])
+    seen: str | None = None  # the label that the page showed for the message, which is empty if it had none
 
 
 class ConsoleTeaching:
@@ -61,6 +58,7 @@ class ConsoleTeaching:
 
     def __init__(self, service: Service, layout: Layout) -> None:
         self._service, self._teacher_views, self._layout = service, service.views.teaching, layout
+        self._turn = asyncio.Lock()  # so that of two labels at the same moment, the second sees the first
 
     async def read(self, data: bytes, parameters: PasteParameters) -> Answer:
         """Return what the pasted data is taken for, and what the model makes of it. Nothing is changed."""
@@ -81,32 +79,40 @@ class ConsoleTeaching:
     async def teach_pasted(self, data: bytes, parameters: PasteParameters, label: LabelParameters) -> Answer:
         given = self._pasted(data, parameters).message
         identity = await self._teacher_views.identify(given)
-        return await self._teach(
-            Message(None, None) if identity.came_before else Message(given.kind, given.content), identity, label
-        )
+        message = Message(None, None) if identity.came_before else Message(given.kind, given.content)
+        message.vector = None if identity.came_before else given.vector
+        return await self._teach(message, identity, label)
 
     async def teach_picked(self, picked: MessageReference, label: LabelParameters) -> Answer:
-        """Teach the label of a message that was picked from the history."""
-        key = int(picked.key, 16)
-        (current,) = self._teacher_views.labels([(picked.model, key)])
-        return await self._teach(Message(None, None), Identity(picked.model, picked.id, key, current), label)
+        """Teach the label of a message that was picked from the history. With a user, it is that user's report."""
+        message = Message(None, None)
+        message.user = as_user(picked.user)
+        return await self._teach(message, Identity(picked.model, picked.id, int(picked.key, 16), None), label)
 
     async def _teach(self, message: Message, identity: Identity, label: LabelParameters) -> Answer:
         message.model, message.id, message.key = identity.model, identity.id, identity.key
         message.label, message.by = self._teacher_views.spell(identity.model, label.label), label.by
-        said = {"label": message.label, "was": identity.label, "by": label.by}
-        if message.label == identity.label:
-            return said | {"outcome": "already_known"}
-        (answer,) = await self._service.handle([message], "http", Origin(int(new_action_id(), 16)))
+        async with self._turn:
+            (current,) = self._teacher_views.labels([(identity.model, identity.key)])
+            said = {"label": message.label, "was": current, "by": label.by, "user": message.user}
+            if current not in (None, message.label) and label.seen not in (None, current):
+                return said | {
+                    "outcome": "conflict",
+                    "by": self._teacher_views.teacher_of(identity.model, identity.key),
+                }
+            if message.label == current and not message.user:  # a report may still change its user's opinion
+                return said | {"outcome": "already_known"}
+            (answer,) = await self._service.handle([message], "http", Origin(int(new_action_id(), 16)))
         if "error" in answer:
             raise Refusal(answer["cause"], answer["error"])
-        return said | {"outcome": answer["outcome"], "action": answer.get("action")}
+        return said | {key: answer.get(key) for key in ("outcome", "action", "personal", "warning")}
 
     def _pasted(self, data: bytes, parameters: PasteParameters) -> PastedMessage:
-        def type_of(name: str) -> str | None:
-            return self._teacher_views.attribute_type(self._teacher_views.model_for(parameters.model, "features"), name)
+        def type_of(model: str | None, name: str) -> str | None:
+            return views.attribute_type(views.model_for(parameters.model or model, "features"), name)
 
-        pasted = read_pasted(data, parameters.format, self._layout, type_of)
+        views = self._teacher_views
+        pasted = read_pasted(data, parameters.format, self._layout, KnownModels(views.model_names, type_of))
         pasted.message.model = parameters.model or pasted.message.model
         pasted.message.check()
         return pasted

@@ -3,8 +3,10 @@ import { sentence } from "./words.js";
 
 const PATIENCE = 120; // seconds
 
+/** The daemon can't do this now, but may later. */
+export class Outage extends Error {}
 /** The daemon itself gave no answer, so what was asked may or may not have been done. */
-export class NoAnswer extends Error {}
+export class NoAnswer extends Outage {}
 export class NoToken extends Error {}
 
 export const get = (path, query = {}, seconds = PATIENCE) => request("GET", path, query, undefined, seconds);
@@ -19,7 +21,7 @@ export function setToken(token) {
 }
 
 async function request(method, path, query, body, seconds) {
-  const given = Object.entries(query).filter(([, value]) => value);
+  const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
   const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {};
   let response, text;
   try {
@@ -42,11 +44,11 @@ async function request(method, path, query, body, seconds) {
 function answerIn(status, text) {
   const answer = parsed(text);
   if (status === 401 && answer) throw new NoToken("The daemon asks for its token.");
-  if (typeof answer?.error === "string") throw new Error(sentence(answer.error));
+  if (typeof answer?.error === "string") throw new (status === 503 ? Outage : Error)(sentence(answer.error));
   if (answer && status === 200) return answer;
   if (status === 413) throw new Error("This is larger than the proxy in front of the daemon lets through.");
   if (status >= 502) throw new NoAnswer(`The proxy can't reach the daemon (status ${status}).`);
-  if (status === 500) throw new NoAnswer("The daemon failed at this. Its log says why.");
+  if (status === 500) throw new Error("The daemon failed at this. Its log says why.");
   throw new NoAnswer(`Something other than the daemon answered (status ${status}). Reload the page.`);
 }
 

@@ -1,4 +1,6 @@
-// The entry point: the address's fragment names the screen. A screen is made once, so it keeps what was typed.
+// The entry point. A screen is made once, so it keeps what was typed, and its link keeps its query.
+import { screenName, screenQuery } from "./address.js";
+import { Classes } from "./classes.js";
 import { Clusters } from "./clusters.js";
 import { daemon, watch } from "./daemon.js";
 import { Health } from "./health.js";
@@ -7,18 +9,28 @@ import { Review } from "./review.js";
 import { Taught } from "./taught.js";
 import { Try } from "./try.js";
 
-const SCREENS = { health: Health, history: History, review: Review, clusters: Clusters, try: Try, taught: Taught };
+const SCREENS = {
+  health: Health,
+  history: History,
+  review: Review,
+  clusters: Clusters,
+  classes: Classes,
+  try: Try,
+  taught: Taught,
+};
 const made = new Map();
 let shown = null;
 
 function show() {
-  const asked = location.hash.slice(1);
-  const name = Object.hasOwn(SCREENS, asked) ? asked : "health";
+  const name = Object.hasOwn(SCREENS, screenName()) ? screenName() : "health";
   if (!made.has(name)) made.set(name, new SCREENS[name]());
   shown = made.get(name);
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash.startsWith(`#${name}`) ? "page" : null;
+    if (link.ariaCurrent && name === screenName()) link.hash = location.hash;
+  }
   document.querySelector("main").replaceChildren(shown.element);
-  shown.open();
+  shown.open(screenQuery());
 }
 
 daemon.addEventListener("health", () => {

@@ -1,15 +1,15 @@
 // Clusters: what each holds, and teaching its members a label after a preview.
-import { act, get } from "./api.js";
+import { Outage, act, get } from "./api.js";
 import { check, modelMenu, modelNamed } from "./daemon.js";
 import { alarm, aside, button, fill, make, named, paragraph, refill } from "./dom.js";
 import { LabelBox } from "./labelbox.js";
-import { brief } from "./message.js";
+import { content } from "./message.js";
 import { Outcome } from "./outcome.js";
-import { teacher } from "./teacher.js";
+import { teacher, teacherName } from "./teacher.js";
+import { UndoStack } from "./undo.js";
 import { counted, moment, number, percent, sentence, tally } from "./words.js";
 
 const EVERY = 10; // seconds
-const LEEWAY = 0.1; // by which a live feed may change a label's lessons after the preview
 
 export class Clusters {
   #cards = new Map();
@@ -31,7 +31,11 @@ export class Clusters {
 
   async #load(meanwhile) {
     this.#askedAt = Infinity; // one request at a time, however long it takes
-    await this.#outcome.load(get("v1/clusters"), (answer) => this.#show(answer.models), meanwhile);
+    await this.#outcome.load(
+      () => get("v1/clusters"),
+      (answer) => this.#show(answer.models),
+      meanwhile,
+    );
     this.#askedAt = Date.now();
   }
 
@@ -61,6 +65,7 @@ class Card {
   #description = make("div", { class: "figures" });
   #preview = make("div");
   #outcome = new Outcome();
+  #undos = new UndoStack(this.#outcome);
 
   constructor({ model, id }, changed) {
     this.target = { model, cluster: id };
@@ -89,7 +94,7 @@ class Card {
         cluster.new && make("span", { class: "badge bad" }, "New"),
       ),
       aside(`${cluster.model} cluster ${cluster.id}: ${size}`),
-      cluster.typical.length > 0 && make("div", { class: "content" }, cluster.typical.map(brief)),
+      make("div", { class: "whole" }, cluster.typical.map(content)),
       aside(
         Object.keys(cluster.labels).length
           ? `Known labels: ${tally(cluster.labels, 5)}`
@@ -105,7 +110,7 @@ class Card {
         `${this.target.model} cluster ${this.target.cluster} is gone: it was merged into others, or its model was replaced.`,
       ),
     );
-    this.box.element.hidden = this.#preview.hidden = true;
+    this.box.element.hidden = true; // a preview can still be taught
   }
 
   #ask(label) {
@@ -116,7 +121,7 @@ class Card {
     await check();
     if (modelNamed(this.target.model).section !== this.section)
       throw new Error("Another model has been promoted since.");
-    return act("v1/clusters/label", { ...this.target, label, dry_run: true });
+    return act("v1/clusters/label", { ...this.target, label, by: teacherName(), dry_run: true });
   }
 
   #offer(plan) {
@@ -139,29 +144,21 @@ class Card {
     );
   }
 
-  #teach(previewed) {
-    const { label } = previewed;
+  /** Teaches the messages of the preview. If that is refused, as after a colleague's label, it previews again. */
+  #teach({ label, preview, lessons: previewed }) {
     this.#outcome.attempt(async () => {
-      await teacher();
-      const plan = await this.#plan(label);
-      if (
-        Math.abs(plan.lessons - previewed.lessons) > LEEWAY * previewed.lessons ||
-        (plan.warning && !previewed.warning)
-      ) {
-        this.#offer(plan);
-        return this.#outcome.say("Nothing was taught, since the cluster has changed. Above is a new preview.");
-      }
-      const { lessons, by, action, warning } = await act("v1/clusters/label", {
-        ...this.target,
-        label,
-        by: await teacher(),
+      const request = { ...this.target, label, preview, by: await teacher() };
+      const { lessons, by, action } = await act("v1/clusters/label", request).catch(async (error) => {
+        if (!(error instanceof Outage)) this.#offer(await this.#plan(label));
+        throw error;
       });
       fill(this.#preview);
       this.box.reset();
       this.box.input.focus({ preventScroll: true });
-      const words = [`Taught ${counted(lessons, "message")} as `, named(label), " by ", named(by), "."];
-      if (lessons) this.#outcome.offerUndo(words, action, this.changed);
-      else this.#outcome.say(sentence(warning ?? "there was nothing to teach"));
+      const others =
+        lessons < previewed && ` ${number(previewed - lessons)} more have been labelled since, or are gone.`;
+      const words = [`Taught ${counted(lessons, "message")} as `, named(label), " by ", named(by), ".", others];
+      this.#undos.push({ words, action: lessons > 0 && action, undone: this.changed });
       check();
       this.changed();
     });

@@ -1,6 +1,6 @@
 // What is known of the daemon: its latest health, whether that is stale, and signing in.
 import { NoToken, get, hasToken, setToken } from "./api.js";
-import { byId, make } from "./dom.js";
+import { byId, make, offer } from "./dom.js";
 import { clock } from "./words.js";
 
 const EVERY = 3; // seconds
@@ -11,10 +11,26 @@ export const daemon = Object.assign(new EventTarget(), { health: null, heardAt: 
 
 export const modelNamed = (name) => daemon.health.models[name];
 
+/** The models that are no shadows, each with its name. */
+export function leaders() {
+  const models = Object.entries(daemon.health.models).map(([name, model]) => ({ ...model, name }));
+  return models.filter((model) => !model.shadows);
+}
+
+/** A menu that gains the models which a new config adds. */
 export function modelMenu(any, onchange) {
-  const leaders = Object.keys(daemon.health.models).filter((name) => !modelNamed(name).shadows);
-  const options = leaders.map((name) => new Option(name));
-  return make("select", { "aria-label": "Model", onchange }, new Option(any, ""), options);
+  const menu = make("select", { "aria-label": "Model", onchange }, new Option(any, ""));
+  const complete = () => leaders().forEach(({ name }) => offer(menu, name));
+  daemon.addEventListener("health", complete);
+  complete();
+  return menu;
+}
+
+/** Calls back once, when the daemon next answers. With `isWell`, it must be ready too. */
+export function whenBack(isWell, then) {
+  const listen = () => daemon.addEventListener("health", heard, { once: true });
+  const heard = () => (isWell && daemon.health.troubles.length ? listen() : then());
+  listen();
 }
 
 export async function watch() {

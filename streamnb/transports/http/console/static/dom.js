@@ -21,18 +21,25 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** For figures that are refreshed: a selection stays unless they have changed, and a link keeps the focus. */
+/** For figures that are refreshed: a selection stays unless they have changed, and a control keeps the focus. */
 export function refill(element, ...children) {
   const fresh = fill(element.cloneNode(), ...children);
   if (fresh.isEqualNode(element)) return;
-  const focused = [...element.querySelectorAll("a")].indexOf(document.activeElement);
+  const focused = [...element.querySelectorAll("a, button")].indexOf(document.activeElement);
   element.replaceChildren(...fresh.childNodes);
-  element.querySelectorAll("a")[focused]?.focus({ preventScroll: true });
+  element.querySelectorAll("a, button")[focused]?.focus({ preventScroll: true });
+}
+
+/** Adds an option to a menu, unless it has that one. */
+export function offer(menu, value) {
+  if (![...menu.options].some((option) => option.value === value)) menu.append(new Option(value, value));
 }
 
 export const paragraph = (...children) => make("p", {}, ...children);
 export const aside = (...children) => make("p", { class: "soft" }, ...children);
 export const alarm = (...children) => make("p", { class: "alarm" }, ...children);
+export const link = (address, ...children) => make("a", { href: address }, ...children);
+export const card = (title, ...parts) => make("section", { class: "card" }, make("h2", {}, title), ...parts);
 export const button = (text, onclick, look = null) => make("button", { type: "button", class: look, onclick }, text);
 
 /** A label or a name within a sentence, where right-to-left letters can't reorder the words around it. */
@@ -44,6 +51,14 @@ export function form(attributes, submit, ...children) {
     submit();
   };
   return make("form", { ...attributes, onsubmit }, ...children);
+}
+
+/** Each row has a heading, and then a figure for each title. */
+export function table(label, titles, rows) {
+  const figures = (tag, texts) => texts.map((text) => make(tag, { class: "number" }, text));
+  const head = make("tr", {}, make("th"), figures("th", titles));
+  const body = rows.map(([heading, ...own]) => make("tr", {}, make("td", {}, heading), figures("td", own)));
+  return make("table", { "aria-label": label }, make("thead", {}, head), make("tbody", {}, body));
 }
 
 const isGiven = (value) => value !== null && value !== undefined && value !== false;

@@ -1,21 +1,26 @@
 // Why a model says what it says: the largest terms, and the rest, adding up to the score.
 import { aside, make, named } from "./dom.js";
-import { counted } from "./words.js";
 
 const SHOWN = 10;
 
-/** A score may be for another class than the predicted one. It is turned round, so that plus is for the winner. */
-export function explanation({ label, against, score, baseline, terms, similar }) {
+/**
+ * A score may be for another class than the predicted one. It is turned round, so that plus is for the winner.
+ * For mail, plus is always for spam.
+ */
+export function explanation(why, isMail, title = "Explanation") {
+  const { label, against, score, baseline, terms, similar } = why;
   if (against === null) return aside("It can say why once it has learned two classes.");
-  const sign = score < 0 ? -1 : 1;
-  const [winner, loser] = score < 0 ? [against, label] : [label, against];
-  const turned = terms.map(([name, weight]) => [name, sign * weight]);
-  const rest = turned.slice(SHOWN);
-  const rows = turned.slice(0, SHOWN);
-  if (rest.length)
-    rows.push([`(${counted(rest.length, "smaller term")})`, rest.reduce((sum, [, each]) => sum + each, 0)]);
+  const sign = score < 0 && !isMail ? -1 : 1;
+  const [winner, loser] = sign < 0 ? [against, label] : [label, against];
+  const rows = terms.slice(0, SHOWN).map(([name, weight]) => [name, sign * weight]);
+  const rest = rows.reduce((left, [, weight]) => left - weight, sign * (score - baseline));
+  if (terms.length > SHOWN) rows.push(["(smaller terms)", rest]);
   if (baseline) rows.push(["(any message starts with)", sign * baseline]);
   const largest = Math.abs(terms[0]?.[1] ?? baseline);
+  const [plus, minus] = [
+    make("span", { class: "first" }, named(winner)),
+    make("span", { class: "second" }, named(loser)),
+  ];
   const total = make(
     "tr",
     {},
@@ -24,17 +29,10 @@ export function explanation({ label, against, score, baseline, terms, similar })
     make("td"),
   );
   return [
-    make(
-      "h3",
-      {},
-      "Why ",
-      make("span", { class: "first" }, named(winner)),
-      " rather than ",
-      make("span", { class: "second" }, named(loser)),
-    ),
+    make("h3", {}, isMail ? ["+ counts for ", plus, ", and − for ", minus] : ["Why ", plus, " rather than ", minus]),
     make(
       "table",
-      { "aria-label": "Explanation" },
+      { "aria-label": title },
       make(
         "tbody",
         {},

@@ -1,11 +1,18 @@
 // Health: is the daemon keeping up, and are its models still right?
-import { daemon } from "./daemon.js";
-import { alarm, aside, make, named, paragraph, refill } from "./dom.js";
+import { daemon, leaders } from "./daemon.js";
+import { alarm, aside, card, link, make, named, paragraph, refill, table } from "./dom.js";
 import { accuracyPlot } from "./plot.js";
 import { counted, duration, number, percent, sentence, tally } from "./words.js";
 
 const UNLIKE = "Drift: messages are unlike the earlier ones. Look at the clusters, and review some.";
 const LISTED_CLASSES = 12;
+const POOR_RECALL = 0.5;
+const VERDICTS = {
+  too_few: "too few to tell",
+  worse: "clearly worse",
+  close: "no clear difference",
+  better: "clearly better",
+};
 
 export class Health {
   element = make("div", { class: "figures" });
@@ -17,15 +24,13 @@ export class Health {
   refresh() {
     const models = Object.entries(daemon.health.models).map(([name, model]) => ({ ...model, name }));
     const shadowsOf = (leader) => models.filter((model) => model.shadows === leader.name);
-    const leaders = models.filter((model) => !model.shadows);
-    const isUsed = (model) => Object.keys(model.classes).length > 0 || model.clusters > 0;
-    const unused = leaders.filter((model) => !isUsed(model)).map((model) => model.name);
+    const used = leaders().filter((model) => !model.unused || model.ready || shadowsOf(model).length);
+    const unhealthy = used.filter((model) => !model.healthy);
     refill(
       this.element,
-      !leaders.some((model) => Object.keys(model.classes).length) && firstSteps(),
-      daemonCard(daemon.health),
-      leaders.filter(isUsed).map((model) => modelCard(model, shadowsOf(model))),
-      unused.length > 0 && aside(`Models that have learned nothing: ${unused.join(", ")}.`),
+      !used.some((model) => model.ready || Object.keys(model.classes).length) && firstSteps(),
+      daemonCard(daemon.health, unhealthy),
+      [...new Set([...unhealthy, ...used])].map((model) => modelCard(model, shadowsOf(model))),
     );
   }
 }
@@ -34,11 +39,11 @@ function firstSteps() {
   const steps = [
     [
       "Paste a message under ",
-      link("try", "Try"),
+      link("#try", "Try"),
       ", and teach it its label. A model needs two classes to tell apart.",
     ],
     ["Or teach it a labelled file: ", make("code", {}, "streamnb learn FILE")],
-    ["Or send it your feed without labels, and label what it asks for under ", link("review", "Review"), "."],
+    ["Or send it your feed without labels, and label what it asks for under ", link("#review", "Review"), "."],
   ];
   return card(
     "Nothing has been learned yet",
@@ -50,10 +55,14 @@ function firstSteps() {
   );
 }
 
-function daemonCard(health) {
+function daemonCard(health, unhealthy) {
   const { troubles, input_lag, fold_lag, waiting_labels, unscored_mail } = health;
+  const running = unhealthy.length
+    ? `Running, but ${unhealthy.map(({ name }) => name).join(" and ")} needs help`
+    : "Ready";
+  const state = troubles.length ? "Not ready" : running;
   return card(
-    ["Daemon ", badge(troubles.length ? "Not ready" : "Ready", !troubles.length)],
+    ["Daemon ", badge(state, state === "Ready")],
     troubles.map((trouble) => alarm(sentence(trouble))),
     unscored_mail > 0 && alarm(`${counted(unscored_mail, "mail")} passed without a verdict since it started.`),
     facts([
@@ -73,7 +82,7 @@ function modelCard(model, shadows) {
   const newSubjects = Object.entries(model.new_clusters).map(([id, share]) =>
     paragraph(
       "A new subject has arrived: ",
-      link("clusters", `cluster ${id}`),
+      link("#clusters", `cluster ${id}`),
       ` is ${percent(share)} of the latest messages.`,
     ),
   );
@@ -88,7 +97,7 @@ function modelCard(model, shadows) {
     newSubjects,
     make("div", { class: "halves" }, make("div", {}, quality(model), aside(lessons(model))), accuracyPlot(curves)),
     model.quality.feed_accuracy !== null && byClass(model),
-    shadows.length > 0 && comparison([model, ...shadows]),
+    shadows.length > 0 && comparison(model, shadows),
   );
 }
 
@@ -109,37 +118,45 @@ function lessons({ classes }) {
 }
 
 /** The classes that have drifted, and then those with the lowest recall. */
-function byClass({ quality, worse_classes }) {
+function byClass({ quality, worse_classes, retired, healthy }) {
   const isWorse = (label) => Object.hasOwn(worse_classes, label);
   const rank = ([label, { recall }]) => (recall ?? 1) - (isWorse(label) ? 2 : 0);
-  const listed = Object.entries(quality.by_class).sort((a, b) => rank(a) - rank(b));
-  const rows = listed.slice(0, LISTED_CLASSES).map(([label, { precision, recall }]) => {
-    const remark = isWorse(label) && make("span", { class: "bad" }, ` its recall was ${percent(worse_classes[label])}`);
-    return [[named(label), remark], percent(precision), percent(recall)];
+  const listed = Object.entries(quality.by_class).filter(([label]) => !retired.includes(label));
+  const shown = Math.max(LISTED_CLASSES, Object.keys(worse_classes).length);
+  listed.sort((a, b) => rank(a) - rank(b));
+  const rows = listed.slice(0, shown).map(([label, { precision, recall }]) => {
+    const isPoor = !healthy && (recall ?? 1) < POOR_RECALL;
+    const fault = isWorse(label) ? ` its recall was ${percent(worse_classes[label])}` : isPoor && " mostly missed";
+    return [[named(label), fault && make("span", { class: "bad" }, fault)], percent(precision), percent(recall)];
   });
   return table("Its weakest classes", ["Precision", "Recall"], rows);
 }
 
-function comparison(models) {
-  const rows = models.map(({ name, kind, shadows, failure, quality }) => {
-    const remark = failure
-      ? make("span", { class: "bad" }, ` stopped by a fault (${failure})`)
-      : ` ${kind}${shadows ? ", shadow" : ""}`;
-    return [[named(name), remark], number(quality.window), percent(quality.accuracy), percent(quality.sure)];
+/** The table has the figures that `status` prints. */
+function comparison(model, shadows) {
+  const rows = [model, ...shadows].map(({ name, kind, shadows, classes, quality }) => {
+    const lessons = Object.values(classes).reduce((sum, count) => sum + count, 0);
+    const title = [named(name), ` ${kind}${shadows ? ", shadow" : ""}`];
+    return [title, number(lessons), percent(quality.accuracy), percent(quality.sure)];
   });
-  return table("Beside its shadows", ["Lessons", "Right", "Sure"], rows);
+  return [table("Beside its shadows", ["Lessons", "Right", "Sure"], rows), shadows.map(standing)];
 }
 
-/** Each row has a heading, and then a figure for each title. */
-function table(label, titles, rows) {
-  const figures = (tag, texts) => texts.map((text) => make(tag, { class: "number" }, text));
-  const head = make("tr", {}, make("th"), figures("th", titles));
-  const body = rows.map(([heading, ...own]) => make("tr", {}, make("td", {}, heading), figures("td", own)));
-  return make("table", { "aria-label": label }, make("thead", {}, head), make("tbody", {}, body));
+function standing({ name, shadows: leader, failure, seeded, comparison }) {
+  const { messages, shadow_accuracy, leader_accuracy, lead, uncertainty, verdict, counts_unreported } = comparison;
+  if (failure) return alarm(named(name), ` was stopped by a fault (${failure}).`);
+  const start = seeded && `${number(seeded.lessons)} of the ${counted(seeded.of, "lesson")} of ${leader}`;
+  const figures = messages > 0 && [
+    `On the same ${counted(messages, "message")}, it was right on ${percent(shadow_accuracy)} against `,
+    `${percent(leader_accuracy)}, or ${points(lead)} ± ${(100 * uncertainty).toFixed(1)} points: `,
+    make("strong", { class: { worse: "bad", better: "good" }[verdict] }, VERDICTS[verdict]),
+    counts_unreported ? `. That takes ${leader} to be right wherever nobody reported it.` : ".",
+  ];
+  const beginning = seeded && (seeded.done ? `It started from ${start}. ` : `So far it has ${start}. `);
+  return paragraph(named(name), ": ", beginning, figures || "It has been compared on no new message yet.");
 }
 
-const card = (title, ...parts) => make("section", { class: "card" }, make("h2", {}, title), ...parts);
-const link = (screen, text) => make("a", { href: `#${screen}` }, text);
+const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}`;
 
 function badge(text, isGood) {
   return [

@@ -1,128 +1,92 @@
-// History: find a message, read why it got its prediction, and correct it.
+// History: find the messages that this daemon has scored. The search is kept in the address.
+import { goTo } from "./address.js";
 import { get } from "./api.js";
-import { daemon, modelMenu } from "./daemon.js";
-import { aside, button, fill, form, make, named, paragraph } from "./dom.js";
-import { explanation } from "./explanation.js";
-import { LabelBox } from "./labelbox.js";
-import { brief, content, reference, said } from "./message.js";
+import { daemon, leaders, modelMenu } from "./daemon.js";
+import { button, fill, form, make, offer } from "./dom.js";
+import { HistoryEntry } from "./history-entry.js";
 import { Outcome } from "./outcome.js";
-import { teach } from "./teach.js";
-import { moment } from "./words.js";
 
 const PAGE = 50;
+const VERDICTS = ["spam", "unsure", "ham"];
 
 export class History {
-  #search = make("input", {
-    type: "search",
-    class: "grow",
-    "aria-label": "Search",
-    placeholder: "words, id, sender or Message-ID",
-  });
-  #model = modelMenu("all models", () => this.open());
+  #fields = {
+    search: make("input", {
+      type: "search",
+      class: "grow",
+      "aria-label": "Search",
+      placeholder: 'words, "a phrase", id, sender or Message-ID',
+    }),
+    model: modelMenu("all models", () => this.#search()),
+    verdict: make("select", { "aria-label": "Verdict", onchange: () => this.#search() }),
+    user: make("input", { "aria-label": "User", placeholder: "user", size: 12, autocapitalize: "none" }),
+    since: make("input", { type: "datetime-local" }),
+    until: make("input", { type: "datetime-local" }),
+  };
   #list = make("div");
   #more = make("p");
   #outcome = new Outcome();
-  element = make(
-    "div",
-    {},
-    form(
-      { class: "card row" },
-      () => this.open(),
-      this.#search,
-      this.#model,
-      make("button", { class: "main" }, "Search"),
-    ),
-    this.#list,
-    this.#outcome.element,
-    this.#more,
-  );
 
-  open() {
-    fill(this.#list);
-    this.#page({ search: this.#search.value.trim(), model: this.#model.value, limit: PAGE });
+  constructor() {
+    const { search, model, verdict, user, since, until } = this.#fields;
+    const times = [make("label", {}, "From ", since), make("label", {}, "Until ", until)];
+    const controls = form(
+      { class: "card" },
+      () => this.#search(),
+      make("p", { class: "row" }, search, make("button", { class: "main" }, "Search")),
+      make("p", { class: "row" }, model, verdict, user, times),
+    );
+    this.element = make("div", {}, controls, this.#list, this.#outcome.element, this.#more);
   }
 
-  #page(query) {
+  open(query) {
+    fill(this.#fields.verdict, new Option("any verdict", ""));
+    for (const verdict of verdictsOf(query.model)) offer(this.#fields.verdict, verdict);
+    const asked = {};
+    for (const [name, field] of Object.entries(this.#fields)) {
+      const value = (asked[name] = query[name] || null);
+      if (value && field.options) offer(field, value);
+      field.value = value && isTime(field) ? localTime(value) : (value ?? "");
+    }
+    fill(this.#list);
+    this.#page(asked);
+  }
+
+  #search() {
+    const given = (field) => (isTime(field) && field.value ? new Date(field.value).toISOString() : field.value.trim());
+    goTo("history", Object.fromEntries(Object.entries(this.#fields).map(([name, field]) => [name, given(field)])));
+  }
+
+  #page(query, before = null) {
     fill(this.#more);
     const show = ({ messages, next }) => {
-      const entries = messages.map((message) => new Entry(message).element);
+      const entries = messages.map((message) => new HistoryEntry(message).element);
       this.#list.append(...entries);
-      if (query.before) entries[0]?.querySelector("summary").focus();
-      if (next)
-        fill(
-          this.#more,
-          button("Show older", () => this.#page({ ...query, before: next })),
-        );
-      if (!this.#list.children.length) {
-        const limit =
-          !daemon.health.keeps_text && " It keeps no text, so only an id, a whole address or a Message-ID is found.";
-        this.#outcome.say(
-          query.search
-            ? ["No message in this daemon's history has that.", limit]
-            : "This daemon has scored no message yet.",
-        );
-      }
+      if (before) entries[0]?.querySelector("summary").focus();
+      fill(this.#more, next && button("Show older", () => this.#page(query, next)));
+      if (!this.#list.children.length) this.#outcome.say(nothingFound(query));
     };
-    this.#outcome.load(get("console/history", query), show, "Searching…");
+    this.#outcome.load(() => get("console/history", { ...query, before, limit: PAGE }), show, "Searching…");
   }
 }
 
-class Entry {
-  #label = make("span");
-  #why = make("div");
-  #loading = new Outcome();
-  #outcome = new Outcome();
+/** A mail has a verdict, and another message the label that was predicted. */
+function verdictsOf(chosen) {
+  const models = leaders().filter((model) => (chosen ? model.name === chosen : !model.unused));
+  return models.flatMap((model) => (model.gives_verdicts ? VERDICTS : [...model.choices, ...model.retired]));
+}
 
-  constructor(message) {
-    this.message = message;
-    const about = aside(`${moment(message.time)} · ${message.model} said `, said(message), this.#label);
-    this.element = make(
-      "details",
-      { class: "card", ontoggle: () => this.#toggled() },
-      make("summary", {}, brief(message), about),
-    );
-    this.#showLabel(message.current_label);
-  }
+function nothingFound(query) {
+  if (!Object.values(query).some(Boolean)) return "This daemon has scored no message yet.";
+  const isLimited = query.search && !daemon.health.keeps_text;
+  const limit = isLimited && " It keeps no text, so only an id, a whole address or a Message-ID is found.";
+  return ["No message in this daemon's history fits that.", limit];
+}
 
-  #toggled() {
-    if (!this.element.open) return;
-    if (!this.#why.isConnected) {
-      const { id, message_id, user, model } = this.message;
-      const box = new LabelBox(
-        "Teach",
-        () => model,
-        (label) => this.#teach(label),
-      );
-      const names = aside([`id ${id}`, message_id, user && `for ${user}`].filter(Boolean).join(" · "));
-      const left = make("div", {}, content(this.message), names, box.element, this.#outcome.element);
-      this.element.append(make("div", { class: "halves" }, left, make("div", {}, this.#loading.element, this.#why)));
-    }
-    this.#explain();
-  }
+const isTime = (field) => field.type === "datetime-local";
 
-  #explain() {
-    this.#loading.load(get("console/explain", reference(this.message)), (now) => {
-      this.#showLabel(now.current_label);
-      const strongest = (now.then.terms ?? []).slice(0, 6).map(([name]) => name);
-      fill(
-        this.#why,
-        strongest.length > 0 && aside(`What counted most at the time: ${strongest.join("; ")}`),
-        paragraph("Now it says ", said(now), "."),
-        explanation(now.explanation),
-      );
-    });
-  }
-
-  #teach(label) {
-    this.#outcome.attempt(async () => {
-      const answer = await teach("console/label", { ...reference(this.message), label });
-      this.#outcome.taught(answer, () => this.#explain());
-      this.#explain();
-    });
-  }
-
-  #showLabel(label) {
-    const differs = label !== this.message.label;
-    fill(this.#label, label && [" · ", make("span", { class: differs ? "bad" : "good" }, "labelled ", named(label))]);
-  }
+/** A time as such a field has it: to the minute, in the browser's zone. */
+function localTime(text) {
+  const time = new Date(text);
+  return isNaN(time) ? "" : new Date(time - 60_000 * time.getTimezoneOffset()).toISOString().slice(0, 16);
 }

@@ -1,14 +1,9 @@
 // Typing a label. It offers the model's classes, and a new class has to be confirmed.
 import { modelNamed } from "./daemon.js";
 import { button, fill, form, make, named } from "./dom.js";
+import { nearNames } from "./near.js";
 
 let boxes = 0;
-
-const plainly = (label) =>
-  label
-    .normalize("NFKC")
-    .toLowerCase()
-    .replace(/[\s._-]/g, "");
 
 export class LabelBox {
   #offers = make("datalist", { id: `labels-${++boxes}` });
@@ -50,17 +45,30 @@ export class LabelBox {
   #submit() {
     const typed = this.input.value.trim().normalize("NFC");
     if (!typed) return this.reset();
-    const known = this.#classes.find((label) => label.trim().normalize("NFC") === typed);
-    if (known !== undefined) return this.#choose(known);
-    if (modelNamed(this.model()).gives_verdicts) return this.#choose(typed); // a filter makes no new classes
-    const twins = this.#classes.filter((label) => plainly(label) === plainly(typed));
-    fill(
-      this.#question,
-      make("span", {}, named(typed), " would be a new class."),
-      twins.map((twin) => button(`Use ${twin}`, () => this.#choose(twin), "main")),
-      button("Make a new class", () => this.#choose(typed)),
-    );
-    this.#question.querySelector("button").focus();
+    const { former_names, retired, gives_verdicts } = modelNamed(this.model());
+    const among = (labels) => labels.find((label) => label.trim().normalize("NFC") === typed);
+    const inAnyCase = (labels) => labels.find((label) => label.toLowerCase() === typed.toLowerCase());
+    const known = among(this.#classes) ?? inAnyCase(this.#classes);
+    const former = inAnyCase(Object.keys(former_names));
+    const near = nearNames(typed, this.#classes);
+    if (known !== undefined) this.#choose(known);
+    else if (inAnyCase(retired)) this.#ask(typed, " is retired.", near);
+    else if (former) this.#ask(typed, " has been renamed or merged.", [former_names[former]]);
+    else if (gives_verdicts) this.#ask(typed, " is no label of a filter.", near.length ? near : this.#classes);
+    else
+      this.#ask(
+        typed,
+        " would be a new class.",
+        near,
+        button("Make a new class", () => this.#choose(typed)),
+      );
+  }
+
+  /** The focus goes to the likeliest class, and never to a new one, so that a second Enter makes none. */
+  #ask(typed, fault, classes, otherwise = null) {
+    const uses = classes.map((label) => button(`Use ${label}`, () => this.#choose(label), "main"));
+    fill(this.#question, make("span", {}, named(typed), fault), uses, otherwise);
+    uses[0]?.focus();
   }
 
   #choose(label) {

@@ -9,7 +9,8 @@ const RULES = {
   reply: "being a reply to its user",
 };
 
-export const reference = ({ model, id, key }) => ({ model, id, key });
+/** What tells a row of the history from all others. */
+export const reference = ({ model, id, key, time, user }) => ({ model, id, key, time, user });
 
 function attributes(message) {
   return Object.entries(message.features ?? message.counts ?? {}).map(([name, value]) => `${name}: ${value}`);
@@ -23,6 +24,7 @@ export function brief(message) {
   return make("bdi", { class: "brief" }, line.slice(0, 300));
 }
 
+/** All that is kept of it. */
 export function content(message) {
   const head = "from" in message ? [`From: ${message.from}`, `Subject: ${message.subject}`] : attributes(message);
   const text =
@@ -32,7 +34,7 @@ export function content(message) {
   const whole = [head.join("\n"), text?.trim().replace(/\s*\n\s*\n/g, "\n\n")].filter(Boolean).join("\n\n");
   return whole
     ? make("p", { class: "content", dir: "auto" }, whole)
-    : aside(`Message ${message.id} has no text here. The history may be set to keep none.`);
+    : aside(`Message ${message.id ?? ""} has no text here. The history may be set to keep none.`);
 }
 
 export function said(prediction) {

@@ -1,8 +1,7 @@
-// The line beside a control that says what came of using it, and offers to undo that.
-import { NoAnswer, act } from "./api.js";
-import { check } from "./daemon.js";
-import { button, fill, make, named } from "./dom.js";
-import { counted } from "./words.js";
+// The line beside a control that says what came of using it.
+import { NoAnswer, Outage } from "./api.js";
+import { whenBack } from "./daemon.js";
+import { fill, make } from "./dom.js";
 
 export class Outcome {
   element = make("p", { role: "status", tabindex: -1 });
@@ -14,8 +13,8 @@ export class Outcome {
     fill(this.element, ...words);
   }
 
-  /** For work that changes something. A second click or key meanwhile is dropped. */
-  async attempt(work) {
+  /** For work that changes something. A second click or key meanwhile is dropped. After a fault, `kept` still shows. */
+  async attempt(work, kept = null) {
     if (this.#isBusy) return;
     const surroundings = this.element.parentElement;
     this.#isBusy = surroundings.ariaBusy = true;
@@ -23,23 +22,24 @@ export class Outcome {
       await work();
     } catch (error) {
       const advice = error instanceof NoAnswer ? " Once it is back, see under Taught whether this was done." : "";
-      this.#complain(error.message + advice);
+      const afterwards = error instanceof NoAnswer ? "Taught shows whether that was done." : "That can be tried again.";
+      this.#complain(error, advice, kept, () => this.say(kept ?? `The daemon is back. ${afterwards}`));
     } finally {
       this.#isBusy = surroundings.ariaBusy = false;
     }
   }
 
-  /** For a question. Only the answer to the latest one is shown. */
-  async load(asking, show, meanwhile = "") {
+  /** For a question, which is asked again after an outage. Only the answer to the latest one is shown. */
+  async load(ask, show, meanwhile = "") {
     const turn = ++this.#latest;
     if (meanwhile) this.say(meanwhile);
     try {
-      const answer = await asking;
+      const answer = await ask();
       if (turn !== this.#latest) return;
       this.say();
       show(answer);
     } catch (error) {
-      if (turn === this.#latest) this.#complain(error.message);
+      if (turn === this.#latest) this.#complain(error, "", null, () => this.load(ask, show, meanwhile));
     }
   }
 
@@ -48,35 +48,11 @@ export class Outcome {
     this.say();
   }
 
-  /** `undone` is called once the action has been taken back. */
-  offerUndo(words, action, undone) {
-    const undo = () =>
-      this.attempt(async () => {
-        try {
-          const { lessons } = await act("v1/undo", { action });
-          this.say(lessons ? `Took back ${counted(lessons, "lesson")}.` : "There was nothing left to take back.");
-        } catch (error) {
-          this.offerUndo(words, action, undone);
-          return this.element.append(" ", make("span", { class: "bad" }, error.message));
-        }
-        check();
-        undone?.();
-      });
-    this.say(words, " ", action ? button("Undo", undo) : null);
-  }
-
-  /** After one message was taught. If the page has moved on, it says so. */
-  taught({ outcome, label, was, by, action }, undone, hasMovedOn = false) {
-    const which = hasMovedOn && "The message before: ";
-    if (outcome === "already_known") {
-      const earlier = !hasMovedOn && this.element.querySelector("button");
-      return this.say(which, "It is already learned as ", named(label), ", so nothing changed. ", earlier);
-    }
-    const what = was ? ["Corrected from ", named(was), " to ", named(label)] : ["Taught as ", named(label)];
-    this.offerUndo([which, what, " by ", named(by), "."], action, undone);
-  }
-
-  #complain(text) {
-    this.say(make("span", { class: "bad" }, text));
+  /** If an outage is the cause, `recover` is called when that ends, provided that the complaint still shows. */
+  #complain(error, advice, kept, recover) {
+    const complaint = make("span", { class: "bad" }, error.message + advice);
+    this.say(kept, kept && " ", complaint);
+    if (error instanceof Outage)
+      whenBack(!(error instanceof NoAnswer), () => this.element.contains(complaint) && recover());
   }
 }

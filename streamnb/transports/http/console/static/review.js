@@ -1,31 +1,39 @@
 // Review: label the messages that would teach most, one after another, by keyboard.
-import { get } from "./api.js";
+// The page claims the message that it shows, so that colleagues get others.
+import { get, post } from "./api.js";
 import { modelMenu, modelNamed } from "./daemon.js";
 import { aside, button, fill, make, paragraph } from "./dom.js";
 import { LabelBox } from "./labelbox.js";
 import { content, reference } from "./message.js";
 import { Outcome } from "./outcome.js";
-import { teach } from "./teach.js";
-import { chance, largestFirst, moment } from "./words.js";
+import { announce, teach } from "./teach.js";
+import { UndoStack } from "./undo.js";
+import { chance, counted, largestFirst, moment } from "./words.js";
 
 const ASKED = 20; // at a time, since each label changes what is worth asking
 const OFFERED = 5;
 const REASONS = { doubt: "the model is torn over it", random: "drawn by lot, as a check" };
+const TAB = (sessionStorage.tab ??= Math.random().toString(36).slice(2));
+
+const claim = ({ model, key }) => post("console/claim", { tab: TAB, model, key });
 
 export class Review {
-  #queue = [];
+  #shown = null;
+  #queue = []; // the messages after that one
   #skipped = new Set();
+  #withColleagues = new Set();
   #order = new Set(); // of the classes, as they were first offered
   #model = modelMenu("all models", () => this.open());
   #message = make("div");
   #choices = make("p", { class: "row" });
   #box = new LabelBox(
     "Teach",
-    () => this.#queue[0].model,
+    () => this.#shown.model,
     (label) => this.#teach(label),
   );
   #loading = new Outcome();
   #outcome = new Outcome();
+  #undos = new UndoStack(this.#outcome);
   #card = make(
     "section",
     { class: "card", tabindex: -1, "aria-label": "Message to label" },
@@ -43,18 +51,47 @@ export class Review {
 
   open() {
     this.#queue = [];
-    this.#show();
-    const query = { model: this.#model.value, limit: Math.min(ASKED + this.#skipped.size, 5000) };
-    const take = ({ messages }) => {
-      this.#queue = messages.filter(({ key }) => !this.#skipped.has(key));
-      this.#show();
-      if (!this.#queue.length)
-        this.#loading.say(
-          "Nothing is left to review. ",
-          button("Look again", () => this.#again()),
-        );
+    this.#withColleagues.clear();
+    this.#advance();
+  }
+
+  refresh() {
+    if (this.#shown) claim(this.#shown).catch(() => {}); // the banner says if the daemon is away
+  }
+
+  #advance() {
+    const show = (message) => {
+      this.#show(message);
+      if (message) return;
+      const others =
+        this.#withColleagues.size > 0 && `Colleagues have ${counted(this.#withColleagues.size, "message")}. `;
+      this.#loading.say(
+        "Nothing is left to review. ",
+        others,
+        button("Look again", () => this.#again()),
+      );
     };
-    this.#loading.load(get("v1/review", query), take, "Choosing messages…");
+    this.#show(null);
+    this.#loading.load(() => this.#claimNext(), show, this.#queue.length ? "" : "Choosing messages…");
+  }
+
+  /** Returns the next message that has no label and that no colleague has, if there is one. */
+  async #claimNext() {
+    for (;;) {
+      if (!this.#queue.length) this.#queue = await this.#ask();
+      const message = this.#queue.shift();
+      if (!message) return null;
+      const { is_free, is_labelled } = await claim(message);
+      if (is_free) return message;
+      if (!is_labelled) this.#withColleagues.add(message.key);
+    }
+  }
+
+  async #ask() {
+    const passed = new Set([...this.#skipped, ...this.#withColleagues]);
+    const limit = Math.min(ASKED + passed.size, 5000);
+    const { messages } = await get("v1/review", { model: this.#model.value || null, limit });
+    return messages.filter(({ key }) => !passed.has(key));
   }
 
   #again() {
@@ -62,8 +99,8 @@ export class Review {
     this.open();
   }
 
-  #show() {
-    const [message] = this.#queue;
+  #show(message) {
+    this.#shown = message;
     this.#box.reset();
     this.#box.element.hidden = !message;
     fill(
@@ -85,7 +122,7 @@ export class Review {
     return labels.map((label, place) => {
       const isScored = Object.hasOwn(probabilities, label) && Object.keys(probabilities).length > 1;
       const likelihood = isScored && make("span", { class: "soft" }, ` ${chance(probabilities[label])}`);
-      const onclick = (event) => event.detail > 1 || this.#teach(label); // a double click's second is on the next message
+      const onclick = (event) => event.detail > 1 || this.#teach(label); // not a double click's second
       const key = String(place + 1);
       return make(
         "button",
@@ -106,39 +143,31 @@ export class Review {
     if (/^[1-9]$/.test(key)) this.#choices.querySelector(`[aria-keyshortcuts="${key}"]`)?.click();
     else if (key === "l") this.#box.input.focus();
     else if (key === "s") this.#skip();
-    else if (key === "u") this.#outcome.element.querySelector("button")?.click();
+    else if (key === "u") this.#undos.undo();
     else return;
     event.preventDefault();
   }
 
   #teach(label) {
-    const [message] = this.#queue;
-    this.#outcome.attempt(async () => {
-      const answer = await teach("console/label", { ...reference(message), label });
-      this.#outcome.taught(answer, () => this.#bringBack(message), true);
-      this.#leave(message);
+    const message = this.#shown;
+    const query = { ...reference(message), user: null, label, seen: "" }; // a reviewer teaches for everyone
+    teach(this.#outcome, { path: "console/label", query }, (answer) => {
+      announce(this.#undos, answer, () => this.#bringBack(message), true);
+      if (this.#shown === message) this.#advance();
     });
   }
 
   #skip() {
-    const [message] = this.#queue;
-    if (!message) return;
+    if (!this.#shown) return;
     this.#outcome.attempt(() => {
-      this.#skipped.add(message.key);
-      this.#leave(message);
+      this.#skipped.add(this.#shown.key);
+      this.#advance();
     });
   }
 
-  #leave(message) {
-    this.#queue = this.#queue.filter(({ key }) => key !== message.key);
-    if (this.#queue.length) this.#show();
-    else this.open();
-  }
-
   #bringBack(message) {
-    this.#loading.cancel();
-    this.#queue = [message, ...this.#queue.filter(({ key }) => key !== message.key)];
-    this.#show();
+    this.#queue = [message, this.#shown, ...this.#queue].filter(Boolean);
+    this.#advance();
   }
 }
 

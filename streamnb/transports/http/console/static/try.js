@@ -6,7 +6,8 @@ import { explanation } from "./explanation.js";
 import { LabelBox } from "./labelbox.js";
 import { brief, content, said } from "./message.js";
 import { Outcome } from "./outcome.js";
-import { teach } from "./teach.js";
+import { announce, teach } from "./teach.js";
+import { UndoStack } from "./undo.js";
 
 const LARGEST = 48 * 2 ** 20;
 const PAUSE = 250; // milliseconds after typing
@@ -46,6 +47,7 @@ export class Try {
   #why = make("div");
   #loading = new Outcome();
   #outcome = new Outcome();
+  #undos = new UndoStack(this.#outcome);
   #box = new LabelBox(
     "Teach",
     () => this.#reading.model,
@@ -109,11 +111,11 @@ export class Try {
   #read() {
     const body = this.#file ?? this.#text.value;
     this.#loading.load(
-      post("console/read", { format: this.#format.value, model: this.#model.value }, body),
+      () => post("console/read", { format: this.#format.value || null, model: this.#model.value || null }, body),
       (answer) => {
         const { format, model, given_label, current_label, example } = answer;
         if (this.#box.element.hidden) this.#box.reset(given_label ?? "");
-        this.#reading = { format, model, body };
+        this.#reading = { format, model, body, seen: current_label ?? "" };
         this.#box.element.hidden = false;
         fill(
           this.#taken,
@@ -134,11 +136,10 @@ export class Try {
   }
 
   #teach(label) {
-    const { format, model, body } = this.#reading;
-    this.#outcome.attempt(async () => {
-      const answer = await teach("console/teach", { format, model, label }, body);
+    const { body, ...query } = this.#reading;
+    teach(this.#outcome, { path: "console/teach", query: { ...query, label }, body }, (answer) => {
       const isShown = () => body === (this.#file ?? this.#text.value);
-      this.#outcome.taught(answer, () => isShown() && this.#read(), !isShown());
+      announce(this.#undos, answer, () => isShown() && this.#read(), !isShown());
       if (isShown()) this.#read();
     });
   }
@@ -147,5 +148,5 @@ export class Try {
 function prediction(answer) {
   if (Object.keys(answer.probabilities).length < 2)
     return aside("The model can predict once it has learned two classes.");
-  return [paragraph("The model says ", said(answer), "."), explanation(answer.explanation)];
+  return [paragraph("The model says ", said(answer), "."), explanation(answer.explanation, "verdict" in answer)];
 }

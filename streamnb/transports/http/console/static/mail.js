@@ -1,0 +1,80 @@
+// What is particular to mail: reporting it for its user, what its sender's next mail gets, and users' opinions.
+import { act, get } from "./api.js";
+import { alarm, aside, button, fill, make, named, paragraph, table } from "./dom.js";
+import { Outcome } from "./outcome.js";
+import { teacher } from "./teacher.js";
+import { UndoStack } from "./undo.js";
+import { number } from "./words.js";
+
+const LISTED = 10; // opinions, until all are asked for
+
+export function verdictButtons(user, chosen) {
+  const whose = user ? ["This acts for ", named(user), ", as moving the mail would."] : "This teaches for everyone.";
+  const buttons = [button("Not spam", () => chosen("ham"), "main"), button("Spam", () => chosen("spam"))];
+  return make("p", { class: "row" }, buttons, make("span", { class: "soft" }, whose));
+}
+
+export function nextMail({ verdict, rule, sender, seems_forged }, user) {
+  const fate = verdict === "spam" ? "junked" : "delivered";
+  const reasons = {
+    block: ", whatever is taught here: the sender is on the block list. To change that, edit the config.",
+    allow: ", whatever is taught here: the sender is on the allow list.",
+    personal: [", whatever its score, because of the opinion that ", user && named(user), " has of this sender."],
+  };
+  const byScore = [
+    ` if it is like this one, whose score now gives ${verdict}. No rule applies to it.`,
+    seems_forged && " This mail failed its sender's authentication, so no opinion lets one like it through.",
+  ];
+  const mail = ["The next mail from ", sender ? named(sender) : "this sender", user && [" to ", named(user)]];
+  return (verdict === "spam" ? alarm : paragraph)(mail, " will be ", named(fate), rule ? reasons[rule] : byScore);
+}
+
+/** One user's opinions of senders. `changed` is called after one is withdrawn, and after the undo of that. */
+export class Opinions {
+  #list = make("div");
+  #loading = new Outcome();
+  #outcome = new Outcome();
+  #undos = new UndoStack(this.#outcome);
+
+  constructor(model, user, changed) {
+    Object.assign(this, { model, user, changed });
+    const title = make("h3", {}, "Opinions of ", named(user));
+    this.element = make("div", {}, title, this.#loading.element, this.#list, this.#outcome.element);
+  }
+
+  /** The opinion of this sender comes first. */
+  refresh(sender) {
+    const show = ({ opinions }) => {
+      const own = opinions.filter(({ model }) => model === this.model);
+      own.sort((a, b) => (b.sender === sender) - (a.sender === sender));
+      this.#show(own, LISTED);
+    };
+    this.#loading.load(() => get("v1/opinions", { user: this.user }), show);
+  }
+
+  #show(opinions, most) {
+    const row = (each) => [senderOf(each), each.label, button("Withdraw", () => this.#withdraw(each))];
+    const all = () => this.#show(opinions, Infinity);
+    fill(
+      this.#list,
+      opinions.length ? table("Opinions", ["Opinion", ""], opinions.slice(0, most).map(row)) : aside("None."),
+      opinions.length > most && button(`Show all ${number(opinions.length)}`, all, "plain"),
+    );
+  }
+
+  #withdraw(opinion) {
+    const { model, user, changed } = this;
+    this.#outcome.attempt(async () => {
+      const { action } = await act("v1/opinions/withdraw", {
+        model,
+        user,
+        source: opinion.source,
+        by: await teacher(),
+      });
+      this.#undos.push({ words: ["Withdrew the opinion of ", senderOf(opinion), "."], action, undone: changed });
+      changed();
+    });
+  }
+}
+
+export const senderOf = ({ sender }) => (sender ? named(sender) : "a sender whose name isn't kept");
