@@ -9,8 +9,10 @@ import numpy as np
 from sklearn.metrics import accuracy_score, adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 
 from benchmarks import learners, peers
-from benchmarks.harness import command, corpus, engine, mails, main, scratch, spread, submit
+from benchmarks.harness import command, corpus, engine, mails, main, scratch, seconds, spread, submit
 from streamnb import SpamFilter
+from streamnb.engine.actions.requests import MergeRequest
+from streamnb.engine.engine import Engine
 from streamnb.messages.message import Message
 from tests import feeds, helpdesk, mail_users
 from tests.disguises import DISGUISES, disguised, padding
@@ -204,6 +206,37 @@ def order() -> None:
         print(f"  3,000 mails, {first} first: 100 x (1 - ROC area) {100 * error:.3f}", flush=True)
 
 
+def changes() -> None:
+    """held out on Banking77: a merge beside the merged labels from the start, and a seeded shadow beside its model"""
+
+    def accuracy(running: Engine, test: list[dict[str, Any]], model: str = "text") -> float:
+        return float(np.mean(feeds.are_right(feeds.classify(running, [row | {"model": model} for row in test]), test)))
+
+    train, test = rows("banking77-train"), rows("banking77-test")
+    for ledger in (None, 100):
+        gaps = []
+        for seed in SEEDS:
+            classes = random.Random(seed).sample(sorted({row["label"] for row in train}), 20)
+            lessons, new = ([row for row in each if row["label"] in classes] for each in (train, test))
+            (merged := engine()).configure({}, ledger)
+            feeds.send(merged, lessons)
+            (pair, *_) = merged.views.models()["text"]["quality"]["confused"]
+            merged.wait(merged.operator.act(MergeRequest(old=pair["first"], into=pair["second"])))
+            lessons, new = (feeds.relabelled(each, pair["first"], pair["second"]) for each in (lessons, new))
+            feeds.send(taught := engine(), lessons)
+            gaps.append(100 * (accuracy(merged, new) - accuracy(taught, new)))
+        print(
+            f"  the most confused two of 20 classes, ledger_entries {ledger}: {spread(gaps, '+.2f')} points", flush=True
+        )
+    for share in (1.0, 0.1):
+        chance = random.Random(0)
+        feeds.send(running := engine(), [row if chance.random() < share else row | {"label": None} for row in train])
+        running.configure({"candidate": {"shadows": "text"}})
+        took = seconds(running.wait, running.seeder.run())
+        both = f"{accuracy(running, test, 'candidate'):.3f} beside {accuracy(running, test):.3f}"
+        print(f"  a shadow, with {share:.0%} of the labels: {both}, seeded in {took:.1f} s", flush=True)
+
+
 def unknown() -> None:
     """the share that is sure after learning twelve of Banking77's classes, over five draws of them"""
     shares: defaultdict[str, list[float]] = defaultdict(list)
@@ -300,6 +333,7 @@ if __name__ == "__main__":
         streams,
         sure,
         order,
+        changes,
         unknown,
         flags,
         drift,

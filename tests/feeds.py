@@ -86,6 +86,10 @@ def tickets(count, seed=0, classes=12, vague=0.15):
     return with_ids(made)
 
 
+def relabelled(messages, old, into):
+    return [each | {"label": into} if each["label"] == old else each for each in messages]
+
+
 def swapped(feed, seed):
     """Two classes swap their labels. Returns the feed and those classes."""
     one, other = random.Random(seed).sample(sorted({each["label"] for each in feed}), 2)

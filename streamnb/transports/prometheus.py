@@ -150,6 +150,11 @@ class Metrics(Collector):
         yield _gauge("model_info", "Which model serves under each name.", "model kind section shadows", roles)
         yield _counter("shadow_skipped_labels", "Labels that a shadow couldn't take.", "model", skipped)
         yield _gauge("shadow_failed", "1 when a fault has stopped a shadow.", "model", failed)
+        for key, metric, about in (
+            ("lead", "shadow_lead_ratio", "A shadow's accuracy less its model's, on the same messages."),
+            ("uncertainty", "shadow_lead_uncertainty_ratio", "Half the width of that lead's 95% interval."),
+        ):
+            yield _gauge(metric, about, "model", {name: each["comparison"][key] for name, each in shadows.items()})
 
     def _clusters(self) -> Iterator[Metric]:
         clusters = self.service.views.cluster_figures()

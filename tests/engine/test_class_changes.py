@@ -7,6 +7,7 @@ import pytest
 from streamnb.engine.actions.requests import EraseRequest, MergeRequest, RenameRequest, RetireRequest, UndoRequest
 from streamnb.errors import Refusal
 from streamnb.loading import load
+from tests.feeds import relabelled
 from tests.replicas import InputRecord
 from tests.support import digests, rows, synthetic, synthetic_mail, unlabelled, write_jsonl
 
@@ -16,10 +17,6 @@ KINDS = ("margin", "multinomial", "bernoulli")
 
 def feed(count, start=0):
     return list(synthetic(count, start, QUEUES))
-
-
-def relabelled(messages, old, into):
-    return [row | {"label": into} if row["label"] == old else row for row in messages]
 
 
 def accuracy(engine, messages, model=None):

@@ -188,6 +188,7 @@ def test_through_a_daemon_status_and_metrics_compare_them(cli, daemon, tmp_path)
     assert (
         running.metric("accuracy_ratio", model="candidate") > 0.9 < running.metric("sure_accuracy_ratio", model="text")
     )
+    assert abs(running.metric("shadow_lead_ratio")) < running.metric("shadow_lead_uncertainty_ratio") < 0.05
     ran = cli("promote", "candidate", config=CONFIG)
     assert (ran.status, cli("status", config=CONFIG).err) == (0, "")
     assert running.metric("model_info", model="text", kind="margin", section="candidate") == 1

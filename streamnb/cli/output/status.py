@@ -24,9 +24,12 @@ def print_status(status: Answer, with_unused: bool) -> None:
         _print_model(name, models[name])
     if not shown:
         print("no model has had a message yet")
-    pairs = [(model["shadows"], name) for name, model in models.items() if model["shadows"] in models]
-    if pairs:
+    shadows = {name: model["shadows"] for name, model in models.items() if model["shadows"]}
+    if shadows:
         print()
+    for name, leader in shadows.items():
+        _print_comparison(name, leader, models[name]["comparison"])
+    if pairs := [(leader, name) for name, leader in shadows.items() if leader in models]:
         header = ("model", "kind", "lessons", "accuracy", "log-loss", "sure", "of which right")
         print_table(header, [_comparison_row(name, models[name]) for name in dict.fromkeys(sum(pairs, ()))])
 
@@ -40,23 +43,23 @@ def _is_idle(name: str, model: Answer) -> bool:
 
 
 def _print_shadow(model: Answer) -> None:
-    leader, seeded, found = model["shadows"], model["seeded"], model["comparison"]
-    if seeded:
-        remark = (
-            "" if seeded["lessons"] >= seeded["of"] else "; it can't take the others, or they are too old to be read"
-        )
-        share = f"{seeded['lessons']:,} of the {seeded['of']:,} lessons that {leader} had"
+    if seeded := model["seeded"]:
+        remark = "; it can't take the others, or their text is gone" if seeded["lessons"] < seeded["of"] else ""
+        share = f"{seeded['lessons']:,} of the {seeded['of']:,} lessons that {model['shadows']} had"
         print(f"  seeded    with {share}{remark if seeded['done'] else ', so far'}")
     if model["skipped"]:
         print(f"  skipped   {model['skipped']:,} labels, whose content or class it couldn't take")
+
+
+def _print_comparison(name: str, leader: str, found: Answer) -> None:
     if not found["messages"]:
-        return print(f"  compared  with {leader} on no new message yet")
+        return print(f"{name} has been compared with {leader} on no new message yet")
     shares = f"{found['shadow_accuracy']:.1%} against {found['leader_accuracy']:.1%}"
     lead = f"{100 * found['lead']:+.1f} +/- {100 * found['uncertainty']:.1f} points"
     verdict = _VERDICTS[found["verdict"]]
-    print(f"  compared  with {leader} on the same {found['messages']:,} messages: {shares}, {lead}, {verdict}")
+    print(f"{name} and {leader} on the same {found['messages']:,} messages: {shares}, {lead}, {verdict}")
     if found["counts_unreported"]:
-        print(f"            which takes {leader} to be right wherever nobody reported it")
+        print(f"  That takes {leader} to be right wherever nobody reported it.")
 
 
 def _print_model(name: str, model: Answer) -> None:

@@ -13,6 +13,8 @@ from streamnb.journal.hashes import hash_name
 from streamnb.journal.ledger import ActionLessons, Lesson, Teaching
 from streamnb.messages.outcomes import Answer
 
+NAMED_LABELS = 5
+
 
 async def latest_actions(state: State, by: str | None, most: int) -> list[Answer]:
     """List the actions of this teacher, or of everyone, the newest first."""
@@ -41,7 +43,8 @@ def _of_lessons(fold: Fold, model: NamedModel, action: ActionLessons) -> tuple[A
     said = next(teaching for teaching in lesson.teachings if teaching.action == action.action)
     described = _described(fold, model, said._replace(time=action.time)) | {
         "lessons": action.labels.total(),
-        "labels": [label for label, _ in action.labels.most_common(5)],
+        "labels": [label for label, _ in action.labels.most_common(NAMED_LABELS)],
+        "has_other_labels": len(action.labels) > NAMED_LABELS,
         "cluster": next((id for id, actions in labellings.items() if action.action in actions), None),
     }
     if action.labels.total() > 1:

@@ -280,7 +280,7 @@ def test_a_colleagues_label_for_a_cluster_is_replaced_only_after_a_warning(daemo
     taught = running.model()["classes"]
     ours.get_by_role("button", name=re.compile("Teach")).click()
     console.shows("Nothing was taught, since the cluster has been labelled since this preview.")
-    expect(ours.locator(".alarm")).to_contain_text("Bob has labelled this cluster as ham, and this replaces")
+    expect(ours.locator(".alarm")).to_contain_text("This cluster was labelled as ham by bob, and this replaces")
     assert running.model()["classes"] == taught
     ours.get_by_role("button", name=re.compile("Teach")).click()
     console.shows("as spam by ann.")

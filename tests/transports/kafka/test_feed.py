@@ -199,3 +199,25 @@ def test_the_journal_topic_is_trimmed_to_its_size_although_an_old_lesson_is_in_t
     eventually(lambda: any(letter["topic"] for letter in deployment.read("dead_letters")))
     deployment.replica().ready()
     assert deployment.agreed("records")["classes"] == {"x": 1}
+
+
+def test_replicas_agree_on_a_seeded_shadow_a_merge_and_a_retirement(deploy):
+    deployment, messages = deploy(), list(synthetic(900, labels=("billing", "invoices", "delivery", "returns")))
+    first = deployment.replica().ready()
+    deployment.send(messages[:600])
+    deployment.drained()
+    shadows = 'models.same.shadows = "text"\nmodels.plain = {shadows = "text", kind = "multinomial"}\n'
+    deployment.config.write_text(shadows + deployment.config.read_text())
+    second = deployment.replica().ready()  # only the first has the texts
+    deployment.send(messages[600:])
+    deployment.drained()
+    eventually(lambda: [sum(second.model(name)["classes"].values()) for name in ("same", "plain")] == [900, 900])
+    assert first.http.post("/v1/merge", json={"old": "invoices", "into": "billing"}).status_code == 200
+    assert second.http.post("/v1/retire", json={"label": "returns"}).status_code == 200
+    deployment.send([{"id": label, "text": "a", "label": label} for label in ("invoices", "returns")])
+    deployment.drained()
+    assert "is retired" in eventually(lambda: deployment.read("dead_letters"))[0]["error"]
+    eventually(lambda: sum(deployment.agreed()["classes"].values()) == 901)
+    for name in ("text", "same", "plain"):
+        model = deployment.agreed(name)
+        assert (list(model["classes"]), model["retired"]) == (["billing", "delivery", "returns"], ["returns"])

@@ -130,7 +130,7 @@ def overwriting_warning(fold: Fold, plan: Labelling, by: str) -> str | None:
         return None
     (((teacher, label), _),) = others.most_common(1)
     who = fold.teacher_names.get(teacher) or "someone else"
-    return f"{who} has labelled this cluster as {label}, and this replaces {others.total():,} of those labels"
+    return f"this cluster was labelled as {label} by {who}, and this replaces {others.total():,} of those labels"
 
 
 def _as_lesson(state: ModelState, message: Member | Lesson) -> Lesson | None:

@@ -48,7 +48,7 @@ class ModelClasses {
     const row = (label) => this.#classRow(label, retired.includes(label), classes, quality.by_class);
     const suggestions = [
       make("h3", {}, "Most often mistaken for each other"),
-      table("Confused pairs", ["Mistakes", ""], pairs),
+      table("Confused pairs", [""], pairs),
       aside("Near 50%, the model can't tell the two apart at all, and they may be one class."),
     ];
     refill(this.#pairs, pairs.length > 0 && suggestions);
@@ -58,12 +58,13 @@ class ModelClasses {
   }
 
   /** It suggests merging the smaller class into the larger. */
-  #pairRow({ first, second, share }) {
+  #pairRow({ first, second, mistakes, share }) {
     const suggest = () => {
       const { classes } = modelNamed(this.name);
       this.#askToMerge(...[first, second].sort((a, b) => classes[a] - classes[b]));
     };
-    return [[named(first), " and ", named(second)], percent(share), button("Merge…", suggest)];
+    const howOften = aside(`${counted(mistakes, "mistake")}, or ${percent(share)} of their latest lessons`);
+    return [[named(first), " and ", named(second), howOften], button("Merge…", suggest)];
   }
 
   #classRow(label, isRetired, classes, figures) {

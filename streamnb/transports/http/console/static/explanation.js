@@ -2,6 +2,7 @@
 import { aside, make, named } from "./dom.js";
 
 const SHOWN = 10;
+const OF_EACH_SIDE = 3;
 
 /**
  * A score may be for another class than the predicted one. It is turned round, so that plus is for the winner.
@@ -12,9 +13,9 @@ export function explanation(why, isMail, title = "Explanation") {
   if (against === null) return aside("It can say why once it has learned two classes.");
   const sign = score < 0 && !isMail ? -1 : 1;
   const [winner, loser] = sign < 0 ? [against, label] : [label, against];
-  const rows = terms.slice(0, SHOWN).map(([name, weight]) => [name, sign * weight]);
+  const rows = strongest(terms).map(([name, weight]) => [name, sign * weight]);
   const rest = rows.reduce((left, [, weight]) => left - weight, sign * (score - baseline));
-  if (terms.length > SHOWN) rows.push(["(smaller terms)", rest]);
+  if (terms.length > rows.length || Math.abs(rest) >= 0.005) rows.push(["(smaller terms)", rest]);
   if (baseline) rows.push(["(any message starts with)", sign * baseline]);
   const largest = Math.abs(terms[0]?.[1] ?? baseline);
   const [plus, minus] = [
@@ -42,6 +43,12 @@ export function explanation(why, isMail, title = "Explanation") {
     ),
     ...(similar?.length ? similarLessons(similar) : []),
   ];
+}
+
+/** The largest terms, and the largest few of each side even if the other side's are all larger. */
+function strongest(terms) {
+  const side = (sign) => terms.filter(([, weight]) => sign * weight > 0).slice(0, OF_EACH_SIDE);
+  return [...new Set([...terms.slice(0, SHOWN), ...side(1), ...side(-1)])];
 }
 
 function similarLessons(lessons) {

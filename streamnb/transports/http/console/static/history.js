@@ -19,7 +19,7 @@ export class History {
     }),
     model: modelMenu("all models", () => this.#search()),
     verdict: make("select", { "aria-label": "Verdict", onchange: () => this.#search() }),
-    user: make("input", { "aria-label": "User", placeholder: "user", size: 12, autocapitalize: "none" }),
+    user: make("input", { "aria-label": "User", placeholder: "user", size: 18, autocapitalize: "none" }),
     since: make("input", { type: "datetime-local" }),
     until: make("input", { type: "datetime-local" }),
   };

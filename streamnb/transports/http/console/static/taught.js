@@ -78,7 +78,12 @@ export class Taught {
         this.#loadActions(by);
       });
     };
-    const controls = [button("Take back everything", undo), "of", span, link(addressOf("taught", { all: 1 }), "Show everyone's")];
+    const controls = [
+      button("Take back everything", undo),
+      "of",
+      span,
+      link(addressOf("taught", { all: 1 }), "Show everyone's"),
+    ];
     return card(["Taught by ", named(by)], make("p", { class: "row" }, controls), outcome.element);
   }
 }
@@ -97,8 +102,9 @@ function actionCard(action, undone) {
   return make("section", { class: "card" }, about, action.message && brief(action.message), outcome.element);
 }
 
-function described({ lessons, labels, cluster, was, opinion }) {
+function described({ lessons, labels, has_other_labels, cluster, was, opinion }) {
   const list = labels.map((label, place) => [place > 0 && ", ", label === null ? "forgotten" : named(label)]);
+  if (has_other_labels) list.push(" and others");
   if (opinion) {
     const what = ["The opinion that ", named(opinion.user), " has of ", senderOf(opinion), ": "];
     return [what, labels[0] ? list : "withdrawn", lessons > 1 && `, and ${counted(lessons - 1, "other")}`, "."];
