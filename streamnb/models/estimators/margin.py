@@ -24,7 +24,8 @@ from streamnb.models.estimators.validation import checked_batch
 from streamnb.models.estimators.vectors import library_encoder, split_vector, vectors_of
 from streamnb.models.events.bayes import check_label
 from streamnb.models.margin.kernel import MarginTargets
-from streamnb.models.margin.learner import RECEIPT_WIDTH, WEIGHT, MarginLearner
+from streamnb.models.margin.learner import MarginLearner
+from streamnb.models.margin.receipts import RECEIPT_WIDTH, WEIGHT
 from streamnb.models.settings import ModelSettings
 from streamnb.models.table import CountTable
 from streamnb.reading.text.parts import join_texts

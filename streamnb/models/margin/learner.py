@@ -13,8 +13,6 @@ from streamnb.messages.predictions import Evidence, Predictions
 from streamnb.models.margin.blend import FIRST_WITH_VECTOR, Blend
 from streamnb.models.margin.cluster_term import ClusterTerm, record_lesson
 from streamnb.models.margin.kernel import (
-    RIVALS,
-    STEPS,
     MarginBatch,
     MarginResults,
     MarginState,
@@ -22,8 +20,8 @@ from streamnb.models.margin.kernel import (
     score_and_learn,
 )
 from streamnb.models.margin.merging import merge_columns
+from streamnb.models.margin.receipts import HAS_VECTOR, OWN, RECEIPT_WIDTH, TICK, WEIGHT, ReceiptCodec, has_vector
 from streamnb.models.margin.terms import (
-    FOR_ANY,
     column_against,
     column_for,
 )
@@ -34,11 +32,6 @@ from streamnb.models.protocol import CountedLessons
 from streamnb.models.ranking import predictions_among, ranking_choices
 from streamnb.models.table import LESSONS, RESIDUE, CountTable
 
-# A receipt holds the table's tick, the lesson's weight, its steps for its class plus `_HAS_VECTOR` if its vector was
-# counted, and then for each rival its steps plus `_PER_SERIAL` times its serial number.
-TICK, WEIGHT, OWN, FIRST_RIVAL = range(4)
-RECEIPT_WIDTH = FIRST_RIVAL + RIVALS
-_PER_SERIAL = _HAS_VECTOR = 2 * STEPS
 MOST_DORMANT = 16
 _NO_MEANING, _UNUSED = MeaningScores.blank(0, 0), Evidence.blank(Features.blank(0))
 
@@ -46,8 +39,7 @@ _NO_MEANING, _UNUSED = MeaningScores.blank(0, 0), Evidence.blank(Features.blank(
 class MarginLearner:
     """This learns counts for and against each class. The daemon's model and `MarginNB` are both built on it.
 
-    Each class has an index, which gives its columns in the table and moves when an earlier class is dropped. It also
-    has a serial number, which never changes, so receipts name it by that.
+    Each class has an index, which gives its columns in the table and moves when an earlier class is dropped.
 
     A class without lessons or a description is dormant: it is never predicted, but keeps its index while other lessons
     count against it, in case an undo brings it back. A `retired` class is never predicted either, but is still a rival.
@@ -61,10 +53,8 @@ class MarginLearner:
             raise ValueError("alpha must be from 1e-06 to 1e+06")
         self.table, self.alpha = table, float(alpha)
         self.labels: list[Any] = []
-        self.serials: list[int] = []
         self.sizes: Floats = np.zeros(0)  # the weight of each class's lessons
-        self.next_serial = 0
-        self.merged: dict[int, int] = {}  # from the serial of a class that was merged into another, to that one's
+        self.codec = ReceiptCodec()
         self.retired: Collection[Any] = ()
         self.blend, self.vector_blend = Blend.new(), Blend.new(FIRST_WITH_VECTOR)
         self.meaning: MeaningTerm | None = None
@@ -100,8 +90,8 @@ class MarginLearner:
         if new := [label for label in dict.fromkeys(labels) if label not in known]:
             known |= {label: class_index for class_index, label in enumerate(new, len(self.labels))}
             self.labels = [*self.labels, *new]
-            self.serials = [*self.serials, *range(self.next_serial, self.next_serial + len(new))]
-            self.sizes, self.next_serial = np.append(self.sizes, np.zeros(len(new))), self.next_serial + len(new)
+            self.sizes = np.append(self.sizes, np.zeros(len(new)))
+            self.codec.add_classes(len(new))
             self.table.add_classes(2 * len(new))
             self._note_classes()
         return np.array(list(map(known.__getitem__, labels)), np.int64)
@@ -123,11 +113,11 @@ class MarginLearner:
         live = self.live
         explained = live if targets.wants_evidence and len(live) > 1 else live[:0]
         results, distances = self._run_kernels(x, targets, keys, explained, positive)
-        receipts = self._receipts(results, targets, slice(None))
+        receipts = self.codec.write(results, targets.weights, slice(None))
         evidence = _for_all_features(results.evidence, x) if len(explained) else None
         predictions = predictions_among(self.labels, live, results.scores, results.probabilities, positive, evidence)
         if self.meaning:
-            receipts[:, OWN] += _HAS_VECTOR * x.has_vector
+            receipts[:, OWN] += HAS_VECTOR * x.has_vector
             results.familiarities[(x.lengths == 0) & (distances >= 0)] = -1.0  # its distance alone counts
             predictions = predictions._replace(distances=distances)
         return predictions._replace(familiarities=results.familiarities), receipts
@@ -161,8 +151,8 @@ class MarginLearner:
         receipt = self._as_of_now(class_index, receipt)
         self.sizes[class_index] += 1
         targets = MarginTargets(np.array([class_index]), receipt[WEIGHT : WEIGHT + 1], calibrates=False)
-        if receipt[OWN] < _HAS_VECTOR or x.vectors is None:  # the model may have ended its vectors since
-            x, receipt[OWN] = x.without_vectors, receipt[OWN] % _HAS_VECTOR
+        if not has_vector(receipt) or x.vectors is None:  # the model may have ended its vectors since
+            x, receipt[OWN] = x.without_vectors, receipt[OWN] % HAS_VECTOR
         self._score_and_add_vectors(x, targets)
         self._add(without_uncounted(x), class_index, receipt)
         receipt[TICK], visible = self.table.tick, self.cluster_term.view(x)
@@ -203,8 +193,7 @@ class MarginLearner:
         self.cluster_term.merge_classes(source, target)
         if self.meaning:
             self.meaning.merge(old, into)
-        ours, theirs = self.serials[target], self.serials[source]
-        self.merged = {each: ours if now == theirs else now for each, now in self.merged.items()} | {theirs: ours}
+        self.codec.merge_classes(source, target)
         self.drop(source)
         if self.meaning:
             self.meaning.purge()
@@ -219,7 +208,7 @@ class MarginLearner:
         """Drop a class with its counts."""
         self.table.drop_class([column_for(class_index), column_against(class_index)])
         self.labels = self.labels[:class_index] + self.labels[class_index + 1 :]
-        self.serials = self.serials[:class_index] + self.serials[class_index + 1 :]
+        self.codec.drop_class(class_index)
         self.sizes = np.delete(self.sizes, class_index)
         self._note_classes(dropped=class_index)
 
@@ -232,10 +221,8 @@ class MarginLearner:
     def dump(self) -> Dump:
         return {
             "labels": self.labels,
-            "serials": self.serials,
             "sizes": self.sizes,
-            "born": self.next_serial,
-            "merged": list(self.merged.items()),
+            **self.codec.dump(),
             "weights": self.blend.weights,
             "curvature": self.blend.curvature,
             "rights": self.blend.rights,
@@ -245,8 +232,8 @@ class MarginLearner:
         }
 
     def load(self, state: Dump) -> None:
-        self.labels, self.serials, self.next_serial = state["labels"], state["serials"], state["born"]
-        self.sizes, self.merged = state["sizes"], dict(state.get("merged", ()))
+        self.labels, self.sizes = state["labels"], state["sizes"]
+        self.codec.load(state)
         self.blend = Blend.from_stored(state["weights"], state["curvature"], state.get("rights"))
         self.cluster_term.load(state["hints"])
         self.table.load(state["table"])
@@ -267,7 +254,7 @@ class MarginLearner:
         results = MarginResults.blank(len(x.ends), len(self.labels), Evidence.blank(x) if len(explained) else _UNUSED)
 
         def add_message(row: int) -> None:
-            receipt = self._receipts(results, targets, slice(row, row + 1))[0]
+            receipt = self.codec.write(results, targets.weights, slice(row, row + 1))[0]
             self._add(x.row(row), targets.class_indices[row], receipt)
 
         self.table.run_kernel(score_and_learn, (state, batch, targets, results), add_message, results.ticks)
@@ -287,45 +274,26 @@ class MarginLearner:
         if self.meaning:
             self.meaning.set_classes(self.labels, dropped)
 
-    def _receipts(self, results: MarginResults, targets: MarginTargets, rows: slice) -> Floats:
-        steps = results.steps[rows]
-        rivals = steps[:, 1:] + _PER_SERIAL * np.array(self.serials)[results.rivals[rows]] * (steps[:, 1:] > 0)
-        return np.column_stack([results.ticks[rows], targets.weights[rows], steps[:, 0], rivals])
-
-    def _amounts(self, class_index: int, receipt: Floats) -> dict[int, float]:
-        """Return what the lesson added to each column. A rival that is gone is left out."""
-        steps = dict.fromkeys([FOR_ANY, column_for(class_index)], int(receipt[OWN]) % _HAS_VECTOR)
-        for serial, against in (divmod(int(rival), _PER_SERIAL) for rival in receipt[FIRST_RIVAL:].tolist()):
-            if against and (serial := self.merged.get(serial, serial)) in self.serials:
-                column = column_against(self.serials.index(serial))
-                steps[column] = steps.get(column, 0) + against
-        weight = float(receipt[WEIGHT])
-        return {column: weight * count / STEPS for column, count in steps.items() if weight * count}
-
     def _add(self, x: Features, class_index: int, receipt: Floats) -> None:
         shares = np.zeros((1, self.table.classes))
-        for column, amount in self._amounts(class_index, receipt).items():
+        for column, amount in self.codec.amounts(class_index, receipt).items():
             shares[0, column] = amount
         self.table.add(without_context(x), shares) if shares.any() else self.table.advance_tick()
 
     def _subtract(self, x: Features, class_index: int, receipt: Floats, comes_back: bool) -> None:
         self._subtract_counts(x, class_index, receipt)
-        if receipt[OWN] >= _HAS_VECTOR:
+        if has_vector(receipt):
             assert self.meaning and x.vectors is not None
             self.meaning.subtract(x.vectors[0], class_index, self._faded_weight(receipt), comes_back)
 
     def _subtract_counts(self, x: Features, class_index: int, receipt: Floats) -> None:
-        if amounts := self._amounts(class_index, receipt):
+        if amounts := self.codec.amounts(class_index, receipt):
             self.table.remove(without_context(without_uncounted(x)), amounts, self.table.tick - int(receipt[TICK]))
 
     def _as_of_now(self, class_index: int, receipt: Floats) -> Floats:
         """Return the receipt with which a lesson is added again: faded, and with no rival merged into its class."""
-        receipt = receipt.copy()
+        receipt = self.codec.without_own_rivalry(class_index, receipt)
         receipt[WEIGHT], receipt[TICK] = self._faded_weight(receipt), self.table.tick
-        for at in range(FIRST_RIVAL, RECEIPT_WIDTH):
-            serial, against = divmod(int(receipt[at]), _PER_SERIAL)
-            if against and self.merged.get(serial, serial) == self.serials[class_index]:
-                receipt[OWN], receipt[at] = receipt[OWN] - min(against, receipt[OWN] % _HAS_VECTOR), 0
         return receipt
 
     def _faded_weight(self, receipt: Floats) -> float:
@@ -336,11 +304,6 @@ class MarginLearner:
         for class_index in reversed(dormant):
             if not self.table.totals[LESSONS, column_against(class_index)] or class_index in dormant[:-MOST_DORMANT]:
                 self.drop(class_index)
-
-
-def has_vector(receipt: Sequence[float]) -> bool:
-    """Say whether the lesson with this receipt was counted with a vector."""
-    return receipt[OWN] >= _HAS_VECTOR
 
 
 def without_uncounted(x: Features) -> Features:

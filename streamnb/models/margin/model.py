@@ -16,7 +16,8 @@ from streamnb.models.counting import features_in_budget
 from streamnb.models.margin.blend import FIRST_WITH_VECTOR, Blend
 from streamnb.models.margin.cluster_term import features_for_clusters
 from streamnb.models.margin.kernel import MarginTargets
-from streamnb.models.margin.learner import RECEIPT_WIDTH, MarginLearner, has_vector
+from streamnb.models.margin.learner import MarginLearner
+from streamnb.models.margin.receipts import RECEIPT_WIDTH, has_vector
 from streamnb.models.meaning.term import MeaningTerm
 from streamnb.models.protocol import CountedLessons, Examples, Model, Receipts
 from streamnb.models.settings import ModelSettings

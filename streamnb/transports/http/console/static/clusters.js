@@ -104,11 +104,10 @@ class Card {
   }
 
   retire() {
+    const { model, cluster } = this.target;
     refill(
       this.#description,
-      aside(
-        `${this.target.model} cluster ${this.target.cluster} is gone: it was merged into others, or its model was replaced.`,
-      ),
+aside(`${model} cluster ${cluster} is gone: it was merged into others, or its model was replaced.`),
     );
     this.box.element.hidden = true; // a preview can still be taught
   }
