@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from streamnb.evaluation.tables import ReportTable
 
 MOST_TEXTS = 100
+_WHERE = ", as the last table on this page says"
 
 
 class Remarks:
@@ -26,8 +27,8 @@ class Remarks:
     @property
     def summary(self) -> list[str]:
         """The lines that a reader should see before any figure."""
-        refused = [f"refused messages are left out of all figures: {self.refused:,}"] if self.refused else []
-        warned = [f"messages with a warning: {self._warned:,}"] if self._warned else []
+        refused = [f"refused messages are left out of all figures: {self.refused:,}{_WHERE}"] if self.refused else []
+        warned = [f"messages that need a look: {self._warned:,}{_WHERE}"] if self._warned else []
         return [*list(dict.fromkeys(self.warnings))[:MOST_TEXTS], *refused, *warned]
 
     def tables(self) -> Iterator[ReportTable]:

@@ -30,6 +30,13 @@ def features_for(extractor: str, features: FeaturesByExtractor) -> Features | No
     return features.get(extractor) or features.get(UNNAMED_EXTRACTOR)
 
 
+def by_extractor(x: Features, extractor: str, vectors: str | None) -> FeaturesByExtractor:
+    """Return one model's features as an entry has them, given the names of its extractor and of its vectors."""
+    return {extractor: x.without_vectors} | (
+        {} if x.vectors is None else {str(vectors): Features.of_vectors(x.vectors)}
+    )
+
+
 def vectors_name(encoder_checksum: str | None, length: int) -> str:
     """Name a model's vectors among features: by its encoder, or if they are the messages' own, by their length."""
     return f"{_ENCODED_VECTORS}{encoder_checksum}" if encoder_checksum else f"{_OWN_VECTORS}{length}"

@@ -22,7 +22,8 @@ TEACHINGS_FOR_EACH = 8  # on average. Beyond that, the ledger holds fewer lesson
 class Teaching(NamedTuple):
     """A teaching is what one teacher said of a lesson. A label of None says to forget the lesson.
 
-    Teachings that agree count once: they share the `serial` and the `receipt` of the first.
+    Teachings that agree count once: they share the `serial` and the `receipt` of the first. One that was never counted
+    has no receipt, which the ledger stores as zeros.
     """
 
     label: str | None
@@ -121,9 +122,10 @@ class Ledger(Owned):
     def __len__(self) -> int:
         return self._lessons
 
-    def holds(self, keys: Keys) -> Flags:
-        """Say which of these lessons it has."""
-        return self._find(keys) >= 0
+    def holds(self, keys: Keys, before: int | None = None) -> Flags:
+        """Say which of these lessons it has, perhaps only of those whose features are `before` a position."""
+        rows = self._find(keys)
+        return np.asarray(rows >= 0 if before is None else (rows >= 0) & (self._columns["position"][rows] < before))
 
     def may_hold(self, column: Literal["id", "text"], hashes: Keys) -> Flags:
         """Say quickly for which of these hashes it has a lesson, or has had one lately."""
@@ -287,6 +289,13 @@ class Ledger(Owned):
         self._labels = [new if label == old else label for label in self._labels]
         self._numbers = {label: number for number, label in enumerate(self._labels)}
         self.renamed = {former: new if now == old else now for former, now in self.renamed.items()} | {old: new}
+
+    def order_like(self, other: "Ledger") -> None:
+        """Give its lessons the ages that they have in another ledger. Those which that lacks become the oldest."""
+        self.check_owner()
+        state = self.dump()
+        order = np.argsort(other._find(state["columns"]["key"]), kind="stable")
+        self._use_columns({name: column[order] for name, column in state["columns"].items()}, state["labels"], 0)
 
     def expire(self, size: int) -> None:
         """Drop the oldest lessons, until at most so many are left."""

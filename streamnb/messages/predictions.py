@@ -123,6 +123,7 @@ class Predictions(NamedTuple):
             return Explanation(self.predicted()[0], None, 0.0, 0.0, [])
         (parts, classes, others), score = self.evidence, self.scores.item(0)
         if not self.evidence.is_whole:
+            parts = parts.distinct()
             return Explanation("spam", "ham", score, 0.0, named_terms(parts.keys, parts.values, names))
         terms = Counter({name: others.item(0, column) for column, name in _OTHER_NAMES.items()})
         for key, part in zip(parts.keys.tolist(), parts.values.tolist(), strict=True):

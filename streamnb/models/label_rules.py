@@ -35,6 +35,11 @@ class LabelRules:
         """The labels to offer to someone who teaches the model."""
         return sorted(self.known - self.retired)
 
+    @property
+    def former_names(self) -> dict[str, str]:
+        """The names that lead to another class, which are those that no class has taken since."""
+        return {former: now for former, now in self.renamed.items() if former not in self._classes}
+
     def follow(self, renamed: Mapping[str, str], retired: Iterable[str]) -> None:
         """Take these former names and retired classes."""
         self.renamed, retired = renamed, set(retired)

@@ -112,7 +112,7 @@ class Model(ABC):
         """Return a model that has learned the same, and shares no counts with this one."""
         twin = type(self)(self.settings)
         twin.classes.update(self.classes)
-        twin.label_rules.follow(self.label_rules.renamed, self.label_rules.retired)
+        twin.follow_labels(self.label_rules.renamed, self.label_rules.retired)
         twin.load(deepcopy(self.dump()))
         return twin
 
@@ -132,6 +132,10 @@ class Model(ABC):
 
     def take_calibration(self, other: Self) -> None:  # noqa: B027
         """Take the calibration of a copy that has learned the latest lessons again."""
+
+    def follow_labels(self, renamed: Mapping[str, str], retired: Iterable[str]) -> None:
+        """Take the classes' former names, and those that are retired."""
+        self.label_rules.follow(renamed, retired)
 
     def rename_class(self, old: str, new: str) -> None:
         """Give a class's counts another name. The caller updates `classes`."""

@@ -214,9 +214,18 @@ def test_a_daemon_merges_and_retires_by_http_and_names_the_confused_pairs(daemon
     assert running.model()["quality"]["accuracy"] > 0.9 and running.model()["retired"] == ["returns"]
 
 
-def test_a_refusal_is_an_error_for_a_caller(engine):
-    with pytest.raises(Refusal, match="has no class"):
-        engine.do(MergeRequest(model="text", old="a", into="b"))
+def test_a_shadows_classes_change_only_with_its_models(classroom):
+    engine = classroom(candidate={"shadows": "text"})
+    engine.teach(feed(20))
+    with pytest.raises(Refusal, match="is a shadow"):
+        engine.do(MergeRequest(model="candidate", old="invoices", into="billing"))
+
+
+def test_a_rename_says_when_it_takes_over_a_former_name(engine):
+    engine.teach(feed(20))
+    engine.do(MergeRequest(old="invoices", into="billing"))
+    assert "went to 'billing' until now" in engine.do(RenameRequest(old="returns", new="invoices"))["warning"]
+    assert "warning" not in engine.do(RenameRequest(old="invoices", new="returns"))
 
 
 @pytest.mark.accuracy
@@ -235,3 +244,22 @@ def test_on_banking77_a_merge_is_within_a_point_of_having_been_taught_so(classro
     expected.teach(relabelled(train, old, into))
     test = relabelled(test, old, into)
     assert accuracy(engine, test) > accuracy(expected, test) - 0.01
+
+
+def test_a_prior_by_class_follows_a_rename(classroom):
+    engine = classroom(text={"kind": "multinomial", "prior": {"ham": 0.9, "spam": 0.1}})
+    engine.teach(synthetic(20))
+    engine.do(RenameRequest(old="ham", new="good"))
+    assert engine.send(text="unknown")["probabilities"]["good"] == pytest.approx(0.9) and engine.model()["ready"]
+
+
+def test_a_label_that_was_overtaken_loses_even_to_a_retired_class(cluster):
+    first = cluster[0]
+    content, early, late = (
+        InputRecord(n, id="x", **fields)
+        for n, fields in enumerate(({"text": "a"}, {"label": "billing"}, {"label": "returns"}))
+    )
+    first.read(*(InputRecord(0, **row) for row in feed(20)), content, late)
+    first.do(RetireRequest(label="returns"))
+    first.read(early)
+    assert cluster.settle().labels("x") == ["returns"]

@@ -163,3 +163,16 @@ def test_the_status_and_the_metrics_name_a_class_that_got_worse(daemon, cli):
         f"{label}: precision {by_class[label]['precision']:.1%}, recall {by_class[label]['recall']:.1%}, down from"
         in out
     )
+
+
+def test_a_class_is_no_longer_named_once_its_recall_is_back(trained):
+    changed, classes = swapped(tickets(3000, seed=1, classes=6), 0)
+    named = []
+    for _ in labelled(trained, [each | {"id": f"later {each['id']}"} for each in changed], "all"):
+        model = trained.views.models()["text"]
+        named.append(model["worse_classes"].keys() == classes)
+        assert all(
+            model["quality"]["by_class"][label]["recall"] < 0.97 * usual
+            for label, usual in model["worse_classes"].items()
+        )
+    assert any(named) and model["healthy"]

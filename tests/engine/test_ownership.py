@@ -78,7 +78,7 @@ def test_another_thread_is_refused_the_models_but_may_change_its_own_copy(busy):
             lambda: erase_from(model.state),
             lambda: model.use_state(model.state.copy()),
             lambda: model.follow_rename("ham", "good", is_merge=False),
-            lambda: model.state.set_retired(["ham"]),
+            lambda: model.state.use_label_rules(["ham"]),
             lambda: model.state.ledger.remove(key),
             lambda: fold.waiting.withdraw(list(fold.waiting.labels)),
         ):

@@ -210,3 +210,10 @@ def test_on_real_mail_a_dissenter_needs_one_report_and_costs_the_others_nothing(
         if is_of_the_list and user != "user0":
             junked.append(answer["verdict"] == "spam")
     assert 1 <= reports <= 2 and len(junked) > 300 and sum(junked) <= len(junked) / 100
+
+
+def test_an_opinion_that_was_given_for_a_user_is_undone_under_either_name(site):
+    for by in ("admin", "ann"):
+        assert site.send(email=newsletter(1), label="spam", user="ann", by="admin")["personal"]
+        assert site.do(UndoRequest(by=by)) == {"lessons": 1}
+        assert site.wait(site.views.opinions("ann")) == {"opinions": []}

@@ -1,27 +1,32 @@
-"""A new shadow starts from what its model was taught, and is compared with it before it is promoted."""
+"""A new shadow starts from what its model was taught."""
 
 import random
-from collections import deque
+from datetime import UTC, datetime
 
 import pytest
 
-from streamnb.engine.actions.requests import EraseRequest, PromoteRequest, RetireRequest, UndoRequest
-from streamnb.engine.monitoring.comparison import BothPredictions, Comparison
-from streamnb.errors import Refusal
+from streamnb.engine.actions.requests import (
+    EraseRequest,
+    LabelClusterRequest,
+    MergeRequest,
+    PromoteRequest,
+    RenameRequest,
+    RetireRequest,
+    UndoRequest,
+)
+from streamnb.engine.engine import Engine
+from streamnb.engine.pipeline.batch import Origin
+from streamnb.messages.message import from_object
 from tests.engine.test_class_changes import accuracy, feed
-from tests.feeds import labelled, tickets
+from tests.feeds import tickets
 from tests.replicas import InputRecord
-from tests.support import eventually, files_with, rows, synthetic, synthetic_mail, unlabelled, write_jsonl
+from tests.support import eventually, files_with, rows, synthetic_mail, unlabelled, write_jsonl
 
 SAME, OTHER = {"shadows": "text"}, {"shadows": "text", "kind": "multinomial"}
 
 
 def learned(engine, name="text"):
     return engine.model(name)["digest"], engine.model(name)["classes"]
-
-
-def inverted(messages):
-    return [row | {"label": "ham" if row["label"] == "spam" else "spam", "model": "candidate"} for row in messages]
 
 
 @pytest.mark.parametrize("settings", [{}, {"kind": "multinomial"}, {"half_life": 100}, {"encoder": "minilm"}])
@@ -144,60 +149,6 @@ def test_a_daemon_scores_and_learns_meanwhile_and_goes_on_after_being_killed(cli
     assert running.model("candidate")["classes"] == running.model()["classes"]
 
 
-def test_a_shadow_is_promoted_only_once_it_has_been_compared_and_can_be_taken_back_at_once(engine):
-    engine.teach(synthetic(300))
-    engine.configure({"candidate": SAME})
-    for count in (0, 150):
-        engine.teach(synthetic(count, 300))
-        with pytest.raises(Refusal, match=f"on only {count} messages.*--force"):
-            engine.do(PromoteRequest(model="candidate"))
-    engine.teach(synthetic(100, 450))
-    found = engine.model("candidate")["comparison"]
-    assert (found["messages"], found["lead"], found["verdict"]) == (250, 0, "close") and 0 < found["uncertainty"] < 0.02
-    assert [engine.do(PromoteRequest(model="candidate"))["section"] for _ in range(2)] == ["candidate", "text"]
-
-
-def test_a_shadow_that_is_clearly_worse_needs_force(cli, tmp_path):
-    config = '[models.candidate]\nshadows = "text"\nkind = "multinomial"'
-    lessons = [*inverted(synthetic(2000, 1000)), *synthetic(300)]
-    cli("learn", write_jsonl(tmp_path / "a.jsonl", lessons), config=config)
-    assert "points, clearly worse" in cli("status").out
-    ran = cli("promote", "candidate")
-    assert (ran.status, ran.err.count("\n"), "is clearly worse than text: 0.0% against" in ran.err) == (2, 1, True)
-    assert cli("promote", "candidate", "--force").status == 0
-
-
-def test_labels_that_are_undone_no_longer_count(classroom):
-    engine = classroom(candidate=SAME)
-    engine.teach([*synthetic(100), *(row | {"by": "bob"} for row in synthetic(150, 100))])
-    engine.do(UndoRequest(by="bob"))
-    assert engine.model("candidate")["comparison"]["messages"] == 100
-
-
-def test_while_only_mistakes_are_reported_a_bad_shadow_does_not_look_better(classroom):
-    """On the reports alone, the model is never right, and the shadow sometimes is."""
-    engine, messages = classroom(), tickets(5000)
-    engine.teach(messages[:1500])
-    engine.configure({"candidate": OTHER | {"half_life": 20}})
-    deque(labelled(engine, messages[1500:], "mistakes"), maxlen=0)
-    found = engine.model("candidate")["comparison"]
-    assert (found["counts_unreported"], found["verdict"]) == (True, "worse")
-    assert found["leader_accuracy"] == pytest.approx(accuracy(engine, tickets(1000, seed=1)), abs=0.03)
-    with pytest.raises(Refusal, match="wherever nobody reported it"):
-        engine.do(PromoteRequest(model="candidate"))
-
-
-def test_the_uncertainty_covers_the_true_difference_about_as_often_as_it_should():
-    chance, covered = random.Random(0), 0
-    for _ in range(300):
-        comparison = Comparison()
-        said = (("a" if chance.random() < 0.9 else "b", "a" if chance.random() < 0.87 else "b") for _ in range(300))
-        comparison.add("", ((key, True, BothPredictions(key, 1.0, *both)) for key, both in enumerate(said)))
-        found = comparison.difference("", lambda keys: ["a"] * len(keys), has_only_reports=False)
-        covered += abs(found.lead + 0.03) <= found.uncertainty
-    assert 0.92 < covered / 300 < 0.98
-
-
 @pytest.mark.accuracy
 @pytest.mark.parametrize("share", [1.0, 0.1])
 def test_on_banking77_a_seeded_shadow_is_within_a_point_at_once(engine, share):
@@ -206,3 +157,73 @@ def test_on_banking77_a_seeded_shadow_is_within_a_point_at_once(engine, share):
     engine.teach(row if chance.random() < share else row | {"label": None} for row in train)
     engine.configure({"candidate": SAME})
     assert accuracy(engine, test, "candidate") > accuracy(engine, test) - 0.01
+
+
+def test_lessons_that_came_with_a_cluster_are_no_test_of_it(engine):
+    messages = tickets(2400)
+    engine.teach([*messages[:1500], *unlabelled(messages[1500:])])
+    engine.do(LabelClusterRequest(model="text", cluster=engine.clusters()[0]["id"], label="mixed up"))
+    engine.configure({"candidate": SAME})
+    ours, theirs = engine.model("candidate"), engine.model()
+    assert ours["classes"] == theirs["classes"] and ours["classes"]["mixed up"] > 20
+    assert ours["healthy"] and ours["quality"]["errors"].keys() == theirs["quality"]["errors"].keys()
+    engine.do(UndoRequest(since=datetime.fromtimestamp(0, UTC)))
+    assert engine.model("candidate")["vocabulary"] == 0
+
+
+@pytest.mark.parametrize("settings", [SAME, OTHER])
+def test_a_replay_and_a_correction_that_come_before_the_seeds_have_the_same_effect_on_both(engine, settings):
+    def read(count):
+        engine.submit([from_object(row, {}, row["id"]) for row in feed(count)], Origin(is_feed=True))
+
+    read(50)
+    engine.teach({"id": f"m{number}", "label": "fixed", "by": "ann"} for number in range(10))
+    Engine.configure(engine, {"candidate": settings})
+    engine.teach([*(row | {"label": "wrong", "by": "bob"} for row in feed(10, 20)), {"id": "m40", "label": "late"}])
+    read(15)
+    engine.wait(engine.seeder.run())
+    for by in ("nobody", "bob", "ann"):
+        engine.do(UndoRequest(by=by))
+        assert engine.model("candidate")["classes"] == engine.model()["classes"]
+    assert engine.model("candidate")["seeded"]["lessons"] == 50
+
+
+def test_with_a_full_ledger_and_a_live_feed_both_keep_the_same_lessons(classroom):
+    engine, live = classroom(ledger_entries=1000), iter(range(1000, 2000, 50))
+    engine.teach(feed(1000))
+    Engine.configure(engine, {"candidate": SAME})
+    send = engine.seeder._send
+
+    async def with_live_lessons(entry):
+        await send(entry)
+        await engine.pipeline.submit([from_object(row | {"by": "live"}, {}) for row in feed(50, next(live))], Origin())
+
+    engine.seeder._send = with_live_lessons
+    engine.wait(engine.seeder.run())
+    assert engine.model("candidate")["classes"] == engine.model()["classes"]
+    engine.do(UndoRequest(by="live"))
+    assert engine.model("candidate")["classes"] == engine.model()["classes"]
+    assert sum(engine.model()["classes"].values()) == 1000
+
+
+def test_a_name_that_another_class_has_taken_is_that_classs_in_a_new_shadow(engine):
+    engine.teach(feed(100))
+    engine.do(MergeRequest(old="invoices", into="billing"))
+    engine.do(RenameRequest(old="returns", new="invoices"))
+    engine.configure({"candidate": SAME})
+    assert engine.model("candidate")["classes"] == engine.model()["classes"]
+
+
+def test_a_message_from_before_the_shadow_is_labelled_and_explained_after_the_promotion(engine):
+    engine.teach([*feed(100), *unlabelled(feed(20, 100))])
+    engine.configure({"candidate": OTHER})
+    engine.teach({"id": row["id"], "label": row["label"]} for row in feed(10, 100))
+    assert (engine.model("candidate")["classes"], engine.model("candidate")["skipped"]) == (
+        engine.model()["classes"],
+        0,
+    )
+    engine.do(PromoteRequest(model="candidate", force=True))
+    engine.configure({"candidate": OTHER | {"shadows": ""}})
+    assert engine.send(id="m115", label="billing") == {"id": "m115", "model": "text", "outcome": "learned"}
+    answer = engine.wait(engine.views.explain_id("m116", None))
+    assert answer["then"]["terms"] and answer["explanation"]["terms"]

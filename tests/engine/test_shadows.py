@@ -77,7 +77,9 @@ def test_a_section_keeps_describing_the_model_that_it_made(classroom, tmp_path):
 def test_a_promotion_keeps_the_precision_and_names_what_is_lost(classroom):
     engine = classroom(text={"precision": 0.99}, plain={"shadows": "text", "kind": "multinomial"})
     engine.teach(synthetic(10))
-    assert "refuses messages of features" in engine.do(PromoteRequest(model="plain", force=True))["warning"]
+    assert (
+        "refuses messages of these kinds: features" in engine.do(PromoteRequest(model="plain", force=True))["warning"]
+    )
     assert engine.model()["settings"]["precision"] == 0.99
 
 

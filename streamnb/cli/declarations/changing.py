@@ -131,7 +131,7 @@ def promote(
     from streamnb.engine.actions.requests import PromoteRequest
 
     answer = act(load(config, state), from_flags(PromoteRequest, model=name, force=force))
-    text = f"the model of [models.{answer['section']}] now serves as {answer['model']}, with the other as {name}"
+    text = f"{answer['model']} is now the model of [models.{answer['section']}]. The one before shadows it as {name}"
     print_line(answer) if json else print(text)
 
 

@@ -8,6 +8,7 @@ from streamnb.models.registry import DEFAULT_KINDS
 SHOWN_PAIRS = 3
 _VERDICTS = {
     "too_few": "too few to tell",
+    "undecided": "undecided, since labels come mostly for mistakes",
     "worse": "clearly worse",
     "close": "no clear difference",
     "better": "clearly better",
@@ -109,9 +110,8 @@ def _print_model(name: str, model: Answer) -> None:
     if quality["feed_accuracy"] is not None:
         _print_classes(quality["by_class"], model["worse_classes"])
     for pair in quality["confused"][:SHOWN_PAIRS] if len(model["classes"]) > 2 else ():
-        print(
-            printable(f"  confused  {pair['first']} and {pair['second']}: {pair['share']:.1%} of their latest lessons")
-        )
+        how_often = f"{pair['mistakes']:,} times lately, or {pair['share']:.0%}"
+        print(printable(f"  confused  {pair['first']} and {pair['second']}: {how_often}"))
     print(f"  digest    {model['digest']}")
 
 

@@ -6,7 +6,7 @@ from streamnb.engine.actions.answers import journalled, with_warning
 from streamnb.engine.actions.requests import MergeRequest, PromoteRequest, RenameRequest, RetireRequest
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.shadows import check_promotion, compared, promotion_warning
-from streamnb.engine.monitoring.comparison import ENOUGH, OUTSIDE_LARGEST
+from streamnb.engine.monitoring.comparison import ENOUGH, ENOUGH_OF_OTHERS
 from streamnb.engine.pipeline.pipeline import Pipeline
 from streamnb.engine.storage.state import State
 from streamnb.errors import Refusal
@@ -14,8 +14,6 @@ from streamnb.journal.entries import Merge, Promote, Rename, Retire
 from streamnb.messages.labels import canonical
 from streamnb.messages.outcomes import Answer
 from streamnb.messages.path_check import nearest
-
-_FORCE = "to promote it all the same, give --force"
 
 
 class ModelChanger:
@@ -27,8 +25,8 @@ class ModelChanger:
     async def promote(self, request: PromoteRequest) -> Answer:
         shadow = self._state.fold.model(request.model)
         leader = self._state.fold.model(name := check_promotion(shadow))
-        if not request.force:
-            self._check_comparison(shadow, leader)
+        if not request.force and (objection := self._objection(shadow, leader)):
+            raise Refusal("invalid", f"{shadow.name} {objection}; to promote it all the same, give --force")
         warning = promotion_warning(leader, shadow)
         await journalled(self._pipeline, Promote(time=time.time(), model=request.model))
         return with_warning({"model": name, "section": shadow.section, "shadow": request.model}, warning)
@@ -38,13 +36,15 @@ class ModelChanger:
         old, new = _spelled(model, request.old), _spelled(model, request.new)
         new = canonical(request.new) if new == old else new  # only its letter case is to change
         outcome = await journalled(self._pipeline, Rename(time=time.time(), model=model.name, old=old, new=new))
-        return {"model": model.name, "old": old, "new": new, "lessons": outcome.lessons}
+        return with_warning({"model": model.name, "old": old, "new": new, "lessons": outcome.lessons}, outcome.warning)
 
     async def merge(self, request: MergeRequest) -> Answer:
         model = self._model_with(request.model, request.old, request.into)
         old, into = _spelled(model, request.old), _spelled(model, request.into)
         outcome = await journalled(self._pipeline, Merge(time=time.time(), model=model.name, old=old, into=into))
-        return {"model": model.name, "old": old, "into": into, "lessons": outcome.lessons}
+        return with_warning(
+            {"model": model.name, "old": old, "into": into, "lessons": outcome.lessons}, outcome.warning
+        )
 
     async def retire(self, request: RetireRequest) -> Answer:
         model = self._model_with(request.model, request.label)
@@ -55,23 +55,27 @@ class ModelChanger:
         answer = {"model": model.name, "label": entry.label, "retired": entry.is_retired, "lessons": outcome.lessons}
         return with_warning(answer, outcome.warning)
 
-    def _check_comparison(self, shadow: NamedModel, leader: NamedModel) -> None:
-        """A model that has served before needs no new comparison, so that a promotion can be taken back at once."""
-        found, has_served = compared(shadow, leader), shadow.section != shadow.name
+    def _objection(self, shadow: NamedModel, leader: NamedModel) -> str | None:
+        """Say what speaks against a promotion. One can be taken back at once, unless the old model is clearly worse."""
+        found, name = compared(shadow, leader), leader.name
         if self._state.is_seeding(shadow):
-            raise Refusal("invalid", f"{shadow.name} is still learning the lessons of {leader.name}; {_FORCE}")
+            return f"is still learning the lessons of {name}"
         if found.verdict == "worse":
             shares = f"{found.shadow_accuracy:.1%} against {found.leader_accuracy:.1%}"
-            assumed = f", if {leader.name} was right wherever nobody reported it" if found.counts_unreported else ""
-            fault = f"is clearly worse than {leader.name}: {shares} on the same {found.messages:,} messages{assumed}"
-            raise Refusal("invalid", f"{shadow.name} {fault}; {_FORCE}")
-        if found.verdict == "too_few" and not has_served:
-            needed = f"{ENOUGH} new labels, {OUTSIDE_LARGEST} of them outside their commonest class"
-            fault = f"has been compared with {leader.name} on only {found.messages:,} messages, and that takes {needed}"
-            raise Refusal("invalid", f"{shadow.name} {fault}; {_FORCE}")
+            assumed = f", if {name} was right wherever nobody reported it" if found.counts_unreported else ""
+            return f"is clearly worse than {name}: {shares} on the same {found.messages:,} messages{assumed}"
+        if shadow.may_swap_back or found.verdict in ("close", "better"):
+            return None
+        if found.verdict == "undecided":
+            return f"can't be judged, since labels come mostly for the mistakes of {name}: label what review asks for"
+        if found.messages < ENOUGH:
+            return f"has been compared with {name} on only {found.messages:,} messages, and it takes {ENOUGH}"
+        return f"has been compared with {name} on fewer than {ENOUGH_OF_OTHERS} messages outside their commonest class"
 
     def _model_with(self, name: str | None, *labels: str) -> NamedModel:
         """Return the named model, or else the one that has these classes, or at least the first, under any name."""
+        if name and (leader := self._state.fold.model(name).leader):
+            raise Refusal("invalid", f"{name} is a shadow, whose classes follow those of {leader}: name that model")
         if name:
             return self._state.fold.model(name)
         leaders = [model for model in self._state.fold.models.values() if not model.leader]

@@ -13,21 +13,16 @@ from dataclasses import replace
 import numpy as np
 
 from streamnb.arrays.sparse import Features
+from streamnb.engine.actions.seed_features import needs_own_features, seed_features
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.seeds import numbered_labels, seed, takes_seeds
 from streamnb.engine.history.search import kept_contents
 from streamnb.engine.history.segments import Segment
-from streamnb.engine.pipeline.extraction import extract
-from streamnb.engine.pipeline.vectors import VectorFinder, encoder_of
+from streamnb.engine.pipeline.vectors import VectorFinder
 from streamnb.engine.storage.state import State
 from streamnb.engine.storage.writer import JournalWriter
-from streamnb.features.encoders.encoder import encoded_text
-from streamnb.features.extractors import Extractor
-from streamnb.journal.entries import FeaturesByExtractor, Hashes, Seeds
+from streamnb.journal.entries import FeaturesByExtractor, Hashes, Seeds, by_extractor
 from streamnb.journal.ledger import Lesson
-from streamnb.messages.contents import Content, from_stored
-from streamnb.messages.record import TEXT_WITH_FEATURES, Record
-from streamnb.reading.mail.parsed import ParsedMail
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +40,12 @@ class Seeder:
         for shadow in list(filter(self._state.is_seeding, self._state.fold.models.values())):
             assert shadow.seeding
             keys = self._state.fold.model(shadow.leader).state.ledger.keys_before(shadow.seeding.before)
-            segments = Segment.all_in(self._state.history.folder)
+            segments, taken = Segment.all_in(self._state.history.folder), shadow.seeding.taken
             for start in range(0, len(keys), CHUNK):
                 if not await self._seed(shadow, keys[start : start + CHUNK].tolist(), segments):
                     break
             else:
-                await self._finish(shadow)
+                await self._finish(shadow, is_news=not taken or shadow.seeding.taken > taken)
 
     async def _seed(self, shadow: NamedModel, keys: list[int], segments: list[Segment]) -> bool:
         """Offer the shadow these lessons. Return False if it has been replaced, or takes no more."""
@@ -58,7 +53,7 @@ class Seeder:
             return False
         leader, features = self._state.fold.model(shadow.leader), FeaturesByExtractor()
         lessons = list(filter(None, (leader.state.ledger.get(key) for key in keys if not shadow.state.ledger.get(key))))
-        if lessons and not (_has_same_words(shadow, leader) and _has_same_vectors(shadow, leader)):
+        if lessons and needs_own_features(shadow, leader):
             lessons, features = await self._with_features(shadow, leader, lessons, segments)
         if lessons:
             entry = _entry(shadow, lessons, features)
@@ -83,16 +78,15 @@ class Seeder:
         ids, keys = [lesson.id for lesson in lessons], set(of_leader)
         with self._state.store.errors():
             stored = await asyncio.to_thread(kept_contents, segments, ids, keys, self._state.history.oldest)
-        contents = {key: _readable(from_stored(each), shadow.extractor) for key, each in stored.items()}
-        made = await asyncio.to_thread(_features, shadow, leader, of_leader, contents)
+        made = await asyncio.to_thread(seed_features, shadow, leader, of_leader, stored)
         if not (lessons := [lesson for lesson in lessons if lesson.key in made]):
             return [], {}
         x = Features.stack([made[lesson.key] for lesson in lessons])
-        name = str(shadow.state.vectors_name or leader.state.vectors_name)
-        vectors = {} if x.vectors is None else {name: Features.of_vectors(x.vectors)}
-        return lessons, {shadow.settings.extractor: x.without_vectors} | vectors
+        return lessons, by_extractor(
+            x, shadow.settings.extractor, shadow.state.vectors_name or leader.state.vectors_name
+        )
 
-    async def _finish(self, shadow: NamedModel) -> None:
+    async def _finish(self, shadow: NamedModel, is_news: bool) -> None:
         assert shadow.seeding
         store = self._state.store
         seeded = store.notes.get("seeded", {}) | {shadow.section: shadow.seeding.before}
@@ -101,7 +95,8 @@ class Seeder:
         else:
             store.notes["seeded"] = seeded
         share = f"{shadow.seeding.taken:,} of the {shadow.seeding.offered:,} lessons of {shadow.leader}"
-        log.info("the shadow %s starts from %s", shadow.name, share)
+        if is_news:
+            log.info("the shadow %s starts from %s", shadow.name, share)
 
 
 class ReadersSeeds:
@@ -121,60 +116,16 @@ class ReadersSeeds:
 
 
 def _entry(shadow: NamedModel, lessons: list[Lesson], features: FeaturesByExtractor) -> Seeds:
-    keys, blank = np.array([lesson.key for lesson in lessons], np.uint64), np.zeros(len(lessons), np.uint64)
+    """The entry has only the lessons' keys, since the leader's ledger has their other hashes."""
+    keys = np.array([lesson.key for lesson in lessons], np.uint64)
+    blank = Hashes(*np.zeros((len(Hashes._fields), len(keys)), np.uint64))
     spellings, labels = numbered_labels(lessons)
     return Seeds(
         time=time.time(),
         model=shadow.name,
-        hashes=Hashes(keys, blank, blank, blank, blank, blank, blank, keys),
+        hashes=blank._replace(key=keys, text=keys),
         features=features,
         spellings=spellings,
         labels=labels,
         sample_weights=np.zeros(len(lessons)),
     )
-
-
-def _has_same_words(shadow: NamedModel, leader: NamedModel) -> bool:
-    return shadow.settings.extractor == leader.settings.extractor
-
-
-def _has_same_vectors(shadow: NamedModel, leader: NamedModel) -> bool:
-    """Say whether the shadow needs no other vectors than its leader has. Without an encoder, it takes messages' own."""
-    return shadow.settings.encoder_checksum in (None, leader.settings.encoder_checksum)
-
-
-def _features(
-    shadow: NamedModel, leader: NamedModel, of_leader: dict[int, Features], contents: dict[int, Content | None]
-) -> dict[int, Features]:
-    """Return the shadow's features by key: the leader's where they are the same, and otherwise from the contents."""
-    readable = {key: content for key, content in contents.items() if content is not None}
-    if _has_same_words(shadow, leader):
-        made = {key: x.without_vectors for key, x in of_leader.items()}
-    elif readable:
-        x, refusals = extract(shadow.extractor, list(readable.values()))
-        made = {
-            key: each for row, (key, each) in enumerate(zip(readable, x.split(), strict=True)) if row not in refusals
-        }
-    else:
-        return {}
-    if shadow.settings.encoder_checksum == leader.settings.encoder_checksum and "vector" in shadow.extractor.reads:
-        return {key: each._replace(vectors=of_leader[key].vectors) for key, each in made.items()}
-    if shadow.settings.encoder and (keys := [key for key in made if key in readable]):
-        vectors = encoder_of(shadow).vectors([encoded_text(readable[key]) for key in keys])
-        made |= {key: made[key]._replace(vectors=vector[None]) for key, vector in zip(keys, vectors, strict=True)}
-    return made
-
-
-def _readable(content: Content, extractor: Extractor) -> Content | None:
-    """Return a content from the history as this extractor can read it, or None if it can't.
-
-    The history has a mail only in the forms that were counted. An extractor that needs another gets the mail's text.
-    """
-    if isinstance(content, ParsedMail):
-        text, kind = content.text, "email"
-        content = content if "email" not in extractor.reads or extractor.read_ahead(content).text.strip() else text
-    elif isinstance(content, Record):
-        kind = "features" if content.text is None else TEXT_WITH_FEATURES
-    else:
-        kind = "counts" if isinstance(content, dict) else "text" if content else "vector"
-    return content if kind in extractor.reads else None

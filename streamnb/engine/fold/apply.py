@@ -5,15 +5,14 @@ of the code raises.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import compress
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from streamnb.arrays.types import Ints
 from streamnb.engine.fold import open_labels
 from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.following import follow
 from streamnb.engine.fold.forgetting import forget, forget_overtaken
 from streamnb.engine.fold.lessons import MessagesApplier
 from streamnb.engine.fold.long_entries.class_changes import merge, rename, retire
@@ -24,11 +23,10 @@ from streamnb.engine.fold.long_entries.erase import erase
 from streamnb.engine.fold.long_entries.recalibration import relearn
 from streamnb.engine.fold.long_entries.steps import Change, Steps
 from streamnb.engine.fold.long_entries.undo import undo
-from streamnb.engine.fold.seeds import seed
+from streamnb.engine.fold.seeds import seed, stop_seeding_if_overtaught
 from streamnb.engine.fold.shadows import check_promotion, containing_faults, shadows_of
 from streamnb.engine.fold.users.reports import withdraw_opinion
 from streamnb.engine.fold.users.sent_mail import SentRecord
-from streamnb.engine.monitoring.comparison import BothPredictions
 from streamnb.errors import Failure, Refusal
 from streamnb.journal import entries
 from streamnb.journal.entries import Entry, Messages
@@ -139,25 +137,10 @@ def _teach(fold: Fold, entry: Messages, positions: Ints, wants_predictions: bool
     leading = MessagesApplier(fold, fold.model(entry.model), entry, positions)
     outcomes, scored = leading.run(wants_predictions)
     for shadow in shadows_of(fold.models, entry.model):
-        rows = np.flatnonzero(entry.is_journalled & [not (each.refusal or each.is_personal) for each in outcomes])
         with containing_faults(shadow):
-            following = MessagesApplier(fold, shadow, entry.select(rows), positions[rows])
-            shadow.skipped += sum(bool(outcome.refusal) for outcome in following.run(False)[0])
-            shadow.comparison.add(leading.model.section, _predicted_by_both(leading, following, rows.tolist()))
+            follow(fold, shadow, leading)
+    stop_seeding_if_overtaught(leading.model)
     return Folded(outcomes, scored)
-
-
-def _predicted_by_both(
-    leading: MessagesApplier, following: MessagesApplier, rows: list[int]
-) -> Iterator[tuple[int, bool, BothPredictions]]:
-    """Yield the messages that were new to a model and to its shadow, which got these `rows` of the model's entry."""
-    of_leader = leading.first_predictions()
-    for own_row, of_shadow in following.first_predictions().items():
-        if (row := rows[own_row]) in of_leader:
-            is_lesson = bool(leading.labels[row])
-            weight = 1.0 if is_lesson else leading.sample_weights.item(row)
-            both = BothPredictions(leading.positions.item(row), weight, of_leader[row], of_shadow)
-            yield leading.entry.hashes.key.item(row), is_lesson, both
 
 
 def _apply_short_entry(fold: Fold, entry: Entry) -> Outcome:
@@ -202,4 +185,5 @@ def _promote(fold: Fold, entry: entries.Promote) -> None:
     shadow = fold.model(entry.model)
     leader = fold.model(check_promotion(shadow))
     shadow.users, leader.users = leader.users, shadow.users
+    shadow.may_swap_back, leader.may_swap_back = False, True
     fold.use_models(fold.models | {leader.name: shadow, shadow.name: leader})

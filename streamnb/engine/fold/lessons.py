@@ -43,14 +43,12 @@ class MessagesApplier:
         self.x = model.state.features_in(entry.features)
         self.labels, self.sample_weights = entry.named_labels(), entry.sample_weights.copy()
         self.outcomes = [LEARNED if label else SCORED for label in self.labels]
+        self.unsorted_stretches: list[tuple[int, Predictions]] = []  # the first row and the predictions of each
         self._scored: list[ScoredMessages] | None = None
         self._may_replace = self._rows_with_versions()
         self._names = entry.name_vectors.get(model.state.vectors_name or "", {})
         self._first_vectors: list[int] = []  # the rows that have a vector, while the model has had none
         self._done = 0  # how many of the messages the classifier has had
-        self._compared: list[
-            tuple[int, Predictions]
-        ] = []  # each stretch's first row and predictions, unless it is sorted
 
     def run(self, wants_predictions: bool) -> tuple[list[Outcome], list[ScoredMessages]]:
         """Return each message's outcome, and if they are wanted, the predictions of each stretch."""
@@ -68,15 +66,6 @@ class MessagesApplier:
             last = row
         self._learn_up_to(len(self.labels))
         return self.outcomes, self._scored or []
-
-    def first_predictions(self) -> dict[int, str | None]:
-        """After `run`, return by row what was decided of each new lesson and each newly sampled message."""
-        return {
-            row: label
-            for start, predictions in self._compared
-            for row, label in enumerate(predictions.decided(), start)
-            if self.labels[row] or self.sample_weights[row]
-        }
 
     @cached_property
     def _arrivals(self) -> Ints:
@@ -307,7 +296,7 @@ class MessagesApplier:
         predictions, receipts = state.classifier.learn(stretch)
         predictions = figures.mark_and_observe(predictions, stretch, too_early)
         if not stretch.is_sorted:
-            self._compared.append((start, predictions))
+            self.unsorted_stretches.append((start, predictions))
         taught = np.array([row for row, label in enumerate(stretch.labels) if label], np.int64)
         if len(taught):
             labels, rows = list(filter(None, stretch.labels)), start + taught

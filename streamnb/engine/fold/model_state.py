@@ -156,10 +156,10 @@ class ModelState(Owned):
         if meaning := self.classifier.meaning:
             meaning.follow(clusterer.mixture.generation if clusterer else 0, self._unlabelled_vectors)
 
-    def set_retired(self, retired: Iterable[str]) -> None:
-        """Have just these classes be retired. Call this after the ledger's former names have changed too."""
+    def use_label_rules(self, retired: Iterable[str]) -> None:
+        """Give the classifier these retired classes, and the former names as the ledger has them now."""
         self.check_owner()
-        self.classifier.label_rules.follow(self.ledger.renamed, retired)
+        self.classifier.follow_labels(self.ledger.renamed, retired)
 
     def take_sample(self, other: "ModelState") -> None:
         """Start from the clusters of a model that has the same features, so that its unlabelled messages count too."""
@@ -194,7 +194,7 @@ class ModelState(Owned):
         if dump["clusters"]:
             self._load_clusterer(dump["clusters"], dump["settings"]["clusters"])
         self.ledger.load(dump["ledger"])
-        self.set_retired(dump["retired"])
+        self.use_label_rules(dump["retired"])
         self.use_clusterer(self.clusterer)
         self.order.load(dump["order"])
         self.rehearsals.load(dump["rehearsals"])

@@ -1,6 +1,7 @@
 """A named model is what messages are sent to: a model's state and live figures, under a name."""
 
 import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -45,6 +46,7 @@ class NamedModel:
         self.leader: str | None = None  # the name of the model that it shadows
         self.seeding: Seeding | None = None
         self.comparison = Comparison()  # with its leader
+        self.may_swap_back = False  # whether it has followed its leader ever since that took its place
         self.skipped = 0  # how many labels it couldn't take as a shadow
         self.failure: str | None = None  # the exception that stopped it as a shadow
 
@@ -86,6 +88,13 @@ class NamedModel:
         too_early = 0 if knows_two_classes(classifier.classes) else rows
         return ScoredMessages(self.figures.mark(classifier.predict(x), too_early), clusters, np.full(rows, position))
 
+    def follow_names(self, former_names: Mapping[str, str], retired: Iterable[str]) -> None:
+        """Take over a leader's former names and retired classes."""
+        self.state.check_owner()
+        self.state.ledger.renamed = {**self.state.ledger.renamed, **former_names}
+        self.state.use_label_rules(retired)
+        self.figures.use_positive(self.positive)
+
     def follow_rename(self, old: str, new: str, is_merge: bool) -> None:
         """Have the figures follow the state, in which a class has been renamed, or merged into another."""
         self.state.check_owner()
@@ -125,6 +134,7 @@ class NamedModel:
             "users": self.users.dump(),
             "seeding": self.seeding,
             "comparison": self.comparison.dump(),
+            "may_swap_back": self.may_swap_back,
             "skipped": self.skipped,
             "failure": self.failure,
         }
@@ -135,5 +145,6 @@ class NamedModel:
         self.figures.use_positive(self.positive)
         self.seeding = Seeding(*dump["seeding"]) if dump["seeding"] else None
         self.comparison.load(dump["comparison"])
+        self.may_swap_back = dump["may_swap_back"]
         self.users = MailUsers.from_dump(dump["users"])
         self.skipped, self.failure = dump["skipped"], dump["failure"]

@@ -77,13 +77,17 @@ class Reviser:
 
     def teach(self, lesson: Lesson, teaching: Teaching) -> Outcome:
         """Record a teaching. If its label differs from that in force, subtract the old one and count the new."""
+        if teaching.label not in (None, lesson.label):
+            self.classifier.label_rules.accept(str(teaching.label))
+        return self._teach_accepted(lesson, teaching)
+
+    def _teach_accepted(self, lesson: Lesson, teaching: Teaching) -> Outcome:
         before = lesson.in_force
         if teaching.label == lesson.label:
             if before:  # a teacher who agrees is remembered, so that the label outlives an undo of the first
                 self._record(lesson, teaching._replace(serial=before.serial, receipt=before.receipt))
             return NOT_KNOWN if teaching.label is None else ALREADY_KNOWN
         if teaching.label is not None:
-            self.classifier.label_rules.accept(teaching.label)
             self.state.last_label = teaching.time
         self._retract(lesson)
         serial = 1 + max((each.serial for each in lesson.teachings), default=0)
@@ -98,8 +102,9 @@ class Reviser:
             self.classifier.label_rules.accept(teaching.label)
         self.undo(lesson, later.__contains__, leaves_trace=False)
         for each in (teaching, *later):
+            teach = self._teach_accepted if each.label in self.classifier.label_rules.retired else self.teach
             with suppress(Refusal):  # another class has taken the last place
-                self.teach(self.ledger.get(lesson.key) or lesson, each)
+                teach(self.ledger.get(lesson.key) or lesson, each)
         return ALREADY_KNOWN._replace(warning=None if later[-1].label == teaching.label else OVERTAKEN)
 
     def teach_all(self, lessons: list[Lesson], teaching: Teaching) -> list[Lesson]:
@@ -252,7 +257,7 @@ class Reviser:
     def _relearn(self, lesson: Lesson, label: str | None, earlier: Sequence[float] | None) -> list[float]:
         """Count a lesson under this label, and return the receipt. A label that comes back has an `earlier` one.
 
-        That is all zeros in a shadow that was seeded after the label had been corrected, and so has never counted it.
+        A shadow that was seeded after the label had been corrected has never counted it, and so learns it anew.
         """
         if label is None:
             return []

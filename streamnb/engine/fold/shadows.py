@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.monitoring.comparison import Difference
+from streamnb.engine.monitoring.comparison import Difference, LeadersLabels
 from streamnb.errors import Refusal
 from streamnb.features.extractors import extractor_named
 from streamnb.messages.message import DEFAULT_MODELS
@@ -67,15 +67,20 @@ def check_promotion(shadow: NamedModel) -> str:
 def compared(shadow: NamedModel, leader: NamedModel) -> Difference:
     """Say how the shadow has done beside its leader."""
     has_only_reports = leader.figures.weighting.has_only_reports
-    return shadow.comparison.difference(leader.section, leader.state.ledger.labels, has_only_reports)
+    has_sample = bool(leader.state.clusterer or leader.settings.needs_sample)
+    return shadow.comparison.difference(
+        LeadersLabels(leader.section, leader.state.ledger.labels, has_only_reports, has_sample)
+    )
 
 
 def promotion_warning(old: NamedModel, new: NamedModel) -> str | None:
     """Say what the new model can't do that the old one could."""
+    if lacking := sorted(old.state.open_classes().keys() - new.state.classifier.label_rules.known):
+        return f"it has no lesson of {len(lacking):,} classes, such as {lacking[0]!a}, and can't predict them yet"
     if old.settings.gives_verdicts and not new.settings.gives_verdicts:
         return f"a {new.settings.kind} model gives no verdict, and takes any label as a class"
     if unread := [kind for kind in old.extractor.reads if kind not in new.extractor.reads]:
-        return f"a {new.settings.kind} model refuses messages of {' or '.join(unread)}"
+        return f"a {new.settings.kind} model refuses messages of these kinds: {', '.join(unread)}"
     return None
 
 

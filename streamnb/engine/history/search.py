@@ -168,7 +168,7 @@ def _matching(
 
 def _phrases(search: str) -> list[str]:
     """Split a search into its words, and the phrases that are in double quotes."""
-    return list(dict.fromkeys(quoted or word for quoted, word in _PHRASE.findall(search)))
+    return list(dict.fromkeys(quoted or word.strip('"') or word for quoted, word in _PHRASE.findall(search)))
 
 
 def _have_verdict(predictions: Predictions, verdict: str) -> list[bool]:

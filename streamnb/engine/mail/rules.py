@@ -88,12 +88,16 @@ class MailRules:
             )
             if earlier.rule == "allow" or is_believed:
                 return "allow", "ham"
-        if not (
-            self.is_personal and user and report and (held := self._model.users.opinions.in_force(report.source, user))
-        ):
+        if not (report and (held := self.opinion_of(report, user))):
             return None
         is_doubted = report.seems_forged or len(earlier.addresses) > 1 or (held.report.voucher and not report.voucher)
         return None if held.teaching.label == "ham" and is_doubted else ("personal", str(held.teaching.label))
+
+    def opinion_of(self, report: UserReport | None, user: str | None) -> Opinion | None:
+        """Return the opinion that this user now has of a report's source."""
+        return (
+            self._model.users.opinions.in_force(report.source, user) if self.is_personal and user and report else None
+        )
 
     def _rule(self, mail: ParsedMail, user: str | None, position: int) -> tuple[str, str] | None:
         """Return the name of the rule that applies to this mail, and its verdict.

@@ -29,13 +29,14 @@ from streamnb.engine.monitoring.events import (
     Tally,
 )
 
-FIGURES = 9
+FIGURES = 10
 (
     DETECTIONS,
     SEEN,  # labels
     LABELS,  # this and the next give the usual share
     MISSES,
     LEVEL,  # the log-likelihood ratio. Confirmed messages can take it below 0, since their reports may come much later
+    PEAK,  # the highest level since the alarm was raised
     CREDIT,  # the messages that have been confirmed since the last label
     IS_RAISED,
     RECENT_LABELS,  # this and the next are counted since the level was last 0
@@ -45,6 +46,8 @@ FIGURES = 9
 WORSE = 0.65  # the share of the usual recall that a drifted class is taken to keep
 ALARM = 11.0  # a class's level at which its alarm is raised. A level never rises above twice its alarm
 MODEL_ALARM = 22.0  # the model's, which gets many more labels
+RECOVERING = 4.0  # a class whose level has fallen so far from its peak is well again if its recall is RECOVERED
+RECOVERED = 0.85  # as a share of the usual
 LEAST_MISSED = 0.05  # nothing is expected to be missed less often than this
 FIRST_LABELS = 10  # a class's first labels are missed in any case, and don't count
 FEW_LABELS = 15  # after those, so many give the first usual share
@@ -72,6 +75,11 @@ class ClassDrift(Tally):
         """Return the usual recall of each class that is worse now, by row."""
         rows = np.flatnonzero(self.by_class[:, IS_RAISED]).tolist()
         return {row: float(1 - self.by_class[row, MISSES] / self.by_class[row, LABELS]) for row in rows}
+
+    def has_recovered(self, row: int, recall: float) -> bool:
+        """Say whether a class with this recall is well again, although its test needs more labels to be certain."""
+        own = self.by_class[row]
+        return bool(own[PEAK] - own[LEVEL] > RECOVERING and recall > RECOVERED * (1 - own[MISSES] / own[LABELS]))
 
     def observe(self, found: Floats) -> None:
         """Test these events, and mark any that OUTDATES the earlier ones. None is sure while the model is worse."""
@@ -119,6 +127,7 @@ def _take(own: Floats, event: Floats, alarm: float) -> bool:
     if own[LABELS] >= FEW_LABELS:
         own[LEVEL] = min(_level_after(own, event, confirmed, is_missed), 2 * alarm)
         own[IS_RAISED] = own[LEVEL] > (0.0 if was_raised else alarm)
+    own[PEAK] = max(own[PEAK], own[LEVEL]) * own[IS_RAISED]
     if event[KIND] != SORTED and not was_raised:
         own[RECENT_LABELS] += 1 + confirmed
         own[RECENT_MISSES] += is_missed

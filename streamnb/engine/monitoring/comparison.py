@@ -1,7 +1,8 @@
 """A shadow is compared with its leader on the same messages, which both predicted before they learned them.
 
 The difference between their accuracies then depends only on the messages where they disagree, so it is known far better
-than either accuracy is.
+than either accuracy is. The hard part is that labels go mostly to the leader's mistakes and doubts, on which any other
+model looks good. So the comparison first works out which of the labels are a fair sample of the feed.
 """
 
 import math
@@ -13,10 +14,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from streamnb.arrays.types import Dump, Keys
+from streamnb.engine.monitoring.label_selection import LOT
 
-MOST_LABELLED, MOST_SAMPLED = 2000, 10_000
-ENOUGH, OUTSIDE_LARGEST = 200, 10  # messages, and how many of those must be outside their commonest class
+LATEST = 2000  # lessons are compared, or all that are kept if a class is too rare among those
+MOST_LABELLED, MOST_SAMPLED = 20_000, 10_000
+ENOUGH, ENOUGH_OF_OTHERS = 200, 10  # messages, and how many of those must be outside their commonest class
 DEVIATIONS = 1.96  # for an interval of 95%
+UNFAIR_DEVIATIONS, UNFAIR_RATIO = 3.0, 1.3  # by which labelled messages are disputed more often than the others
+LEAST_REPORTED = 0.2  # of the leader's mistakes
+LEAST_RIGHT = 0.5  # without a sample, a leader that is right on fewer of its labels may be hearing only of mistakes
 
 
 class BothPredictions(NamedTuple):
@@ -25,19 +31,34 @@ class BothPredictions(NamedTuple):
     position: int
     weight: float
     leader: str | None
-    shadow: str | None
+    shadow: str | None  # which is None if it couldn't take the message
+
+
+class _Case(NamedTuple):
+    key: int
+    truth: str | None  # None for a sampled message without a label
+    said: BothPredictions
 
 
 class Difference(NamedTuple):
     """On so many messages, the shadow's accuracy is `lead` above its leader's, give or take the `uncertainty`."""
 
-    messages: int
-    leader_accuracy: float | None
-    shadow_accuracy: float | None
-    lead: float | None
-    uncertainty: float | None
-    verdict: Literal["too_few", "worse", "close", "better"]
-    counts_unreported: bool  # whether messages that nobody reported count as right for the leader
+    messages: int = 0
+    leader_accuracy: float | None = None
+    shadow_accuracy: float | None = None
+    lead: float | None = None
+    uncertainty: float | None = None
+    verdict: Literal["too_few", "undecided", "worse", "close", "better"] = "too_few"
+    counts_unreported: bool = False  # whether messages without a label count as right for the leader
+
+
+class LeadersLabels(NamedTuple):
+    """This is what the comparison needs to know of the leader."""
+
+    section: str
+    labels_of: Callable[[Keys], list[str | None]]  # gives the labels that are in force
+    has_only_reports: bool
+    has_sample: bool
 
 
 class Comparison:
@@ -65,25 +86,13 @@ class Comparison:
             for oldest in list(islice(kept, most // 10)) if len(kept) > most else ():
                 del kept[oldest]
 
-    def difference(
-        self, against: str, labels_of: Callable[[Keys], list[str | None]], has_only_reports: bool
-    ) -> Difference:
-        """Compare the two. `labels_of` gives the labels that are in force.
-
-        While labels come only for the leader's mistakes, any other model would look better on those. So then the
-        sampled messages of the same time count too, with the leader's prediction as their label.
-        """
-        labelled, sampled = (self._labelled, self._sampled) if against == self._against else ({}, {})
-        truths = labels_of(np.array(list(labelled), np.uint64))
-        cases = [(truth, both) for truth, both in zip(truths, labelled.values(), strict=True) if truth]
-        if not has_only_reports:
-            return _difference(cases, counts_unreported=False)
-        if not sampled:
-            return _difference([], counts_unreported=True)
-        is_full = len(labelled) > MOST_LABELLED * 9 // 10
-        since = max(next(iter(sampled.values())).position, next(iter(labelled.values())).position if is_full else 0)
-        cases += [(both.leader, both) for both in sampled.values() if both.leader]
-        return _difference([(truth, both) for truth, both in cases if both.position >= since], counts_unreported=True)
+    def difference(self, leader: LeadersLabels) -> Difference:
+        """Compare the two on the latest lessons, or on more if those are too few to tell."""
+        if leader.section != self._against:
+            return Difference()
+        found = self._on_latest(LATEST, leader)
+        is_too_few = found.verdict == "too_few" and len(self._labelled) > LATEST
+        return self._on_latest(MOST_LABELLED, leader) if is_too_few else found
 
     def rename(self, old: str, new: str) -> None:
         for kept in (self._labelled, self._sampled):
@@ -100,18 +109,60 @@ class Comparison:
             {key: BothPredictions(*both) for key, both in dump[name]} for name in ("labelled", "sampled")
         )
 
+    def _on_latest(self, most: int, leader: LeadersLabels) -> Difference:
+        keys = list(self._labelled)[-most:]
+        truths = leader.labels_of(np.array(keys, np.uint64))
+        labelled = [_Case(key, truth, self._labelled[key]) for key, truth in zip(keys, truths, strict=True) if truth]
+        if not leader.has_sample:
+            found = _on_cases(labelled)
+            is_doubtful = found.verdict in ("close", "better") and (found.leader_accuracy or 0.0) < LEAST_RIGHT
+            return found._replace(verdict="undecided") if is_doubtful else found
+        starts = [next(iter(self._sampled.values())).position if self._sampled else math.inf]
+        starts += [self._labelled[keys[0]].position] if len(keys) < len(self._labelled) else []
+        unlabelled = [_Case(key, None, both) for key, both in self._sampled.items() if both.position >= max(starts)]
+        meanwhile = [case for case in labelled if case.said.position >= max(starts)]
+        if not (leader.has_only_reports or _are_disputed_more(meanwhile, unlabelled)):
+            return _on_cases(labelled)
+        by_lot = [case for case in meanwhile if case.key % 2**32 < LOT * 2**32]  # as `review` draws a fifth
+        if len(by_lot) > 2 * LOT * len(meanwhile) and len(by_lot) >= ENOUGH:
+            return _on_cases(by_lot)
+        return _with_unlabelled(meanwhile, unlabelled)
 
-def _difference(cases: list[tuple[str, BothPredictions]], counts_unreported: bool) -> Difference:
+
+def _are_disputed_more(labelled: list[_Case], unlabelled: list[_Case]) -> bool:
+    """Say whether the two disagree clearly more often on the labelled messages, which are then no fair sample."""
+    if not (labelled and unlabelled):
+        return False
+    ours, usual = (np.mean([case.said.leader != case.said.shadow for case in each]) for each in (labelled, unlabelled))
+    deviation = math.sqrt(ours * (1 - ours) / len(labelled) + usual * (1 - usual) / len(unlabelled))
+    return bool(ours > max(UNFAIR_RATIO * usual, usual + UNFAIR_DEVIATIONS * deviation))
+
+
+def _with_unlabelled(labelled: list[_Case], unlabelled: list[_Case]) -> Difference:
+    """Take the leader to be right wherever there is no label, which is the worst case for the shadow.
+
+    So a shadow is only called worse if it would still be so with the mistakes that nobody may have reported.
+    """
+    cases = [*labelled, *(case._replace(truth=case.said.leader) for case in unlabelled if case.said.leader)]
+    found = _on_cases(cases)._replace(counts_unreported=True)
+    if found.verdict != "worse" or found.lead is None or found.uncertainty is None:
+        return found
+    mended = sum(case.said.shadow == case.truth != case.said.leader for case in labelled)
+    unreported = (mended + 1) * (1 / LEAST_REPORTED - 1) / sum(case.said.weight for case in cases)
+    return found if found.lead + 2 * unreported < -found.uncertainty else found._replace(verdict="undecided")
+
+
+def _on_cases(cases: list[_Case]) -> Difference:
     """The uncertainty allows for one more disagreement than was seen, so that it is never 0."""
     if not cases:
-        return Difference(0, None, None, None, None, "too_few", counts_unreported)
-    rows = np.array([(both.weight, both.leader == truth, both.shadow == truth) for truth, both in cases])
+        return Difference()
+    rows = np.array([(said.weight, said.leader == truth, said.shadow == truth) for _, truth, said in cases])
     weights, gains = rows[:, 0], rows[:, 2] - rows[:, 1]
     of_leader, of_shadow = np.average(rows[:, 1:], axis=0, weights=weights).tolist()
     lead = of_shadow - of_leader
     uncertainty = DEVIATIONS * math.sqrt(((weights * (gains - lead)) ** 2).sum() + weights.mean() ** 2) / weights.sum()
-    ((_, commonest),) = Counter(truth for truth, _ in cases).most_common(1)
-    result = Difference(len(cases), of_leader, of_shadow, lead, float(uncertainty), "close", counts_unreported)
-    if len(cases) < ENOUGH or len(cases) - commonest < OUTSIDE_LARGEST:
-        return result._replace(verdict="too_few")
-    return result._replace(verdict="worse" if lead < -uncertainty else "better" if lead > uncertainty else "close")
+    found = Difference(len(cases), of_leader, of_shadow, lead, float(uncertainty))
+    ((_, commonest),) = Counter(case.truth for case in cases).most_common(1)
+    if len(cases) < ENOUGH or len(cases) - commonest < ENOUGH_OF_OTHERS:
+        return found
+    return found._replace(verdict="worse" if lead < -uncertainty else "better" if lead > uncertainty else "close")

@@ -34,7 +34,13 @@ class Health(NamedTuple):
         }
         pairs = {label: shares[rows[label]] if label in rows else (None, None) for label in sorted(classes)}
         by_class = {label: {"precision": precision, "recall": recall} for label, (precision, recall) in pairs.items()}
-        worse = {label: usual[row] for label, row in rows.items() if row in usual and shares[row][1] is not None}
+        worse = {
+            label: usual[row]
+            for label, row in rows.items()
+            if row in usual
+            and (recall := shares[row][1]) is not None
+            and not figures.class_drift.has_recovered(row, recall)
+        }
         is_low = accuracy is not None and accuracy < LEAST_ACCURACY and figures.reliability.labels >= ENOUGH_LABELS
         return cls(accuracy, by_class, worse, figures.class_drift.is_model_worse, is_low)
 

@@ -13,7 +13,7 @@ from streamnb.engine.fold.named_model import NamedModel
 from streamnb.errors import Refusal
 from streamnb.features.extractors import Extractor
 from streamnb.journal.entries import FeaturesByExtractor
-from streamnb.messages.contents import Content
+from streamnb.messages.contents import Content, StoredContent, from_stored
 from streamnb.messages.message import Message
 from streamnb.messages.record import TEXT_WITH_FEATURES, Record
 from streamnb.reading.mail.parsed import ParsedMail
@@ -80,6 +80,37 @@ def extract_for_shadow(shadow: NamedModel, contents: Sequence[Content]) -> Featu
     except Exception:
         log.exception("the shadow %s failed to read %d messages", shadow.name, len(contents))
         return {}
+
+
+def readable_content(stored: StoredContent, extractor: Extractor) -> Content | None:
+    """Return a content from the history as this extractor can read it, or None if it can't.
+
+    The history has a mail only in the forms that were counted. An extractor that needs another gets the mail's text.
+    """
+    if isinstance(content := from_stored(stored), ParsedMail):
+        text, kind = content.text, "email"
+        content = content if "email" not in extractor.reads or extractor.read_ahead(content).text.strip() else text
+    elif isinstance(content, Record):
+        kind = "features" if content.text is None else TEXT_WITH_FEATURES
+    else:
+        kind = "counts" if isinstance(content, dict) else "text" if content else "vector"
+    return content if kind in extractor.reads else None
+
+
+def completed_features(
+    features: FeaturesByExtractor, stored: StoredContent | None, models: Sequence[NamedModel]
+) -> FeaturesByExtractor:
+    """Add to a message of the history the features of those models that were made after it had been scored."""
+    if stored is None:
+        return features
+    for model in models:
+        if (
+            model.settings.extractor not in features
+            and (content := readable_content(stored, model.extractor)) is not None
+        ):
+            x, refusals = extract(model.extractor, [content])
+            features = features if refusals else features | {model.settings.extractor: x}
+    return features
 
 
 def _encoded(text: str) -> bytes:

@@ -13,11 +13,13 @@ from streamnb.engine.fold.reviser import replayed_teaching
 from streamnb.engine.fold.shadows import is_leftover, shadows_of
 from streamnb.engine.history.batches import ALIAS, ID, KEY, SENDER, HistoryBatch
 from streamnb.engine.pipeline.batch import Batch, BatchPart
+from streamnb.engine.pipeline.extraction import completed_features
 from streamnb.engine.storage.state import State
 from streamnb.journal.entries import FORGET, FeaturesByExtractor, Messages, UserReport
 from streamnb.journal.hashes import hash_alias, hash_name
 from streamnb.journal.ledger import Teaching
 from streamnb.messages.arrival import CLOCK_SKEW_SECONDS, LONG_AGO, Arrival, are_rivals, fits_better, in_milliseconds
+from streamnb.messages.contents import StoredContent
 from streamnb.messages.message import Message
 from streamnb.messages.outcomes import ambiguous, unknown_id
 
@@ -41,6 +43,7 @@ class FoundMessage(NamedTuple):
     features: FeaturesByExtractor
     is_in_batch: bool = False
     report: UserReport | None = None  # with the user left empty
+    stored: StoredContent | None = None  # what the history keeps of it, if that was read
 
 
 class _Best:
@@ -101,7 +104,7 @@ def find_by_id(state: State, batch: Batch, label: Message, model: str | None) ->
 def find_by_key(state: State, id: str, model: str | None, key: int) -> FoundMessage:
     """Find one particular message among those with this id, as when it was picked in the console."""
     named, found = state.fold.model(model), None
-    with closing(state.history.batches_with(hash_name(id), _needs_reports(state))) as batches:
+    with closing(state.history.batches_with(hash_name(id), _needs_texts(state))) as batches:
         for recorded in batches:
             if recorded.model == model and len(rows := recorded.rows_of(hash_name(id), 0, key)):
                 found = _from_history(recorded, rows.item(-1))
@@ -127,7 +130,10 @@ def find_replayed(state: State, label: Message, model: str | None, is_feed: bool
 
 def with_model_that_can_learn(state: State, found: FoundMessage) -> FoundMessage | None:
     """Name the model that has this message's features: its own, or after a promotion, one that is a shadow now."""
-    for model in (state.fold.model(found.model), *shadows_of(state.fold.models, found.model)):
+    family = state.fold.model(found.model), *shadows_of(state.fold.models, found.model)
+    if found.features:
+        found = found._replace(features=completed_features(found.features, found.stored, family))
+    for model in family:
         if model.settings.extractor in found.features:
             return found._replace(model=model.name)
         if found.is_in_batch or model.state.ledger.get(found.key):
@@ -143,9 +149,12 @@ def _models(state: State, name: str | None) -> list[NamedModel]:
     return [state.fold.model(name)] if name else list(state.fold.models.values())
 
 
-def _needs_reports(state: State) -> bool:
-    """Say whether any filter has been taught. Otherwise the history's texts, which are slow to read, aren't needed."""
-    return any(each.settings.gives_verdicts and each.state.classifier.classes for each in state.fold.models.values())
+def _needs_texts(state: State) -> bool:
+    """Say whether the history's texts, which are slow to read, may be needed: for a report, or for a later model."""
+    return any(
+        each.leader or each.section != each.name or (each.settings.gives_verdicts and each.state.classifier.classes)
+        for each in state.fold.models.values()
+    )
 
 
 def _offer_batch(best: _Best, state: State, batch: Batch, model: str | None, id: int, alias: int) -> None:
@@ -164,7 +173,7 @@ def _offer_history(best: _Best, state: State, model: str | None, id: int, alias:
     """The blocks come latest first, and are read only for as long as one could have a better content."""
     wanted = {each.name for each in _models(state, model) if model or (not each.leader and state.is_used(each))}
     further = 0
-    with closing(state.history.batches_with(id or alias, _needs_reports(state))) as batches:
+    with closing(state.history.batches_with(id or alias, _needs_texts(state))) as batches:
         for recorded in batches:
             for row in recorded.rows_of(id, alias, 0)[::-1].tolist() if model in (None, recorded.model) else ():
                 if recorded.model in state.fold.models:
@@ -198,7 +207,8 @@ def _from_history(recorded: HistoryBatch, row: int) -> FoundMessage:
     text, cosenders = recorded.text_hashes.item(row), list(recorded.cosenders[row]) if recorded.cosenders else []
     report = recorded.texts.reports[row] if recorded.texts.reports else None
     found = FoundMessage(recorded.model, key, id, alias, sender, text, cosenders, recorded.arrival(row), features)
-    return found._replace(report=report and UserReport(*report))
+    stored = recorded.texts.kept[row] if recorded.texts.kept else None
+    return found._replace(report=report and UserReport(*report), stored=stored)
 
 
 def _from_ledger(model: NamedModel, key: int) -> FoundMessage:

@@ -11,6 +11,7 @@ from streamnb.engine.history import search
 from streamnb.engine.history.batches import KEY, HistoryBatch
 from streamnb.engine.history.query import HistoryRow
 from streamnb.engine.mail.rules import EarlierMail, MailRules
+from streamnb.engine.pipeline.extraction import completed_features
 from streamnb.engine.pipeline.pipeline import Pipeline
 from streamnb.engine.storage.state import State
 from streamnb.engine.views.similar import similar_lessons
@@ -48,11 +49,13 @@ class Explanations:
         if not batch:
             raise Refusal("unknown_id", "no message in the history has this id or Message-ID")
         family = [fold.model(batch.model), *shadows_of(fold.models, batch.model)]  # it may have been promoted since
-        if not (named_model := next((each for each in family if each.settings.extractor in batch.features), None)):
+        stored = batch.texts.kept[0] if batch.texts.kept else None
+        features = completed_features(batch.features, stored, family[:1])
+        if not (named_model := next((each for each in family if each.settings.extractor in features), None)):
             raise Refusal("unknown_id", "the model that scored this message has been replaced")
-        x = named_model.state.features_in(batch.features)
+        x = named_model.state.features_in(features)
         assert x
-        names = _names(from_stored(batch.texts.kept[0]), batch.features) if batch.texts.kept else {}
+        names = {} if stored is None else _names(from_stored(stored), features)
         (now,) = named_model.score(x, fold.position).to_json(named_model.name, batch.texts.ids)
         explanation = await self._explanation(named_model, x, names, batch.hashes.item(KEY, 0))
         then = _then(batch, names)
@@ -90,9 +93,6 @@ def _next_mail(rules: MailRules, batch: HistoryBatch, then: Answer, verdict_by_s
     )
     rule, verdict = rules.for_next_mail(earlier, then.get("user")) or (None, verdict_by_score)
     sender = (earlier.report and earlier.report.source_name) or next(iter(earlier.addresses), None)
-    return {
-        "verdict": verdict,
-        "rule": rule,
-        "sender": sender,
-        "seems_forged": bool(earlier.report and earlier.report.seems_forged),
-    }
+    held = rules.opinion_of(earlier.report, then.get("user"))
+    opinion = held and {"label": held.teaching.label, "needs_authentication": bool(held.report.voucher)}
+    return {"verdict": verdict, "rule": rule, "sender": sender, "opinion": opinion}

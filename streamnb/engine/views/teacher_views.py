@@ -68,8 +68,7 @@ class TeacherViews:
         return state.classifier.label_rules.accept(spelled := state.class_named(label), [spelled])
 
     def former_names(self, model: str) -> dict[str, str]:
-        rules = self._state.fold.model(model).state.classifier.label_rules
-        return {former: now for former, now in rules.renamed.items() if former not in rules.known}
+        return self._state.fold.model(model).state.classifier.label_rules.former_names
 
     def attributes(self, model: str, message: Message) -> dict[str, Any]:
         """Return a message's attributes as this model counts them."""

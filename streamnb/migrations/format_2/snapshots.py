@@ -35,7 +35,7 @@ def translate(state: Dump) -> Dump:
         },
         "has_migrated": True,
         "adopted_at": None,
-        "models": {name: _model(model, end_of_release_1) for name, model in state["models"].items()},
+        "models": {name: _model(name, model, end_of_release_1) for name, model in state["models"].items()},
     }
 
 
@@ -68,7 +68,7 @@ def _erasures(state: Dump) -> Dump:
     return {"latest": latest, "messages": np.zeros(0, np.uint64), "times": np.zeros(0)}
 
 
-def _model(model: Dump, end_of_release_1: int) -> Dump:
+def _model(name: str, model: Dump, end_of_release_1: int) -> Dump:
     """Release 1 recorded no senders, so its lessons and sampled messages are marked as being of an unknown one."""
     model["settings"], columns = migrated_settings(model["settings"]), model["ledger"]["columns"]
     is_unnamed = (columns["position"] < end_of_release_1) & (columns["alias"] == 0) & (columns["sender"] == 0)
@@ -85,6 +85,7 @@ def _model(model: Dump, end_of_release_1: int) -> Dump:
         ]
     return {key: model[key] for key in ("section", "skipped", "failure")} | {
         "seeding": None,
+        "may_swap_back": model["section"] != name,
         "comparison": _NO_COMPARISON,
         "users": _NO_USERS | {"opinions": model["opinions"]},
         "state": {key: model[key] for key in _STATE_KEYS}

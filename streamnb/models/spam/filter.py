@@ -21,7 +21,8 @@ LABELS = ("ham", "spam")
 MARGIN = 1.0
 ROUNDS = 3  # a lesson's weight is found in at most so many steps
 STEP = 1 / 8  # weights are multiples of this, so that sums are exact and unlearning restores every bit
-EVIDENCE = 12  # features that are kept as the reasons for a score
+STRONGEST = 12  # features that are kept as the reasons for a score
+EVIDENCE = STRONGEST + 3  # with the strongest against those, which may be among them
 
 
 class FilterResults(NamedTuple):
@@ -168,7 +169,9 @@ def _score(
         results.unfamiliarities[message, 1] = _unfamiliarity(rows, headers, start, stop)
         if results.window_scores[message] > 0 >= results.scores[message]:
             evidence = windows.window_terms(terms, headers, start, stop, results.window_scores[message])
-    _keep_largest(keys, evidence, results.evidence_keys[message], results.evidence_terms[message])
+    kept_keys, kept = results.evidence_keys[message], results.evidence_terms[message]
+    _keep_largest(keys, evidence, 0.0, kept_keys[:STRONGEST], kept[:STRONGEST])
+    _keep_largest(keys, evidence, kept[0], kept_keys[STRONGEST:], kept[STRONGEST:])
     return rows
 
 
@@ -200,10 +203,11 @@ def _step(score: float, column: int) -> float:
 
 
 @kernel
-def _keep_largest(keys: Keys, terms: Floats, largest_keys: Keys, largest: Floats) -> None:
+def _keep_largest(keys: Keys, terms: Floats, against: float, largest_keys: Keys, largest: Floats) -> None:
+    """Keep the terms that are largest in size, of those whose sign isn't that of `against`."""
     for i in range(len(terms)):
         rank = len(largest) - 1
-        if abs(terms[i]) > abs(largest[rank]):
+        if abs(terms[i]) > abs(largest[rank]) and terms[i] * against <= 0:
             while rank and abs(terms[i]) > abs(largest[rank - 1]):
                 largest_keys[rank], largest[rank] = largest_keys[rank - 1], largest[rank - 1]
                 rank -= 1

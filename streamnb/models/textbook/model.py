@@ -1,12 +1,11 @@
 """This module fits the textbook classifiers to the engine's model protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from streamnb.arrays.sparse import Features
 from streamnb.arrays.types import Flags, Floats, Ints, Keys
-from streamnb.errors import Refusal
 from streamnb.messages.predictions import BASELINE, Evidence, Explanation, Predictions
 from streamnb.models.clusters.inputs import ClusterInput
 from streamnb.models.counting import CountingModel
@@ -50,13 +49,20 @@ class TextbookModel(CountingModel):
         return self.predict(x).explanation(names)
 
     def not_ready_reason(self) -> str | None:
-        if isinstance(prior := self.settings.prior, dict) and (unnamed := sorted(self.classes.keys() - prior.keys())):
+        if isinstance(prior := self.bayes.prior, dict) and (unnamed := sorted(self.classes.keys() - prior.keys())):
             return f"the prior doesn't name the class {unnamed[0]!r}, so it is never predicted"
         return super().not_ready_reason()
 
+    def follow_labels(self, renamed: Mapping[str, str], retired: Iterable[str]) -> None:
+        """A class that the prior names only by former names gets their shares."""
+        super().follow_labels(renamed, retired)
+        if isinstance(prior := self.settings.prior, dict):
+            followed = dict.fromkeys(map(self.label_rules.present_name, prior), 0.0)
+            for label, share in prior.items():
+                followed[self.label_rules.present_name(label)] += share
+            self.bayes.prior = followed | prior
+
     def rename_class(self, old: str, new: str) -> None:
-        if isinstance(self.settings.prior, dict) and new not in self.settings.prior:
-            raise Refusal("invalid", f"the prior doesn't name the class {new!r}: add it to the config first")
         self.bayes.rename(old, new)
 
     def merge_classes(self, old: str, into: str, lessons: CountedLessons) -> list[Floats]:

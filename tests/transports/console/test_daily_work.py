@@ -82,6 +82,8 @@ def test_an_outages_messages_go_when_the_daemon_is_back(daemon, console):
     running = daemon()
     running.post([*synthetic(60), *unlabelled(synthetic(4, 60))])
     page = console.open(running, "review")
+    console.label("ham")
+    console.shows("Taught as ham")
     expect(page.locator(".content")).to_be_visible()
     running.stop()
     page.keyboard.press("1")
@@ -94,6 +96,10 @@ def test_an_outages_messages_go_when_the_daemon_is_back(daemon, console):
         console.go(screen)
         console.lacks("can't be reached")
     assert page.locator("main .bad, .stale").count() == 0
+    console.go("Review")
+    expect(page.locator(".content")).to_be_visible()
+    page.keyboard.press("u")
+    console.shows("Took back 1 lesson.")
 
 
 def test_a_rescue_acts_for_the_mails_user_and_says_what_the_next_mail_gets(mail_filter, console):
@@ -118,7 +124,7 @@ def test_a_rescue_says_when_a_rule_goes_on_junking(daemon, console, tmp_path):
     running.post([{"email": raw.decode(), "label": label} for label, raw in synthetic_mail(300)])
     forged = failed + offer(2).replace(b"shop@", b"bank@")
     running.post([{"email": raw.decode(), "user": USER} for raw in (offer(1), forged)])
-    for search, reason, raw in (("shop@", "on the block list", offer(1)), ("bank@", "failed its sender's", forged)):
+    for search, reason, raw in (("shop@", "on the block list", offer(1)), ("bank@", "less well authenticated", forged)):
         opened(console, running, search)
         console.button("Not spam").click()
         console.shows("by ann. Undo")
@@ -161,13 +167,13 @@ def test_a_search_has_words_and_filters_which_the_address_keeps(mail_filter, con
     page.get_by_label("Verdict").select_option("spam")
     expect(page.locator("details")).to_have_count(3)
     page.get_by_label("User").fill(USER.upper())
-    page.get_by_label("From").fill("2020-01-01T00:00")
+    page.get_by_label("Since").fill("2020-01-01T00:00")
     console.button("Search").click()
     expect(page.locator("details")).to_have_count(2)
     for leave in (page.reload, lambda: [console.go(screen) for screen in ("Health", "History")]):
         leave()
         expect(page.locator("details")).to_have_count(2)
-        typed = [page.get_by_label(name).input_value() for name in ("Search", "Model", "Verdict", "User", "From")]
+        typed = [page.get_by_label(name).input_value() for name in ("Search", "Model", "Verdict", "User", "Since")]
         assert typed == ["example OFFER", "mail", "spam", USER.upper(), "2020-01-01T00:00"]
     page.get_by_label("Until").fill(f"{datetime.now(UTC).year - 1}-01-01T00:00")
     console.button("Search").click()
@@ -302,7 +308,7 @@ def test_taught_lists_teachers_asks_before_a_large_undo_and_says_what_changed(da
     console.shows("50 messages as")
     for answer in ("Cancel", "Take them back"):
         console.button("Undo").click()
-        console.shows("This takes back 50 lessons, of which 10 keep their labels")
+        console.shows("This takes back 50 lessons, and can't be redone. 10 of those messages will keep")
         assert lessons(running) == 100
         console.button(answer).click()
     console.shows("Took back 40 lessons. For 10 more, no label changed")

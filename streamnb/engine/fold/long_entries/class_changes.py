@@ -23,7 +23,11 @@ def rename(fold: Fold, entry: Rename) -> Steps[Outcome]:
     if entry.new in model.state.classifier.classes or entry.new in rules.retired:
         raise Refusal("label", f"the {model.name} model already has a class {entry.new!a}: use merge to make two one")
     retired = {entry.new if label == entry.old else label for label in rules.retired}
-    return (yield from _move_class(fold, model, entry.old, entry.new, retired))
+    meant = rules.present_name(entry.new)
+    outcome = yield from _move_class(fold, model, entry.old, entry.new, retired)
+    if meant in (entry.old, entry.new):
+        return outcome
+    return outcome._replace(warning=f"the label {entry.new!a} went to {meant!a} until now, and no longer does")
 
 
 def merge(fold: Fold, entry: Merge) -> Steps[Outcome]:
@@ -34,7 +38,9 @@ def merge(fold: Fold, entry: Merge) -> Steps[Outcome]:
         raise Refusal("label", f"the class {entry.old!a} can't be merged with itself")
     if entry.into in retired:
         raise Refusal("label", f"the class {entry.into!a} is retired: bring it back first, or merge the other way")
-    return (yield from _move_class(fold, model, entry.old, entry.into, retired - {entry.old}))
+    outcome = yield from _move_class(fold, model, entry.old, entry.into, retired - {entry.old})
+    is_last = len(model.state.classifier.label_rules.choices) == 1
+    return outcome._replace(warning="only one class is left, so the model isn't ready") if is_last else outcome
 
 
 def retire(fold: Fold, entry: Retire) -> Steps[Outcome]:
@@ -48,8 +54,18 @@ def retire(fold: Fold, entry: Retire) -> Steps[Outcome]:
         raise Refusal("label", f"{entry.label!a} can't be retired: the {model.name} model needs two classes to predict")
     retired = rules.retired ^ {entry.label}
     for each in _family(fold, model):
-        yield partial(each.state.set_retired, retired)
+        yield partial(each.state.use_label_rules, retired)
     return Outcome("done", lessons=lessons)
+
+
+def catch_up(fold: Fold, shadow: NamedModel) -> Steps[None]:
+    """Have a model that becomes a shadow make the changes that its leader's classes have had without it."""
+    if shadow.state.classifier.has_fixed_classes:
+        return
+    rules = fold.model(shadow.leader).state.classifier.label_rules
+    for old in sorted(shadow.state.classifier.classes.keys() & rules.former_names.keys()):
+        yield from _move_in(fold, shadow, old, rules.former_names[old], rules.retired)
+    yield partial(shadow.follow_names, rules.former_names, rules.retired)
 
 
 def _with_classes(fold: Fold, name: str, *labels: str) -> NamedModel:
@@ -73,19 +89,17 @@ def _family(fold: Fold, model: NamedModel) -> list[NamedModel]:
 
 def _move_class(fold: Fold, model: NamedModel, old: str, new: str, retired: set[str]) -> Steps[Outcome]:
     """Give all that the model and its shadows have under one label to another. A shadow may lack either class."""
-
-    def move(reviser: Reviser) -> None:
-        reviser.rename(old, new)
-        reviser.state.set_retired(retired)
-
     for each in _family(fold, model):
-        is_merge = new in each.state.classifier.classes
-        try:
-            yield from revise(fold, each, move)
-        except Refusal:
-            if each is model:
-                raise
-        else:
-            yield partial(each.follow_rename, old, new, is_merge)
+        yield from _move_in(fold, each, old, new, retired)
     yield partial(fold.waiting.note_rename, ClassRename(fold.position, model.name, old, new))
     return Outcome("done", lessons=model.state.classifier.classes[new])
+
+
+def _move_in(fold: Fold, model: NamedModel, old: str, new: str, retired: set[str]) -> Steps[None]:
+    def move(reviser: Reviser) -> None:
+        reviser.rename(old, new)
+        reviser.state.use_label_rules(retired)
+
+    is_merge = new in model.state.classifier.classes
+    yield from revise(fold, model, move)
+    yield partial(model.follow_rename, old, new, is_merge)

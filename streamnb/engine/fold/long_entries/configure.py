@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from streamnb.engine.fold.fold import Fold
+from streamnb.engine.fold.long_entries.class_changes import catch_up
 from streamnb.engine.fold.long_entries.steps import Steps
 from streamnb.engine.fold.named_model import NamedModel, Seeding
 from streamnb.engine.fold.shadows import Models, by_section, check_roles
@@ -29,7 +30,12 @@ def configure(fold: Fold, entry: Configure) -> Steps[Outcome]:
         if section in entry.descriptions:
             new.state.describe(entry.descriptions[section])
         models[old.name if old else section] = new
+    leaders = {name: model.leader for name, model in fold.models.items()}
     yield partial(_take_over, fold, models, entry.ledger_entries or fold.ledger_entries)
+    for name in () if entry.migrated_from else leaders:
+        if models[name].leader not in (None, leaders[name]):
+            yield partial(_compare_anew, models[name])
+            yield from catch_up(fold, models[name])
     return DONE
 
 
@@ -47,13 +53,12 @@ def checked_settings(models: Models, wanted: Mapping[str, Mapping[str, Any]]) ->
 def _begin_shadow(shadow: NamedModel, leader: NamedModel, position: int | None) -> None:
     """Give a new shadow its leader's classes' names. With a `position`, it is to be seeded with all before that."""
     if not shadow.state.classifier.has_fixed_classes:
-        shadow.state.ledger.renamed = dict(leader.state.ledger.renamed)
-        shadow.state.set_retired(leader.state.classifier.label_rules.retired)
-        shadow.figures.use_positive(shadow.positive)
+        rules = leader.state.classifier.label_rules
+        shadow.follow_names(rules.former_names, rules.retired)
     if position is None:
         return
-    if lessons := leader.state.classifier.classes.total():
-        shadow.seeding = Seeding(position, offered=lessons)
+    if leader.state.is_taught:
+        shadow.seeding = Seeding(position, offered=leader.state.classifier.classes.total())
     has_same_encoder = leader.settings.encoder_checksum == shadow.settings.encoder_checksum
     if has_same_encoder and _has_same_features(leader, shadow.settings) and not shadow.state.sampled:
         shadow.state.take_sample(leader.state)
@@ -69,7 +74,7 @@ def _checked(name: str, stored: NamedModel | None, keys: Mapping[str, Any]) -> M
     for key in FIXED_ONCE_TAUGHT:
         if stored and stored.state.is_taught and keys.get(key) != (value := getattr(stored.settings, key)):
             fault = f"models.{name}.{key} is {value!r} in the stored counts and can't change"
-            raise Refusal("invalid", f"{fault}: give the new value to a shadow, and promote that")
+            raise Refusal("invalid", f"{fault}: give the new value to a shadow with a new name, and promote that")
     if stored and stored.state.is_taught and stored.state.vector_length:
         _check_encoder(name, stored.settings, keys)
     try:
@@ -89,6 +94,12 @@ def _check_encoder(name: str, stored: ModelSettings, keys: Mapping[str, Any]) ->
         )
         fault = f"models.{name}.encoder has other weights than the model was taught with ({taught_with})"
         raise Refusal("invalid", f"{fault}: go back to those, or give the new encoder to a shadow, and promote that")
+
+
+def _compare_anew(shadow: NamedModel) -> None:
+    """A model that follows again has missed the lessons meanwhile, so how it did before no longer counts."""
+    shadow.comparison.start_over()
+    shadow.may_swap_back = False
 
 
 def _take_over(fold: Fold, models: dict[str, NamedModel], ledger_entries: int) -> None:

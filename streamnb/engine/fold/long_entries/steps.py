@@ -11,7 +11,6 @@ from typing import TypeVar
 from streamnb.engine.fold.fold import Fold
 from streamnb.engine.fold.named_model import NamedModel
 from streamnb.engine.fold.reviser import Reviser
-from streamnb.errors import Refusal
 
 T = TypeVar("T")
 
@@ -22,13 +21,11 @@ Steps = Generator[Change, None, T]  # which return a T in the end
 def revise(fold: Fold, model: NamedModel, work: Callable[[Reviser], T]) -> Steps[T | None]:
     """Do this work on a private copy of the model's state, have the copy swapped in, and return the work's result.
 
-    If a shadow fails at it other than by a refusal, it is stopped with its state as it was, and the result is None.
+    If a shadow fails at it, it is stopped with its state as it was, and the result is None.
     """
     try:
         state = model.state.copy()
         result = work(Reviser(fold, state))
-    except Refusal:
-        raise
     except Exception as error:
         yield stop_shadow(model, error)
         return None

@@ -71,7 +71,9 @@ def _fits(entry: Undo, teaching: Teaching | Charge) -> bool:
 
 
 def _fits_opinion(entry: Undo, opinion: Opinion) -> bool:
-    return _fits(entry, opinion.teaching)
+    """An opinion is its user's too if another has given it for them."""
+    said = opinion.teaching
+    return _fits(entry, said) or _fits(entry, said._replace(teacher=hash_name(opinion.report.user)))
 
 
 def _fits_forget(entry: Undo, forget: ForgetId) -> bool:

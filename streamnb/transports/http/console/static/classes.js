@@ -1,7 +1,7 @@
 // Classes: merge two that are one, as the most confused pairs may be, and retire one that has closed.
 import { act } from "./api.js";
 import { check, leaders, modelNamed } from "./daemon.js";
-import { aside, button, card, form, make, named, refill, table } from "./dom.js";
+import { alarm, aside, button, card, form, make, named, refill, table } from "./dom.js";
 import { Outcome } from "./outcome.js";
 import { counted, number, percent, sentence } from "./words.js";
 
@@ -32,7 +32,7 @@ class ModelClasses {
   #classes = make("div", { class: "figures" });
   #old = make("select", { "aria-label": "Class to merge", required: "" });
   #into = make("select", { "aria-label": "Class to merge into", required: "" });
-  #outcome = new Outcome();
+  #outcome = new Outcome("in the table of classes");
 
   constructor(name) {
     this.name = name;
@@ -63,8 +63,11 @@ class ModelClasses {
       const { classes } = modelNamed(this.name);
       this.#askToMerge(...[first, second].sort((a, b) => classes[a] - classes[b]));
     };
+    const { worse_classes } = modelNamed(this.name);
+    const isDrifting = [first, second].some((label) => Object.hasOwn(worse_classes, label));
+    const doubt = isDrifting && alarm("These were told apart before, so their labels may have been swapped.");
     const howOften = aside(`${counted(mistakes, "mistake")}, or ${percent(share)} of their latest lessons`);
-    return [[named(first), " and ", named(second), howOften], button("Merge…", suggest)];
+    return [[named(first), " and ", named(second), howOften, doubt], button("Merge…", suggest)];
   }
 
   #classRow(label, isRetired, classes, figures) {

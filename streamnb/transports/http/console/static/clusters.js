@@ -107,7 +107,7 @@ class Card {
     const { model, cluster } = this.target;
     refill(
       this.#description,
-aside(`${model} cluster ${cluster} is gone: it was merged into others, or its model was replaced.`),
+      aside(`${model} cluster ${cluster} is gone: it was merged into others, or its model was replaced.`),
     );
     this.box.element.hidden = true; // a preview can still be taught
   }

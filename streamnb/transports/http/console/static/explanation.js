@@ -15,7 +15,7 @@ export function explanation(why, isMail, title = "Explanation") {
   const [winner, loser] = sign < 0 ? [against, label] : [label, against];
   const rows = strongest(terms).map(([name, weight]) => [name, sign * weight]);
   const rest = rows.reduce((left, [, weight]) => left - weight, sign * (score - baseline));
-  if (terms.length > rows.length || Math.abs(rest) >= 0.005) rows.push(["(smaller terms)", rest]);
+  if (terms.length > rows.length || Math.abs(rest) >= 0.005) rows.push(["(smaller terms)", rest, false]);
   if (baseline) rows.push(["(any message starts with)", sign * baseline]);
   const largest = Math.abs(terms[0]?.[1] ?? baseline);
   const [plus, minus] = [
@@ -66,7 +66,7 @@ function similarLessons(lessons) {
   ];
 }
 
-function termRow([name, weight], largest) {
+function termRow([name, weight, hasBar = true], largest) {
   const side = weight > 0 ? "first" : "second";
   const bar = make("span");
   bar.style.width = `${100 * Math.min(Math.abs(weight) / largest, 1)}%`;
@@ -75,7 +75,7 @@ function termRow([name, weight], largest) {
     {},
     make("td", {}, make("bdi", {}, name.slice(0, 80))),
     make("td", { class: `number ${side}` }, signed(weight)),
-    make("td", { class: `bar ${side}` }, bar),
+    make("td", { class: `bar ${side}` }, hasBar && bar),
   );
 }
 

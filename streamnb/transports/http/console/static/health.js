@@ -9,6 +9,7 @@ const LISTED_CLASSES = 12;
 const POOR_RECALL = 0.5;
 const VERDICTS = {
   too_few: "too few to tell",
+  undecided: "undecided, since labels come mostly for mistakes",
   worse: "clearly worse",
   close: "no clear difference",
   better: "clearly better",
@@ -67,7 +68,7 @@ function daemonCard(health, unhealthy) {
     unscored_mail > 0 && alarm(`${counted(unscored_mail, "mail")} passed without a verdict since it started.`),
     facts([
       ["Messages since it started", number(health.messages)],
-      ["Refused", tally(health.refused) || "none"],
+      ["Refused, by cause", tally(health.refused) || "none"],
       input_lag !== null && ["Input lag", number(input_lag)],
       fold_lag !== null && ["Journal lag", number(fold_lag)],
       waiting_labels > 0 && ["Waiting labels", number(waiting_labels)],
@@ -129,7 +130,7 @@ function byClass({ quality, worse_classes, retired, healthy }) {
     const fault = isWorse(label) ? ` its recall was ${percent(worse_classes[label])}` : isPoor && " mostly missed";
     return [[named(label), fault && make("span", { class: "bad" }, fault)], percent(precision), percent(recall)];
   });
-  return table("Its weakest classes", ["Precision", "Recall"], rows);
+  return titledTable("Its weakest classes", ["Precision", "Recall"], rows);
 }
 
 /** The table has the figures that `status` prints. */
@@ -139,10 +140,10 @@ function comparison(model, shadows) {
     const title = [named(name), ` ${kind}${shadows ? ", shadow" : ""}`];
     return [title, number(lessons), percent(quality.accuracy), percent(quality.sure)];
   });
-  return [table("Beside its shadows", ["Lessons", "Right", "Sure"], rows), shadows.map(standing)];
+  return [titledTable("Beside its shadows", ["Lessons", "Right", "Sure"], rows), shadows.map(standing)];
 }
 
-function standing({ name, shadows: leader, failure, seeded, comparison }) {
+function standing({ name, shadows: leader, failure, faults, seeded, comparison }) {
   const { messages, shadow_accuracy, leader_accuracy, lead, uncertainty, verdict, counts_unreported } = comparison;
   if (failure) return alarm(named(name), ` was stopped by a fault (${failure}).`);
   const start = seeded && `${number(seeded.lessons)} of the ${counted(seeded.of, "lesson")} of ${leader}`;
@@ -153,9 +154,13 @@ function standing({ name, shadows: leader, failure, seeded, comparison }) {
     counts_unreported ? `. That takes ${leader} to be right wherever nobody reported it.` : ".",
   ];
   const beginning = seeded && (seeded.done ? `It started from ${start}. ` : `So far it has ${start}. `);
-  return paragraph(named(name), ": ", beginning, figures || "It has been compared on no new message yet.");
+  return [
+    paragraph(named(name), ": ", beginning, figures || "It has been compared on no new message yet."),
+    faults.map((fault) => alarm(named(name), `: ${fault}.`)),
+  ];
 }
 
+const titledTable = (title, ...rest) => [make("h3", {}, title), table(title, ...rest)];
 const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}`;
 
 function badge(text, isGood) {

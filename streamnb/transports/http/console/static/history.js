@@ -19,7 +19,7 @@ export class History {
     }),
     model: modelMenu("all models", () => this.#search()),
     verdict: make("select", { "aria-label": "Verdict", onchange: () => this.#search() }),
-    user: make("input", { "aria-label": "User", placeholder: "user", size: 18, autocapitalize: "none" }),
+    user: make("input", { "aria-label": "User", placeholder: "user's whole name", size: 18, autocapitalize: "none" }),
     since: make("input", { type: "datetime-local" }),
     until: make("input", { type: "datetime-local" }),
   };
@@ -29,7 +29,7 @@ export class History {
 
   constructor() {
     const { search, model, verdict, user, since, until } = this.#fields;
-    const times = [make("label", {}, "From ", since), make("label", {}, "Until ", until)];
+    const times = [make("label", {}, "Since ", since), make("label", {}, "Until ", until)];
     const controls = form(
       { class: "card" },
       () => this.#search(),
@@ -44,7 +44,8 @@ export class History {
     for (const verdict of verdictsOf(query.model)) offer(this.#fields.verdict, verdict);
     const asked = {};
     for (const [name, field] of Object.entries(this.#fields)) {
-      const value = (asked[name] = query[name] || null);
+      const value = query[name] || null;
+      asked[name] = value && isTime(field) ? (new Date(value).toJSON() ?? value) : value;
       if (value && field.options) offer(field, value);
       field.value = value && isTime(field) ? localTime(value) : (value ?? "");
     }
@@ -73,8 +74,11 @@ export class History {
 /** A mail has a verdict, and another message the label that was predicted. */
 function verdictsOf(chosen) {
   const models = leaders().filter((model) => (chosen ? model.name === chosen : !model.unused));
-  return models.flatMap((model) => (model.gives_verdicts ? VERDICTS : [...model.choices, ...model.retired]));
+  return models.flatMap((model) => (model.gives_verdicts ? VERDICTS : labelsOf(model)));
 }
+
+/** The history has the names that classes had at the time. */
+const labelsOf = ({ choices, retired, former_names }) => [...choices, ...retired, ...Object.keys(former_names)];
 
 function nothingFound(query) {
   if (!Object.values(query).some(Boolean)) return "This daemon has scored no message yet.";

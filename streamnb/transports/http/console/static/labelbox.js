@@ -52,7 +52,7 @@ export class LabelBox {
     const former = inAnyCase(Object.keys(former_names));
     const near = nearNames(typed, this.#classes);
     if (known !== undefined) this.#choose(known);
-    else if (inAnyCase(retired)) this.#ask(typed, " is retired.", near);
+    else if (inAnyCase(retired)) this.#ask(typed, " is retired. It can be brought back under Classes.", near);
     else if (former) this.#ask(typed, " has been renamed or merged.", [former_names[former]]);
     else if (gives_verdicts) this.#ask(typed, " is no label of a filter.", near.length ? near : this.#classes);
     else

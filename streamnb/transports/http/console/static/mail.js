@@ -14,19 +14,25 @@ export function verdictButtons(user, chosen) {
   return make("p", { class: "row" }, buttons, make("span", { class: "soft" }, whose));
 }
 
-export function nextMail({ verdict, rule, sender, seems_forged }, user) {
-  const fate = verdict === "spam" ? "junked" : "delivered";
+export function nextMail({ verdict, rule, sender, opinion }, user) {
+  const fate = named(verdict === "spam" ? "junked" : "delivered");
+  const theOpinion = opinion && ["the opinion that ", named(user), " has of this sender"];
+  const condition = verdict === "ham" && [
+    opinion?.needs_authentication ? " It must be authenticated, as the rescued mail was." : " It mustn't fail DMARC.",
+  ];
   const reasons = {
     block: ", whatever is taught here: the sender is on the block list. To change that, edit the config.",
-    allow: ", whatever is taught here: the sender is on the allow list.",
-    personal: [", whatever its score, because of the opinion that ", user && named(user), " has of this sender."],
+    allow: " if it is authenticated like this one, whatever is taught here: the sender is on the allow list.",
+    personal: [", whatever its score, because of ", theOpinion, ".", condition],
   };
   const byScore = [
-    ` if it is like this one, whose score now gives ${verdict}. No rule applies to it.`,
-    seems_forged && " This mail failed its sender's authentication, so no opinion lets one like it through.",
+    ` if it is like this one, whose score now gives ${verdict}. `,
+    opinion
+      ? ["This mail's sender is less well authenticated than ", theOpinion, " needs, or it has several senders."]
+      : "No rule applies to it.",
   ];
   const mail = ["The next mail from ", sender ? named(sender) : "this sender", user && [" to ", named(user)]];
-  return (verdict === "spam" ? alarm : paragraph)(mail, " will be ", named(fate), rule ? reasons[rule] : byScore);
+  return (verdict === "spam" ? alarm : paragraph)(mail, " will be ", fate, rule ? reasons[rule] : byScore);
 }
 
 /** One user's opinions of senders. `changed` is called after one is withdrawn, and after the undo of that. */

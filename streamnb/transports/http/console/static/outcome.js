@@ -8,6 +8,11 @@ export class Outcome {
   #isBusy = false;
   #latest = 0;
 
+  /** `where` shows whether something was done although its answer never came. */
+  constructor(where = "under Taught") {
+    this.where = where;
+  }
+
   say(...words) {
     if (this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
     fill(this.element, ...words);
@@ -21,8 +26,9 @@ export class Outcome {
     try {
       await work();
     } catch (error) {
-      const advice = error instanceof NoAnswer ? " Once it is back, see under Taught whether this was done." : "";
-      const afterwards = error instanceof NoAnswer ? "Taught shows whether that was done." : "That can be tried again.";
+      const advice = error instanceof NoAnswer ? ` Once it is back, see ${this.where} whether this was done.` : "";
+      const afterwards =
+        error instanceof NoAnswer ? `See ${this.where} whether that was done.` : "That can be tried again.";
       this.#complain(error, advice, kept, () => this.say(kept ?? `The daemon is back. ${afterwards}`));
     } finally {
       this.#isBusy = surroundings.ariaBusy = false;

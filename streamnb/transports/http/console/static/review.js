@@ -1,27 +1,20 @@
 // Review: label the messages that would teach most, one after another, by keyboard.
-// The page claims the message that it shows, so that colleagues get others.
-import { get, post } from "./api.js";
 import { modelMenu, modelNamed } from "./daemon.js";
 import { aside, button, fill, make, paragraph } from "./dom.js";
 import { LabelBox } from "./labelbox.js";
 import { content, reference } from "./message.js";
 import { Outcome } from "./outcome.js";
+import { ReviewQueue, claim } from "./review-queue.js";
 import { announce, teach } from "./teach.js";
 import { UndoStack } from "./undo.js";
 import { chance, counted, largestFirst, moment } from "./words.js";
 
-const ASKED = 20; // at a time, since each label changes what is worth asking
 const OFFERED = 5;
 const REASONS = { doubt: "the model is torn over it", random: "drawn by lot, as a check" };
-const TAB = (sessionStorage.tab ??= Math.random().toString(36).slice(2));
-
-const claim = ({ model, key }) => post("console/claim", { tab: TAB, model, key });
 
 export class Review {
   #shown = null;
-  #queue = []; // the messages after that one
-  #skipped = new Set();
-  #withColleagues = new Set();
+  #queue = new ReviewQueue();
   #order = new Set(); // of the classes, as they were first offered
   #model = modelMenu("all models", () => this.open());
   #message = make("div");
@@ -50,8 +43,7 @@ export class Review {
   }
 
   open() {
-    this.#queue = [];
-    this.#withColleagues.clear();
+    this.#queue.startOver(this.#model.value || null);
     this.#advance();
   }
 
@@ -64,7 +56,8 @@ export class Review {
       this.#show(message);
       if (message) return;
       const others =
-        this.#withColleagues.size > 0 && `Colleagues have ${counted(this.#withColleagues.size, "message")}. `;
+        this.#queue.withColleagues.size > 0 &&
+        `Colleagues have ${counted(this.#queue.withColleagues.size, "message")}. `;
       this.#loading.say(
         "Nothing is left to review. ",
         others,
@@ -72,30 +65,11 @@ export class Review {
       );
     };
     this.#show(null);
-    this.#loading.load(() => this.#claimNext(), show, this.#queue.length ? "" : "Choosing messages…");
-  }
-
-  /** Returns the next message that has no label and that no colleague has, if there is one. */
-  async #claimNext() {
-    for (;;) {
-      if (!this.#queue.length) this.#queue = await this.#ask();
-      const message = this.#queue.shift();
-      if (!message) return null;
-      const { is_free, is_labelled } = await claim(message);
-      if (is_free) return message;
-      if (!is_labelled) this.#withColleagues.add(message.key);
-    }
-  }
-
-  async #ask() {
-    const passed = new Set([...this.#skipped, ...this.#withColleagues]);
-    const limit = Math.min(ASKED + passed.size, 5000);
-    const { messages } = await get("v1/review", { model: this.#model.value || null, limit });
-    return messages.filter(({ key }) => !passed.has(key));
+    this.#loading.load(() => this.#queue.next(), show, this.#queue.isEmpty ? "Choosing messages…" : "");
   }
 
   #again() {
-    this.#skipped.clear();
+    this.#queue.skipped.clear();
     this.open();
   }
 
@@ -105,7 +79,11 @@ export class Review {
     this.#box.element.hidden = !message;
     fill(
       this.#message,
-      message && [aside(`${message.model} · ${moment(message.time)} · ${REASONS[message.reason]}`), content(message)],
+      message && [
+        seemsRetired(message) && aside("It may be of a class that is retired."),
+        aside(`${message.model} · ${moment(message.time)} · ${REASONS[message.reason]}`),
+        content(message),
+      ],
     );
     fill(this.#choices, message && [this.#offers(message), button("Skip", () => this.#skip(), "plain")]);
     if (document.activeElement !== this.#model || message) this.#card.focus({ preventScroll: true });
@@ -160,15 +138,21 @@ export class Review {
   #skip() {
     if (!this.#shown) return;
     this.#outcome.attempt(() => {
-      this.#skipped.add(this.#shown.key);
+      this.#queue.skipped.add(this.#shown.key);
       this.#advance();
     });
   }
 
   #bringBack(message) {
-    this.#queue = [message, this.#shown, ...this.#queue].filter(Boolean);
+    this.#queue.putBack(message, this.#shown);
     this.#advance();
   }
+}
+
+/** A retired class's probability is shared out evenly, so even the unlikeliest class then has some. */
+function seemsRetired({ model, probabilities }) {
+  const { retired, choices } = modelNamed(model);
+  return retired.length > 0 && Math.min(...Object.values(probabilities)) > 0.5 / choices.length;
 }
 
 function keysHelp() {

@@ -26,6 +26,9 @@ byId("naming").addEventListener("submit", (event) => {
   byId("naming").close();
   showName();
 });
+byId("naming").addEventListener("mousedown", (event) => {
+  if (!event.target.matches("input")) event.preventDefault(); // or a double click's second would take the focus
+});
 byId("teacher").addEventListener("click", ask);
 window.addEventListener("storage", showName);
 showName();

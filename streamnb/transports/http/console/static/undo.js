@@ -5,6 +5,7 @@ import { button } from "./dom.js";
 import { counted, number } from "./words.js";
 
 const LARGE = 20; // lessons
+const WHY = "someone else gave the same label, or it has been corrected since";
 
 /** The actions that one outcome's line offers to undo, the latest first. */
 export class UndoStack {
@@ -26,9 +27,11 @@ export class UndoStack {
     this.outcome.say(words, this.#steps.length > 0 && this.#offer(" Before that: "));
   }
 
-  /** Presses Undo, if that is on offer. */
+  /** Presses Undo, even if the line has said something else since. */
   undo() {
-    if (this.#button?.isConnected) this.#button.click();
+    if (!this.#steps.length) return this.outcome.say("This page has nothing more to undo. Taught has the rest.");
+    if (!this.#button.isConnected) this.outcome.say(this.#offer(null));
+    this.#button.click();
   }
 
   #offer(introduction) {
@@ -56,8 +59,8 @@ export function takeBack(outcome, request, offer, done) {
     if (lessons < LARGE) return undo();
     outcome.say(
       `This takes back ${counted(lessons, "lesson")}`,
-      unchanged ? `, of which ${number(unchanged)} keep their labels` : "",
       ", and can't be redone. ",
+      unchanged ? `${number(unchanged)} of those messages will keep their labels: ${WHY}. ` : "",
       button("Take them back", () => outcome.attempt(undo, offer), "main"),
       " ",
       button("Cancel", () => outcome.say(offer)),
@@ -66,9 +69,8 @@ export function takeBack(outcome, request, offer, done) {
 }
 
 function report({ lessons, unchanged = 0 }) {
-  const why = "someone else gave the same label, or it has been corrected since";
   if (!lessons) return "There was nothing left to take back.";
-  if (unchanged === lessons) return `No label changed: ${why}.`;
-  const others = unchanged ? ` For ${number(unchanged)} more, no label changed: ${why}.` : "";
+  if (unchanged === lessons) return `No label changed: ${WHY}.`;
+  const others = unchanged ? ` For ${number(unchanged)} more, no label changed: ${WHY}.` : "";
   return `Took back ${counted(lessons - unchanged, "lesson")}.${others}`;
 }
