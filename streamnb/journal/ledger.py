@@ -293,9 +293,10 @@ class Ledger(Owned):
     def order_like(self, other: "Ledger") -> None:
         """Give its lessons the ages that they have in another ledger. Those which that lacks become the oldest."""
         self.check_owner()
-        state = self.dump()
-        order = np.argsort(other._find(state["columns"]["key"]), kind="stable")
-        self._use_columns({name: column[order] for name, column in state["columns"].items()}, state["labels"], 0)
+        if (np.diff(other._find(self._column("key")[self._firsts()])) < 0).any():
+            state = self.dump()
+            order = np.argsort(other._find(state["columns"]["key"]), kind="stable")
+            self._use_columns({name: column[order] for name, column in state["columns"].items()}, state["labels"], 0)
 
     def expire(self, size: int) -> None:
         """Drop the oldest lessons, until at most so many are left."""

@@ -15,7 +15,7 @@ from streamnb.engine.monitoring.comparison import BothPredictions, Comparison, L
 from streamnb.errors import Refusal
 from tests.engine.test_class_changes import accuracy, feed
 from tests.feeds import labelled, tickets
-from tests.support import synthetic, unlabelled, write_jsonl
+from tests.support import indexed, synthetic, unlabelled, write_jsonl
 
 SAME, OTHER = {"shadows": "text"}, {"shadows": "text", "kind": "multinomial"}
 
@@ -73,7 +73,7 @@ def test_the_uncertainty_covers_the_true_difference_about_as_often_as_it_should(
         comparison = Comparison()
         said = (("a" if chance.random() < 0.9 else "b", "a" if chance.random() < 0.87 else "b") for _ in range(300))
         comparison.add("", ((key, True, BothPredictions(key, 1.0, *both)) for key, both in enumerate(said)))
-        found = comparison.difference(LeadersLabels("", lambda keys: ["a"] * len(keys), False, True))
+        found = comparison.difference(LeadersLabels("", lambda keys: ["a"] * len(keys), False, True, True))
         covered += abs(found.lead + 0.03) <= found.uncertainty
     assert 0.92 < covered / 300 < 0.98
 
@@ -127,7 +127,7 @@ def test_selective_labels_do_not_flatter_a_worse_shadow(classroom, how, leader):
     deque(labelled(engine, messages[1500:], how, chunk=250), maxlen=0)
     new = tickets(2000, seed=1, vague=0.3)
     assert accuracy(engine, new, "candidate") < accuracy(engine, new) - 0.02
-    assert engine.model("candidate")["comparison"]["verdict"] in ("worse", "undecided")
+    assert engine.model("candidate")["comparison"]["verdict"] not in ("close", "better")
 
 
 def test_a_better_shadow_is_not_called_worse_when_few_mistakes_are_reported(classroom):
@@ -146,3 +146,17 @@ def test_a_better_shadow_is_not_called_worse_when_few_mistakes_are_reported(clas
     assert engine.model("candidate")["comparison"]["verdict"] == "undecided"
     with pytest.raises(Refusal, match="label what review asks for"):
         engine.do(PromoteRequest(model="candidate"))
+
+
+@pytest.mark.accuracy
+def test_on_a_site_whose_users_report_only_mistakes_a_filters_twin_can_be_promoted(engine, corpus):
+    mails = indexed(corpus / "index.shuffled")
+    engine.teach_mail(mails[:1500])
+    engine.configure({"twin": {"shadows": "mail"}, "forgetful": {"shadows": "mail", "half_life": 20}})
+    for label, raw in mails[1500:]:
+        answer = engine.send(email=raw)
+        if (answer["verdict"] == "spam") != (label == "spam"):
+            engine.send(id=answer["id"], label=label)
+    twin, forgetful = (engine.model(name)["comparison"] for name in ("twin", "forgetful"))
+    assert (twin["verdict"], twin["messages"] > 4000) == ("close", True)
+    assert forgetful["verdict"] == "worse"

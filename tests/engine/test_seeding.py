@@ -201,9 +201,10 @@ def test_with_a_full_ledger_and_a_live_feed_both_keep_the_same_lessons(classroom
     engine.seeder._send = with_live_lessons
     engine.wait(engine.seeder.run())
     assert engine.model("candidate")["classes"] == engine.model()["classes"]
+    engine.teach(feed(700, 5000))
     engine.do(UndoRequest(by="live"))
     assert engine.model("candidate")["classes"] == engine.model()["classes"]
-    assert sum(engine.model()["classes"].values()) == 1000
+    assert sum(engine.model()["classes"].values()) == 1700
 
 
 def test_a_name_that_another_class_has_taken_is_that_classs_in_a_new_shadow(engine):

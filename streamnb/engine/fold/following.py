@@ -46,7 +46,7 @@ def _first_predictions(applier: MessagesApplier) -> dict[int, str | None]:
     """Return by row what was decided of each new lesson and each newly sampled message."""
     return {
         row: label
-        for start, predictions in applier.unsorted_stretches
+        for start, predictions in applier.feed_stretches
         for row, label in enumerate(predictions.decided(), start)
         if applier.labels[row] or applier.sample_weights[row]
     }

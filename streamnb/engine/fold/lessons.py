@@ -43,7 +43,7 @@ class MessagesApplier:
         self.x = model.state.features_in(entry.features)
         self.labels, self.sample_weights = entry.named_labels(), entry.sample_weights.copy()
         self.outcomes = [LEARNED if label else SCORED for label in self.labels]
-        self.unsorted_stretches: list[tuple[int, Predictions]] = []  # the first row and the predictions of each
+        self.feed_stretches: list[tuple[int, Predictions]] = []  # the first row and the predictions of each
         self._scored: list[ScoredMessages] | None = None
         self._may_replace = self._rows_with_versions()
         self._names = entry.name_vectors.get(model.state.vectors_name or "", {})
@@ -295,8 +295,8 @@ class MessagesApplier:
         too_early = scored_too_early(state.classifier.classes, stretch.labels)
         predictions, receipts = state.classifier.learn(stretch)
         predictions = figures.mark_and_observe(predictions, stretch, too_early)
-        if not stretch.is_sorted:
-            self.unsorted_stretches.append((start, predictions))
+        if not (stretch.is_sorted and figures.weighting.is_all_labelled):  # a backfill's predictions say nothing
+            self.feed_stretches.append((start, predictions))
         taught = np.array([row for row, label in enumerate(stretch.labels) if label], np.int64)
         if len(taught):
             labels, rows = list(filter(None, stretch.labels)), start + taught

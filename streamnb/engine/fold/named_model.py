@@ -13,6 +13,7 @@ from streamnb.engine.fold.model_state import ModelState
 from streamnb.engine.fold.users.mail_users import MailUsers
 from streamnb.engine.monitoring.comparison import Comparison
 from streamnb.engine.monitoring.figures import LiveFigures
+from streamnb.engine.monitoring.health import Health
 from streamnb.engine.monitoring.sure_threshold import knows_two_classes
 from streamnb.errors import Failure, StorageFailure
 from streamnb.features.extractors import Extractor, extractor_named
@@ -73,6 +74,10 @@ class NamedModel:
     def positive(self) -> str | None:
         """The class that the settings call positive, under its present name."""
         return self.settings.positive and self.state.classifier.label_rules.positive
+
+    @property
+    def health(self) -> Health:
+        return Health.of(self.figures, self.state.classifier.classes, self.state.classifier.label_rules.retired)
 
     @property
     def extractor(self) -> Extractor:

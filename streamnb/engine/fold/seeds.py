@@ -68,12 +68,11 @@ def seed_rows(fold: Fold, shadow: NamedModel, entry: Messages, positions: Ints) 
     rows = np.sort(np.unique(entry.hashes.key, return_index=True)[1])
     entry, positions = entry.select(rows), positions[rows]
     lessons = _lessons(leader, entry)
-    if 2 * (len(ledger) + len(lessons)) > fold.ledger_entries:  # so that it drops the same lessons as its leader
-        ledger.order_like(leader.state.ledger)
     with _learning_the_past(shadow, leader):
         _count(fold, shadow, entry, lessons, positions)
     own = list(filter(None, map(partial(_with_shadows_receipt, shadow), lessons, positions.tolist())))
     ledger.put(*own)
+    ledger.order_like(leader.state.ledger)  # so that it goes on to drop the same lessons as its leader
     ledger.expire(fold.ledger_entries)
     taken = sum(lesson.label is not None for lesson in own)
     shadow.seeding = shadow.seeding._replace(taken=shadow.seeding.taken + taken)

@@ -68,9 +68,10 @@ def compared(shadow: NamedModel, leader: NamedModel) -> Difference:
     """Say how the shadow has done beside its leader."""
     has_only_reports = leader.figures.weighting.has_only_reports
     has_sample = bool(leader.state.clusterer or leader.settings.needs_sample)
-    return shadow.comparison.difference(
-        LeadersLabels(leader.section, leader.state.ledger.labels, has_only_reports, has_sample)
+    labels = LeadersLabels(
+        leader.section, leader.state.ledger.labels, has_only_reports, has_sample, not leader.health.faults
     )
+    return shadow.comparison.difference(labels)
 
 
 def promotion_warning(old: NamedModel, new: NamedModel) -> str | None:

@@ -22,7 +22,7 @@ ENOUGH, ENOUGH_OF_OTHERS = 200, 10  # messages, and how many of those must be ou
 DEVIATIONS = 1.96  # for an interval of 95%
 UNFAIR_DEVIATIONS, UNFAIR_RATIO = 3.0, 1.3  # by which labelled messages are disputed more often than the others
 LEAST_REPORTED = 0.2  # of the leader's mistakes
-LEAST_RIGHT = 0.5  # without a sample, a leader that is right on fewer of its labels may be hearing only of mistakes
+LEAST_RIGHT = 0.5  # a leader that is right on fewer of its labels may be hearing only of mistakes
 
 
 class BothPredictions(NamedTuple):
@@ -59,6 +59,7 @@ class LeadersLabels(NamedTuple):
     labels_of: Callable[[Keys], list[str | None]]  # gives the labels that are in force
     has_only_reports: bool
     has_sample: bool
+    is_healthy: bool
 
 
 class Comparison:
@@ -121,21 +122,24 @@ class Comparison:
         starts += [self._labelled[keys[0]].position] if len(keys) < len(self._labelled) else []
         unlabelled = [_Case(key, None, both) for key, both in self._sampled.items() if both.position >= max(starts)]
         meanwhile = [case for case in labelled if case.said.position >= max(starts)]
-        if not (leader.has_only_reports or _are_disputed_more(meanwhile, unlabelled)):
+        if not (leader.has_only_reports or _are_unfair(meanwhile, unlabelled, leader.is_healthy)):
             return _on_cases(labelled)
         by_lot = [case for case in meanwhile if case.key % 2**32 < LOT * 2**32]  # as `review` draws a fifth
-        if len(by_lot) > 2 * LOT * len(meanwhile) and len(by_lot) >= ENOUGH:
-            return _on_cases(by_lot)
-        return _with_unlabelled(meanwhile, unlabelled)
+        found, is_reviewed = _with_unlabelled(meanwhile, unlabelled), len(by_lot) > 2 * LOT * len(meanwhile)
+        return _on_cases(by_lot) if is_reviewed and (len(by_lot) >= ENOUGH or found.verdict == "undecided") else found
 
 
-def _are_disputed_more(labelled: list[_Case], unlabelled: list[_Case]) -> bool:
-    """Say whether the two disagree clearly more often on the labelled messages, which are then no fair sample."""
+def _are_unfair(labelled: list[_Case], unlabelled: list[_Case], is_leader_healthy: bool) -> bool:
+    """Say whether the labels are no fair sample of the feed.
+
+    They aren't if the two disagree clearly more often on those, or if most contradict a leader that is healthy.
+    """
     if not (labelled and unlabelled):
         return False
     ours, usual = (np.mean([case.said.leader != case.said.shadow for case in each]) for each in (labelled, unlabelled))
     deviation = math.sqrt(ours * (1 - ours) / len(labelled) + usual * (1 - usual) / len(unlabelled))
-    return bool(ours > max(UNFAIR_RATIO * usual, usual + UNFAIR_DEVIATIONS * deviation))
+    are_mistakes = np.mean([case.said.leader == case.truth for case in labelled]) < LEAST_RIGHT and is_leader_healthy
+    return bool(are_mistakes or ours > max(UNFAIR_RATIO * usual, usual + UNFAIR_DEVIATIONS * deviation))
 
 
 def _with_unlabelled(labelled: list[_Case], unlabelled: list[_Case]) -> Difference:

@@ -15,7 +15,7 @@ CONFUSED_PAIRS = 10
 
 def status_of(model: NamedModel, whole: State) -> Answer:
     state, figures, classifier = model.state, model.figures, model.state.classifier
-    health = Health.of(figures, classifier.classes, classifier.label_rules.retired)
+    health = model.health
     return {
         "kind": model.settings.kind,
         "section": model.section,
