@@ -77,12 +77,15 @@ class Reference:
         return "refused" if was_taught and (id, text) not in self.ledger else self._say((id, text), said)
 
     def undo(self, is_undone):
+        """Returns the answer."""
         touched = [lesson for lesson, all in self.ledger.items() if any(is_undone(s) and not s.is_undone for s in all)]
+        before = list(map(self.label, touched))
         for lesson in sorted(touched, key=self.born.index, reverse=True):
             self.ledger[lesson] = self.ledger.pop(lesson)
             for said in self.ledger[lesson]:
                 said.is_undone |= is_undone(said)
-        return len(touched)
+        unchanged = sum(self.label(lesson) == label for lesson, label in zip(touched, before, strict=True))
+        return {"lessons": len(touched)} | ({"unchanged": unchanged} if unchanged else {})
 
     def erase(self, id):
         self.history.pop(id, None)
@@ -132,13 +135,13 @@ class Machine(RuleBasedStateMachine):
     def undo_by_teacher_and_time(self, by, ago):
         first = max(len(self.times) - ago, 1)
         undone = self.reference.undo(lambda said: by in (None, said.by) and said.action >= first)
-        assert self.engine.do(UndoRequest(by=by, since=self.times[first - 1])) == {"lessons": undone}
+        assert self.engine.do(UndoRequest(by=by, since=self.times[first - 1])) == undone
 
     @rule(ago=st.integers(1, 5))
     def undo_one_action(self, ago):
         action = max(len(self.times) - ago, 1)
         undone = self.reference.undo(lambda said: said.action == action)
-        assert self.engine.do(UndoRequest(action=f"{action:016x}")) == {"lessons": undone}
+        assert self.engine.do(UndoRequest(action=f"{action:016x}")) == undone
 
     @rule(id=IDS)
     def erase(self, id):

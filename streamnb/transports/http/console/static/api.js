@@ -23,9 +23,9 @@ export function setToken(token) {
 async function request(method, path, query, body, seconds) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
   const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {};
+  const signal = AbortSignal.timeout(1000 * seconds);
   let response, text;
   try {
-    const signal = AbortSignal.timeout(1000 * seconds);
     response = await fetch(`${path}?${new URLSearchParams(given)}`, {
       method,
       headers,
@@ -34,8 +34,8 @@ async function request(method, path, query, body, seconds) {
       cache: "no-store",
     });
     text = await response.text();
-  } catch (error) {
-    const isLate = ["TimeoutError", "AbortError"].includes(error.name);
+  } catch {
+    const isLate = signal.aborted; // a browser doesn't always say so in its error
     throw new NoAnswer(isLate ? `The daemon hasn't answered in ${seconds} seconds.` : "The daemon can't be reached.");
   }
   return answerIn(response.status, text);

@@ -21,7 +21,6 @@ export class ReviewQueue {
   startOver(model) {
     this.#model = model;
     this.#messages = [];
-    this.withColleagues.clear();
   }
 
   putBack(...messages) {
@@ -30,6 +29,7 @@ export class ReviewQueue {
 
   /** Claims and returns the next message that has no label and that no colleague has, if there is one. */
   async next() {
+    this.withColleagues.clear(); // since they may have moved on
     for (;;) {
       if (this.isEmpty) this.#messages = await this.#ask();
       const message = this.#messages.shift();
