@@ -48,9 +48,7 @@ class Model(ABC):
 
     receipt_width = 1
     rehearsed = REHEARSED  # lessons at a time
-    has_fixed_classes = (
-        True  # a kind that sets this to False can rename and merge classes, and never predicts retired ones
-    )
+    has_fixed_classes = True  # any other kind can rename and merge classes, and never predicts retired ones
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings

@@ -114,8 +114,8 @@ def test_the_ledger_can_be_read_as_it_was_in_the_middle_of_an_undo(engine, monke
 
     async def labels():
         async with paused(engine, monkeypatch, UndoRequest(by="ann")):
-            meanwhile = engine.views.teaching.labels(lessons)
-        return meanwhile, engine.views.teaching.labels(lessons)
+            meanwhile = [engine.views.teaching.label(*lesson) for lesson in lessons]
+        return meanwhile, [engine.views.teaching.label(*lesson) for lesson in lessons]
 
     assert engine.wait(labels()) == (["a"], [None])
 

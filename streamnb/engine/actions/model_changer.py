@@ -35,31 +35,29 @@ class ModelChanger:
         model = self._model_with(request.model, request.old)
         old, new = _spelled(model, request.old), _spelled(model, request.new)
         new = canonical(request.new) if new == old else new  # only its letter case is to change
-        outcome = await journalled(self._pipeline, Rename(time=time.time(), model=model.name, old=old, new=new))
-        return with_warning({"model": model.name, "old": old, "new": new, "lessons": outcome.lessons}, outcome.warning)
+        return await self._change(Rename(time=time.time(), model=model.name, old=old, new=new), old=old, new=new)
 
     async def merge(self, request: MergeRequest) -> Answer:
         model = self._model_with(request.model, request.old, request.into)
         old, into = _spelled(model, request.old), _spelled(model, request.into)
-        outcome = await journalled(self._pipeline, Merge(time=time.time(), model=model.name, old=old, into=into))
-        return with_warning(
-            {"model": model.name, "old": old, "into": into, "lessons": outcome.lessons}, outcome.warning
-        )
+        return await self._change(Merge(time=time.time(), model=model.name, old=old, into=into), old=old, into=into)
 
     async def retire(self, request: RetireRequest) -> Answer:
         model = self._model_with(request.model, request.label)
-        entry = Retire(
-            time=time.time(), model=model.name, label=_spelled(model, request.label), is_retired=not request.undo
-        )
+        label = _spelled(model, request.label)
+        entry = Retire(time=time.time(), model=model.name, label=label, is_retired=not request.undo)
+        return await self._change(entry, label=label, retired=entry.is_retired)
+
+    async def _change(self, entry: Rename | Merge | Retire, **details: object) -> Answer:
+        """Carry out a change of classes, and answer with these details of it and the class's lessons."""
         outcome = await journalled(self._pipeline, entry)
-        answer = {"model": model.name, "label": entry.label, "retired": entry.is_retired, "lessons": outcome.lessons}
-        return with_warning(answer, outcome.warning)
+        return with_warning({"model": entry.model, **details, "lessons": outcome.lessons}, outcome.warning)
 
     def _objection(self, shadow: NamedModel, leader: NamedModel) -> str | None:
         """Say what speaks against a promotion. One can be taken back at once, unless the old model is clearly worse."""
-        found, name = compared(shadow, leader), leader.name
         if self._state.is_seeding(shadow):
-            return f"is still learning the lessons of {name}"
+            return f"is still learning the lessons of {leader.name}"
+        found, name = compared(shadow, leader), leader.name
         if found.verdict == "worse":
             shares = f"{found.shadow_accuracy:.1%} against {found.leader_accuracy:.1%}"
             assumed = f", if {name} was right wherever nobody reported it" if found.counts_unreported else ""

@@ -13,9 +13,10 @@ from dataclasses import replace
 import numpy as np
 
 from streamnb.arrays.sparse import Features
+from streamnb.arrays.types import Keys
 from streamnb.engine.actions.seed_features import needs_own_features, seed_features
 from streamnb.engine.fold.named_model import NamedModel
-from streamnb.engine.fold.seeds import numbered_labels, seed, takes_seeds
+from streamnb.engine.fold.seeds import numbered_labels, seed, takes_seeds, unseeded
 from streamnb.engine.history.search import kept_contents
 from streamnb.engine.history.segments import Segment
 from streamnb.engine.pipeline.vectors import VectorFinder
@@ -42,17 +43,17 @@ class Seeder:
             keys = self._state.fold.model(shadow.leader).state.ledger.keys_before(shadow.seeding.before)
             segments, taken = Segment.all_in(self._state.history.folder), shadow.seeding.taken
             for start in range(0, len(keys), CHUNK):
-                if not await self._seed(shadow, keys[start : start + CHUNK].tolist(), segments):
+                if not await self._seed(shadow, keys[start : start + CHUNK], segments):
                     break
             else:
                 await self._finish(shadow, is_news=not taken or shadow.seeding.taken > taken)
 
-    async def _seed(self, shadow: NamedModel, keys: list[int], segments: list[Segment]) -> bool:
+    async def _seed(self, shadow: NamedModel, keys: Keys, segments: list[Segment]) -> bool:
         """Offer the shadow these lessons. Return False if it has been replaced, or takes no more."""
         if self._state.fold.models.get(shadow.name) is not shadow or not takes_seeds(shadow):
             return False
         leader, features = self._state.fold.model(shadow.leader), FeaturesByExtractor()
-        lessons = list(filter(None, (leader.state.ledger.get(key) for key in keys if not shadow.state.ledger.get(key))))
+        lessons = list(filter(None, map(leader.state.ledger.get, keys[unseeded(shadow, leader, keys)].tolist())))
         if lessons and needs_own_features(shadow, leader):
             lessons, features = await self._with_features(shadow, leader, lessons, segments)
         if lessons:

@@ -118,10 +118,11 @@ class Comparison:
             found = _on_cases(labelled)
             is_doubtful = found.verdict in ("close", "better") and (found.leader_accuracy or 0.0) < LEAST_RIGHT
             return found._replace(verdict="undecided") if is_doubtful else found
-        starts = [next(iter(self._sampled.values())).position if self._sampled else math.inf]
-        starts += [self._labelled[keys[0]].position] if len(keys) < len(self._labelled) else []
-        unlabelled = [_Case(key, None, both) for key, both in self._sampled.items() if both.position >= max(starts)]
-        meanwhile = [case for case in labelled if case.said.position >= max(starts)]
+        start = next(iter(self._sampled.values())).position if self._sampled else math.inf
+        if len(keys) < len(self._labelled):
+            start = max(start, self._labelled[keys[0]].position)
+        unlabelled = [_Case(key, None, both) for key, both in self._sampled.items() if both.position >= start]
+        meanwhile = [case for case in labelled if case.said.position >= start]
         if not (leader.has_only_reports or _are_unfair(meanwhile, unlabelled, leader.is_healthy)):
             return _on_cases(labelled)
         by_lot = [case for case in meanwhile if case.key % 2**32 < LOT * 2**32]  # as `review` draws a fifth

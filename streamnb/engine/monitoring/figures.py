@@ -105,8 +105,7 @@ class LiveFigures:
         self.quality.rename(old, new)
         if is_merge:
             for row in (self.rows[label] for label in (old, new) if label in self.rows):
-                for tally in self._tallies.values():
-                    tally.clear_class(row)
+                self._clear_class(row)
         else:
             swapped = {old: new, new: old}  # the new name may be that of a class that is gone
             self.rows = {swapped.get(label, label): row for label, row in self.rows.items()}
@@ -138,6 +137,10 @@ class LiveFigures:
         names = "reliability", "familiarity", "nearness", "sure_threshold", "flag_cutoff", "confusion", "class_drift"
         return {name: getattr(self, name) for name in names}
 
+    def _clear_class(self, row: int) -> None:
+        for tally in self._tallies.values():
+            tally.clear_class(row)
+
     def _scored(self, predictions: Predictions) -> Floats:
         """Return a SCORED event for each prediction. A model that can't tell finds every message familiar."""
         count, familiarities = len(predictions.scores), predictions.familiarities
@@ -154,8 +157,7 @@ class LiveFigures:
         for label in [label for label in predictions.labels if label not in self.rows]:
             gone = min(self.rows.keys() - predictions.labels, default=None)
             self.rows[label] = len(self.rows) if gone is None else self.rows.pop(gone)
-            for tally in self._tallies.values():
-                tally.clear_class(self.rows[label])
+            self._clear_class(self.rows[label])
         truths = dict[str | None, int].fromkeys(labels, events.NEW_CLASS) | {None: events.UNLABELLED}
         truths |= {label: self.rows[label] for label in predictions.labels}
         messages = self._scored(predictions)

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import starmap
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -84,9 +84,7 @@ class Quality:
         def renamed(label: str | None) -> str | None:
             return new if label == old else label
 
-        trials = [(renamed(truth), renamed(predicted), *rest) for truth, predicted, *rest in self._trials]
-        self._trials = deque(trials, WINDOW)
-        self.rights = deque((truth == predicted for truth, predicted, *_ in trials), WINDOW)
+        self._use_trials((renamed(truth), renamed(predicted), *rest) for truth, predicted, *rest in self._trials)
 
     def confused_pairs(self) -> list[ConfusedPair]:
         return confused_pairs(list(starmap(Trial, self._trials)))
@@ -116,10 +114,13 @@ class Quality:
         return {"trials": list(self._trials), "count": self.count, "curve": list(self.curve)}
 
     def load(self, state: Dump) -> None:
-        self._trials.extend(map(tuple, state["trials"]))
-        self.rights.extend(truth == predicted for truth, predicted, *_ in self._trials)
+        self._use_trials(map(tuple, state["trials"]))
         self.count = state["count"]
         self.curve.extend(state["curve"])
+
+    def _use_trials(self, trials: Iterable[tuple[Any, ...]]) -> None:
+        self._trials = deque(trials, WINDOW)
+        self.rights = deque((truth == predicted for truth, predicted, *_ in self._trials), WINDOW)
 
 
 def accuracy(trials: Sequence[Trial]) -> float:

@@ -1,7 +1,6 @@
 """People who teach need to know a message's label now, who gave it, and whether it is a lesson already."""
 
 import asyncio
-from collections.abc import Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -78,11 +77,11 @@ class TeacherViews:
         types = self._state.fold.model(model).state.classifier.attribute_types
         return types.type_of(name.lower()) if types else None
 
-    def labels(self, messages: Iterable[tuple[str, int]]) -> list[str | None]:
-        """Return the label in force for each model and key."""
-        models = self._state.fold.models
-        lessons = (models[model].state.ledger.get(key) if model in models else None for model, key in messages)
-        return [lesson.label if lesson else None for lesson in lessons]
+    def label(self, model: str, key: int) -> str | None:
+        """Return a message's label in force, if the model still exists and has one."""
+        named_model = self._state.fold.models.get(model)
+        lesson = named_model.state.ledger.get(key) if named_model else None
+        return lesson.label if lesson else None
 
     def teacher_of(self, model: str, key: int) -> str | None:
         """Name who gave a lesson's label in force, if that is known."""
@@ -106,10 +105,11 @@ class TeacherViews:
             others = earlier if content.message_id and not copies else []
         elif copy := await self._only_copy(named_model, content, message.id):
             names.insert(0, (*copy, True))
-        labels = self.labels((named_model.name, key) for _, key, _ in names)
         identities = [
-            Identity(named_model.name, id, key, label, came_before, has_namesake=bool(others))
-            for (id, key, came_before), label in zip(names, labels, strict=True)
+            Identity(
+                named_model.name, id, key, self.label(named_model.name, key), came_before, has_namesake=bool(others)
+            )
+            for id, key, came_before in names
         ]
         return next((each for each in identities if each.label), identities[0])
 

@@ -189,8 +189,7 @@ class _NaiveBayes(Classifier):
         self._bayes.learn_many(x, labels, weights)
 
     def _classify(self, x: Features) -> ClassProbabilities:
-        probabilities, best, _ = self._bayes.classify(x)
-        return self._bayes.labels, probabilities, best
+        return self._bayes.labels, *self._bayes.classify(x)
 
     def _by_class(self, values: Any) -> dict[Any, float]:
         return dict(zip(self._bayes.labels, values.tolist(), strict=True))

@@ -81,10 +81,6 @@ class Bayes:
             self.events.table.add_classes()
         return self._columns[label]
 
-    def column_of(self, label: Hashable) -> int:
-        """Return the class's column, or -1 if it has none."""
-        return self._columns.get(label, -1)
-
     def columns_of(self, labels: Sequence[Hashable]) -> Ints | None:
         """Return each label's column, with -1 for None. Return None if one of the labels is a new class."""
         columns = self._columns | {None: -1}
@@ -102,13 +98,10 @@ class Bayes:
         _posterior(joint, *self.prior_terms())
         return joint
 
-    def classify(self, x: Features, positive: Hashable = None) -> tuple[Floats, Ints, Floats]:
-        """Return each message's posterior, its best column, and its score, which is the lead of the `positive` class.
-
-        If there is no such class, the score is the lead of the best one.
-        """
+    def classify(self, x: Features) -> tuple[Floats, Ints]:
+        """Return each message's posterior, and its best column."""
         joint = self.events.log_likelihood(x)
-        return joint, *_classify(joint, *self.prior_terms(), self.column_of(positive))
+        return joint, _classify(joint, *self.prior_terms())
 
     def explain(self, x: Features, names: Mapping[int, str], positive: Hashable = None) -> Explanation:
         """Split one message's score into a baseline, and a term for each word or attribute."""
@@ -192,9 +185,9 @@ def _posterior(joint: Floats, totals: Floats, scale: float, pseudocount: float) 
 
 
 @chained(ranking)
-def _classify(joint: Floats, totals: Floats, scale: float, pseudocount: float, positive: int) -> tuple[Ints, Floats]:
-    """Do what `_posterior` does, and return the best class and the lead of the positive class, or else of the best."""
+def _classify(joint: Floats, totals: Floats, scale: float, pseudocount: float) -> Ints:
+    """Do what `_posterior` does, and return each message's best column."""
     add_prior(joint, totals, scale, pseudocount)
-    best, scores = ranking.best_and_lead(joint, positive)
+    best, _ = ranking.best_and_lead(joint, -1)
     normalise(joint)
-    return best, scores
+    return best

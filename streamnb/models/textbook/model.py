@@ -32,13 +32,11 @@ class TextbookModel(CountingModel):
         self.cluster_input = ClusterInput(settings.kind)
 
     def predict(self, x: Features) -> Predictions:
-        if not self.bayes.labels:
-            return Predictions.blank(len(x.ends))
-        return self._score_and_learn(x, np.full(len(x.ends), -1), wants_evidence=True)[0]
+        return self._predict(x, wants_evidence=True)
 
     def score_and_add(self, batch: Examples) -> tuple[Predictions, Receipts]:
         if not any(batch.labels):
-            return self.predict(batch.x), np.zeros((len(batch.labels), self.receipt_width))
+            return self._predict(batch.x, batch.wants_evidence), np.zeros((len(batch.labels), self.receipt_width))
         columns = self.bayes.columns_of(batch.labels)
         if columns is None or not self._has_kernel:
             return self._one_by_one(batch)
@@ -74,6 +72,11 @@ class TextbookModel(CountingModel):
     def _has_kernel(self) -> bool:
         return not isinstance(self.bayes.events, Bernoulli)  # whose histograms are kept in Python
 
+    def _predict(self, x: Features, wants_evidence: bool) -> Predictions:
+        if not self.bayes.labels:
+            return Predictions.blank(len(x.ends))
+        return self._score_and_learn(x, np.full(len(x.ends), -1), wants_evidence)[0]
+
     def _score_and_learn(self, x: Features, columns: Ints, wants_evidence: bool) -> tuple[Predictions, Ints]:
         """Return the predictions, and the table's tick after each message. Without a kernel, it only scores."""
         labels, rules = self.bayes.labels, self.label_rules
@@ -102,7 +105,7 @@ class TextbookModel(CountingModel):
         predictions, receipts = [], np.zeros((len(batch.labels), self.receipt_width))
         for row, label in enumerate(batch.labels):
             x = batch.x.row(row)
-            predictions.append(self.predict(x))
+            predictions.append(self._predict(x, batch.wants_evidence))
             if label is not None:
                 receipts[row] = self.add(x, label, 1.0)
         return Predictions.join(predictions), receipts

@@ -293,6 +293,16 @@ def test_a_colleagues_label_for_a_cluster_is_replaced_only_after_a_warning(daemo
     assert running.model()["classes"]["ham"] < 5
 
 
+def test_a_long_list_shows_ten_rows_until_all_are_asked_for(daemon, console):
+    running = daemon()
+    running.post([row | {"by": f"teacher {number}"} for number, row in enumerate(synthetic(12))])
+    teachers = console.open(running, "taught").get_by_label("Teachers").get_by_role("link")
+    expect(teachers).to_have_count(10)
+    console.button("Show all 12").click()
+    expect(teachers).to_have_count(12)
+    expect(console.button("Show all 12")).to_have_count(0)
+
+
 def test_taught_lists_teachers_asks_before_a_large_undo_and_says_what_changed(daemon, console):
     running = daemon()
     running.post([row | {"by": "import"} for row in synthetic(60)])

@@ -63,9 +63,10 @@ def catch_up(fold: Fold, shadow: NamedModel) -> Steps[None]:
     if shadow.state.classifier.has_fixed_classes:
         return
     rules = fold.model(shadow.leader).state.classifier.label_rules
-    for old in sorted(shadow.state.classifier.classes.keys() & rules.former_names.keys()):
-        yield from _move_in(fold, shadow, old, rules.former_names[old], rules.retired)
-    yield partial(shadow.follow_names, rules.former_names, rules.retired)
+    former_names = rules.former_names
+    for old in sorted(shadow.state.classifier.classes.keys() & former_names.keys()):
+        yield from _move_in(fold, shadow, old, former_names[old], rules.retired)
+    yield partial(shadow.follow_names, former_names, rules.retired)
 
 
 def _with_classes(fold: Fold, name: str, *labels: str) -> NamedModel:

@@ -48,21 +48,20 @@ def console_routes(service: Service, layout: Layout, bodies: BodyReader) -> APIR
     @router.get("/console/history")
     async def history(request: Request) -> Response:
         found = await views.history(_parameters(HistoryQuery, request))
-        labels = views.teaching.labels((each["model"], int(each["key"], 16)) for each in found["messages"])
-        for message, label in zip(found["messages"], labels, strict=True):
-            message["current_label"] = label
+        for message in found["messages"]:
+            message["current_label"] = views.teaching.label(message["model"], int(message["key"], 16))
         return json_response(found)
 
     @router.get("/console/explain")
     async def explain(request: Request) -> Response:
         picked = _parameters(MessageReference, request)
-        (label,) = views.teaching.labels([(picked.model, int(picked.key, 16))])
+        label = views.teaching.label(picked.model, int(picked.key, 16))
         return json_response(await views.explain_id(picked.id, picked.model, picked) | {"current_label": label})
 
     @router.post("/console/claim")
     async def claim(request: Request) -> Response:
         wanted = _parameters(ClaimParameters, request)
-        (label,) = views.teaching.labels([(wanted.model, int(wanted.key, 16))])
+        label = views.teaching.label(wanted.model, int(wanted.key, 16))
         return json_response(
             {"is_labelled": bool(label), "is_free": not label and claims.claim(wanted.tab, wanted.key)}
         )

@@ -93,7 +93,7 @@ class ConsoleTeaching:
         message.model, message.id, message.key = identity.model, identity.id, identity.key
         message.label, message.by = self._teacher_views.spell(identity.model, label.label), label.by
         async with self._turn:
-            (current,) = self._teacher_views.labels([(identity.model, identity.key)])
+            current = self._teacher_views.label(identity.model, identity.key)
             said = {"label": message.label, "was": current, "by": label.by, "user": message.user}
             if current not in (None, message.label) and label.seen not in (None, current):
                 return said | {

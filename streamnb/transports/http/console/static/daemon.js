@@ -11,11 +11,11 @@ export const daemon = Object.assign(new EventTarget(), { health: null, heardAt: 
 
 export const modelNamed = (name) => daemon.health.models[name];
 
+const models = () => Object.entries(daemon.health.models).map(([name, model]) => ({ ...model, name }));
+
 /** The models that are no shadows, each with its name. */
-export function leaders() {
-  const models = Object.entries(daemon.health.models).map(([name, model]) => ({ ...model, name }));
-  return models.filter((model) => !model.shadows);
-}
+export const leaders = () => models().filter((model) => !model.shadows);
+export const shadowsOf = (leader) => models().filter((model) => model.shadows === leader.name);
 
 /** A menu that gains the models which a new config adds. */
 export function modelMenu(any, onchange) {

@@ -1,4 +1,7 @@
 // Building the page. Users' text only ever reaches it as text nodes and attribute values.
+import { number } from "./words.js";
+
+const LISTED = 10; // rows of a long table
 
 const DRAWN = new Set(["svg", "line", "polyline", "text"]);
 
@@ -59,6 +62,14 @@ export function table(label, titles, rows) {
   const head = make("tr", {}, make("th"), figures("th", titles));
   const body = rows.map(([heading, ...own]) => make("tr", {}, make("td", {}, heading), figures("td", own)));
   return make("table", { "aria-label": label }, make("thead", {}, head), make("tbody", {}, body));
+}
+
+/** A table with a `row` for each of the first items, and a button that shows them all. */
+export function longTable(label, titles, items, row, most = LISTED) {
+  const showAll = () => element.replaceWith(longTable(label, titles, items, row, Infinity));
+  const more = items.length > most && button(`Show all ${number(items.length)}`, showAll, "plain");
+  const element = make("div", {}, table(label, titles, items.slice(0, most).map(row)), more);
+  return element;
 }
 
 const isGiven = (value) => value !== null && value !== undefined && value !== false;

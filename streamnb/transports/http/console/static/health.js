@@ -1,5 +1,5 @@
 // Health: is the daemon keeping up, and are its models still right?
-import { daemon, leaders } from "./daemon.js";
+import { daemon, leaders, shadowsOf } from "./daemon.js";
 import { alarm, aside, card, link, make, named, paragraph, refill, table } from "./dom.js";
 import { accuracyPlot } from "./plot.js";
 import { counted, duration, number, percent, sentence, tally } from "./words.js";
@@ -23,8 +23,6 @@ export class Health {
   }
 
   refresh() {
-    const models = Object.entries(daemon.health.models).map(([name, model]) => ({ ...model, name }));
-    const shadowsOf = (leader) => models.filter((model) => model.shadows === leader.name);
     const used = leaders().filter((model) => !model.unused || model.ready || shadowsOf(model).length);
     const unhealthy = used.filter((model) => !model.healthy);
     refill(

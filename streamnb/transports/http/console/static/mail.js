@@ -1,12 +1,9 @@
 // What is particular to mail: reporting it for its user, what its sender's next mail gets, and users' opinions.
 import { act, get } from "./api.js";
-import { alarm, aside, button, fill, make, named, paragraph, table } from "./dom.js";
+import { alarm, aside, button, fill, longTable, make, named, paragraph } from "./dom.js";
 import { Outcome } from "./outcome.js";
 import { teacher } from "./teacher.js";
 import { UndoStack } from "./undo.js";
-import { number } from "./words.js";
-
-const LISTED = 10; // opinions, until all are asked for
 
 export function verdictButtons(user, chosen) {
   const whose = user ? ["This acts for ", named(user), ", as moving the mail would."] : "This teaches for everyone.";
@@ -53,19 +50,14 @@ export class Opinions {
     const show = ({ opinions }) => {
       const own = opinions.filter(({ model }) => model === this.model);
       own.sort((a, b) => (b.sender === sender) - (a.sender === sender));
-      this.#show(own, LISTED);
+      this.#show(own);
     };
     this.#loading.load(() => get("v1/opinions", { user: this.user }), show);
   }
 
-  #show(opinions, most) {
+  #show(opinions) {
     const row = (each) => [senderOf(each), each.label, button("Withdraw", () => this.#withdraw(each))];
-    const all = () => this.#show(opinions, Infinity);
-    fill(
-      this.#list,
-      opinions.length ? table("Opinions", ["Opinion", ""], opinions.slice(0, most).map(row)) : aside("None."),
-      opinions.length > most && button(`Show all ${number(opinions.length)}`, all, "plain"),
-    );
+    fill(this.#list, opinions.length ? longTable("Opinions", ["Opinion", ""], opinions, row) : aside("None."));
   }
 
   #withdraw(opinion) {

@@ -1,7 +1,7 @@
 // Taught: who has taught, and their latest actions, each of which can be undone. The daemon's ledger holds them.
 import { addressOf } from "./address.js";
 import { get } from "./api.js";
-import { aside, button, card, fill, link, make, named, table } from "./dom.js";
+import { aside, button, card, fill, link, longTable, make, named } from "./dom.js";
 import { senderOf } from "./mail.js";
 import { brief } from "./message.js";
 import { Outcome } from "./outcome.js";
@@ -9,7 +9,6 @@ import { teacherName } from "./teacher.js";
 import { UndoStack, takeBack } from "./undo.js";
 import { counted, moment, number } from "./words.js";
 
-const LISTED = 10; // teachers, until all are asked for
 const SPANS = { "the last hour": 3600, "the last day": 86_400, "the last week": 604_800, "all time": "" }; // in seconds
 
 export class Taught {
@@ -38,19 +37,15 @@ export class Taught {
   #loadTeachers() {
     this.#loadingTeachers.load(
       () => get("v1/teachers"),
-      ({ teachers }) => this.#showTeachers(teachers, LISTED),
+      ({ teachers }) => this.#showTeachers(teachers),
     );
   }
 
-  #showTeachers(teachers, most) {
+  #showTeachers(teachers) {
     const titles = ["Labels", "Against the model"];
-    const all = () => this.#showTeachers(teachers, Infinity);
     fill(
       this.#teachers,
-      teachers.length
-        ? table("Teachers", titles, teachers.slice(0, most).map(teacherRow))
-        : aside("Nobody has taught."),
-      teachers.length > most && button(`Show all ${number(teachers.length)}`, all, "plain"),
+      teachers.length ? longTable("Teachers", titles, teachers, teacherRow) : aside("Nobody has taught."),
     );
   }
 
