@@ -95,6 +95,7 @@ def test_an_outages_messages_go_when_the_daemon_is_back(daemon, console):
     for screen in ("History", "Review", "Health"):
         console.go(screen)
         console.lacks("can't be reached")
+    console.shows("Daemon Ready")  # it may have last answered while it was starting
     assert page.locator("main .bad, .stale").count() == 0
     console.go("Review")
     expect(page.locator(".content")).to_be_visible()
